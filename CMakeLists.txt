@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.22)
+project(Weft VERSION 0.1.0 LANGUAGES C CXX)
+
+option(WEFT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+include(cmake/Toolchain.cmake)
+include(cmake/Helpers.cmake)
+
+find_package(fmt REQUIRED)
+
+add_subdirectory(src/support)
+add_subdirectory(src/bundle)
+add_subdirectory(src/compiler)
+weft_add_subdirectories(src/runtime src/interpreter src/arrays src/cli)
+
+if(WEFT_TESTS)
+    enable_testing()
+    find_package(GTest REQUIRED)
+    file(GLOB test_lists CONFIGURE_DEPENDS tests/*/CMakeLists.txt)
+    list(TRANSFORM test_lists REPLACE "/CMakeLists.txt$" "")
+    weft_add_subdirectories(${test_lists})
+endif()

@@ -1,0 +1,33 @@
+# weft_library(NAME [FOLDERS ...] [USES ...]): a static library of the .cpp files in FOLDERS (default: this one).
+function(weft_library name)
+    cmake_parse_arguments(arg "" "" "FOLDERS;USES" ${ARGN})
+    if(NOT arg_FOLDERS)
+        set(arg_FOLDERS .)
+    endif()
+    list(TRANSFORM arg_FOLDERS APPEND "/*.cpp")
+    file(GLOB sources CONFIGURE_DEPENDS ${arg_FOLDERS})
+    add_library(${name} STATIC ${sources})
+    target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>
+                                              $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+    target_link_libraries(${name} PUBLIC ${arg_USES})
+endfunction()
+
+# weft_test(NAME USES ...): one GoogleTest binary of this folder's .cpp files. It runs in this folder.
+function(weft_test name)
+    cmake_parse_arguments(arg "" "" "USES" ${ARGN})
+    file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+    add_executable(${name} ${sources})
+    target_compile_options(${name} PRIVATE -O0)
+    target_link_libraries(${name} PRIVATE ${arg_USES} GTest::gtest_main)
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+endfunction()
+
+function(weft_add_subdirectories)
+    foreach(folder ${ARGN})
+        get_filename_component(folder ${folder} ABSOLUTE)
+        file(GLOB present CONFIGURE_DEPENDS ${folder}/CMakeLists.txt)
+        if(present)
+            add_subdirectory(${folder})
+        endif()
+    endforeach()
+endfunction()

@@ -1,0 +1,33 @@
+# Language level, warnings and the tools that make rebuilds quick.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+
+# Weft's compiler spends its time in LLVM, so with no build type it takes the level that builds fastest.
+if(NOT CMAKE_BUILD_TYPE)
+    add_compile_options(-O1)
+endif()
+
+find_program(WEFT_CCACHE ccache)
+if(WEFT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    set(CMAKE_C_COMPILER_LAUNCHER ${WEFT_CCACHE})
+    set(CMAKE_CXX_COMPILER_LAUNCHER ${WEFT_CCACHE})
+endif()
+
+# lld links the static LLVM libraries several times faster than GNU ld.
+file(GLOB llvm_bin_folders /usr/lib/llvm-*/bin)
+find_program(WEFT_LLD ld.lld HINTS ${llvm_bin_folders})
+if(WEFT_LLD)
+    get_filename_component(lld_folder ${WEFT_LLD} DIRECTORY)
+    add_link_options(-B${lld_folder} -fuse-ld=lld)
+endif()

@@ -1,0 +1,1 @@
+# The writer joins as weft_bundle_writer; the reader is part of the runtime.

@@ -1,0 +1,9 @@
+weft_library(weft_ir FOLDERS scalar ir USES weft_support)
+
+weft_library(weft_passes FOLDERS passes USES weft_ir)
+
+weft_library(weft_graph FOLDERS graph USES weft_ir)
+
+weft_library(weft_targets FOLDERS targets USES weft_passes)
+
+weft_add_subdirectories(check targets/cpu targets/ptx targets/spirv targets/wgsl)

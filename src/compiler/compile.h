@@ -1,0 +1,42 @@
+// The compiler's door: a checked entry in, its part of a bundle out.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "bundle/description.h"
+#include "compiler/graph/entry.h"
+#include "compiler/targets/target.h"
+
+namespace weft {
+
+/// Holds a dimension or an integer scalar parameter to `low..=high`.
+struct ShapeLimit {
+    std::string name;
+    int64_t low = 0;
+    int64_t high = 0;
+};
+
+/// The calls that one specialised variant serves. A profile that fixes every dimension also assumes dense arrays.
+using ShapeProfile = std::vector<ShapeLimit>;
+
+struct CompileOptions {
+    std::vector<Target> targets;         ///< With none, the entry has its family and no variant.
+    std::vector<ShapeProfile> profiles;  ///< Names that the entry lacks are ignored.
+    bool general = true;                 ///< Also make the variants that serve any shape.
+    bool strict_float = false;
+    bool unchecked = false;
+    std::string schedule;  ///< Choices that replace the scheduler's own, as `Listing::Schedule` prints them.
+};
+
+/// An error's message is ready to show.
+Result<bundle::Entry> compile_entry(const graph::Program& program, const graph::Entry& entry,
+                                    const CompileOptions& options);
+
+enum class Listing : uint8_t { Schedule, Ir, Code };
+
+/// Shows the first variant that `compile_entry` would make. `Code` is the target's assembly, PTX, SPIR-V or WGSL.
+Result<std::string> list_entry(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options,
+                               Listing listing);
+
+}  // namespace weft

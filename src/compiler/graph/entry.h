@@ -1,0 +1,126 @@
+// The stage graph: what the checker makes of a program, and all that the interpreter and the scheduler see of it.
+// It is in single-assignment form. An update is a stage of its own, and a stage reads only earlier ones (an update
+// also reads itself). Calls of other pipelines are already expanded, and a `kernel` entry is a single launch.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bundle/vocabulary.h"
+#include "compiler/graph/expr.h"
+#include "compiler/ir/kernel.h"
+#include "support/sources.h"
+
+namespace weft::graph {
+
+using bundle::Role;
+
+// A "signature expression" is what a plan can compute: integer and bool operations on constants, dimensions and scalar
+// parameters, and comparisons of float parameters and constants. It is evaluated without overflow.
+
+struct Extent {
+    Expr value = 0;  ///< A signature expression of any integer type.
+    std::string text;
+};
+
+struct Parameter {
+    std::string name;
+    Role role = Role::Scalar;
+    Type type = Type::I32;
+    std::vector<Extent> shape;
+    Location location;
+    /// For `Output` and `InOut`: the stage whose values, over `shape`, the array holds after the run.
+    std::optional<StageId> result;
+};
+
+struct Dimension {
+    std::string name;
+    uint32_t parameter = 0;
+    uint32_t axis = 0;
+};
+
+/// Checked before any work starts: a `where` condition, or what a called entry asks of its arguments.
+struct Requirement {
+    Expr condition = 0;   ///< A signature expression, as are `values`.
+    std::string message;  ///< As in `bundle::Check`.
+    ExprList values;
+    Location location;
+};
+
+enum class StageKind : uint8_t {
+    Input,     ///< What array `parameter` holds before the run. For an output, only a `kernel` entry has one.
+    Table,     ///< `data`, in row-major order.
+    Pure,      ///< stage[variables...] = value.
+    Update,    ///< `source`, after stage[site...] = value for each point of `loops`, for all values of `variables`.
+    Extend,    ///< `source` cut to `shape`, and continued by `border`.
+    Launched,  ///< What launch number `launch` leaves in a buffer that started as `source`.
+};
+
+enum class Border : uint8_t { Edge, Mirror, Wrap, With };
+
+struct Stage {
+    StageKind kind = StageKind::Pure;
+    std::string name;  ///< As the user would write it: "level[2]". A stage's updates share its name.
+    Type type = Type::F32;
+    uint32_t rank = 0;
+    Location location;
+
+    /// Signature expressions, where the stage has a shape: inputs, tables, outputs, cuts, and updates of any of them.
+    /// An update must read and write its own stage inside it.
+    std::optional<ExprList> shape;
+    bool bounded =
+        false;  ///< Reading outside `shape` is refused. Not so for `Extend`, or for a pipeline's own outputs.
+
+    /// `Pure`: one for each axis. `Update`: the free ones, each standing alone in one place of `site`, and in that
+    /// place of every read of the stage itself.
+    ExprList variables;
+    /// In an `Update`, a read of the stage's own id sees the values so far: `a[i] += b` is a[i] = a[i] + b.
+    /// For `Border::With`, the value outside.
+    Expr value = 0;
+    ExprList site;
+    std::vector<Range> loops;  ///< Outermost first.
+
+    StageId source = 0;
+    Border border = Border::Edge;
+    uint32_t parameter = 0;
+    uint32_t launch = 0;
+    std::vector<uint64_t> data;  ///< Each element's `Scalar::bits`.
+};
+
+/// What stands behind one buffer of a launched kernel.
+struct Binding {
+    std::optional<StageId> before;  ///< `Global`: its contents, a stage with a shape.
+    std::optional<StageId> after;   ///< `Global` and written: the `Launched` stage.
+    std::optional<Expr> elements;   ///< `Shared` with a `size_parameter`: a signature expression.
+};
+
+/// A hand-written kernel at work. All its `before` stages come ahead of all its `after` stages.
+struct Launch {
+    ir::Kernel kernel;
+    std::array<Expr, 3> grid = {};  ///< Signature expressions.
+    ExprList arguments;             ///< For each of the kernel's parameters: an expression with no variable or read.
+    std::vector<Binding> bindings;  ///< For each of the kernel's buffers.
+    Location location;
+};
+
+struct Entry {
+    std::string name;
+    uint32_t version = 1;
+    Location location;
+    std::vector<Parameter> parameters;  ///< As written: the inputs, then the outputs.
+    std::vector<Dimension> dimensions;
+    std::vector<Requirement> requirements;
+    Exprs exprs;
+    std::vector<Stage> stages;
+    std::vector<Launch> launches;
+    std::vector<ir::Kernel> functions;  ///< For `call`. They use only `Private` and `Constant` buffers.
+};
+
+struct Program {
+    Sources sources;
+    std::vector<Entry> entries;  ///< Those of the main file.
+};
+
+}  // namespace weft::graph

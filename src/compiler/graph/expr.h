@@ -1,0 +1,91 @@
+// Expressions of the stage graph: immutable, and shared, so that equal ones have equal ids.
+//
+// Beyond the scalar operations of scalar/op.h ("#" is the immediate):
+//
+//   parameter #n, dimension #n     Of the entry's signature.
+//   variable #n                    An i32 that a stage, an update or a reduction binds. `Exprs::variable` makes each.
+//   read #stage (subscripts...)    Each subscript has any integer type, and stands for its mathematical value.
+//   reduce #Reduction (term, variable, begin, end, variable, begin, end, ...)
+//                                  The first range is outermost, and later ones may depend on it. The term is never
+//                                  `f16` or `bf16`. `ArgMin` and `ArgMax` have type i32, the others the term's.
+//   call #function (arguments...)  A `fn` that could not be expanded in place, because it loops.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/scalar/scalar.h"
+#include "support/result.h"
+
+namespace weft::graph {
+
+using Expr = uint32_t;
+using ExprList = std::vector<Expr>;
+using StageId = uint32_t;
+
+/// `any` and `all` are `Max` and `Min` of bools.
+enum class Reduction : uint8_t { Sum, Product, Min, Max, ArgMin, ArgMax };
+
+/// `begin..end`, in i32, leaving out `end`.
+struct Range {
+    Expr variable = 0;
+    Expr begin = 0;
+    Expr end = 0;
+    bool reversed = false;  ///< Updates only.
+};
+
+struct Node {
+    Op op = Op::Const;
+    Type type = Type::I32;
+    uint64_t immediate = 0;
+    ExprList operands;
+    Location location;  ///< Where it was first written. Not part of its identity.
+
+    StageId stage() const { return static_cast<StageId>(immediate); }
+    Reduction reduction() const { return static_cast<Reduction>(immediate); }
+    std::vector<Range> ranges() const;
+};
+
+/// Owns an entry's expressions. An operand's id is below its user's, and a `Node&` stays valid as more are made.
+/// Making one folds constants and exact identities, but never drops a read.
+class Exprs {
+  public:
+    Exprs();
+    Exprs(const Exprs& other);
+    Exprs(Exprs&& other) noexcept;
+    Exprs& operator=(Exprs other) noexcept;
+    ~Exprs();
+
+    const Node& operator[](Expr expr) const;
+    size_t size() const;
+    Type type_of(Expr expr) const { return (*this)[expr].type; }
+    std::optional<Scalar> constant_of(Expr expr) const;
+    /// Whether a `read` stands anywhere inside.
+    bool reads(Expr expr) const;
+    const std::string& name_of(Expr variable) const;
+
+    Expr make(Node node);
+    Expr constant(Scalar value) { return make({Op::Const, value.type, value.bits}); }
+    Expr integer(Type type, int64_t value) { return constant(Scalar::of_int(type, value)); }
+    /// A new one each time.
+    Expr variable(std::string name, Type type = Type::I32);
+    /// A scalar operation whose type follows from its operands.
+    Expr op(Op op, ExprList operands, Location location = {});
+    Expr cast(Type type, Expr value, Location location = {}) { return make({Op::Cast, type, 0, {value}, location}); }
+    Expr reduce(Reduction reduction, Expr term, const std::vector<Range>& ranges, Location location = {});
+
+  private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+/// What an empty reduction gives; for `ArgMin` and `ArgMax`, the starting value of the term.
+Scalar identity_of(Reduction reduction, Type term);
+
+/// The operation that joins two terms of a reduction other than `ArgMin` and `ArgMax`.
+Op combiner_of(Reduction reduction, Type term);
+
+}  // namespace weft::graph

@@ -1,0 +1,1 @@
+weft_library(weft_support USES fmt::fmt)

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/result.h"
+
+namespace weft {
+
+struct SourceFile {
+    std::string path;
+    std::string text;  ///< UTF-8, without a byte-order mark, lines ending in '\n'.
+};
+
+/// The files of one program, the main one first.
+struct Sources {
+    std::vector<SourceFile> files;
+
+    /// "FILE:LINE:COLUMN".
+    std::string where(Location location) const;
+
+    /// "FILE:LINE:COLUMN: error: message", the source line, a caret and the remedy; or just the message and remedy.
+    std::string describe(const Error& error) const;
+};
+
+}  // namespace weft
