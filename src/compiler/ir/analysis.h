@@ -27,6 +27,8 @@ struct Facts {
 };
 
 /// Facts for each value, indexed by it. They hold wherever the value is defined and matters: see `flag::kPlain`.
+/// A scalar operation is `Uniform` only if its operands are, so a `stride` may be 0. What a loop carries is `Varying`
+/// when its length is, but its variable follows `begin`.
 std::vector<Facts> analyse(const Kernel& kernel);
 
 }  // namespace weft::ir
