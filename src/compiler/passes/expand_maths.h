@@ -1,0 +1,13 @@
+#pragma once
+
+#include "compiler/ir/kernel.h"
+#include "support/function_ref.h"
+
+namespace weft::passes {
+
+/// Writes `exp`, `log`, `pow`, `sin`, `cos`, `tanh`, `atan2` and float `rem` in plain operations, except those for
+/// which `is_native` holds. The code for `f32` uses 32-bit types only, and no `fma` in it has to be fused.
+/// Runs before `expand_integer_ops`. docs/maths.md gives the error bounds.
+void expand_maths(ir::Kernel& kernel, FunctionRef<bool(Op, Type)> is_native);
+
+}  // namespace weft::passes
