@@ -77,7 +77,9 @@ def bilateral_grid(src):
     depth = src.clip(0, 1).astype(f64) * 8
 
     def plane(z):
-        above, under = (lerp(cells[:, z, r, x // 8], cells[:, z, r, x // 8 + 1], x % 8 / 8) for r in (y // 8, y // 8 + 1))
+        above, under = (
+            lerp(cells[:, z, r, x // 8], cells[:, z, r, x // 8 + 1], x % 8 / 8) for r in (y // 8, y // 8 + 1)
+        )
         return lerp(above, under, y % 8 / 8)
 
     lower = depth.astype(int)
