@@ -4,8 +4,8 @@
 
 namespace weft::passes {
 
-/// Moves out of each loop the arithmetic that does not change in it, and such loads of unwritten buffers as are sure
-/// to run. Nothing leaves an `if` or a `lanes` region.
+/// Moves out of each `for` and `while` the arithmetic that does not change in it, and out of each `for` a few such
+/// loads from unwritten buffers, guarded in case it never runs. Nothing leaves an `if` or a `lanes` region.
 void hoist_invariants(ir::Kernel& kernel);
 
 }  // namespace weft::passes
