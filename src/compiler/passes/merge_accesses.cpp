@@ -111,11 +111,16 @@ class Planner {
         for (size_t slot = 0; slot < element_count(access); ++slot) {
             group.elements.push_back({offset.constant + static_cast<int64_t>(slot), &access, slot});
         }
-        if (access.op != Op::Store) return;
+        if (!kernel_.buffers[access.buffer()].written) return;
         for (auto& [other_key, other] : groups) {
-            if (&other != &group && other.elements[0].access->op == Op::Store) continue;
-            for (size_t slot = 0; slot < element_count(access); ++slot) {
-                other.stored.insert(offset.constant + static_cast<int64_t>(slot));
+            const bool other_stores = other.elements[0].access->op == Op::Store;
+            if (access.op == Op::Load) {
+                // A pending store may sink below this group's first load.
+                if (other_stores) group.stored.insert(other.stored.begin(), other.stored.end());
+            } else if (&other == &group || !other_stores) {
+                for (size_t slot = 0; slot < element_count(access); ++slot) {
+                    other.stored.insert(offset.constant + static_cast<int64_t>(slot));
+                }
             }
         }
     }
