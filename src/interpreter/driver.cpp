@@ -61,7 +61,8 @@ weft_status allocate(void* device, weft_memory* memory, weft_error* error) {
     }
     const weft_allocator& allocator = host_of(device).allocator;
     memory->pointer = allocator.allocate(allocator.context, memory->bytes, kAlignment);
-    return memory->pointer != nullptr ? WEFT_OK : fail(error, WEFT_OUT_OF_MEMORY, "out of host memory");
+    if (memory->pointer != nullptr) return WEFT_OK;
+    return fail(error, WEFT_OUT_OF_MEMORY, "out of host memory");
 }
 
 void free_memory(void* device, weft_memory* memory) {
@@ -124,7 +125,8 @@ weft_status execute(void* device, const weft_work* work, void* /*prepared*/, con
     return guarded(error, [&]() -> weft_status {
         const Status status = run_entry(loaded.entry, call_of(loaded.entry, {work->arguments, work->argument_count}),
                                         {.sources = &loaded.sources, .print = print});
-        return status ? WEFT_OK : fail(error, WEFT_DEVICE_ERROR, loaded.sources.describe(status.error()).c_str());
+        if (status) return WEFT_OK;
+        return fail(error, WEFT_DEVICE_ERROR, loaded.sources.describe(status.error()).c_str());
     });
 }
 

@@ -1,0 +1,1 @@
+weft_library(weft_wgsl USES weft_targets)

@@ -1,0 +1,12 @@
+// The WebGPU target. bundle/wgsl_launch.h says how its code is called.
+#pragma once
+
+#include "compiler/targets/target.h"
+
+namespace weft::wgsl {
+
+Result<bundle::Code> compile(std::vector<ir::Kernel> kernels, const Target& target);
+
+Result<std::string> listing(std::vector<ir::Kernel> kernels, const Target& target);
+
+}  // namespace weft::wgsl
