@@ -91,10 +91,7 @@ class BodyPrinter {
     void operation(const Instruction& instruction) {
         std::vector<Operand> operands;
         for (const Value operand : instruction.operands) operands.push_back(values_[operand]);
-        const std::string value = expression(instruction.op, kernel_.type_of(instruction.result()), operands);
-        if (instruction.op != Op::SubgroupBallot) return define(instruction.result(), value);
-        const std::string votes = temporary(value);
-        for (size_t i = 0; i < instruction.results.size(); ++i) define(instruction.results[i], votes + '.' + kAxes[i]);
+        define(instruction.result(), expression(instruction.op, kernel_.type_of(instruction.result()), operands));
     }
 
     std::string local_id(size_t axis) const {

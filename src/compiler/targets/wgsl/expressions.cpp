@@ -71,7 +71,6 @@ const char* pattern_of(Op op, Type operand) {
         case Op::SubgroupShuffle:
             return logical ? "subgroupShuffle(u32({0}), u32({1} & (subgroup_size - 1i))) != 0u"
                            : "subgroupShuffle({0}, u32({1} & (subgroup_size - 1i)))";
-        case Op::SubgroupBallot: return "subgroupBallot({0})";
         default: WEFT_UNREACHABLE("an operation that WGSL lacks");
     }
 }

@@ -119,10 +119,14 @@ Result<bundle::Code> compile(std::vector<ir::Kernel> kernels, const Target& targ
 Result<std::string> listing(std::vector<ir::Kernel> kernels, const Target& target) {
     const bundle::Code code = WEFT_TRY(compile(std::move(kernels), target));
     std::string text;
-    for (const bundle::Function& function : code.functions) {
-        const std::vector<uint8_t>& bytes = code.modules[function.module].bytes;
-        text += fmt::format("{}// {}\n", text.empty() ? "" : "\n", function.label);
-        text.append(bytes.begin(), bytes.end());
+    size_t next = 0;
+    for (size_t i = 0; i < code.modules.size(); ++i) {
+        // A pooled module follows the function's own.
+        const bool pooled = next == code.functions.size() || code.functions[next].module != i;
+        if (!pooled) ++next;
+        text += fmt::format("{}// Module {}: {}{}\n", i == 0 ? "" : "\n", i, code.functions[next - 1].label,
+                            pooled ? ", for devices with few bindings" : "");
+        text.append(code.modules[i].bytes.begin(), code.modules[i].bytes.end());
     }
     return text;
 }

@@ -1,0 +1,1 @@
+weft_test(interpreter_test USES weft_interpreter)
