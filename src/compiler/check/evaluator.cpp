@@ -1,0 +1,327 @@
+#include "compiler/check/evaluator.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/syntax/fail.h"
+
+namespace weft::check {
+namespace {
+
+using ast::Expression;
+using ast::Operator;
+using Kind = Expression::Kind;
+
+[[noreturn]] void refuse_as_scalar(const Expression& expression) {
+    if (expression.kind == Kind::List) {
+        fail(expression.location, "a list can only fill an array whose type is written out",
+             "write `const TAPS: f32[3] = [...];`");
+    }
+    if (expression.kind == Kind::UpTo) {
+        fail(expression.location, "`..` cuts an array to a shape, and cannot read an element",
+             "name the cut with `let`, or pass it to a pipeline or a kernel");
+    }
+    fail(expression.location, "a string can only be the first argument of `print`");
+}
+
+[[noreturn]] void refuse_outside_kernel(const Builtin& builtin, Location location) {
+    fail(location,
+         fmt::format("`{}` can be used only in the body of a kernel, and in the fns that it calls", builtin.name));
+}
+
+Type type_argument(const Expression& argument) {
+    const auto type = argument.kind == Kind::Name ? language_type(argument.text) : std::nullopt;
+    if (!type) fail(argument.location, "expected a type here, such as `u8`");
+    return *type;
+}
+
+}  // namespace
+
+void require_arguments(const Expression& call, size_t count, std::string_view usage) {
+    if (call.operands.size() == count) return;
+    fail(call.location,
+         fmt::format("`{}` takes {} argument{}, not {}", call.text, count, count == 1 ? "" : "s", call.operands.size()),
+         fmt::format("write `{}({})`", call.text, usage));
+}
+
+std::string parameter_names(const ast::Routine& routine) {
+    std::string names;
+    for (const ast::Parameter& parameter : routine.inputs) names += (names.empty() ? "" : ", ") + parameter.name.text;
+    return names;
+}
+
+Value Evaluator::value(const Expression& expression) {
+    const Context::Step step(context_, expression.location);
+    const Location at = expression.location;
+    switch (expression.kind) {
+        case Kind::Number: return {.location = at, .number = Number::parse(expression.text, at)};
+        case Kind::Boolean: return {at, constant(Scalar::of_bool(expression.text == "true"))};
+        case Kind::Name: return name(expression, expression.text);
+        case Kind::Field: return field(expression);
+        case Kind::Index:
+            if (const auto member = symbol_name(expression)) return name(expression, *member);
+            return read(expression);
+        case Kind::Call: return call_with_value(expression);
+        case Kind::Unary: return unary(expression);
+        case Kind::Chain: return chain(expression);
+        default: refuse_as_scalar(expression);
+    }
+}
+
+Symbol* Evaluator::find(const std::string& name, Location use) {
+    Symbol* symbol = scope_->find(name);
+    return symbol == nullptr ? nullptr : &context_.resolve(*symbol, use);
+}
+
+std::string Evaluator::remedy_for_unknown(const std::string& name) const {
+    if (name.ends_with(']')) return "a member of a family can be read only below its definition";
+    std::vector<std::string_view> candidates = scope_->visible_names();
+    for (const std::string_view builtin : builtin_names()) candidates.push_back(builtin);
+    const std::string_view closest = closest_name(name, candidates);
+    return closest.empty() ? "" : fmt::format("did you mean `{}`?", closest);
+}
+
+Symbol& Evaluator::symbol_named(const std::string& name, Location use) {
+    if (Symbol* symbol = find(name, use)) return *symbol;
+    if (find_builtin(name) != nullptr || language_type(name)) {
+        const std::string remedy = remedy_for_unknown(name);
+        fail(use, fmt::format("`{}` is a built-in, and cannot be used like this", name),
+             remedy.starts_with("did") ? "" : remedy);
+    }
+    fail(use, fmt::format("`{}` is not defined", name), remedy_for_unknown(name));
+}
+
+std::string Evaluator::member_name(const std::string& family, const Expression& index) {
+    std::string text;
+    for (size_t i = 1; i < index.operands.size(); ++i) {
+        const int64_t number = context_.constant_integer(index.operands[i], *scope_, "the number of a family's member");
+        text += fmt::format("{}{}", i == 1 ? "" : ", ", number);
+    }
+    return fmt::format("{}[{}]", family, text);
+}
+
+std::optional<std::string> Evaluator::symbol_name(const Expression& expression) {
+    if (expression.kind == Kind::Name) return expression.text;
+    if (expression.kind != Kind::Index) return std::nullopt;
+    const auto family = symbol_name(expression.operands[0]);
+    const Symbol* symbol = family ? scope_->find(*family) : nullptr;
+    if (symbol == nullptr || symbol->kind != Symbol::Kind::Family) return std::nullopt;
+    return member_name(*family, expression);
+}
+
+const Builtin* Evaluator::builtin_of(const Expression& expression) {
+    if (expression.kind != Kind::Name && expression.kind != Kind::Call) return nullptr;
+    // An entry is never part of an expression, so `pipeline sum` can still use the reduction.
+    const Symbol* symbol = scope_->find(expression.text);
+    return symbol == nullptr || symbol->kind == Symbol::Kind::Entry ? find_builtin(expression.text) : nullptr;
+}
+
+Value Evaluator::name(const Expression& expression, const std::string& text) {
+    const Location at = expression.location;
+    if (const Builtin* builtin = builtin_of(expression)) {
+        if (builtin->kind == Builtin::Kind::Infinity) return {.location = at, .number = Number::of_real(HUGE_VALL)};
+        if (builtin->kind == Builtin::Kind::NotANumber) return {.location = at, .number = Number::of_real(NAN)};
+        if (builtin->kind == Builtin::Kind::Thread) return {at, thread_value(*builtin, expression, std::nullopt)};
+    }
+    const Symbol& symbol = symbol_named(text, at);
+    switch (symbol.kind) {
+        case Symbol::Kind::Constant:
+            return symbol.number ? Value{.location = at, .number = symbol.number} : Value{at, constant(symbol.scalar)};
+        case Symbol::Kind::Local:
+        case Symbol::Kind::Variable: return {at, named_scalar(symbol, expression)};
+        default: break;
+    }
+    if (symbol.is_graph_scalar()) return {at, named_scalar(symbol, expression)};
+    fail(at, fmt::format("`{}` is {}, not a scalar", text, symbol.description()),
+         symbol.routine != nullptr ? fmt::format("call it: `{}(...)`", text)
+                                   : fmt::format("give it subscripts: `{}[...]`", text));
+}
+
+Value Evaluator::field(const Expression& expression) {
+    const Expression& owner = expression.operands[0];
+    const Builtin* builtin = owner.kind == Kind::Name ? builtin_of(owner) : nullptr;
+    if (builtin == nullptr || builtin->kind != Builtin::Kind::Thread) {
+        if (owner.kind == Kind::Name) symbol_named(owner.text, owner.location);
+        fail(expression.location, fmt::format("this has no field `{}`", expression.text),
+             "only `global_id`, `local_id`, `group_id`, `group_size` and `grid_size` have fields");
+    }
+    const size_t axis = expression.text.size() == 1 ? std::string_view("xyz").find(expression.text) : 3;
+    if (axis >= 3) {
+        fail(expression.location, fmt::format("`{}` has no field `{}`", owner.text, expression.text),
+             "the fields are `x`, `y` and `z`");
+    }
+    return {expression.location, thread_value(*builtin, owner, static_cast<uint32_t>(axis))};
+}
+
+void Evaluator::require_rank(const Expression& index, std::string_view array, size_t rank) {
+    const size_t count = index.operands.size() - 1;
+    if (count == rank) return;
+    fail(index.location,
+         fmt::format("`{}` has {} {}, but here it has {} subscript{}", array, rank, rank == 1 ? "axis" : "axes", count,
+                     count == 1 ? "" : "s"),
+         rank > count && count > 0 ? "put all subscripts in one pair of brackets: `a[y, x]`" : "");
+}
+
+Ids Evaluator::subscripts(const Expression& index, std::string_view array, size_t rank) {
+    require_rank(index, array, rank);
+    Ids ids;
+    for (size_t axis = 0; axis < rank; ++axis) ids.push_back(integer(value(index.operands[axis + 1]), "a subscript"));
+    return ids;
+}
+
+Value Evaluator::unary(const Expression& expression) {
+    const Operator which = expression.operators[0].which;
+    const Value operand = value(expression.operands[0]);
+    const Type type = likely_type(operand);
+    if (which == Operator::LogicalNot && type != Type::Bool) {
+        fail(expression.location, fmt::format("`!` takes a bool, not {}", name_of(type)),
+             "`~` flips an integer's bits, and `== 0` tests a number");
+    }
+    if (which == Operator::Complement && type == Type::Bool) {
+        fail(expression.location, "`~` takes integers, not bool", "`!` negates a bool");
+    }
+    return apply(info_of(which).op, {operand}, {info_of(which).spelling, expression.location});
+}
+
+Value Evaluator::binary(ast::OperatorUse use, const Value& left, const Value& right) {
+    const ast::OperatorInfo& info = info_of(use.which);
+    Value result =
+        apply(info.op, info.swapped ? Values{right, left} : Values{left, right}, {info.spelling, use.location});
+    result.location = left.location;
+    return result;
+}
+
+Id Evaluator::logical(Op op, Id left, const Expression& right) {
+    return emit(op, Type::Bool, {left, condition(right)}, right.location);
+}
+
+Value Evaluator::chain(const Expression& expression) {
+    Value result = value(expression.operands[0]);
+    for (size_t i = 0; i < expression.operators.size(); ++i) {
+        const ast::OperatorUse use = expression.operators[i];
+        const Expression& right = expression.operands[i + 1];
+        if (use.which == Operator::LogicalAnd || use.which == Operator::LogicalOr) {
+            const Id left = convert(result, Type::Bool, "a condition");
+            result = {result.location, logical(info_of(use.which).op, left, right)};
+        } else {
+            result = binary(use, result, value(right));
+        }
+    }
+    return result;
+}
+
+Value Evaluator::call_with_value(const Expression& expression) {
+    if (auto result = call(expression)) return *std::move(result);
+    fail(expression.location, fmt::format("`{}` gives no value", expression.text), "call it as a statement");
+}
+
+std::optional<Value> Evaluator::call(const Expression& call) {
+    const Builtin* builtin = builtin_of(call);
+    if (builtin != nullptr && builtin->kind == Builtin::Kind::Reduction) return reduction(call);
+    if (builtin != nullptr && !call.ranges.empty() && (builtin->name == "min" || builtin->name == "max")) {
+        return reduction(call);
+    }
+    const auto type = scope_->find(call.text) == nullptr ? language_type(call.text) : std::nullopt;
+    if (builtin == nullptr && !type) return call_user(symbol_named(call.text, call.location), call);
+    if (!call.ranges.empty()) {
+        fail(call.location, fmt::format("`{}` is not a reduction", call.text),
+             "the reductions are sum, product, min, max, any, all, argmin and argmax");
+    }
+    if (type) {
+        require_arguments(call, 1, "x");
+        return cast(value(call.operands[0]), *type, call.location);
+    }
+    if (builtin->arguments != 0) require_arguments(call, builtin->arguments, builtin->usage);
+    if (builtin->kind != Builtin::Kind::Cooperative) return call_builtin(*builtin, call);
+    const auto result = cooperate(*builtin, call);
+    return result ? std::optional(Value{call.location, *result}) : std::nullopt;
+}
+
+std::optional<Value> Evaluator::call_user(const Symbol& callee, const Expression& call) {
+    if (callee.kind == Symbol::Kind::Entry) {
+        fail(call.location, fmt::format("`{}` is {}, so it cannot be called here", call.text, callee.description()),
+             fmt::format("a pipeline can call it in a statement of its own: `let result = {}(...);`", call.text));
+    }
+    if (callee.kind != Symbol::Kind::Function || !call.ranges.empty()) {
+        const bool hides = find_builtin(call.text) != nullptr || language_type(call.text);
+        fail(call.location,
+             fmt::format("`{}` is {}, not a {}", call.text, callee.description(),
+                         call.ranges.empty() ? "function" : "reduction"),
+             hides ? fmt::format("the name on line {} hides the built-in: rename it", callee.location.line)
+                   : std::string(callee.is_array() ? "subscripts go in square brackets" : ""));
+    }
+    const ast::Routine& routine = *callee.routine;
+    require_arguments(call, routine.inputs.size(), parameter_names(routine));
+    Ids arguments;
+    for (const ast::Parameter& parameter : routine.inputs) {
+        arguments.push_back(value_as(call.operands[arguments.size()], parameter.type.element,
+                                     fmt::format("`{}` of `{}`", parameter.name.text, call.text)));
+    }
+    const auto result = call_function(callee, arguments, call.location);
+    return result ? std::optional(Value{call.location, *result}) : std::nullopt;
+}
+
+Value Evaluator::call_builtin(const Builtin& builtin, const Expression& call) {
+    const Site site = {builtin.name, call.location};
+    const auto& operands = call.operands;
+    switch (builtin.kind) {
+        case Builtin::Kind::Saturate: return saturate(value(operands[0]), type_argument(operands[1]), call.location);
+        case Builtin::Kind::Bitcast: return bitcast(value(operands[0]), type_argument(operands[1]), call.location);
+        case Builtin::Kind::Extend:
+            fail(call.location, fmt::format("`{}` gives an array, not a scalar", call.text),
+                 fmt::format("a pipeline can name it: `let img = {}(...);`", call.text));
+        case Builtin::Kind::Infinity:
+        case Builtin::Kind::NotANumber:
+        case Builtin::Kind::Thread:
+            fail(call.location, fmt::format("`{}` is not a function", call.text), "leave out the parentheses");
+        default: break;
+    }
+    if (builtin.arguments == 0 && operands.size() < 2) require_arguments(call, 2, builtin.usage);
+    Values arguments;
+    for (const Expression& operand : operands) arguments.push_back(value(operand));
+    Value result = arithmetic_builtin(builtin, arguments, site);
+    result.location = call.location;
+    return result;
+}
+
+Value Evaluator::arithmetic_builtin(const Builtin& builtin, const Values& arguments, Site site) {
+    const auto two = [&](Op op, const Value& a, const Value& b) { return apply(op, {a, b}, site); };
+    switch (builtin.kind) {
+        case Builtin::Kind::Select:
+            return select(convert(arguments[0], Type::Bool, "a condition"), arguments[1], arguments[2], site);
+        case Builtin::Kind::Clamp: return two(Op::Min, two(Op::Max, arguments[0], arguments[1]), arguments[2]);
+        case Builtin::Kind::Lerp: {
+            for (const Value& argument : arguments) {
+                if (!argument.is_typed() || is_float(type_of(argument.id))) continue;
+                fail(argument.location, fmt::format("`lerp` takes floats, not {}", name_of(type_of(argument.id))),
+                     "cast first: `f32(...)`");
+            }
+            return two(Op::Add, arguments[0], two(Op::Mul, two(Op::Sub, arguments[1], arguments[0]), arguments[2]));
+        }
+        case Builtin::Kind::IsFinite:
+            return apply(Op::Not, {two(Op::Or, apply(Op::IsNan, arguments, site), apply(Op::IsInf, arguments, site))},
+                         site);
+        default: break;
+    }
+    if (arguments.size() == 1) return apply(builtin.op, arguments, site);
+    Value result = arguments[0];
+    for (size_t i = 1; i < arguments.size(); ++i) result = two(builtin.op, result, arguments[i]);
+    return result;
+}
+
+Value Evaluator::reduction(const Expression& call) {
+    fail(call.location, fmt::format("a reduction such as `{}` can stand only in the body of a pipeline", call.text),
+         "a kernel or a `fn` can use a `var` and a `for` loop");
+}
+
+Id Evaluator::thread_value(const Builtin& builtin, const Expression& name, std::optional<uint32_t> /*axis*/) {
+    refuse_outside_kernel(builtin, name.location);
+}
+
+std::optional<Id> Evaluator::cooperate(const Builtin& builtin, const Expression& call) {
+    refuse_outside_kernel(builtin, call.location);
+}
+
+}  // namespace weft::check

@@ -1,0 +1,53 @@
+#include "compiler/check/flow.h"
+
+#include <algorithm>
+
+namespace weft::check {
+namespace {
+
+using ast::Statement;
+using Kind = Statement::Kind;
+
+void scan(const ast::Block& block, bool in_inner_loop, Flow& flow) {
+    for (const Statement& statement : block) {
+        const Kind kind = statement.kind;
+        if (kind == Kind::Assign && statement.targets[0].kind == ast::Expression::Kind::Name) {
+            flow.assigned.insert(statement.targets[0].text);
+        }
+        flow.returns = flow.returns || kind == Kind::Return;
+        flow.breaks = flow.breaks || (kind == Kind::Break && !in_inner_loop);
+        flow.continues = flow.continues || (kind == Kind::Continue && !in_inner_loop);
+        scan(statement.body, in_inner_loop || kind == Kind::For || kind == Kind::While, flow);
+        scan(statement.otherwise, in_inner_loop, flow);
+    }
+}
+
+bool never_ends(const ast::Block& block, bool only_by_return) {
+    return std::ranges::any_of(block, [&](const Statement& statement) {
+        switch (statement.kind) {
+            case Kind::Return: return true;
+            case Kind::Break:
+            case Kind::Continue: return !only_by_return;
+            case Kind::Nested: return never_ends(statement.body, only_by_return);
+            case Kind::If:
+                return never_ends(statement.body, only_by_return) && never_ends(statement.otherwise, only_by_return);
+            case Kind::While:
+                return statement.value->kind == ast::Expression::Kind::Boolean && statement.value->text == "true" &&
+                       !flow_of(statement.body).breaks;
+            default: return false;
+        }
+    });
+}
+
+}  // namespace
+
+Flow flow_of(const ast::Block& block) {
+    Flow flow;
+    scan(block, false, flow);
+    return flow;
+}
+
+bool always_exits(const ast::Block& block) { return never_ends(block, false); }
+bool always_returns(const ast::Block& block) { return never_ends(block, true); }
+
+}  // namespace weft::check

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "compiler/check/entry_builder.h"
+#include "compiler/check/evaluator.h"
+
+namespace weft::check {
+
+/// What an expression may depend on.
+enum class Allowed : uint8_t { Constants, Signature, Arrays };
+
+/// Checks expressions into an entry's graph. Of arrays it knows only tables, at constant subscripts.
+class GraphEvaluator : public Evaluator {
+  public:
+    GraphEvaluator(Context& context, EntryBuilder& entry, Scope& scope, Allowed allowed)
+        : Evaluator(context, scope), entry_(entry), exprs_(entry.exprs), allowed_(allowed) {}
+
+  protected:
+    Id emit(Op op, Type type, Ids operands, Location location) override;
+    Id constant(Scalar value) override { return exprs_.constant(value); }
+    Type type_of(Id id) const override { return exprs_.type_of(id); }
+    Id named_scalar(const Symbol& symbol, const ast::Expression& name) override;
+    Value read(const ast::Expression& index) override;
+    std::optional<Id> call_function(const Symbol& function, const Ids& arguments, Location location) override;
+
+    EntryBuilder& entry_;
+    graph::Exprs& exprs_;
+
+  private:
+    [[noreturn]] void refuse_dependence(const std::string& name, const Symbol& symbol, Location location) const;
+
+    Allowed allowed_;
+};
+
+/// An element of a table: a constant if it can be, otherwise a read.
+Expr read_table(EntryBuilder& entry, const Table& table, const ExprList& subscripts, Location location);
+
+/// Checks a signature expression of any integer type. `what` names its purpose in messages.
+Expr signature_integer(Context& context, EntryBuilder& entry, Scope& scope, const ast::Expression& expression,
+                       std::string_view what);
+Expr signature_condition(Context& context, EntryBuilder& entry, Scope& scope, const ast::Expression& expression);
+/// As `signature_integer`, for one that must lie in 0..=INT32_MAX. The result is an i32.
+Expr signature_extent(Context& context, EntryBuilder& entry, Scope& scope, const ast::Expression& expression,
+                      const std::string& what);
+
+}  // namespace weft::check

@@ -1,0 +1,18 @@
+// What keeps checking, and all that follows it, within its stack and within seconds. docs/language.md lists them.
+#pragma once
+
+#include <cstdint>
+
+namespace weft::check {
+
+constexpr int kMaxDepth = 640;  ///< Of expressions, blocks and calls together, after inlining.
+constexpr int kMaxImportDepth = 64;
+constexpr uint32_t kMaxSteps = 2'000'000;  ///< Expressions and statements of one declaration, after unrolling.
+constexpr uint32_t kMaxOperationChain = 4096;
+constexpr uint32_t kMaxStages = 4096;
+constexpr uint32_t kMaxAxes = 8;
+constexpr int64_t kMaxUnrolled = 65536;
+constexpr int64_t kMaxPrivateElements = 65536;
+constexpr int64_t kMaxGroupThreads = 65536;
+
+}  // namespace weft::check

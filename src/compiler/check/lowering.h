@@ -1,0 +1,131 @@
+// Statements to structured SSA. lowering.cpp has declarations, assignments and calls; lowering_control.cpp branches
+// and loops; lowering_memory.cpp arrays, and what threads do together.
+#pragma once
+
+#include <map>
+
+#include "compiler/check/body.h"
+#include "compiler/check/convergence.h"
+#include "compiler/check/evaluator.h"
+#include "compiler/check/launch.h"
+#include "compiler/ir/builder.h"
+
+namespace weft::check {
+
+class Lowering : Evaluator {
+  public:
+    /// With no `launch`, the code is a scalar function.
+    Lowering(Context& context, Scope& scope, ir::Kernel& code, LaunchBuilder* launch);
+
+    void kernel(const ast::Routine& routine, const std::vector<BoundArray>& arrays);
+    /// The code's body takes the fn's arguments and yields its result.
+    void function(const Symbol& function, Location call);
+
+    std::map<ir::Value, LoweredFunction::TableRead> table_reads;
+
+  private:
+    /// The hidden variables by which a kernel or an inlined `fn` leaves its blocks early.
+    enum Flag : uint8_t {
+        Skipping,  ///< Nothing more runs in this turn of the innermost loop, or outside a loop in this routine.
+        Leaving,   ///< The innermost loop has no further turn.
+        Returned,
+        Outcome,  ///< What a `fn` returns.
+    };
+
+    struct Frame {
+        const ast::Routine* routine = nullptr;
+        size_t first_flag = 0;
+        std::optional<ast::Statement::Kind> loop;  ///< The innermost.
+    };
+
+    /// An extent: `constant`, unless a parameter carries it.
+    struct Length {
+        int64_t constant = 0;
+        std::optional<uint32_t> parameter;
+    };
+
+    struct Array {
+        std::vector<Length> shape;
+        bool writable = false;
+        const Table* table = nullptr;
+    };
+
+    struct Element {
+        ir::BufferId buffer = 0;
+        Id offset = 0;
+        Id guard = 0;
+        Ids subscripts;
+    };
+
+    /// One arm of a branch, and the variables as it leaves them.
+    struct Arm {
+        ir::Region region;
+        Ids variables;
+    };
+
+    Id emit(Op op, Type type, Ids operands, Location location) override;
+    Id constant(Scalar value) override { return builder_.constant(value); }
+    Type type_of(Id id) const override { return builder_.type_of(id); }
+    Id named_scalar(const Symbol& symbol, const ast::Expression& name) override;
+    Value read(const ast::Expression& index) override;
+    std::optional<Id> call_function(const Symbol& function, const Ids& arguments, Location location) override;
+    Id thread_value(const Builtin& builtin, const ast::Expression& name, std::optional<uint32_t> axis) override;
+    std::optional<Id> cooperate(const Builtin& builtin, const ast::Expression& call) override;
+    Id logical(Op op, Id left, const ast::Expression& right) override;
+
+    std::optional<Id> routine_body(const ast::Routine& routine);
+    void simple_statement(const ast::Statement& statement);
+    void declaration(const ast::Statement& statement);
+    void assignment(const ast::Statement& statement);
+    void call_statement(const ast::Expression& expression);
+    void new_variable(const ast::Name& name, Id initial);
+    bool may_touch_memory(const ast::Expression& expression);
+    Id& flag(Flag which) { return variables_[frame_.first_flag + which]; }
+
+    void block(const ast::Block& statements);
+    void sequence(std::span<const ast::Statement> statements);
+    void statement(const ast::Statement& statement);
+    void exit(const ast::Statement& statement);
+    void if_statement(const ast::Statement& statement, std::span<const ast::Statement> rest);
+    void unrolled_loop(const ast::Statement& statement);
+    void loop(const ast::Statement& statement);
+    void counted_loop(const ast::Statement& statement, const std::vector<size_t>& carried, bool leaves);
+    /// A `while` over the carried variables.
+    void tested_loop(const ast::Statement& statement, const std::vector<size_t>& carried, FunctionRef<Id()> test,
+                     FunctionRef<void()> body);
+    void turn(const ast::Statement& loop);
+    void unless_skipping(Location location, size_t first_exit, FunctionRef<void()> body);
+    void branch(Id condition, Location location, FunctionRef<void()> then, FunctionRef<void()> otherwise);
+    Arm arm(FunctionRef<void()> body);
+    void join(Id condition, Location location, Arm& then, Arm& otherwise);
+    Id choose(Id condition, Id then, Id otherwise);
+    /// `left op right()`, where `right` runs only if it matters.
+    Id short_circuit(Op op, Id left, Location location, FunctionRef<Id()> right);
+    Ids gather(const std::vector<size_t>& which) const;
+    void scatter(const std::vector<size_t>& which, const Ids& values);
+
+    void bind_array(const ast::Name& name, ir::BufferId buffer, Array array);
+    ir::BufferId new_buffer(const std::string& name, Type type, ir::Space space, int64_t size);
+    Length length_of(Expr extent, const std::string& name);
+    Id length_value(Length length);
+    void shared_array(const ast::Statement& statement);
+    void private_array(const ast::Statement& statement);
+    ir::BufferId buffer_named(const ast::Expression& name);
+    Element element(const ast::Expression& index, bool for_writing);
+    Id atomic(const Builtin& builtin, const ast::Expression& call);
+    Id subgroup(const Builtin& builtin, const ast::Expression& call);
+    void print(const ast::Expression& call);
+
+    ir::Kernel& code_;
+    ir::Builder builder_;
+    LaunchBuilder* launch_;
+    Id yes_;
+    Id no_;
+    Ids variables_;  ///< The current value of each `var` in scope, and of each frame's flags.
+    Frame frame_;
+    Exits exits_;
+    std::map<ir::BufferId, Array> arrays_;
+    std::map<const Table*, ir::BufferId> tables_;
+};
+
+}  // namespace weft::check

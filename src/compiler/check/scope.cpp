@@ -1,0 +1,125 @@
+#include "compiler/check/scope.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "compiler/syntax/fail.h"
+
+namespace weft::check {
+namespace {
+
+constexpr size_t kLongestCompared = 64;
+
+/// Counts insertions, removals, changes and swaps of neighbours. Case is free.
+size_t edit_distance(std::string_view a, std::string_view b) {
+    const auto same = [](char x, char y) { return (x | ' ') == (y | ' '); };
+    std::vector<std::vector<size_t>> cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
+    for (size_t i = 0; i <= a.size(); ++i) {
+        for (size_t j = 0; j <= b.size(); ++j) {
+            cost[i][j] = i + j;
+            if (i == 0 || j == 0) continue;
+            const size_t change = cost[i - 1][j - 1] + (same(a[i - 1], b[j - 1]) ? 0 : 1);
+            cost[i][j] = std::min({cost[i - 1][j] + 1, cost[i][j - 1] + 1, change});
+            if (i > 1 && j > 1 && same(a[i - 1], b[j - 2]) && same(a[i - 2], b[j - 1])) {
+                cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
+            }
+        }
+    }
+    return cost[a.size()][b.size()];
+}
+
+}  // namespace
+
+std::string_view Symbol::description() const {
+    switch (kind) {
+        case Kind::Unresolved:
+        case Kind::Constant: return "a constant";
+        case Kind::Table: return "a table";
+        case Kind::Function: return "a `fn`";
+        case Kind::Entry: return routine->kind == ast::Routine::Kind::Kernel ? "a kernel" : "a pipeline";
+        case Kind::Dimension: return "a dimension";
+        case Kind::Parameter: return "a scalar parameter";
+        case Kind::NamedScalar:
+        case Kind::Local: return "a scalar that cannot change";
+        case Kind::IndexVariable: return "an index variable";
+        case Kind::Input: return "an input";
+        case Kind::InOut: return "an `inout` array";
+        case Kind::Output: return "an output";
+        case Kind::Stage: return "a stage";
+        case Kind::NamedArray: return "an array named by `let`";
+        case Kind::Family: return "a family";
+        case Kind::Variable: return "a scalar variable";
+        case Kind::Buffer: break;
+    }
+    return "an array";
+}
+
+Symbol& Scope::bind(const std::string& name, const Symbol& symbol) {
+    return symbols_.insert_or_assign(name, symbol).first->second;
+}
+
+Symbol& Scope::declare(const std::string& name, const Symbol& symbol) {
+    if (const Symbol* other = find_here(name)) {
+        const bool is_later = other->location.line <= symbol.location.line;
+        const Symbol& first = is_later ? *other : symbol;
+        fail(is_later ? symbol.location : other->location,
+             fmt::format("`{}` is already {}, from line {}", name, first.description(), first.location.line),
+             "rename one of them");
+    }
+    return bind(name, symbol);
+}
+
+void Scope::import(Scope& file, Location location) {
+    if (std::ranges::count(imports_, &file) != 0) return;
+    for (const auto& [name, symbol] : file.symbols_) {
+        if (find(name) == nullptr) continue;
+        fail(location,
+             fmt::format("the imported file declares `{}` on its line {}, and so does {}", name, symbol.location.line,
+                         find_here(name) != nullptr ? "this file" : "an earlier import"),
+             "rename one of them");
+    }
+    imports_.push_back(&file);
+}
+
+Symbol* Scope::find_here(std::string_view name) {
+    const auto found = symbols_.find(name);
+    return found == symbols_.end() ? nullptr : &found->second;
+}
+
+Symbol* Scope::find(std::string_view name) {
+    for (Scope* scope = this; scope != nullptr; scope = scope->parent_) {
+        if (Symbol* symbol = scope->find_here(name)) return symbol;
+        for (Scope* file : scope->imports_) {
+            if (Symbol* symbol = file->find_here(name)) return symbol;
+        }
+    }
+    return nullptr;
+}
+
+std::vector<std::string_view> Scope::visible_names() const {
+    std::vector<std::string_view> names;
+    const auto add = [&](const Scope& scope) {
+        for (const auto& [name, symbol] : scope.symbols_) names.emplace_back(name);
+    };
+    for (const Scope* scope = this; scope != nullptr; scope = scope->parent_) {
+        add(*scope);
+        for (const Scope* file : scope->imports_) add(*file);
+    }
+    return names;
+}
+
+std::string_view closest_name(std::string_view name, const std::vector<std::string_view>& candidates) {
+    std::string_view best;
+    size_t to_beat = ((name.size() + 1) / 3) + 1;
+    for (const std::string_view candidate : candidates) {
+        if (std::max(name.size(), candidate.size()) > kLongestCompared) continue;
+        if (const size_t distance = edit_distance(name, candidate); distance < to_beat) {
+            best = candidate;
+            to_beat = distance;
+        }
+    }
+    return best;
+}
+
+}  // namespace weft::check

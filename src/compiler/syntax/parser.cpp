@@ -1,0 +1,269 @@
+#include "compiler/syntax/parser.h"
+
+#include <fmt/core.h>
+
+#include "compiler/syntax/expression_parser.h"
+#include "compiler/syntax/fail.h"
+
+namespace weft::syntax {
+namespace {
+
+using ast::Routine;
+using ast::Statement;
+using Kind = Statement::Kind;
+
+constexpr size_t kMaxAxes = 8;
+
+class Parser : ExpressionParser {
+  public:
+    explicit Parser(std::vector<Token> tokens) : ExpressionParser(std::move(tokens)) {}
+
+    ast::File file() {
+        ast::File result;
+        while (peek().kind != Token::Kind::End) {
+            if (accept("import")) {
+                result.imports.push_back(import_path());
+            } else if (at("const") && !at("for", 1)) {
+                result.constants.push_back(statement());
+            } else if (accept("fn")) {
+                result.routines.push_back(function());
+            } else if (at("pipeline") || at("kernel")) {
+                result.routines.push_back(entry());
+            } else {
+                expected("`pipeline`, `kernel`, `fn`, `const` or `import`");
+            }
+        }
+        return result;
+    }
+
+  private:
+    ast::Name import_path() {
+        if (peek().kind != Token::Kind::String) expected("a path in quotes", "write `import \"file.weft\";`");
+        const ast::Expression path = postfix();
+        if (path.kind != ast::Expression::Kind::String) fail(path.location, "expected only a path after `import`");
+        expect(";");
+        return {path.text, path.location};
+    }
+
+    Type element_type() {
+        const auto type = type_named(peek().text);
+        if (!type || type == Type::Index) {
+            expected("a type", "the types are bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32 and f64");
+        }
+        take();
+        return *type;
+    }
+
+    std::vector<ast::Quoted> quoted_list(std::string_view closer) {
+        std::vector<ast::Quoted> items;
+        list(closer, [&] { items.push_back(quoted()); });
+        return items;
+    }
+
+    ast::TypeName type_name() {
+        ast::TypeName result{.location = peek().location};
+        result.element = element_type();
+        if (accept("[")) result.shape = quoted_list("]");
+        if (result.shape && result.shape->size() > kMaxAxes) {
+            fail(result.location, fmt::format("an array has at most {} axes, not {}", kMaxAxes, result.shape->size()));
+        }
+        return result;
+    }
+
+    std::vector<ast::Parameter> parameters() {
+        std::vector<ast::Parameter> result;
+        expect("(");
+        list(")", [&] {
+            if (at("inout")) expected("a name", "`inout` goes before the type: `data: inout f32[N]`");
+            ast::Parameter& parameter = result.emplace_back();
+            parameter.name = name();
+            expect(":");
+            parameter.inout = accept("inout");
+            parameter.type = type_name();
+        });
+        return result;
+    }
+
+    Routine function() {
+        Routine result{.kind = Routine::Kind::Function, .name = name()};
+        result.inputs = parameters();
+        if (accept("->")) result.result = element_type();
+        if (at("[")) fail(peek().location, "a `fn` returns a scalar", "a `pipeline` can return an array");
+        result.body = block();
+        return result;
+    }
+
+    Routine entry() {
+        Routine result{.kind = take().text == "kernel" ? Routine::Kind::Kernel : Routine::Kind::Pipeline};
+        result.name = name();
+        result.inputs = parameters();
+        if (accept("->")) {
+            if (!at("(")) expected("`(`", "outputs have names: `-> (dst: f32[N])`");
+            result.outputs = parameters();
+        }
+        while (!at("{")) clause(result);
+        if (result.kind == Routine::Kind::Kernel && (result.grid.empty() || result.group.empty())) {
+            expected(result.grid.empty() ? "`grid(...)`" : "`group(...)`",
+                     "a kernel says how it is launched: `grid(ceil_div(N, 256)) group(256)`");
+        }
+        result.body = block();
+        return result;
+    }
+
+    bool at_version() const { return at("version") && peek(1).kind == Token::Kind::Number; }
+    bool at_geometry() const { return (at("grid") || at("group")) && at("(", 1); }
+
+    void clause(Routine& entry) {
+        const bool is_kernel = entry.kind == Routine::Kind::Kernel;
+        if (accept("where")) {
+            do {
+                entry.conditions.push_back(quoted());
+            } while (accept(",") && !at("{") && !at_version() && !(is_kernel && at_geometry()));
+        } else if (at_version() && !entry.version) {
+            take();
+            entry.version = postfix();
+        } else if (is_kernel && at_geometry()) {
+            geometry(at("grid") ? entry.grid : entry.group);
+        } else {
+            expected("`{`", at_geometry() ? "only a `kernel` has a grid and a group" : "");
+        }
+    }
+
+    void geometry(std::vector<ast::Quoted>& axes) {
+        const Token& word = take();
+        if (!axes.empty()) fail(word.location, fmt::format("`{}` is given twice", word.text));
+        expect("(");
+        axes = quoted_list(")");
+        if (axes.empty() || axes.size() > 3) {
+            fail(word.location, fmt::format("`{}` takes one, two or three axes", word.text));
+        }
+    }
+
+    ast::Block block() {
+        const Nesting nesting(*this);
+        const Location opening = peek().location;
+        expect("{");
+        ast::Block result;
+        while (!accept("}")) {
+            if (peek().kind == Token::Kind::End) fail(opening, "this `{` is never closed");
+            if (!accept(";")) result.push_back(statement());
+        }
+        return result;
+    }
+
+    Statement statement() {
+        Statement result{.location = peek().location};
+        if (!compound_statement(result)) {
+            simple_statement(result);
+            expect(";");
+        }
+        return result;
+    }
+
+    bool compound_statement(Statement& result) {
+        if (at("if") || at("while")) {
+            result.kind = take().text == "if" ? Kind::If : Kind::While;
+            result.value = expression();
+        } else if (at("for") || (at("const") && at("for", 1))) {
+            result.kind = accept("const") ? Kind::ConstFor : Kind::For;
+            take();
+            result.ranges.push_back(range());
+        } else if (!at("{")) {
+            return false;
+        }
+        result.body = block();
+        if (result.kind != Kind::If || !accept("else")) return true;
+        if (at("if")) {
+            const Nesting nesting(*this);
+            result.otherwise.push_back(statement());
+        } else {
+            result.otherwise = block();
+        }
+        return true;
+    }
+
+    void simple_statement(Statement& result) {
+        if (accept("const")) {
+            declaration(result, Kind::Const);
+        } else if (accept("let")) {
+            declaration(result, Kind::Let);
+        } else if (accept("var")) {
+            declaration(result, Kind::Var);
+        } else if (accept("shared")) {
+            declaration(result, Kind::Shared);
+        } else if (accept("break")) {
+            result.kind = Kind::Break;
+        } else if (accept("continue")) {
+            result.kind = Kind::Continue;
+        } else if (accept("return")) {
+            result.kind = Kind::Return;
+            if (!at(";")) result.value = expression();
+        } else {
+            assignment_or_call(result);
+        }
+    }
+
+    /// A name, perhaps with subscripts; or a list of them in parentheses.
+    std::vector<ast::Expression> targets() {
+        std::vector<ast::Expression> result;
+        const auto target = [&] {
+            if (peek().kind != Token::Kind::Name) name();
+            result.push_back(postfix());
+        };
+        if (!accept("(")) {
+            target();
+            return result;
+        }
+        if (at(")")) expected("a name");
+        list(")", target);
+        return result;
+    }
+
+    void declaration(Statement& result, Kind kind) {
+        result.kind = kind;
+        if (kind == Kind::Let) {
+            if (at("mut") && peek(1).kind == Token::Kind::Name) expected("a name", "write `var` for `let mut`");
+            result.targets = targets();
+        } else {
+            const ast::Name declared = name();
+            result.targets.push_back({ast::Expression::Kind::Name, declared.location, declared.text});
+        }
+        if (accept(":")) result.type = type_name();
+        if (kind == Kind::Shared) {
+            if (!result.type) expected("`:`", "write `shared tile: f32[16, 17];`");
+            if (at("=")) expected("`;`", "shared memory starts undefined: store to it, then call `barrier()`");
+        } else if (accept("=")) {
+            result.value = expression();
+        } else if (kind != Kind::Var || !result.type) {
+            expected("`=`");
+        }
+    }
+
+    void assignment_or_call(Statement& result) {
+        if (peek().kind != Token::Kind::Name && !at("(")) expected("a statement");
+        result.targets = targets();
+        if (result.targets.size() == 1 && result.targets[0].kind == ast::Expression::Kind::Call) {
+            result.kind = Kind::Call;
+            result.value = std::move(result.targets[0]);
+            result.targets.clear();
+            return;
+        }
+        result.kind = Kind::Assign;
+        if (!accept("=")) result.compound = compound_operator();
+        result.value = expression();
+        if (accept("for")) result.ranges = ranges();
+    }
+
+    ast::OperatorUse compound_operator() {
+        const std::string_view text = peek().text;
+        const auto which = text.ends_with('=') ? ast::binary_operator(text.substr(0, text.size() - 1)) : std::nullopt;
+        if (!which || is_comparison(info_of(*which).op)) expected("`=`, or an operator such as `+=`");
+        return {*which, take().location};
+    }
+};
+
+}  // namespace
+
+ast::File parse(std::string_view text, uint32_t file) { return Parser(tokenise(text, file)).file(); }
+
+}  // namespace weft::syntax

@@ -1,0 +1,1 @@
+weft_test(check_test USES weft_check)
