@@ -64,6 +64,13 @@ StageId EntryBuilder::cut(const std::string& name, StageId source, const ExprLis
     return add(std::move(stage));
 }
 
+StageId EntryBuilder::copy(const std::string& name, StageId source, Location location) {
+    const StageId id = cut(name, source, ExprList(stages[source].rank), location);
+    stages[id].shape = stages[source].bounded ? stages[source].shape : std::nullopt;
+    stages[id].bounded = stages[source].bounded;
+    return id;
+}
+
 Expr EntryBuilder::settle(const std::string& name, Expr value, Location location) {
     require_shallow(value, location);
     if (!measure(value).costly) return value;

@@ -23,6 +23,7 @@ class EntryBuilder : public graph::Entry {
     StageId filled(const std::string& name, Expr value, const ExprList& shape, Location location);
     /// `source` within `shape`, which cannot be read outside it.
     StageId cut(const std::string& name, StageId source, const ExprList& shape, Location location);
+    StageId copy(const std::string& name, StageId source, Location location);
     /// Gives a scalar that reads arrays or loops a stage of its own, so that it is computed once.
     Expr settle(const std::string& name, Expr value, Location location);
     /// Rebuilds an expression so that it reads `to` in place of `from`.

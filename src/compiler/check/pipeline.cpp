@@ -300,7 +300,11 @@ Value Pipeline::read(const Expression& index) {
     const auto name = symbol_name(index.operands[0]);
     const Symbol* symbol = name ? find(*name, index.location) : nullptr;
     if (symbol != nullptr && symbol->kind == Kind::Table) return GraphEvaluator::read(index);
-    const Array source = array(index.operands[0]);
+    Array source = array(index.operands[0]);
+    // Another name for the stage that is being updated goes on seeing the old values.
+    if (updating_ != nullptr && source.symbol != updating_ && source.stage == updating_->id) {
+        source.stage = entry_.copy(instance_.prefix + source.name, source.stage, index.location);
+    }
     const Ids at = subscripts(index, source.name, entry_.stages[source.stage].rank);
     return {index.location, entry_.read(source.stage, at, index.location)};
 }
