@@ -1,0 +1,1 @@
+"""Times Weft beside its peers and the floor. See docs/performance.md."""

@@ -1,0 +1,107 @@
+"""One run: every chosen column on every chosen workload, one measurement at a time."""
+
+import contextlib
+import dataclasses
+import shutil
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from .peers import Settings
+from .problem import Absent, Problem, make_problem
+from .worker import Outcome, Worker, peer_module
+
+WARM_UP_JOBS = 16
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    module: str
+    part: slice  # which of the module's variants are its own
+    devices: tuple[str, ...] = ("cpu", "cuda")
+
+
+ALL, FIRST, SECOND = slice(None), slice(0, 1), slice(1, 2)
+ANYWHERE = ("cpu", "cuda", "vulkan", "webgpu")
+# In the order of running. The peers come first, so that Weft's whole result is held against one of theirs.
+COLUMNS = {
+    "halide": Column("Halide", "halide_aot", ALL),
+    "eager": Column("PyTorch eager", "pytorch", FIRST),
+    "compile": Column("torch.compile", "pytorch", SECOND),
+    "blas": Column("OpenBLAS", "blas", ALL, ("cpu",)),
+    "nvcc": Column("nvcc", "kernels", ALL, ("cuda",)),
+    "pocl": Column("PoCL", "kernels", ALL, ("cpu",)),
+    "weft-cuda": Column("Weft on CUDA", "weft", SECOND, ("vulkan", "webgpu")),
+    "floor": Column("Floor", "floor", ALL, ANYWHERE),
+    "weft": Column("Weft", "weft", FIRST, ANYWHERE),
+}
+KEEP_COMPILED_CODE = ("halide", "compile")  # on disk: the CUDA driver's cache, and Inductor's
+
+
+@dataclass
+class Row:
+    workload: str
+    size: tuple[int, ...]
+    bytes_moved: int
+    cells: dict[str, dict[str, Outcome]]  # by column, then variant
+
+
+def variants_of(column: str, problem: Problem, settings: Settings) -> list[str]:
+    return list(peer_module(COLUMNS[column].module).variants(problem, settings)[COLUMNS[column].part])
+
+
+def measure_cell(column: str, problem: Problem, worker: Worker) -> dict[str, Outcome]:
+    try:
+        variants = variants_of(column, problem, worker.settings)
+    except Absent as error:
+        return {column: Outcome({}, "absent", str(error))}
+    cell = {}
+    for variant in variants:
+        outcome = cell[variant] = worker.measure(problem, variant)
+        shown = f"{outcome.figures['median_ms']:.4f} ms" if outcome.figures else f"{outcome.status}: {outcome.reason}"
+        print(f"{problem.name}, {column}, {variant}: {shown}", file=sys.stderr, flush=True)
+    return cell
+
+
+def warm_up(problems: list[Problem], columns: list[str], settings: Settings, limit_s: float) -> None:
+    """Runs the peers that compile slowly all at once, for the sake of their caches, and drops the times."""
+
+    def run(job: tuple[str, Problem]) -> None:
+        column, problem = job
+        worker = Worker(COLUMNS[column].module, settings, limit_s)
+        with contextlib.suppress(Absent):
+            for variant in variants_of(column, problem, settings):
+                worker.measure(dataclasses.replace(problem, rehearsal=True), variant)
+        worker.stop()
+
+    slow = [column for column in columns if column in KEEP_COMPILED_CODE]
+    with ThreadPoolExecutor(min(settings.cores, WARM_UP_JOBS)) as pool:
+        list(pool.map(run, [(column, problem) for problem in problems for column in slow]))
+
+
+def data_folder() -> tempfile.TemporaryDirectory[str]:
+    """In memory where there is room, so that no write to disk runs beside a measurement."""
+    roomy = Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > 10 << 30
+    return tempfile.TemporaryDirectory(prefix="weft-bench-", dir="/dev/shm" if roomy else None)
+
+
+def compare(
+    sizes: dict[str, tuple[int, ...]], device: str, columns: list[str], settings: Settings, limit_s: float, warm: bool
+) -> list[Row]:
+    workers = {column.module: Worker(column.module, settings, limit_s) for column in COLUMNS.values()}
+    rows = []
+    with data_folder() as folder, contextlib.ExitStack() as stack:
+        for worker in workers.values():
+            stack.callback(worker.stop)
+        with ThreadPoolExecutor(settings.cores) as pool:
+            problems = list(pool.map(lambda name: make_problem(name, device, sizes[name], Path(folder, name)), sizes))
+        if warm:
+            warm_up(problems, columns, settings, limit_s)
+        for problem in problems:
+            cells = {column: measure_cell(column, problem, workers[COLUMNS[column].module]) for column in columns}
+            rows.append(Row(problem.name, problem.size, problem.bytes_moved, cells))
+            shutil.rmtree(problem.folder)
+    return rows

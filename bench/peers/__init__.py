@@ -1,0 +1,18 @@
+"""Everything that is timed.
+
+In each module, `variants(problem, settings)` lists the ways in which it can run a workload, of which the fastest
+counts, and `measure(problem, variant, settings)` checks one of them, then times it.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+Figures = dict[str, float]  # "median_ms", and whatever else a peer knows
+
+
+@dataclass(frozen=True)
+class Settings:
+    weft: str
+    cache: Path
+    cores: int
+    schedules: str  # a pattern that Halide's schedules must match

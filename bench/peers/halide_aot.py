@@ -1,0 +1,147 @@
+"""Runs the libraries that `bench prepare` compiled, through Halide's C ABI."""
+
+import ctypes
+import fnmatch
+import functools
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import cuda
+from ..problem import Absent, PeerError, Problem
+from ..timing import median_ms
+from ..workloads import GROUPS, Array, cpu_target
+from . import Figures, Settings
+
+HOST_DIRTY = 1
+TYPE_CODES = {"i": 0, "u": 1, "f": 2}
+# Halide caps a kernel at 64 registers unless told otherwise. Lifting the cap is usually faster, but an
+# autoscheduler's large blocks may then not launch, so those run both ways.
+CAPPED = ", 64 registers"
+
+errors: list[str] = []
+
+
+class Buffer(ctypes.Structure):
+    """halide_buffer_t"""
+
+    _fields_ = (
+        ("device", ctypes.c_uint64),
+        ("device_interface", ctypes.c_void_p),
+        ("host", ctypes.c_void_p),
+        ("flags", ctypes.c_uint64),
+        ("type_code", ctypes.c_uint8),
+        ("type_bits", ctypes.c_uint8),
+        ("type_lanes", ctypes.c_uint16),
+        ("dimensions", ctypes.c_int32),
+        ("dim", ctypes.POINTER(ctypes.c_int32)),  # min, extent, stride and flags of each axis
+        ("padding", ctypes.c_void_p),
+    )
+
+
+def describe(array: Array) -> Buffer:
+    if array.dtype == np.uint8 and array.shape[-1] == 4:  # An RGBA pixel travels as one word.
+        array = array.view(np.uint32)[..., 0]
+    axes = [
+        n
+        for extent, stride in zip(array.shape[::-1], array.strides[::-1], strict=True)
+        for n in (0, extent, stride // array.itemsize, 0)
+    ]
+    dim = (ctypes.c_int32 * len(axes))(*axes)
+    return Buffer(
+        0, None, array.ctypes.data, HOST_DIRTY, TYPE_CODES[array.dtype.kind], 8 * array.itemsize, 1, array.ndim, dim
+    )
+
+
+def succeed(status: int) -> None:
+    if status != 0:
+        raise PeerError(errors.pop() if errors else f"Halide error {status}")
+
+
+@ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_char_p)  # type: ignore[untyped-decorator]
+def remember_error(_context: int, message: bytes) -> None:
+    errors.append(message.decode().strip())
+
+
+@functools.cache
+def load_runtime(folder: Path, cores: int) -> ctypes.CDLL:
+    runtime = ctypes.CDLL(str(folder / "runtime.so"), ctypes.RTLD_GLOBAL)
+    runtime.halide_set_error_handler(remember_error)
+    runtime.halide_set_num_threads(cores)
+    if folder.name == "cuda":
+        cuda.driver()
+        # Pooled scratch keeps allocation, and the wait that comes with it, out of the runs.
+        succeed(runtime.halide_reuse_device_allocations(None, True))
+        # Halide launches on the default stream of a context of its own: the events must be recorded there.
+        context = ctypes.c_void_p()
+        succeed(runtime.halide_cuda_acquire_context(None, ctypes.byref(context), True))
+        succeed(runtime.halide_cuda_release_context(None))
+        cuda.call("cuCtxSetCurrent", context)
+        runtime.halide_cuda_device_interface.restype = ctypes.c_void_p
+    return runtime
+
+
+def folder_for(problem: Problem, settings: Settings) -> Path:
+    return settings.cache / "halide" / (cpu_target() if problem.on_cpu else "cuda")
+
+
+def variants(problem: Problem, settings: Settings) -> list[str]:
+    if problem.name not in GROUPS["image"]:
+        return []
+    schedules = [
+        path.stem.split(".")[1] for path in sorted(folder_for(problem, settings).glob(f"{problem.name}.*.json"))
+    ]
+    hand = [name for name in schedules if name.startswith("hand-")]
+    automatic = [name for name in schedules if name not in hand]
+    if problem.on_cpu:
+        automatic = [name for name in automatic if name.endswith(f"-{settings.cores}")]
+    else:
+        automatic += [name + CAPPED for name in automatic]
+    if not hand or not automatic:  # Half of the schedules would be a weak baseline.
+        raise Absent(f"run `python -m bench prepare --device {problem.device}` for {settings.cores} cores first")
+    return [name for name in hand + automatic if fnmatch.fnmatch(name, settings.schedules)]
+
+
+def load_pipeline(folder: Path, workload: str, variant: str) -> Any:
+    library = folder / f"{workload}.{variant.removesuffix(CAPPED)}.so"
+    if problem := json.loads(library.with_suffix(".json").read_text())["problem"]:
+        raise Absent(problem)
+    os.environ["HL_CUDA_JIT_MAX_REGISTERS"] = "64" if variant.endswith(CAPPED) else "255"
+    with tempfile.TemporaryDirectory() as scratch:  # A copy has its own GPU module, compiled under this cap.
+        return ctypes.CDLL(shutil.copy(library, scratch)).pipeline
+
+
+def measure(problem: Problem, variant: str, settings: Settings) -> Figures:
+    folder = folder_for(problem, settings)
+    runtime = load_runtime(folder, settings.cores)
+    pipeline = load_pipeline(folder, problem.name, variant)
+    src, dst = problem.load("src"), problem.poisoned_output()
+    buffers = [ctypes.pointer(describe(array)) for array in (src, dst)]
+    # Integer parameters are extents, and so compiled in.
+    scalars = [ctypes.c_float(value) for value in problem.scalars.values() if isinstance(value, float)]
+
+    def launch() -> None:
+        succeed(pipeline(buffers[0], *scalars, buffers[1]))
+
+    if not problem.on_cpu:
+        for buffer in buffers:
+            succeed(
+                runtime.halide_copy_to_device(None, buffer, ctypes.c_void_p(runtime.halide_cuda_device_interface()))
+            )
+    try:
+        launch()
+        if problem.rehearsal:
+            return {}
+        succeed(runtime.halide_copy_to_host(None, buffers[1]))
+        problem.check(dst)
+        return {"median_ms": median_ms(launch, problem.on_cpu)}
+    finally:
+        if not problem.on_cpu:
+            for buffer in buffers:
+                runtime.halide_device_free(None, buffer)
+            runtime.halide_cuda_release_unused_device_allocations(None)

@@ -1,0 +1,60 @@
+"""PyTorch, eager or through torch.compile."""
+
+import importlib.util
+from typing import Any
+
+import numpy as np
+
+from ..problem import Absent, Problem
+from ..timing import median_ms
+from ..workloads import GROUPS
+from . import Figures, Settings
+
+# PyTorch has no linear recurrence, so iir_blur would be a launch to a row.
+SAYABLE = {*GROUPS["image"], *GROUPS["streaming"], *GROUPS["contractions"]} - {"iir_blur"}
+
+
+def variants(problem: Problem, _settings: Settings) -> list[str]:
+    if problem.name not in SAYABLE:
+        return []
+    if importlib.util.find_spec("torch") is None:
+        raise Absent("PyTorch is not installed")
+    return ["eager", "compile"]
+
+
+def set_up(on_cpu: bool, cores: int) -> Any:
+    import torch  # It takes seconds to load, and may be missing.
+
+    if not on_cpu and not torch.cuda.is_available():
+        raise Absent("no CUDA device")
+    torch.set_num_threads(cores)
+    torch.set_grad_enabled(False)
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+    torch.backends.cudnn.benchmark = True
+    return torch
+
+
+def measure(problem: Problem, variant: str, settings: Settings) -> Figures:
+    torch = set_up(problem.on_cpu, settings.cores)
+    from .torch_workloads import WORKLOADS
+
+    arguments = dict(problem.scalars)
+    for name in problem.shapes:
+        array = problem.load(name)
+        tensor = torch.from_numpy(array.view(np.int16) if array.dtype == np.uint16 else array)
+        arguments[name] = tensor if problem.on_cpu else tensor.cuda()
+    if "filter" in arguments:  # Weights are laid out once, as the library's channels-last kernels want them.
+        arguments["filter"] = arguments["filter"].permute(3, 0, 1, 2).contiguous().permute(1, 2, 3, 0)
+    function = WORKLOADS[problem.name]
+    if variant == "compile":
+        torch.compiler.reset()
+        function = torch.compile(function, dynamic=False)
+    result = function(**arguments).cpu().numpy()
+    if problem.rehearsal:
+        return {}
+    problem.check(result.view(np.uint16) if result.dtype == np.int16 else result)
+    figures = {"median_ms": median_ms(lambda: function(**arguments), problem.on_cpu)}
+    if not problem.on_cpu:
+        torch.cuda.empty_cache()
+    return figures

@@ -1,0 +1,49 @@
+"""Weft, through its command line."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import numpy as np
+
+from ..problem import Absent, PeerError, Problem
+from ..workloads import CASES
+from . import Figures, Settings
+
+
+def shape_flags(problem: Problem) -> list[str]:
+    """Fixes each dimension that stands alone as an input's extent."""
+    dimensions: dict[str, int] = {}
+    for name, shape in problem.shapes.items():
+        declared = re.findall(rf"\b{name}: \w+\[(.*?)\]", CASES[problem.name].source)[0].split(", ")
+        dimensions |= {axis: extent for axis, extent in zip(declared, shape, strict=True) if axis.isidentifier()}
+    return ["--shape", ",".join(f"{axis}={extent}" for axis, extent in dimensions.items())] if dimensions else []
+
+
+def command(*words: str) -> str:
+    done = subprocess.run(words, capture_output=True, text=True, env=os.environ | {"WEFT_CACHE": "0"}, check=False)
+    if done.returncode != 0:
+        raise PeerError(f"weft {words[1]} exited with {done.returncode}: {done.stderr.strip()}")
+    return done.stdout
+
+
+def variants(problem: Problem, settings: Settings) -> list[str]:
+    """The devices to run on: Vulkan and WebGPU are held against Weft's own CUDA."""
+    if not shutil.which(settings.weft):
+        raise Absent(f"{settings.weft} is not there: build it, or name it with --weft")
+    return [problem.device, "cuda"] if problem.device.startswith(("vulkan", "webgpu")) else [problem.device]
+
+
+def measure(problem: Problem, device: str, settings: Settings) -> Figures:
+    program, output = problem.folder / f"{problem.name}.weft", problem.path("weft_result")
+    program.write_text(CASES[problem.name].source)
+    inputs = [f"{name}={problem.path(name)}" for name in problem.shapes]
+    inputs += [f"{name}={value}" for name, value in problem.scalars.items()]
+    flags = ["--device", device, *shape_flags(problem)]
+    command(settings.weft, "run", str(program), *inputs, f"{problem.expected.output}={output}", *flags)
+    problem.check(np.load(output))
+    output.unlink()
+    figures = json.loads(command(settings.weft, "bench", str(program), *inputs, *flags, "--json"))
+    return {key: figures[key] for key in ("median_ms", "min_ms", "compile_ms")}

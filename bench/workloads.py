@@ -1,0 +1,73 @@
+"""The workloads, their groups and their sizes, all taken from the acceptance cases."""
+
+import dataclasses
+import importlib
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT / "tests" / "acceptance"))
+
+Array = NDArray[Any]
+Values = dict[str, Any]  # arrays and scalars by parameter name
+
+CASES: dict[str, Any] = {case.name: case for case in importlib.import_module("references").CASES}
+mismatch = importlib.import_module("case").mismatch
+
+GROUPS = {
+    "image": [
+        "blur",
+        "unsharp",
+        "harris",
+        "stencil_chain",
+        "equalize",
+        "bilateral_grid",
+        "local_laplacian",
+        "nl_means",
+        "iir_blur",
+        "resize",
+    ],
+    "streaming": ["softmax", "layernorm", "total", "transpose", "prefix_sum", "matvec_i4"],
+    "contractions": ["matmul_f32", "matmul_f16", "conv_layer", "attention"],
+    "kernels": ["histogram", "nbody", "mandelbrot"],
+    "narrow": ["blur_u8", "blur_u16", "blur_u32"],
+}
+
+
+def blur_of(bits: int) -> Any:
+    """The blur workload on another unsigned type."""
+    blur, dtype = CASES["blur"], np.dtype(f"uint{bits}")
+
+    def inputs(rng: np.random.Generator, *shape: int) -> Values:
+        return {"src": rng.integers(0, 1 << min(bits, 30), shape, dtype)}  # Three values must add up in a u32.
+
+    def expect(src: Array) -> Values:
+        rows = (src[:, :-2].astype(np.uint32) + src[:, 1:-1] + src[:, 2:]) // 3
+        return {"dst": ((rows[:-2] + rows[1:-1] + rows[2:]) // 3).astype(dtype)}
+
+    source = blur.source.replace("u16", f"u{bits}")
+    return dataclasses.replace(blur, name=f"blur_u{bits}", source=source, inputs=inputs, expect=expect)
+
+
+CASES |= {case.name: case for case in map(blur_of, (8, 16, 32))}
+
+
+def bench_size(name: str, device: str) -> tuple[int, ...]:
+    return tuple(CASES[name].bench["cpu" if device == "cpu" else "gpu"])
+
+
+def aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """An uninitialised array that starts on a cache line, as every peer would like."""
+    size = int(np.prod(shape)) * dtype.itemsize
+    raw = np.empty(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def cpu_target() -> str:
+    """The widest of the Halide targets that this processor runs."""
+    return "avx512" if "avx512vbmi" in Path("/proc/cpuinfo").read_text().split() else "avx2"
