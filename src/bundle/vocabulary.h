@@ -24,6 +24,7 @@ constexpr Features kNarrowStorage = 1ULL << 3;  ///< 8- and 16-bit integers, in 
 constexpr Features kFloatAtomicAdd = 1ULL << 4;
 constexpr Features kSubgroups = 1ULL << 5;
 constexpr Features kStrictFloat = 1ULL << 6;
+constexpr Features kBufferAddresses = 1ULL << 7;  ///< Shaders can reach a buffer by its address.
 constexpr Features kX86V2 = 1ULL << 32;  ///< The x86-64 psABI levels: SSE4.2; AVX2, FMA and F16C; AVX-512.
 constexpr Features kX86V3 = 1ULL << 33;
 constexpr Features kX86V4 = 1ULL << 34;

@@ -11,8 +11,8 @@ constexpr uint32_t kBindingAlignment = 256;
 /// `index` parameter for each global buffer, in order: how many elements lie between the two, less than
 /// `kBindingAlignment` bytes' worth. The driver must bind at a multiple of 16 bytes, which the buffers now promise.
 ///
-/// This is the first of the passes for shader targets. Call `describe_function` before it; then, where needed:
-/// add_view_offsets, merge_accesses, emulate_subgroups, own_words, float_atomics_to_loops, widen_narrow_values,
+/// Call `describe_function` before the passes for shader targets; then, where needed:
+/// merge_accesses, add_view_offsets, emulate_subgroups, own_words, float_atomics_to_loops, widen_narrow_values,
 /// split_wide_integers, expand_integer_ops, classify_floats_by_bits, remove_dead_code.
 void add_view_offsets(ir::Kernel& kernel);
 

@@ -169,8 +169,10 @@ std::vector<bool> shared_to_spread(const ir::Kernel& kernel, const std::vector<i
 
 }  // namespace
 
-void own_words(ir::Kernel& kernel) {
-    const auto is_narrow = [](const ir::Buffer& buffer) { return bytes_of(buffer.type) < 4; };
+void own_words(ir::Kernel& kernel, bool native_globals) {
+    const auto is_narrow = [&](const ir::Buffer& buffer) {
+        return bytes_of(buffer.type) < 4 && !(native_globals && buffer.space == Space::Global);
+    };
     if (std::none_of(kernel.buffers.begin(), kernel.buffers.end(), is_narrow)) return;
     const std::vector<ir::Facts> facts = ir::analyse(kernel);
     const std::vector<bool> spread = shared_to_spread(kernel, facts);

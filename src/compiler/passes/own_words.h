@@ -11,6 +11,8 @@ namespace weft::passes {
 ///
 /// Small arrays that no one outside sees get a word for each element. A `size_parameter` still counts the original
 /// elements: size such an array from its bytes, as `describe_function` recorded them before this pass.
-void own_words(ir::Kernel& kernel);
+///
+/// With `native_globals`, global arrays are left as they are.
+void own_words(ir::Kernel& kernel, bool native_globals = false);
 
 }  // namespace weft::passes

@@ -19,7 +19,7 @@ constexpr Target kTargets[] = {
     {TargetKind::Cpu, "cpu", "aarch64", Format::AArch64, kNeon, 16},
     {TargetKind::Cuda, "cuda", "sm_80", Format::Ptx, kSm70 | kSm80},
     {TargetKind::Cuda, "cuda", "sm_70", Format::Ptx, kSm70},
-    {TargetKind::Vulkan, "vulkan", "full", Format::SpirV, kShaderExtras},
+    {TargetKind::Vulkan, "vulkan", "full", Format::SpirV, kShaderExtras | kStrictFloat},
     {TargetKind::Vulkan, "vulkan", "core", Format::SpirV},
     {TargetKind::WebGpu, "webgpu", "full", Format::Wgsl, kFloat16 | kSubgroups},
     {TargetKind::WebGpu, "webgpu", "core", Format::Wgsl},

@@ -1,0 +1,119 @@
+#include "compiler/targets/spirv/spirv.h"
+
+#include <spirv-tools/libspirv.h>
+
+#include <cstring>
+
+#include "compiler/passes/add_view_offsets.h"
+#include "compiler/passes/classify_floats_by_bits.h"
+#include "compiler/passes/emulate_subgroups.h"
+#include "compiler/passes/expand_integer_ops.h"
+#include "compiler/passes/expand_maths.h"
+#include "compiler/passes/float_atomics_to_loops.h"
+#include "compiler/passes/merge_accesses.h"
+#include "compiler/passes/own_words.h"
+#include "compiler/passes/remove_dead_code.h"
+#include "compiler/passes/simplify.h"
+#include "compiler/passes/split_wide_integers.h"
+#include "compiler/passes/strict_floats_in_f64.h"
+#include "compiler/passes/widen_narrow_values.h"
+#include "compiler/targets/spirv/function.h"
+#include "support/check.h"
+
+namespace weft::spirv {
+namespace {
+
+using namespace bundle::feature;
+
+bool has_all(bundle::Features features, bundle::Features wanted) { return (features & wanted) == wanted; }
+
+Status check_support(const ir::Kernel& kernel, bundle::Features features) {
+    WEFT_CHECK(kernel.small_indices);
+    std::optional<Location> uses_f64;
+    bool uses_floats = false;
+    ir::walk(kernel.body, [&](const ir::Instruction& instruction) {
+        for (const ir::Value result : instruction.results) {
+            uses_floats = uses_floats || (is_float(kernel.type_of(result)) && is_scalar(instruction.op));
+            if (kernel.type_of(result) == Type::F64 && !uses_f64.value_or(Location{})) uses_f64 = instruction.location;
+        }
+    });
+    if (uses_f64 && !has_all(features, kFloat64 | kInt64)) {
+        return Error{"f64 needs a Vulkan device with shaderFloat64 and shaderInt64, and this target lacks them",
+                     *uses_f64, "use f32, or another device"};
+    }
+    if (kernel.strict_float && uses_f64) {
+        return Error{"Vulkan does not promise IEEE results for f64, so it cannot do strict floats here", *uses_f64,
+                     "leave out --strict-float, or use another device"};
+    }
+    if (kernel.strict_float && uses_floats && !has_all(features, kStrictFloat | kFloat64 | kInt64)) {
+        return Error{"strict floats need a Vulkan device with f64 and rounding controls, and this target lacks them",
+                     {},
+                     "leave out --strict-float, or use another device"};
+    }
+    return Ok{};
+}
+
+void legalise(ir::Kernel& kernel, bundle::Features features) {
+    passes::simplify(kernel);
+    passes::merge_accesses(kernel, passes::Merge::AlignedPieces);
+    passes::add_view_offsets(kernel);
+    if (!has_all(features, kSubgroups)) passes::emulate_subgroups(kernel);
+    passes::own_words(kernel, has_all(features, kNarrowStorage));
+    passes::float_atomics_to_loops(kernel, has_all(features, kFloatAtomicAdd) && !kernel.strict_float);
+    // A device's own conversions may flush subnormals.
+    const bool native_f16 = has_all(features, kFloat16) && !kernel.strict_float;
+    passes::widen_narrow_values(kernel, {native_f16, native_f16});
+    if (kernel.strict_float && has_all(features, kStrictFloat)) passes::strict_floats_in_f64(kernel);
+    // Vulkan lets the other functions be wrong from the eleventh bit, or near their zeros.
+    passes::expand_maths(kernel, [&](Op op, Type type) { return op == Op::Exp && type == Type::F32; });
+    if (!has_all(features, kInt64)) passes::split_wide_integers(kernel);
+    passes::simplify(kernel);
+    passes::expand_integer_ops(kernel);
+    passes::classify_floats_by_bits(kernel);
+    passes::remove_dead_code(kernel);
+}
+
+std::string disassemble(const std::vector<uint8_t>& bytes) {
+    Words words(bytes.size() / 4);
+    std::memcpy(words.data(), bytes.data(), bytes.size());
+    spv_context context = spvContextCreate(SPV_ENV_VULKAN_1_1);
+    spv_text text = nullptr;
+    constexpr uint32_t kOptions = SPV_BINARY_TO_TEXT_OPTION_INDENT | SPV_BINARY_TO_TEXT_OPTION_FRIENDLY_NAMES;
+    const spv_result_t result = spvBinaryToText(context, words.data(), words.size(), kOptions, &text, nullptr);
+    spvContextDestroy(context);
+    WEFT_CHECK(result == SPV_SUCCESS);
+    std::string copy(text->str, text->length);
+    spvTextDestroy(text);
+    return copy;
+}
+
+}  // namespace
+
+Result<bundle::Code> compile(std::vector<ir::Kernel> kernels, const Target& target) {
+    bundle::Code code;
+    for (ir::Kernel& kernel : kernels) {
+        WEFT_TRY(check_support(kernel, target.features));
+        bundle::Function function = describe_function(kernel);
+        function.module = static_cast<uint32_t>(code.modules.size());
+        for (const ir::Buffer& buffer : kernel.buffers) {
+            if (buffer.space == ir::Space::Global) function.driver_data.push_back(bytes_of(buffer.type));
+        }
+        legalise(kernel, target.features);
+
+        Module module;
+        write_function(kernel, module);
+        code.needs.features |= module.features();
+        code.modules.push_back({bundle::Format::SpirV, module.bytes()});
+        code.functions.push_back(std::move(function));
+    }
+    return code;
+}
+
+Result<std::string> listing(std::vector<ir::Kernel> kernels, const Target& target) {
+    const bundle::Code code = WEFT_TRY(compile(std::move(kernels), target));
+    std::string text;
+    for (const bundle::Module& module : code.modules) text += (text.empty() ? "" : "\n") + disassemble(module.bytes);
+    return text;
+}
+
+}  // namespace weft::spirv
