@@ -1,1 +1,2 @@
-# The writer joins as weft_bundle_writer; the reader is part of the runtime.
+# The runtime compiles reader.cpp for itself, with its own flags.
+weft_library(weft_bundle_writer USES weft_support)

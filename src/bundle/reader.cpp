@@ -1,0 +1,275 @@
+#include "bundle/reader.h"
+
+namespace weft::bundle {
+namespace {
+
+using record::Range;
+using record::SectionKind;
+
+struct CrcTable {
+    uint32_t entries[256] = {};
+
+    constexpr CrcTable() {
+        for (uint32_t byte = 0; byte < 256; ++byte) {
+            uint32_t crc = byte;
+            for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1U) ^ ((crc & 1U) != 0 ? 0xEDB88320U : 0U);
+            entries[byte] = crc;
+        }
+    }
+};
+constexpr CrcTable kCrcTable;
+
+const char* check_header(const uint8_t* bytes, size_t size) {
+    for (size_t i = 0; i < sizeof record::kMagic && i < size; ++i) {
+        if (bytes[i] != record::kMagic[i]) return "it does not start as a Weft bundle does";
+    }
+    if (size < sizeof(record::Header)) return "it is cut short";
+    const auto& header = *reinterpret_cast<const record::Header*>(bytes);
+    if (header.version != record::kVersion) return "its format version is one that this runtime does not know";
+    if (size < header.file_bytes) return "it is cut short";
+    if (size > header.file_bytes) return "it is longer than its header says";
+    if (header.checksum != record::checksum(bytes + record::kChecksumStart, size - record::kChecksumStart)) {
+        return "it is damaged: its checksum does not match";
+    }
+    if (header.section_count > (size - sizeof header) / sizeof(record::Section)) return "its section table is too long";
+    return nullptr;
+}
+
+/// Only structs can grow: strings, blobs and words are read as arrays.
+template <typename Record>
+bool bind(Table<Record>& table, const uint8_t* bytes, const record::Section& section) {
+    const bool is_new = table.data == nullptr;
+    table = {bytes + section.offset, section.count, section.record_bytes};
+    if (sizeof(Record) <= sizeof(uint32_t)) return is_new && table.stride == sizeof(Record);
+    return is_new && table.stride >= sizeof(Record) && table.stride % alignof(Record) == 0;
+}
+
+bool bind_section(Reader& reader, const uint8_t* bytes, const record::Section& section) {
+    switch (section.kind) {
+        case SectionKind::Strings: return bind(reader.strings, bytes, section);
+        case SectionKind::Blobs: return bind(reader.blobs, bytes, section);
+        case SectionKind::Words: return bind(reader.words, bytes, section);
+        case SectionKind::Entries: return bind(reader.entries, bytes, section);
+        case SectionKind::Parameters: return bind(reader.parameters, bytes, section);
+        case SectionKind::Extents: return bind(reader.extents, bytes, section);
+        case SectionKind::Dimensions: return bind(reader.dimensions, bytes, section);
+        case SectionKind::Steps: return bind(reader.steps, bytes, section);
+        case SectionKind::Checks: return bind(reader.checks, bytes, section);
+        case SectionKind::Variants: return bind(reader.variants, bytes, section);
+        case SectionKind::Layouts: return bind(reader.layouts, bytes, section);
+        case SectionKind::Modules: return bind(reader.modules, bytes, section);
+        case SectionKind::Functions: return bind(reader.functions, bytes, section);
+        case SectionKind::Dispatches: return bind(reader.dispatches, bytes, section);
+    }
+    return true;
+}
+
+/// Follows every index once. It stops at the first problem, so later checks may rely on earlier ones.
+class Validator {
+  public:
+    Validator(const Reader& reader, size_t size) : reader_(reader), budget_(size) {}
+
+    const char* run() {
+        const Table<char>& strings = reader_.strings;
+        if (!require(strings.count == 0 || strings[strings.count - 1] == 0, "its last string has no end")) {
+            return problem_;
+        }
+        each(reader_.entries, {0, reader_.entries.count}, &Validator::entry);
+        return problem_;
+    }
+
+  private:
+    bool require(bool condition, const char* problem) {
+        if (!condition) problem_ = problem;
+        return condition;
+    }
+
+    bool inside(Range range, uint32_t count) {
+        return require(range.first <= count && range.count <= count - range.first, "a list lies outside its section");
+    }
+
+    /// Lists that share their records could otherwise make validation take quadratic time.
+    bool spend(uint32_t records) {
+        if (!require(records <= budget_, "its lists overlap")) return false;
+        budget_ -= records;
+        return true;
+    }
+
+    template <typename Record>
+    bool each(const Table<Record>& table, Range range, bool (Validator::*check)(const Record&)) {
+        if (!inside(range, table.count) || !spend(range.count)) return false;
+        for (const Record& item : table[range]) {
+            if (!(this->*check)(item)) return false;
+        }
+        return true;
+    }
+
+    bool string(record::String offset) { return require(offset < reader_.strings.count, "a string is missing"); }
+    bool value(const uint32_t& index) { return require(index < registers_, "a plan uses a value that it lacks"); }
+    bool type(uint32_t type) { return require(type <= uint32_t(ElementType::F64), "an element type is unknown"); }
+    bool scalar_type(const uint8_t& code) { return type(code); }
+
+    bool blob(Range range) {
+        return inside(range, reader_.blobs.count) &&
+               require(range.first % record::kAlignment == 0 && range.first + range.count < reader_.blobs.count &&
+                           reader_.blobs[range.first + range.count] == 0,
+                       "a blob is misaligned or has no end");
+    }
+
+    bool is_axis(uint32_t parameter, uint32_t axis) const {
+        return parameter < parameters_.count && axis < parameters_[parameter].extents.count;
+    }
+
+    bool has_role(uint32_t parameter, Role role) const { return parameters_[parameter].role == uint32_t(role); }
+
+    bool entry(const record::Entry& entry) {
+        if (!string(entry.name) || !inside(entry.parameters, reader_.parameters.count)) return false;
+        parameters_ = reader_.parameters[entry.parameters];
+        dimension_count_ = entry.dimensions.count;
+        variant_ = nullptr;
+        return plan(entry.steps) && each(reader_.parameters, entry.parameters, &Validator::parameter) &&
+               each(reader_.dimensions, entry.dimensions, &Validator::dimension) &&
+               each(reader_.checks, entry.checks, &Validator::check) &&
+               each(reader_.checks, entry.bounds_checks, &Validator::check) &&
+               each(reader_.variants, entry.variants, &Validator::variant);
+    }
+
+    bool parameter(const record::Parameter& parameter) {
+        const uint32_t max_rank = parameter.role == uint32_t(Role::Scalar) ? 0 : record::kMaxRank;
+        return string(parameter.name) && type(parameter.type) &&
+               require(parameter.role <= uint32_t(Role::InOut), "a parameter's role is unknown") &&
+               require(parameter.extents.count <= max_rank, "a parameter has too many axes") &&
+               each(reader_.extents, parameter.extents, &Validator::extent);
+    }
+
+    bool extent(const record::Extent& extent) { return value(extent.value) && string(extent.text); }
+
+    bool dimension(const record::Dimension& dimension) {
+        return string(dimension.name) &&
+               require(is_axis(dimension.parameter, dimension.axis) && !has_role(dimension.parameter, Role::Output),
+                       "a dimension is not an axis of an input");
+    }
+
+    bool plan(Range steps) {
+        registers_ = 0;
+        return each(reader_.steps, steps, &Validator::step);
+    }
+
+    bool reads_what_exists(const record::Step& step) const {
+        switch (static_cast<PlanOp>(step.op)) {
+            case PlanOp::Dimension: return step.a < dimension_count_;
+            case PlanOp::Scalar: return step.a < parameters_.count && has_role(step.a, Role::Scalar);
+            case PlanOp::Stride: return variant_ != nullptr && is_axis(step.a, step.b);
+            case PlanOp::ComputeUnits: return variant_ != nullptr;
+            default: return true;
+        }
+    }
+
+    bool step(const record::Step& step) {
+        if (!require(step.op <= uint32_t(PlanOp::Select), "a plan has an unknown operation")) return false;
+        const uint32_t operands[] = {step.a, step.b, step.c};
+        for (uint32_t i = 0; i < register_operands(static_cast<PlanOp>(step.op)); ++i) {
+            if (!value(operands[i])) return false;
+        }
+        ++registers_;
+        return require(reads_what_exists(step), "a plan reads an argument that it cannot have");
+    }
+
+    bool check(const record::Check& check) {
+        return value(check.condition) && string(check.message) && each(reader_.words, check.values, &Validator::value);
+    }
+
+    bool variant(const record::Variant& variant) {
+        variant_ = &variant;
+        return string(variant.target) && string(variant.profile) && plan(variant.steps) &&
+               require(variant.layouts.count == parameters_.count, "a variant lacks a layout for each parameter") &&
+               each(reader_.layouts, variant.layouts, &Validator::layout) &&
+               each(reader_.modules, variant.modules, &Validator::module) &&
+               each(reader_.functions, variant.functions, &Validator::function) &&
+               each(reader_.checks, variant.guards, &Validator::check) &&
+               each(reader_.words, variant.scratch, &Validator::value) &&
+               each(reader_.dispatches, variant.dispatches, &Validator::dispatch);
+    }
+
+    bool layout(const record::Layout& layout) {
+        const bool is_power_of_two = layout.alignment != 0 && (layout.alignment & (layout.alignment - 1)) == 0;
+        return require(is_power_of_two && layout.stride_multiple != 0, "a layout is impossible");
+    }
+
+    bool module(const record::Module& module) { return blob(module.bytes); }
+
+    bool function(const record::Function& function) {
+        return string(function.name) && string(function.label) &&
+               require(function.module < variant_->modules.count, "a function's module is missing") &&
+               require(function.code_offset <= reader_.modules[variant_->modules][function.module].bytes.count,
+                       "a function starts outside its module") &&
+               require(function.group[0] != 0 && function.group[1] != 0 && function.group[2] != 0, "a group is empty") &&
+               blob(function.buffer_written) && blob(function.driver_data) && blob(function.scalar_types) &&
+               each(reader_.blobs, function.scalar_types, &Validator::scalar_type) && dynamic_shared(function);
+    }
+
+    bool dynamic_shared(const record::Function& function) {
+        if (!inside(function.dynamic_shared, reader_.words.count) || !spend(function.dynamic_shared.count)) return false;
+        const Table<uint32_t> words = reader_.words[function.dynamic_shared];
+        bool counted = words.count % 2 == 0;
+        for (uint32_t i = 0; i < words.count; i += 2) counted = counted && words[i] < function.scalar_types.count;
+        return require(counted, "a shared array's length is missing");
+    }
+
+    bool dispatch(const record::Dispatch& dispatch) {
+        if (!require(dispatch.function < variant_->functions.count, "a dispatch's function is missing")) return false;
+        const record::Function& function = reader_.functions[variant_->functions][dispatch.function];
+        written_ = reader_.blobs.address(function.buffer_written.first);
+        return require(dispatch.buffers.count == function.buffer_written.count &&
+                           dispatch.scalars.count == function.scalar_types.count,
+                       "a dispatch does not give its function what it takes") &&
+               value(dispatch.grid[0]) && value(dispatch.grid[1]) && value(dispatch.grid[2]) &&
+               each(reader_.words, dispatch.scalars, &Validator::value) &&
+               each(reader_.words, dispatch.buffers, &Validator::buffer);
+    }
+
+    bool buffer(const uint32_t& word) {
+        const bool is_written = *written_++ != 0;
+        if ((word & record::kScratchBit) != 0) {
+            return require((word ^ record::kScratchBit) < variant_->scratch.count, "a scratch buffer is missing");
+        }
+        return require(word < parameters_.count && !has_role(word, Role::Scalar), "a dispatch's array is missing") &&
+               require(!is_written || !has_role(word, Role::Input), "a dispatch writes an input");
+    }
+
+    const Reader& reader_;
+    size_t budget_;
+    const char* problem_ = nullptr;
+    Table<record::Parameter> parameters_;
+    uint32_t dimension_count_ = 0;
+    uint32_t registers_ = 0;
+    const record::Variant* variant_ = nullptr;
+    const uint8_t* written_ = nullptr;  ///< For the dispatch's next buffer.
+};
+
+}  // namespace
+
+uint32_t record::checksum(const uint8_t* bytes, size_t size) {
+    uint32_t crc = ~0U;
+    for (size_t i = 0; i < size; ++i) crc = (crc >> 8U) ^ kCrcTable.entries[(crc ^ bytes[i]) & 0xFFU];
+    return ~crc;
+}
+
+const char* Reader::open(const uint8_t* bytes, size_t size) {
+    *this = {};
+    if (const char* problem = check_header(bytes, size)) return problem;
+    header = reinterpret_cast<const record::Header*>(bytes);
+    for (const record::Section& section : Table<record::Section>{bytes + sizeof *header, header->section_count}) {
+        if (section.offset % record::kAlignment != 0 ||
+            section.offset + uint64_t{section.count} * section.record_bytes > size) {
+            return "a section lies outside it";
+        }
+        if (uint32_t(section.kind) >= record::kSectionKinds && (section.flags & record::kRequired) != 0) {
+            return "it needs a later runtime: it has a required section that this one does not know";
+        }
+        if (!bind_section(*this, bytes, section)) return "a section is repeated, or its records have the wrong size";
+    }
+    return Validator(*this, size).run();
+}
+
+}  // namespace weft::bundle

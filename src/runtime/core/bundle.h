@@ -1,0 +1,19 @@
+#pragma once
+
+#include "runtime/core/instance.h"
+#include "runtime/core/plan.h"
+
+struct weft_bundle : weft::runtime::Counted {
+    weft_instance* instance = nullptr;
+    weft::runtime::Array<uint64_t> copy;  ///< Empty when the bytes are borrowed.
+    weft::bundle::Reader reader;
+};
+
+namespace weft::runtime {
+
+weft_module_info describe(const bundle::Reader& reader, const record::Module& module);
+weft_function_info describe(const bundle::Reader& reader, const record::Function& function);
+
+weft_status check_entry_index(const weft_bundle& bundle, uint32_t entry, weft_error* error);
+
+}  // namespace weft::runtime

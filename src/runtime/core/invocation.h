@@ -1,0 +1,83 @@
+// An invocation goes from its arguments to a variant (choose.cpp), from there to work for the driver (bind.cpp), and
+// is then run any number of times (invocation.cpp).
+#pragma once
+
+#include "runtime/core/buffer.h"
+#include "runtime/core/program.h"
+
+namespace weft::runtime {
+
+struct Slot {
+    weft_view* view;
+    bool is_set;
+    bool overlaps;  ///< With an argument that is written, so it must be staged whatever the variant.
+    bool is_staged;
+};
+
+/// A piece of scratch: a variant's buffer, or the packed copy of an argument.
+struct Region {
+    uint64_t bytes;
+    Memory* own;           ///< Kept from run to run.
+    const Memory* memory;  ///< That, or the arena.
+    uint64_t offset;
+};
+
+struct Prepared;
+
+}  // namespace weft::runtime
+
+struct weft_invocation : weft::runtime::Counted {
+    enum class Stage : uint8_t { Changed, Chosen, Bound };
+
+    weft_invocation(weft_program* owner, const weft::bundle::record::Entry& entry_record)
+        : program(owner), device(*owner->device), reader(owner->bundle->reader), entry(entry_record), call(reader, entry) {}
+
+    weft_program* program;
+    weft_device& device;
+    const weft::bundle::Reader& reader;
+    const weft::bundle::record::Entry& entry;
+    weft::runtime::Text label;
+
+    weft::runtime::Call call;
+    weft::runtime::Array<weft::runtime::Slot> slots;
+    weft_buffer* arena = nullptr;
+    Stage stage = Stage::Changed;
+
+    // From `Chosen` on.
+    weft_invocation_info info = {};
+    const weft::runtime::Loaded* loaded = nullptr;
+    weft::runtime::Array<weft::runtime::Region> regions;  ///< One for each parameter, then the variant's scratch.
+
+    // From `Bound` on.
+    weft::runtime::Array<weft_dispatch> dispatches;
+    weft::runtime::Array<weft_binding> bindings;
+    weft::runtime::Array<void*> pointers;
+    weft::runtime::Array<int64_t> scalars;
+    weft_work work = {};
+    weft::runtime::Prepared* prepared = nullptr;
+
+    const weft::bundle::record::Variant& variant() const { return reader.variants[entry.variants][info.variant]; }
+};
+
+namespace weft::runtime {
+
+/// What `prepare` made.
+struct Prepared : Resource {
+    weft_allocator allocator = {};
+    void* state = nullptr;
+};
+
+/// Checks the call, then picks and loads a variant, whose plan `invocation.call` is left holding.
+weft_status choose_variant(weft_invocation& invocation, weft_error* error);
+
+/// Finds memory for the scratch and describes the work. The arguments and the arena are pinned.
+weft_status bind_work(weft_invocation& invocation, weft_error* error);
+
+/// These read the plan that was evaluated last.
+bool has_groups(const Call& call, const record::Dispatch& dispatch);
+int64_t shared_bytes(const weft_invocation& invocation, const record::Function& function, const record::Dispatch& dispatch);
+
+/// Of scratch, and so of an arena and of the regions in it.
+uint64_t scratch_alignment(const weft_device& device);
+
+}  // namespace weft::runtime

@@ -1,0 +1,149 @@
+#include "runtime/drivers/cpu/pool.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "runtime/core/platform.h"
+
+namespace weft::cpu {
+namespace {
+
+constexpr uint32_t kOpen = 1;
+constexpr uint32_t kCallerSleeps = 2;
+constexpr uint32_t kOneInside = 4;
+
+/// Longer than the usual gap between two dispatches, and a few times what waking a thread costs.
+constexpr uint64_t kSpinNs = 200'000;
+/// After this, spinning gives way to any thread that wants the core.
+constexpr uint64_t kPoliteAfterNs = 20'000;
+
+void relax() {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#else
+    asm volatile("isb");
+#endif
+}
+
+/// False if it is time to sleep instead.
+template <typename Condition>
+bool spin_until(Condition done) {
+    constexpr int kTriesPerClockRead = 64;
+    for (uint64_t start = 0;;) {
+        for (int i = 0; i < kTriesPerClockRead; ++i) {
+            if (done()) return true;
+            relax();
+        }
+        const uint64_t now = weft_get_nanoseconds();
+        if (start == 0) start = now;
+        if (now - start > kSpinNs) return false;
+        if (now - start > kPoliteAfterNs) sched_yield();
+    }
+}
+
+/// A sleeping helper's futex bit, so that a small job wakes only those that it can use.
+uint32_t bit_of(uint32_t index) { return 1U << runtime::min(index, 31U); }
+
+void wake_up_to(const std::atomic<uint32_t>& word, uint32_t last_index) {
+    syscall(SYS_futex, &word, FUTEX_WAKE_BITSET_PRIVATE, INT_MAX, nullptr, nullptr, bit_of(last_index) * 2 - 1);
+}
+
+}  // namespace
+
+Pool::~Pool() {
+    if (process_ != getpid()) return;
+    stopping_ = true;
+    ++generation_;
+    wake_up_to(generation_, UINT32_MAX);
+    for (size_t i = 0; i < started_; ++i) pthread_join(helpers_[i].thread, nullptr);
+}
+
+bool Pool::reserve(const weft_allocator& allocator, uint32_t threads) { return helpers_.resize(allocator, threads - 1); }
+
+void Pool::start_helpers() {
+    started_ = 0;
+    sleepers_ = 0;
+    gate_ = 0;
+    // Signals are for the application's own threads. Faults cannot be held back, and its handlers should see them.
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    constexpr int kFaults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE};
+    for (const int fault : kFaults) sigdelset(&blocked, fault);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    const auto main = [](void* argument) -> void* {
+        const auto* helper = static_cast<Helper*>(argument);
+        pthread_setname_np(pthread_self(), "weft");
+        helper->pool->serve(helper->index);
+        return nullptr;
+    };
+    for (Helper& helper : helpers_) {
+        helper = {.pool = this, .index = static_cast<uint32_t>(started_ + 1)};
+        if (pthread_create(&helper.thread, nullptr, main, &helper) != 0) break;  // Fewer will do.
+        ++started_;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+bool Pool::acquire() {
+    // A user that is another process was a thread of the parent, and did not come through the fork.
+    const pid_t self = getpid();
+    if (user_.exchange(self, std::memory_order_acquire) == self) return false;
+    if (process_.load(std::memory_order_relaxed) != self) {
+        start_helpers();
+        process_ = self;
+    }
+    return true;
+}
+
+void Pool::run(Work work, void* job, uint32_t count) {
+    if (!acquire()) {
+        work(job, 0);
+        return;
+    }
+    work_ = work;
+    job_ = job;
+    count_ = count;
+    gate_.fetch_or(kOpen, std::memory_order_release);
+    ++generation_;
+    if (sleepers_ != 0) wake_up_to(generation_, count - 1);
+    work(job, 0);
+    await_helpers();
+    user_.store(0, std::memory_order_release);
+}
+
+void Pool::await_helpers() {
+    if (gate_.fetch_and(~kOpen, std::memory_order_acquire) < kOneInside) return;
+    if (spin_until([&] { return gate_.load(std::memory_order_acquire) < kOneInside; })) return;
+    for (uint32_t seen = gate_.fetch_or(kCallerSleeps) | kCallerSleeps; seen >= kOneInside; seen = gate_) {
+        runtime::platform::sleep_while(gate_, seen);
+    }
+    gate_.fetch_and(~kCallerSleeps);
+}
+
+void Pool::await_job(uint32_t seen, uint32_t index) {
+    if (spin_until([&] { return generation_.load(std::memory_order_relaxed) != seen; })) return;
+    ++sleepers_;
+    while (generation_ == seen) {
+        syscall(SYS_futex, &generation_, FUTEX_WAIT_BITSET_PRIVATE, seen, nullptr, nullptr, bit_of(index));
+    }
+    --sleepers_;
+}
+
+void Pool::serve(uint32_t index) {
+    while (true) {
+        const uint32_t seen = generation_;
+        if (stopping_) return;
+        if ((gate_.fetch_add(kOneInside, std::memory_order_acquire) & kOpen) != 0 && index < count_) work_(job_, index);
+        if (gate_.fetch_sub(kOneInside, std::memory_order_release) == kOneInside + kCallerSleeps) {
+            runtime::platform::wake_all(gate_);
+        }
+        await_job(seen, index);
+    }
+}
+
+}  // namespace weft::cpu
