@@ -12,7 +12,7 @@
 #ifndef WEFT_WEFT_H
 #define WEFT_WEFT_H
 
-/* NOLINTBEGIN(modernize-*, readability-identifier-naming, performance-enum-size): this is C. */
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C. */
 #include <stddef.h>
 #include <stdint.h>
 
@@ -43,51 +43,48 @@ typedef struct weft_fence weft_fence;
 typedef struct weft_driver weft_driver; /* In weft_driver.h. */
 
 typedef uint32_t weft_status;
-enum {
-    WEFT_OK = 0,
-    WEFT_INVALID_ARGUMENT = 1,
-    WEFT_INVALID_BUNDLE = 2,
-    WEFT_NOT_FOUND = 3,   /* No such driver, device, entry or parameter. */
-    WEFT_UNSUPPORTED = 4, /* A valid request that this device cannot serve. */
-    WEFT_OUT_OF_MEMORY = 5,
-    WEFT_DESTROYED = 6,
-    WEFT_TIMEOUT = 7,
-    WEFT_DEVICE_ERROR = 8 /* The device or its library failed, or stopped the program. */
-};
+#define WEFT_OK 0U
+#define WEFT_INVALID_ARGUMENT 1U
+#define WEFT_INVALID_BUNDLE 2U
+#define WEFT_NOT_FOUND 3U   /* No such driver, device, entry or parameter. */
+#define WEFT_UNSUPPORTED 4U /* A valid request that this device cannot serve. */
+#define WEFT_OUT_OF_MEMORY 5U
+#define WEFT_DESTROYED 6U
+#define WEFT_TIMEOUT 7U
+#define WEFT_DEVICE_ERROR 8U /* The device or its library failed, or stopped the program. */
 
 typedef struct weft_error {
     char message[2048];
 } weft_error;
 
 typedef uint32_t weft_type;
-enum {
-    WEFT_BOOL = 0, /* One byte, 0 or 1. */
-    WEFT_I8 = 1,
-    WEFT_I16 = 2,
-    WEFT_I32 = 3,
-    WEFT_I64 = 4,
-    WEFT_U8 = 5,
-    WEFT_U16 = 6,
-    WEFT_U32 = 7,
-    WEFT_U64 = 8,
-    WEFT_F16 = 9,
-    WEFT_BF16 = 10,
-    WEFT_F32 = 11,
-    WEFT_F64 = 12
-};
+#define WEFT_BOOL 0U /* One byte, 0 or 1. */
+#define WEFT_I8 1U
+#define WEFT_I16 2U
+#define WEFT_I32 3U
+#define WEFT_I64 4U
+#define WEFT_U8 5U
+#define WEFT_U16 6U
+#define WEFT_U32 7U
+#define WEFT_U64 8U
+#define WEFT_F16 9U
+#define WEFT_BF16 10U
+#define WEFT_F32 11U
+#define WEFT_F64 12U
 
 typedef uint32_t weft_role;
-enum { WEFT_SCALAR = 0, WEFT_INPUT = 1, WEFT_OUTPUT = 2, WEFT_INOUT = 3 };
+#define WEFT_SCALAR 0U
+#define WEFT_INPUT 1U
+#define WEFT_OUTPUT 2U
+#define WEFT_INOUT 3U
 
 typedef uint32_t weft_format;
-enum {
-    WEFT_FORMAT_SOURCE = 0,
-    WEFT_FORMAT_X86_64 = 1,
-    WEFT_FORMAT_AARCH64 = 2,
-    WEFT_FORMAT_PTX = 3,
-    WEFT_FORMAT_SPIRV = 4,
-    WEFT_FORMAT_WGSL = 5
-};
+#define WEFT_FORMAT_SOURCE 0U
+#define WEFT_FORMAT_X86_64 1U
+#define WEFT_FORMAT_AARCH64 2U
+#define WEFT_FORMAT_PTX 3U
+#define WEFT_FORMAT_SPIRV 4U
+#define WEFT_FORMAT_WGSL 5U
 
 /* What a variant needs, or a device has. */
 typedef uint64_t weft_features;
@@ -147,7 +144,7 @@ WEFT_API weft_status weft_instance_count_devices(weft_instance* instance, const 
 
 /* ---- Bundle: validated bytes, and what they say, with no device ---- */
 
-enum { WEFT_BUNDLE_BORROW = 1 }; /* Read the bytes in place. They are aligned to 8 and outlive the bundle. */
+#define WEFT_BUNDLE_BORROW 1U /* Read the bytes in place. They are aligned to 8 and outlive the bundle. */
 
 typedef struct weft_fingerprint {
     uint8_t bytes[32];
@@ -319,12 +316,10 @@ typedef struct weft_device_desc {
     weft_hooks hooks;
 } weft_device_desc;
 
-enum {
-    WEFT_DEVICE_HOST_MEMORY = 1, /* Its buffers are ordinary memory, and its work is done when the call returns. */
-    WEFT_DEVICE_TIMESTAMPS = 2,  /* It times work by its own clock, and dispatch by dispatch. */
-    WEFT_DEVICE_SOFTWARE = 4,    /* A GPU interface that the CPU emulates. */
-    WEFT_DEVICE_WHOLE_BUFFER_HAZARDS = 8 /* A buffer that one argument writes can serve no other directly. */
-};
+#define WEFT_DEVICE_HOST_MEMORY 1U /* Its buffers are ordinary memory, and its work is done when the call returns. */
+#define WEFT_DEVICE_TIMESTAMPS 2U  /* It times work by its own clock, and dispatch by dispatch. */
+#define WEFT_DEVICE_SOFTWARE 4U    /* A GPU interface that the CPU emulates. */
+#define WEFT_DEVICE_WHOLE_BUFFER_HAZARDS 8U /* A buffer that one argument writes can serve no other directly. */
 
 /* A limit of 0 means none. */
 typedef struct weft_device_info {
@@ -366,7 +361,7 @@ WEFT_API weft_status weft_fence_wait(weft_fence* fence, uint64_t timeout_ns, wef
 
 /* ---- Buffer: bytes on a device ---- */
 
-enum { WEFT_BUFFER_READ_ONLY = 1 };
+#define WEFT_BUFFER_READ_ONLY 1U
 
 typedef struct weft_buffer_desc {
     uint32_t size;
@@ -476,5 +471,5 @@ WEFT_API weft_status weft_invocation_trace(weft_invocation* invocation, weft_spa
 #ifdef __cplusplus
 }
 #endif
-/* NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size) */
+/* NOLINTEND(modernize-*, readability-identifier-naming) */
 #endif

@@ -14,7 +14,7 @@
 #ifndef WEFT_WEFT_DRIVER_H
 #define WEFT_WEFT_DRIVER_H
 
-/* NOLINTBEGIN(modernize-*, readability-identifier-naming, performance-enum-size): this is C. */
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C. */
 #include "weft.h"
 
 #ifdef __cplusplus
@@ -118,7 +118,7 @@ typedef struct weft_timing {
     uint64_t* nanoseconds; /* The start, then the end of each dispatch (with `per_dispatch`) or of it all. */
 } weft_timing;
 
-enum { WEFT_DRIVER_CONCURRENT = 1 };
+#define WEFT_DRIVER_CONCURRENT 1U
 
 /* `device`, `loaded` and `prepared` are the driver's own objects. */
 struct weft_driver {
@@ -189,5 +189,5 @@ typedef struct weft_recording_native {
 #ifdef __cplusplus
 }
 #endif
-/* NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size) */
+/* NOLINTEND(modernize-*, readability-identifier-naming) */
 #endif

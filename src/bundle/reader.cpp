@@ -203,13 +203,15 @@ class Validator {
                require(function.module < variant_->modules.count, "a function's module is missing") &&
                require(function.code_offset <= reader_.modules[variant_->modules][function.module].bytes.count,
                        "a function starts outside its module") &&
-               require(function.group[0] != 0 && function.group[1] != 0 && function.group[2] != 0, "a group is empty") &&
+               require(function.group[0] != 0 && function.group[1] != 0 && function.group[2] != 0,
+                       "a group is empty") &&
                blob(function.buffer_written) && blob(function.driver_data) && blob(function.scalar_types) &&
                each(reader_.blobs, function.scalar_types, &Validator::scalar_type) && dynamic_shared(function);
     }
 
     bool dynamic_shared(const record::Function& function) {
-        if (!inside(function.dynamic_shared, reader_.words.count) || !spend(function.dynamic_shared.count)) return false;
+        if (!inside(function.dynamic_shared, reader_.words.count) || !spend(function.dynamic_shared.count))
+            return false;
         const Table<uint32_t> words = reader_.words[function.dynamic_shared];
         bool counted = words.count % 2 == 0;
         for (uint32_t i = 0; i < words.count; i += 2) counted = counted && words[i] < function.scalar_types.count;

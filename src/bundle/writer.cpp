@@ -61,9 +61,11 @@ class Writer {
         for (uint32_t kind = 0; kind < record::kSectionKinds; ++kind) {
             const auto& [bytes, record_bytes] = sections_[kind];
             if (bytes.empty()) continue;
-            append(table, record::Section{.kind = SectionKind(kind), .flags = record::kRequired,
+            append(table, record::Section{.kind = SectionKind(kind),
+                                          .flags = record::kRequired,
                                           .offset = uint32_t(start + contents.size()),
-                                          .count = uint32_t(bytes.size() / record_bytes), .record_bytes = record_bytes});
+                                          .count = uint32_t(bytes.size() / record_bytes),
+                                          .record_bytes = record_bytes});
             contents.insert(contents.end(), bytes.begin(), bytes.end());
             contents.resize(aligned(contents.size()));
         }
@@ -213,7 +215,8 @@ uint32_t count_sections(const Bytes& body) {
 Result<Bytes> write(const Bundle& bundle) {
     std::set<std::string> names;
     for (const Entry& entry : bundle.entries) {
-        if (!names.insert(entry.name).second) return Error{"a bundle cannot hold two entries named '" + entry.name + "'"};
+        if (!names.insert(entry.name).second)
+            return Error{"a bundle cannot hold two entries named '" + entry.name + "'"};
     }
     const Bytes body = Writer().body_of(bundle);
     if (body.size() > UINT32_MAX - sizeof(record::Header)) return Error{"a bundle cannot be larger than 4 GiB"};

@@ -71,7 +71,8 @@ Access::~Access() {
 
 weft_status Access::check(weft_error* error) const {
     if (!destroyed_) return WEFT_OK;
-    return labelled(weft_error_set(error, WEFT_DESTROYED, "the device has been destroyed"), "device", device_.label.get(), error);
+    return labelled(weft_error_set(error, WEFT_DESTROYED, "the device has been destroyed"), "device",
+                    device_.label.get(), error);
 }
 
 void Access::adopt(Resource& resource, const Resource::Kind& kind) {

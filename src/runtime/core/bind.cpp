@@ -5,7 +5,8 @@ namespace weft::runtime {
 namespace {
 
 constexpr Resource::Kind kPrepared = {
-    .hand_back = [](Resource& self) { self.device->driver->discard(self.device->state, static_cast<Prepared&>(self).state); },
+    .hand_back =
+        [](Resource& self) { self.device->driver->discard(self.device->state, static_cast<Prepared&>(self).state); },
     .destroy = [](Resource& self) { destroy(static_cast<Prepared&>(self).allocator, static_cast<Prepared*>(&self)); },
 };
 
@@ -20,7 +21,8 @@ weft_status check_arena(const weft_invocation& invocation, weft_error* error) {
     for (uint32_t i = 0; i < invocation.slots.size(); ++i) {
         const weft_view* view = invocation.slots[i].view;
         if (view != nullptr && may_overlap(*arena.memory, used, *view->buffer->memory, view->span)) {
-            return weft_error_set(error, WEFT_INVALID_ARGUMENT, "'%s' overlaps the scratch arena", invocation.call.name(i));
+            return weft_error_set(error, WEFT_INVALID_ARGUMENT, "'%s' overlaps the scratch arena",
+                                  invocation.call.name(i));
         }
     }
     return WEFT_OK;
@@ -37,7 +39,8 @@ weft_status place_region(weft_invocation& invocation, Region& region, bool is_us
         region.memory = is_used ? invocation.arena->memory : nullptr;
         return WEFT_OK;
     }
-    if (region.own == nullptr) WEFT_RETURN_IF_FAILED(allocate_memory(invocation.device, region.bytes, region.own, error));
+    if (region.own == nullptr)
+        WEFT_RETURN_IF_FAILED(allocate_memory(invocation.device, region.bytes, region.own, error));
     region.memory = region.own;
     region.offset = 0;
     return WEFT_OK;
@@ -47,7 +50,8 @@ weft_status place_regions(weft_invocation& invocation, weft_error* error) {
     if (invocation.arena != nullptr) WEFT_RETURN_IF_FAILED(check_arena(invocation, error));
     const size_t parameters = invocation.slots.size();
     for (size_t i = 0; i < invocation.regions.size(); ++i) {
-        const bool is_used = i < parameters ? invocation.slots[i].is_staged : i - parameters < invocation.variant().scratch.count;
+        const bool is_used =
+            i < parameters ? invocation.slots[i].is_staged : i - parameters < invocation.variant().scratch.count;
         WEFT_RETURN_IF_FAILED(place_region(invocation, invocation.regions[i], is_used, error));
     }
     return WEFT_OK;
@@ -138,7 +142,8 @@ bool has_groups(const Call& call, const record::Dispatch& dispatch) {
     return call.value(dispatch.grid[0]) > 0 && call.value(dispatch.grid[1]) > 0 && call.value(dispatch.grid[2]) > 0;
 }
 
-int64_t shared_bytes(const weft_invocation& invocation, const record::Function& function, const record::Dispatch& dispatch) {
+int64_t shared_bytes(const weft_invocation& invocation, const record::Function& function,
+                     const record::Dispatch& dispatch) {
     const auto rounded = [](int64_t bytes) {
         return saturating_add(bytes, bundle::kSharedAlignment - 1) & -int64_t{bundle::kSharedAlignment};
     };

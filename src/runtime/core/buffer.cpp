@@ -7,7 +7,10 @@ namespace {
 constexpr uint64_t kGranule = 64;
 
 constexpr Resource::Kind kMemory = {
-    .hand_back = [](Resource& self) { self.device->driver->free(self.device->state, &static_cast<Memory&>(self).driver_memory); },
+    .hand_back =
+        [](Resource& self) {
+            self.device->driver->free(self.device->state, &static_cast<Memory&>(self).driver_memory);
+        },
     .notify =
         [](Resource& self) {
             const auto& memory = static_cast<Memory&>(self);
@@ -49,8 +52,9 @@ weft_status wrap_memory(weft_device& device, const weft_buffer_desc& desc, Memor
         return weft_error_set(error, WEFT_INVALID_ARGUMENT, "there are not %llu bytes to wrap", ULong{desc.bytes});
     }
     // Even an empty array is bound to something, and frameworks give theirs no address.
-    WEFT_RETURN_IF_FAILED(desc.bytes == 0 ? allocate_memory(device, 0, memory, error)
-                                          : make_memory(device, {desc.bytes, 1, desc.pointer, desc.handle}, memory, error));
+    WEFT_RETURN_IF_FAILED(desc.bytes == 0
+                              ? allocate_memory(device, 0, memory, error)
+                              : make_memory(device, {desc.bytes, 1, desc.pointer, desc.handle}, memory, error));
     const Locked locked(device.lock);
     memory->release = desc.release;
     memory->release_context = desc.release_context;
@@ -84,8 +88,9 @@ weft_status allocate_memory(weft_device& device, uint64_t bytes, Memory*& memory
     const uint64_t rounded = round_up(max<uint64_t>(bytes, 1), kGranule);
     const uint64_t limit = device.info.max_buffer_bytes;
     if (limit != 0 && rounded > limit) {
-        return weft_error_set(error, WEFT_UNSUPPORTED, "a buffer of %llu bytes is beyond the limit of %s, which is %llu",
-                              ULong{bytes}, device.info.name, ULong{limit});
+        return weft_error_set(error, WEFT_UNSUPPORTED,
+                              "a buffer of %llu bytes is beyond the limit of %s, which is %llu", ULong{bytes},
+                              device.info.name, ULong{limit});
     }
     return make_memory(device, {.bytes = rounded}, memory, error);
 }
@@ -95,11 +100,13 @@ bool may_overlap(const Memory& a, Span a_span, const Memory& b, Span b_span) {
     if (a.address() == 0 && &a != &b) {
         if (a.driver_memory.handle == 0 || a.driver_memory.handle != b.driver_memory.handle) return false;
     }
-    return a.address() + a_span.begin < b.address() + b_span.end && b.address() + b_span.begin < a.address() + a_span.end;
+    return a.address() + a_span.begin < b.address() + b_span.end &&
+           b.address() + b_span.begin < a.address() + a_span.end;
 }
 
 weft_status buffer_destroyed(const weft_buffer& buffer, weft_error* error) {
-    return labelled(weft_error_set(error, WEFT_DESTROYED, "the buffer has been destroyed"), "buffer", buffer.label.get(), error);
+    return labelled(weft_error_set(error, WEFT_DESTROYED, "the buffer has been destroyed"), "buffer",
+                    buffer.label.get(), error);
 }
 
 weft_status Pin::take(const weft_buffer& buffer, weft_error* error) {
@@ -114,12 +121,14 @@ Pin::~Pin() {
 
 }  // namespace weft::runtime
 
-weft_status weft_buffer_create(weft_device* device, const weft_buffer_desc* desc, weft_buffer** result, weft_error* error) {
+weft_status weft_buffer_create(weft_device* device, const weft_buffer_desc* desc, weft_buffer** result,
+                               weft_error* error) {
     if (!clear(result) || device == nullptr || desc == nullptr) return null_argument(__func__, error);
     return make_buffer(*device, read_sized(desc), false, result, error);
 }
 
-weft_status weft_buffer_wrap(weft_device* device, const weft_buffer_desc* desc, weft_buffer** result, weft_error* error) {
+weft_status weft_buffer_wrap(weft_device* device, const weft_buffer_desc* desc, weft_buffer** result,
+                             weft_error* error) {
     if (!clear(result) || device == nullptr || desc == nullptr) return null_argument(__func__, error);
     return make_buffer(*device, read_sized(desc), true, result, error);
 }

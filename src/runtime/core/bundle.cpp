@@ -33,7 +33,8 @@ weft_status find_named(const Reader& reader, const Table<Record>& table, const c
 
 template <typename Record>
 weft_status list_names(const Reader& reader, const Table<Record>& table, weft_error* error) {
-    for (uint32_t i = 0; i < table.count; ++i) append(error, "%s '%s'", i == 0 ? "" : ",", reader.string(table[i].name));
+    for (uint32_t i = 0; i < table.count; ++i)
+        append(error, "%s '%s'", i == 0 ? "" : ",", reader.string(table[i].name));
     if (table.count == 0) append(error, " none");
     return WEFT_NOT_FOUND;
 }
@@ -47,7 +48,8 @@ weft_status open_bytes(weft_bundle& bundle, const void* bytes, size_t size, uint
         return weft_error_set(error, WEFT_INVALID_ARGUMENT, "a borrowed bundle must be aligned to 8 bytes");
     }
     const char* problem = bundle.reader.open(static_cast<const uint8_t*>(bytes), size);
-    return problem == nullptr ? WEFT_OK : weft_error_set(error, WEFT_INVALID_BUNDLE, "cannot read this bundle: %s", problem);
+    return problem == nullptr ? WEFT_OK
+                              : weft_error_set(error, WEFT_INVALID_BUNDLE, "cannot read this bundle: %s", problem);
 }
 
 weft_status take_shape(Call& call, uint32_t parameter, const weft_shape& shape, bool takes_arrays, weft_error* error) {
@@ -96,7 +98,8 @@ weft_status weft::runtime::check_entry_index(const weft_bundle& bundle, uint32_t
 
 weft_status weft_bundle_create(weft_instance* instance, const void* bytes, size_t byte_count, uint32_t flags,
                                weft_bundle** result, weft_error* error) {
-    if (!clear(result) || instance == nullptr || (bytes == nullptr && byte_count != 0)) return null_argument(__func__, error);
+    if (!clear(result) || instance == nullptr || (bytes == nullptr && byte_count != 0))
+        return null_argument(__func__, error);
     auto* bundle = make<weft_bundle>(instance->allocator);
     if (bundle == nullptr) return out_of_memory(error);
     bundle->instance = retain(instance);
@@ -133,7 +136,8 @@ weft_status weft_bundle_find_parameter(const weft_bundle* bundle, uint32_t entry
     const Reader& reader = bundle->reader;
     const Table<record::Parameter> parameters = reader.parameters[reader.entries[entry].parameters];
     if (find_named(reader, parameters, name, *parameter) == WEFT_OK) return WEFT_OK;
-    weft_error_set(error, WEFT_NOT_FOUND, "'%s' has no parameter '%s'; it has", reader.string(reader.entries[entry].name), name);
+    weft_error_set(error, WEFT_NOT_FOUND, "'%s' has no parameter '%s'; it has",
+                   reader.string(reader.entries[entry].name), name);
     return list_names(reader, parameters, error);
 }
 
@@ -180,11 +184,14 @@ weft_status weft_bundle_get_dimension(const weft_bundle* bundle, uint32_t entry_
     const record::Entry* entry = find_entry(bundle, entry_index);
     if (entry == nullptr || index >= entry->dimensions.count) return WEFT_NOT_FOUND;
     const record::Dimension& dimension = bundle->reader.dimensions[entry->dimensions][index];
-    write_sized(info, {.parameter = dimension.parameter, .axis = dimension.axis, .name = bundle->reader.string(dimension.name)});
+    write_sized(
+        info,
+        {.parameter = dimension.parameter, .axis = dimension.axis, .name = bundle->reader.string(dimension.name)});
     return WEFT_OK;
 }
 
-weft_status weft_bundle_get_variant(const weft_bundle* bundle, uint32_t entry, uint32_t index, weft_variant_info* info) {
+weft_status weft_bundle_get_variant(const weft_bundle* bundle, uint32_t entry, uint32_t index,
+                                    weft_variant_info* info) {
     const record::Variant* variant = find_variant(bundle, entry, index);
     if (variant == nullptr) return WEFT_NOT_FOUND;
     write_sized(info, {.subgroup_size = variant->subgroup_size,
@@ -227,7 +234,8 @@ weft_status weft_bundle_infer_shapes(const weft_bundle* bundle, uint32_t entry, 
         WEFT_RETURN_IF_FAILED(take_shape(call, i, shapes[i], dimensions == nullptr, error));
     }
     for (size_t i = 0; dimensions != nullptr && i < call.dimensions.size(); ++i) call.dimensions[i] = dimensions[i];
-    WEFT_RETURN_IF_FAILED(call.check_family(dimensions == nullptr ? Call::Given::Inputs : Call::Given::Dimensions, error));
+    WEFT_RETURN_IF_FAILED(
+        call.check_family(dimensions == nullptr ? Call::Given::Inputs : Call::Given::Dimensions, error));
     for (uint32_t i = 0; i < call.arguments.size(); ++i) {
         const weft_argument& argument = call.arguments[i];
         if (argument.role == WEFT_SCALAR) continue;

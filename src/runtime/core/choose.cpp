@@ -10,7 +10,8 @@ enum class Staging : uint8_t { Unavoidable, ForLayout, Everything };
 bool is_written(const weft_argument& argument) { return argument.role == WEFT_OUTPUT || argument.role == WEFT_INOUT; }
 
 bool conflict(const weft_device& device, const weft_view& a, const weft_view& b) {
-    if (!device.has(WEFT_DEVICE_WHOLE_BUFFER_HAZARDS)) return may_overlap(*a.buffer->memory, a.span, *b.buffer->memory, b.span);
+    if (!device.has(WEFT_DEVICE_WHOLE_BUFFER_HAZARDS))
+        return may_overlap(*a.buffer->memory, a.span, *b.buffer->memory, b.span);
     const auto whole = [](const weft_view& view) { return Span{0, max<int64_t>(view.buffer->bytes, 1)}; };
     return may_overlap(*a.buffer->memory, whole(a), *b.buffer->memory, whole(b));
 }
@@ -22,7 +23,8 @@ void find_overlaps(weft_invocation& invocation) {
         slots[later].overlaps = false;
         for (size_t earlier = 0; earlier < later && slots[later].view != nullptr; ++earlier) {
             const bool writes_earlier = is_written(invocation.call.arguments[earlier]);
-            if (slots[earlier].view == nullptr || (!writes_earlier && !is_written(invocation.call.arguments[later]))) continue;
+            if (slots[earlier].view == nullptr || (!writes_earlier && !is_written(invocation.call.arguments[later])))
+                continue;
             if (conflict(invocation.device, *slots[earlier].view, *slots[later].view)) {
                 slots[writes_earlier ? later : earlier].overlaps = true;
             }
@@ -49,7 +51,11 @@ bool fits_layout(const Placement& placement, uint64_t address, const record::Lay
 class Candidate {
   public:
     Candidate(weft_invocation& invocation, const record::Variant& variant, weft_error* reasons)
-        : invocation_(invocation), limits_(invocation.device.info), reader_(invocation.reader), variant_(variant), reasons_(reasons) {}
+        : invocation_(invocation),
+          limits_(invocation.device.info),
+          reader_(invocation.reader),
+          variant_(variant),
+          reasons_(reasons) {}
 
     bool fits(Staging staging) { return has_features() && groups_fit() && place_arguments(staging) && plan_fits(); }
 
@@ -65,11 +71,15 @@ class Candidate {
         const weft_features missing = variant_.features & ~limits_.features;
         for (weft_features rest = missing; rest != 0; rest &= rest - 1) {
             const char* name = weft_feature_name(rest & (0 - rest));
-            append(reasons_, "%s%s", rest == missing ? "the device lacks " : ", ", name != nullptr ? name : "a feature of a later runtime");
+            append(reasons_, "%s%s", rest == missing ? "the device lacks " : ", ",
+                   name != nullptr ? name : "a feature of a later runtime");
         }
         if (missing != 0) return false;
-        if (variant_.subgroup_size == 0 || limits_.subgroup_size == 0 || variant_.subgroup_size == limits_.subgroup_size) return true;
-        append(reasons_, "it needs subgroups of %u, and the device's are of %u", variant_.subgroup_size, limits_.subgroup_size);
+        if (variant_.subgroup_size == 0 || limits_.subgroup_size == 0 ||
+            variant_.subgroup_size == limits_.subgroup_size)
+            return true;
+        append(reasons_, "it needs subgroups of %u, and the device's are of %u", variant_.subgroup_size,
+               limits_.subgroup_size);
         return false;
     }
 
@@ -89,7 +99,8 @@ class Candidate {
             for (const uint32_t size : function.group) threads = saturating_multiply(threads, size);
             bool fits = within(threads, limits_.max_group_threads, name_of(function), "threads in a group");
             for (int axis = 0; axis < 3; ++axis) {
-                fits = fits && within(function.group[axis], limits_.max_group_size[axis], name_of(function), "threads on one axis of a group");
+                fits = fits && within(function.group[axis], limits_.max_group_size[axis], name_of(function),
+                                      "threads on one axis of a group");
             }
             if (!fits || !shared_fits(function, function.static_shared_bytes)) return false;
         }
@@ -108,7 +119,8 @@ class Candidate {
         constexpr record::Layout kPacked = {WEFT_MAX_RANK, 1, 1};
         Slot& slot = invocation_.slots[index];
         const record::Layout& layout = reader_.layouts[variant_.layouts][index];
-        slot.is_staged = !fits_directly(slot, layout) || (staging == Staging::Everything && !fits_directly(slot, kPacked));
+        slot.is_staged =
+            !fits_directly(slot, layout) || (staging == Staging::Everything && !fits_directly(slot, kPacked));
         if (slot.is_staged && staging == Staging::Unavoidable && fits_directly(slot, kAnyLayout)) return false;
 
         weft_argument& argument = invocation_.call.arguments[index];
@@ -119,8 +131,10 @@ class Candidate {
             return false;
         }
         __builtin_memcpy(argument.strides, placement.strides, sizeof argument.strides);
-        argument.binding.bytes = slot.is_staged ? placement.packed_bytes() : slot.view->span.end - slot.view->span.begin;
-        return within(argument.binding.bytes, limits_.max_binding_bytes, invocation_.call.name(index), "bytes in one binding");
+        argument.binding.bytes =
+            slot.is_staged ? placement.packed_bytes() : slot.view->span.end - slot.view->span.begin;
+        return within(argument.binding.bytes, limits_.max_binding_bytes, invocation_.call.name(index),
+                      "bytes in one binding");
     }
 
     bool place_arguments(Staging staging) const {
@@ -139,7 +153,8 @@ class Candidate {
         }
         bool fits = true;
         for (const uint32_t size : reader_.words[variant_.scratch]) {
-            fits = fits && within(max<int64_t>(call.value(size), 0), limits_.max_binding_bytes, "scratch", "bytes in one binding");
+            fits = fits && within(max<int64_t>(call.value(size), 0), limits_.max_binding_bytes, "scratch",
+                                  "bytes in one binding");
         }
         for (const record::Dispatch& dispatch : reader_.dispatches[variant_.dispatches]) {
             if (!has_groups(call, dispatch)) continue;
@@ -187,7 +202,8 @@ weft_status check_target(const weft_invocation& invocation, weft_error* error) {
     for (const record::Variant& variant : variants) {
         if (same_text(reader.string(variant.target), target)) return WEFT_OK;
     }
-    weft_error_set(error, WEFT_UNSUPPORTED, "'%s' was not built for the target %s", reader.string(invocation.entry.name), target);
+    weft_error_set(error, WEFT_UNSUPPORTED, "'%s' was not built for the target %s",
+                   reader.string(invocation.entry.name), target);
     for (uint32_t i = 0; i < variants.count; ++i) {
         if (i > 0 && variants[i].target == variants[i - 1].target) continue;
         append(error, "%s %s", i == 0 ? ", only for" : ",", reader.string(variants[i].target));
@@ -200,7 +216,8 @@ weft_status size_regions(weft_invocation& invocation, weft_error* error) {
     const size_t parameters = invocation.slots.size();
     const Table<uint32_t> scratch = invocation.reader.words[invocation.variant().scratch];
     // It never shrinks, since a region may own memory.
-    if (!invocation.regions.resize(invocation.device.allocator(), max(invocation.regions.size(), parameters + scratch.count))) {
+    if (!invocation.regions.resize(invocation.device.allocator(),
+                                   max(invocation.regions.size(), parameters + scratch.count))) {
         return out_of_memory(error);
     }
     weft_invocation_info& info = invocation.info;
@@ -217,7 +234,8 @@ weft_status size_regions(weft_invocation& invocation, weft_error* error) {
         }
         region.offset = info.scratch_bytes;
         if (region.bytes >= kMaxBytes - info.scratch_bytes) {
-            return weft_error_set(error, WEFT_OUT_OF_MEMORY, "out of memory: the scratch would take %llu bytes or more", ULong{region.bytes});
+            return weft_error_set(error, WEFT_OUT_OF_MEMORY, "out of memory: the scratch would take %llu bytes or more",
+                                  ULong{region.bytes});
         }
         const uint64_t taken = round_up(max<uint64_t>(region.bytes, 1), scratch_alignment(invocation.device));
         info.scratch_bytes = min(info.scratch_bytes + taken, kMaxBytes);
@@ -243,8 +261,9 @@ weft_status choose_variant(weft_invocation& invocation, weft_error* error) {
     if (invocation.loaded == nullptr) WEFT_RETURN_IF_FAILED(search(invocation, Staging::ForLayout, nullptr, error));
     if (invocation.loaded == nullptr) {
         WEFT_RETURN_IF_FAILED(check_target(invocation, error));
-        weft_error_set(error, WEFT_UNSUPPORTED, "no variant of '%s' fits this call on %s:",
-                       invocation.reader.string(invocation.entry.name), invocation.device.info.name);
+        weft_error_set(error, WEFT_UNSUPPORTED,
+                       "no variant of '%s' fits this call on %s:", invocation.reader.string(invocation.entry.name),
+                       invocation.device.info.name);
         WEFT_RETURN_IF_FAILED(search(invocation, Staging::Everything, error, error));
         if (invocation.loaded == nullptr) return WEFT_UNSUPPORTED;
     }

@@ -134,7 +134,8 @@ class Bounce {
   public:
     weft_status allocate(const weft_device& device, const Placement& shape, weft_error* error) {
         const auto bytes = static_cast<uint64_t>(shape.packed_bytes());
-        if (bytes >= min<uint64_t>(kMaxBytes, SIZE_MAX) || !bytes_.resize(device.allocator(), bytes)) return out_of_memory(error);
+        if (bytes >= min<uint64_t>(kMaxBytes, SIZE_MAX) || !bytes_.resize(device.allocator(), bytes))
+            return out_of_memory(error);
         end = {.host = bytes_.data(), .placement = shape.packed()};
         return WEFT_OK;
     }
@@ -253,7 +254,8 @@ weft_status weft::runtime::copy_within(Access& access, const Memory& destination
 }
 
 weft_status weft_copy_for_each_run(const weft_copy* copy,
-                                   weft_status (*visit)(void* context, uint64_t destination, uint64_t source), void* context) {
+                                   weft_status (*visit)(void* context, uint64_t destination, uint64_t source),
+                                   void* context) {
     int64_t index[WEFT_MAX_RANK] = {};
     uint64_t to = copy->destination.offset;
     uint64_t from = copy->source.offset;

@@ -40,7 +40,8 @@ weft_status open_driver(weft_device& device, const weft_device_desc& desc, weft_
     device.host.native = nullptr;
 
     if (driver.copy == nullptr && !device.has(WEFT_DEVICE_HOST_MEMORY)) {
-        return weft_error_set(error, WEFT_INVALID_ARGUMENT, "the driver '%s' must have `copy`, or host memory", driver.name);
+        return weft_error_set(error, WEFT_INVALID_ARGUMENT, "the driver '%s' must have `copy`, or host memory",
+                              driver.name);
     }
     if (!device.target.assign(device.allocator(), info.target != nullptr ? info.target : driver.name) ||
         !device.name.assign(device.allocator(), info.name != nullptr ? info.name : driver.name)) {

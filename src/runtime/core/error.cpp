@@ -45,12 +45,16 @@ class Printer {
     void put_integer(char conversion, int longs, va_list* values) {
         static_assert(sizeof(size_t) == sizeof(long));
         if (conversion == 'd') {
-            const Long number = longs == 0 ? va_arg(*values, int) : longs == 1 ? va_arg(*values, long) : va_arg(*values, Long);
+            const Long number = longs == 0   ? va_arg(*values, int)
+                                : longs == 1 ? va_arg(*values, long)
+                                             : va_arg(*values, Long);
             if (number < 0) put('-');
             put_number(number < 0 ? 0 - ULong(number) : ULong(number), 10);
             return;
         }
-        const ULong number = longs == 0 ? va_arg(*values, unsigned) : longs == 1 ? va_arg(*values, unsigned long) : va_arg(*values, ULong);
+        const ULong number = longs == 0   ? va_arg(*values, unsigned)
+                             : longs == 1 ? va_arg(*values, unsigned long)
+                                          : va_arg(*values, ULong);
         put_number(number, conversion == 'x' ? 16 : 10);
     }
 

@@ -4,8 +4,8 @@
 #include "weft/weft_driver.h"
 
 /// Returns a failed status from the enclosing function.
-#define WEFT_RETURN_IF_FAILED(...)                                                               \
-    do {                                                                                         \
+#define WEFT_RETURN_IF_FAILED(...)                                                                        \
+    do {                                                                                                  \
         if (const weft_status weft_status_ = (__VA_ARGS__); weft_status_ != WEFT_OK) return weft_status_; \
     } while (false)
 

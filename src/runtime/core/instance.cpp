@@ -21,7 +21,8 @@ weft_status list_drivers(weft_instance& instance, const weft_instance_desc& desc
     for (uint32_t i = 0; i < desc.driver_count; ++i) {
         const weft_driver driver = read_sized(desc.drivers == nullptr ? nullptr : desc.drivers[i]);
         if (!is_complete(driver)) {
-            return weft_error_set(error, WEFT_INVALID_ARGUMENT, "driver %u lacks its size, its name or a call that it must have", i);
+            return weft_error_set(error, WEFT_INVALID_ARGUMENT,
+                                  "driver %u lacks its size, its name or a call that it must have", i);
         }
         size_t place = 0;
         while (place < drivers.size() && !same_text(drivers[place].name, driver.name)) ++place;
@@ -45,7 +46,8 @@ const weft_driver* weft_instance::find_driver(const char* name, size_t length, w
 weft_status weft_instance_create(const weft_instance_desc* given, weft_instance** result, weft_error* error) {
     if (!clear(result)) return null_argument(__func__, error);
     const weft_instance_desc desc = read_sized(given);
-    const weft_allocator allocator = desc.allocator.allocate != nullptr ? desc.allocator : platform::default_allocator();
+    const weft_allocator allocator =
+        desc.allocator.allocate != nullptr ? desc.allocator : platform::default_allocator();
     if (allocator.allocate == nullptr || allocator.free == nullptr) return null_argument(__func__, error);
     auto* instance = make<weft_instance>(allocator);
     if (instance == nullptr) return out_of_memory(error);

@@ -25,7 +25,8 @@ class Pins {
         for (; taken_ < invocation_.slots.size(); ++taken_) {
             const weft_view* view = invocation_.slots[taken_].view;
             if (view == nullptr || view->buffer->memory->pin()) continue;
-            weft_error_set(error, WEFT_DESTROYED, "the buffer of '%s' has been destroyed", invocation_.call.name(taken_));
+            weft_error_set(error, WEFT_DESTROYED, "the buffer of '%s' has been destroyed",
+                           invocation_.call.name(taken_));
             return labelled(WEFT_DESTROYED, "buffer", view->buffer->label.get(), error);
         }
         return invocation_.arena == nullptr ? WEFT_OK : arena_.take(*invocation_.arena, error);
@@ -55,10 +56,11 @@ weft_status set_view(weft_invocation& invocation, uint32_t parameter, weft_view*
         const Placement& placement = view->placement;
         const char* name = invocation.call.name(parameter);
         weft_argument& argument = invocation.call.arguments[parameter];
-        WEFT_RETURN_IF_FAILED(invocation.call.check_type(parameter, placement.type, placement.rank, placement.extents, error));
+        WEFT_RETURN_IF_FAILED(
+            invocation.call.check_type(parameter, placement.type, placement.rank, placement.extents, error));
         if (view->buffer->device != &invocation.device) {
-            return weft_error_set(error, WEFT_INVALID_ARGUMENT, "'%s' is on another device (%s) than the program (%s)", name,
-                                  view->buffer->device->info.driver, invocation.device.info.driver);
+            return weft_error_set(error, WEFT_INVALID_ARGUMENT, "'%s' is on another device (%s) than the program (%s)",
+                                  name, view->buffer->device->info.driver, invocation.device.info.driver);
         }
         if (argument.role != WEFT_INPUT) WEFT_RETURN_IF_FAILED(check_writable(*view, name, error));
         __builtin_memcpy(argument.extents, placement.extents, sizeof argument.extents);
@@ -70,7 +72,8 @@ weft_status set_view(weft_invocation& invocation, uint32_t parameter, weft_view*
     return WEFT_OK;
 }
 
-weft_status set_scalar(weft_invocation& invocation, uint32_t parameter, weft_type type, weft_value value, weft_error* error) {
+weft_status set_scalar(weft_invocation& invocation, uint32_t parameter, weft_type type, weft_value value,
+                       weft_error* error) {
     WEFT_RETURN_IF_FAILED(check_parameter_index(invocation, parameter, error));
     weft_argument& argument = invocation.call.arguments[parameter];
     const char* name = invocation.call.name(parameter);
@@ -127,7 +130,8 @@ weft_status execute(Access& access, const weft_invocation& invocation, const wef
     return status;
 }
 
-weft_status execute_by_host_clock(Access& access, const weft_invocation& invocation, const weft_timing& timing, weft_error* error) {
+weft_status execute_by_host_clock(Access& access, const weft_invocation& invocation, const weft_timing& timing,
+                                  weft_error* error) {
     WEFT_RETURN_IF_FAILED(access.finish(error));
     timing.nanoseconds[0] = weft_get_nanoseconds();
     for (uint32_t i = 0; i < timing.repeats; ++i) WEFT_RETURN_IF_FAILED(execute(access, invocation, nullptr, error));
@@ -166,7 +170,8 @@ weft_status trace(weft_invocation& invocation, weft_span* spans, uint32_t capaci
     WEFT_RETURN_IF_FAILED(advance(invocation, Stage::Chosen, error));
     const uint32_t count = invocation.info.dispatch_count;
     if (count > capacity) {
-        return weft_error_set(error, WEFT_INVALID_ARGUMENT, "there are %u dispatches, but room for %u spans", count, capacity);
+        return weft_error_set(error, WEFT_INVALID_ARGUMENT, "there are %u dispatches, but room for %u spans", count,
+                              capacity);
     }
     Array<uint64_t> clock;
     if (!clock.resize(invocation.device.allocator(), size_t{count} + 2)) return out_of_memory(error);
@@ -212,13 +217,14 @@ void weft_invocation_release(weft_invocation* invocation) {
     weft_program_release(program);
 }
 
-weft_status weft_invocation_set_view(weft_invocation* invocation, uint32_t parameter, weft_view* view, weft_error* error) {
+weft_status weft_invocation_set_view(weft_invocation* invocation, uint32_t parameter, weft_view* view,
+                                     weft_error* error) {
     if (invocation == nullptr) return null_argument(__func__, error);
     return in_invocation(*invocation, set_view(*invocation, parameter, view, error), error);
 }
 
-weft_status weft_invocation_set_scalar(weft_invocation* invocation, uint32_t parameter, weft_type type, weft_value value,
-                                       weft_error* error) {
+weft_status weft_invocation_set_scalar(weft_invocation* invocation, uint32_t parameter, weft_type type,
+                                       weft_value value, weft_error* error) {
     if (invocation == nullptr) return null_argument(__func__, error);
     return in_invocation(*invocation, set_scalar(*invocation, parameter, type, value, error), error);
 }
@@ -226,7 +232,8 @@ weft_status weft_invocation_set_scalar(weft_invocation* invocation, uint32_t par
 weft_status weft_invocation_set_scratch(weft_invocation* invocation, weft_buffer* arena, weft_error* error) {
     if (invocation == nullptr) return null_argument(__func__, error);
     if (arena != nullptr && invocation->device.has(WEFT_DEVICE_WHOLE_BUFFER_HAZARDS)) {
-        return weft_error_set(error, WEFT_UNSUPPORTED, "%s cannot keep all scratch in one buffer", invocation->device.info.name);
+        return weft_error_set(error, WEFT_UNSUPPORTED, "%s cannot keep all scratch in one buffer",
+                              invocation->device.info.name);
     }
     if (const char* reason = arena == nullptr ? nullptr : why_no_arena(invocation->device, *arena)) {
         weft_error_set(error, WEFT_INVALID_ARGUMENT, "this buffer cannot be the scratch arena: %s", reason);
@@ -256,7 +263,8 @@ weft_status weft_invocation_run(weft_invocation* invocation, weft_fence* fence, 
     return in_invocation(*invocation, status, some);
 }
 
-weft_status weft_invocation_time(weft_invocation* invocation, uint32_t repeats, uint64_t* nanoseconds, weft_error* error) {
+weft_status weft_invocation_time(weft_invocation* invocation, uint32_t repeats, uint64_t* nanoseconds,
+                                 weft_error* error) {
     if (invocation == nullptr || nanoseconds == nullptr) return null_argument(__func__, error);
     if (repeats == 0) return weft_error_set(error, WEFT_INVALID_ARGUMENT, "cannot time 0 runs");
     uint64_t clock[2] = {};

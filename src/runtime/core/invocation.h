@@ -30,7 +30,11 @@ struct weft_invocation : weft::runtime::Counted {
     enum class Stage : uint8_t { Changed, Chosen, Bound };
 
     weft_invocation(weft_program* owner, const weft::bundle::record::Entry& entry_record)
-        : program(owner), device(*owner->device), reader(owner->bundle->reader), entry(entry_record), call(reader, entry) {}
+        : program(owner),
+          device(*owner->device),
+          reader(owner->bundle->reader),
+          entry(entry_record),
+          call(reader, entry) {}
 
     weft_program* program;
     weft_device& device;
@@ -75,7 +79,8 @@ weft_status bind_work(weft_invocation& invocation, weft_error* error);
 
 /// These read the plan that was evaluated last.
 bool has_groups(const Call& call, const record::Dispatch& dispatch);
-int64_t shared_bytes(const weft_invocation& invocation, const record::Function& function, const record::Dispatch& dispatch);
+int64_t shared_bytes(const weft_invocation& invocation, const record::Function& function,
+                     const record::Dispatch& dispatch);
 
 /// Of scratch, and so of an arena and of the regions in it.
 uint64_t scratch_alignment(const weft_device& device);

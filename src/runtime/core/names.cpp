@@ -68,13 +68,15 @@ Item look_up(const Item (&items)[kCount], uint32_t index) {
 uint32_t weft_get_version() { return WEFT_ABI_VERSION; }
 
 const char* weft_status_name(weft_status status) {
-    static constexpr const char* kNames[] = {"ok", "invalid argument", "invalid bundle", "not found", "unsupported",
-                                             "out of memory", "destroyed", "timeout", "device error"};
+    static constexpr const char* kNames[] = {"ok",        "invalid argument", "invalid bundle",
+                                             "not found", "unsupported",      "out of memory",
+                                             "destroyed", "timeout",          "device error"};
     return look_up(kNames, status);
 }
 
 const char* weft_type_name(weft_type type) {
-    static constexpr const char* kNames[] = {"bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64"};
+    static constexpr const char* kNames[] = {"bool", "i8",  "i16", "i32",  "i64", "u8", "u16",
+                                             "u32",  "u64", "f16", "bf16", "f32", "f64"};
     return look_up(kNames, type);
 }
 

@@ -71,9 +71,10 @@ int64_t saturating_multiply(int64_t a, int64_t b) {
 
 bool Call::allocate(const weft_allocator& allocator) {
     uint32_t longest = entry_.steps.count;
-    for (const record::Variant& variant : reader_.variants[entry_.variants]) longest = max(longest, variant.steps.count);
-    if (!arguments.resize(allocator, entry_.parameters.count) || !dimensions.resize(allocator, entry_.dimensions.count) ||
-        !registers_.resize(allocator, longest)) {
+    for (const record::Variant& variant : reader_.variants[entry_.variants])
+        longest = max(longest, variant.steps.count);
+    if (!arguments.resize(allocator, entry_.parameters.count) ||
+        !dimensions.resize(allocator, entry_.dimensions.count) || !registers_.resize(allocator, longest)) {
         return false;
     }
     for (uint32_t i = 0; i < entry_.parameters.count; ++i) {
@@ -93,7 +94,8 @@ weft_status Call::check_type(uint32_t parameter, weft_type type, uint32_t rank, 
     if (wanted.role != WEFT_SCALAR) {
         const Table<record::Extent> shape = reader_.extents[parameter_record(parameter).extents];
         append(error, "[");
-        for (uint32_t i = 0; i < shape.count; ++i) append(error, "%s%s", i == 0 ? "" : ", ", reader_.string(shape[i].text));
+        for (uint32_t i = 0; i < shape.count; ++i)
+            append(error, "%s%s", i == 0 ? "" : ", ", reader_.string(shape[i].text));
         append(error, "]");
     }
     append(error, ", but ");
@@ -156,7 +158,8 @@ weft_status Call::bind_dimensions(Given given, weft_error* error) {
         if (given != Given::Dimensions) *next = arguments[dimension.parameter].extents[dimension.axis];
         if (!is_extent(*next)) {
             return weft_error_set(error, WEFT_INVALID_ARGUMENT, "%s (axis %u of '%s') is %lld, outside 0 to 2147483647",
-                                  reader_.string(dimension.name), dimension.axis, name(dimension.parameter), Long{*next});
+                                  reader_.string(dimension.name), dimension.axis, name(dimension.parameter),
+                                  Long{*next});
         }
         ++next;
     }
@@ -170,8 +173,9 @@ weft_status Call::settle_extents(uint32_t parameter, bool is_given, weft_error* 
         const char* text = reader_.string(shape[axis].text);
         int64_t& extent = arguments[parameter].extents[axis];
         if (!is_extent(wanted)) {
-            return weft_error_set(error, WEFT_INVALID_ARGUMENT, "axis %u of '%s' would have extent %s = %lld, outside 0 to 2147483647",
-                                  axis, name(parameter), text, Long{wanted});
+            return weft_error_set(error, WEFT_INVALID_ARGUMENT,
+                                  "axis %u of '%s' would have extent %s = %lld, outside 0 to 2147483647", axis,
+                                  name(parameter), text, Long{wanted});
         }
         if (!is_given) extent = wanted;
         if (extent == wanted) continue;
@@ -193,7 +197,8 @@ weft_status Call::check_family(Given given, weft_error* error) {
     evaluate(entry_.steps, 1);
     WEFT_RETURN_IF_FAILED(apply(entry_.checks, error));
     for (uint32_t i = 0; i < arguments.size(); ++i) {
-        const bool is_given = given == Given::Everything || (given == Given::Inputs && arguments[i].role != WEFT_OUTPUT);
+        const bool is_given =
+            given == Given::Everything || (given == Given::Inputs && arguments[i].role != WEFT_OUTPUT);
         WEFT_RETURN_IF_FAILED(settle_extents(i, is_given, error));
     }
     return apply(entry_.bounds_checks, error);

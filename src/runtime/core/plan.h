@@ -41,7 +41,9 @@ class Call {
     Array<int64_t> dimensions;
 
   private:
-    const record::Parameter& parameter_record(uint32_t index) const { return reader_.parameters[entry_.parameters][index]; }
+    const record::Parameter& parameter_record(uint32_t index) const {
+        return reader_.parameters[entry_.parameters][index];
+    }
     weft_status bind_dimensions(Given given, weft_error* error);
     weft_status apply(record::Range checks, weft_error* error) const;
     weft_status settle_extents(uint32_t parameter, bool is_given, weft_error* error);

@@ -30,7 +30,8 @@ class Lock {
     void lock() {
         uint32_t expected = kFree;
         if (state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire)) return;
-        while (state_.exchange(kContended, std::memory_order_acquire) != kFree) platform::sleep_while(state_, kContended);
+        while (state_.exchange(kContended, std::memory_order_acquire) != kFree)
+            platform::sleep_while(state_, kContended);
     }
 
     void unlock() {

@@ -26,7 +26,8 @@ bool describe_code(Loaded& loaded, const record::Entry& entry, const record::Var
         !loaded.functions.resize(loaded.allocator, variant.functions.count)) {
         return false;
     }
-    for (uint32_t i = 0; i < variant.modules.count; ++i) loaded.modules[i] = describe(reader, reader.modules[variant.modules][i]);
+    for (uint32_t i = 0; i < variant.modules.count; ++i)
+        loaded.modules[i] = describe(reader, reader.modules[variant.modules][i]);
     for (uint32_t i = 0; i < variant.functions.count; ++i) {
         loaded.functions[i] = describe(reader, reader.functions[variant.functions][i]);
     }
@@ -89,7 +90,8 @@ weft_status weft_program_create(weft_device* device, weft_bundle* bundle, const 
     if (program == nullptr) return out_of_memory(error);
     program->device = retain(device);
     program->bundle = retain(bundle);
-    const bool made = program->label.assign(allocator, label) && program->variants.resize(allocator, bundle->reader.variants.count);
+    const bool made =
+        program->label.assign(allocator, label) && program->variants.resize(allocator, bundle->reader.variants.count);
     return yield(made ? WEFT_OK : out_of_memory(error), program, result, weft_program_release);
 }
 

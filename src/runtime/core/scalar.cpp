@@ -64,14 +64,16 @@ weft_status convert_scalar(weft_type given, weft_value value, weft_type wanted, 
                            weft_error* error) {
     if (weft_type_size(given) == 0 || (is_float(given) && !is_float(wanted))) {
         return weft_error_set(error, WEFT_INVALID_ARGUMENT, "'%s' must be %s, but %s was given", name,
-                              weft_type_name(wanted), weft_type_size(given) == 0 ? "an unknown type" : weft_type_name(given));
+                              weft_type_name(wanted),
+                              weft_type_size(given) == 0 ? "an unknown type" : weft_type_name(given));
     }
     const bool negative = is_signed(given) && value.i < 0;
     const uint64_t magnitude = negative ? 0 - value.u : value.u;
     if (is_float(wanted)) {
         const FloatFormat format = kFormats[wanted - WEFT_F16];
-        result = static_cast<int64_t>(is_float(given) ? narrow_double(value.u, format)
-                                                      : (negative ? format.sign() : 0) | round_magnitude(magnitude, 0, format));
+        result = static_cast<int64_t>(is_float(given)
+                                          ? narrow_double(value.u, format)
+                                          : (negative ? format.sign() : 0) | round_magnitude(magnitude, 0, format));
         return WEFT_OK;
     }
     if (!fits(negative, magnitude, wanted)) {

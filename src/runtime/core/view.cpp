@@ -9,14 +9,17 @@ int64_t magnitude(int64_t value) { return value < 0 ? -value : value; }
 
 weft_status read_shape(weft_type type, uint32_t rank, const int64_t* extents, Placement& placement, weft_error* error) {
     if (weft_type_size(type) == 0) return weft_error_set(error, WEFT_INVALID_ARGUMENT, "%u is no element type", type);
-    if (rank > WEFT_MAX_RANK) return weft_error_set(error, WEFT_INVALID_ARGUMENT, "a view has up to 8 axes, not %u", rank);
-    if (rank != 0 && extents == nullptr) return weft_error_set(error, WEFT_INVALID_ARGUMENT, "a view needs its extents");
+    if (rank > WEFT_MAX_RANK)
+        return weft_error_set(error, WEFT_INVALID_ARGUMENT, "a view has up to 8 axes, not %u", rank);
+    if (rank != 0 && extents == nullptr)
+        return weft_error_set(error, WEFT_INVALID_ARGUMENT, "a view needs its extents");
     placement.type = type;
     placement.rank = rank;
     for (uint32_t axis = 0; axis < rank; ++axis) {
         placement.extents[axis] = extents[axis];
         if (extents[axis] < 0) {
-            return weft_error_set(error, WEFT_INVALID_ARGUMENT, "axis %u has the negative extent %lld", axis, Long{extents[axis]});
+            return weft_error_set(error, WEFT_INVALID_ARGUMENT, "axis %u has the negative extent %lld", axis,
+                                  Long{extents[axis]});
         }
     }
     placement = placement.packed();
@@ -41,7 +44,8 @@ weft_status make_view(weft_buffer& buffer, Placement placement, weft_view** resu
     if (span.begin < 0 || static_cast<uint64_t>(span.end) > buffer.bytes) {
         weft_error_set(error, WEFT_INVALID_ARGUMENT, "a view of ");
         append_shape(error, placement.type, placement.rank, placement.extents);
-        append(error, " spans bytes %lld..%lld, but its buffer has %llu", Long{span.begin}, Long{span.end}, ULong{buffer.bytes});
+        append(error, " spans bytes %lld..%lld, but its buffer has %llu", Long{span.begin}, Long{span.end},
+               ULong{buffer.bytes});
         return labelled(WEFT_INVALID_ARGUMENT, "buffer", buffer.label.get(), error);
     }
     Pin pin;
@@ -58,13 +62,15 @@ weft_status make_view(weft_buffer& buffer, Placement placement, weft_view** resu
 
 weft_status crop(Placement& placement, uint32_t axis, int64_t start, int64_t extent, int64_t step, weft_error* error) {
     if (axis >= placement.rank) {
-        return weft_error_set(error, WEFT_INVALID_ARGUMENT, "there is no axis %u in a view of rank %u", axis, placement.rank);
+        return weft_error_set(error, WEFT_INVALID_ARGUMENT, "there is no axis %u in a view of rank %u", axis,
+                              placement.rank);
     }
     const int64_t whole = placement.extents[axis];
     const int64_t last = saturating_add(start, saturating_multiply(max<int64_t>(extent, 1) - 1, step));
     if (extent < 0 || min(start, last) < 0 || max(start, last) > (extent == 0 ? whole : whole - 1)) {
-        return weft_error_set(error, WEFT_INVALID_ARGUMENT, "cannot take %lld from %lld in steps of %lld: axis %u has extent %lld",
-                              Long{extent}, Long{start}, Long{step}, axis, Long{whole});
+        return weft_error_set(error, WEFT_INVALID_ARGUMENT,
+                              "cannot take %lld from %lld in steps of %lld: axis %u has extent %lld", Long{extent},
+                              Long{start}, Long{step}, axis, Long{whole});
     }
     placement.extents[axis] = extent;
     if (placement.packed_bytes() == 0) return WEFT_OK;
@@ -141,7 +147,8 @@ weft_status weft_view_create(weft_buffer* buffer, const weft_view_desc* given, w
                               ULong{desc.offset}, weft_type_name(desc.type));
     }
     placement.offset = static_cast<int64_t>(min(desc.offset, kMaxBytes));
-    for (uint32_t axis = 0; desc.strides != nullptr && axis < desc.rank; ++axis) placement.strides[axis] = desc.strides[axis];
+    for (uint32_t axis = 0; desc.strides != nullptr && axis < desc.rank; ++axis)
+        placement.strides[axis] = desc.strides[axis];
     return make_view(*buffer, placement, result, error);
 }
 

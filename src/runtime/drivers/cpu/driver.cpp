@@ -27,7 +27,8 @@ struct Block {
         constexpr size_t kStagger = 4096 + 256;
         constexpr uint32_t kDistances = 16;
         const bool is_large = wanted >= kHugePage;
-        const size_t skipped = is_large ? large_count.fetch_add(1, std::memory_order_relaxed) % kDistances * kStagger : 0;
+        const size_t skipped =
+            is_large ? large_count.fetch_add(1, std::memory_order_relaxed) % kDistances * kStagger : 0;
         bytes = wanted + skipped;
         base = static_cast<char*>(allocator.allocate(allocator.context, bytes, is_large ? kHugePage : kCacheLine));
         if (base == nullptr) return false;
@@ -82,10 +83,13 @@ void return_workspace(Device& device, Workspace& workspace) {
 /// Saturates.
 uint64_t count_groups(const weft_dispatch& dispatch) {
     uint64_t groups = 0;
-    return __builtin_mul_overflow(uint64_t{dispatch.grid[0]} * dispatch.grid[1], dispatch.grid[2], &groups) ? UINT64_MAX : groups;
+    return __builtin_mul_overflow(uint64_t{dispatch.grid[0]} * dispatch.grid[1], dispatch.grid[2], &groups) ? UINT64_MAX
+                                                                                                            : groups;
 }
 
-uint32_t count_workers(const Device& device, uint64_t groups) { return static_cast<uint32_t>(min<uint64_t>(groups, device.threads)); }
+uint32_t count_workers(const Device& device, uint64_t groups) {
+    return static_cast<uint32_t>(min<uint64_t>(groups, device.threads));
+}
 
 weft_status fit_workspace(Device& device, Workspace& workspace, const weft_work& work, weft_error* error) {
     uint32_t workers = max(workspace.workers, 1U);
@@ -148,7 +152,8 @@ void run_work(Device& device, const Workspace& workspace, const weft_work& work,
     if (timing != nullptr && !per_dispatch) timing->nanoseconds[1] = weft_get_nanoseconds();
 }
 
-weft_status execute(void* state, const weft_work* work, void* /*prepared*/, const weft_timing* timing, weft_error* error) {
+weft_status execute(void* state, const weft_work* work, void* /*prepared*/, const weft_timing* timing,
+                    weft_error* error) {
     Device& device = device_of(state);
     Workspace* workspace = take_workspace(device);
     if (workspace == nullptr) return out_of_memory(error);
@@ -158,13 +163,15 @@ weft_status execute(void* state, const weft_work* work, void* /*prepared*/, cons
     return status;
 }
 
-weft_status count_devices(void* /*context*/, const weft_allocator* /*allocator*/, uint32_t* count, weft_error* /*error*/) {
+weft_status count_devices(void* /*context*/, const weft_allocator* /*allocator*/, uint32_t* count,
+                          weft_error* /*error*/) {
     *count = 1;
     return WEFT_OK;
 }
 
 weft_status open(void* /*context*/, const weft_host* host, void** state, weft_device_info* info, weft_error* error) {
-    if (host->index != 0) return weft_error_set(error, WEFT_NOT_FOUND, "there is no device cpu:%u, only cpu:0", host->index);
+    if (host->index != 0)
+        return weft_error_set(error, WEFT_NOT_FOUND, "there is no device cpu:%u, only cpu:0", host->index);
     WEFT_RETURN_IF_FAILED(detect_features(info->features, error));
     const bool has_own_pool = host->thread_pool.run == nullptr;
     uint32_t threads = min(has_own_pool ? host->threads : max(host->thread_pool.threads, 1U), kMaxThreads);
@@ -198,12 +205,15 @@ void close(void* state) {
 
 weft_status allocate(void* state, weft_memory* memory, weft_error* error) {
     if (memory->wrapped != 0) {
-        return memory->pointer != nullptr ? WEFT_OK : weft_error_set(error, WEFT_INVALID_ARGUMENT, "the CPU wraps a pointer, not a handle");
+        return memory->pointer != nullptr
+                   ? WEFT_OK
+                   : weft_error_set(error, WEFT_INVALID_ARGUMENT, "the CPU wraps a pointer, not a handle");
     }
     Device& device = device_of(state);
     Block block;
     if (!block.allocate(device.host->allocator, memory->bytes, device.large_blocks)) {
-        return weft_error_set(error, WEFT_OUT_OF_MEMORY, "out of memory: cannot allocate %llu bytes", ULong{memory->bytes});
+        return weft_error_set(error, WEFT_OUT_OF_MEMORY, "out of memory: cannot allocate %llu bytes",
+                              ULong{memory->bytes});
     }
     memory->pointer = block.start;
     memory->state = block.base;

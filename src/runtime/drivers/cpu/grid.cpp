@@ -77,7 +77,8 @@ void Grid::work(void* grid, uint32_t worker) {
     while (true) {
         const Range bite = claim(self.shares[worker], true);
         if (bite.size() != 0) {
-            self.run_groups(bite.first * self.batch_groups, runtime::min(bite.end * self.batch_groups, self.groups), worker);
+            self.run_groups(bite.first * self.batch_groups, runtime::min(bite.end * self.batch_groups, self.groups),
+                            worker);
         } else if (!steal(self, worker)) {
             return;
         }

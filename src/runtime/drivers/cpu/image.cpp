@@ -45,7 +45,8 @@ weft_status Image::map(const weft_allocator& allocator, const weft_code& code, w
     __builtin___clear_cache(pages_, pages_ + bytes_);
     for (uint32_t i = 0; i < code.function_count; ++i) {
         const weft_function_info& function = code.functions[i];
-        functions_[i] = reinterpret_cast<bundle::CpuFunction>(pages_ + start_of(code, function.module) + function.code_offset);
+        functions_[i] =
+            reinterpret_cast<bundle::CpuFunction>(pages_ + start_of(code, function.module) + function.code_offset);
     }
     return WEFT_OK;
 }

@@ -136,13 +136,15 @@ weft_status count_threads(uint32_t& threads, weft_error* error) {
         char* end = nullptr;
         const long wanted = strtol(text, &end, 10);
         if (*end != 0 || wanted < 1 || wanted > long{kMaxThreads}) {
-            return weft_error_set(error, WEFT_INVALID_ARGUMENT, "WEFT_THREADS is '%s', but must be from 1 to %u", text, kMaxThreads);
+            return weft_error_set(error, WEFT_INVALID_ARGUMENT, "WEFT_THREADS is '%s', but must be from 1 to %u", text,
+                                  kMaxThreads);
         }
         threads = static_cast<uint32_t>(wanted);
         return WEFT_OK;
     }
     cpu_set_t allowed;
-    const long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
+    const long cores =
+        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
     threads = runtime::min(static_cast<uint32_t>(runtime::max(cores, 1L)), quota_threads());
     return WEFT_OK;
 }

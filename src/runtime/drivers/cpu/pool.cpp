@@ -62,7 +62,9 @@ Pool::~Pool() {
     for (size_t i = 0; i < started_; ++i) pthread_join(helpers_[i].thread, nullptr);
 }
 
-bool Pool::reserve(const weft_allocator& allocator, uint32_t threads) { return helpers_.resize(allocator, threads - 1); }
+bool Pool::reserve(const weft_allocator& allocator, uint32_t threads) {
+    return helpers_.resize(allocator, threads - 1);
+}
 
 void Pool::start_helpers() {
     started_ = 0;

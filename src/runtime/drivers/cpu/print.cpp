@@ -36,7 +36,7 @@ void append_float(weft_error& line, double value, bool is_double) {
         if (whole > digits) digits = whole;
         reach *= 10;
     }
-    snprintf(text, sizeof text, "%.*g", digits, value);
+    if (snprintf(text, sizeof text, "%.*g", digits, value) < 0) return;
     if (char* comma = strchr(text, ',')) *comma = '.';
     append(&line, "%s", text);
 }
