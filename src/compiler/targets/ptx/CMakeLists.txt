@@ -1,0 +1,1 @@
+weft_library(weft_ptx USES weft_targets)

@@ -1,0 +1,253 @@
+#include "compiler/targets/ptx/function.h"
+
+#include <map>
+#include <utility>
+
+#include "compiler/targets/ptx/arithmetic.h"
+#include "compiler/targets/ptx/casts.h"
+#include "compiler/targets/ptx/memory.h"
+#include "compiler/targets/ptx/subgroups.h"
+#include "support/check.h"
+
+namespace weft::ptx {
+namespace {
+
+using ir::Instruction;
+using ir::Region;
+using ir::Value;
+using Operands = std::vector<Operand>;
+
+class FunctionPrinter {
+  public:
+    FunctionPrinter(const ir::Kernel& kernel, const Target& target, Module& module)
+        : kernel_(kernel),
+          facts_(ir::analyse(kernel)),
+          out_(kernel, target),
+          frame_(out_, facts_, module),
+          values_(kernel.types.size()),
+          displaced_(kernel.types.size()),
+          used_(kernel.types.size()) {}
+
+    std::string print() {
+        mark_uses(kernel_.body);
+        emit(kernel_.body);
+        out_.line("ret");
+        return frame_.opening() + out_.text() + "}\n";
+    }
+
+  private:
+    void mark_uses(const Region& region) {
+        for (const Instruction& instruction : region.body) {
+            for (size_t i = 0; i < instruction.operands.size(); ++i) {
+                const Value operand = instruction.operands[i];
+                if (i > 0 || !is_access(instruction.op)) used_[operand] = true;
+            }
+            for (const Region& inner : instruction.regions) mark_uses(inner);
+        }
+        for (const Value value : region.yields) used_[value] = true;
+    }
+
+    void bind(Value value, Operand operand) {
+        operand.facts = facts_[value];
+        values_[value] = std::move(operand);
+    }
+
+    void bind(std::span<const Value> values, const Operands& operands) {
+        for (size_t i = 0; i < values.size(); ++i) bind(values[i], operands[i]);
+    }
+
+    Operands operands_of(std::span<const Value> values) const {
+        Operands operands;
+        operands.reserve(values.size());
+        for (const Value value : values) operands.push_back(values_[value]);
+        return operands;
+    }
+
+    Operands copies_of(std::span<const Value> values) {
+        Operands copies;
+        for (const Value value : values) copies.push_back(out_.copy(values_[value]));
+        return copies;
+    }
+
+    /// Goes through copies, since one of the sources may be another of the destinations.
+    void assign(const Operands& registers, std::span<const Value> values) {
+        const Operands sources = registers.size() > 1 ? copies_of(values) : operands_of(values);
+        for (size_t i = 0; i < registers.size(); ++i) out_.move(registers[i], sources[i]);
+    }
+
+    void emit(const Region& region) {
+        const auto outer_addresses = addresses_;
+        for (const Instruction& instruction : region.body) emit(instruction);
+        addresses_ = outer_addresses;
+    }
+
+    void emit(const Instruction& instruction) {
+        switch (instruction.op) {
+            case Op::If: return emit_if(instruction);
+            case Op::For: return emit_for(instruction);
+            case Op::While: return emit_while(instruction);
+            case Op::Barrier: return out_.line("bar.sync 0");
+            default: break;
+        }
+        if (is_access(instruction.op)) return emit_access(instruction);
+        WEFT_CHECK(instruction.results.size() == 1);
+        const Value result = instruction.result();
+        if (instruction.op == Op::Add && kernel_.type_of(result) == Type::Index && is_plain(instruction) &&
+            fits_displacement(instruction.operands[1])) {
+            displaced_[result] = &instruction;
+            if (!used_[result]) return;
+        }
+        bind(result, value_of(instruction, kernel_.type_of(result)));
+    }
+
+    static bool is_plain(const Instruction& instruction) { return (instruction.flags & ir::flag::kPlain) != 0; }
+
+    bool fits_displacement(Value value) const {
+        constexpr int64_t kLimit = INT32_MAX / 16;
+        const std::optional<Scalar>& known = values_[value].constant;
+        return known && known->as_int() > -kLimit && known->as_int() < kLimit;
+    }
+
+    Operand value_of(const Instruction& instruction, Type type) {
+        if (instruction.op == Op::Const) return out_.constant({type, instruction.immediate});
+        if (info_of(instruction.op).op_class == OpClass::Leaf) return frame_.leaf(instruction);
+        const Operands operands = operands_of(instruction.operands);
+        if (instruction.op == Op::Cast) return emit_cast(out_, out_.sized(type), is_plain(instruction), operands[0]);
+        if (instruction.op == Op::Bitcast) return emit_bitcast(out_, out_.sized(type), operands[0]);
+        if (is_scalar(instruction.op)) return emit_arithmetic(out_, instruction.op, is_plain(instruction), operands);
+        WEFT_CHECK(info_of(instruction.op).op_class == OpClass::Subgroup);
+        return emit_subgroup(out_, instruction.op, operands);
+    }
+
+    Address address_of(const Instruction& access) {
+        const Storage& storage = frame_.storage(access.buffer());
+        const int bytes = bytes_of(kernel_.buffers[access.buffer()].type);
+        Address address{.space = storage.space, .base = storage.start.text};
+        if (access.op != Op::Prefetch && values_[access.operands[1]].constant != Scalar::of_bool(true)) {
+            address.predicate = fmt::format("@{} ", values_[access.operands[1]]);
+        }
+        Value base = access.operands[0];
+        const auto absorb = [&](Value constant) {
+            address.displacement = values_[constant].constant.value_or(Scalar{}).as_int() * bytes;
+        };
+        if (fits_displacement(base)) {
+            absorb(base);
+            return address;
+        }
+        if (const Instruction* sum = displaced_[base]) {
+            absorb(sum->operands[1]);
+            base = sum->operands[0];
+        }
+        std::string& known = addresses_[{access.buffer(), base}];
+        if (known.empty()) known = element_address(storage.start, values_[base], bytes).text;
+        address.base = known;
+        return address;
+    }
+
+    Operand element_address(const Operand& start, const Operand& offset, int bytes) {
+        if (start.type == Type::U32) {
+            return out_.value(Type::U32, "mad.lo.s32 {}, {}, {}", emit_cast(out_, Type::I32, true, offset), bytes,
+                              start);
+        }
+        return out_.value(Type::U64, "mad.{} {}, {}, {}", offset.type == Type::I32 ? "wide.s32" : "lo.s64", offset,
+                          bytes, start);
+    }
+
+    void emit_access(const Instruction& access) {
+        const ir::Buffer& buffer = kernel_.buffers[access.buffer()];
+        Address address = address_of(access);
+        if (access.op == Op::Prefetch) {
+            if (address.space == "global") out_.line("prefetch.global.L2 [{}+{}]", address.base, address.displacement);
+            return;
+        }
+        const Operands values = operands_of(std::span(access.operands).subspan(2));
+        if (is_atomic(access.op))
+            return bind(access.result(), emit_atomic(out_, access.op, address, values, used_[access.result()]));
+
+        const size_t count = access.op == Op::Load ? access.results.size() : values.size();
+        const bool merged = buffer.space == ir::Space::Global || buffer.space == ir::Space::Shared;
+        const size_t piece = merged ? count : 1;
+        for (size_t first = 0; first < count; first += piece, address.displacement += bytes_of(buffer.type)) {
+            if (access.op == Op::Load) {
+                bind(std::span(access.results).subspan(first, piece),
+                     emit_load(out_, address, out_.sized(buffer.type), piece, !buffer.written));
+            } else {
+                emit_store(out_, address, std::span(values).subspan(first, piece),
+                           (access.flags & ir::flag::kStreaming) != 0);
+            }
+        }
+    }
+
+    void emit_if(const Instruction& branch) {
+        Operands results;
+        for (const Value result : branch.results) results.push_back(out_.fresh(out_.sized(kernel_.type_of(result))));
+        const auto emit_arm = [&](const Region& arm) {
+            emit(arm);
+            for (size_t i = 0; i < results.size(); ++i) out_.move(results[i], values_[arm.yields[i]]);
+        };
+        std::string label = out_.new_label();
+        out_.line("@!{} bra {}", values_[branch.operands[0]], label);
+        emit_arm(branch.regions[0]);
+        if (!results.empty() || !branch.regions[1].body.empty()) {
+            const std::string end = out_.new_label();
+            out_.line("bra {}", end);
+            out_.place(std::exchange(label, end));
+            emit_arm(branch.regions[1]);
+        }
+        out_.place(label);
+        bind(branch.results, results);
+    }
+
+    void emit_for(const Instruction& loop) {
+        const Region& body = loop.regions[0];
+        const Operand counter = out_.copy(values_[loop.operands[0]]);
+        const Operands carried = copies_of(std::span(loop.operands).subspan(3));
+        const auto continues = [&] {
+            return out_.value(Type::Bool, "setp.lt.s32 {}, {}", counter, values_[loop.operands[1]]);
+        };
+        const std::string top = out_.new_label();
+        const std::string end = out_.new_label();
+        if (facts_[loop.operands[0]].high >= facts_[loop.operands[1]].low) out_.line("@!{} bra {}", continues(), end);
+        out_.place(top);
+        bind(body.arguments[0], counter);
+        bind(std::span(body.arguments).subspan(1), carried);
+        emit(body);
+        assign(carried, body.yields);
+        out_.line("add.s32 {0}, {0}, {1}", counter, values_[loop.operands[2]]);
+        out_.line("@{} bra {}", continues(), top);
+        out_.place(end);
+        bind(loop.results, carried);
+    }
+
+    void emit_while(const Instruction& loop) {
+        const Operands carried = copies_of(loop.operands);
+        for (const Region& region : loop.regions) bind(region.arguments, carried);
+        const std::string top = out_.new_label();
+        const std::string end = out_.new_label();
+        out_.place(top);
+        emit(loop.regions[0]);
+        out_.line("@!{} bra {}", values_[loop.regions[0].yields[0]], end);
+        emit(loop.regions[1]);
+        assign(carried, loop.regions[1].yields);
+        out_.line("bra {}", top);
+        out_.place(end);
+        bind(loop.results, carried);
+    }
+
+    const ir::Kernel& kernel_;
+    const std::vector<ir::Facts> facts_;
+    Assembler out_;
+    Frame frame_;
+    Operands values_;
+    std::vector<const Instruction*> displaced_;  ///< For an offset that is a base and a constant, that addition.
+    std::vector<bool> used_;                     ///< Other than as an offset.
+    std::map<std::pair<ir::BufferId, Value>, std::string> addresses_;  ///< The registers in scope.
+};
+
+}  // namespace
+
+std::string print_function(const ir::Kernel& kernel, const Target& target, Module& module) {
+    return FunctionPrinter(kernel, target, module).print();
+}
+
+}  // namespace weft::ptx
