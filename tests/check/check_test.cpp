@@ -208,6 +208,27 @@ TEST(Check, OnlyFnsThatLoopAtRunTimeStayCalls) {
     EXPECT_EQ(check(fns + pipeline("halve(a[i]) + halve(i)"))->entries[0].functions.size(), 1U);
 }
 
+/// How many loads and stores of private arrays a kernel with this body has left.
+size_t private_accesses(const std::string& body) {
+    const auto program = check(kernel(body));
+    expect_valid(program);
+    const ir::Kernel& code = program->entries[0].launches[0].kernel;
+    size_t count = 0;
+    ir::walk(code.body, [&](const ir::Instruction& access) {
+        if (is_access(access.op) && code.buffers[access.buffer()].space == ir::Space::Private) ++count;
+    });
+    return count;
+}
+
+TEST(Check, PrivateArraysWithConstantSubscriptsBecomeRegisters) {
+    const std::string sums = R"(
+        var t: i32[8, 8];
+        for k in 0..N { for i in 0..8 { for j in 0..i + 1 { if a[k] > j { t[i, j] += k; } } } })";
+    EXPECT_EQ(private_accesses(sums + "for i in 0..64 { a[i] = t[i / 8, i % 8]; }"), 0U);
+    EXPECT_EQ(private_accesses(sums + "a[0] = t[0, 8];"), 1U);
+    EXPECT_EQ(private_accesses(sums + "a[0] = t[0, N];"), 4U);
+}
+
 TEST(Imports, CyclesAreRefused) {
     expect_refusal(check("import \"ring_a.weft\";", "cases/library/p.weft"),
                    "ring_b.weft:1:8: | cycle | ring_a.weft -> cases/library/ring_b.weft -> ");

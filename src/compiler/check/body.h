@@ -24,7 +24,7 @@ LoweredFunction lower_function(Context& context, const Symbol& function, Locatio
 /// Finds the mistakes of a `fn`, whether or not anything calls it.
 void check_function(Context& context, const Symbol& function);
 
-/// Drops dead code, and rewrites each loop whose variable might overflow on its last step.
+/// Moves small arrays to registers, rewrites each loop whose variable might overflow, and drops dead code.
 void finish_body(ir::Kernel& code);
 
 }  // namespace weft::check

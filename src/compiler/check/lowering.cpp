@@ -6,6 +6,7 @@
 
 #include "compiler/check/flow.h"
 #include "compiler/check/loop_steps.h"
+#include "compiler/check/promote_private_arrays.h"
 #include "compiler/passes/remove_dead_code.h"
 #include "compiler/syntax/fail.h"
 
@@ -37,6 +38,7 @@ void check_function(Context& context, const Symbol& function) {
 }
 
 void finish_body(ir::Kernel& code) {
+    promote_private_arrays(code);
     keep_steps_in_range(code);
     passes::remove_dead_code(code);
 }
