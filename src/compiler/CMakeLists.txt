@@ -1,6 +1,6 @@
 weft_library(weft_ir FOLDERS scalar ir USES weft_support)
 
-weft_library(weft_passes FOLDERS passes USES weft_ir)
+weft_library(weft_passes FOLDERS passes passes/maths USES weft_ir)
 
 weft_library(weft_graph FOLDERS graph USES weft_ir)
 

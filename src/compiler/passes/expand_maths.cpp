@@ -1,0 +1,37 @@
+#include "compiler/passes/expand_maths.h"
+
+#include "compiler/ir/rewriter.h"
+#include "compiler/passes/maths/formulas.h"
+
+namespace weft::passes {
+namespace {
+
+std::optional<ir::Term> formula(Op op, ir::Term a, ir::Term b) {
+    switch (op) {
+        case Op::Exp: return maths::exp(a);
+        case Op::Log: return maths::log(a);
+        case Op::Pow: return maths::pow(a, b);
+        case Op::Sin: return maths::sin(a);
+        case Op::Cos: return maths::cos(a);
+        case Op::Tanh: return maths::tanh(a);
+        case Op::Atan2: return maths::atan2(a, b);
+        case Op::Rem: return maths::floored_remainder(a, b);
+        default: return std::nullopt;
+    }
+}
+
+}  // namespace
+
+void expand_maths(ir::Kernel& kernel, FunctionRef<bool(Op, Type)> is_native) {
+    ir::rewrite(kernel,
+                [&](ir::Rewriter& rewriter, const ir::Instruction& instruction,
+                    const ir::Values& operands) -> std::optional<ir::Values> {
+                    if (!is_scalar(instruction.op)) return std::nullopt;
+                    const ir::Term a = {&rewriter.builder, operands.front()};
+                    if (!is_float(a.type()) || is_native(instruction.op, a.type())) return std::nullopt;
+                    const std::optional<ir::Term> result = formula(instruction.op, a, a.with(operands.back()));
+                    return result ? std::optional(ir::Values{result->value}) : std::nullopt;
+                });
+}
+
+}  // namespace weft::passes

@@ -1,0 +1,28 @@
+// Takes an offset apart, so that what the lanes have in common stays scalar.
+#pragma once
+
+#include "compiler/targets/cpu/context.h"
+
+namespace weft::cpu {
+
+/// Lane i's element is `start[offsets[i]]`.
+struct ScatteredAddress {
+    Term start;
+    Term offsets;  ///< Of 32 bits where the ranges allow.
+};
+
+ScatteredAddress scattered_address(Context& context, const Storage& storage, ir::Value offset);
+
+/// Lane i's element is `start[index[i] * scale]`, for just one value that is not uniform.
+struct IndexedAddress {
+    Term start;
+    ir::Value index = 0;
+    int64_t scale = 1;
+};
+
+std::optional<IndexedAddress> indexed_address(Context& context, const Storage& storage, ir::Value offset);
+
+/// A power of two that divides a uniform or linear value in lane 0.
+uint64_t alignment_of(const Context& context, ir::Value value);
+
+}  // namespace weft::cpu

@@ -1,0 +1,144 @@
+#include "compiler/targets/cpu/arithmetic.h"
+
+#include <cmath>
+
+#include "compiler/targets/cpu/conversions.h"
+#include "compiler/targets/cpu/division.h"
+#include "support/check.h"
+
+namespace weft::cpu {
+namespace {
+
+/// Neither flag lets LLVM assume anything about NaN or infinity.
+std::string relaxed(const Context& context, const char* opcode) {
+    return std::string(opcode) + (context.kernel.strict_float ? "" : " contract arcp");
+}
+
+Term float_extreme(Context& context, Op op, const Term& a, const Term& b) {
+    Function& code = context.code;
+    if (!context.machine.is_x86 && !context.kernel.strict_float) {
+        return code.elementwise(op == Op::Min ? "minnum" : "maxnum", {a, b});
+    }
+    const Term extreme = code.select(code.binary(op == Op::Min ? "fcmp olt" : "fcmp ogt", a, b), a, b);
+    return context.kernel.strict_float ? code.select(code.binary("fcmp uno", b, b), a, extreme) : extreme;
+}
+
+Term fused_multiply_add(Context& context, const Term& a, const Term& b, const Term& c) {
+    Function& code = context.code;
+    return context.machine.has_fma ? code.elementwise("fma", {a, b, c})
+                                   : code.binary("fadd", code.binary("fmul", a, b), c);
+}
+
+Term estimate_rsqrt(Context& context, const Term& x) {
+    Function& code = context.code;
+    const uint32_t lanes = std::min(std::max(x.lanes(), 4U), context.machine.vector_bytes / 4);
+    return code.in_pieces(x, lanes, [&](const Term& piece) {
+        if (lanes < 16)
+            return code.intrinsic(piece.form, lanes == 8 ? "x86.avx.rsqrt.ps.256" : "x86.sse.rsqrt.ps", {piece});
+        return code.intrinsic(piece.form, "x86.avx512.rsqrt14.ps.512",
+                              {piece, zeros(piece.form), integer({Element::I16}, -1)});
+    });
+}
+
+Term reciprocal_sqrt(Context& context, const Term& x) {
+    Function& code = context.code;
+    if (context.kernel.strict_float || !context.machine.is_x86 || x.lanes() == 0 || x.element() != Element::Float) {
+        return code.binary("fdiv", real(x.form, 1), code.elementwise("sqrt", {x}));
+    }
+    // One Newton step, y (1.5 - 0.5 x y y). At 0 and infinity the estimate is exact and the factor is NaN, which the
+    // comparison, one `maxps`, replaces by a positive number.
+    const Term y = estimate_rsqrt(context, x);
+    const Term square = code.binary("fmul", code.binary("fmul", x, y), y);
+    const Term factor = fused_multiply_add(context, square, real(x.form, -0.5), real(x.form, 1.5));
+    const Term floor = real(x.form, 0.5);
+    return code.binary("fmul", y, code.select(code.binary("fcmp ogt", factor, floor), factor, floor));
+}
+
+Term float_operation(Context& context, Op op, const Terms& operands) {
+    Function& code = context.code;
+    const Term& a = operands.front();
+    const Term& b = operands.back();
+    switch (op) {
+        case Op::Neg: return code.instruction(a.form, "fneg " + a.typed());
+        case Op::Abs: return code.elementwise("fabs", {a});
+        case Op::Add: return code.binary(relaxed(context, "fadd"), a, b);
+        case Op::Sub: return code.binary(relaxed(context, "fsub"), a, b);
+        case Op::Mul: return code.binary(relaxed(context, "fmul"), a, b);
+        case Op::Div: return code.binary(relaxed(context, "fdiv"), a, b);
+        case Op::Fma: return fused_multiply_add(context, a, operands[1], b);
+        case Op::Min:
+        case Op::Max: return float_extreme(context, op, a, b);
+        case Op::Eq: return code.binary("fcmp oeq", a, b);
+        case Op::Ne: return code.binary("fcmp une", a, b);
+        case Op::Lt: return code.binary("fcmp olt", a, b);
+        case Op::Le: return code.binary("fcmp ole", a, b);
+        case Op::Floor: return code.elementwise("floor", {a});
+        case Op::Ceil: return code.elementwise("ceil", {a});
+        case Op::Trunc: return code.elementwise("trunc", {a});
+        case Op::Round: return code.elementwise("roundeven", {a});
+        case Op::Sqrt: return code.elementwise("sqrt", {a});
+        case Op::Rsqrt: return reciprocal_sqrt(context, a);
+        case Op::IsNan: return code.binary("fcmp uno", a, a);
+        case Op::IsInf: return code.binary("fcmp oeq", code.elementwise("fabs", {a}), real(a.form, INFINITY));
+        default: WEFT_UNREACHABLE("a float operation was not expanded");
+    }
+}
+
+Term integer_operation(Function& code, Op op, bool with_sign, bool never_wraps, const Term& a, const Term& b) {
+    switch (op) {
+        case Op::Neg: return code.binary("sub", zeros(a.form), a);
+        case Op::Not: return code.invert(a);
+        case Op::Abs:
+            return with_sign ? code.intrinsic(a.form, "abs." + a.form.mangled(), {a, integer({Element::I1}, 0)}) : a;
+        case Op::Add: return code.binary(never_wraps ? "add nsw" : "add", a, b);
+        case Op::Sub: return code.binary(never_wraps ? "sub nsw" : "sub", a, b);
+        case Op::Mul: return code.binary(never_wraps ? "mul nsw" : "mul", a, b);
+        case Op::Shl: return code.binary("shl", a, b);
+        case Op::Shr: return code.binary(with_sign ? "ashr" : "lshr", a, b);
+        case Op::And: return code.binary("and", a, b);
+        case Op::Or: return code.binary("or", a, b);
+        case Op::Xor: return code.binary("xor", a, b);
+        case Op::Min: return code.elementwise(with_sign ? "smin" : "umin", {a, b});
+        case Op::Max: return code.elementwise(with_sign ? "smax" : "umax", {a, b});
+        case Op::Eq: return code.binary("icmp eq", a, b);
+        case Op::Ne: return code.binary("icmp ne", a, b);
+        case Op::Lt: return code.binary(with_sign ? "icmp slt" : "icmp ult", a, b);
+        case Op::Le: return code.binary(with_sign ? "icmp sle" : "icmp ule", a, b);
+        case Op::Popcount: return code.elementwise("ctpop", {a});
+        default: WEFT_UNREACHABLE("an integer operation was not expanded");
+    }
+}
+
+}  // namespace
+
+Term emit_arithmetic(Context& context, const ir::Instruction& instruction) {
+    Function& code = context.code;
+    const bool varying = context.is_varying(instruction.result());
+    Terms operands;
+    for (const ir::Value operand : instruction.operands) {
+        operands.push_back(varying ? context.expanded(operand) : context.terms[operand]);
+    }
+    const Type type = context.type_of(instruction.operands.back());
+    const Type result_type = context.type_of(instruction.result());
+    switch (instruction.op) {
+        case Op::Select: return code.select(operands[0], operands[1], operands[2]);
+        case Op::Bitcast: return code.bitcast(operands[0], operands[0].form.of(element_of(result_type)));
+        case Op::Cast: return emit_cast(code, operands[0], context.facts[instruction.operands[0]], type, result_type);
+        default: break;
+    }
+    if (is_float(type)) return float_operation(context, instruction.op, operands);
+    if (instruction.op == Op::Div || instruction.op == Op::Rem) {
+        return emit_division(context, instruction, operands[0], operands[1]);
+    }
+    // The promise lets LLVM step a pointer through a loop in place of computing each address.
+    const bool promised = type == Type::Index || (type == Type::I32 && (instruction.flags & ir::flag::kPlain) != 0);
+    return integer_operation(code, instruction.op, is_signed(type), promised && !varying, operands.front(),
+                             operands.back());
+}
+
+Term combine(Context& context, Op op, Type type, const Term& a, const Term& b) {
+    if (is_float(type)) return float_operation(context, op, {a, b});
+    return integer_operation(context.code, op, is_signed(type), false, a, b);
+}
+
+}  // namespace weft::cpu

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "compiler/targets/cpu/context.h"
+
+namespace weft::cpu {
+
+/// Up to this many elements from lane to lane, an access is one wide load or store and shuffles.
+constexpr int64_t kMaxShuffledStride = 8;
+
+/// Loads the field of `bundle::CpuLaunch` at byte `offset`.
+Term launch_field(Context& context, Element element, size_t offset);
+Term kernel_parameter(Context& context, uint64_t number);
+
+/// Fills in `context.buffers`, and returns how many bytes of the group's memory precede its dynamic arrays.
+uint64_t place_buffers(Context& context, const Term& group_memory);
+
+}  // namespace weft::cpu

@@ -1,0 +1,280 @@
+#include "compiler/targets/cpu/control.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace weft::cpu {
+namespace {
+
+using ir::Instruction;
+using ir::Region;
+using ir::Value;
+using ir::Values;
+
+/// Arithmetic up to this long costs less than a branch around it.
+constexpr size_t kMaxSpeculated = 24;
+/// A guarded region up to this long gets a second copy, for when all lanes pass.
+constexpr size_t kMaxDuplicated = 600;
+
+size_t size_of(const Region& region) {
+    size_t size = 0;
+    ir::walk(region, [&](const Instruction& instruction) { size += instruction.op == Op::Const ? 0 : 1; });
+    return size;
+}
+
+bool is_speculable(const Region& region) {
+    return size_of(region) <= kMaxSpeculated &&
+           std::all_of(region.body.begin(), region.body.end(), [](const Instruction& instruction) {
+               return info_of(instruction.op).op_class <= OpClass::Scalar;
+           });
+}
+
+bool has_access(const Region& region) {
+    bool found = false;
+    ir::walk(region, [&](const Instruction& instruction) { found = found || is_access(instruction.op); });
+    return found;
+}
+
+class Control {
+  public:
+    Control(Context& context, const Instruction& control, FunctionRef<void(const Region&)> emit_region)
+        : context_(context), code_(context.code), control_(control), emit_region_(emit_region) {}
+
+    Terms emit() {
+        switch (control_.op) {
+            case Op::If: return context_.is_uniform(control_.operands[0]) ? uniform_if() : divergent_if();
+            case Op::For: return for_loop();
+            case Op::While: return while_loop();
+            default: return lanes();
+        }
+    }
+
+  private:
+    /// `source` in the form in which `target` is held.
+    Term held_as(Value target, Value source) const {
+        return context_.is_varying(target) ? context_.vector_of(source) : context_.terms[source];
+    }
+
+    Terms run(const Region& region) {
+        emit_region_(region);
+        Terms yields;
+        for (size_t i = 0; i < region.yields.size(); ++i)
+            yields.push_back(held_as(control_.results[i], region.yields[i]));
+        return yields;
+    }
+
+    Terms run_under(Mask mask, const Region& region) {
+        Mask outer = std::exchange(context_.mask, std::move(mask));
+        Terms yields = run(region);
+        context_.mask = std::move(outer);
+        return yields;
+    }
+
+    Terms lanes() {
+        const Region& body = control_.regions[0];
+        const Value count = control_.operands[0];
+        const auto width = static_cast<uint32_t>(control_.immediate);
+        context_.width = width;
+        context_.lane = body.arguments[0];
+        context_.terms[context_.lane] = i32(0);
+        Mask mask = Mask::all(width);
+        if (context_.facts[count].low < width && width > 1) {
+            const Form form = mask_form();
+            const Term limit = code_.resize(context_.terms[count], form.element, false);
+            const Term numbers = constant_vector(form, [](int64_t lane) { return lane; });
+            mask = {Mask::Kind::Leading, code_.binary("icmp slt", numbers, limit), context_.terms[count]};
+        }
+        Terms yields = run_under(mask, body);
+        context_.width = 0;
+        return yields;
+    }
+
+    Terms uniform_if() {
+        return code_.either(
+            context_.terms[control_.operands[0]], [&] { return run(control_.regions[0]); },
+            [&] { return run(control_.regions[1]); });
+    }
+
+    /// Compares linear values only, so that all lanes agree except in the few vectors that straddle a bound.
+    bool is_bounds_test(Value condition, int depth = 8) const {
+        if (context_.is_uniform(condition)) return true;
+        const Instruction* definition = context_.definitions[condition];
+        if (definition == nullptr || depth == 0 || !is_scalar(definition->op)) return false;
+        const Values& operands = definition->operands;
+        if (definition->op == Op::Lt || definition->op == Op::Le) {
+            return !context_.is_varying(operands[0]) && !context_.is_varying(operands[1]);
+        }
+        return std::all_of(operands.begin(), operands.end(), [&](Value operand) {
+            return context_.type_of(operand) == Type::Bool && is_bounds_test(operand, depth - 1);
+        });
+    }
+
+    Terms divergent_if() {
+        const Term condition = context_.terms[control_.operands[0]];
+        const size_t larger = size_of(control_.regions[1]) > size_of(control_.regions[0]) ? 1 : 0;
+        const Region& main = control_.regions[larger];
+        if (!context_.mask.is_all() || !is_bounds_test(control_.operands[0]) || !has_access(main) ||
+            size_of(main) > kMaxDuplicated) {
+            return masked_if(condition);
+        }
+        return code_.either(
+            code_.all(larger == 0 ? condition : code_.invert(condition)), [&] { return run(main); },
+            [&] { return masked_if(condition); }, Odds::Likely);
+    }
+
+    Terms masked_if(const Term& condition) {
+        Terms results = masked_arm(condition, control_.regions[0]);
+        const Terms others = masked_arm(code_.invert(condition), control_.regions[1]);
+        for (size_t i = 0; i < results.size(); ++i) results[i] = code_.select(condition, results[i], others[i]);
+        return results;
+    }
+
+    Terms masked_arm(const Term& condition, const Region& arm) {
+        if (is_speculable(arm)) return run(arm);
+        const Mask mask = context_.narrowed(condition, Mask::Kind::Some);
+        const auto skipped = [&] {
+            Terms nothing;
+            for (const Value result : control_.results) {
+                nothing.push_back(zeros({element_of(context_.type_of(result)), context_.width}));
+            }
+            return nothing;
+        };
+        return code_.either(code_.any(mask.lanes), [&] { return run_under(mask, arm); }, skipped);
+    }
+
+    /// Integers that fill whole registers, or are of 32 bits.
+    Form mask_form() const {
+        const uint32_t bytes = std::clamp(context_.machine.vector_bytes / context_.width, 1U, 4U);
+        return {integer_element(bytes), context_.width};
+    }
+
+    /// Without mask registers, LLVM would squeeze a vector of `i1` into 16 bytes on each turn of a loop.
+    Term to_carried(const Term& term) {
+        if (term.element() != Element::I1 || term.lanes() == 0 || context_.machine.has_mask_registers) return term;
+        return code_.resize(term, term.lanes() <= context_.machine.vector_bytes / 2 ? Element::I32 : Element::I8, true);
+    }
+
+    Term from_carried(const Variable& variable, Type type) {
+        const Term term = code_.get(variable);
+        return type == Type::Bool && term.element() != Element::I1 ? code_.binary("icmp slt", term, 0) : term;
+    }
+
+    void start_carrying(size_t first_operand) {
+        for (size_t i = 0; i < control_.results.size(); ++i) {
+            carried_.push_back(
+                code_.variable(to_carried(held_as(control_.results[i], control_.operands[first_operand + i]))));
+        }
+    }
+
+    Terms carried_values() {
+        Terms values;
+        for (size_t i = 0; i < carried_.size(); ++i) {
+            values.push_back(from_carried(carried_[i], context_.type_of(control_.results[i])));
+        }
+        return values;
+    }
+
+    void bind_carried(const Region& region) {
+        const Terms values = carried_values();
+        const size_t first = region.arguments.size() - values.size();
+        for (size_t i = 0; i < values.size(); ++i) context_.terms[region.arguments[first + i]] = values[i];
+    }
+
+    /// One turn of a loop. Lanes that have left it keep the values that are used after it.
+    void take_turn(const Region& body, const std::optional<Term>& active) {
+        bind_carried(body);
+        const Terms yields = active ? run_under({Mask::Kind::Some, *active}, body) : run(body);
+        for (size_t i = 0; i < yields.size(); ++i) {
+            const Term next = to_carried(yields[i]);
+            const bool keeps = active && context_.used[control_.results[i]];
+            code_.set(carried_[i], keeps ? code_.select(*active, next, code_.get(carried_[i])) : next);
+        }
+    }
+
+    Terms for_loop() {
+        const Values& operands = control_.operands;
+        const Region& body = control_.regions[0];
+        const Value counter = body.arguments[0];
+        const bool diverges =
+            !std::all_of(operands.begin(), operands.begin() + 3, [&](Value v) { return context_.is_uniform(v); });
+        start_carrying(3);
+        context_.terms[counter] = held_as(counter, operands[0]);
+        const Variable position = code_.variable(context_.terms[counter]);
+        const auto goes_on = [&] {
+            return code_.binary("icmp slt", context_.expanded(counter), context_.expanded(operands[1]));
+        };
+        const auto turn = [&](const std::optional<Term>& active) {
+            context_.terms[counter] = code_.get(position);
+            take_turn(body, active);
+            context_.terms[counter] =
+                code_.binary(diverges ? "add" : "add nsw", code_.get(position), context_.expanded(operands[2]));
+            code_.set(position, context_.terms[counter]);
+            return goes_on();
+        };
+        if (!diverges) {
+            code_.when(goes_on(), [&] { code_.do_while([&] { return turn(std::nullopt); }); }, Odds::Likely);
+            return carried_values();
+        }
+        const Term entering = context_.narrowed(goes_on(), Mask::Kind::Some).lanes;
+        const Variable running = code_.variable(to_carried(entering));
+        code_.when(code_.any(entering), [&] {
+            code_.do_while([&] {
+                const Term active = from_carried(running, Type::Bool);
+                const Term staying = code_.binary("and", active, turn(active));
+                code_.set(running, to_carried(staying));
+                return code_.any(staying);
+            });
+        });
+        return carried_values();
+    }
+
+    Terms while_loop() {
+        const Region& test = control_.regions[0];
+        const Region& body = control_.regions[1];
+        start_carrying(0);
+        const auto condition = [&] {
+            bind_carried(test);
+            emit_region_(test);
+            return context_.terms[test.yields[0]];
+        };
+        if (context_.is_uniform(test.yields[0])) {
+            code_.while_loop(condition, [&] { take_turn(body, std::nullopt); });
+            return carried_values();
+        }
+        const Mask outer = context_.mask;
+        const Variable running = code_.variable(to_carried(outer.lanes));
+        Term active;
+        const auto any_stays = [&] {
+            context_.mask = {Mask::Kind::Some, from_carried(running, Type::Bool)};
+            active = context_.narrowed(condition(), Mask::Kind::Some).lanes;
+            code_.set(running, to_carried(active));
+            return code_.any(active);
+        };
+        if (is_speculable(body)) {
+            // One turn too many buys a loop of one block, in which the mask stays as the comparison left it.
+            code_.do_while([&] {
+                Term again = any_stays();
+                take_turn(body, active);
+                return again;
+            });
+        } else {
+            code_.while_loop(any_stays, [&] { take_turn(body, active); });
+        }
+        context_.mask = outer;
+        return carried_values();
+    }
+
+    Context& context_;
+    Function& code_;
+    const Instruction& control_;
+    FunctionRef<void(const Region&)> emit_region_;
+    std::vector<Variable> carried_;
+};
+
+}  // namespace
+
+Terms emit_control(Context& context, const Instruction& control, FunctionRef<void(const Region&)> emit_region) {
+    return Control(context, control, emit_region).emit();
+}
+
+}  // namespace weft::cpu

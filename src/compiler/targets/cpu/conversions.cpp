@@ -1,0 +1,67 @@
+#include "compiler/targets/cpu/conversions.h"
+
+#include "compiler/ir/rewriter.h"
+#include "compiler/passes/half_bits.h"
+
+namespace weft::cpu {
+namespace {
+
+bool fits(const ir::Facts& facts, Type type) {
+    return facts.low >= Scalar::lowest(type).as_int() && facts.high <= Scalar::highest(type).as_int();
+}
+
+Term integer_to_float(Function& code, const Term& value, const ir::Facts& facts, Type from, Element to) {
+    if (fits(facts, Type::I32)) return code.convert("sitofp", code.resize(value, Element::I32, is_signed(from)), to);
+    return code.convert(is_signed(from) ? "sitofp" : "uitofp", value, to);
+}
+
+Term integer_to_integer(Function& code, const Term& value, const ir::Facts& facts, Type from, Type to) {
+    if (value.lanes() != 0 && bytes_of(to) < bytes_of(from) && bytes_of(to) <= 2) {
+        // A saturating pack then does it alone, with no mask first.
+        const int bits = weft::bits_of(to);
+        if (fits(facts, integer_type(bits, false))) return code.convert("trunc nuw", value, element_of(to));
+        if (fits(facts, integer_type(bits, true))) return code.convert("trunc nsw", value, element_of(to));
+    }
+    return code.resize(value, element_of(to), is_signed(from));
+}
+
+}  // namespace
+
+void expand_half_casts(ir::Kernel& kernel, const Machine& machine) {
+    const auto is_native = [&](Type half) { return half == Type::F16 && machine.converts_f16; };
+    ir::rewrite(kernel,
+                [&](ir::Rewriter& rewriter, const ir::Instruction& instruction,
+                    const ir::Values& operands) -> std::optional<ir::Values> {
+                    if (instruction.op != Op::Cast) return std::nullopt;
+                    ir::Term value = {&rewriter.builder, operands[0]};
+                    const Type from = value.type();
+                    const Type to = rewriter.source.type_of(instruction.result());
+                    if (is_half(from)) {
+                        value = is_native(from) ? value.cast(Type::F32)
+                                                : passes::decode_half(from, value.bitcast(Type::U16).cast(Type::U32));
+                    }
+                    if (!is_half(to)) return ir::Values{value.cast(to, instruction.flags)};
+                    const bool fits_f32 = value.type() == Type::F32 || bytes_of(value.type()) < 4;
+                    value = fits_f32 ? value.cast(Type::F32) : passes::to_f32_before_half(to, value);
+                    return ir::Values{
+                        is_native(to) ? value.cast(to)
+                                      : passes::encode_half(to, value).cast(Type::U16, ir::flag::kPlain).bitcast(to)};
+                });
+}
+
+Term emit_cast(Function& code, const Term& value, const ir::Facts& facts, Type from, Type to) {
+    if (from == to) return value;
+    if (from == Type::F16)
+        return code.convert("fpext", code.bitcast(value, value.form.of(Element::Half)), Element::Float);
+    if (to == Type::F16)
+        return code.bitcast(code.convert("fptrunc", value, Element::Half), value.form.of(Element::I16));
+    if (to == Type::Bool) return code.binary(is_float(from) ? "fcmp une" : "icmp ne", value, zeros(value.form));
+    if (!is_float(from)) {
+        return is_float(to) ? integer_to_float(code, value, facts, from, element_of(to))
+                            : integer_to_integer(code, value, facts, from, to);
+    }
+    if (is_float(to)) return code.convert(to == Type::F64 ? "fpext" : "fptrunc", value, element_of(to));
+    return code.convert(is_signed(to) ? "fptosi" : "fptoui", value, element_of(to));
+}
+
+}  // namespace weft::cpu

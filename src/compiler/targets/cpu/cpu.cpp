@@ -1,0 +1,96 @@
+#include "compiler/targets/cpu/cpu.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <thread>
+
+#include "compiler/passes/expand_integer_ops.h"
+#include "compiler/passes/expand_maths.h"
+#include "compiler/passes/hoist_invariants.h"
+#include "compiler/passes/merge_accesses.h"
+#include "compiler/passes/remove_dead_code.h"
+#include "compiler/passes/simplify.h"
+#include "compiler/passes/threads_to_lanes.h"
+#include "compiler/passes/unroll_loops.h"
+#include "compiler/targets/cpu/conversions.h"
+#include "compiler/targets/cpu/emit.h"
+#include "compiler/targets/cpu/link_image.h"
+#include "compiler/targets/cpu/llvm_backend.h"
+
+namespace weft::cpu {
+namespace {
+
+/// Unrolling turns a thread's small arrays into registers, and its channels into interleaved accesses.
+constexpr uint32_t kUnrollBudget = 256;
+constexpr uint64_t kMaxGroupBytes = INT32_MAX;
+
+void legalise(ir::Kernel& kernel, const Machine& machine) {
+    if (kernel.group != std::array<uint32_t, 3>{1, 1, 1}) {
+        passes::simplify(kernel);
+        passes::unroll_loops(kernel, kUnrollBudget);
+        passes::simplify(kernel);
+        passes::hoist_invariants(kernel);  // Before the split, which would leave a copy in each loop over threads.
+        passes::threads_to_lanes(kernel, machine.vector_bytes / 4);
+    }
+    passes::simplify(kernel);
+    passes::merge_accesses(kernel, passes::Merge::InterleavedLanes);
+    passes::expand_maths(kernel, [](Op, Type) { return false; });
+    expand_half_casts(kernel, machine);
+    passes::expand_integer_ops(kernel);
+    passes::remove_dead_code(kernel);
+}
+
+struct Built {
+    std::string output;
+    uint64_t static_shared_bytes = 0;
+};
+
+/// Each kernel is a module of its own, so that all processors can work on them.
+std::vector<Built> build_all(std::vector<ir::Kernel>& kernels, const Target& target, Output output) {
+    const Machine machine = machine_for(target);
+    std::vector<Built> built(kernels.size());
+    std::atomic<size_t> next = 0;
+    const auto work = [&] {
+        for (size_t i = next++; i < kernels.size(); i = next++) {
+            legalise(kernels[i], machine);
+            const EmittedKernel emitted = emit_kernel(kernels[i], machine);
+            built[i] = {run_llvm(emitted.module_text, machine, output), emitted.static_shared_bytes};
+        }
+    };
+    std::vector<std::future<void>> helpers;
+    for (size_t i = 1; i < std::min<size_t>(kernels.size(), std::thread::hardware_concurrency()); ++i) {
+        helpers.push_back(std::async(std::launch::async | std::launch::deferred, work));
+    }
+    work();
+    for (std::future<void>& helper : helpers) helper.get();
+    return built;
+}
+
+}  // namespace
+
+Result<bundle::Code> compile(std::vector<ir::Kernel> kernels, const Target& target) {
+    const std::vector<Built> built = build_all(kernels, target, Output::Object);
+    bundle::Code code{.needs = {.features = target.features}};
+    if (!kernels.empty()) code.modules.push_back({.format = target.format});
+    for (size_t i = 0; i < kernels.size(); ++i) {
+        if (built[i].static_shared_bytes > kMaxGroupBytes) {
+            return Error{fmt::format("a group of '{}' needs {} bytes of memory, and the CPU's limit is {}",
+                                     kernels[i].name, built[i].static_shared_bytes, kMaxGroupBytes)};
+        }
+        bundle::Function& function = code.functions.emplace_back(describe_function(kernels[i]));
+        function.static_shared_bytes = static_cast<uint32_t>(built[i].static_shared_bytes);
+        function.code_offset = link_into(code.modules[0].bytes, built[i].output);
+    }
+    return code;
+}
+
+Result<std::string> listing(std::vector<ir::Kernel> kernels, const Target& target) {
+    std::string text;
+    for (const Built& built : build_all(kernels, target, Output::Assembly)) text += built.output;
+    return text;
+}
+
+}  // namespace weft::cpu

@@ -1,0 +1,74 @@
+#include "compiler/targets/cpu/division.h"
+
+#include <bit>
+#include <cmath>
+
+namespace weft::cpu {
+namespace {
+
+/// The least m for which `n * m >> shift` is `n / divisor` for every n up to `most`, if there is one.
+std::optional<uint64_t> exact_multiplier(uint64_t most, uint64_t divisor, unsigned shift) {
+    const uint64_t scale = uint64_t{1} << shift;
+    const uint64_t multiplier = (scale + divisor - 1) / divisor;
+    return (multiplier * divisor - scale) * most < scale ? std::optional(multiplier) : std::nullopt;
+}
+
+/// A dividend with bits to spare needs less than the multiplication and fix-ups that LLVM would use.
+std::optional<Term> divide_small(Function& code, const Term& dividend, uint64_t most, uint64_t divisor) {
+    if (dividend.element() == Element::I16) {
+        const std::optional<uint64_t> multiplier = exact_multiplier(most, divisor, 16);
+        if (!multiplier) return std::nullopt;
+        const Term wide = code.resize(dividend, Element::I32, false);
+        const Term product = code.binary("mul", wide, static_cast<int64_t>(*multiplier));
+        return code.resize(code.binary("lshr", product, 16), Element::I16, false);
+    }
+    if (dividend.element() != Element::I32 || most >= (1U << 22U)) return std::nullopt;
+    // With the reciprocal rounded up, the product is at least the true quotient, and over it by under 1 / divisor.
+    const double exact = 1.0 / static_cast<double>(divisor);
+    const auto nearest = static_cast<float>(exact);
+    const float reciprocal = nearest < exact ? std::nextafter(nearest, 1.0F) : nearest;
+    const Term number = code.convert("sitofp", dividend, Element::Float);
+    return code.convert("fptosi", code.binary("fmul", number, real(number.form, reciprocal)), Element::I32);
+}
+
+/// No machine divides vectors of integers, but a float with enough digits gives the same quotient.
+Term divide_as_floats(Function& code, const Term& dividend, const Term& divisor, bool fits_f32, bool fits_i32) {
+    const Element element = fits_f32 ? Element::Float : Element::Double;
+    const auto number = [&](const Term& term) {
+        return code.convert(fits_i32 ? "sitofp" : "uitofp", code.resize(term, Element::I32, false), element);
+    };
+    const Term quotient = code.binary("fdiv", number(dividend), number(divisor));
+    return code.resize(code.convert(fits_i32 ? "fptosi" : "fptoui", quotient, Element::I32), dividend.element(), false);
+}
+
+}  // namespace
+
+Term emit_division(Context& context, const ir::Instruction& instruction, const Term& dividend, const Term& divisor) {
+    Function& code = context.code;
+    const char* opcode = instruction.op == Op::Div ? "udiv" : "urem";
+    const auto bound = [&](ir::Value value) {
+        const int64_t high = context.facts[value].high;
+        return high < 0 ? UINT64_MAX : static_cast<uint64_t>(high);
+    };
+    const uint64_t most = bound(instruction.operands[0]);
+    const uint64_t largest = std::max(most, bound(instruction.operands[1]));
+    const auto from_quotient = [&](const Term& quotient) {
+        return instruction.op == Op::Div ? quotient
+                                         : code.binary("sub", dividend, code.binary("mul", quotient, divisor));
+    };
+
+    if (const int64_t known = context.constant_of(instruction.operands[1]).value_or(0); known != 0) {
+        const auto magnitude = static_cast<uint64_t>(known);
+        const bool is_small = dividend.lanes() != 0 && largest <= UINT32_MAX && !std::has_single_bit(magnitude);
+        const std::optional<Term> quotient = is_small ? divide_small(code, dividend, most, magnitude) : std::nullopt;
+        return quotient ? from_quotient(*quotient) : code.binary(opcode, dividend, divisor);
+    }
+    const Term safe = code.elementwise(
+        "umax", {code.instruction(divisor.form, "freeze " + divisor.typed()), integer(divisor.form, 1)});
+    if (largest > UINT32_MAX || std::max(dividend.lanes(), divisor.lanes()) == 0) {
+        return code.binary(opcode, dividend, safe);
+    }
+    return from_quotient(divide_as_floats(code, dividend, safe, largest < (1U << 23U), largest <= INT32_MAX));
+}
+
+}  // namespace weft::cpu

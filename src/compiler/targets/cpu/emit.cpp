@@ -1,0 +1,92 @@
+#include "compiler/targets/cpu/emit.h"
+
+#include <cstddef>
+
+#include "bundle/cpu_launch.h"
+#include "compiler/targets/cpu/accesses.h"
+#include "compiler/targets/cpu/arithmetic.h"
+#include "compiler/targets/cpu/buffers.h"
+#include "compiler/targets/cpu/control.h"
+#include "compiler/targets/cpu/lane_effects.h"
+#include "compiler/targets/cpu/subgroups.h"
+#include "support/check.h"
+
+namespace weft::cpu {
+namespace {
+
+class Emitter {
+  public:
+    Emitter(const ir::Kernel& kernel, const Machine& machine) : code_(module_), context_(kernel, machine, code_) {}
+
+    EmittedKernel run() {
+        context_.launch = code_.parameter({Element::Pointer});
+        for (int axis = 0; axis < 3; ++axis) group_id_.push_back(code_.parameter({Element::I32}));
+        const uint64_t static_shared_bytes = place_buffers(context_, code_.parameter({Element::Pointer}));
+        emit(context_.kernel.body);
+        // Streaming stores are not ordered with the store that tells another thread that the group is done.
+        if (context_.has_streamed) code_.intrinsic({}, "x86.sse.sfence", {});
+        code_.finish("dso_local", context_.kernel.name, {}, "");
+        return {module_.finish(), static_shared_bytes};
+    }
+
+  private:
+    void emit(const ir::Region& region) {
+        for (const ir::Instruction& instruction : region.body) {
+            const Terms results = results_of(instruction);
+            for (size_t i = 0; i < results.size(); ++i) {
+                const ir::Value value = instruction.results[i];
+                context_.terms[value] =
+                    context_.is_varying(value) ? code_.splat(results[i], context_.width) : results[i];
+            }
+        }
+    }
+
+    Terms results_of(const ir::Instruction& instruction) {
+        switch (info_of(instruction.op).op_class) {
+            case OpClass::Leaf: return {leaf(instruction)};
+            case OpClass::Scalar: return {emit_arithmetic(context_, instruction)};
+            case OpClass::Memory: return emit_load(context_, instruction);
+            case OpClass::Effect: return effect(instruction);
+            case OpClass::Subgroup: return {emit_subgroup(context_, instruction)};
+            case OpClass::Control:
+                return emit_control(context_, instruction, [&](const ir::Region& inner) { emit(inner); });
+            default: WEFT_UNREACHABLE("an operation was not lowered");
+        }
+    }
+
+    Term leaf(const ir::Instruction& instruction) {
+        const uint64_t immediate = instruction.immediate;
+        switch (instruction.op) {
+            case Op::Const: return constant({context_.type_of(instruction.result()), immediate});
+            case Op::Parameter: return kernel_parameter(context_, immediate);
+            case Op::GroupId: return group_id_[immediate];
+            case Op::GridSize:
+                return launch_field(context_, Element::I32, offsetof(bundle::CpuLaunch, grid) + 4 * immediate);
+            case Op::LocalId:
+            case Op::SubgroupLane: return i32(0);
+            case Op::SubgroupSize: return i32(std::max(context_.width, 1U));
+            default: WEFT_UNREACHABLE("a stride was not resolved");
+        }
+    }
+
+    Terms effect(const ir::Instruction& instruction) {
+        switch (instruction.op) {
+            case Op::Store: emit_store(context_, instruction); return {};
+            case Op::Prefetch: emit_prefetch(context_, instruction); return {};
+            case Op::Print: emit_print(context_, instruction); return {};
+            case Op::Barrier: return {};  // Lanes are in step already.
+            default: return {emit_atomic(context_, instruction)};
+        }
+    }
+
+    Module module_;
+    Function code_;
+    Context context_;
+    Terms group_id_;
+};
+
+}  // namespace
+
+EmittedKernel emit_kernel(const ir::Kernel& kernel, const Machine& machine) { return Emitter(kernel, machine).run(); }
+
+}  // namespace weft::cpu

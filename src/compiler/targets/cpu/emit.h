@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "compiler/targets/cpu/machine.h"
+
+namespace weft::cpu {
+
+struct EmittedKernel {
+    std::string module_text;
+    uint64_t static_shared_bytes = 0;
+};
+
+/// Writes a legalised kernel, whose group is one thread, as a module of LLVM IR with one global function.
+EmittedKernel emit_kernel(const ir::Kernel& kernel, const Machine& machine);
+
+}  // namespace weft::cpu
