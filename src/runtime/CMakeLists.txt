@@ -2,8 +2,9 @@
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp platform/linux.cpp drivers/*/*.cpp)
 add_library(weft_runtime_objects OBJECT ${sources} ../bundle/reader.cpp ${CMAKE_CURRENT_BINARY_DIR}/builtin_drivers.cpp)
 target_include_directories(weft_runtime_objects PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
-target_compile_options(weft_runtime_objects PRIVATE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics
+target_compile_options(weft_runtime_objects PRIVATE -Os -fno-exceptions -fno-rtti -fno-threadsafe-statics
                                                     -ffunction-sections -fdata-sections -fno-semantic-interposition)
+set_source_files_properties(core/plan.cpp drivers/cpu/grid.cpp drivers/cpu/pool.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 # Each folder of drivers/ is a built-in driver.
 set(drivers ${sources})

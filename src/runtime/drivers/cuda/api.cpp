@@ -1,0 +1,41 @@
+#include "runtime/drivers/cuda/api.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "runtime/core/error.h"
+
+namespace weft::cuda {
+
+weft_status Api::open(weft_error* error) {
+    void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc and musl keep the message for each thread.
+    if (library == nullptr)
+        return weft_error_set(error, WEFT_NOT_FOUND, "no NVIDIA driver is installed: %s", dlerror());
+
+#define WEFT_SYMBOL(name, symbol, ...) #symbol "\0"
+    const char* symbol = WEFT_EACH_CUDA_CALL(WEFT_SYMBOL);
+    void* calls[sizeof(Api) / sizeof(void*)];
+    for (void*& call : calls) {
+        call = dlsym(library, symbol);
+        if (call == nullptr) break;
+        symbol += strlen(symbol) + 1;
+    }
+    dlclose(library);
+    if (*symbol != 0) return weft_error_set(error, WEFT_NOT_FOUND, "the NVIDIA driver is too old: it lacks %s", symbol);
+    *this = __builtin_bit_cast(Api, calls);
+    return check(init(0), "start", error) == WEFT_OK ? WEFT_OK : WEFT_NOT_FOUND;
+}
+
+weft_status Api::explain(Result result, const char* doing, weft_error* error) const {
+    const char* name = nullptr;
+    const char* text = nullptr;
+    error_name(result, &name);
+    error_text(result, &text);
+    weft_error_set(error, WEFT_DEVICE_ERROR, "CUDA failed to %s: %s (%s)", doing, text, name);
+    if (result == kNotInitialized) runtime::append(error, "; a forked child cannot use CUDA once its parent has");
+    if (result == kOutOfMemory) return WEFT_OUT_OF_MEMORY;
+    return result == kNoBinaryForGpu || result == kUnsupportedPtxVersion ? WEFT_UNSUPPORTED : WEFT_DEVICE_ERROR;
+}
+
+}  // namespace weft::cuda
