@@ -1,0 +1,17 @@
+# Cached code is keyed on the compiler that made it: on its sources, so that every program built from them shares it.
+set(src ${PROJECT_SOURCE_DIR}/src)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${src}/support/* ${src}/bundle/* ${src}/compiler/* ${src}/bundler/*)
+list(JOIN sources "\n" lines)
+file(CONFIGURE OUTPUT identity_sources.txt CONTENT "${lines}\n" @ONLY)
+set(list ${CMAKE_CURRENT_BINARY_DIR}/identity_sources.txt)
+set(script ${PROJECT_SOURCE_DIR}/cmake/Identity.cmake)
+add_custom_command(
+    OUTPUT identity.cpp
+    COMMAND ${CMAKE_COMMAND} -DLIST=${list} -DOUTPUT=identity.cpp
+            "-DVERSIONS=${PROJECT_VERSION} ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION} ${WEFT_LLVM_VERSION}"
+            -P ${script}
+    DEPENDS ${sources} ${list} ${script}
+    VERBATIM)
+
+weft_library(weft_bundler USES weft_compiler weft_bundle_writer)
+target_sources(weft_bundler PRIVATE identity.cpp)

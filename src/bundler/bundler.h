@@ -1,0 +1,30 @@
+// Source text in, bundle bytes out, through the disk cache. The command line and compiler.h both come this way.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bundler/disk_cache.h"
+#include "compiler/compile.h"
+
+namespace weft {
+
+/// Checks a program whose imports are on disk.
+Result<graph::Program> check_source(const std::string& path, const std::string& bytes);
+
+/// The entry called `name`, or all of them if that is empty. Never none.
+Result<std::vector<const graph::Entry*>> entries_named(const graph::Program& program, std::string_view name);
+
+/// The entry called `name`, or the only one if that is empty.
+Result<const graph::Entry*> entry_named(const graph::Program& program, std::string_view name);
+
+struct BuiltBundle {
+    std::vector<uint8_t> bytes;
+    size_t compiled = 0;  ///< How many entries the cache lacked.
+};
+
+Result<BuiltBundle> build_bundle(const graph::Program& program, const std::vector<const graph::Entry*>& entries,
+                                 const CompileOptions& options, const DiskCache& cache);
+
+}  // namespace weft

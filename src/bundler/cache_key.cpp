@@ -1,0 +1,95 @@
+#include "bundler/cache_key.h"
+
+#include <type_traits>
+
+namespace weft {
+namespace {
+
+/// A structured binding must name every field, so a struct that gains one stops compiling here until it is listed.
+#define WEFT_KEY_FIELDS(Struct, ...)       \
+    void add(const Struct& whole) {        \
+        const auto& [__VA_ARGS__] = whole; \
+        add_each(__VA_ARGS__);             \
+    }
+
+/// Spells values out so that different ones never read the same.
+class KeyWriter {
+  public:
+    template <typename... Values>
+    void add_each(const Values&... values) {
+        (add(values), ...);
+    }
+
+    Digest digest() const { return sha256(bytes_.data(), bytes_.size()); }
+
+  private:
+    template <typename Number>
+        requires std::is_arithmetic_v<Number> || std::is_enum_v<Number>
+    void add(Number number) {
+        bytes_.append(reinterpret_cast<const char*>(&number), sizeof number);
+    }
+
+    template <typename List>
+        requires requires(const List& list) { list.begin(); }
+    void add(const List& list) {
+        add(list.size());
+        for (const auto& item : list) add(item);
+    }
+
+    template <typename Value>
+    void add(const std::optional<Value>& value) {
+        add(value.has_value());
+        if (value) add(*value);
+    }
+
+    void add(const graph::Exprs& exprs) {
+        add(exprs.size());
+        for (graph::Expr expr = 0; expr < exprs.size(); ++expr) {
+            add(exprs[expr]);
+            if (exprs[expr].op == Op::Variable) add(exprs.name_of(expr));
+        }
+    }
+
+    WEFT_KEY_FIELDS(Location, file, line, column)
+    WEFT_KEY_FIELDS(Target, kind, name, level, format, features, vector_bytes)
+    WEFT_KEY_FIELDS(ShapeLimit, name, low, high)
+    WEFT_KEY_FIELDS(CompileOptions, targets, profiles, general, strict_float, unchecked, schedule)
+
+    WEFT_KEY_FIELDS(ir::Region, arguments, body, yields)
+    WEFT_KEY_FIELDS(ir::Instruction, op, flags, immediate, operands, results, regions, location)
+    WEFT_KEY_FIELDS(ir::Buffer, name, type, space, written, alignment, size, size_parameter, data)
+    WEFT_KEY_FIELDS(ir::Parameter, name, type, low, high, multiple_of)
+    WEFT_KEY_FIELDS(ir::Kernel, name, label, group, grid_limit, strict_float, small_indices, buffers, parameters,
+                    formats, types, body)
+
+    WEFT_KEY_FIELDS(graph::Node, op, type, immediate, operands, location)
+    WEFT_KEY_FIELDS(graph::Range, variable, begin, end, reversed)
+    WEFT_KEY_FIELDS(graph::Extent, value, text)
+    WEFT_KEY_FIELDS(graph::Parameter, name, role, type, shape, location, result)
+    WEFT_KEY_FIELDS(graph::Dimension, name, parameter, axis)
+    WEFT_KEY_FIELDS(graph::Requirement, condition, message, values, location)
+    WEFT_KEY_FIELDS(graph::Stage, kind, name, type, rank, location, shape, bounded, variables, value, site, loops,
+                    source, border, parameter, launch, data)
+    WEFT_KEY_FIELDS(graph::Binding, before, after, elements)
+    WEFT_KEY_FIELDS(graph::Launch, kernel, grid, arguments, bindings, location)
+    WEFT_KEY_FIELDS(graph::Entry, name, version, location, parameters, dimensions, requirements, exprs, stages,
+                    launches, functions)
+
+    std::string bytes_;
+};
+
+}  // namespace
+
+Digest cache_key(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options) {
+    KeyWriter key;
+    key.add_each(std::string_view(compiler_identity()), entry, options);
+    bool holds_source = false;
+    for (const Target& target : options.targets) holds_source |= target.format == bundle::Format::Source;
+    for (const SourceFile& file : program.sources.files) {
+        key.add_each(file.path);  // Run-time messages name it.
+        if (holds_source) key.add_each(file.text);
+    }
+    return key.digest();
+}
+
+}  // namespace weft
