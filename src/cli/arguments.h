@@ -1,0 +1,49 @@
+// From the command line's `name=value` words to a call that the entry's shape family accepts.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "arrays/array_file.h"
+#include "cli/commands.h"
+#include "cli/runtime.h"
+
+namespace weft::cli {
+
+struct Argument {
+    std::string name;
+    weft_role role = WEFT_SCALAR;
+    arrays::Signature signature;
+    arrays::Array value;        ///< A scalar has one element. An output has a shape and no bytes.
+    bool given = false;         ///< The command line gave its value.
+    bool sizes_arrays = false;  ///< A scalar that an extent depends on.
+    std::string destination;    ///< Where its result goes, if anywhere.
+
+    bool is_written() const { return role == WEFT_OUTPUT || role == WEFT_INOUT; }
+};
+
+struct Call {
+    std::vector<Argument> arguments;  ///< One for each parameter.
+    bool deep_images = false;         ///< An input was a 16-bit image.
+    ShapeProfile exact_profile;       ///< Fixes every dimension, and each scalar that sizes an array.
+};
+
+enum class Missing : uint8_t {
+    Refuse,
+    SkipOutputs,
+    Invent,  ///< Outputs are skipped, inputs are random, and scalars have a plain value.
+};
+
+Result<Call> bind_arguments(weft_bundle* bundle, uint32_t entry, const bundle::Family& family, const Options& options,
+                            Missing missing);
+
+/// Puts a parameter's name before a message.
+inline Error about(const std::string& name, const Error& error) {
+    return {name + ": " + error.message, {}, error.remedy};
+}
+
+/// A scalar as the runtime takes it.
+weft_value to_value(Scalar scalar);
+
+}  // namespace weft::cli

@@ -1,0 +1,142 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "bundler/options.h"
+#include "cli/commands.h"
+#include "cli/job.h"
+#include "cli/json.h"
+#include "cli/timing.h"
+#include "support/files.h"
+
+namespace weft::cli {
+namespace {
+
+constexpr double kNanosecondsPerMicrosecond = 1e3;
+constexpr double kNanosecondsPerMs = 1e6;
+
+/// The dispatches of the middle one of a few runs.
+Result<std::vector<weft_span>> trace(const Placed& placed) {
+    constexpr size_t kRuns = 5;
+    if (placed.plan.dispatch_count == 0) return std::vector<weft_span>();
+    std::vector<std::vector<weft_span>> runs(kRuns, std::vector<weft_span>(placed.plan.dispatch_count));
+    for (std::vector<weft_span>& spans : runs) {
+        WEFT_TRY(call(weft_invocation_trace, placed.invocation.get(), spans.data(), placed.plan.dispatch_count));
+    }
+    std::sort(runs.begin(), runs.end(), [](const auto& a, const auto& b) { return a.back().end_ns < b.back().end_ns; });
+    return runs[kRuns / 2];
+}
+
+double duration_ms(const weft_span& span) {
+    return static_cast<double>(span.end_ns - span.begin_ns) / kNanosecondsPerMs;
+}
+
+/// In the Trace Event format, whose times are microseconds.
+Json trace_events(const std::vector<weft_span>& spans, const weft_device_info& device) {
+    Json events = Json::array();
+    events.push_back({{"name", "process_name"}, {"ph", "M"}, {"pid", 1}, {"args", {{"name", device.name}}}});
+    for (const weft_span& span : spans) {
+        events.push_back({{"name", span.label},
+                          {"cat", device.driver},
+                          {"ph", "X"},
+                          {"pid", 1},
+                          {"tid", 1},
+                          {"ts", static_cast<double>(span.begin_ns) / kNanosecondsPerMicrosecond},
+                          {"dur", static_cast<double>(span.end_ns - span.begin_ns) / kNanosecondsPerMicrosecond},
+                          {"args", {{"grid", span.grid}, {"group", span.group}}}});
+    }
+    return {{"displayTimeUnit", "ns"}, {"traceEvents", events}};
+}
+
+/// An inout is read and written, so it counts twice.
+size_t bytes_moved(const Call& arguments) {
+    size_t bytes = 0;
+    for (const Argument& argument : arguments.arguments) {
+        if (argument.role == WEFT_SCALAR) continue;
+        bytes +=
+            *arrays::bytes_needed(argument.value.type, argument.value.shape) * (argument.role == WEFT_INOUT ? 2 : 1);
+    }
+    return bytes;
+}
+
+void note_assumed_scalars(const Call& arguments) {
+    std::vector<std::string> assumed;
+    for (const Argument& argument : arguments.arguments) {
+        if (argument.role != WEFT_SCALAR || argument.given) continue;
+        assumed.push_back(argument.name + "=" + argument.value.get(0).to_string());
+    }
+    if (!assumed.empty()) fmt::print(stderr, "note: assuming {}\n", comma_separated(assumed));
+}
+
+Json report(const Job& job, const Placed& placed, const Timing& timing, const std::vector<weft_span>& spans) {
+    const weft_device_info device = info_of(placed.device);
+    weft_bundle* bundle = placed.bundle.get();
+    Json shape = Json::object();
+    for (const ShapeLimit& size : job.call().exact_profile) shape[size.name] = size.low;
+    Json json = {{"median_ms", timing.median_ms()},
+                 {"min_ms", timing.samples_ms.front()},
+                 {"max_ms", timing.samples_ms.back()},
+                 {"samples", timing.samples_ms.size()},
+                 {"runs_per_sample", timing.runs_per_sample},
+                 {"compile_ms", placed.compile_ms},
+                 {"cached", placed.cached},
+                 {"load_ms", placed.load_ms},
+                 {"device", device.driver},
+                 {"device_name", device.name},
+                 {"entry", query<weft_entry_info>(weft_bundle_get_entry, bundle, job.entry()).name},
+                 {"variant",
+                  query<weft_variant_info>(weft_bundle_get_variant, bundle, job.entry(), placed.plan.variant).profile},
+                 {"shape", shape},
+                 {"argument_bytes", bytes_moved(job.call())},
+                 {"scratch_bytes", placed.plan.scratch_bytes},
+                 {"dispatch_count", placed.plan.dispatch_count}};
+    for (const weft_span& span : spans) {
+        json["dispatches"].push_back(
+            {{"label", span.label}, {"ms", duration_ms(span)}, {"grid", span.grid}, {"group", span.group}});
+    }
+    return json;
+}
+
+void print_report(const Json& json, const std::vector<weft_span>& spans) {
+    const auto text = [&](const char* key) { return json[key].get<std::string>(); };
+    const auto count = [&](const char* key) { return json[key].get<uint64_t>(); };
+    const auto duration = [&](const char* key) { return describe_duration(json[key].get<double>()); };
+    fmt::print("{} on {} ({}), variant {}\n", text("entry"), text("device"), text("device_name"), text("variant"));
+    fmt::print("  median   {} (from {} to {} in {} samples)\n", duration("median_ms"), duration("min_ms"),
+               duration("max_ms"), count("samples"));
+    if (json["median_ms"] > 0) {
+        const double rate = json["argument_bytes"].get<double>() / json["median_ms"].get<double>() / kNanosecondsPerMs;
+        fmt::print("  memory   {:.1f} GB/s of arguments, {} bytes of scratch\n", rate, count("scratch_bytes"));
+    }
+    if (json["compile_ms"] > 0) {
+        fmt::print("  compile  {}{}\n", duration("compile_ms"), json["cached"].get<bool>() ? " (from the cache)" : "");
+    }
+    for (const weft_span& span : spans) {
+        fmt::print("  {:>9}  {}, grid({}, {}, {}) group({}, {}, {})\n", describe_duration(duration_ms(span)),
+                   span.label, span.grid[0], span.grid[1], span.grid[2], span.group[0], span.group[1], span.group[2]);
+    }
+}
+
+}  // namespace
+
+Status bench(const Options& options) {
+    const Job job = WEFT_TRY(Job::prepare(options, Missing::Invent));
+    note_assumed_scalars(job.call());
+    const Placed placed = WEFT_TRY(job.place(WEFT_TRY(job.open(options.device))));
+    const Timing timing = WEFT_TRY(measure(placed.invocation.get(), options.seconds));
+
+    std::vector<weft_span> spans;
+    if (options.verbose || !options.trace_file.empty()) spans = WEFT_TRY(trace(placed));
+    if (!options.trace_file.empty()) {
+        WEFT_TRY(write_file(options.trace_file, to_text(trace_events(spans, info_of(placed.device)), -1)));
+    }
+    const Json json = report(job, placed, timing, spans);
+    if (options.json) {
+        fmt::print("{}", to_text(json, -1));
+    } else {
+        print_report(json, spans);
+    }
+    return Ok{};
+}
+
+}  // namespace weft::cli

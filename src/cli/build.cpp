@@ -1,0 +1,125 @@
+// The commands that only compile: build, check and emit.
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "bundler/bundler.h"
+#include "bundler/options.h"
+#include "cli/commands.h"
+#include "cli/program_file.h"
+#include "cli/runtime.h"
+#include "cli/typed_header.h"
+#include "support/files.h"
+
+namespace weft::cli {
+namespace {
+
+bool same_file(const std::string& a, const std::string& b) {
+    struct stat first{};
+    struct stat second{};
+    return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 && S_ISREG(first.st_mode) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+std::vector<std::string> inputs_of(const graph::Program& program, const Options& options) {
+    std::vector<std::string> paths;
+    for (const SourceFile& file : program.sources.files) paths.push_back(file.path);
+    if (!options.schedule_file.empty()) paths.push_back(options.schedule_file);
+    return paths;
+}
+
+std::string make_rule(const std::string& output, const std::vector<std::string>& inputs) {
+    const auto escaped = [](const std::string& path) {
+        std::string text;
+        for (const char c : path) text += std::string(c == '$' ? "$" : c == ' ' || c == '#' ? "\\" : "") + c;
+        return text;
+    };
+    std::string rule = escaped(output) + ":";
+    for (const std::string& input : inputs) rule += " " + escaped(input);
+    return rule + "\n";
+}
+
+struct Product {
+    std::string path;
+    std::string bytes;
+};
+
+Status write_products(const std::vector<Product>& products, const std::vector<std::string>& inputs) {
+    std::vector<PendingFile> files;
+    for (const Product& product : products) {
+        for (const std::string& input : inputs) {
+            if (same_file(product.path, input)) return Error{fmt::format("'{}' is a source of this build", input)};
+        }
+        PendingFile file = WEFT_TRY(PendingFile::create(product.path));
+        for (const PendingFile& earlier : files) {
+            if (file.collides_with(earlier)) return Error{fmt::format("two outputs go to '{}'", product.path)};
+        }
+        WEFT_TRY(file.append(product.bytes));
+        files.push_back(std::move(file));
+    }
+    return PendingFile::commit(files);
+}
+
+Result<Target> target_of_this_cpu() {
+    const Instance instance = WEFT_TRY(create_instance());
+    const Device device = WEFT_TRY(open_device(instance.get(), "cpu", 1));
+    return target_for_device("cpu", info_of(device).features);
+}
+
+Result<Target> target_to_list(const Options& options) {
+    const std::string& form = options.listing;
+    const std::string_view implied = form == "asm"     ? "cpu"
+                                     : form == "ptx"   ? "cuda"
+                                     : form == "spirv" ? "vulkan"
+                                     : form == "wgsl"  ? "webgpu"
+                                                       : "";
+    const std::string_view name = !options.targets.empty() ? options.targets : implied.empty() ? "cpu" : implied;
+    const Target target = WEFT_TRY(name == "cpu" ? target_of_this_cpu() : WEFT_TRY(targets_named(name)).front());
+    if (implied.empty() || target.name == implied) return target;
+    return Error{fmt::format("{} is what the target {} makes, not {}", form, implied, name)};
+}
+
+}  // namespace
+
+Status build(const Options& options) {
+    const graph::Program program = WEFT_TRY(read_source(options.file));
+    const std::vector<const graph::Entry*> entries = WEFT_TRY(entries_named(program, options.entry));
+    CompileOptions compiling = WEFT_TRY(compile_options(options));
+    compiling.targets = WEFT_TRY(parse_targets(options.targets.empty() ? "cpu" : options.targets));
+    const BuiltBundle built = WEFT_TRY(build_bundle(program, entries, compiling, DiskCache::from_environment()));
+
+    const std::vector<std::string> inputs = inputs_of(program, options);
+    std::vector<Product> products = {{options.output, {built.bytes.begin(), built.bytes.end()}}};
+    if (!options.header.empty())
+        products.push_back({options.header, WEFT_TRY(typed_header(built.bytes, options.header))});
+    if (!options.depfile.empty()) products.push_back({options.depfile, make_rule(options.output, inputs)});
+    WEFT_TRY(write_products(products, inputs));
+    if (options.verbose) {
+        fmt::print("{}: {} bytes; entries: {} compiled, {} from the cache\n", options.output, built.bytes.size(),
+                   built.compiled, entries.size() - built.compiled);
+    }
+    return Ok{};
+}
+
+Status check(const Options& options) {
+    const graph::Program program = WEFT_TRY(read_source(options.file));
+    if (program.entries.empty() && options.entry.empty()) return Ok{};  // A file of functions, to be imported.
+    CompileOptions compiling = WEFT_TRY(compile_options(options));
+    if (!options.targets.empty()) compiling.targets = WEFT_TRY(parse_targets(options.targets));
+    WEFT_TRY(build_bundle(program, WEFT_TRY(entries_named(program, options.entry)), compiling, DiskCache::disabled()));
+    return Ok{};
+}
+
+Status emit(const Options& options) {
+    const graph::Program program = WEFT_TRY(read_source(options.file));
+    const graph::Entry* entry = WEFT_TRY(entry_named(program, options.entry));
+    CompileOptions compiling = WEFT_TRY(compile_options(options));
+    for (const ShapeProfile& profile : compiling.profiles) WEFT_TRY(check_profile(profile, {entry}));
+    compiling.targets = {WEFT_TRY(target_to_list(options))};
+    const Listing listing = options.listing == "schedule" ? Listing::Schedule
+                            : options.listing == "ir"     ? Listing::Ir
+                                                          : Listing::Code;
+    fmt::print("{}", WEFT_TRY(list_entry(program, *entry, compiling, listing)));
+    return Ok{};
+}
+
+}  // namespace weft::cli

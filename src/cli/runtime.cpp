@@ -1,0 +1,41 @@
+#include "cli/runtime.h"
+
+#include <fmt/core.h>
+
+#include "interpreter/driver.h"
+
+namespace weft::cli {
+
+Result<Instance> create_instance() {
+    const weft_driver* const drivers[] = {interpreter::driver()};
+    const weft_instance_desc desc{.size = sizeof desc, .driver_count = 1, .drivers = drivers};
+    return create<Instance>(weft_instance_create, &desc);
+}
+
+Result<Bundle> create_bundle(weft_instance* instance, const std::vector<uint8_t>& bytes) {
+    return create<Bundle>(weft_bundle_create, instance, bytes.data(), bytes.size(), 0U);
+}
+
+std::vector<std::string> driver_names(const weft_instance* instance) {
+    std::vector<std::string> names;
+    while (const char* name = weft_instance_get_driver_name(instance, names.size())) names.emplace_back(name);
+    std::erase(names, "recording");  // It runs nothing.
+    return names;
+}
+
+Result<Device> open_device(weft_instance* instance, const std::string& name, uint32_t threads) {
+    const weft_device_desc desc{.size = sizeof desc, .threads = threads, .name = name.c_str()};
+    return create<Device>(weft_device_open, instance, &desc);
+}
+
+std::vector<std::string> feature_names(weft_features features) {
+    std::vector<std::string> names;
+    for (weft_features bit = 1; bit != 0; bit <<= 1U) {
+        if ((features & bit) == 0) continue;
+        const char* name = weft_feature_name(bit);
+        names.push_back(name != nullptr ? name : fmt::format("{:#x}", bit));
+    }
+    return names;
+}
+
+}  // namespace weft::cli

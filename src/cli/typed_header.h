@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "support/result.h"
+
+namespace weft::cli {
+
+/// A C99 header that holds a bundle's bytes, and for each entry a struct of its arguments and functions that take it.
+/// Its names start with the stem of `path`.
+Result<std::string> typed_header(const std::vector<uint8_t>& bytes, const std::string& path);
+
+}  // namespace weft::cli
