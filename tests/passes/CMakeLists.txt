@@ -1,0 +1,1 @@
+weft_test(passes_test USES weft_passes weft_interpreter)
