@@ -8,6 +8,7 @@ import importlib.util
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -122,5 +123,6 @@ def compare_command(words: list[str]) -> int:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Stop the workers, remove the data.
     verb = {"prepare": prepare_command, "pack": pack_command}.get("".join(sys.argv[1:2]))
     sys.exit(verb(sys.argv[2:]) if verb else compare_command(sys.argv[1:]))
