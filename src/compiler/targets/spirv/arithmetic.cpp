@@ -150,7 +150,9 @@ Id write_subgroup(Module& module, Op op, Type type, const Words& operands) {
     }
     if (op == Op::SubgroupShuffle) {
         module.require(CapabilityGroupNonUniformShuffle);
-        return module.value(OpGroupNonUniformShuffle, module.type(type), {scope, operands[0], operands[1]});
+        const Id last = module.value(OpISub, module.type(Type::U32), {operands[2], module.word(1)});
+        const Id lane = module.value(OpBitwiseAnd, module.type(Type::U32), {operands[1], last});
+        return module.value(OpGroupNonUniformShuffle, module.type(type), {scope, operands[0], lane});
     }
     module.require(CapabilityGroupNonUniformArithmetic);
     const uint32_t kind = op == Op::SubgroupPrefixSum ? GroupOperationExclusiveScan : GroupOperationReduce;

@@ -65,6 +65,9 @@ class FunctionWriter {
             case Op::Store: memory_.store(instruction, operands); return {};
             case Op::Barrier: memory_.barrier(); return {};
             case Op::Prefetch: return {};
+            case Op::SubgroupShuffle:
+                return {write_subgroup(module_, instruction.op, kernel_.type_of(instruction.result()),
+                                       {operands[0], operands[1], inputs_.leaf(Op::SubgroupSize, 0)})};
             case Op::If:
                 return module_.if_else(
                     operands[0], types_of(instruction.results), [&] { return region(0, {}); },

@@ -1,0 +1,189 @@
+#include "runtime/drivers/vulkan/adapter.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/core/memory.h"
+
+namespace weft::vulkan {
+namespace {
+
+constexpr uint32_t kMostFamilies = 16;
+
+/// The feature structs that Weft knows, to ask with or to enable with.
+struct FeatureChain {
+    VkPhysicalDeviceFeatures2 head = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
+    VkPhysicalDeviceVulkan11Features v11 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
+    VkPhysicalDeviceVulkan12Features v12 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+    VkPhysicalDeviceShaderAtomicFloatFeaturesEXT atomics = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
+
+    FeatureChain(const Adapter& adapter, bool with_atomics) {
+        if (adapter.properties.apiVersion < VK_API_VERSION_1_2) return;
+        head.pNext = &v11;
+        v11.pNext = &v12;
+        if (with_atomics) v12.pNext = &atomics;
+    }
+
+    /// Calls `visit(feature, flag)` for each flag that a feature stands for.
+    template <typename Visit>
+    void for_each_flag(Visit visit) {
+        visit(WEFT_FEATURE_FLOAT16, v12.shaderFloat16);
+        visit(WEFT_FEATURE_FLOAT64, head.features.shaderFloat64);
+        visit(WEFT_FEATURE_INT64, head.features.shaderInt64);
+        visit(WEFT_FEATURE_INT64, v12.shaderSubgroupExtendedTypes);
+        visit(WEFT_FEATURE_NARROW_STORAGE, v11.storageBuffer16BitAccess);
+        visit(WEFT_FEATURE_NARROW_STORAGE, v12.storageBuffer8BitAccess);
+        visit(WEFT_FEATURE_FLOAT_ATOMIC_ADD, atomics.shaderBufferFloat32AtomicAdd);
+        visit(WEFT_FEATURE_FLOAT_ATOMIC_ADD, atomics.shaderSharedFloat32AtomicAdd);
+        visit(WEFT_FEATURE_BUFFER_ADDRESSES, v12.bufferDeviceAddress);
+    }
+};
+
+struct Extensions {
+    bool float_atomics = false;
+    bool nvidia_multiprocessors = false;
+};
+
+/// Returns the family, or WEFT_NONE.
+uint32_t find_family(const Instance& instance, VkPhysicalDevice handle, uint32_t wanted, uint32_t& timestamp_bits) {
+    VkQueueFamilyProperties families[kMostFamilies];
+    uint32_t count = kMostFamilies;
+    instance.vk.GetPhysicalDeviceQueueFamilyProperties(handle, &count, families);
+    for (uint32_t family = 0; family < count; ++family) {
+        if ((families[family].queueFlags & VK_QUEUE_COMPUTE_BIT) == 0 || (wanted != WEFT_NONE && wanted != family))
+            continue;
+        timestamp_bits = families[family].timestampValidBits;
+        return family;
+    }
+    return WEFT_NONE;
+}
+
+weft_status find_extensions(const Instance& instance, const weft_allocator& allocator, VkPhysicalDevice handle,
+                            Extensions& found, weft_error* error) {
+    uint32_t count = 0;
+    instance.vk.EnumerateDeviceExtensionProperties(handle, nullptr, &count, nullptr);
+    runtime::Array<VkExtensionProperties> extensions;
+    VkResult result = VK_ERROR_OUT_OF_HOST_MEMORY;
+    if (extensions.resize(allocator, count)) {
+        result = instance.vk.EnumerateDeviceExtensionProperties(handle, nullptr, &count, extensions.data());
+    }
+    for (const VkExtensionProperties& extension : extensions) {
+        found.float_atomics |= runtime::same_text(extension.extensionName, VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME);
+        found.nvidia_multiprocessors |=
+            runtime::same_text(extension.extensionName, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME);
+    }
+    return check(result, "list a device's extensions", error);
+}
+
+weft_features usable_features(FeatureChain& chain, const VkPhysicalDeviceSubgroupProperties& subgroups,
+                              const VkPhysicalDeviceFloatControlsProperties& floats) {
+    constexpr VkSubgroupFeatureFlags kOperations = VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT |
+                                                   VK_SUBGROUP_FEATURE_BALLOT_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
+    weft_features known = 0;
+    weft_features missing = 0;
+    const auto need = [&](weft_features feature, uint32_t present) {
+        known |= feature;
+        if (present == 0) missing |= feature;
+    };
+    chain.for_each_flag(need);
+    need(WEFT_FEATURE_SUBGROUPS, (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
+                                     (subgroups.supportedOperations & kOperations) == kOperations &&
+                                     subgroups.subgroupSize <= 64);
+    need(WEFT_FEATURE_FLOAT16 | WEFT_FEATURE_STRICT_FLOAT,
+         floats.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL);
+    need(WEFT_FEATURE_FLOAT16, floats.shaderRoundingModeRTEFloat16);
+    need(WEFT_FEATURE_FLOAT64, (missing & WEFT_FEATURE_INT64) == 0);
+    need(WEFT_FEATURE_STRICT_FLOAT, (missing & WEFT_FEATURE_FLOAT64) == 0);
+    need(WEFT_FEATURE_STRICT_FLOAT, floats.shaderRoundingModeRTEFloat32 & floats.shaderRoundingModeRTEFloat64 &
+                                        floats.shaderSignedZeroInfNanPreserveFloat32 &
+                                        floats.shaderSignedZeroInfNanPreserveFloat64);
+    return known & ~missing;
+}
+
+/// Vulkan has no common way to ask, and the plan needs only a rough figure.
+uint32_t guess_compute_units(VkPhysicalDeviceType type) {
+    if (type == VK_PHYSICAL_DEVICE_TYPE_CPU)
+        return static_cast<uint32_t>(runtime::max(sysconf(_SC_NPROCESSORS_ONLN), 1L));
+    return type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 48 : 12;
+}
+
+}  // namespace
+
+uint32_t list_adapters(const Instance& instance, VkPhysicalDevice (&handles)[kMostAdapters]) {
+    VkPhysicalDevice all[kMostAdapters];
+    uint32_t total = kMostAdapters;
+    if (instance.vk.EnumeratePhysicalDevices(instance.handle, &total, all) < VK_SUCCESS) return 0;
+    constexpr VkPhysicalDeviceType kBestFirst[] = {
+        VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU,
+        VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU, VK_PHYSICAL_DEVICE_TYPE_OTHER, VK_PHYSICAL_DEVICE_TYPE_CPU};
+    uint32_t count = 0;
+    for (const VkPhysicalDeviceType type : kBestFirst) {
+        for (uint32_t i = 0; i < total; ++i) {
+            VkPhysicalDeviceProperties properties;
+            instance.vk.GetPhysicalDeviceProperties(all[i], &properties);
+            uint32_t timestamp_bits = 0;
+            if (properties.deviceType == type && properties.apiVersion >= VK_API_VERSION_1_1 &&
+                find_family(instance, all[i], WEFT_NONE, timestamp_bits) != WEFT_NONE) {
+                handles[count++] = all[i];
+            }
+        }
+    }
+    return count;
+}
+
+weft_status describe_adapter(const Instance& instance, const weft_allocator& allocator, VkPhysicalDevice handle,
+                             uint32_t queue_family, Adapter& adapter, weft_error* error) {
+    adapter.handle = handle;
+    adapter.queue_family = find_family(instance, handle, queue_family, adapter.timestamp_bits);
+    if (adapter.queue_family == WEFT_NONE) {
+        return weft_error_set(error, WEFT_INVALID_ARGUMENT, "Vulkan queue family %u cannot compute", queue_family);
+    }
+    instance.vk.GetPhysicalDeviceProperties(handle, &adapter.properties);
+    instance.vk.GetPhysicalDeviceMemoryProperties(handle, &adapter.memory);
+    Extensions extensions;
+    WEFT_VULKAN_TRY(find_extensions(instance, allocator, handle, extensions, error));
+
+    VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
+    VkPhysicalDeviceFloatControlsProperties floats = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES,
+                                                      extensions.nvidia_multiprocessors ? &nvidia : nullptr};
+    VkPhysicalDeviceSubgroupProperties subgroups = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES,
+        adapter.properties.apiVersion >= VK_API_VERSION_1_2 ? &floats : nullptr};
+    VkPhysicalDeviceMaintenance3Properties sizes = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES,
+                                                    &subgroups};
+    VkPhysicalDeviceProperties2 head = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &sizes};
+    instance.vk.GetPhysicalDeviceProperties2(handle, &head);
+    FeatureChain chain(adapter, extensions.float_atomics);
+    instance.vk.GetPhysicalDeviceFeatures2(handle, &chain.head);
+
+    adapter.max_allocation_bytes = sizes.maxMemoryAllocationSize;
+    adapter.subgroup_size = subgroups.subgroupSize;
+    adapter.compute_units =
+        nvidia.shaderSMCount != 0 ? nvidia.shaderSMCount : guess_compute_units(adapter.properties.deviceType);
+    adapter.features = usable_features(chain, subgroups, floats);
+    adapter.limits_loops = strstr(adapter.properties.deviceName, "llvmpipe") != nullptr;
+    return WEFT_OK;
+}
+
+weft_status create_device(const Instance& instance, const Adapter& adapter, VkDevice& device, weft_error* error) {
+    const bool float_atomics = (adapter.features & WEFT_FEATURE_FLOAT_ATOMIC_ADD) != 0;
+    FeatureChain chain(adapter, float_atomics);
+    chain.for_each_flag([&](weft_features feature, VkBool32& flag) { flag = (adapter.features & feature) != 0; });
+    const char* const extension = VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME;
+    const float priority = 1;
+    const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                           .queueFamilyIndex = adapter.queue_family,
+                                           .queueCount = 1,
+                                           .pQueuePriorities = &priority};
+    const VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                     .pNext = &chain.head,
+                                     .queueCreateInfoCount = 1,
+                                     .pQueueCreateInfos = &queue,
+                                     .enabledExtensionCount = float_atomics ? 1U : 0U,
+                                     .ppEnabledExtensionNames = &extension};
+    return check(instance.vk.CreateDevice(adapter.handle, &info, nullptr, &device), "open the device", error);
+}
+
+}  // namespace weft::vulkan

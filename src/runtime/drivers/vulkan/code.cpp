@@ -1,0 +1,111 @@
+#include "runtime/drivers/vulkan/code.h"
+
+#include "bundle/spirv_launch.h"
+#include "bundle/vocabulary.h"
+
+namespace weft::vulkan {
+namespace {
+
+constexpr uint32_t kSpirvMagic = 0x07230203;
+
+uint32_t shared_bytes(const weft_function_info& function, const weft_dispatch& dispatch, uint32_t array) {
+    const auto count = static_cast<uint32_t>(dispatch.scalars[function.dynamic_shared[2 * array]]);
+    return runtime::round_up(runtime::max(count * function.dynamic_shared[2 * array + 1], 1U),
+                             bundle::kSharedAlignment);
+}
+
+bool is_well_formed(const weft_function_info& function, const weft_module_info& module) {
+    if (module.format != WEFT_FORMAT_SPIRV || module.byte_count % 4 != 0 || module.byte_count == 0) return false;
+    if (*static_cast<const uint32_t*>(module.bytes) != kSpirvMagic ||
+        function.driver_data_bytes < function.buffer_count)
+        return false;
+    const auto* element_bytes = static_cast<const uint8_t*>(function.driver_data);
+    for (uint32_t i = 0; i < function.buffer_count; ++i) {
+        if (element_bytes[i] == 0) return false;
+    }
+    return true;
+}
+
+}  // namespace
+
+Code::~Code() {
+    while (Pipeline* pipeline = pipelines_) {
+        pipelines_ = pipeline->next;
+        device_.vk.DestroyPipeline(device_.handle, pipeline->handle, nullptr);
+        runtime::destroy(device_.allocator, pipeline);
+    }
+}
+
+weft_status Code::check_functions(weft_error* error) const {
+    for (uint32_t i = 0; i < code_.function_count; ++i) {
+        const weft_function_info& function = code_.functions[i];
+        if (!is_well_formed(function, code_.modules[function.module])) {
+            return weft_error_set(error, WEFT_INVALID_BUNDLE, "'%s' is not a SPIR-V function that Weft can call",
+                                  function.name);
+        }
+        const bool addressed = function.buffer_count > bundle::spirv::kBoundBuffers;
+        if (runtime::min(function.buffer_count, bundle::spirv::kBoundBuffers) > device_.bound_buffers ||
+            (addressed && !device_.has_addresses())) {
+            return weft_error_set(error, WEFT_UNSUPPORTED,
+                                  "'%s' uses %u arrays at once, and this Vulkan device takes %u", function.label,
+                                  function.buffer_count, device_.bound_buffers);
+        }
+    }
+    return WEFT_OK;
+}
+
+weft_status Code::compile(Pipeline& pipeline, weft_error* error) const {
+    const weft_function_info& function = code_.functions[pipeline.function];
+    const uint32_t count = function.dynamic_shared_count;
+    runtime::Array<VkSpecializationMapEntry> entries;
+    if (!entries.resize(device_.allocator, count)) return check(VK_ERROR_OUT_OF_HOST_MEMORY, "compile a shader", error);
+    for (uint32_t i = 0; i < count; ++i) entries[i] = {i, 4 * i, 4};
+    const VkSpecializationInfo sizes = {count, entries.data(), 4 * size_t{count}, pipeline.shared_bytes.data()};
+
+    const weft_module_info& module = code_.modules[function.module];
+    const VkShaderModuleCreateInfo source = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                             .codeSize = module.byte_count,
+                                             .pCode = static_cast<const uint32_t*>(module.bytes)};
+    VkComputePipelineCreateInfo info = {.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                        .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                                  .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                                                  .pName = function.name,
+                                                  .pSpecializationInfo = count != 0 ? &sizes : nullptr},
+                                        .layout = device_.pipeline_layout};
+    const DeviceCalls& vk = device_.vk;
+    WEFT_VULKAN_TRY(
+        check(vk.CreateShaderModule(device_.handle, &source, nullptr, &info.stage.module), "read a shader", error));
+    const VkResult result =
+        vk.CreateComputePipelines(device_.handle, VK_NULL_HANDLE, 1, &info, nullptr, &pipeline.handle);
+    vk.DestroyShaderModule(device_.handle, info.stage.module, nullptr);
+    return check(result, "compile a shader", error);
+}
+
+weft_status Code::pipeline_for(const weft_dispatch& dispatch, VkPipeline& pipeline, weft_error* error) {
+    const weft_function_info& function = code_.functions[dispatch.function];
+    for (const Pipeline* known = pipelines_; known != nullptr; known = known->next) {
+        bool same = known->function == dispatch.function;
+        for (uint32_t i = 0; same && i < function.dynamic_shared_count; ++i)
+            same = known->shared_bytes[i] == shared_bytes(function, dispatch, i);
+        if (!same) continue;
+        pipeline = known->handle;
+        return WEFT_OK;
+    }
+
+    auto* made = runtime::make<Pipeline>(device_.allocator, pipelines_, dispatch.function);
+    const bool has_room =
+        made != nullptr && made->shared_bytes.resize(device_.allocator, function.dynamic_shared_count);
+    for (uint32_t i = 0; has_room && i < function.dynamic_shared_count; ++i)
+        made->shared_bytes[i] = shared_bytes(function, dispatch, i);
+    const weft_status status =
+        has_room ? compile(*made, error) : check(VK_ERROR_OUT_OF_HOST_MEMORY, "compile a shader", error);
+    if (!has_room || status != WEFT_OK) {
+        runtime::destroy(device_.allocator, made);
+        return status;
+    }
+    pipelines_ = made;
+    pipeline = made->handle;
+    return WEFT_OK;
+}
+
+}  // namespace weft::vulkan
