@@ -1,0 +1,75 @@
+#include "compiler/bounds/accesses.h"
+
+#include <unordered_set>
+
+namespace weft {
+namespace {
+
+using Seen = std::unordered_set<Expr>;
+
+struct Collector {
+    Pipeline& pipeline;
+    std::vector<Access> found;
+
+    void visit(Expr expr, const Access& context, Seen& seen) {
+        if (!pipeline.entry.exprs.reads(expr) || !seen.insert(expr).second) return;
+        const graph::Node& node = pipeline[expr];
+        if (node.op == Op::Reduce) return visit_loops({node.operands[0]}, node.ranges(), context);
+        if (node.op == Op::Read) found.push_back({expr, context.ranges, context.conditions});
+        for (size_t i = 0; i < node.operands.size(); ++i) {
+            if (node.op == Op::If && i == 1) {
+                Access guarded = context;
+                guarded.conditions.push_back(pipeline.sym(node.operands[3]) - 1);
+                visit_loops({node.operands[i]}, {}, guarded);
+            } else {
+                visit(node.operands[i], context, seen);
+            }
+        }
+    }
+
+    void visit_loops(const ExprList& roots, const std::vector<graph::Range>& ranges, Access context) {
+        for (const graph::Range& range : ranges) {
+            visit_loops({range.begin, range.end}, {}, context);
+            context.ranges.push_back(range);
+        }
+        Seen seen;
+        for (const Expr root : roots) visit(root, context, seen);
+    }
+};
+
+void visit_once(const Pipeline& pipeline, Expr expr, Seen& seen, FunctionRef<void(Expr)> visit) {
+    if (!seen.insert(expr).second) return;
+    for (const Expr operand : pipeline[expr].operands) visit_once(pipeline, operand, seen, visit);
+    visit(expr);
+}
+
+}  // namespace
+
+std::vector<Access> accesses_in(Pipeline& pipeline, const ExprList& roots, const std::vector<graph::Range>& ranges) {
+    Collector collector{pipeline};
+    collector.visit_loops(roots, ranges, {});
+    return std::move(collector.found);
+}
+
+std::vector<Access> accesses_of(Pipeline& pipeline, Stage& stage) {
+    if (expressions_of(stage).empty()) return {};
+    ExprList roots = stage.site;
+    roots.push_back(stage.value);
+    return accesses_in(pipeline, roots, stage.loops);
+}
+
+void for_each_node(const Pipeline& pipeline, const ExprList& roots, FunctionRef<void(Expr)> visit) {
+    Seen seen;
+    for (const Expr root : roots) visit_once(pipeline, root, seen, visit);
+}
+
+Expr transform(Pipeline& pipeline, Expr root, index::Substitution& memo, FunctionRef<Expr(Expr)> rule) {
+    if (const auto found = memo.find(root); found != memo.end()) return found->second;
+    const graph::Node& node = pipeline[root];
+    ExprList operands = node.operands;
+    for (Expr& operand : operands) operand = transform(pipeline, operand, memo, rule);
+    const Expr result = rule(operands == node.operands ? root : pipeline.algebra.rebuild(node, std::move(operands)));
+    return memo[root] = result;
+}
+
+}  // namespace weft

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "compiler/bounds/pipeline.h"
+#include "support/function_ref.h"
+
+namespace weft {
+
+/// One read, with what surrounds it.
+struct Access {
+    Expr read = 0;
+    std::vector<graph::Range> ranges;  ///< The loops and reductions around it, outermost first.
+    Syms conditions;                   ///< It happens only if each of these is at least 0.
+};
+
+/// The distinct reads in some expressions, those in subscripts included.
+std::vector<Access> accesses_in(Pipeline& pipeline, const ExprList& roots,
+                                const std::vector<graph::Range>& ranges = {});
+
+/// The reads of a `Pure` or `Update` stage.
+std::vector<Access> accesses_of(Pipeline& pipeline, Stage& stage);
+
+/// Calls `visit` once on each expression under `roots`, operands first.
+void for_each_node(const Pipeline& pipeline, const ExprList& roots, FunctionRef<void(Expr)> visit);
+
+/// Rebuilds expressions from their leaves up. `rule` sees each one after its operands, and returns its replacement.
+Expr transform(Pipeline& pipeline, Expr root, index::Substitution& memo, FunctionRef<Expr(Expr)> rule);
+
+}  // namespace weft

@@ -1,0 +1,272 @@
+#include "compiler/bounds/normalise.h"
+
+#include <algorithm>
+#include <map>
+
+namespace weft {
+namespace {
+
+using graph::Node;
+using index::Interval;
+
+constexpr int64_t kLikelyExtent = 1024;
+constexpr int64_t kLikelyScalar = 4;
+
+class Normaliser {
+  public:
+    explicit Normaliser(Pipeline& pipeline) : pipeline_(pipeline), algebra_(pipeline.algebra), entry_(pipeline.entry) {}
+
+    void fix_sizes(const ShapeProfile& profile) {
+        for (const ShapeLimit& limit : profile) {
+            const auto leaf = find_size(entry_, limit.name);
+            if (!leaf) continue;
+            algebra_.assume(*leaf, {limit.low, limit.high});
+            if (limit.low == limit.high) sizes_[*leaf] = entry_.exprs.integer(entry_.exprs.type_of(*leaf), limit.low);
+        }
+        for (const graph::Dimension& dimension : entry_.dimensions) guess(dimension.name);
+        for (const graph::Parameter& parameter : entry_.parameters) guess(parameter.name);
+    }
+
+    void run() {
+        for (Stage& stage : entry_.stages) {
+            if (stage.shape)
+                std::transform(stage.shape->begin(), stage.shape->end(), stage.shape->begin(),
+                               [&](Expr e) { return exact(e).expr; });
+        }
+        extends_.resize(entry_.stages.size());
+        for (StageId id = 0; id < entry_.stages.size(); ++id) normalise_stage(id);
+        start_stage();
+        for (graph::Launch& launch : entry_.launches) {
+            for (Expr& groups : launch.grid) groups = exact(groups).expr;
+            for (Expr& argument : launch.arguments) argument = value(argument);
+            for (graph::Binding& binding : launch.bindings) {
+                if (binding.elements) binding.elements = exact(*binding.elements).expr;
+            }
+        }
+        for (graph::Parameter& parameter : entry_.parameters) {
+            for (graph::Extent& extent : parameter.shape) extent.value = exact(extent.value).expr;
+        }
+    }
+
+  private:
+    struct Extended {
+        StageId cut = 0;
+        graph::Border border = graph::Border::Edge;
+        Expr outside = 0;
+    };
+
+    void guess(const std::string& name) {
+        const auto leaf = find_size(entry_, name);
+        if (!leaf) return;
+        bool is_extent = false;
+        for (const graph::Parameter& parameter : entry_.parameters) {
+            for (const graph::Extent& extent : parameter.shape) is_extent = is_extent || extent.value == *leaf;
+        }
+        const Interval range = algebra_.range(*leaf);
+        const int64_t likely = std::max(range.low, std::min(is_extent ? kLikelyExtent : kLikelyScalar, range.high));
+        pipeline_.guesses[*leaf] = entry_.exprs.integer(entry_.exprs.type_of(*leaf), likely);
+    }
+
+    void start_stage() {
+        values_ = sizes_;
+        subscripts_.clear();
+        shared_variables_.clear();
+    }
+
+    Expr bind(Expr variable, Sym replacement) {
+        values_[variable] = entry_.exprs.cast(Type::I32, replacement.expr);
+        return replacement.expr;
+    }
+
+    /// Sibling reductions over one range get one variable, so that what they share is seen to be the same.
+    graph::Range bind_range(const graph::Range& range) {
+        const Expr begin = subscript(range.begin).expr;
+        const Expr end = subscript(range.end).expr;
+        const int64_t low = std::max<int64_t>(algebra_.range(begin).low, INT32_MIN);
+        const int64_t high = std::min<int64_t>(algebra_.range(end).high, INT32_MAX) - 1;
+        const auto [at, added] = shared_variables_.try_emplace({depth_++, begin, end});
+        if (added) at->second = algebra_.variable(entry_.exprs.name_of(range.variable), {low, std::max(low, high)});
+        return {bind(range.variable, at->second), begin, end, range.reversed};
+    }
+
+    void normalise_stage(StageId id) {
+        start_stage();
+        Stage& stage = entry_.stages[id];
+        if (stage.kind == StageKind::Extend) return cut(id);
+        if (stage.kind != StageKind::Pure && stage.kind != StageKind::Update) return;
+        for (Expr& variable : stage.variables)
+            variable = bind(variable, algebra_.variable(entry_.exprs.name_of(variable)));
+        for (graph::Range& loop : stage.loops) loop = bind_range(loop);
+        for (Expr& place : stage.site) place = subscript(place).expr;
+        stage.value = value(stage.value);
+        depth_ = 0;
+    }
+
+    /// Turns an `Extend` stage into the cut that it continues.
+    void cut(StageId id) {
+        Stage& stage = entry_.stages[id];
+        const Stage& source = entry_.stages[stage.source];
+        const bool is_cut_already = source.bounded && source.shape == stage.shape && !extends_[stage.source];
+        const Expr outside = stage.border == graph::Border::With ? value(stage.value) : 0;
+        const Extended extended = {is_cut_already ? stage.source : id, stage.border, outside};
+        stage.variables = pipeline_.variables_over(pipeline_.whole(id));
+        stage.value = read(stage.source, stage.variables, stage.location);
+        stage.kind = StageKind::Pure;
+        stage.bounded = true;
+        extends_[id] = extended;
+    }
+
+    /// `position` is an index, or a value of 64 bits.
+    Sym fold_inside(Expr position, Sym extent, graph::Border border) {
+        const Type type = entry_.exprs.type_of(position);
+        const auto number = [&](int64_t n) { return entry_.exprs.integer(type, n); };
+        const auto op = [&](Op operation, Expr a, Expr b) { return algebra_.op(operation, {a, b}); };
+        const Expr size =
+            type == Type::Index ? extent.expr : algebra_.cast(type, algebra_.cast(Type::I32, extent.expr));
+        const Expr last = op(Op::Sub, size, number(1));
+        Expr inside = op(Op::Min, op(Op::Max, position, number(0)), last);
+        if (border == graph::Border::Wrap || border == graph::Border::Mirror) inside = op(Op::Rem, position, size);
+        if (border == graph::Border::Mirror) {
+            const Expr forwards = op(Op::Eq, op(Op::Rem, op(Op::Div, position, size), number(2)), number(0));
+            inside = algebra_.op(Op::Select, {forwards, inside, op(Op::Sub, last, inside)});
+        }
+        if (type == Type::Index) return pipeline_.sym(inside);
+        return min(max(pipeline_.sym(entry_.exprs.cast(Type::I32, inside)), pipeline_.number(0)), extent - 1);
+    }
+
+    Expr read(StageId id, const ExprList& positions, Location location) {
+        const auto& extended = extends_[id];
+        if (!extended) return pipeline_.read(id, pipeline_.syms(positions), location);
+
+        const Box box = pipeline_.whole(id);
+        Syms subscripts;
+        Expr inside = algebra_.boolean(true);
+        Sym size = pipeline_.number(1);
+        for (size_t axis = 0; axis < box.size(); ++axis) {
+            const Sym extent = box[axis].extent();
+            const Expr position = positions[axis];
+            const Type type = entry_.exprs.type_of(position);
+            subscripts.push_back(fold_inside(position, extent, extended->border));
+            const Expr limit =
+                type == Type::Index ? extent.expr : algebra_.cast(type, algebra_.cast(Type::I32, extent.expr));
+            inside = algebra_.op(Op::And, {inside, algebra_.op(Op::Le, {entry_.exprs.integer(type, 0), position})});
+            inside = algebra_.op(Op::And, {inside, algebra_.op(Op::Lt, {position, limit})});
+            size = min(size, extent);
+        }
+        const Expr element = pipeline_.read(extended->cut, subscripts, location);
+        if (extended->border != graph::Border::With) return element;
+        if (size.number())
+            return size.number() > 0 ? algebra_.op(Op::Select, {inside, element, extended->outside})
+                                     : extended->outside;
+        return algebra_.rebuild({Op::If, entry_.stages[id].type}, {inside, element, extended->outside, size.expr});
+    }
+
+    /// A subscript of an extended array, which need not fit i32.
+    Expr position(Expr expr) {
+        const Type type = entry_.exprs.type_of(expr);
+        if (algebra_.range(value(expr)).within(Interval::of(Type::I32))) return subscript(expr).expr;
+        return algebra_.cast(type == Type::U64 ? type : Type::I64, value(expr));
+    }
+
+    Expr value(Expr expr) {
+        if (const auto found = values_.find(expr); found != values_.end()) return found->second;
+        const Node& node = entry_.exprs[expr];
+        ExprList operands = node.operands;
+        if (node.op == Op::Read) {
+            for (Expr& operand : operands)
+                operand = extends_[node.stage()] ? position(operand) : subscript(operand).expr;
+            return values_[expr] = read(node.stage(), operands, node.location);
+        }
+        if (node.op == Op::Reduce) {
+            std::vector<graph::Range> ranges = node.ranges();
+            for (graph::Range& range : ranges) range = bind_range(range);
+            const Expr term = value(operands[0]);
+            depth_ -= static_cast<Expr>(ranges.size());
+            return values_[expr] = entry_.exprs.reduce(node.reduction(), term, ranges, node.location);
+        }
+        for (Expr& operand : operands) operand = value(operand);
+        return values_[expr] = algebra_.rebuild(node, std::move(operands));
+    }
+
+    /// Whether only the sizes can make it overflow, which the run's checks then see. Hashes and raw data are not so.
+    bool is_tame(Sym candidate) {
+        constexpr int64_t kLargestFactor = 1 << 20;
+        constexpr int64_t kLargestData = 1 << 29;
+        const auto& terms = candidate.linear().terms;
+        return std::all_of(terms.begin(), terms.end(), [&](const index::Term& term) {
+            const int64_t factor = std::abs(term.factor);
+            return factor <= kLargestFactor &&
+                   (algebra_.is_exact(term.atom) ||
+                    algebra_.range(term.atom).within({-kLargestData / factor, kLargestData / factor}));
+        });
+    }
+
+    /// Takes i32 arithmetic as exact: a run in which it would overflow is refused.
+    Sym subscript(Expr expr) {
+        if (const auto found = subscripts_.find(expr); found != subscripts_.end()) return found->second;
+        const Node& node = entry_.exprs[expr];
+        Sym result = pipeline_.sym(value(expr));
+        const bool shifts_by_constant =
+            (node.op == Op::Shl || node.op == Op::Shr) && algebra_.range(node.operands[1]).within({0, 20});
+        const bool is_arithmetic =
+            (node.op >= Op::Neg && node.op <= Op::Div) || node.op == Op::CeilDiv || shifts_by_constant;
+        const bool is_choice = node.op == Op::Min || node.op == Op::Max || node.op == Op::Select;
+        if (node.type == Type::I32 && (is_arithmetic || is_choice)) {
+            ExprList operands = node.operands;
+            for (Expr& operand : operands)
+                operand = entry_.exprs.type_of(operand) == Type::Bool ? value(operand) : subscript(operand).expr;
+            const Sym lifted = pipeline_.sym(algebra_.op(node.op, operands));
+            if (is_choice || is_tame(lifted)) result = lifted;
+        }
+        return subscripts_[expr] = result;
+    }
+
+    /// A signature expression, which never wraps.
+    Sym exact(Expr expr) { return pipeline_.sym(exact_value(expr)); }
+
+    Expr exact_value(Expr expr) {
+        const Node& node = entry_.exprs[expr];
+        if (node.operands.empty()) {
+            const Expr leaf = sizes_.contains(expr) ? sizes_[expr] : expr;
+            return is_integer(node.type) ? pipeline_.sym(leaf).expr : leaf;
+        }
+        ExprList operands = node.operands;
+        for (Expr& operand : operands) operand = exact_value(operand);
+        return algebra_.rebuild({node.op, is_integer(node.type) ? Type::Index : node.type}, operands);
+    }
+
+    Pipeline& pipeline_;
+    index::Algebra& algebra_;
+    graph::Entry& entry_;
+    index::Substitution sizes_;
+    index::Substitution values_;
+    std::unordered_map<Expr, Sym> subscripts_;
+    std::map<std::array<Expr, 3>, Sym> shared_variables_;
+    std::vector<std::optional<Extended>> extends_;
+    Expr depth_ = 0;
+};
+
+}  // namespace
+
+std::optional<Expr> find_size(graph::Entry& entry, const std::string& name) {
+    for (size_t i = 0; i < entry.dimensions.size(); ++i) {
+        if (entry.dimensions[i].name == name) return entry.exprs.make({Op::Dimension, Type::I32, i});
+    }
+    for (size_t i = 0; i < entry.parameters.size(); ++i) {
+        const graph::Parameter& parameter = entry.parameters[i];
+        if (parameter.name == name && parameter.role == graph::Role::Scalar && is_integer(parameter.type)) {
+            return entry.exprs.make({Op::Parameter, parameter.type, i});
+        }
+    }
+    return std::nullopt;
+}
+
+std::unique_ptr<Pipeline> normalise(const graph::Entry& entry, const ShapeProfile& profile) {
+    auto pipeline = std::make_unique<Pipeline>(entry);
+    Normaliser normaliser(*pipeline);
+    normaliser.fix_sizes(profile);
+    normaliser.run();
+    return pipeline;
+}
+
+}  // namespace weft

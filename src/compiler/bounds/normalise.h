@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+
+#include "compiler/bounds/pipeline.h"
+#include "compiler/compile.h"
+
+namespace weft {
+
+/// Brings an entry into the form that `Pipeline` describes, with what `profile` fixes folded in. No regions yet.
+std::unique_ptr<Pipeline> normalise(const graph::Entry& entry, const ShapeProfile& profile);
+
+/// The expression of the dimension or integer scalar parameter that has this name.
+std::optional<Expr> find_size(graph::Entry& entry, const std::string& name);
+
+}  // namespace weft

@@ -1,0 +1,86 @@
+#include "compiler/bounds/pipeline.h"
+
+#include <algorithm>
+
+#include "support/check.h"
+
+namespace weft {
+
+const Region& Pipeline::region(StageId id) const {
+    const auto& region = regions[id];
+    if (!region) WEFT_UNREACHABLE("a stage that nothing needs has no region");
+    return *region;
+}
+
+Syms Pipeline::syms(const ExprList& exprs) {
+    Syms result;
+    for (const Expr expr : exprs) result.push_back(sym(expr));
+    return result;
+}
+
+Expr Pipeline::read(StageId id, const Syms& subscripts, Location location) {
+    ExprList operands;
+    for (const Sym subscript : subscripts) operands.push_back(subscript.expr);
+    return algebra.rebuild({Op::Read, stage(id).type, id, {}, location}, std::move(operands));
+}
+
+Box Pipeline::whole(StageId id) {
+    Box box;
+    for (const Expr extent : stage(id).shape.value_or(ExprList{})) box.push_back({number(0), sym(extent) - 1});
+    return box;
+}
+
+int64_t Pipeline::estimate(Sym value) {
+    constexpr int64_t kUnknown = 16;
+    return sym(algebra.substitute(value.expr, guesses)).number().value_or(kUnknown);
+}
+
+double Pipeline::estimate_points(const Box& box) {
+    double points = 1;
+    for (const Bounds& bounds : box) points *= static_cast<double>(std::max<int64_t>(estimate(bounds.extent()), 1));
+    return points;
+}
+
+StageId Pipeline::owner_of(StageId id) {
+    while (is_in_place(stage(id))) id = stage(id).source;
+    return id;
+}
+
+StageId Pipeline::add(Stage stage, Region region, std::optional<StageId> consumer) {
+    const auto id = static_cast<StageId>(entry.stages.size());
+    entry.stages.push_back(std::move(stage));
+    regions.emplace_back(std::move(region));
+    order.insert(consumer ? std::find(order.begin(), order.end(), *consumer) : order.end(), id);
+    return id;
+}
+
+ExprList Pipeline::variables_over(const Box& box, const ExprList& named_like) {
+    ExprList variables;
+    for (size_t axis = 0; axis < box.size(); ++axis) {
+        std::string name =
+            named_like.size() == box.size() ? entry.exprs.name_of(named_like[axis]) : "i" + std::to_string(axis);
+        const int64_t low = std::max<int64_t>(algebra.range(box[axis].low.expr).low, INT32_MIN);
+        const int64_t high = std::min<int64_t>(algebra.range(box[axis].high.expr).high, INT32_MAX);
+        variables.push_back(algebra.variable(std::move(name), {low, std::max(low, high)}).expr);
+    }
+    return variables;
+}
+
+std::vector<Expr*> expressions_of(Stage& stage) {
+    if (stage.kind != StageKind::Pure && stage.kind != StageKind::Update) return {};
+    std::vector<Expr*> all = {&stage.value};
+    for (Expr& subscript : stage.site) all.push_back(&subscript);
+    for (graph::Range& loop : stage.loops) all.insert(all.end(), {&loop.begin, &loop.end});
+    return all;
+}
+
+size_t axis_of(const Stage& stage, Expr variable) {
+    const ExprList& places = places_of(stage);
+    return std::find(places.begin(), places.end(), variable) - places.begin();
+}
+
+bool is_free(const Stage& stage, size_t axis) {
+    return std::find(stage.variables.begin(), stage.variables.end(), places_of(stage)[axis]) != stage.variables.end();
+}
+
+}  // namespace weft

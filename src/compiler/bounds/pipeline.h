@@ -1,0 +1,83 @@
+#pragma once
+
+#include <optional>
+
+#include "compiler/index/spans.h"
+
+namespace weft {
+
+using graph::Expr;
+using graph::ExprList;
+using graph::Stage;
+using graph::StageId;
+using graph::StageKind;
+using index::Bounds;
+using index::Box;
+using index::Sym;
+using index::Syms;
+
+/// The part of a stage that a run needs.
+struct Region {
+    Box box;
+    /// It is needed when each of these is at least 0. Then `box` is not empty; otherwise `box` means nothing.
+    Syms conditions;
+};
+
+/// An entry as bounds inference, the scheduler and lowering work on it. It differs from the checker's in that:
+///
+///  - variables, subscripts, ranges and the stages' shapes have type `index`;
+///  - nothing reads an `Extend` stage: its border is spelt out at each read;
+///  - `if (inside, then, otherwise, size)` evaluates `then` only when `inside`, which implies `size > 0`.
+struct Pipeline {
+    explicit Pipeline(const graph::Entry& checked) : entry(checked), algebra(entry) {}
+
+    graph::Entry entry;
+    index::Algebra algebra;
+    std::vector<std::optional<Region>> regions;  ///< For each stage; none if no output can depend on it.
+    std::vector<StageId> order;                  ///< The stages that have regions, each after those that it reads.
+    index::Substitution guesses;                 ///< Likely values of the dimensions and parameters that are not fixed.
+    std::unordered_map<StageId, uint32_t> homes;  ///< The stages that live in an argument, and in which.
+    bool strict_float = false;
+
+    Stage& stage(StageId id) { return entry.stages[id]; }
+    const Region& region(StageId id) const;
+    const graph::Node& operator[](Expr expr) const { return entry.exprs[expr]; }
+    Sym sym(Expr expr) { return algebra.sym(expr); }
+    Syms syms(const ExprList& exprs);
+    Sym number(int64_t value) { return algebra.number(value); }
+    Expr read(StageId id, const Syms& subscripts, Location location = {});
+    /// From 0 to each extent of the stage's shape.
+    Box whole(StageId id);
+
+    /// The likely value of an expression without variables: exact, where the shapes are fixed.
+    int64_t estimate(Sym value);
+    double estimate_points(const Box& box);
+
+    /// The stage whose storage this one changes in place; or itself.
+    StageId owner_of(StageId id);
+
+    /// Adds a stage, to be computed just before `consumer` (or last).
+    StageId add(Stage stage, Region region, std::optional<StageId> consumer);
+    /// New variables for a stage over `box`.
+    ExprList variables_over(const Box& box, const ExprList& named_like = {});
+};
+
+/// The expressions that a stage evaluates: its value, its site, and the ends of its loops.
+std::vector<Expr*> expressions_of(Stage& stage);
+
+/// Whether the stage starts from its `source` and changes that in place.
+inline bool is_in_place(const Stage& stage) {
+    return stage.kind == StageKind::Update || stage.kind == StageKind::Launched;
+}
+inline bool is_given(const Stage& stage) { return stage.kind == StageKind::Input || stage.kind == StageKind::Table; }
+
+/// The axis on which a stage's variable stands.
+size_t axis_of(const Stage& stage, Expr variable);
+/// Whether a variable stands on the axis: always, in a `Pure` stage.
+bool is_free(const Stage& stage, size_t axis);
+/// What stands on each axis: a `Pure` stage's variables, or an update's site.
+inline const ExprList& places_of(const Stage& stage) {
+    return stage.kind == StageKind::Pure ? stage.variables : stage.site;
+}
+
+}  // namespace weft

@@ -1,0 +1,246 @@
+#include "compiler/bounds/regions.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "compiler/bounds/accesses.h"
+
+namespace weft {
+namespace {
+
+using index::Span;
+using index::Spans;
+
+/// Whether `condition` follows from `known`.
+bool implies(const Syms& known, Sym condition) {
+    return proves_at_most(condition.algebra->number(0), condition) ||
+           std::any_of(known.begin(), known.end(), [&](Sym fact) { return proves_at_most(fact, condition); });
+}
+
+void add_condition(Syms& conditions, Sym condition) {
+    if (!implies(conditions, condition)) conditions.push_back(condition);
+}
+
+bool contains(const Region& outer, const Region& inner) {
+    Syms known = inner.conditions;
+    for (size_t axis = 0; axis < outer.box.size(); ++axis) {
+        const Bounds& wide = outer.box[axis];
+        const Bounds& narrow = inner.box[axis];
+        if (!implies(known, narrow.low - wide.low) || !implies(known, wide.high - narrow.high)) return false;
+        known.push_back(wide.high - wide.low);
+    }
+    return std::all_of(outer.conditions.begin(), outer.conditions.end(), [&](Sym c) { return implies(known, c); });
+}
+
+/// The least of the conditions of `own` that `other` does not imply.
+Sym further_condition(Pipeline& pipeline, const Region& own, const Region& other) {
+    Sym least = pipeline.number(0);
+    for (const Sym condition : own.conditions) {
+        if (!implies(other.conditions, condition)) least = least.number() == 0 ? condition : min(least, condition);
+    }
+    return least;
+}
+
+Region unite(Pipeline& pipeline, const Region& a, const Region& b) {
+    if (contains(a, b)) return a;
+    if (contains(b, a)) return b;
+    Region both;
+    for (const auto& [own, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+        for (const Sym condition : own->conditions) {
+            if (implies(other->conditions, condition)) add_condition(both.conditions, condition);
+        }
+    }
+    const Sym only_a = further_condition(pipeline, a, b);
+    const Sym only_b = further_condition(pipeline, b, a);
+    add_condition(both.conditions, max(only_a, only_b));
+    const Expr has_a = all_hold(pipeline, {only_a});
+    const Expr has_b = all_hold(pipeline, {only_b});
+    for (size_t axis = 0; axis < a.box.size(); ++axis) {
+        const auto choose = [&](Sym of_a, Sym of_b, Sym of_both) {
+            return select(has_a, select(has_b, of_both, of_a), of_b);
+        };
+        const Bounds& x = a.box[axis];
+        const Bounds& y = b.box[axis];
+        both.box.push_back({choose(x.low, y.low, min(x.low, y.low)), choose(x.high, y.high, max(x.high, y.high))});
+    }
+    return both;
+}
+
+class Inference {
+  public:
+    explicit Inference(Pipeline& pipeline) : pipeline_(pipeline), algebra_(pipeline.algebra) {}
+
+    std::vector<Obligation> run() {
+        pipeline_.regions.assign(pipeline_.entry.stages.size(), std::nullopt);
+        for (const graph::Parameter& parameter : pipeline_.entry.parameters) {
+            if (!parameter.result) continue;
+            Box box;
+            for (const graph::Extent& extent : parameter.shape)
+                box.push_back({pipeline_.number(0), pipeline_.sym(extent.value) - 1});
+            demand(*parameter.result, region_over(box));
+        }
+        for (auto id = static_cast<StageId>(pipeline_.entry.stages.size()); id-- > 0;) {
+            if (pipeline_.stage(id).kind == StageKind::Launched) visit_launched(id);
+            if (!pipeline_.regions[id]) continue;
+            pipeline_.order.push_back(id);
+            if (!expressions_of(pipeline_.stage(id)).empty()) visit(id);
+        }
+        std::reverse(pipeline_.order.begin(), pipeline_.order.end());
+        return std::move(obligations_);
+    }
+
+  private:
+    bool is_never(const Syms& conditions) {
+        return std::any_of(conditions.begin(), conditions.end(), [&](Sym c) { return algebra_.upper_bound(c) < 0; });
+    }
+
+    void demand(StageId id, const Region& region) {
+        auto& held = pipeline_.regions[id];
+        if (!held || is_never(held->conditions)) {
+            held = region;
+        } else if (!is_never(region.conditions)) {
+            held = unite(pipeline_, *held, region);
+        }
+    }
+
+    /// A kernel sees its arrays whole, and runs whether or not they are read.
+    void visit_launched(StageId id) {
+        pipeline_.regions[id] = region_over(pipeline_.whole(id));
+        for (const graph::Binding& binding : pipeline_.entry.launches[pipeline_.stage(id).launch].bindings) {
+            if (binding.before) demand(*binding.before, region_over(pipeline_.whole(*binding.before)));
+        }
+    }
+
+    void visit(StageId id) {
+        Stage& stage = pipeline_.stage(id);
+        Region region = pipeline_.region(id);
+        Box box;
+        for (const Expr variable : stage.variables) box.push_back(region.box[axis_of(stage, variable)]);
+        Spans spans(algebra_, stage.variables, box);
+
+        std::vector<Access> accesses = accesses_of(pipeline_, stage);
+        if (stage.kind == StageKind::Update) {
+            accesses.insert(accesses.begin(),
+                            {pipeline_.read(id, pipeline_.syms(stage.site), stage.location), stage.loops});
+        }
+        Region grown = region;
+        for (const Access& access : accesses) {
+            const StageId target = pipeline_[access.read].stage();
+            const Region used = region_of(access, region, spans);
+            if (target == id) {
+                grown = grow_for_update(id, grown, used, pipeline_[access.read].location);
+            } else {
+                if (pipeline_.stage(target).bounded)
+                    oblige_inside(Obligation::Kind::Read, target, used, pipeline_[access.read].location);
+                demand(target, used);
+            }
+        }
+        if (stage.kind == StageKind::Update) {
+            pipeline_.regions[id] = grown;
+            demand(stage.source, grown);
+        }
+    }
+
+    /// An update needs room for all that it touches, on the axes that are not free.
+    Region grow_for_update(StageId id, Region region, Region used, Location location) {
+        const Stage& stage = pipeline_.stage(id);
+        if (stage.shape) oblige_inside(Obligation::Kind::Update, id, used, location);
+        const Box whole = pipeline_.whole(id);
+        for (size_t axis = 0; axis < stage.rank; ++axis) {
+            if (is_free(stage, axis)) continue;
+            Bounds& bounds = region.box[axis];
+            if (stage.shape && bounds == whole[axis]) continue;
+            const Region before{{bounds}, region.conditions};
+            bounds = unite(pipeline_, before, {{used.box[axis]}, used.conditions}).box[0];
+        }
+        return region;
+    }
+
+    Region region_of(const Access& access, const Region& reader, Spans& spans) {
+        Region used{.conditions = reader.conditions};
+        for (const Sym condition : access.conditions) add_condition(used.conditions, condition);
+        for (auto range = access.ranges.begin(); range != access.ranges.end(); ++range) {
+            const Sym length = pipeline_.sym(range->end) - pipeline_.sym(range->begin);
+            const Span span = spans.over(length.expr, {access.ranges.begin(), range});
+            if (span.high) add_condition(used.conditions, *span.high - 1);
+        }
+        const graph::Node& read = pipeline_[access.read];
+        for (size_t axis = 0; axis < read.operands.size(); ++axis) {
+            const Span span = spans.over(read.operands[axis], access.ranges);
+            if (!span.low || !span.high) {
+                throw Error{fmt::format("the index on axis {} of '{}' has no known range", axis,
+                                        pipeline_.stage(read.stage()).name),
+                            read.location, "clamp it, as in clamp(i, 0, N - 1), or read through extend_edge"};
+            }
+            used.box.push_back({*span.low, *span.high});
+            oblige_fits(read.operands[axis], access, used.conditions, spans);
+        }
+        for (const graph::Range& range : access.ranges) {
+            for (const Expr end : {range.begin, range.end}) oblige_fits(end, access, used.conditions, spans);
+        }
+        return used;
+    }
+
+    /// Sums wrap harmlessly, so only a subscript itself and the operands of its atoms must fit i32.
+    void oblige_fits(Expr expr, const Access& access, const Syms& conditions, Spans& spans) {
+        const index::Interval limits = index::Interval::of(Type::I32);
+        if (!algebra_.range(expr).within(limits)) {
+            const Span span = spans.over(expr, access.ranges);
+            const graph::Node& read = pipeline_[access.read];
+            if (span.low && span.high) {
+                oblige({Obligation::Kind::Arithmetic,
+                        read.stage(),
+                        0,
+                        {*span.low, *span.high},
+                        {pipeline_.number(limits.low), pipeline_.number(limits.high)},
+                        conditions,
+                        read.location});
+            }
+        }
+        for (const index::Term& term : algebra_.linear(expr).terms) {
+            for (const Expr operand : pipeline_[term.atom].operands) {
+                if (pipeline_[operand].type == Type::Index) oblige_fits(operand, access, conditions, spans);
+            }
+        }
+    }
+
+    void oblige_inside(Obligation::Kind kind, StageId id, const Region& used, Location location) {
+        const Stage& stage = pipeline_.stage(id);
+        const Box whole = pipeline_.whole(id);
+        for (size_t axis = 0; axis < whole.size(); ++axis) {
+            if (kind == Obligation::Kind::Update && is_free(stage, axis)) continue;
+            oblige({kind, id, axis, used.box[axis], whole[axis], used.conditions, location});
+        }
+    }
+
+    void oblige(Obligation obligation) {
+        const Syms& known = obligation.conditions;
+        const bool is_met = implies(known, obligation.used.low - obligation.allowed.low) &&
+                            implies(known, obligation.allowed.high - obligation.used.high);
+        if (!is_met && !is_never(known)) obligations_.push_back(std::move(obligation));
+    }
+
+    Pipeline& pipeline_;
+    index::Algebra& algebra_;
+    std::vector<Obligation> obligations_;
+};
+
+}  // namespace
+
+Region region_over(Box box) {
+    Region region{std::move(box)};
+    for (const Bounds& bounds : region.box) add_condition(region.conditions, bounds.high - bounds.low);
+    return region;
+}
+
+Expr all_hold(Pipeline& pipeline, const Syms& conditions) {
+    Expr all = pipeline.algebra.boolean(true);
+    for (const Sym condition : conditions)
+        all = pipeline.algebra.op(Op::And, {all, at_most(pipeline.number(0), condition)});
+    return all;
+}
+
+std::vector<Obligation> infer_regions(Pipeline& pipeline) { return Inference(pipeline).run(); }
+
+}  // namespace weft

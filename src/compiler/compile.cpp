@@ -1,0 +1,150 @@
+#include "compiler/compile.h"
+
+#include <fmt/core.h>
+
+#include "compiler/back_ends.h"
+#include "compiler/bounds/normalise.h"
+#include "compiler/bounds/regions.h"
+#include "compiler/ir/text.h"
+#include "compiler/ir/validate.h"
+#include "compiler/lower/arrays.h"
+#include "compiler/lower/family.h"
+#include "compiler/lower/lower.h"
+#include "compiler/rewrite/rewrites.h"
+#include "compiler/schedule/scheduler.h"
+#include "compiler/schedule/text.h"
+#include "interpreter/variant.h"
+
+namespace weft {
+namespace {
+
+/// One variant to make.
+struct Order {
+    Target target;
+    ShapeProfile profile;
+    bool aligned_rows = true;
+};
+
+struct Scheduled {
+    std::unique_ptr<Pipeline> pipeline;
+    Machine machine;
+    Schedule schedule;
+};
+
+Scheduled schedule(const graph::Entry& entry, const CompileOptions& options, const Order& order) {
+    Scheduled made{normalise(entry, order.profile), machine_for(order.target, order.aligned_rows)};
+    Pipeline& pipeline = *made.pipeline;
+    pipeline.strict_float = options.strict_float;
+    infer_regions(pipeline);  // What it asks of a run, the family has checked.
+    rewrite::apply_ranges(pipeline);
+    rewrite::purify_updates(pipeline);  // First, so that what follows sees their sums as reductions.
+    rewrite::privatise_scatters(pipeline, made.machine);
+    rewrite::block_scans(pipeline, made.machine);
+    rewrite::unroll_reductions(pipeline);
+    rewrite::split_reductions(pipeline, made.machine);  // After unrolling: only the long ones are left.
+    rewrite::assign_homes(pipeline);                    // Last: the others change who reads what.
+    made.schedule = options.schedule.empty() ? choose_schedule(pipeline, made.machine)
+                                             : parse_schedule(pipeline, made.machine, options.schedule);
+    return made;
+}
+
+Result<lower::Lowered> lower_entry(const graph::Entry& entry, const CompileOptions& options, const Order& order) {
+    const Scheduled scheduled = schedule(entry, options, order);
+    lower::Lowered lowered = lower::lower(*scheduled.pipeline, scheduled.machine, scheduled.schedule, order.target,
+                                          order.profile, options.unchecked);
+    for (const ir::Kernel& kernel : lowered.kernels) WEFT_TRY(ir::validate(kernel));
+    return lowered;
+}
+
+/// Best first: the profiles before the general variant, and on a GPU aligned rows before any.
+std::vector<Order> list_orders(const graph::Entry& entry, const CompileOptions& options) {
+    std::vector<ShapeProfile> profiles;
+    graph::Entry sizes = entry;
+    for (ShapeProfile profile : options.profiles) {
+        std::erase_if(profile, [&](const ShapeLimit& limit) { return !find_size(sizes, limit.name); });
+        if (!profile.empty()) profiles.push_back(std::move(profile));
+    }
+    if (options.general || profiles.empty()) profiles.emplace_back();
+
+    std::vector<Order> orders;
+    for (const Target& target : options.targets) {
+        for (const ShapeProfile& profile : profiles) {
+            orders.push_back({target, profile});
+            if (target.kind == TargetKind::Interp) break;
+            const bool is_last = &profile == &profiles.back();
+            if (target.kind != TargetKind::Cpu && is_last && !lower::has_fixed_strides(*normalise(entry, profile)))
+                orders.push_back({target, profile, false});
+        }
+    }
+    return orders;
+}
+
+std::string describe(const Order& order) {
+    std::string text(order.target.level);
+    for (const ShapeLimit& limit : order.profile) {
+        text += fmt::format(", {}={}", limit.name, limit.low) +
+                (limit.low == limit.high ? "" : fmt::format("..{}", limit.high));
+    }
+    return order.aligned_rows ? text : text + ", unaligned";
+}
+
+Result<bundle::Entry> make_entry(const graph::Program& program, const graph::Entry& entry,
+                                 const CompileOptions& options) {
+    bundle::Entry made{entry.name, entry.version, lower::make_family(program.sources, entry)};
+    for (const Order& order : list_orders(entry, options)) {
+        if (order.target.kind == TargetKind::Interp) {
+            made.variants.push_back(interpreter::make_variant(program, entry));
+            continue;
+        }
+        lower::Lowered lowered = WEFT_TRY(lower_entry(entry, options, order));
+        lowered.variant.target = order.target.name;
+        lowered.variant.profile = describe(order);
+        if (!lowered.kernels.empty())
+            lowered.variant.code = WEFT_TRY(compile_kernels(std::move(lowered.kernels), order.target));
+        made.variants.push_back(std::move(lowered.variant));
+    }
+    return made;
+}
+
+Result<std::string> make_listing(const graph::Program& program, const graph::Entry& entry,
+                                 const CompileOptions& options, Listing listing) {
+    lower::make_family(program.sources, entry);
+    const std::vector<Order> orders = list_orders(entry, options);
+    if (orders.empty() || orders[0].target.kind == TargetKind::Interp)
+        return Error{"the interpreter runs the source as it is, so there is nothing to show"};
+    if (listing == Listing::Schedule) {
+        const Scheduled scheduled = schedule(entry, options, orders[0]);
+        return print_schedule(*scheduled.pipeline, scheduled.machine, scheduled.schedule);
+    }
+    lower::Lowered lowered = WEFT_TRY(lower_entry(entry, options, orders[0]));
+    if (listing == Listing::Code) return list_kernels(std::move(lowered.kernels), orders[0].target);
+    std::string text;
+    for (const ir::Kernel& kernel : lowered.kernels) text += ir::print(kernel);
+    return text;
+}
+
+/// Bounds inference and lowering throw their errors from deep in recursions; the targets return theirs.
+template <typename Make>
+auto with_rendered_errors(const Sources& sources, Make make) -> decltype(make()) {
+    try {
+        auto result = make();
+        if (!result) return Error{sources.describe(result.error())};
+        return result;
+    } catch (const Error& error) {
+        return Error{sources.describe(error)};
+    }
+}
+
+}  // namespace
+
+Result<bundle::Entry> compile_entry(const graph::Program& program, const graph::Entry& entry,
+                                    const CompileOptions& options) {
+    return with_rendered_errors(program.sources, [&] { return make_entry(program, entry, options); });
+}
+
+Result<std::string> list_entry(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options,
+                               Listing listing) {
+    return with_rendered_errors(program.sources, [&] { return make_listing(program, entry, options, listing); });
+}
+
+}  // namespace weft

@@ -1,0 +1,47 @@
+// Symbolic bounds on expressions.
+#pragma once
+
+#include "compiler/index/algebra.h"
+
+namespace weft::index {
+
+/// Inclusive, and empty when `high < low`.
+struct Bounds {
+    Sym low;
+    Sym high;
+
+    Sym extent() const { return high - low + 1; }
+    bool operator==(const Bounds&) const = default;
+};
+
+using Box = std::vector<Bounds>;
+
+/// Bounds expressions while some variables run over their spans. The results are exact expressions (no data, no
+/// floats) of the dimensions, the integer parameters and the other variables.
+class Spans {
+  public:
+    explicit Spans(Algebra& algebra) : algebra_(algebra) {}
+    Spans(Algebra& algebra, const ExprList& variables, const Box& box);
+
+    void bind(Expr variable, const Span& span) { memo_[variable] = span; }
+    Span of(Expr expr);
+    /// Widens each end by itself.
+    Span of(const Span& span);
+    /// As `of`, while `ranges` (outermost first) run too. They go one at a time, so that `i - k for k in 0..i` is
+    /// exact.
+    Span over(Expr expr, const std::vector<graph::Range>& ranges);
+
+  private:
+    Span of_sum(const Linear& form);
+    Span of_operation(const graph::Node& node);
+    Span of_float(const graph::Node& node);
+    Span of_read(const graph::Node& node);
+    Span of_value(Expr expr);
+
+    Algebra& algebra_;
+    std::unordered_map<Expr, Span> memo_;
+};
+
+Span hull(const Span& a, const Span& b);
+
+}  // namespace weft::index

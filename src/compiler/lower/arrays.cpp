@@ -1,0 +1,138 @@
+#include "compiler/lower/arrays.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "compiler/bounds/regions.h"
+#include "compiler/schedule/tiling.h"
+
+namespace weft::lower {
+namespace {
+
+using bundle::BufferRef;
+
+/// The last axis is packed, and so is each one that only constant extents follow.
+uint32_t dense_axes_of(Pipeline& pipeline, const graph::Parameter& parameter) {
+    const size_t rank = parameter.shape.size();
+    uint32_t dense = rank == 0 ? 0 : 1;
+    while (dense < rank && pipeline.sym(parameter.shape[rank - dense].value).number()) ++dense;
+    return dense;
+}
+
+Storage place_argument(Lowering& lowering, uint32_t number) {
+    Pipeline& pipeline = lowering.pipeline;
+    const graph::Parameter& parameter = pipeline.entry.parameters[number];
+    const bool is_aligned = lowering.machine.is_gpu && lowering.machine.wide_accesses;
+    const auto bytes = static_cast<uint32_t>(bytes_of(parameter.type));
+    const uint32_t alignment = is_aligned ? lowering.machine.vector_bytes : bytes;
+    const bundle::Layout layout = {dense_axes_of(pipeline, parameter), alignment, alignment / bytes};
+    lowering.variant.layouts[number] = layout;
+
+    Syms extents;
+    for (const graph::Extent& extent : parameter.shape)
+        extents.push_back(max(pipeline.sym(extent.value), pipeline.number(0)));
+    const size_t loose = extents.size() - layout.dense_axes;
+    Storage storage = Storage::packed(pipeline, Syms(extents.size(), pipeline.number(0)), extents);
+    storage.alignment = alignment;
+    if (loose == 0) return storage;
+    storage.size = storage.strides[loose - 1];
+    for (uint32_t axis = 0; axis < loose; ++axis) {
+        PlanBuilder& plan = lowering.plan;
+        const Register multiples =
+            plan.step(PlanOp::Div, plan.step(PlanOp::Stride, number, axis), plan.constant(layout.stride_multiple));
+        storage.strides[axis] = lowering.planned("stride", multiples, {0, INT64_MAX}) * layout.stride_multiple;
+        storage.size = storage.size + (extents[axis] - 1) * storage.strides[axis];
+    }
+    return storage;
+}
+
+/// Rows start at a multiple of a vector, in memory and as coordinates. A kernel's arrays start at 0, and stay so.
+Storage place_scratch(Lowering& lowering, StageId id) {
+    Pipeline& pipeline = lowering.pipeline;
+    const Region& region = pipeline.region(id);
+    const int64_t vector = std::max(lowering.machine.vector_bytes / bytes_of(pipeline.stage(id).type), 1);
+    Syms origin;
+    Syms extents;
+    for (size_t axis = 0; axis < region.box.size(); ++axis) {
+        const bool is_row =
+            axis == row_axis(pipeline, id) && region.box[axis].extent().number().value_or(INT64_MAX) >= vector;
+        origin.push_back(is_row ? region.box[axis].low / vector * vector : region.box[axis].low);
+        const Sym extent = max(region.box[axis].high + 1 - origin.back(), pipeline.number(0));
+        extents.push_back(is_row ? round_up(extent, vector) : extent);
+    }
+    Storage storage = Storage::packed(pipeline, origin, extents);
+    storage.size = select(all_hold(pipeline, region.conditions), storage.size, pipeline.number(0));
+    return storage;
+}
+
+void require_small(Lowering& lowering, const Stage& stage, Sym size) {
+    const Expr is_small = at_most(size, lowering.pipeline.number(INT32_MAX));
+    if (is_small == lowering.pipeline.algebra.boolean(true)) return;
+    lowering.variant.guards.push_back(
+        {lowering.plan.evaluate(is_small),
+         fmt::format("'{}' spans {{0}} elements, and this device can index {}", stage.name, INT32_MAX),
+         {lowering.plan.evaluate(size.expr)}});
+}
+
+}  // namespace
+
+bool has_fixed_strides(Pipeline& pipeline) {
+    const auto& parameters = pipeline.entry.parameters;
+    return std::all_of(parameters.begin(), parameters.end(), [&](const graph::Parameter& parameter) {
+        return dense_axes_of(pipeline, parameter) == parameter.shape.size();
+    });
+}
+
+void place_arrays(Lowering& lowering, const std::set<StageId>& roots) {
+    Pipeline& pipeline = lowering.pipeline;
+    lowering.variant.layouts.resize(pipeline.entry.parameters.size());
+    for (const StageId id : roots) {
+        const Stage& stage = pipeline.stage(id);
+        if (is_in_place(stage) || stage.kind == StageKind::Table) continue;
+        GlobalArray array;
+        if (const auto home = pipeline.homes.find(id); home != pipeline.homes.end()) {
+            array = {{BufferRef::Kind::Parameter, home->second}, place_argument(lowering, home->second)};
+        } else {
+            array = {{BufferRef::Kind::Scratch, static_cast<uint32_t>(lowering.variant.scratch.size())},
+                     place_scratch(lowering, id)};
+            PlanBuilder& plan = lowering.plan;
+            lowering.variant.scratch.push_back(
+                plan.step(PlanOp::Mul, plan.evaluate(array.storage.size.expr), plan.constant(bytes_of(stage.type))));
+        }
+        if (lowering.small_indices) require_small(lowering, stage, array.storage.size);
+        lowering.arrays[id] = std::move(array);
+    }
+}
+
+void share_scratch(Lowering& lowering) {
+    bundle::Variant& variant = lowering.variant;
+    std::vector<size_t> last_use(variant.scratch.size());
+    for (size_t step = 0; step < variant.dispatches.size(); ++step) {
+        for (const BufferRef& buffer : variant.dispatches[step].buffers) {
+            if (buffer.kind == BufferRef::Kind::Scratch) last_use[buffer.index] = step;
+        }
+    }
+    std::vector<Register> sizes;
+    std::vector<size_t> busy_until;
+    std::unordered_map<uint32_t, uint32_t> slots;
+    for (size_t step = 0; step < variant.dispatches.size(); ++step) {
+        for (BufferRef& buffer : variant.dispatches[step].buffers) {
+            if (buffer.kind != BufferRef::Kind::Scratch) continue;
+            if (!slots.contains(buffer.index)) {
+                const auto slot = static_cast<uint32_t>(
+                    std::find_if(busy_until.begin(), busy_until.end(), [&](size_t until) { return until < step; }) -
+                    busy_until.begin());
+                busy_until.resize(std::max<size_t>(busy_until.size(), slot + 1));
+                sizes.resize(busy_until.size(), lowering.plan.constant(0));
+                busy_until[slot] = last_use[buffer.index];
+                sizes[slot] = lowering.plan.step(PlanOp::Max, sizes[slot], variant.scratch[buffer.index]);
+                slots[buffer.index] = slot;
+            }
+            buffer.index = slots[buffer.index];
+        }
+    }
+    variant.scratch = std::move(sizes);
+}
+
+}  // namespace weft::lower

@@ -1,0 +1,144 @@
+#include "compiler/lower/blocks.h"
+
+#include <algorithm>
+
+#include "compiler/bounds/regions.h"
+
+namespace weft::lower {
+namespace {
+
+void loop_from_axis(KernelWriter& writer, const Box& box, const std::vector<int>& steps, Point point,
+                    FunctionRef<void(const Point&)> body) {
+    const size_t axis = point.size();
+    if (axis == box.size()) return body(point);
+    const auto next = [&](Sym at) {
+        Point longer = point;
+        longer.push_back(at);
+        loop_from_axis(writer, box, steps, std::move(longer), body);
+    };
+    steps[axis] == 0 ? next(box[axis].low) : writer.loop("i", box[axis].low, box[axis].high + 1, steps[axis], next);
+}
+
+/// The rows in each strip, when their count is rounded up so that every thread gets as many tiles.
+Sym even_rows(Lowering& lowering, Sym extent, int64_t most_rows, Sym other_tiles) {
+    const Sym one = lowering.pipeline.number(1);
+    const auto divide_up = [&](Sym a, Sym b) { return (a + b - 1) / b; };
+    const Sym units = lowering.compute_units();
+    const Sym tiles = ceil_div(extent, most_rows) * other_tiles;
+    const Sym strips =
+        select(at_most(tiles, one), one, divide_up(divide_up(tiles, units) * units, max(other_tiles, one)));
+    return max(divide_up(extent, strips), one);
+}
+
+}  // namespace
+
+std::vector<Point> points_in(const Point& first, const std::vector<int>& block) {
+    std::vector<Point> points = {first};
+    for (size_t axis = 0; axis < block.size(); ++axis) {
+        std::vector<Point> more;
+        for (const Point& point : points) {
+            for (int i = 0; i < block[axis]; ++i) more.emplace_back(point)[axis] = point[axis] + i;
+        }
+        points = std::move(more);
+    }
+    return points;
+}
+
+Expr at_point(Pipeline& pipeline, const Stage& stage, Expr expr, const Point& point) {
+    index::Substitution substitution;
+    for (const Expr variable : stage.variables) substitution[variable] = point[axis_of(stage, variable)].expr;
+    return pipeline.algebra.substitute(expr, substitution);
+}
+
+void write_elements(KernelWriter& writer, StageId id, Expr value, const std::vector<Point>& points,
+                    uint8_t store_flags) {
+    ExprList elements;
+    for (const Point& point : points)
+        elements.push_back(at_point(writer.pipeline, writer.pipeline.stage(id), value, point));
+    const ir::Values values = writer.values(elements);
+    for (size_t i = 0; i < points.size(); ++i) writer.store(id, points[i], values[i], store_flags);
+}
+
+Box interior_for(Pipeline& pipeline, StageId id, const Interior& interior, const Box& block) {
+    index::Spans spans(pipeline.algebra, pipeline.stage(id).variables, block);
+    Box box;
+    for (const Bounds& bounds : interior.box) {
+        box.push_back({spans.of(bounds.low.expr).high.value_or(pipeline.number(INT32_MAX)),
+                       spans.of(bounds.high.expr).low.value_or(pipeline.number(INT32_MIN))});
+    }
+    return box;
+}
+
+void for_each_point(KernelWriter& writer, const Box& box, const std::vector<int>& steps,
+                    FunctionRef<void(const Point&)> body) {
+    loop_from_axis(writer, box, steps, {}, body);
+}
+
+Box intersection(const Box& a, const Box& b) {
+    Box both;
+    for (size_t axis = 0; axis < a.size(); ++axis)
+        both.push_back({max(a[axis].low, b[axis].low), min(a[axis].high, b[axis].high)});
+    return both;
+}
+
+std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const Layout& layout) {
+    Pipeline& pipeline = writer.pipeline;
+    const Region& region = pipeline.region(group.head.stage);
+    const std::vector<Tiling::Axis>& axes = layout.tiling.axes;
+    const auto length = [&](size_t axis) { return region.box[axis].high + 1 - axes[axis].first; };
+    const auto count = [&](size_t axis, Sym size) { return max((length(axis) - 1) / size + 1, pipeline.number(0)); };
+
+    Sym fixed_tiles = pipeline.number(1);
+    for (size_t axis = 0; axis < axes.size(); ++axis) {
+        if (axes[axis].index && axes[axis].size.number()) fixed_tiles = fixed_tiles * count(axis, axes[axis].size);
+    }
+    std::array<Sym, 3> grid = {pipeline.number(1), pipeline.number(1), pipeline.number(1)};
+    size_t used = 0;
+    for (size_t axis = axes.size(); axis-- > 0;) {
+        const auto& [index, first, size] = axes[axis];
+        if (!index) continue;
+        PlanBuilder& plan = writer.lowering.plan;
+        if (!size.number())
+            plan.bind(size.expr,
+                      plan.evaluate(even_rows(writer.lowering, length(axis), group.tile[axis], fixed_tiles).expr));
+        // The axes beyond the grid's share its last one.
+        const size_t slot = std::min<size_t>(used++, 2);
+        const Sym number = writer.bind("group", writer.builder.leaf(Op::GroupId, slot), {0, INT32_MAX}) / grid[slot];
+        const bool is_outermost = std::none_of(axes.begin(), axes.begin() + static_cast<long>(axis),
+                                               [](const auto& outer) { return outer.index.has_value(); });
+        writer.define(index->expr, writer.coordinate(slot < 2 || is_outermost ? number : number % count(axis, size)));
+        grid[slot] = grid[slot] * count(axis, size);
+        if (!size.number()) writer.define(layout.tiling.box[axis].low.expr, writer.bound(first + *index * size));
+    }
+    grid[0] = select(all_hold(pipeline, region.conditions), grid[0], pipeline.number(0));
+
+    writer.will_write(group.head.stage);
+    for (const Kept& kept : layout.members) {
+        Storage storage = Storage::packed(pipeline, kept.origin, kept.extents);
+        const Expr is_used = all_hold(pipeline, pipeline.region(kept.loops.stage).conditions);
+        if (!storage.size.number()) storage.size = select(is_used, storage.size, pipeline.number(1));
+        if (kept.ring) {
+            storage.ring_axis = kept.ring->axis;
+            storage.ring_rows = kept.ring->rows;
+        }
+        writer.keep(kept.loops.stage, std::move(storage));
+    }
+    return grid;
+}
+
+ir::Value is_needed(KernelWriter& writer, StageId member, StageId head) {
+    const Syms& known = writer.pipeline.region(head).conditions;
+    Syms open = writer.pipeline.region(member).conditions;
+    std::erase_if(open, [&](Sym condition) {
+        return std::any_of(known.begin(), known.end(), [&](Sym fact) { return proves_at_most(fact, condition); });
+    });
+    return writer.all_hold(open);
+}
+
+std::string label_of(Pipeline& pipeline, const Group& group) {
+    std::string label;
+    for (const Loops& member : group.members) label += pipeline.stage(member.stage).name + ", ";
+    return label + pipeline.stage(group.head.stage).name;
+}
+
+}  // namespace weft::lower

@@ -1,0 +1,42 @@
+// Writing a few elements of a stage together: the step that the CPU's and the GPU's loops both end in.
+#pragma once
+
+#include "compiler/lower/interior.h"
+#include "compiler/lower/kernel_writer.h"
+#include "compiler/schedule/tiling.h"
+
+namespace weft::lower {
+
+using Point = Syms;
+
+/// The points of a block, row by row.
+std::vector<Point> points_in(const Point& first, const std::vector<int>& block);
+
+/// An expression of a stage, with its variables at `point`.
+Expr at_point(Pipeline& pipeline, const Stage& stage, Expr expr, const Point& point);
+
+/// Computes `value` at each point, sharing what the points have in common, and stores it.
+void write_elements(KernelWriter& writer, StageId id, Expr value, const std::vector<Point>& points,
+                    uint8_t store_flags = 0);
+
+/// The part of an interior that holds for every point of `block`, with no variable of the stage left in it.
+Box interior_for(Pipeline& pipeline, StageId id, const Interior& interior, const Box& block);
+
+/// Loops over a box, first axis outermost, `steps` at a time. Where a step is 0, the point stays at the
+/// box's low end.
+void for_each_point(KernelWriter& writer, const Box& box, const std::vector<int>& steps,
+                    FunctionRef<void(const Point&)> body);
+
+Box intersection(const Box& a, const Box& b);
+
+/// Gives the members their memory, and the tile's variables their values from the group's place in the grid.
+/// Returns the grid.
+std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const Layout& layout);
+
+/// Whether a run that needs `head` needs `member` too.
+ir::Value is_needed(KernelWriter& writer, StageId member, StageId head);
+
+/// The stages of a group, for people.
+std::string label_of(Pipeline& pipeline, const Group& group);
+
+}  // namespace weft::lower

@@ -1,0 +1,142 @@
+// A tile on the CPU: one task. Its stages are computed a row at a time, each row as vectors.
+#include <algorithm>
+
+#include "compiler/lower/groups.h"
+#include "compiler/lower/rows.h"
+#include "compiler/lower/updates.h"
+
+namespace weft::lower {
+namespace {
+
+class TileWriter {
+  public:
+    TileWriter(Lowering& lowering, const Group& group, const Layout& layout)
+        : writer_(lowering, label_of(lowering.pipeline, group)),
+          pipeline_(lowering.pipeline),
+          group_(group),
+          layout_(layout) {}
+
+    void write() {
+        const std::array<Sym, 3> grid = start_tile(writer_, group_, layout_);
+        const Box box = clip(group_.head.stage, layout_.tiling.box);
+        for (const Kept& kept : layout_.members) {
+            if (!kept.ring) write_member(kept, clip(kept.loops.stage, kept.box));
+        }
+        const bool slides = std::any_of(layout_.members.begin(), layout_.members.end(),
+                                        [](const Kept& kept) { return kept.ring.has_value(); });
+        if (layout_.head.kind == StageKind::Update) {
+            write_updates(box);
+        } else if (slides && group_.slide_axis) {
+            slide(box, *group_.slide_axis);
+        } else {
+            write_stage(group_.head, layout_.head.value, box);
+        }
+        writer_.finish(grid);
+    }
+
+  private:
+    Box clip(StageId id, const Box& box) {
+        Box clipped = intersection(box, pipeline_.region(id).box);
+        for (Bounds& bounds : clipped) {
+            const auto extent = bounds.extent().number();
+            bounds.low = writer_.let("low", bounds.low);
+            bounds.high = extent ? bounds.low + (*extent - 1) : writer_.let("high", bounds.high);
+        }
+        return clipped;
+    }
+
+    void slide(const Box& box, size_t axis) {
+        std::vector<Box> boxes;
+        for (const Kept& kept : layout_.members) boxes.push_back(kept.ring ? clip(kept.loops.stage, kept.box) : Box{});
+        writer_.loop("step", box[axis].low - layout_.warm_up, box[axis].high + 1, 1, [&](Sym step) {
+            const auto at = [&](Sym lead, Sym when) {
+                return pipeline_.algebra.substitute(lead, {{layout_.step.expr, when.expr}});
+            };
+            for (size_t i = 0; i < boxes.size(); ++i) {
+                const Kept& kept = layout_.members[i];
+                if (!kept.ring) continue;
+                Box rows = boxes[i];
+                Bounds& bounds = rows[kept.ring->axis];
+                bounds = {max(bounds.low, at(kept.ring->lead, step - 1) + 1),
+                          min(bounds.high, at(kept.ring->lead, step))};
+                write_member(kept, rows);
+            }
+            Box row = box;
+            row[axis] = {max(step, box[axis].low), step};
+            write_stage(group_.head, layout_.head.value, row);
+        });
+    }
+
+    void write_member(const Kept& kept, const Box& box) {
+        writer_.when(is_needed(writer_, kept.loops.stage, group_.head.stage),
+                     [&] { write_stage(kept.loops, kept.value, box); });
+    }
+
+    void write_stage(const Loops& loops, Expr value, const Box& box) {
+        if (loops.vector_axis) return write_rows(writer_, loops, value, box, loops.stage == group_.head.stage);
+        for_each_point(writer_, box, std::vector<int>(box.size(), 1), [&](const Point& point) {
+            writer_.lanes(loops.lanes, pipeline_.number(loops.lanes), [&](Sym lane) {
+                const auto join = [&](Op op, ir::Value part) {
+                    return writer_.builder.emit({.op = op, .operands = {part}}, {writer_.builder.type_of(part)})[0];
+                };
+                const Team team{lane, loops.lanes, loops.run, join};
+                const Expr element = at_point(pipeline_, pipeline_.stage(loops.stage), value, point);
+                writer_.store(loops.stage, point, writer_.values({element}, loops.is_teamed() ? &team : nullptr)[0]);
+            });
+        });
+    }
+
+    void write_updates(const Box& box) {
+        const Stage& update = layout_.head;
+        const Loops& loops = group_.head;
+        std::vector<int> steps = loops.block;
+        for (size_t axis = 0; axis < steps.size(); ++axis) {
+            if (!is_free(update, axis) || axis == loops.vector_axis) steps[axis] = 0;
+        }
+        for_each_point(writer_, box, steps, [&](const Point& first) {
+            if (!loops.vector_axis) return write_scalar_updates(box, first);
+            const auto along_row = [&](const Stage& part) {
+                for_each_vector(writer_, box[*loops.vector_axis], loops.lanes, [&](Sym x) {
+                    Point point = first;
+                    point[*loops.vector_axis] = x;
+                    write_update(writer_, loops.stage, part, {point}, 1);
+                });
+            };
+            // With the loops outside, each step runs along a whole row of memory.
+            loops_are_uniform(pipeline_, update) ? for_each_step(writer_, update, along_row) : along_row(update);
+        });
+    }
+
+    void write_scalar_updates(const Box& box, const Point& first) {
+        const Loops& loops = group_.head;
+        Box block;
+        Syms is_whole;
+        std::vector<int> steps;
+        for (size_t axis = 0; axis < box.size(); ++axis) {
+            block.push_back({first[axis], min(first[axis] + (loops.block[axis] - 1), box[axis].high)});
+            steps.push_back(loops.block[axis] > 1 ? 1 : 0);
+            if (loops.block[axis] > 1) is_whole.push_back(box[axis].high - first[axis] - (loops.block[axis] - 1));
+        }
+        writer_.branch(
+            writer_.all_hold(is_whole),
+            [&] { write_update(writer_, loops.stage, layout_.head, points_in(first, loops.block), loops.run); },
+            [&] {
+                for_each_point(writer_, block, steps, [&](const Point& point) {
+                    write_update(writer_, loops.stage, layout_.head, {point}, 1);
+                });
+            });
+    }
+
+    KernelWriter writer_;
+    Pipeline& pipeline_;
+    const Group& group_;
+    const Layout& layout_;
+};
+
+}  // namespace
+
+void lower_cpu_group(Lowering& lowering, const Group& group, const Layout& layout) {
+    TileWriter(lowering, group, layout).write();
+}
+
+}  // namespace weft::lower

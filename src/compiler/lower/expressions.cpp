@@ -1,0 +1,124 @@
+// The writer's translation of expressions.
+#include <algorithm>
+
+#include "compiler/lower/kernel_writer.h"
+#include "compiler/lower/reductions.h"
+#include "compiler/schedule/shape_of_work.h"
+#include "support/check.h"
+
+namespace weft::lower {
+
+using ir::flag::kPlain;
+
+ir::Value KernelWriter::value(Expr expr) {
+    if (pipeline[expr].type == Type::Index) return coordinate(pipeline.sym(expr));
+    if (const auto known = recall(expr, Width::Value)) return *known;
+    return remember(expr, Width::Value, compute(expr));
+}
+
+ir::Values KernelWriter::values(const ExprList& exprs, const Team* team) {
+    ExprList pending = outer_reductions(pipeline, exprs);
+    std::erase_if(pending, [&](Expr reduce) { return recall(reduce, Width::Value).has_value(); });
+    write_reductions(*this, pending, team);
+    ir::Values results;
+    for (const Expr expr : exprs) results.push_back(value(expr));
+    return results;
+}
+
+ir::Value KernelWriter::load(const graph::Node& read, ir::Value guard) {
+    const Placed& placed = place(read.stage());
+    return builder.load(placed.buffer, offset(placed.storage.offset(pipeline.syms(read.operands))), guard);
+}
+
+ir::Value KernelWriter::guarded(const graph::Node& node) {
+    const ir::Value inside = value(node.operands[0]);
+    const ir::Value otherwise = value(node.operands[2]);
+    const graph::Node& then = pipeline[node.operands[1]];
+    if (then.op == Op::Read) return builder.select(inside, load(then, inside), otherwise);
+    const auto arm = [&] {
+        const Scope scope(*this);
+        return values({node.operands[1]});
+    };
+    return builder.if_else(inside, arm, [&] { return ir::Values{otherwise}; })[0];
+}
+
+ir::Value KernelWriter::compute(Expr expr) {
+    const graph::Node& node = pipeline[expr];
+    switch (node.op) {
+        case Op::Const: return builder.constant({node.type, node.immediate});
+        case Op::Dimension:
+        case Op::Parameter: return builder.leaf(Op::Parameter, parameter_for(expr, node.type));
+        case Op::Variable: WEFT_UNREACHABLE("a variable is used outside its loop");
+        case Op::Read: return load(node, builder.boolean(true));
+        case Op::If: return guarded(node);
+        case Op::Reduce: return values({expr})[0];
+        default: break;
+    }
+    ir::Values operands;
+    for (const Expr operand : node.operands) operands.push_back(value(operand));
+    if (node.op == Op::Call) {
+        const auto none = [](const ir::Instruction&) -> ir::Value { WEFT_UNREACHABLE("a function has no parameters"); };
+        return inline_code(pipeline.entry.functions[node.immediate], operands, function_buffers_[node.immediate],
+                           none)[0];
+    }
+    return builder.emit({.op = node.op, .operands = operands}, {node.type})[0];
+}
+
+ir::Value KernelWriter::bound(Sym index) {
+    return integer(index, lowering.machine.is_gpu ? Width::Coordinate : Width::Bound);
+}
+
+bool KernelWriter::is_planned(Expr expr) {
+    const ExprList& variables = pipeline.algebra.variables_of(expr);
+    return pipeline.algebra.is_exact(expr) && std::all_of(variables.begin(), variables.end(), [&](Expr variable) {
+               return lowering.plan.is_bound(variable);
+           });
+}
+
+ir::Value KernelWriter::integer(Sym index, Width width) {
+    if (const auto known = recall(index.expr, width)) return *known;
+    const Type type = width == Width::Coordinate ? Type::I32 : Type::Index;
+    // Outer loops first and the constant last, so that neighbouring accesses share all but their last additions.
+    std::vector<index::Term> terms = index.linear().terms;
+    const auto depth = [&](const index::Term& term) {
+        const ExprList& variables = pipeline.algebra.variables_of(term.atom);
+        return is_planned(term.atom) ? Expr{0} : variables.empty() ? Expr{1} : variables.back();
+    };
+    std::stable_sort(terms.begin(), terms.end(),
+                     [&](const index::Term& a, const index::Term& b) { return depth(a) < depth(b); });
+    ir::Value total = builder.integer(type, 0);
+    for (const index::Term& term : terms) {
+        const ir::Value scaled =
+            builder.op(Op::Mul, {atom(term.atom, width), builder.integer(type, std::abs(term.factor))}, kPlain);
+        total = builder.op(term.factor < 0 ? Op::Sub : Op::Add, {total, scaled}, kPlain);
+    }
+    return remember(index.expr, width,
+                    builder.op(Op::Add, {total, builder.integer(type, index.linear().constant)}, kPlain));
+}
+
+ir::Value KernelWriter::atom(Expr expr, Width width) {
+    const Type type = width == Width::Coordinate ? Type::I32 : Type::Index;
+    const graph::Node& node = pipeline[expr];
+    index::Algebra& algebra = pipeline.algebra;
+    if (is_planned(expr)) {
+        const Type held = algebra.range(expr).within(index::Interval::of(Type::I32)) ? Type::I32 : Type::Index;
+        return builder.cast(type, builder.leaf(Op::Parameter, parameter_for(expr, held)), kPlain);
+    }
+    if (node.op == Op::Variable) {
+        const auto bound_to = recall(expr, Width::Value);
+        return builder.cast(type, bound_to ? *bound_to : compute(expr), kPlain);
+    }
+    if (node.op == Op::Cast)
+        return builder.cast(type, builder.cast(Type::I32, value(node.operands[0]), kPlain), kPlain);
+    if (width == Width::Offset && node.op != Op::Mul) return builder.cast(type, coordinate({&algebra, expr}), kPlain);
+
+    ir::Values operands;
+    for (const Expr operand : node.operands) {
+        operands.push_back(pipeline[operand].type == Type::Bool ? value(operand) : integer({&algebra, operand}, width));
+    }
+    const bool divides_plainly = (node.op == Op::Div || node.op == Op::Rem) &&
+                                 algebra.range(node.operands[0]).low >= 0 && algebra.range(node.operands[1]).low > 0;
+    return builder.op(node.op, operands, divides_plainly || node.op == Op::Mul ? kPlain : 0);
+}
+
+}  // namespace weft::lower

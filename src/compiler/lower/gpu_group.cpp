@@ -1,0 +1,156 @@
+// A tile on a GPU: one group. Its threads share each stage's blocks, with a barrier between stages.
+#include <algorithm>
+
+#include "compiler/lower/groups.h"
+#include "compiler/lower/updates.h"
+
+namespace weft::lower {
+namespace {
+
+class TileWriter {
+  public:
+    TileWriter(Lowering& lowering, const Group& group, const Layout& layout)
+        : writer_(lowering, label_of(lowering.pipeline, group)),
+          builder_(writer_.builder),
+          pipeline_(lowering.pipeline),
+          group_(group),
+          layout_(layout),
+          thread_(writer_.bind("thread", builder_.leaf(Op::LocalId, 0), {0, group.threads - 1})) {}
+
+    void write() {
+        writer_.kernel.group[0] = group_.threads;
+        const std::array<Sym, 3> grid = start_tile(writer_, group_, layout_);
+        for (const Kept& kept : layout_.members) {
+            writer_.when(is_needed(writer_, kept.loops.stage, group_.head.stage),
+                         [&] { write_stage(kept.loops, kept.value, kept.box); });
+            builder_.barrier();
+        }
+        if (layout_.head.kind == StageKind::Update) {
+            write_updates();
+        } else {
+            write_stage(group_.head, layout_.head.value, layout_.tiling.box);
+        }
+        writer_.finish(grid);
+    }
+
+  private:
+    /// Shares out the blocks of a box, neighbouring threads taking neighbouring blocks. An axis of block 0 is skipped.
+    void for_each_block(const Box& box, const std::vector<int>& block, FunctionRef<void(const Point&)> body) {
+        Syms counts;
+        Sym total = pipeline_.number(1);
+        for (size_t axis = 0; axis < box.size(); ++axis) {
+            const Sym extent = layout_.tiling.largest(pipeline_, box[axis].extent()).value_or(box[axis].extent());
+            counts.push_back(block[axis] == 0 ? pipeline_.number(1)
+                                              : max(ceil_div(extent, block[axis]), pipeline_.number(1)));
+            total = total * counts.back();
+        }
+        writer_.loop("block", thread_, total, group_.threads, [&](Sym number) {
+            Point first(box.size());
+            Syms is_inside;
+            for (size_t axis = box.size(); axis-- > 0;) {
+                first[axis] =
+                    box[axis].low + writer_.let("place", axis == 0 ? number : number % counts[axis]) * block[axis];
+                number = number / counts[axis];
+                if (block[axis] > 0) is_inside.push_back(box[axis].high - first[axis]);
+            }
+            writer_.when(writer_.all_hold(is_inside), [&] { body(first); });
+        });
+    }
+
+    static Box block_at(const Point& first, const std::vector<int>& block) {
+        Box box;
+        for (size_t axis = 0; axis < first.size(); ++axis)
+            box.push_back({first[axis], first[axis] + (block[axis] - 1)});
+        return box;
+    }
+
+    void write_stage(const Loops& loops, Expr value, const Box& box) {
+        const Box& region = pipeline_.region(loops.stage).box;
+        if (loops.is_teamed()) return write_teamed(loops, value, intersection(box, region));
+        std::vector<bool> may_shrink;
+        for (size_t axis = 0; axis < box.size(); ++axis)
+            may_shrink.push_back(region[axis].extent().number() != loops.block[axis]);
+        const Interior interior = find_interior(pipeline_, loops.stage, value, may_shrink);
+        for_each_block(box, loops.block, [&](const Point& first) {
+            const Box block = block_at(first, loops.block);
+            const Box inside = interior_for(pipeline_, loops.stage, interior, block);
+            Syms is_interior;
+            for (size_t axis = 0; axis < box.size(); ++axis) {
+                is_interior.insert(is_interior.end(),
+                                   {block[axis].low - inside[axis].low, inside[axis].high - block[axis].high});
+            }
+            const auto at_border = [&] {
+                for_each_point(writer_, intersection(block, region), std::vector<int>(box.size(), 1),
+                               [&](const Point& point) { write_elements(writer_, loops.stage, value, {point}); });
+            };
+            writer_.branch(
+                writer_.all_hold(is_interior),
+                [&] { write_elements(writer_, loops.stage, interior.value, points_in(first, loops.block)); },
+                at_border);
+        });
+    }
+
+    void write_teamed(const Loops& loops, Expr value, const Box& box) {
+        for_each_point(writer_, box, std::vector<int>(box.size(), 1), [&](const Point& point) {
+            const auto join = [&](Op op, ir::Value part) { return join_across_group(op, part); };
+            const Team team{thread_, group_.threads, loops.run, join};
+            const ir::Value total =
+                writer_.values({at_point(pipeline_, pipeline_.stage(loops.stage), value, point)}, &team)[0];
+            writer_.when(writer_.all_hold({-thread_}), [&] { writer_.store(loops.stage, point, total); });
+        });
+    }
+
+    /// Halves the partial results in shared memory, which needs nothing of a device's subgroups.
+    ir::Value join_across_group(Op subgroup_op, ir::Value part) {
+        const Op op = subgroup_op == Op::SubgroupSum ? Op::Add : subgroup_op == Op::SubgroupMin ? Op::Min : Op::Max;
+        const ir::BufferId parts =
+            writer_.add_shared("parts", builder_.type_of(part), pipeline_.number(group_.threads));
+        const ir::Value always = builder_.boolean(true);
+        constexpr int kFanIn = 16;
+        builder_.barrier();
+        builder_.store(parts, writer_.offset(thread_), always, part);
+        for (int count = group_.threads; count > 1;) {
+            const int left = (count + kFanIn - 1) / kFanIn;
+            builder_.barrier();
+            writer_.when(writer_.all_hold({-thread_ + (left - 1)}), [&] {
+                ir::Value total = builder_.load(parts, writer_.offset(thread_), always);
+                for (int at = left; at < count; at += left)
+                    total = builder_.op(op, {total, builder_.load(parts, writer_.offset(thread_ + at), always)});
+                builder_.store(parts, writer_.offset(thread_), always, total);
+            });
+            count = left;
+        }
+        builder_.barrier();
+        return builder_.load(parts, writer_.offset(pipeline_.number(0)), always);
+    }
+
+    void write_updates() {
+        const Loops& loops = group_.head;
+        std::vector<int> block;
+        for (size_t axis = 0; axis < layout_.head.rank; ++axis) block.push_back(is_free(layout_.head, axis) ? 1 : 0);
+        const Box& region = pipeline_.region(loops.stage).box;
+        for_each_block(layout_.tiling.box, block, [&](const Point& point) {
+            Syms is_inside;
+            for (size_t axis = 0; axis < point.size(); ++axis) {
+                if (block[axis] > 0) is_inside.push_back(region[axis].high - point[axis]);
+            }
+            writer_.when(writer_.all_hold(is_inside),
+                         [&] { write_update(writer_, loops.stage, layout_.head, {point}, loops.run); });
+        });
+    }
+
+    KernelWriter writer_;
+    ir::Builder& builder_;
+    Pipeline& pipeline_;
+    const Group& group_;
+    const Layout& layout_;
+    Sym thread_;
+};
+
+}  // namespace
+
+void lower_gpu_group(Lowering& lowering, const Group& group, const Layout& layout) {
+    TileWriter(lowering, group, layout).write();
+}
+
+}  // namespace weft::lower

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "compiler/bounds/pipeline.h"
+
+namespace weft::lower {
+
+/// The large middle of a stage, where borders and tests of position have one outcome.
+struct Interior {
+    Expr value = 0;  ///< What the stage's value simplifies to there.
+    /// The part of the stage's region where it holds. An axis's bounds may depend on the variables of other axes.
+    Box box;
+};
+
+/// Only the axes that `may_shrink` marks are narrowed; a border along another stays in `value`.
+Interior find_interior(Pipeline& pipeline, StageId id, Expr value, const std::vector<bool>& may_shrink);
+
+}  // namespace weft::lower

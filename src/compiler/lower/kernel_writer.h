@@ -1,0 +1,110 @@
+#pragma once
+
+#include "compiler/ir/builder.h"
+#include "compiler/lower/lowering.h"
+
+namespace weft::lower {
+
+/// Lanes or threads that share a reduction. Each takes `run` neighbouring terms at a time.
+struct Team {
+    Sym member;
+    int size = 1;
+    int run = 1;
+    /// Joins what the members hold, giving each the total.
+    FunctionRef<ir::Value(Op subgroup_op, ir::Value)> join;
+};
+
+/// Writes one kernel and its dispatch: turns expressions into instructions, each once in a scope, and finds the
+/// buffers and parameters that they need.
+class KernelWriter {
+  public:
+    KernelWriter(Lowering& lowering, std::string label);
+
+    Lowering& lowering;
+    Pipeline& pipeline;
+    ir::Kernel kernel;
+    ir::Builder builder;
+
+    /// Forgets, when it ends, the values made since it began. Every region needs one; so does a statement whose
+    /// loads a store may outdate.
+    class Scope {
+      public:
+        explicit Scope(KernelWriter& writer) : writer_(writer), kept_(writer.made_.size()) {}
+        ~Scope();
+        Scope(const Scope&) = delete;
+        Scope& operator=(const Scope&) = delete;
+
+      private:
+        KernelWriter& writer_;
+        size_t kept_;
+    };
+
+    ir::Value value(Expr expr);
+    /// Reductions over equal ranges share one loop.
+    ir::Values values(const ExprList& exprs, const Team* team = nullptr);
+    /// An index that is known to fit i32, as one.
+    ir::Value coordinate(Sym index) { return integer(index, Width::Coordinate); }
+    /// A sum of coordinates times strides, as an `index`.
+    ir::Value offset(Sym index) { return integer(index, Width::Offset); }
+    /// An end of a loop or a tile, which may leave i32 on the way where arrays are huge.
+    ir::Value bound(Sym index);
+    /// Whether each of these bounds is at least 0.
+    ir::Value all_hold(const Syms& conditions);
+
+    void define(Expr expr, ir::Value value);
+    Sym bind(std::string name, ir::Value value, index::Interval range = index::Interval::of(Type::I32));
+    /// A variable in place of a bound, which keeps what is built on it small.
+    Sym let(std::string name, Sym index);
+
+    /// `begin`, `begin + step`, ... below `end`.
+    void loop(const std::string& name, Sym begin, Sym end, int64_t step, FunctionRef<void(Sym)> body);
+    void when(ir::Value condition, FunctionRef<void()> then);
+    void branch(ir::Value condition, FunctionRef<void()> then, FunctionRef<void()> otherwise);
+    void lanes(int width, Sym count, FunctionRef<void(Sym lane)> body);
+
+    /// Call it before the first load from the stage.
+    ir::BufferId will_write(StageId id);
+    ir::BufferId buffer_of(StageId id);
+    /// Puts a stage in the group's memory, hiding any global array that it has.
+    ir::BufferId keep(StageId id, Storage storage);
+    ir::BufferId add_shared(std::string name, Type type, Sym elements);
+    const Storage& storage_of(StageId id);
+    void store(StageId id, const Syms& at, ir::Value value, uint8_t flags = 0);
+
+    /// Copies a hand-written kernel or function in. `buffers` holds those that the caller has placed, and gains the
+    /// rest.
+    ir::Values inline_code(const ir::Kernel& code, const ir::Values& arguments,
+                           std::vector<std::optional<ir::BufferId>>& buffers,
+                           FunctionRef<ir::Value(const ir::Instruction&)> parameter_or_stride);
+
+    /// Adds the kernel and its dispatch to the variant.
+    void finish(const std::array<Sym, 3>& grid);
+
+  private:
+    enum class Width : uint8_t { Value, Coordinate, Offset, Bound };
+    struct Placed {
+        ir::BufferId buffer = 0;
+        Storage storage;
+    };
+
+    std::optional<ir::Value> recall(Expr expr, Width width) const;
+    ir::Value remember(Expr expr, Width width, ir::Value value);
+    ir::Value compute(Expr expr);
+    ir::Value load(const graph::Node& read, ir::Value guard);
+    ir::Value guarded(const graph::Node& node);
+    ir::Value integer(Sym index, Width width);
+    ir::Value atom(Expr expr, Width width);
+    bool is_planned(Expr expr);
+    uint32_t parameter_for(Expr expr, Type type);
+    Placed& place(StageId id);
+
+    std::unordered_map<uint64_t, ir::Value> memo_;
+    std::vector<uint64_t> made_;
+    std::unordered_map<StageId, Placed> placed_;
+    std::unordered_map<uint64_t, uint32_t> parameters_;
+    std::unordered_map<uint64_t, std::vector<std::optional<ir::BufferId>>> function_buffers_;
+    bundle::Dispatch dispatch_;
+    bool is_small_ = true;
+};
+
+}  // namespace weft::lower

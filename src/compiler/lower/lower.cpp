@@ -1,0 +1,60 @@
+#include "compiler/lower/lower.h"
+
+#include <fmt/core.h>
+
+#include "compiler/bounds/normalise.h"
+#include "compiler/bounds/regions.h"
+#include "compiler/lower/arrays.h"
+#include "compiler/lower/groups.h"
+
+namespace weft::lower {
+namespace {
+
+void guard_profile(Lowering& lowering, const ShapeProfile& profile) {
+    PlanBuilder& plan = lowering.plan;
+    for (const ShapeLimit& limit : profile) {
+        const auto size = find_size(lowering.pipeline.entry, limit.name);
+        if (!size) continue;
+        const Register value = plan.evaluate(*size);
+        const Register fits = plan.step(PlanOp::And, plan.step(PlanOp::Le, plan.constant(limit.low), value),
+                                        plan.step(PlanOp::Le, value, plan.constant(limit.high)));
+        const std::string wanted =
+            limit.low == limit.high ? std::to_string(limit.low) : fmt::format("from {} to {}", limit.low, limit.high);
+        lowering.variant.guards.push_back({fits, fmt::format("{} is {{0}}, not {}", limit.name, wanted), {value}});
+    }
+}
+
+void lower_group(Lowering& lowering, const Group& group, const std::set<StageId>& roots) {
+    Pipeline& pipeline = lowering.pipeline;
+    if (all_hold(pipeline, pipeline.region(group.head.stage).conditions) == pipeline.algebra.boolean(false)) return;
+    const Layout layout(pipeline, lowering.machine, group, roots);
+    if (!lowering.machine.is_gpu) return lower_cpu_group(lowering, group, layout);
+    const bool is_scatter = layout.head.kind == StageKind::Update && group.head.is_teamed();
+    is_scatter ? lower_scatter(lowering, group, layout) : lower_gpu_group(lowering, group, layout);
+}
+
+}  // namespace
+
+Lowered lower(Pipeline& pipeline, const Machine& machine, const Schedule& schedule, const Target& target,
+              const ShapeProfile& profile, bool unchecked) {
+    const bool is_shader = target.kind == TargetKind::Vulkan || target.kind == TargetKind::WebGpu;
+    Lowering lowering{pipeline, machine, is_shader, unchecked, PlanBuilder(pipeline.entry)};
+    guard_profile(lowering, profile);
+    const std::set<StageId> roots = roots_of(pipeline, schedule);
+    place_arrays(lowering, roots);
+
+    std::unordered_map<StageId, const Group*> groups;
+    for (const Group& group : schedule.groups) groups[group.head.stage] = &group;
+    std::set<uint32_t> launched;
+    for (const StageId id : pipeline.order) {
+        const Stage& stage = pipeline.stage(id);
+        if (groups.contains(id)) lower_group(lowering, *groups[id], roots);
+        if (stage.kind == StageKind::Launched && launched.insert(stage.launch).second)
+            lower_launch(lowering, pipeline.entry.launches[stage.launch]);
+    }
+    share_scratch(lowering);
+    lowering.variant.plan = std::move(lowering.plan.steps);
+    return {std::move(lowering.kernels), std::move(lowering.variant)};
+}
+
+}  // namespace weft::lower

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "compiler/bounds/pipeline.h"
+#include "compiler/compile.h"
+#include "compiler/schedule/machine.h"
+#include "compiler/schedule/schedule.h"
+
+namespace weft::lower {
+
+struct Lowered {
+    std::vector<ir::Kernel> kernels;
+    bundle::Variant variant;  ///< All of it but its code and its names.
+};
+
+Lowered lower(Pipeline& pipeline, const Machine& machine, const Schedule& schedule, const Target& target,
+              const ShapeProfile& profile, bool unchecked);
+
+}  // namespace weft::lower

@@ -1,0 +1,46 @@
+// What the kernels of one variant share while they are being written.
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/bounds/pipeline.h"
+#include "compiler/lower/plan.h"
+#include "compiler/schedule/machine.h"
+
+namespace weft::lower {
+
+/// Where a stage's elements lie in a buffer.
+struct Storage {
+    Syms origin;
+    Syms strides;
+    Sym size;  ///< In elements, from the first to just past the last.
+    uint32_t alignment = 1;
+    std::optional<size_t> ring_axis;  ///< This axis wraps around after `ring_rows`, and has no origin.
+    int64_t ring_rows = 0;
+
+    /// Row-major, with no gaps but those in `extents`.
+    static Storage packed(Pipeline& pipeline, Syms origin, const Syms& extents);
+    Sym offset(const Syms& subscripts) const;
+};
+
+struct GlobalArray {
+    bundle::BufferRef buffer;
+    Storage storage;
+};
+
+struct Lowering {
+    Pipeline& pipeline;
+    const Machine& machine;
+    bool small_indices = false;  ///< The target has no other kind.
+    bool unchecked = false;
+    PlanBuilder plan;
+    std::unordered_map<StageId, GlobalArray> arrays;  ///< By owner.
+    std::vector<ir::Kernel> kernels;
+    bundle::Variant variant;
+
+    /// A variable that stands for a register of the plan.
+    Sym planned(std::string name, Register value, index::Interval range);
+    Sym compute_units();
+};
+
+}  // namespace weft::lower

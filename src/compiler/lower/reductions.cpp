@@ -1,0 +1,155 @@
+#include "compiler/lower/reductions.h"
+
+#include <algorithm>
+
+namespace weft::lower {
+namespace {
+
+using graph::Range;
+using graph::Reduction;
+
+bool same_ranges(const graph::Node& a, const graph::Node& b) {
+    const std::vector<Range> first = a.ranges();
+    const std::vector<Range> second = b.ranges();
+    return std::equal(first.begin(), first.end(), second.begin(), second.end(),
+                      [](const Range& x, const Range& y) { return x.begin == y.begin && x.end == y.end; });
+}
+
+/// Reductions that run in the same loops. Each carries one value, and `argmin` and `argmax` a second: the index.
+class Nest {
+  public:
+    Nest(KernelWriter& writer, const ExprList& reductions, const Team* team)
+        : writer_(writer),
+          builder_(writer.builder),
+          pipeline_(writer.pipeline),
+          reductions_(reductions),
+          team_(team),
+          ranges_(pipeline_[reductions[0]].ranges()) {}
+
+    void write() {
+        ir::Values initial;
+        for (const Expr reduce : reductions_) {
+            const graph::Node& node = pipeline_[reduce];
+            initial.push_back(
+                builder_.constant(graph::identity_of(node.reduction(), pipeline_[node.operands[0]].type)));
+            if (node.reduction() < Reduction::ArgMin) continue;
+            const ir::Value first = writer_.value(ranges_[0].begin);
+            initial.push_back(
+                builder_.select(builder_.op(Op::Lt, {first, writer_.value(ranges_[0].end)}), first, builder_.i32(-1)));
+        }
+        const ir::Values totals = write_range({}, initial);
+        size_t slot = 0;
+        for (const Expr reduce : reductions_) {
+            const Reduction reduction = pipeline_[reduce].reduction();
+            if (reduction >= Reduction::ArgMin) ++slot;
+            const Op join = reduction == Reduction::Sum   ? Op::SubgroupSum
+                            : reduction == Reduction::Min ? Op::SubgroupMin
+                                                          : Op::SubgroupMax;
+            writer_.define(reduce, team_ != nullptr ? team_->join(join, totals[slot]) : totals[slot]);
+            ++slot;
+        }
+    }
+
+  private:
+    using Step = FunctionRef<ir::Values(Sym, const ir::Values&)>;
+
+    Expr at_point(Expr expr, const std::vector<Range>& ranges, const Syms& point) {
+        index::Substitution substitution;
+        for (size_t i = 0; i < point.size(); ++i) substitution[ranges[i].variable] = point[i].expr;
+        return pipeline_.algebra.substitute(expr, substitution);
+    }
+
+    ir::Values loop(Sym begin, Sym end, int64_t step, const ir::Values& initial, Step body) {
+        index::Algebra& algebra = pipeline_.algebra;
+        const int64_t low = std::max<int64_t>(algebra.range(begin.expr).low, INT32_MIN);
+        const index::Interval range = {low,
+                                       std::max(low, std::min<int64_t>(algebra.range(end.expr).high, INT32_MAX) - 1)};
+        if (proves_at_most(end, begin)) return initial;
+        return builder_.for_loop(writer_.coordinate(begin), writer_.coordinate(end), builder_.i32(step), initial,
+                                 [&](ir::Value i, const ir::Values& carried) {
+                                     const KernelWriter::Scope scope(writer_);
+                                     return body(writer_.bind("k", i, range), carried);
+                                 });
+    }
+
+    ir::Values write_range(const Syms& outer, const ir::Values& initial) {
+        if (outer.size() == ranges_.size()) return accumulate({outer}, initial);
+        const Sym begin = pipeline_.sym(at_point(ranges_[outer.size()].begin, ranges_, outer));
+        const Sym end = pipeline_.sym(at_point(ranges_[outer.size()].end, ranges_, outer));
+        const auto with = [&](Sym k) {
+            Syms point = outer;
+            point.push_back(k);
+            return point;
+        };
+        const auto one_step = [&](Sym k, const ir::Values& carried) { return write_range(with(k), carried); };
+        if (team_ == nullptr || outer.size() + 1 < ranges_.size()) return loop(begin, end, 1, initial, one_step);
+
+        const int64_t round = int64_t{team_->size} * team_->run;
+        const Sym rounds = writer_.let("rounds", max(end - begin, pipeline_.number(0)) / round);
+        const ir::Values most = loop(pipeline_.number(0), rounds, 1, initial, [&](Sym turn, const ir::Values& carried) {
+            std::vector<Syms> points;
+            for (int i = 0; i < team_->run; ++i)
+                points.push_back(with(begin + turn * round + team_->member * team_->run + i));
+            return accumulate(points, carried);
+        });
+        // Counted from the last whole round, since the sum of that and a member's number might overflow.
+        const Sym done = begin + rounds * round;
+        return loop(team_->member, end - done, team_->size, most,
+                    [&](Sym k, const ir::Values& carried) { return one_step(done + k, carried); });
+    }
+
+    ir::Values accumulate(const std::vector<Syms>& points, ir::Values carried) {
+        ExprList terms;
+        for (const Syms& point : points) {
+            for (const Expr reduce : reductions_)
+                terms.push_back(at_point(pipeline_[reduce].operands[0], pipeline_[reduce].ranges(), point));
+        }
+        const ir::Values values = writer_.values(terms);
+        auto term = values.begin();
+        for (const Syms& point : points) {
+            auto total = carried.begin();
+            for (const Expr reduce : reductions_) {
+                const graph::Node& node = pipeline_[reduce];
+                if (node.reduction() < Reduction::ArgMin) {
+                    *total = builder_.op(graph::combiner_of(node.reduction(), node.type), {*total, *term});
+                } else {
+                    const ir::Value is_better =
+                        node.reduction() == Reduction::ArgMin ? less(*term, *total) : less(*total, *term);
+                    *total = builder_.select(is_better, *term, *total);
+                    ++total;
+                    *total = builder_.select(is_better, writer_.coordinate(point[0]), *total);
+                }
+                ++total;
+                ++term;
+            }
+        }
+        return carried;
+    }
+
+    ir::Value less(ir::Value a, ir::Value b) {
+        if (builder_.type_of(a) == Type::Bool) return builder_.op(Op::And, {builder_.op(Op::Not, {a}), b});
+        return builder_.op(Op::Lt, {a, b});
+    }
+
+    KernelWriter& writer_;
+    ir::Builder& builder_;
+    Pipeline& pipeline_;
+    const ExprList& reductions_;
+    const Team* team_;
+    std::vector<Range> ranges_;
+};
+
+}  // namespace
+
+void write_reductions(KernelWriter& writer, const ExprList& reductions, const Team* team) {
+    std::vector<ExprList> nests;
+    for (const Expr reduce : reductions) {
+        const auto shared = std::find_if(nests.begin(), nests.end(), [&](const ExprList& nest) {
+            return same_ranges(writer.pipeline[nest[0]], writer.pipeline[reduce]);
+        });
+        (shared == nests.end() ? nests.emplace_back() : *shared).push_back(reduce);
+    }
+    for (const ExprList& nest : nests) Nest(writer, nest, team).write();
+}
+
+}  // namespace weft::lower

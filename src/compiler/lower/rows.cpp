@@ -1,0 +1,178 @@
+#include "compiler/lower/rows.h"
+
+#include <algorithm>
+
+namespace weft::lower {
+namespace {
+
+/// An output beyond this would only push the inputs out of the caches.
+constexpr double kStreamingBytes = 8 << 20;
+
+/// From `first` up to but not including `end`, with the last vector masked.
+void masked_vectors(KernelWriter& writer, Sym first, Sym end, int lanes, FunctionRef<void(Sym)> body) {
+    Pipeline& pipeline = writer.pipeline;
+    writer.loop("vector", pipeline.number(0), ceil_div(end - first, lanes), 1, [&](Sym i) {
+        const Sym x = writer.let("x", first + i * lanes);
+        writer.lanes(lanes, min(end - x, pipeline.number(lanes)), [&](Sym lane) { body(x + lane); });
+    });
+}
+
+class RowWriter {
+  public:
+    RowWriter(KernelWriter& writer, const Loops& loops, Expr value, const Box& box, bool is_global)
+        : writer_(writer),
+          pipeline_(writer.pipeline),
+          loops_(loops),
+          stage_(pipeline_.stage(loops.stage)),
+          value_(value),
+          box_(box),
+          row_(loops.vector_axis.value_or(0)) {
+        std::vector<bool> may_shrink(stage_.rank);
+        may_shrink[row_] = true;
+        interior_ = find_interior(pipeline_, loops.stage, value, may_shrink);
+        channels_ = flattened_channels();
+        const double bytes = pipeline_.estimate_points(pipeline_.region(loops.stage).box) * bytes_of(stage_.type);
+        is_streamed_ = is_global && bytes > kStreamingBytes && is_last_use() && is_dense();
+    }
+
+    void write() {
+        std::vector<int> steps = loops_.block;
+        steps[row_] = 0;
+        for_each_point(writer_, box_, steps, [&](const Point& first) { write_row(first); });
+    }
+
+  private:
+    bool is_dense() const { return channels_ > 1 || (row_ + 1 == stage_.rank && loops_.block[row_] == 1); }
+
+    bool is_last_use() const {
+        return pipeline_.homes.contains(loops_.stage) &&
+               std::none_of(pipeline_.order.begin(), pipeline_.order.end(), [&](StageId id) {
+                   return is_in_place(pipeline_.stage(id)) && pipeline_.stage(id).source == loops_.stage;
+               });
+    }
+
+    /// Where every access treats the channels alike, a row of pixels is just a longer row of elements.
+    int flattened_channels() {
+        if (row_ + 2 != stage_.rank || loops_.block[row_] > 1) return 1;
+        const int channels = loops_.block.back();
+        if (box_.back().extent().number() != channels || !box_.back().low.number()) return 1;
+        const Sym element = pipeline_.algebra.variable("element");
+        Point point = pipeline_.syms(stage_.variables);
+        point[row_] = element / channels;
+        point.back() = box_.back().low + element % channels;
+        std::vector<Access> accesses = accesses_in(pipeline_, {at_point(pipeline_, stage_, interior_.value, point)});
+        accesses.push_back({pipeline_.read(loops_.stage, point)});
+        const bool is_flat = std::all_of(accesses.begin(), accesses.end(), [&](const Access& access) {
+            const graph::Node& read = pipeline_[access.read];
+            const Sym offset = writer_.storage_of(read.stage()).offset(pipeline_.syms(read.operands));
+            const Sym rest = offset - element * offset.linear().factor_of(element.expr);
+            const bool is_lookup = !pipeline_.algebra.is_exact(offset.expr) && read.operands.size() == 1;
+            return is_lookup || !pipeline_.algebra.depends_on(rest.expr, element.expr);
+        });
+        return is_flat ? channels : 1;
+    }
+
+    void write_row(const Point& first) {
+        Box block = box_;
+        Syms is_whole;
+        std::vector<int> steps(box_.size());
+        for (size_t axis = 0; axis < box_.size(); ++axis) {
+            if (axis == row_) continue;
+            block[axis] = {first[axis], first[axis] + (loops_.block[axis] - 1)};
+            steps[axis] = loops_.block[axis] > 1 ? 1 : 0;
+            if (loops_.block[axis] > 1) is_whole.push_back(box_[axis].high - block[axis].high);
+        }
+
+        // The interior, in steps of one lane's block. It is left out when it is shorter than a vector.
+        const Bounds row = box_[row_];
+        const Bounds inside = intersection({row}, {interior_for(pipeline_, loops_.stage, interior_, block)[row_]})[0];
+        const int phases = loops_.block[row_];
+        const Sym low = writer_.let("low", ceil_div(inside.low, phases));
+        const Sym end = writer_.let("end", (inside.high + 1) / phases);
+        is_whole.push_back((end - low) * channels_ - loops_.lanes);
+        const ir::Value has_interior = writer_.all_hold(is_whole);
+        const bool is_all_interior = phases == 1 && inside == row;
+        const auto write_border = [&](Sym from, Sym to) {
+            for_each_point(writer_, intersection(block, box_), steps, [&](Point point) {
+                masked_vectors(writer_, from, to, loops_.lanes, [&](Sym x) {
+                    point[row_] = x;
+                    write_elements(writer_, loops_.stage, value_, {point});
+                });
+            });
+        };
+        if (is_all_interior)
+            return writer_.branch(
+                has_interior, [&] { write_interior(first, low, end); }, [&] { write_border(row.low, row.high + 1); });
+
+        writer_.when(has_interior, [&] { write_interior(first, low, end); });
+        // One copy of the border's code serves both ends.
+        const auto cut = [&](Sym at) {
+            return writer_.bind(
+                "cut", writer_.builder.select(has_interior, writer_.bound(at * phases), writer_.bound(row.high + 1)));
+        };
+        const Sym left_end = cut(low);
+        const Sym right_start = cut(end);
+        writer_.loop("side", pipeline_.number(0), pipeline_.number(2), 1, [&](Sym side) {
+            const Expr is_left = at_most(side, pipeline_.number(0));
+            write_border(writer_.let("from", select(is_left, row.low, right_start)),
+                         writer_.let("to", select(is_left, left_end, row.high + 1)));
+        });
+    }
+
+    /// The first and last vectors overlap their neighbours, so that none is masked and the rest can be aligned.
+    void write_interior(const Point& first, Sym low, Sym end) {
+        const int lanes = loops_.lanes;
+        std::vector<int> block = loops_.block;
+        const auto point_at = [&](Sym t) {
+            Point point = first;
+            point[row_] = channels_ > 1 ? t / channels_ : t * block[row_];
+            if (channels_ > 1) point.back() = first.back() + t % channels_;
+            return point;
+        };
+        if (channels_ > 1) block.back() = 1;
+        low = low * channels_;
+        end = end * channels_;
+        const Sym skew =
+            is_streamed_ ? writer_.storage_of(loops_.stage).offset(point_at(low)) % lanes : pipeline_.number(0);
+        const Sym start = writer_.let("start", low - skew);
+        const Sym last = writer_.let("last", end - lanes);
+        const index::Interval range = {pipeline_.algebra.range(low.expr).low, pipeline_.algebra.range(last.expr).high};
+        writer_.loop("vector", pipeline_.number(0), ceil_div(end - start, lanes), 1, [&](Sym i) {
+            const Sym unshifted = start + i * lanes;
+            const Sym t = writer_.bind("x", writer_.bound(min(is_streamed_ ? max(unshifted, low) : unshifted, last)),
+                                       {range.low, std::max(range.low, range.high)});
+            writer_.lanes(lanes, pipeline_.number(lanes), [&](Sym lane) {
+                write_elements(writer_, loops_.stage, interior_.value, points_in(point_at(t + lane), block),
+                               is_streamed_ ? ir::flag::kStreaming : 0);
+            });
+        });
+    }
+
+    KernelWriter& writer_;
+    Pipeline& pipeline_;
+    const Loops& loops_;
+    const Stage& stage_;
+    Expr value_;
+    const Box& box_;
+    size_t row_;
+    Interior interior_;
+    int channels_ = 1;
+    bool is_streamed_ = false;
+};
+
+}  // namespace
+
+void write_rows(KernelWriter& writer, const Loops& loops, Expr value, const Box& box, bool is_global) {
+    RowWriter(writer, loops, value, box, is_global).write();
+}
+
+void for_each_vector(KernelWriter& writer, const Bounds& row, int lanes, FunctionRef<void(Sym)> body) {
+    Pipeline& pipeline = writer.pipeline;
+    const Sym whole = writer.let("vectors", max(row.extent(), pipeline.number(0)) / lanes);
+    writer.loop("vector", pipeline.number(0), whole, 1, [&](Sym i) {
+        writer.lanes(lanes, pipeline.number(lanes), [&](Sym lane) { body(row.low + i * lanes + lane); });
+    });
+    masked_vectors(writer, row.low + whole * lanes, row.high + 1, lanes, body);
+}
+
+}  // namespace weft::lower

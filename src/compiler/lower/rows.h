@@ -1,0 +1,14 @@
+// A stage's rows as CPU vectors.
+#pragma once
+
+#include "compiler/lower/blocks.h"
+
+namespace weft::lower {
+
+/// Computes a pure stage over a box: whole vectors with no clamps in the interior, masked ones at the borders.
+void write_rows(KernelWriter& writer, const Loops& loops, Expr value, const Box& box, bool is_global);
+
+/// Visits each element of a row exactly once, as a lane of a vector.
+void for_each_vector(KernelWriter& writer, const Bounds& row, int lanes, FunctionRef<void(Sym x)> body);
+
+}  // namespace weft::lower

@@ -1,0 +1,136 @@
+#include "compiler/bounds/regions.h"
+#include "compiler/lower/blocks.h"
+#include "compiler/lower/groups.h"
+
+namespace weft::lower {
+namespace {
+
+constexpr int64_t kMostSharedBins = 2048;
+constexpr int64_t kGroupsPerUnit = 8;
+
+/// The loops and free variables are cut into pieces, each a stretch of the innermost loop that gives every thread one
+/// run. A few groups take the pieces in turn, counting into shared memory where the bins are few.
+class ScatterWriter {
+  public:
+    ScatterWriter(Lowering& lowering, const Group& group, const Layout& layout)
+        : writer_(lowering, label_of(lowering.pipeline, group)),
+          builder_(writer_.builder),
+          pipeline_(lowering.pipeline),
+          group_(group),
+          update_(layout.head),
+          id_(group.head.stage),
+          thread_(writer_.bind("thread", builder_.leaf(Op::LocalId, 0), {0, group.threads - 1})) {
+        const graph::Node& node = pipeline_[update_.value];
+        op_ = node.op;
+        term_ = node.operands[node.operands[0] == pipeline_.read(id_, pipeline_.syms(update_.site)) ? 1 : 0];
+        for (const Expr variable : update_.variables) {
+            const Bounds& bounds = pipeline_.region(id_).box[axis_of(update_, variable)];
+            ranges_.push_back({variable, bounds.low.expr, (bounds.high + 1).expr});
+        }
+        ranges_.insert(ranges_.end(), update_.loops.begin(), update_.loops.end());
+    }
+
+    void write() {
+        writer_.kernel.group[0] = group_.threads;
+        const ir::BufferId global = writer_.will_write(id_);
+        const Sym size = writer_.storage_of(id_).size;
+        const bool is_private = size.number().value_or(INT64_MAX) <= kMostSharedBins;
+        bins_ = is_private ? writer_.add_shared("bins", update_.type, size) : global;
+        const auto reduction = op_ == Op::Add   ? graph::Reduction::Sum
+                               : op_ == Op::Min ? graph::Reduction::Min
+                                                : graph::Reduction::Max;
+        const ir::Value nothing = builder_.constant(graph::identity_of(reduction, update_.type));
+        const ir::Value always = builder_.boolean(true);
+        if (is_private) {
+            writer_.loop("bin", thread_, size, group_.threads,
+                         [&](Sym bin) { builder_.store(bins_, writer_.offset(bin), always, nothing); });
+            builder_.barrier();
+        }
+        const Sym groups = write_pieces();
+        if (is_private) {
+            builder_.barrier();
+            writer_.loop("bin", thread_, size, group_.threads, [&](Sym bin) {
+                const ir::Value total = builder_.load(bins_, writer_.offset(bin), always);
+                join(global, writer_.offset(bin), builder_.op(Op::Ne, {total, nothing}), total);
+            });
+        }
+        writer_.finish({select(all_hold(pipeline_, pipeline_.region(id_).conditions), groups, pipeline_.number(0)),
+                        pipeline_.number(1), pipeline_.number(1)});
+    }
+
+  private:
+    Sym length(const graph::Range& range) {
+        return max(pipeline_.sym(range.end) - pipeline_.sym(range.begin), pipeline_.number(0));
+    }
+
+    /// Returns the number of groups.
+    Sym write_pieces() {
+        const int run = group_.head.run;
+        const int64_t stretch = int64_t{group_.threads} * run;
+        const graph::Range& inner = ranges_.back();
+        const Sym stretches = ceil_div(length(inner), stretch);
+        Sym pieces = stretches;
+        for (size_t i = 0; i + 1 < ranges_.size(); ++i) pieces = pieces * length(ranges_[i]);
+        const Sym groups = min(pieces, writer_.lowering.compute_units() * kGroupsPerUnit);
+
+        const ir::Value first_piece = builder_.leaf(Op::GroupId, 0);
+        builder_.repeat(first_piece, writer_.coordinate(pieces), builder_.leaf(Op::GridSize, 0), [&](ir::Value number) {
+            const KernelWriter::Scope scope(writer_);
+            const Sym piece = writer_.bind("piece", number, {0, INT32_MAX});
+            index::Substitution outer;
+            Sym rest = piece / stretches;
+            for (size_t i = ranges_.size() - 1; i-- > 0;) {
+                outer[ranges_[i].variable] =
+                    (pipeline_.sym(ranges_[i].begin) + writer_.let("outer", rest % length(ranges_[i]))).expr;
+                rest = rest / length(ranges_[i]);
+            }
+            const Sym first =
+                pipeline_.sym(inner.begin) + writer_.let("stretch", piece % stretches) * stretch + thread_ * run;
+            const auto add_one = [&](Sym at) {
+                index::Substitution point = outer;
+                point[inner.variable] = at.expr;
+                accumulate(point);
+            };
+            const Sym end = pipeline_.sym(inner.end);
+            writer_.branch(
+                writer_.all_hold({end - first - run}),
+                [&] {
+                    for (int i = 0; i < run; ++i) add_one(first + i);
+                },
+                [&] { writer_.loop("odd", first, end, 1, add_one); });
+        });
+        return groups;
+    }
+
+    void accumulate(index::Substitution& point) {
+        Point site;
+        for (const Expr place : update_.site) site.push_back(pipeline_.sym(pipeline_.algebra.substitute(place, point)));
+        const ir::Value term = writer_.value(pipeline_.algebra.substitute(term_, point));
+        join(bins_, writer_.offset(writer_.storage_of(id_).offset(site)), builder_.boolean(true), term);
+    }
+
+    void join(ir::BufferId buffer, ir::Value offset, ir::Value guard, ir::Value term) {
+        const Op atomic = op_ == Op::Add ? Op::AtomicAdd : op_ == Op::Min ? Op::AtomicMin : Op::AtomicMax;
+        builder_.emit({.op = atomic, .immediate = buffer, .operands = {offset, guard, term}}, {update_.type});
+    }
+
+    KernelWriter writer_;
+    ir::Builder& builder_;
+    Pipeline& pipeline_;
+    const Group& group_;
+    const Stage& update_;
+    StageId id_;
+    Sym thread_;
+    Op op_ = Op::Add;
+    Expr term_ = 0;
+    std::vector<graph::Range> ranges_;
+    ir::BufferId bins_ = 0;
+};
+
+}  // namespace
+
+void lower_scatter(Lowering& lowering, const Group& group, const Layout& layout) {
+    ScatterWriter(lowering, group, layout).write();
+}
+
+}  // namespace weft::lower

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "compiler/lower/blocks.h"
+
+namespace weft::lower {
+
+/// Runs an update's loops for some values of its free variables, side by side. `update` is the stage, expanded.
+/// Up to `run` steps of the innermost loop are written together, passing values on in registers.
+void write_update(KernelWriter& writer, StageId id, const Stage& update, const std::vector<Point>& points, int run);
+
+/// For an update whose loops do not depend on its free variables: runs those loops, and hands `body` each step as an
+/// update with no loops.
+void for_each_step(KernelWriter& writer, const Stage& update, FunctionRef<void(const Stage&)> body);
+
+bool loops_are_uniform(Pipeline& pipeline, const Stage& update);
+
+}  // namespace weft::lower

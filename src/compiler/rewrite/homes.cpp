@@ -1,0 +1,112 @@
+#include <set>
+
+#include "compiler/bounds/accesses.h"
+#include "compiler/bounds/regions.h"
+#include "compiler/rewrite/rewrites.h"
+
+namespace weft::rewrite {
+namespace {
+
+using graph::Role;
+
+class Housing {
+  public:
+    explicit Housing(Pipeline& pipeline) : pipeline_(pipeline), entry_(pipeline.entry), uses_(entry_.stages.size()) {}
+
+    void run() {
+        count_uses();
+        for (const StageId id : std::vector(pipeline_.order)) {
+            if (pipeline_.stage(id).kind == StageKind::Input) pipeline_.homes[id] = pipeline_.stage(id).parameter;
+            if (pipeline_.stage(id).kind == StageKind::Launched) prepare_launch(id);
+            if (pipeline_.stage(id).kind == StageKind::Update && !may_change(pipeline_.stage(id).source)) {
+                const StageId source = copy(pipeline_.stage(id).source, pipeline_.region(id), id);
+                pipeline_.stage(id).source = source;
+            }
+        }
+        // An `inout` array is written back last, when nothing else can want its old contents.
+        for (const Role role : {Role::Output, Role::InOut}) {
+            for (uint32_t i = 0; i < entry_.parameters.size(); ++i) {
+                const auto result = entry_.parameters[i].result;
+                if (result && entry_.parameters[i].role == role) house_result(i, *result);
+            }
+        }
+    }
+
+  private:
+    void count_uses() {
+        for (const StageId id : pipeline_.order) {
+            Stage& stage = pipeline_.stage(id);
+            if (stage.kind == StageKind::Update) ++uses_[stage.source];
+            for (const Access& access : accesses_of(pipeline_, stage)) {
+                if (pipeline_[access.read].stage() != id) ++uses_[pipeline_[access.read].stage()];
+            }
+        }
+        for (const graph::Launch& launch : entry_.launches) {
+            for (const graph::Binding& binding : launch.bindings) {
+                if (binding.before) ++uses_[*binding.before];
+            }
+        }
+        for (const graph::Parameter& parameter : entry_.parameters) {
+            if (parameter.result) ++uses_[*parameter.result];
+        }
+    }
+
+    bool may_change(StageId id) {
+        const Stage& stage = pipeline_.stage(id);
+        const bool is_read_only =
+            stage.kind == StageKind::Table ||
+            (stage.kind == StageKind::Input && entry_.parameters[stage.parameter].role == Role::Input);
+        return !is_read_only && uses_[id] == 1;
+    }
+
+    StageId copy(StageId id, const Region& region, std::optional<StageId> consumer) {
+        const Stage& original = pipeline_.stage(id);
+        Stage made{.name = original.name,
+                   .type = original.type,
+                   .rank = original.rank,
+                   .location = original.location,
+                   .shape = original.shape};
+        made.variables = pipeline_.variables_over(region.box, original.variables);
+        made.value = pipeline_.read(id, pipeline_.syms(made.variables));
+        return pipeline_.add(std::move(made), region, consumer);
+    }
+
+    /// A kernel addresses its arrays from element 0, in global memory.
+    void prepare_launch(StageId id) {
+        if (!prepared_.insert(pipeline_.stage(id).launch).second) return;
+        for (graph::Binding& binding : entry_.launches[pipeline_.stage(id).launch].bindings) {
+            if (!binding.before) continue;
+            const Box whole = pipeline_.whole(*binding.before);
+            const StageId owner = pipeline_.owner_of(*binding.before);
+            const StageKind kind = pipeline_.stage(owner).kind;
+            const bool is_whole =
+                kind == StageKind::Input || (kind == StageKind::Pure && pipeline_.region(owner).box == whole);
+            if (is_whole && (!binding.after || may_change(*binding.before))) continue;
+            binding.before = copy(*binding.before, region_over(whole), id);
+            if (binding.after) pipeline_.stage(*binding.after).source = *binding.before;
+        }
+    }
+
+    void house_result(uint32_t parameter, StageId result) {
+        Box whole;
+        for (const graph::Extent& extent : entry_.parameters[parameter].shape)
+            whole.push_back({pipeline_.number(0), pipeline_.sym(extent.value) - 1});
+        const StageId owner = pipeline_.owner_of(result);
+        const auto home = pipeline_.homes.find(owner);
+        if (home != pipeline_.homes.end() && home->second == parameter) return;
+        const bool fits = home == pipeline_.homes.end() && entry_.parameters[parameter].role == Role::Output &&
+                          pipeline_.stage(owner).kind == StageKind::Pure && pipeline_.region(owner).box == whole;
+        pipeline_.homes[fits ? owner : copy(result, region_over(whole), std::nullopt)] = parameter;
+    }
+
+    Pipeline& pipeline_;
+    graph::Entry& entry_;
+    std::vector<int> uses_;
+    std::set<uint32_t> prepared_;
+};
+
+}  // namespace
+
+void assign_homes(Pipeline& pipeline) { Housing(pipeline).run(); }
+
+}  // namespace weft::rewrite

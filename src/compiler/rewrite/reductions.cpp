@@ -1,0 +1,157 @@
+#include <algorithm>
+#include <bit>
+
+#include "compiler/bounds/accesses.h"
+#include "compiler/rewrite/accumulation.h"
+#include "compiler/rewrite/rewrites.h"
+#include "compiler/schedule/shape_of_work.h"
+
+namespace weft::rewrite {
+namespace {
+
+using graph::Range;
+using graph::Reduction;
+
+constexpr int64_t kMostTerms = 32;
+constexpr int64_t kMostNodes = 640;
+
+bool may_reorder(const Pipeline& pipeline, const graph::Node& reduce) {
+    return reduce.reduction() < Reduction::ArgMin && !(pipeline.strict_float && is_float(reduce.type));
+}
+
+class Unroller {
+  public:
+    explicit Unroller(Pipeline& pipeline) : pipeline_(pipeline), algebra_(pipeline.algebra) {}
+
+    Expr operator()(Expr expr) const {
+        const graph::Node& node = pipeline_[expr];
+        if (node.op != Op::Reduce || node.reduction() >= Reduction::ArgMin) return expr;
+        std::vector<Range> outer = node.ranges();
+        int64_t nodes = 0;
+        for_each_node(pipeline_, {node.operands[0]},
+                      [&](Expr part) { nodes += pipeline_[part].type == Type::Index ? 0 : 1; });
+
+        std::vector<Range> inner;
+        for (int64_t terms = 1; !outer.empty(); outer.pop_back()) {
+            const int64_t length = length_of(outer.back());
+            if (length > kMostTerms || terms * length > kMostTerms || terms * length * nodes > kMostNodes) break;
+            terms *= length;
+            inner.insert(inner.begin(), outer.back());
+        }
+        if (inner.empty() || (!outer.empty() && !may_reorder(pipeline_, node))) return expr;
+
+        std::optional<Expr> total;
+        if (!may_reorder(pipeline_, node)) total = identity(node);
+        const Expr term = write_out(node, node.operands[0], inner, total);
+        return outer.empty() ? term : algebra_.exprs.reduce(node.reduction(), term, outer, node.location);
+    }
+
+  private:
+    int64_t length_of(const Range& range) const {
+        const auto length = (pipeline_.sym(range.end) - pipeline_.sym(range.begin)).number();
+        return length ? std::max<int64_t>(*length, 0) : INT64_MAX;
+    }
+
+    Expr identity(const graph::Node& node) const {
+        return algebra_.exprs.constant(graph::identity_of(node.reduction(), node.type));
+    }
+
+    /// With no `total` to continue, each range is summed by itself: neighbouring elements can share the inner sums.
+    Expr write_out(const graph::Node& node, Expr term, const std::vector<Range>& ranges,
+                   std::optional<Expr> total) const {
+        const Op join = graph::combiner_of(node.reduction(), node.type);
+        if (ranges.empty()) return total ? algebra_.op(join, {*total, term}) : term;
+        const bool in_order = total.has_value();
+        for (int64_t i = 0; i < length_of(ranges[0]); ++i) {
+            index::Substitution at = {{ranges[0].variable, (pipeline_.sym(ranges[0].begin) + i).expr}};
+            std::vector<Range> rest(ranges.begin() + 1, ranges.end());
+            for (Range& range : rest)
+                range = {range.variable, algebra_.substitute(range.begin, at), algebra_.substitute(range.end, at)};
+            const Expr part = write_out(node, algebra_.substitute(term, at), rest, in_order ? total : std::nullopt);
+            total = in_order || !total ? part : algebra_.op(join, {*total, part});
+        }
+        return total.value_or(identity(node));
+    }
+
+    Pipeline& pipeline_;
+    index::Algebra& algebra_;
+};
+
+/// How many steps of the outermost range one part should take; or 0 to leave the reduction whole.
+int64_t part_length(Pipeline& pipeline, const Machine& machine, StageId id, Expr reduce) {
+    const std::vector<Range> ranges = pipeline[reduce].ranges();
+    const double points = estimate_free_points(pipeline, id);
+    const double trips = estimate_trips(pipeline, id, ranges);
+    const double inner_trips = trips / estimate_trips(pipeline, id, {ranges[0]});
+    const bool is_teamed = reads_along_reduction(pipeline, pipeline.stage(id), reduce);
+
+    // A team shares one result; otherwise each thread, or each lane of a few vectors, has its own.
+    const double results_per_tile = is_teamed ? 1 : machine.is_gpu ? 4 * machine.threads : 256;
+    const double wanted_parts = 4 * machine.busy_tiles / std::max(points / results_per_tile, 1.0);
+    const double least_terms = is_teamed ? 16384 : machine.is_gpu ? 64 : 256;
+    const double terms = std::max(least_terms, trips / wanted_parts);
+    // A length that only the run knows may be far above its guess.
+    const bool is_open =
+        points < machine.busy_tiles && !(pipeline.sym(ranges[0].end) - pipeline.sym(ranges[0].begin)).number();
+    if (!is_open && (wanted_parts < 8 || trips < 4 * terms)) return 0;
+    return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::clamp(terms / inner_trips, 1.0, 65536.0))));
+}
+
+Expr split(Pipeline& pipeline, StageId id, Expr reduce, int64_t length) {
+    index::Algebra& algebra = pipeline.algebra;
+    const Stage original = pipeline.stage(id);
+    const graph::Node& node = pipeline[reduce];
+    std::vector<Range> ranges = node.ranges();
+    const Sym begin = pipeline.sym(ranges[0].begin);
+    const Sym end = pipeline.sym(ranges[0].end);
+    const Sym count = max((end - begin - 1) / length + 1, pipeline.number(1));
+
+    Region region = pipeline.region(id);
+    const ExprList variables = pipeline.variables_over(region.box, original.variables);
+    const Bounds parts = {pipeline.number(0), count - 1};
+    const Sym part = algebra.variable("part", {0, algebra.range(parts.high.expr).high});
+    const Sym first = begin + part * length;
+    ranges[0] = {ranges[0].variable, first.expr, (first + min(end - first, pipeline.number(length))).expr};
+    index::Substitution renamed;
+    for (size_t axis = 0; axis < variables.size(); ++axis) renamed[original.variables[axis]] = variables[axis];
+
+    Stage partial{.name = original.name + ".parts",
+                  .type = node.type,
+                  .rank = original.rank + 1,
+                  .location = original.location,
+                  .variables = variables};
+    partial.value = algebra.substitute(algebra.exprs.reduce(node.reduction(), node.operands[0], ranges), renamed);
+    partial.variables.insert(partial.variables.begin(), part.expr);
+    region.box.insert(region.box.begin(), parts);
+    const StageId added = pipeline.add(std::move(partial), std::move(region), id);
+
+    Syms at = pipeline.syms(original.variables);
+    at.insert(at.begin(), algebra.variable("part", algebra.range(part.expr)));
+    return algebra.exprs.reduce(node.reduction(), pipeline.read(added, at), {{at[0].expr, parts.low.expr, count.expr}});
+}
+
+}  // namespace
+
+void unroll_reductions(Pipeline& pipeline) {
+    const Unroller unroll(pipeline);
+    index::Substitution memo;
+    for (const StageId id : pipeline.order) {
+        for (Expr* expr : expressions_of(pipeline.stage(id))) *expr = transform(pipeline, *expr, memo, unroll);
+    }
+}
+
+void split_reductions(Pipeline& pipeline, const Machine& machine) {
+    for (const StageId id : std::vector(pipeline.order)) {
+        if (pipeline.stage(id).kind != StageKind::Pure || pipeline.stage(id).rank >= 8) continue;
+        index::Substitution replaced;
+        for (const Expr reduce : outer_reductions(pipeline, {pipeline.stage(id).value})) {
+            if (!may_reorder(pipeline, pipeline[reduce]) || !is_fixed(pipeline, pipeline[reduce].ranges()[0])) continue;
+            if (const int64_t length = part_length(pipeline, machine, id, reduce))
+                replaced[reduce] = split(pipeline, id, reduce, length);
+        }
+        pipeline.stage(id).value =
+            transform(pipeline, pipeline.stage(id).value, replaced, [](Expr expr) { return expr; });
+    }
+}
+
+}  // namespace weft::rewrite

@@ -1,0 +1,32 @@
+// Changes to the stage graph that keep its meaning and give the scheduler better stages to work with.
+// Each needs the regions, and gives any stage that it adds a region.
+#pragma once
+
+#include "compiler/bounds/pipeline.h"
+#include "compiler/schedule/machine.h"
+
+namespace weft::rewrite {
+
+/// Tells the algebra each variable's range, which removes the clamps that can never act.
+void apply_ranges(Pipeline& pipeline);
+
+/// Turns an update that visits each element once, or only accumulates into it, into a pure stage.
+void purify_updates(Pipeline& pipeline);
+
+/// Gives each part of a long scatter into few bins its own bins.
+void privatise_scatters(Pipeline& pipeline, const Machine& machine);
+
+/// Turns a long running sum into short ones side by side, and a running sum of their totals.
+void block_scans(Pipeline& pipeline, const Machine& machine);
+
+/// Cuts a long reduction with too few results to fill the machine into parts.
+void split_reductions(Pipeline& pipeline, const Machine& machine);
+
+/// Writes out short reductions of constant length, so that their taps and weights are constants.
+void unroll_reductions(Pipeline& pipeline);
+
+/// Fills in `homes`. It adds a copy wherever changing a stage in place would spoil values that are still wanted, and
+/// wherever a result cannot be computed straight into its argument.
+void assign_homes(Pipeline& pipeline);
+
+}  // namespace weft::rewrite

@@ -1,0 +1,34 @@
+#include "compiler/schedule/machine.h"
+
+namespace weft {
+
+Machine machine_for(const Target& target, bool aligned_rows) {
+    if (target.kind == TargetKind::Cpu) {
+        return {.vector_bytes = target.vector_bytes,
+                .vector_registers = target.vector_bytes == 64 || target.format == bundle::Format::AArch64 ? 32 : 16,
+                .local_bytes = 320 << 10,
+                .cache_bytes = 1 << 20,
+                .busy_tiles = 16,
+                .load_cost = 1.5,
+                .local_store_cost = 3,
+                .cached_byte_cost = 1.5,
+                .memory_byte_cost = 9,
+                .dispatch_cost = 2e4};
+    }
+    // Vulkan and WebGPU promise only 16 KiB of shared memory.
+    const bool is_cuda = target.kind == TargetKind::Cuda;
+    return {.is_gpu = true,
+            .vector_bytes = target.vector_bytes,
+            .wide_accesses = aligned_rows,
+            .threads = is_cuda ? 256 : 128,
+            .local_bytes = is_cuda ? 48 << 10 : 16 << 10,
+            .cache_bytes = 16 << 20,
+            .busy_tiles = 256,
+            .load_cost = 4,
+            .local_store_cost = 12,
+            .cached_byte_cost = 5,
+            .memory_byte_cost = 11,
+            .dispatch_cost = 6e7};
+}
+
+}  // namespace weft

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+#include "compiler/targets/target.h"
+
+namespace weft {
+
+/// What the scheduler knows of a target. Costs count operations on one `f32`.
+struct Machine {
+    bool is_gpu = false;
+    int vector_bytes = 16;
+    int vector_registers = 16;
+    /// A GPU thread may take several neighbouring elements of a row at once, because rows are aligned.
+    bool wide_accesses = true;
+    int threads = 1;          ///< In a GPU group.
+    int64_t local_bytes = 0;  ///< The memory for one tile's stages: a share of L2, or a group's shared memory.
+    int64_t cache_bytes = 0;  ///< An array below this size stays in cache between dispatches.
+    double busy_tiles = 1;    ///< This many tiles keep the machine busy.
+    double load_cost = 1;     ///< From L1 or shared memory.
+    double local_store_cost = 1;
+    double cached_byte_cost = 1;
+    double memory_byte_cost = 1;
+    double dispatch_cost = 0;
+};
+
+Machine machine_for(const Target& target, bool aligned_rows);
+
+}  // namespace weft

@@ -1,0 +1,43 @@
+// A schedule is plain data: which stages are stored, where, and in what loops. A stage that it does not name is
+// inlined, and so is one that it keeps only in other groups.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "compiler/graph/expr.h"
+
+namespace weft {
+
+/// How one stage's elements are shared among lanes or threads.
+struct Loops {
+    graph::StageId stage = 0;
+    /// For each axis, how many neighbours one lane or thread computes together, in registers.
+    std::vector<int> block;
+    /// CPU: the axis along which `lanes` SIMD lanes run.
+    std::optional<size_t> vector_axis;
+    /// With no vector axis, more than 1 lane makes a team (on a GPU, the whole group) that shares each reduction.
+    int lanes = 1;
+    /// Steps of a team's reduction, or of an update's innermost loop, that one lane takes together.
+    int run = 1;
+
+    bool is_teamed() const { return !vector_axis && lanes > 1; }
+};
+
+/// One dispatch. It computes its head into global memory, a tile at a time.
+struct Group {
+    Loops head;
+    std::vector<int64_t> tile;  ///< For each axis of the head; 0 takes all of it.
+    /// CPU: the axis along which a tile is worked through one step at a time, its members living in ring buffers.
+    std::optional<size_t> slide_axis;
+    int threads = 1;  ///< GPU: in each group.
+    /// The stages that each tile computes for itself, into memory of its own. Each comes after those that it reads.
+    std::vector<Loops> members;
+};
+
+struct Schedule {
+    std::vector<Group> groups;
+};
+
+}  // namespace weft

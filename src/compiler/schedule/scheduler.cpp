@@ -1,0 +1,295 @@
+// Placement. Stages are taken from the outputs back, so that each is decided knowing exactly how it is read: inlined,
+// kept in the tiles of the groups that read it, or stored whole as the head of a new group.
+#include "compiler/schedule/scheduler.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_set>
+
+#include "compiler/rewrite/accumulation.h"
+#include "compiler/schedule/loop_shapes.h"
+#include "compiler/schedule/shape_of_work.h"
+#include "compiler/schedule/tiling.h"
+
+namespace weft {
+namespace {
+
+constexpr double kNever = 1e300;
+constexpr int kDeepestInlining = 48;
+constexpr size_t kMostMembers = 32;
+constexpr double kMostNodes = 2500;
+
+/// A stored stage, as one group computes it.
+struct Reader {
+    Loops loops;
+    Box box;            ///< In one tile.
+    double points = 0;  ///< Over all tiles.
+    double nodes = 0;   ///< In one block of its code so far.
+};
+
+struct Demand {
+    size_t reader = 0;
+    Access access;  ///< In the reader's variables.
+    int depth = 0;  ///< Of the inlining that led here.
+};
+
+struct Draft {
+    Group group;
+    Tiling tiling;
+    double tiles = 1;
+    double bytes = 0;
+    std::vector<Reader> readers;  ///< The head, then the members from the last one back.
+};
+
+/// One way for a group to get a stage without reading it from global memory.
+struct Option {
+    double cost = kNever;
+    double coverage = 0;  ///< The share of the stage's elements that it computes, repeats included.
+    std::optional<Reader> kept;
+    double bytes = 0;
+};
+
+using Demands = std::map<size_t, std::vector<Demand>>;  // By draft.
+
+class Scheduler {
+  public:
+    Scheduler(Pipeline& pipeline, const Machine& machine)
+        : pipeline_(pipeline),
+          machine_(machine),
+          demands_(pipeline.entry.stages.size()),
+          work_(demands_.size()),
+          upstream_(demands_.size()) {}
+
+    Schedule run() {
+        for (const StageId id : pipeline_.order) measure(id);
+        const std::vector<bool> forced = forced_roots(pipeline_);
+        for (auto id = pipeline_.order.rbegin(); id != pipeline_.order.rend(); ++id) {
+            const StageKind kind = pipeline_.stage(*id).kind;
+            if (kind == StageKind::Update || (kind == StageKind::Pure && forced[*id])) {
+                start_group(*id);
+            } else if (kind == StageKind::Pure && !demands_[*id].empty()) {
+                place(*id);
+            }
+        }
+        Schedule schedule;
+        for (auto draft = drafts_.rbegin(); draft != drafts_.rend(); ++draft) {
+            for (size_t i = draft->readers.size(); i-- > 1;) draft->group.members.push_back(draft->readers[i].loops);
+            schedule.groups.push_back(draft->group);
+        }
+        const std::set<StageId> roots = roots_of(pipeline_, schedule);
+        for (Group& group : schedule.groups) refine_group(pipeline_, machine_, group, roots);
+        return schedule;
+    }
+
+  private:
+    double points_of(StageId id) { return pipeline_.estimate_points(pipeline_.region(id).box); }
+
+    /// Of moving all of a stage to or from global memory.
+    double traffic_of(StageId id) {
+        const double bytes = points_of(id) * bytes_of(pipeline_.stage(id).type);
+        return bytes * (bytes < static_cast<double>(machine_.cache_bytes) ? machine_.cached_byte_cost
+                                                                          : machine_.memory_byte_cost);
+    }
+
+    /// `upstream_` is the price of a stage's inputs to one more group: each is either recomputed or stored.
+    void measure(StageId id) {
+        Stage& stage = pipeline_.stage(id);
+        if (expressions_of(stage).empty()) return;
+        work_[id] = measure_work(pipeline_, machine_, id, stage.value);
+        std::set<StageId> producers;
+        for (const Access& access : accesses_of(pipeline_, stage)) producers.insert(pipeline_[access.read].stage());
+        for (const StageId producer : producers) {
+            const bool is_pure = pipeline_.stage(producer).kind == StageKind::Pure;
+            const double recomputed = work_[producer].cost * points_of(producer) + upstream_[producer];
+            upstream_[id] += is_pure ? std::min(recomputed, 2 * traffic_of(producer)) : traffic_of(producer);
+        }
+    }
+
+    void start_group(StageId id) {
+        const Group group = draft_group(pipeline_, machine_, id, work_[id].cost + upstream_[id] / points_of(id));
+        Draft draft{group, Tiling(pipeline_, machine_, group)};
+        draft.tiles = count_tiles(pipeline_, group);
+        const double points = estimate_free_points(pipeline_, id);
+        draft.readers.push_back({group.head, draft.tiling.box, points, static_cast<double>(work_[id].nodes)});
+        drafts_.push_back(std::move(draft));
+        demand_reads(drafts_.size() - 1, id);
+    }
+
+    /// For the draft's newest reader.
+    void demand_reads(size_t draft, StageId id) {
+        for (const Access& access : accesses_of(pipeline_, pipeline_.stage(id))) {
+            demands_[pipeline_[access.read].stage()][draft].push_back({drafts_[draft].readers.size() - 1, access});
+        }
+    }
+
+    /// How many distinct elements one block of each reader asks for, each weighted by its trips or by 1.
+    std::map<size_t, double> reads_per_block(const Draft& draft, const std::vector<Demand>& demands, bool with_trips) {
+        std::map<size_t, double> counts;
+        std::map<size_t, std::vector<index::Substitution>> shifts;
+        std::unordered_set<uint64_t> seen;
+        for (const Demand& demand : demands) {
+            const Loops& loops = draft.readers[demand.reader].loops;
+            if (!shifts.contains(demand.reader)) shifts[demand.reader] = block_shifts(loops);
+            const double trips = with_trips ? estimate_trips(pipeline_, loops.stage, demand.access.ranges) : 1;
+            for (index::Substitution& shift : shifts[demand.reader]) {
+                const uint64_t read = pipeline_.algebra.substitute(demand.access.read, shift);
+                if (seen.insert(read << 32U | demand.reader).second) counts[demand.reader] += trips;
+            }
+        }
+        return counts;
+    }
+
+    std::vector<index::Substitution> block_shifts(const Loops& loops) {
+        const Stage& stage = pipeline_.stage(loops.stage);
+        std::vector<index::Substitution> shifts(1);
+        for (size_t axis = 0; axis < stage.rank; ++axis) {
+            if (loops.block[axis] == 1) continue;
+            const Sym first = pipeline_.algebra.variable("block") * loops.block[axis];
+            std::vector<index::Substitution> longer;
+            for (int i = 0; i < loops.block[axis]; ++i) {
+                for (index::Substitution shift : shifts) {
+                    shift[places_of(stage)[axis]] = (first + i).expr;
+                    longer.push_back(std::move(shift));
+                }
+            }
+            shifts = std::move(longer);
+        }
+        return shifts;
+    }
+
+    double count_reads(const Draft& draft, const std::vector<Demand>& demands) {
+        double reads = 0;
+        for (const auto& [reader, count] : reads_per_block(draft, demands, true)) {
+            reads += count * draft.readers[reader].points / block_size(draft.readers[reader].loops);
+        }
+        return reads;
+    }
+
+    Option as_inlined(StageId id, const Draft& draft, const std::vector<Demand>& demands, double reads) {
+        if (std::any_of(demands.begin(), demands.end(), [](const Demand& d) { return d.depth >= kDeepestInlining; }))
+            return {};
+        for (const auto& [reader, count] : reads_per_block(draft, demands, false)) {
+            const double nodes = draft.readers[reader].nodes + count * static_cast<double>(work_[id].nodes - 1);
+            if (work_[id].nodes > 1 && nodes > kMostNodes * (machine_.is_gpu ? 2 : 1)) return {};
+        }
+        // A team's reduction, inlined, would be done by each lane alone.
+        const double slowdown = draft_loops(pipeline_, machine_, id).is_teamed() ? 8 : 1;
+        return {reads * work_[id].cost * slowdown * idleness(draft.tiles, id), std::min(reads / points_of(id), 1.0)};
+    }
+
+    /// Work in a group with few tiles leaves the machine idle, where the stage by itself would not.
+    double idleness(double tiles, StageId id) {
+        const double own_tiles = points_of(id) * work_[id].cost / (machine_.is_gpu ? 4096 : 1e5);
+        return std::max(1.0, std::min(machine_.busy_tiles, own_tiles) / tiles);
+    }
+
+    Option as_kept(StageId id, const Draft& draft, const std::vector<Demand>& demands, double reads) {
+        if (pipeline_.stage(draft.group.head.stage).kind != StageKind::Pure || draft.readers.size() > kMostMembers)
+            return {};
+        Reader kept{draft_member(pipeline_, machine_, id, draft.group)};
+        for (const Demand& demand : demands) {
+            const Reader& reader = draft.readers[demand.reader];
+            kept.box =
+                hull(kept.box, footprint(pipeline_, demand.access, pipeline_.stage(reader.loops.stage), reader.box));
+        }
+        if (machine_.is_gpu) kept.box = whole_blocks(pipeline_, kept.loops, kept.box);
+        double points = 1;
+        double held = 1;
+        for (size_t axis = 0; axis < kept.box.size(); ++axis) {
+            const auto extent = draft.tiling.largest(pipeline_, kept.box[axis].extent());
+            if (!extent || (machine_.is_gpu && !extent->number())) return {};
+            const int64_t most = std::max<int64_t>(pipeline_.estimate(*extent), 1);
+            held *= static_cast<double>(most);
+            points *= std::min(static_cast<double>(most), pipeline_.estimate_points({pipeline_.region(id).box[axis]}));
+        }
+        const double bytes = held * bytes_of(pipeline_.stage(id).type);
+        // On the CPU, ring buffers and narrower tiles will shrink it.
+        const auto room = static_cast<double>(machine_.local_bytes);
+        if (machine_.is_gpu ? draft.bytes + bytes * 1.05 + bundle::kSharedAlignment > room : bytes > 32 * room)
+            return {};
+        kept.points = points * draft.tiles;
+        kept.nodes = static_cast<double>(work_[id].nodes) * block_size(kept.loops);
+        const double computing = kept.points * (work_[id].cost + machine_.local_store_cost) * idleness(draft.tiles, id);
+        return {computing + reads * machine_.load_cost, kept.points / points_of(id), kept,
+                bytes * 1.05 + bundle::kSharedAlignment};
+    }
+
+    void place(StageId id) {
+        const Demands demands = std::move(demands_[id]);
+        double whole_cost = machine_.dispatch_cost + points_of(id) * work_[id].cost + traffic_of(id);
+        double local_cost = 0;
+        double coverage = 0;
+        std::map<size_t, Option> options;
+        for (const auto& [index, of_draft] : demands) {
+            const Draft& draft = drafts_[index];
+            const double reads = count_reads(draft, of_draft);
+            whole_cost += reads * machine_.load_cost + std::min(reads / points_of(id), 1.0) * traffic_of(id);
+            Option best = as_inlined(id, draft, of_draft, reads);
+            if (best.cost > reads * (machine_.load_cost + 1)) {
+                if (Option kept = as_kept(id, draft, of_draft, reads); kept.cost < best.cost) best = std::move(kept);
+            }
+            local_cost += best.cost;
+            coverage += best.coverage;
+            options[index] = std::move(best);
+        }
+        // The overlap of tiles is mostly served from cache, so only a second group pays in full for its inputs.
+        local_cost += std::max(coverage - 1, 0.0) * upstream_[id] * (demands.size() > 1 ? 1 : 0.3);
+        if (whole_cost < local_cost) return start_group(id);
+
+        for (const auto& [index, option] : options) {
+            if (option.kept) {
+                drafts_[index].readers.push_back(*option.kept);
+                drafts_[index].bytes += option.bytes;
+                demand_reads(index, id);
+            } else {
+                pass_on_demands(id, index, demands.at(index));
+            }
+        }
+    }
+
+    /// Inlines a stage: what it reads, its readers now read.
+    void pass_on_demands(StageId id, size_t draft, const std::vector<Demand>& demands) {
+        for (const auto& [reader, count] : reads_per_block(drafts_[draft], demands, false)) {
+            drafts_[draft].readers[reader].nodes += count * static_cast<double>(work_[id].nodes - 1);
+        }
+        const Stage& stage = pipeline_.stage(id);
+        std::unordered_set<uint64_t> seen;
+        for (const Demand& demand : demands) {
+            if (!seen.insert(uint64_t{demand.access.read} << 32U | demand.reader).second) continue;
+            index::Substitution arguments;
+            for (size_t axis = 0; axis < stage.rank; ++axis)
+                arguments[stage.variables[axis]] = pipeline_[demand.access.read].operands[axis];
+            const Expr value = pipeline_.algebra.substitute(stage.value, arguments);
+            for (const Access& access : accesses_in(pipeline_, {value}, demand.access.ranges)) {
+                demands_[pipeline_[access.read].stage()][draft].push_back({demand.reader, access, demand.depth + 1});
+            }
+        }
+    }
+
+    Pipeline& pipeline_;
+    const Machine& machine_;
+    std::vector<Demands> demands_;
+    std::vector<Work> work_;
+    std::vector<double> upstream_;
+    std::vector<Draft> drafts_;
+};
+
+}  // namespace
+
+std::vector<bool> forced_roots(Pipeline& pipeline) {
+    std::vector<bool> forced(pipeline.entry.stages.size());
+    for (const auto& [id, parameter] : pipeline.homes) forced[id] = true;
+    for (const StageId id : pipeline.order) {
+        const Stage& stage = pipeline.stage(id);
+        if (is_in_place(stage)) forced[stage.source] = true;
+        if (stage.kind != StageKind::Launched) continue;
+        for (const graph::Binding& binding : pipeline.entry.launches[stage.launch].bindings) {
+            if (binding.before) forced[*binding.before] = true;
+        }
+    }
+    return forced;
+}
+
+Schedule choose_schedule(Pipeline& pipeline, const Machine& machine) { return Scheduler(pipeline, machine).run(); }
+
+}  // namespace weft

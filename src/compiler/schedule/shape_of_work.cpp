@@ -1,0 +1,118 @@
+#include "compiler/schedule/shape_of_work.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+#include <unordered_set>
+
+#include "compiler/bounds/accesses.h"
+#include "compiler/rewrite/accumulation.h"
+
+namespace weft {
+namespace {
+
+void collect_outer(const Pipeline& pipeline, Expr expr, std::unordered_set<Expr>& seen, ExprList& found) {
+    if (!seen.insert(expr).second) return;
+    const graph::Node& node = pipeline[expr];
+    if (node.op == Op::Reduce) return found.push_back(expr);
+    for (size_t i = 0; i < (node.op == Op::If ? 1 : node.operands.size()); ++i)
+        collect_outer(pipeline, node.operands[i], seen, found);
+}
+
+double cost_of_operation(const Pipeline& pipeline, const graph::Node& node) {
+    switch (node.op) {
+        case Op::Div:
+        case Op::Rem:
+        case Op::CeilDiv:
+            if (pipeline[node.operands[1]].op == Op::Const) return is_float(node.type) ? 1 : 3;
+            return is_float(node.type) ? 10 : 40;
+        case Op::Sqrt:
+        case Op::Rsqrt: return 10;
+        case Op::Exp:
+        case Op::Log: return 14;
+        case Op::Sin:
+        case Op::Cos:
+        case Op::Tanh: return 24;
+        case Op::Pow:
+        case Op::Atan2: return 40;
+        case Op::Call: return 200;
+        case Op::Mul: return is_float(node.type) ? 0.5 : 1;  // Usually fused with an addition.
+        default: return node.operands.empty() ? 0 : 1;
+    }
+}
+
+struct Meter {
+    Pipeline& pipeline;
+    const Machine& machine;
+    StageId stage;
+    Work work;
+    std::unordered_set<Expr> seen;
+    std::set<StageId> producers;
+
+    void visit(Expr expr, double times) {
+        if (!seen.insert(expr).second) return;
+        const graph::Node& node = pipeline[expr];
+        if (node.op == Op::Reduce) times *= estimate_trips(pipeline, stage, node.ranges());
+        for (const Expr operand : node.operands) visit(operand, times);
+        if (node.type == Type::Index || (node.operands.empty() && node.op != Op::Read)) return;
+        ++work.nodes;
+        if (node.type != Type::Bool) work.widest_bytes = std::max(work.widest_bytes, bytes_of(node.type));
+        const double width = machine.is_gpu ? 1 : std::max(bytes_of(node.type), 2) / 4.0;
+        work.cost += times * width * (node.op == Op::Read ? cost_of_read(node) : cost_of_operation(pipeline, node));
+    }
+
+    double cost_of_read(const graph::Node& node) {
+        work.narrowest_bytes = std::min(work.narrowest_bytes, bytes_of(node.type));
+        const bool is_gather = !std::all_of(node.operands.begin(), node.operands.end(),
+                                            [&](Expr e) { return pipeline.algebra.is_exact(e); });
+        if (is_gather) return machine.is_gpu ? 2 * machine.load_cost : 12 * machine.load_cost;
+        // A GPU thread keeps a stencil's other taps in registers.
+        return machine.load_cost * (producers.insert(node.stage()).second || !machine.is_gpu ? 1 : 0.25);
+    }
+};
+
+}  // namespace
+
+ExprList outer_reductions(const Pipeline& pipeline, const ExprList& roots) {
+    std::unordered_set<Expr> seen;
+    ExprList found;
+    for (const Expr root : roots) collect_outer(pipeline, root, seen, found);
+    return found;
+}
+
+bool reads_along_reduction(Pipeline& pipeline, const Stage& stage, Expr reduce) {
+    const graph::Node& node = pipeline[reduce];
+    const Expr along = node.ranges().back().variable;
+    if (stage.variables.empty()) return true;
+    bool is_dense_along = false;
+    for (const Access& access : accesses_in(pipeline, {node.operands[0]})) {
+        const ExprList& subscripts = pipeline[access.read].operands;
+        if (subscripts.empty() || !pipeline.algebra.depends_on(access.read, along)) continue;
+        const int64_t step = pipeline.algebra.linear(subscripts.back()).factor_of(stage.variables.back());
+        if (step != 0 && std::abs(step) <= 4) return false;
+        is_dense_along = is_dense_along || pipeline.algebra.depends_on(subscripts.back(), along);
+    }
+    return is_dense_along || stage.variables.size() == 1;
+}
+
+int period_of(Pipeline& pipeline, const ExprList& roots, Expr variable, int longest) {
+    int64_t period = 1;
+    for_each_node(pipeline, roots, [&](Expr expr) {
+        const graph::Node& node = pipeline[expr];
+        if (node.type != Type::Index || (node.op != Op::Div && node.op != Op::Rem)) return;
+        const int64_t divisor = pipeline.sym(node.operands[1]).number().value_or(0);
+        if (divisor <= 1 || divisor > longest || pipeline.algebra.linear(node.operands[0]).factor_of(variable) == 0)
+            return;
+        if (std::lcm(period, divisor) <= longest) period = std::lcm(period, divisor);
+    });
+    return static_cast<int>(period);
+}
+
+Work measure_work(Pipeline& pipeline, const Machine& machine, StageId id, Expr value) {
+    const int bytes = bytes_of(pipeline.stage(id).type);
+    Meter meter{pipeline, machine, id, {.narrowest_bytes = bytes, .widest_bytes = bytes}};
+    meter.visit(value, 1);
+    return meter.work;
+}
+
+}  // namespace weft

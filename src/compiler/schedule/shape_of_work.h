@@ -1,0 +1,27 @@
+// Questions about the structure of a stage's expressions, on which schedules are chosen.
+#pragma once
+
+#include "compiler/bounds/pipeline.h"
+#include "compiler/schedule/machine.h"
+
+namespace weft {
+
+/// The reductions that stand inside no other, and in no guarded arm.
+ExprList outer_reductions(const Pipeline& pipeline, const ExprList& roots);
+
+/// Whether a reduction's memory lies along its innermost range rather than along the stage's last axis.
+bool reads_along_reduction(Pipeline& pipeline, const Stage& stage, Expr reduce);
+
+/// The least count of neighbouring values of `variable` after which its small divisions and remainders repeat.
+int period_of(Pipeline& pipeline, const ExprList& roots, Expr variable, int longest);
+
+struct Work {
+    double cost = 0;  ///< Of one element, in the machine's units, with every read a plain load.
+    int64_t nodes = 0;
+    int narrowest_bytes = 8;  ///< Among the values read and the result.
+    int widest_bytes = 1;     ///< Among all the values.
+};
+
+Work measure_work(Pipeline& pipeline, const Machine& machine, StageId id, Expr value);
+
+}  // namespace weft

@@ -1,0 +1,188 @@
+#include "compiler/schedule/tiling.h"
+
+#include <algorithm>
+
+#include "compiler/schedule/sliding.h"
+
+namespace weft {
+namespace {
+
+constexpr int64_t kMostChannels = 4;
+
+/// Replaces each read of a stage that is not stored by its definition.
+class Expander {
+  public:
+    Expander(Pipeline& pipeline, const Group& group, const std::set<StageId>& roots)
+        : pipeline_(pipeline), roots_(roots) {
+        for (const Loops& member : group.members) members_.insert(member.stage);
+    }
+
+    Expr expand(Expr expr) {
+        return transform(pipeline_, expr, memo_, [&](Expr part) { return expand_read(part); });
+    }
+
+  private:
+    Expr expand_read(Expr expr) {
+        const graph::Node& node = pipeline_[expr];
+        if (node.op != Op::Read || roots_.contains(node.stage()) || members_.contains(node.stage())) return expr;
+        if (const auto found = reads_.find(expr); found != reads_.end()) return found->second;
+        const Stage& stage = pipeline_.stage(node.stage());
+        index::Substitution arguments;
+        for (size_t axis = 0; axis < stage.rank; ++axis) arguments[stage.variables[axis]] = node.operands[axis];
+        const Expr expanded = expand(pipeline_.algebra.substitute(stage.value, arguments));
+        return reads_[expr] = expanded;
+    }
+
+    Pipeline& pipeline_;
+    const std::set<StageId>& roots_;
+    std::set<StageId> members_;
+    index::Substitution memo_;
+    index::Substitution reads_;
+};
+
+/// Rows start on a vector's boundary, so that stores into them are aligned.
+void pad_rows(Pipeline& pipeline, const Machine& machine, Kept& kept) {
+    if (const auto axis = row_axis(pipeline, kept.loops.stage)) {
+        kept.extents[*axis] = round_up(
+            kept.extents[*axis], std::max(machine.vector_bytes / bytes_of(pipeline.stage(kept.loops.stage).type), 1));
+    }
+}
+
+}  // namespace
+
+std::optional<size_t> row_axis(Pipeline& pipeline, StageId id) {
+    const Box& box = pipeline.region(id).box;
+    if (box.empty()) return std::nullopt;
+    const auto is_few = [](const Bounds& bounds) {
+        return bounds.extent().number().value_or(INT64_MAX) <= kMostChannels;
+    };
+    return box.size() > 1 && is_few(box.back()) && !is_few(box[box.size() - 2]) ? box.size() - 2 : box.size() - 1;
+}
+
+Box whole_blocks(Pipeline& pipeline, const Loops& loops, Box box) {
+    for (size_t axis = 0; axis < box.size(); ++axis) {
+        const int64_t size = loops.block[axis];
+        Bounds& bounds = box[axis];
+        if (axis == row_axis(pipeline, loops.stage)) {
+            bounds = {bounds.low / size * size, bounds.high / size * size + (size - 1)};
+        } else {
+            bounds.high = bounds.low + round_up(bounds.extent(), size) - 1;
+        }
+    }
+    return box;
+}
+
+Tiling::Tiling(Pipeline& pipeline, const Machine& machine, const Group& group)
+    : box(pipeline.region(group.head.stage).box) {
+    if (machine.is_gpu) box = whole_blocks(pipeline, group.head, box);
+    bool is_evened = machine.is_gpu;
+    for (size_t axis = box.size(); axis-- > 0;) {
+        const int64_t size = group.tile[axis];
+        Axis made = {.first = box[axis].low, .size = box[axis].extent()};
+        if (size > 0 && !proves_at_most(made.size, pipeline.number(size))) {
+            const int64_t last = pipeline.algebra.range(((made.size - 1) / size).expr).high;
+            const bool evens = !is_evened && size > 1 && axis == group.slide_axis;
+            made.size = evens ? pipeline.algebra.variable("rows", {1, size}) : pipeline.number(size);
+            made.index =
+                pipeline.algebra.variable("tile", {0, evens ? INT32_MAX : std::clamp<int64_t>(last, 0, INT32_MAX)});
+            // A product of two variables would hide the tile's size from the prover.
+            const Sym start =
+                evens ? pipeline.algebra.variable(
+                            "start", pipeline.algebra.range(places_of(pipeline.stage(group.head.stage))[axis]))
+                      : made.first + *made.index * size;
+            box[axis] = {start, start + made.size - 1};
+            is_evened = is_evened || evens;
+        }
+        axes.insert(axes.begin(), made);
+    }
+}
+
+std::optional<Sym> Tiling::largest(Pipeline& pipeline, Sym extent) const {
+    constexpr int64_t kUseless = 1 << 24;
+    index::Linear moving;
+    for (const index::Term& term : extent.linear().terms) {
+        if (!pipeline.algebra.variables_of(term.atom).empty()) moving.terms.push_back(term);
+    }
+    const Sym part = pipeline.algebra.sum(moving);
+    const int64_t bound = pipeline.algebra.upper_bound(part);
+    if (std::abs(bound) < kUseless) return extent - part + bound;
+    const int64_t whole_bound = pipeline.algebra.upper_bound(extent);
+    return whole_bound < kUseless ? std::optional(pipeline.number(whole_bound)) : std::nullopt;
+}
+
+Box footprint(Pipeline& pipeline, const Access& access, const Stage& reader, const Box& box) {
+    Box of_variables;
+    for (const Expr variable : reader.variables) of_variables.push_back(box[axis_of(reader, variable)]);
+    index::Spans spans(pipeline.algebra, reader.variables, of_variables);
+    const graph::Node& read = pipeline[access.read];
+    Box touched = pipeline.region(read.stage()).box;
+    for (size_t axis = 0; axis < touched.size(); ++axis) {
+        const index::Span span = spans.over(read.operands[axis], access.ranges);
+        touched[axis] = {span.low.value_or(touched[axis].low), span.high.value_or(touched[axis].high)};
+    }
+    return touched;
+}
+
+Box hull(const Box& a, const Box& b) {
+    Box both = b;
+    for (size_t axis = 0; axis < a.size(); ++axis)
+        both[axis] = {min(a[axis].low, b[axis].low), max(a[axis].high, b[axis].high)};
+    return both;
+}
+
+Layout::Layout(Pipeline& pipeline, const Machine& machine, const Group& group, const std::set<StageId>& roots)
+    : tiling(pipeline, machine, group),
+      head(pipeline.stage(group.head.stage)),
+      step(pipeline.algebra.variable("step", {})) {
+    Expander expander(pipeline, group, roots);
+    for (Expr* expr : expressions_of(head)) *expr = expander.expand(*expr);
+
+    std::unordered_map<StageId, Box> needed;
+    const auto note_reads = [&](const std::vector<Access>& accesses, const Stage& reader, const Box& box) {
+        for (const Access& access : accesses) {
+            const StageId read = pipeline[access.read].stage();
+            if (!roots.contains(read)) needed[read] = hull(needed[read], footprint(pipeline, access, reader, box));
+        }
+    };
+    if (!group.members.empty()) note_reads(accesses_of(pipeline, head), head, tiling.box);
+    for (auto member = group.members.rbegin(); member != group.members.rend(); ++member) {
+        if (!needed.contains(member->stage)) continue;
+        const Stage& stage = pipeline.stage(member->stage);
+        Kept kept{*member, expander.expand(stage.value), needed[member->stage]};
+        const Box& region = pipeline.region(member->stage).box;
+        for (size_t axis = 0; axis < stage.rank; ++axis) {
+            if (!tiling.largest(pipeline, kept.box[axis].extent())) kept.box[axis] = region[axis];
+        }
+        if (machine.is_gpu) kept.box = whole_blocks(pipeline, *member, kept.box);
+        for (const Bounds& bounds : kept.box) {
+            kept.origin.push_back(bounds.low);
+            kept.extents.push_back(
+                max(tiling.largest(pipeline, bounds.extent()).value_or(bounds.extent()), pipeline.number(1)));
+        }
+        pad_rows(pipeline, machine, kept);
+        note_reads(accesses_in(pipeline, {kept.value}), stage, kept.box);
+        members.insert(members.begin(), std::move(kept));
+    }
+    if (group.slide_axis && !members.empty()) plan_sliding(pipeline, *this, *group.slide_axis);
+}
+
+double Layout::estimate_bytes(Pipeline& pipeline) const {
+    double total = 0;
+    for (const Kept& kept : members) {
+        double bytes = bytes_of(pipeline.stage(kept.loops.stage).type);
+        for (const Sym extent : kept.extents) bytes *= static_cast<double>(pipeline.estimate(extent));
+        total += bytes + bundle::kSharedAlignment;
+    }
+    return total;
+}
+
+std::set<StageId> roots_of(const Pipeline& pipeline, const Schedule& schedule) {
+    std::set<StageId> roots;
+    for (const StageId id : pipeline.order) {
+        if (pipeline.entry.stages[id].kind != StageKind::Pure) roots.insert(id);
+    }
+    for (const Group& group : schedule.groups) roots.insert(group.head.stage);
+    return roots;
+}
+
+}  // namespace weft

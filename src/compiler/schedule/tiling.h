@@ -1,0 +1,70 @@
+// The geometry of one tile of a group: what the scheduler weighs, and what lowering builds.
+#pragma once
+
+#include <set>
+
+#include "compiler/bounds/accesses.h"
+#include "compiler/schedule/machine.h"
+#include "compiler/schedule/schedule.h"
+
+namespace weft {
+
+/// One tile of a group's head, in terms of variables that stand for the tile's place.
+struct Tiling {
+    struct Axis {
+        std::optional<Sym> index;  ///< The tile's number, on an axis that is cut.
+        Sym first;                 ///< Where tile 0 starts.
+        Sym size;                  ///< A variable on the axis whose tiles the plan evens out among the threads.
+    };
+    std::vector<Axis> axes;
+    Box box;  ///< It may stick out of the head's region.
+
+    Tiling(Pipeline& pipeline, const Machine& machine, const Group& group);
+
+    /// A bound on an extent that holds for every tile, and mentions none of their variables.
+    std::optional<Sym> largest(Pipeline& pipeline, Sym extent) const;
+};
+
+/// What one access reads while its stage's variables cover `box`.
+Box footprint(Pipeline& pipeline, const Access& access, const Stage& reader, const Box& box);
+Box hull(const Box& a, const Box& b);
+
+/// Grows a box to whole blocks, which start at multiples of their size on the last axis that is not a channel.
+Box whole_blocks(Pipeline& pipeline, const Loops& loops, Box box);
+
+/// The last axis, unless that is a few channels.
+std::optional<size_t> row_axis(Pipeline& pipeline, StageId id);
+
+/// A stage that a tile keeps.
+struct Kept {
+    /// Rows that pass through a ring buffer.
+    struct Ring {
+        size_t axis = 0;
+        Sym lead;  ///< The last row that is ready after the step `Layout::step`.
+        int64_t rows = 0;
+    };
+
+    Loops loops;
+    Expr value = 0;  ///< With the inlined stages expanded.
+    Box box;         ///< All that the tile needs; it may stick out of the stage's region.
+    Syms origin;     ///< Of its memory.
+    Syms extents;    ///< Of its memory: the same for every tile.
+    std::optional<Ring> ring;
+};
+
+struct Layout {
+    Tiling tiling;
+    Stage head;  ///< With the inlined stages expanded.
+    std::vector<Kept> members;
+    Sym step;             ///< The head's row on the sliding axis.
+    int64_t warm_up = 0;  ///< Steps before the tile's first row, which only fill the rings.
+
+    Layout(Pipeline& pipeline, const Machine& machine, const Group& group, const std::set<StageId>& roots);
+
+    double estimate_bytes(Pipeline& pipeline) const;
+};
+
+/// The stages that live in global memory.
+std::set<StageId> roots_of(const Pipeline& pipeline, const Schedule& schedule);
+
+}  // namespace weft
