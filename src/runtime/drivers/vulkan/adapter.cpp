@@ -142,7 +142,7 @@ weft_status describe_adapter(const Instance& instance, const weft_allocator& all
     instance.vk.GetPhysicalDeviceProperties(handle, &adapter.properties);
     instance.vk.GetPhysicalDeviceMemoryProperties(handle, &adapter.memory);
     Extensions extensions;
-    WEFT_VULKAN_TRY(find_extensions(instance, allocator, handle, extensions, error));
+    WEFT_RETURN_IF_FAILED(find_extensions(instance, allocator, handle, extensions, error));
 
     VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia = {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};

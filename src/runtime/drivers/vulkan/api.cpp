@@ -52,7 +52,7 @@ weft_status Instance::open(VkInstance given, weft_error* error) {
         if (result == VK_ERROR_INCOMPATIBLE_DRIVER) {
             return weft_error_set(error, WEFT_NOT_FOUND, "the Vulkan loader found no driver");
         }
-        WEFT_VULKAN_TRY(check(result, "start", error));
+        WEFT_RETURN_IF_FAILED(check(result, "start", error));
         owned_ = true;
     }
     return fill(&vk, kInstanceNames, [&](const char* name) { return find(handle, name); }, error);

@@ -4,6 +4,7 @@
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan_core.h>
 
+#include "runtime/core/error.h"
 #include "weft/weft_driver.h"
 
 // clang-format off
@@ -64,8 +65,3 @@ class Instance {
 weft_status check(VkResult result, const char* doing, weft_error* error);
 
 }  // namespace weft::vulkan
-
-#define WEFT_VULKAN_TRY(...)                                                                              \
-    do {                                                                                                  \
-        if (const weft_status weft_status_ = (__VA_ARGS__); weft_status_ != WEFT_OK) return weft_status_; \
-    } while (false)

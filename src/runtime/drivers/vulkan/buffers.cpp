@@ -40,7 +40,7 @@ weft_status back_with_memory(const Device& device, Placement placement, bool add
                               "out of Vulkan memory: no room for %llu more bytes in a heap of %llu",
                               static_cast<unsigned long long>(needs.size), static_cast<unsigned long long>(heap_bytes));
     }
-    WEFT_VULKAN_TRY(
+    WEFT_RETURN_IF_FAILED(
         check(device.vk.BindBufferMemory(device.handle, buffer.handle, buffer.memory, 0), "bind memory", error));
     if (placement == Placement::Device) return WEFT_OK;
     return check(device.vk.MapMemory(device.handle, buffer.memory, 0, VK_WHOLE_SIZE, 0, &buffer.mapped), "map memory",
@@ -62,7 +62,7 @@ weft_status Device::allocate(uint64_t bytes, Placement placement, Buffer& buffer
     if (placement == Placement::Host) usage |= VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT;
     const VkBufferCreateInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = bytes, .usage = usage};
     VkBuffer made = VK_NULL_HANDLE;
-    WEFT_VULKAN_TRY(check(vk.CreateBuffer(handle, &info, nullptr, &made), "make a buffer", error));
+    WEFT_RETURN_IF_FAILED(check(vk.CreateBuffer(handle, &info, nullptr, &made), "make a buffer", error));
     buffer.handle = made;
     ++allocations_;
     const weft_status result = back_with_memory(*this, placement, addressed, buffer, error);

@@ -73,7 +73,7 @@ weft_status Code::compile(Pipeline& pipeline, weft_error* error) const {
                                                   .pSpecializationInfo = count != 0 ? &sizes : nullptr},
                                         .layout = device_.pipeline_layout};
     const DeviceCalls& vk = device_.vk;
-    WEFT_VULKAN_TRY(
+    WEFT_RETURN_IF_FAILED(
         check(vk.CreateShaderModule(device_.handle, &source, nullptr, &info.stage.module), "read a shader", error));
     const VkResult result =
         vk.CreateComputePipelines(device_.handle, VK_NULL_HANDLE, 1, &info, nullptr, &pipeline.handle);

@@ -17,16 +17,16 @@ class Copier {
 
     weft_status run() {
         if (is_staged() && device_.staging.buffer.handle == VK_NULL_HANDLE) {
-            WEFT_VULKAN_TRY(device_.allocate(Staging::kParts * Staging::kPartBytes, Placement::Host,
-                                             device_.staging.buffer, error_));
+            WEFT_RETURN_IF_FAILED(device_.allocate(Staging::kParts * Staging::kPartBytes, Placement::Host,
+                                                   device_.staging.buffer, error_));
         }
         const auto visit = [](void* self, uint64_t to, uint64_t from) {
             return static_cast<Copier*>(self)->add_run(to, from);
         };
-        WEFT_VULKAN_TRY(weft_copy_for_each_run(&copy_, visit, this));
-        if (commands_ != VK_NULL_HANDLE) WEFT_VULKAN_TRY(submit_chunk());
+        WEFT_RETURN_IF_FAILED(weft_copy_for_each_run(&copy_, visit, this));
+        if (commands_ != VK_NULL_HANDLE) WEFT_RETURN_IF_FAILED(submit_chunk());
         if (!downloads_) return WEFT_OK;
-        WEFT_VULKAN_TRY(collect());
+        WEFT_RETURN_IF_FAILED(collect());
         return device_.check_loops(error_);
     }
 
@@ -51,7 +51,7 @@ class Copier {
 
     weft_status add_run(uint64_t to, uint64_t from) {
         for (uint64_t done = 0; done < copy_.run_bytes;) {
-            if (commands_ == VK_NULL_HANDLE) WEFT_VULKAN_TRY(begin_chunk());
+            if (commands_ == VK_NULL_HANDLE) WEFT_RETURN_IF_FAILED(begin_chunk());
             const uint64_t left = copy_.run_bytes - done;
             const uint64_t bytes = is_staged() ? runtime::min(left, Staging::kPartBytes - chunk_.bytes) : left;
             const uint64_t stage = start_of(chunk_) + chunk_.bytes;
@@ -61,7 +61,7 @@ class Copier {
             done += bytes;
             if (region_count_ % kRegionsPerCommand == 0) record(kRegionsPerCommand);
             if (region_count_ == kRegionsPerChunk || (is_staged() && chunk_.bytes == Staging::kPartBytes))
-                WEFT_VULKAN_TRY(submit_chunk());
+                WEFT_RETURN_IF_FAILED(submit_chunk());
         }
         return WEFT_OK;
     }
@@ -76,7 +76,7 @@ class Copier {
         chunk_ = {staging.next, chunk_.host_offset + chunk_.bytes};
         region_count_ = 0;
         if (is_staged()) staging.next = (staging.next + 1) % Staging::kParts;
-        if (uploads_) WEFT_VULKAN_TRY(device_.wait(staging.tickets[chunk_.part], WEFT_FOREVER, error_));
+        if (uploads_) WEFT_RETURN_IF_FAILED(device_.wait(staging.tickets[chunk_.part], WEFT_FOREVER, error_));
         return device_.begin_once(commands_, error_);
     }
 
@@ -84,12 +84,12 @@ class Copier {
         record(region_count_ % kRegionsPerCommand);
         if (uploads_)
             memcpy(staged(chunk_), static_cast<const char*>(copy_.source.host) + chunk_.host_offset, chunk_.bytes);
-        WEFT_VULKAN_TRY(device_.end(commands_, error_));
-        WEFT_VULKAN_TRY(device_.submit(commands_, error_));
+        WEFT_RETURN_IF_FAILED(device_.end(commands_, error_));
+        WEFT_RETURN_IF_FAILED(device_.submit(commands_, error_));
         commands_ = VK_NULL_HANDLE;
         if (is_staged()) device_.staging.tickets[chunk_.part] = device_.ticket();
         if (!downloads_) return WEFT_OK;
-        WEFT_VULKAN_TRY(collect());
+        WEFT_RETURN_IF_FAILED(collect());
         arriving_ = chunk_;
         return WEFT_OK;
     }
@@ -97,7 +97,7 @@ class Copier {
     /// Hands the host the chunk before the latest, while the device works on that one.
     weft_status collect() const {
         if (arriving_.bytes == 0) return WEFT_OK;
-        WEFT_VULKAN_TRY(device_.wait(device_.staging.tickets[arriving_.part], WEFT_FOREVER, error_));
+        WEFT_RETURN_IF_FAILED(device_.wait(device_.staging.tickets[arriving_.part], WEFT_FOREVER, error_));
         memcpy(static_cast<char*>(copy_.destination.host) + arriving_.host_offset, staged(arriving_), arriving_.bytes);
         return WEFT_OK;
     }

@@ -23,19 +23,19 @@ Device::~Device() {
 }
 
 weft_status Device::connect(const weft_host& host, weft_error* error) {
-    WEFT_VULKAN_TRY(instance.open(VK_NULL_HANDLE, error));
+    WEFT_RETURN_IF_FAILED(instance.open(VK_NULL_HANDLE, error));
     VkPhysicalDevice handles[kMostAdapters];
     const uint32_t count = list_adapters(instance, handles);
     if (host.index >= count) {
         return weft_error_set(error, WEFT_NOT_FOUND, "there is no Vulkan device %u: this machine has %u", host.index,
                               count);
     }
-    WEFT_VULKAN_TRY(describe_adapter(instance, allocator, handles[host.index], WEFT_NONE, adapter, error));
+    WEFT_RETURN_IF_FAILED(describe_adapter(instance, allocator, handles[host.index], WEFT_NONE, adapter, error));
     const char* wanted = getenv("WEFT_VULKAN_FEATURES");
     if (wanted != nullptr && runtime::same_text(wanted, "core")) adapter.features = 0;
-    WEFT_VULKAN_TRY(create_device(instance, adapter, handle, error));
+    WEFT_RETURN_IF_FAILED(create_device(instance, adapter, handle, error));
     owned_ = true;
-    WEFT_VULKAN_TRY(instance.load(handle, vk, error));
+    WEFT_RETURN_IF_FAILED(instance.load(handle, vk, error));
     VkQueue queue = VK_NULL_HANDLE;
     vk.GetDeviceQueue(handle, adapter.queue_family, 0, &queue);
     native_ = {sizeof native_, adapter.queue_family, instance.handle, adapter.handle, handle, queue};
@@ -49,9 +49,9 @@ weft_status Device::adopt(const weft_host& host, weft_error* error) {
         return weft_error_set(error, WEFT_INVALID_ARGUMENT,
                               "weft_vulkan_native needs an instance, a physical device, a device and a queue");
     }
-    WEFT_VULKAN_TRY(instance.open(static_cast<VkInstance>(native_.instance), error));
-    WEFT_VULKAN_TRY(describe_adapter(instance, allocator, static_cast<VkPhysicalDevice>(native_.physical_device),
-                                     native_.queue_family, adapter, error));
+    WEFT_RETURN_IF_FAILED(instance.open(static_cast<VkInstance>(native_.instance), error));
+    WEFT_RETURN_IF_FAILED(describe_adapter(instance, allocator, static_cast<VkPhysicalDevice>(native_.physical_device),
+                                           native_.queue_family, adapter, error));
     handle = static_cast<VkDevice>(native_.device);
     adapter.features &= native_.features;
     return instance.load(handle, vk, error);
@@ -68,7 +68,8 @@ weft_status Device::create_layouts(weft_error* error) {
     }
     const VkDescriptorSetLayoutCreateInfo set = {
         .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, .bindingCount = count, .pBindings = bindings};
-    WEFT_VULKAN_TRY(check(vk.CreateDescriptorSetLayout(handle, &set, nullptr, &set_layout), "make a layout", error));
+    WEFT_RETURN_IF_FAILED(
+        check(vk.CreateDescriptorSetLayout(handle, &set, nullptr, &set_layout), "make a layout", error));
     const VkPushConstantRange pushed = {VK_SHADER_STAGE_COMPUTE_BIT, 0, 4 * kPushWords};
     const VkPipelineLayoutCreateInfo layout = {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                                .setLayoutCount = 1,
@@ -99,15 +100,16 @@ void Device::describe(weft_device_info& info) const {
 }
 
 weft_status Device::open(const weft_host& host, weft_device_info& info, weft_error* error) {
-    WEFT_VULKAN_TRY(host.native != nullptr ? adopt(host, error) : connect(host, error));
+    WEFT_RETURN_IF_FAILED(host.native != nullptr ? adopt(host, error) : connect(host, error));
     if (vk.GetBufferDeviceAddress == nullptr) adapter.features &= ~WEFT_FEATURE_BUFFER_ADDRESSES;
     native_.features = adapter.features;
     const VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                           .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
                                           .queueFamilyIndex = adapter.queue_family};
-    WEFT_VULKAN_TRY(check(vk.CreateCommandPool(handle, &pool, nullptr, &command_pool), "make a command pool", error));
-    WEFT_VULKAN_TRY(create_layouts(error));
-    WEFT_VULKAN_TRY(allocate(kPieceBytes, Placement::Host, status, error));
+    WEFT_RETURN_IF_FAILED(
+        check(vk.CreateCommandPool(handle, &pool, nullptr, &command_pool), "make a command pool", error));
+    WEFT_RETURN_IF_FAILED(create_layouts(error));
+    WEFT_RETURN_IF_FAILED(allocate(kPieceBytes, Placement::Host, status, error));
     *static_cast<uint32_t*>(status.mapped) = 0;
     describe(info);
     return WEFT_OK;

@@ -23,7 +23,7 @@ weft_status deliver(const weft_allocator& allocator, T* object, void** result, w
 
 weft_status count_devices(void*, const weft_allocator*, uint32_t* count, weft_error* error) {
     Instance instance;
-    WEFT_VULKAN_TRY(instance.open(VK_NULL_HANDLE, error));
+    WEFT_RETURN_IF_FAILED(instance.open(VK_NULL_HANDLE, error));
     VkPhysicalDevice handles[kMostAdapters];
     *count = list_adapters(instance, handles);
     return *count != 0 ? WEFT_OK : weft_error_set(error, WEFT_NOT_FOUND, "no device can compute with Vulkan 1.1");
@@ -96,7 +96,7 @@ weft_status signal(void* device, uint64_t* ticket, weft_error*) {
 }
 
 weft_status wait(void* device, uint64_t ticket, uint64_t timeout_ns, weft_error* error) {
-    WEFT_VULKAN_TRY(device_of(device).wait(ticket, timeout_ns, error));
+    WEFT_RETURN_IF_FAILED(device_of(device).wait(ticket, timeout_ns, error));
     return device_of(device).check_loops(error);
 }
 

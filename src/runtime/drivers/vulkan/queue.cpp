@@ -14,10 +14,11 @@ weft_status Device::begin(VkCommandBuffer& commands, VkCommandBufferUsageFlags u
         const VkCommandBufferAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                                   .commandPool = command_pool,
                                                   .commandBufferCount = 1};
-        WEFT_VULKAN_TRY(check(vk.AllocateCommandBuffers(handle, &info, &commands), "make a command buffer", error));
+        WEFT_RETURN_IF_FAILED(
+            check(vk.AllocateCommandBuffers(handle, &info, &commands), "make a command buffer", error));
     }
     const VkCommandBufferBeginInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, .flags = usage};
-    WEFT_VULKAN_TRY(check(vk.BeginCommandBuffer(commands, &info), "record commands", error));
+    WEFT_RETURN_IF_FAILED(check(vk.BeginCommandBuffer(commands, &info), "record commands", error));
     barrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
             VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT);
     return WEFT_OK;
@@ -28,9 +29,9 @@ weft_status Device::free_next_batch(weft_error* error) {
 }
 
 weft_status Device::begin_once(VkCommandBuffer& commands, weft_error* error) {
-    WEFT_VULKAN_TRY(free_next_batch(error));
+    WEFT_RETURN_IF_FAILED(free_next_batch(error));
     Batch& batch = batches_[(submitted_ + 1) % kBatches];
-    WEFT_VULKAN_TRY(begin(batch.commands, VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT, error));
+    WEFT_RETURN_IF_FAILED(begin(batch.commands, VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT, error));
     commands = batch.commands;
     return WEFT_OK;
 }
@@ -42,15 +43,16 @@ weft_status Device::end(VkCommandBuffer commands, weft_error* error) const {
 }
 
 weft_status Device::submit(VkCommandBuffer commands, weft_error* error) {
-    WEFT_VULKAN_TRY(free_next_batch(error));
+    WEFT_RETURN_IF_FAILED(free_next_batch(error));
     VkFence& fence = batches_[(submitted_ + 1) % kBatches].fence;
     const VkFenceCreateInfo fence_info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
-    WEFT_VULKAN_TRY(check(fence == VK_NULL_HANDLE ? vk.CreateFence(handle, &fence_info, nullptr, &fence)
-                                                  : vk.ResetFences(handle, 1, &fence),
-                          "make a fence", error));
+    WEFT_RETURN_IF_FAILED(check(fence == VK_NULL_HANDLE ? vk.CreateFence(handle, &fence_info, nullptr, &fence)
+                                                        : vk.ResetFences(handle, 1, &fence),
+                                "make a fence", error));
     const VkSubmitInfo info = {
         .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
-    WEFT_VULKAN_TRY(check(vk.QueueSubmit(static_cast<VkQueue>(native_.queue), 1, &info, fence), "submit work", error));
+    WEFT_RETURN_IF_FAILED(
+        check(vk.QueueSubmit(static_cast<VkQueue>(native_.queue), 1, &info, fence), "submit work", error));
     ++submitted_;
     return WEFT_OK;
 }
@@ -63,7 +65,7 @@ weft_status Device::wait(uint64_t ticket, uint64_t timeout_ns, weft_error* error
     for (uint64_t at = finished_ + 1; at <= ticket; ++at) fences[count++] = batches_[at % kBatches].fence;
     const VkResult result = vk.WaitForFences(handle, count, fences, VK_TRUE, timeout_ns);
     if (result == VK_TIMEOUT) return WEFT_TIMEOUT;
-    WEFT_VULKAN_TRY(check(result, "finish its work", error));
+    WEFT_RETURN_IF_FAILED(check(result, "finish its work", error));
     finished_ = ticket;
     return WEFT_OK;
 }

@@ -69,7 +69,7 @@ weft_status Recording::reserve(const weft_work& work, weft_error* error) {
         }
         spilled += bytes;
     }
-    if (spilled != 0) WEFT_VULKAN_TRY(device_.allocate(spilled, Placement::Host, spilled_, error));
+    if (spilled != 0) WEFT_RETURN_IF_FAILED(device_.allocate(spilled, Placement::Host, spilled_, error));
     const VkDescriptorPoolSize sizes[] = {{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, count * (device_.bound_buffers + 1)},
                                           {VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, count}};
     const VkDescriptorPoolCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
@@ -94,7 +94,7 @@ weft_status Recording::bind(const weft_function_info& function, const weft_dispa
                             weft_error* error) {
     const VkDescriptorSetAllocateInfo info = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr, pool_, 1,
                                               &device_.set_layout};
-    WEFT_VULKAN_TRY(
+    WEFT_RETURN_IF_FAILED(
         check(device_.vk.AllocateDescriptorSets(device_.handle, &info, &step.set), "make descriptors", error));
     describe(step.set, kStatusBinding, {device_.status.handle, 0, kPieceBytes});
     LaunchWords words = {step.pushed, static_cast<uint32_t*>(spilled_.mapped) + spilled_used_ / 4, kGridSizeWord};
@@ -151,13 +151,13 @@ void Recording::record(VkCommandBuffer commands, const Step& step) const {
 }
 
 weft_status Recording::prepare(const weft_work& work, weft_error* error) {
-    WEFT_VULKAN_TRY(reserve(work, error));
+    WEFT_RETURN_IF_FAILED(reserve(work, error));
     for (uint32_t i = 0; i < work.dispatch_count; ++i) {
         const weft_dispatch& dispatch = work.dispatches[i];
-        WEFT_VULKAN_TRY(bind(work.code->functions[dispatch.function], dispatch, steps_[i], error));
-        WEFT_VULKAN_TRY(static_cast<Code*>(work.loaded)->pipeline_for(dispatch, steps_[i].pipeline, error));
+        WEFT_RETURN_IF_FAILED(bind(work.code->functions[dispatch.function], dispatch, steps_[i], error));
+        WEFT_RETURN_IF_FAILED(static_cast<Code*>(work.loaded)->pipeline_for(dispatch, steps_[i].pipeline, error));
     }
-    WEFT_VULKAN_TRY(device_.begin(commands_, VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, error));
+    WEFT_RETURN_IF_FAILED(device_.begin(commands_, VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, error));
     for (const Step& step : steps_) {
         if (&step != steps_.begin()) device_.barrier(commands_, kCompute, kCompute);
         record(commands_, step);
@@ -169,7 +169,7 @@ weft_status Recording::run_between_timestamps(const weft_timing& timing, VkQuery
                                               weft_error* error) {
     const DeviceCalls& vk = device_.vk;
     VkCommandBuffer commands = VK_NULL_HANDLE;
-    WEFT_VULKAN_TRY(device_.begin_once(commands, error));
+    WEFT_RETURN_IF_FAILED(device_.begin_once(commands, error));
     vk.CmdResetQueryPool(commands, pool, 0, count);
     uint32_t written = 0;
     const auto stamp = [&] { vk.CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, pool, written++); };
@@ -182,9 +182,9 @@ weft_status Recording::run_between_timestamps(const weft_timing& timing, VkQuery
         }
     }
     if (timing.per_dispatch == 0) stamp();
-    WEFT_VULKAN_TRY(device_.end(commands, error));
-    WEFT_VULKAN_TRY(device_.submit(commands, error));
-    WEFT_VULKAN_TRY(device_.wait(device_.ticket(), WEFT_FOREVER, error));
+    WEFT_RETURN_IF_FAILED(device_.end(commands, error));
+    WEFT_RETURN_IF_FAILED(device_.submit(commands, error));
+    WEFT_RETURN_IF_FAILED(device_.wait(device_.ticket(), WEFT_FOREVER, error));
     return check(vk.GetQueryPoolResults(device_.handle, pool, 0, count, 8 * size_t{count}, timing.nanoseconds, 8,
                                         VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
                  "read its clock", error);
@@ -195,10 +195,11 @@ weft_status Recording::execute_timed(const weft_timing& timing, weft_error* erro
     const VkQueryPoolCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, .queryType = VK_QUERY_TYPE_TIMESTAMP, .queryCount = count};
     VkQueryPool pool = VK_NULL_HANDLE;
-    WEFT_VULKAN_TRY(check(device_.vk.CreateQueryPool(device_.handle, &info, nullptr, &pool), "read its clock", error));
+    WEFT_RETURN_IF_FAILED(
+        check(device_.vk.CreateQueryPool(device_.handle, &info, nullptr, &pool), "read its clock", error));
     const weft_status status = run_between_timestamps(timing, pool, count, error);
     device_.vk.DestroyQueryPool(device_.handle, pool, nullptr);
-    WEFT_VULKAN_TRY(status);
+    WEFT_RETURN_IF_FAILED(status);
 
     const uint64_t valid = UINT64_MAX >> (64 - device_.adapter.timestamp_bits);
     for (uint32_t i = count; i-- > 0;) {

@@ -1,0 +1,1 @@
+weft_test(weft_legalise_test USES weft_passes weft_interpreter)
