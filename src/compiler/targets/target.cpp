@@ -21,7 +21,7 @@ constexpr Target kTargets[] = {
     {TargetKind::Cuda, "cuda", "sm_70", Format::Ptx, kSm70},
     {TargetKind::Vulkan, "vulkan", "full", Format::SpirV, kShaderExtras | kStrictFloat},
     {TargetKind::Vulkan, "vulkan", "core", Format::SpirV},
-    {TargetKind::WebGpu, "webgpu", "full", Format::Wgsl, kFloat16 | kSubgroups},
+    {TargetKind::WebGpu, "webgpu", "full", Format::Wgsl, kSubgroups},
     {TargetKind::WebGpu, "webgpu", "core", Format::Wgsl},
 };
 

@@ -25,20 +25,21 @@ namespace {
 constexpr uint32_t kStorageBindingsOnEveryDevice = 8;
 
 Status check_support(const ir::Kernel& kernel) {
-    if (kernel.strict_float) {
-        return Error{"WebGPU cannot do --strict-float: WGSL may fuse, reorder and approximate any float operation",
-                     {},
-                     "drop --strict-float, or use another device"};
-    }
     std::optional<Location> wide;
+    bool computes_floats = false;
     ir::walk(kernel.body, [&](const ir::Instruction& instruction) {
-        const auto is_wide = [&](ir::Value value) { return kernel.type_of(value) == Type::F64; };
-        if ((!wide || !*wide) && std::any_of(instruction.results.begin(), instruction.results.end(), is_wide)) {
-            wide = instruction.location;
+        for (const ir::Value result : instruction.results) {
+            computes_floats |=
+                is_float(kernel.type_of(result)) && !instruction.operands.empty() && instruction.op != Op::Load;
+            if (kernel.type_of(result) == Type::F64 && !wide.value_or(Location{})) wide = instruction.location;
         }
     });
-    if (!wide) return Ok{};
-    return Error{"WebGPU has no f64: its widest float is f32", *wide, "compute in f32, or use another device"};
+    if (wide)
+        return Error{"WebGPU has no f64: its widest float is f32", *wide, "compute in f32, or use another device"};
+    if (!kernel.strict_float || !computes_floats) return Ok{};
+    return Error{"WebGPU cannot do --strict-float: WGSL may fuse, reorder and approximate any float operation",
+                 {},
+                 "leave out --strict-float, or use another device"};
 }
 
 /// Nothing reads or writes them any more, but they keep their bindings and their words.
@@ -60,6 +61,7 @@ void legalise(ir::Kernel& kernel, const Target& target) {
     // WGSL does not say how a conversion to `f16` rounds, even with `shader-f16`.
     passes::widen_narrow_values(kernel, {.to_f32 = true});
     passes::split_wide_integers(kernel);
+    passes::simplify(kernel);
     passes::expand_integer_ops(kernel);
     passes::classify_floats_by_bits(kernel);
     passes::remove_dead_code(kernel);

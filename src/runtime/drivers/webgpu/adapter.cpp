@@ -42,7 +42,7 @@ WGPUAdapterType type_of(const Api& api, WGPUAdapter adapter) {
 }  // namespace
 
 weft_status Device::create_instance(weft_error* error) {
-    if (const weft_status status = load_api(api, nullptr, error)) return status;
+    WEFT_RETURN_IF_FAILED(load_api(api, nullptr, error));
     // Without this wgpu-native starts OpenGL too, which lists each GPU again and prints complaints.
     WGPUInstanceExtras extras{.chain = {.sType = static_cast<WGPUSType>(WGPUSType_InstanceExtras)},
                               .backends = WGPUInstanceBackend_Primary};
@@ -82,7 +82,7 @@ uint32_t Device::choose_adapter(Owned<WGPUAdapter>& chosen, weft_error* error) {
 }
 
 weft_status Device::count(uint32_t& adapters, weft_error* error) {
-    if (const weft_status status = create_instance(error)) return status;
+    WEFT_RETURN_IF_FAILED(create_instance(error));
     Owned<WGPUAdapter> unused;
     adapters = choose_adapter(unused, error);
     if (adapters > 0) return WEFT_OK;
@@ -117,7 +117,7 @@ weft_status Device::request_device(WGPUAdapter adapter, weft_error* error) {
 }
 
 weft_status Device::create(weft_device_info& info, weft_error* error) {
-    if (const weft_status status = create_instance(error)) return status;
+    WEFT_RETURN_IF_FAILED(create_instance(error));
     Owned<WGPUAdapter> adapter;
     const uint32_t adapters = choose_adapter(adapter, error);
     if (adapter == nullptr) {
@@ -142,7 +142,7 @@ weft_status Device::adopt(const weft_webgpu_native& native, weft_error* error) {
         return weft_error_set(error, WEFT_INVALID_ARGUMENT,
                               "weft_webgpu_native needs its size, an instance and a device");
     }
-    if (const weft_status status = load_api(api, native.library, error)) return status;
+    WEFT_RETURN_IF_FAILED(load_api(api, native.library, error));
     instance = {static_cast<WGPUInstance>(native.instance), api.InstanceRelease};
     device = {static_cast<WGPUDevice>(native.device), api.DeviceRelease};
     api.InstanceAddRef(instance);
@@ -153,7 +153,7 @@ weft_status Device::adopt(const weft_webgpu_native& native, weft_error* error) {
 weft_status Device::open(weft_device_info& info, weft_error* error) {
     info.compute_units = kUnitsOtherwise;
     const auto* given = static_cast<const weft_webgpu_native*>(host.native);
-    if (const weft_status status = given != nullptr ? adopt(*given, error) : create(info, error)) return status;
+    WEFT_RETURN_IF_FAILED(given != nullptr ? adopt(*given, error) : create(info, error));
     queue = {api.DeviceGetQueue(device), api.QueueRelease};
     api.DeviceGetLimits(device, &limits);
     native_ = {sizeof native_, instance, device, api.library};

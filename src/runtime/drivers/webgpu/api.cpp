@@ -39,7 +39,7 @@ weft_status find_library(void*& library, weft_error* error) {
 
 weft_status load_api(Api& api, void* library, weft_error* error) {
     if (library == nullptr) {
-        if (const weft_status status = find_library(library, error)) return status;
+        WEFT_RETURN_IF_FAILED(find_library(library, error));
     }
     // Earlier versions export the same names for other structs.
     if (dlsym(library, "wgpuGetInstanceLimits") == nullptr) {

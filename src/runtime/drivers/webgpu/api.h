@@ -4,14 +4,15 @@
 #include <webgpu.h>
 #include <wgpu.h>
 
-#include "weft/weft_driver.h"
+#include "runtime/core/error.h"
 
 // None of these is among the calls that wgpu-native exports and then aborts in.
 #define WEFT_WEBGPU_CALLS(X)                                                                                           \
     X(AdapterGetInfo)                                                                                                  \
-    X(AdapterGetLimits) X(AdapterHasFeature) X(AdapterInfoFreeMembers) X(AdapterRelease) X(AdapterRequestDevice)       \
-        X(BindGroupLayoutRelease) X(BindGroupRelease) X(BufferAddRef) X(BufferGetConstMappedRange) X(BufferGetSize)    \
-            X(BufferGetUsage) X(BufferMapAsync) X(BufferRelease) X(BufferUnmap) X(CommandBufferRelease)                \
+    X(AdapterGetLimits)                                                                                                \
+    X(AdapterHasFeature) X(AdapterInfoFreeMembers) X(AdapterRelease) X(AdapterRequestDevice) X(BindGroupLayoutRelease) \
+        X(BindGroupRelease) X(BufferAddRef) X(BufferGetConstMappedRange) X(BufferGetSize) X(BufferGetUsage)            \
+            X(BufferMapAsync) X(BufferRelease) X(BufferUnmap) X(CommandBufferRelease)                                  \
                 X(CommandEncoderBeginComputePass) X(CommandEncoderCopyBufferToBuffer) X(CommandEncoderFinish)          \
                     X(CommandEncoderRelease) X(CommandEncoderResolveQuerySet) X(ComputePassEncoderDispatchWorkgroups)  \
                         X(ComputePassEncoderEnd) X(ComputePassEncoderRelease) X(ComputePassEncoderSetBindGroup)        \

@@ -41,7 +41,7 @@ weft_status load_function(Device& device, const weft_code& source, Function& fun
     runtime::Array<WGPUBindGroupLayoutEntry> layout;
     if (!layout.resize(device.host.allocator, count + 3) ||
         !function.sizes.resize(device.host.allocator, info.dynamic_shared_count)) {
-        return out_of_host_memory(error);
+        return runtime::out_of_memory(error);
     }
     uint32_t used = 0;
     for (; used < function.direct_buffers; ++used) {
@@ -66,15 +66,11 @@ weft_status load_function(Device& device, const weft_code& source, Function& fun
 
 }  // namespace
 
-weft_status out_of_host_memory(weft_error* error) {
-    return weft_error_set(error, WEFT_OUT_OF_MEMORY, "out of host memory");
-}
-
 weft_status load(Device& device, const weft_code& source, Code& code, weft_error* error) {
-    if (!code.functions.create(device.host.allocator, source.function_count)) return out_of_host_memory(error);
+    if (!code.functions.create(device.host.allocator, source.function_count)) return runtime::out_of_memory(error);
     for (uint32_t i = 0; i < source.function_count; ++i) {
         code.functions[i].info = &source.functions[i];
-        if (const weft_status status = load_function(device, source, code.functions[i], error)) return status;
+        WEFT_RETURN_IF_FAILED(load_function(device, source, code.functions[i], error));
     }
     return WEFT_OK;
 }
@@ -82,7 +78,7 @@ weft_status load(Device& device, const weft_code& source, Code& code, weft_error
 weft_status specialise(Device& device, Function& function, const int64_t* scalars, weft_error* error) {
     const weft_function_info& info = *function.info;
     runtime::Array<WGPUConstantEntry> constants;
-    if (!constants.resize(device.host.allocator, info.dynamic_shared_count)) return out_of_host_memory(error);
+    if (!constants.resize(device.host.allocator, info.dynamic_shared_count)) return runtime::out_of_memory(error);
     bool changed = false;
     for (uint32_t i = 0; i < info.dynamic_shared_count; ++i) {
         // The core has held their sum against the device's limit.

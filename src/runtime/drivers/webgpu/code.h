@@ -31,6 +31,4 @@ weft_status load(Device& device, const weft_code& source, Code& code, weft_error
 /// Makes the function's pipeline fit the sizes that `scalars` give to its shared arrays.
 weft_status specialise(Device& device, Function& function, const int64_t* scalars, weft_error* error);
 
-weft_status out_of_host_memory(weft_error* error);
-
 }  // namespace weft::webgpu

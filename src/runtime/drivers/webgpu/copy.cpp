@@ -179,7 +179,7 @@ weft_status copy_box(Device& device, const Box& box, weft_error* error) {
     if (axis + 1 == kAxes && first.extents[axis] > 3) first.extents[axis] &= ~3;
     Box second = box;
     skip(second, axis, first.extents[axis]);
-    if (const weft_status status = copy_box(device, first, error)) return status;
+    WEFT_RETURN_IF_FAILED(copy_box(device, first, error));
     return copy_box(device, second, error);
 }
 
@@ -194,7 +194,7 @@ weft_status upload(Device& device, WGPUBuffer buffer, uint64_t offset, const cha
         if (taken == 0) taken = kWordBytes;
         device.api.QueueWriteBuffer(device.queue, buffer, offset + done, from, taken);
         // Until a submission the library holds on to its own copy.
-        if (const weft_status status = device.submit(device.create_encoder(), error)) return status;
+        WEFT_RETURN_IF_FAILED(device.submit(device.create_encoder(), error));
         done += taken;
     }
     return WEFT_OK;

@@ -19,7 +19,7 @@ void close(void* device) { runtime::destroy(device_of(device).host.allocator, &d
 
 weft_status open(void* /*context*/, const weft_host* host, void** opened, weft_device_info* info, weft_error* error) {
     auto* device = runtime::make<Device>(host->allocator, *host);
-    if (device == nullptr) return out_of_host_memory(error);
+    if (device == nullptr) return runtime::out_of_memory(error);
     const weft_status status = device->open(*info, error);
     if (status != WEFT_OK) close(device);
     *opened = status == WEFT_OK ? device : nullptr;
@@ -47,7 +47,7 @@ weft_status allocate(void* opened, weft_memory* memory, weft_error* error) {
     if (memory->wrapped != 0) return adopt(device.api, *memory, error);
     device.begin();
     const Owned<WGPUBuffer> buffer = device.create_buffer(memory->bytes, kArrayUsage);
-    if (const weft_status status = device.end(WEFT_OK, error)) return status;
+    WEFT_RETURN_IF_FAILED(device.end(WEFT_OK, error));
     device.api.BufferAddRef(buffer);
     memory->handle = reinterpret_cast<uint64_t>(static_cast<WGPUBuffer>(buffer));
     return WEFT_OK;
@@ -71,7 +71,7 @@ template <typename Object, typename Source, weft_status (*fill)(Device&, const S
 weft_status build(void* opened, const Source* source, void** built, weft_error* error) {
     Device& device = device_of(opened);
     auto* object = runtime::make<Object>(device.host.allocator);
-    if (object == nullptr) return out_of_host_memory(error);
+    if (object == nullptr) return runtime::out_of_memory(error);
     device.begin();
     const weft_status status = device.end(fill(device, *source, *object, error), error);
     if (status != WEFT_OK) discard<Object>(opened, object);

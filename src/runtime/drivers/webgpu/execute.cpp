@@ -76,8 +76,8 @@ weft_status execute_timed(Device& device, const Run& run, const weft_timing& tim
     }
     if (stamps < count) recorder.stamp(queries, stamps);
     api.CommandEncoderResolveQuerySet(recorder.outside_pass(), queries, 0, count, ticks, 0);
-    if (const weft_status status = device.submit(recorder.outside_pass(), error)) return status;
-    if (const weft_status status = device.read(ticks, 0, bytes, timing.nanoseconds, error)) return status;
+    WEFT_RETURN_IF_FAILED(device.submit(recorder.outside_pass(), error));
+    WEFT_RETURN_IF_FAILED(device.read(ticks, 0, bytes, timing.nanoseconds, error));
 
     // wgpu-native gives ticks where WebGPU says nanoseconds.
     const double period = api.QueueGetTimestampPeriod != nullptr ? api.QueueGetTimestampPeriod(device.queue) : 1;

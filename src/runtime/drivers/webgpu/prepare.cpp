@@ -28,26 +28,26 @@ class StepBuilder {
 
     weft_status build(WGPUBuffer uniforms, uint64_t uniform_offset, weft_error* error) {
         const uint32_t count = info_.buffer_count;
-        if (const weft_status status = specialise(device_, function_, dispatch_.scalars, error)) return status;
+        WEFT_RETURN_IF_FAILED(specialise(device_, function_, dispatch_.scalars, error));
         runtime::Array<WGPUBindGroupEntry> entries;
         if (!entries.resize(device_.host.allocator, count + 3) ||
             !step_.stand_ins.create(device_.host.allocator, count)) {
-            return out_of_host_memory(error);
+            return runtime::out_of_memory(error);
         }
         write_scalars();
         for (uint32_t i = 0; i < count; ++i) {
             entries[i] = place(i);
-            if (const weft_status status = check_binding(entries[i].size, "an array", error)) return status;
+            WEFT_RETURN_IF_FAILED(check_binding(entries[i].size, "an array", error));
         }
         uint32_t used = function_.direct_buffers;
         for (uint32_t i = used; i < count; ++i) *words_++ = step_.stand_ins[i].pool_offset / kWordBytes;
-        if (const weft_status status = write_grid(error)) return status;
+        WEFT_RETURN_IF_FAILED(write_grid(error));
 
         entries[used++] = {nullptr, count, uniforms, uniform_offset, uniform_bytes(info_)};
         if (function_.tables != nullptr) entries[used++] = {nullptr, count + 1, function_.tables, 0, WGPU_WHOLE_SIZE};
         if (pool_bytes_ != 0) {
             const char* what = "the pool of the arrays for which it has no bindings left";
-            if (const weft_status status = check_binding(pool_bytes_, what, error)) return status;
+            WEFT_RETURN_IF_FAILED(check_binding(pool_bytes_, what, error));
             step_.pool = device_.create_buffer(pool_bytes_, WGPUBufferUsage_Storage | kCopyUsage);
             entries[used++] = {nullptr, count + 2, step_.pool, 0, pool_bytes_};
         }
@@ -143,14 +143,14 @@ weft_status prepare(Device& device, const weft_work& work, Run& run, weft_error*
     runtime::Array<uint32_t> words;
     if (!words.resize(device.host.allocator, bytes / kWordBytes) ||
         !run.steps.create(device.host.allocator, work.dispatch_count)) {
-        return out_of_host_memory(error);
+        return runtime::out_of_memory(error);
     }
     run.uniforms = device.create_buffer(bytes, WGPUBufferUsage_Uniform | kCopyUsage);
     uint64_t offset = 0;
     for (uint32_t i = 0; i < work.dispatch_count; ++i) {
         Function& function = code.functions[work.dispatches[i].function];
         StepBuilder builder(device, function, work.dispatches[i], run.steps[i], &words[offset / kWordBytes]);
-        if (const weft_status status = builder.build(run.uniforms, offset, error)) return status;
+        WEFT_RETURN_IF_FAILED(builder.build(run.uniforms, offset, error));
         offset += uniform_bytes(*function.info);
     }
     device.api.QueueWriteBuffer(device.queue, run.uniforms, 0, words.data(), bytes);
