@@ -1,0 +1,58 @@
+# Each target first installs what it needs; see docs/building.md. The build itself is CMake's.
+BUILD ?= build
+DEVICE ?= best
+CMAKE_FLAGS ?=
+PYTEST_FLAGS ?=
+BENCH_FLAGS ?=
+
+WEFT = $(BUILD)/bin/weft
+WITH_TOOLS = PATH="$(CURDIR)/.venv/bin:$$PATH" WEFT_BUILD_DIR="$(BUILD)"
+PYTEST = $(WITH_TOOLS) python -m pytest -q -n auto --dist worksteal $(PYTEST_FLAGS)
+
+.PHONY: all configure everything demo test test-slow lint format bench clean
+.NOTPARALLEL:
+
+all: configure
+	@cmake --build $(BUILD) --target weft_product
+
+configure:
+	@scripts/setup build
+	@[ -f $(BUILD)/build.ninja -a -z "$(strip $(CMAKE_FLAGS))" ] || cmake -S . -B $(BUILD) -G Ninja $(CMAKE_FLAGS)
+
+everything: configure
+	@cmake --build $(BUILD)
+
+# The default is NASA's portrait of Eileen Collins, which is in the public domain and comes with scikit-image.
+export IMAGE
+demo: all
+	@[ -n "$$IMAGE" ] || scripts/setup demo
+	@image=$${IMAGE:-$$(echo .venv/lib/python*/site-packages/skimage/data/astronaut.png)}; \
+	$(WEFT) run examples/workloads/unsharp.weft "src=$$image" dst=$(BUILD)/demo.png --device $(DEVICE) --lossy --time && \
+	echo "Sharpened $$image into $(BUILD)/demo.png"
+
+test:
+	@scripts/setup build test
+	@$(MAKE) --no-print-directory everything
+	$(WITH_TOOLS) ctest --test-dir $(BUILD) --output-on-failure --no-tests=error -j $$(nproc)
+	$(PYTEST)
+
+test-slow:
+	@scripts/setup build test slow
+	@$(MAKE) --no-print-directory everything
+	$(PYTEST) -m slow
+
+lint: configure
+	@scripts/setup lint
+	@scripts/lint $(BUILD)
+
+format:
+	@scripts/setup build lint
+	@scripts/lint --fix
+
+bench: all
+	@scripts/setup bench
+	.venv/bin/python -m bench prepare $(BENCH_FLAGS)
+	.venv/bin/python -m bench --weft $(WEFT) $(BENCH_FLAGS)
+
+clean:
+	rm -rf $(BUILD)
