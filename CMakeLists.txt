@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(Weft VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WEFT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_INSTALL "Let `cmake --install` install Weft" ${PROJECT_IS_TOP_LEVEL})
 
 include(cmake/Toolchain.cmake)
 include(cmake/Helpers.cmake)
@@ -15,6 +16,9 @@ weft_add_subdirectories(src/runtime src/interpreter src/arrays)
 if(TARGET weft_compiler AND TARGET weft_runtime_static)
     weft_add_subdirectories(src/bundler src/cli)
 endif()
+
+include(cmake/Package.cmake)
+include(cmake/WeftAddBundle.cmake)
 
 if(WEFT_TESTS)
     enable_testing()

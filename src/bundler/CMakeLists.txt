@@ -15,3 +15,12 @@ add_custom_command(
 
 weft_library(weft_bundler USES weft_compiler weft_bundle_writer)
 target_sources(weft_bundler PRIVATE identity.cpp)
+
+# libweft_compiler.so, behind compiler.h. It exports nothing of LLVM, or of any other C++.
+add_library(weft_compiler_shared SHARED library/compiler_api.cpp)
+set_target_properties(weft_compiler_shared PROPERTIES OUTPUT_NAME weft_compiler SOVERSION 1)
+target_compile_definitions(weft_compiler_shared PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(weft_compiler_shared PRIVATE weft_bundler weft_interpreter)
+target_include_directories(weft_compiler_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_options(weft_compiler_shared PRIVATE LINKER:--no-undefined
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/library/exports.map)

@@ -1,0 +1,47 @@
+# What users get: the same target names from find_package and from add_subdirectory, and the installed files.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+# Everything that is installed, and no test.
+add_custom_target(weft_product)
+file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+
+function(weft_publish target name)
+    get_target_property(type ${target} TYPE)
+    if(type STREQUAL EXECUTABLE)
+        add_executable(Weft::${name} ALIAS ${target})
+    else()
+        add_library(Weft::${name} ALIAS ${target})
+    endif()
+    set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+    add_dependencies(weft_product ${target})
+    if(WEFT_INSTALL)
+        install(TARGETS ${target} EXPORT WeftTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+    endif()
+endfunction()
+
+function(weft_pkg_config pc_name pc_description pc_libraries)
+    configure_file(cmake/weft.pc.in ${pc_name}.pc @ONLY)
+    if(WEFT_INSTALL)
+        install(FILES ${PROJECT_BINARY_DIR}/${pc_name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+    endif()
+endfunction()
+
+weft_publish(weft_runtime runtime)
+weft_publish(weft_runtime_static runtime_static)
+weft_pkg_config(weft "Runs Weft bundles on CPUs and GPUs" -lweft_runtime)
+if(TARGET weft)
+    weft_publish(weft weft)
+    weft_publish(weft_compiler_shared compiler)
+    weft_pkg_config(weft-compiler "Compiles Weft programs at run time" "-lweft_compiler -lweft_runtime")
+endif()
+
+if(WEFT_INSTALL)
+    set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Weft)
+    write_basic_package_version_file(WeftConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+    install(DIRECTORY include/weft DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+    install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+    install(EXPORT WeftTargets NAMESPACE Weft:: DESTINATION ${package_folder})
+    install(FILES cmake/WeftConfig.cmake cmake/WeftAddBundle.cmake ${PROJECT_BINARY_DIR}/WeftConfigVersion.cmake
+            DESTINATION ${package_folder})
+endif()
