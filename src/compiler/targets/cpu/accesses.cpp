@@ -4,6 +4,7 @@
 
 #include "compiler/targets/cpu/addresses.h"
 #include "compiler/targets/cpu/lookups.h"
+#include "compiler/targets/cpu/tables.h"
 #include "compiler/targets/cpu/vector_memory.h"
 
 namespace weft::cpu {
@@ -67,15 +68,18 @@ class Access {
         return code_.load(form, code_.select(*passes, address, block), storage_.alias_tag);
     }
 
+    /// Applies a varying guard to what was loaded without it.
+    Term zero_unless_guard(const Term& value) {
+        return context_.is_uniform(guard_) ? value : code_.select(context_.terms[guard_], value, zeros(value.form));
+    }
+
     Terms load_uniform() {
         const Form form = {storage_.element, is_per_lane_ ? context_.width : 0};
         const std::optional<Term> passes = any_passes();
         const Term first = start();
         Terms values;
         for (uint32_t i = 0; i < load_count(); ++i) {
-            const Term value = load_or_zeros(form, next(first, i), passes);
-            values.push_back(context_.is_uniform(guard_) ? value
-                                                         : code_.select(context_.terms[guard_], value, zeros(form)));
+            values.push_back(zero_unless_guard(load_or_zeros(form, next(first, i), passes)));
         }
         return values;
     }
@@ -96,6 +100,11 @@ class Access {
     Terms load_unguarded() {
         VectorMemory memory(context_, storage_, mask_);
         if (is_linear()) return memory.load(start(), stride_, load_count());
+        if (load_count() == 1) {
+            if (const std::optional<Term> value = load_from_small_table(context_, instruction_.buffer(), offset_)) {
+                return {zero_unless_guard(*value)};
+            }
+        }
         if (mask_.kind != Mask::Kind::MaybeNone && !is_per_lane_) {
             if (std::optional<Terms> values = load_without_gather(context_, instruction_, mask_)) return *values;
         }

@@ -131,6 +131,12 @@ std::optional<IndexedAddress> indexed_address(Context& context, const Storage& s
     return IndexedAddress{start_of(context, storage, sum), sum.spread[0].value, sum.spread[0].scale};
 }
 
+Term wrapped_offsets(Context& context, ir::Value offset, Element element) {
+    Sum sum = Splitter(context, false).split(offset);
+    sum.spread.insert(sum.spread.end(), sum.uniform.begin(), sum.uniform.end());
+    return total(context, sum.spread, element);
+}
+
 uint64_t alignment_of(const Context& context, ir::Value value) {
     constexpr uint64_t kEnough = 64;
     const ir::Facts& facts = context.facts[value];

@@ -22,6 +22,9 @@ struct IndexedAddress {
 
 std::optional<IndexedAddress> indexed_address(Context& context, const Storage& storage, ir::Value offset);
 
+/// The low bits of each lane's offset.
+Term wrapped_offsets(Context& context, ir::Value offset, Element element);
+
 /// A power of two that divides a uniform or linear value in lane 0.
 uint64_t alignment_of(const Context& context, ir::Value value);
 

@@ -19,6 +19,7 @@
 #include "compiler/targets/cpu/emit.h"
 #include "compiler/targets/cpu/link_image.h"
 #include "compiler/targets/cpu/llvm_backend.h"
+#include "compiler/targets/cpu/narrow_lanes.h"
 
 namespace weft::cpu {
 namespace {
@@ -40,6 +41,7 @@ void legalise(ir::Kernel& kernel, const Machine& machine) {
     passes::expand_maths(kernel, [](Op, Type) { return false; });
     expand_half_casts(kernel, machine);
     passes::expand_integer_ops(kernel);
+    narrow_lanes(kernel, machine);
     passes::remove_dead_code(kernel);
 }
 

@@ -5,7 +5,7 @@
 namespace weft::cpu {
 
 /// Loads from a varying offset without a gather, if it has a shape that allows that: a clamped or divided linear
-/// index, or any index into a table that fits a few registers. `mask` is not `MaybeNone`.
+/// index. `mask` is not `MaybeNone`.
 std::optional<Terms> load_without_gather(Context& context, const ir::Instruction& load, const Mask& mask);
 
 }  // namespace weft::cpu

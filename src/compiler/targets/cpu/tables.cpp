@@ -1,0 +1,87 @@
+#include "compiler/targets/cpu/tables.h"
+
+#include <algorithm>
+
+#include "compiler/targets/cpu/addresses.h"
+
+namespace weft::cpu {
+namespace {
+
+/// An instruction that picks each lane from a part of a table.
+struct Permute {
+    const char* intrinsic;
+    uint32_t lanes;
+    uint32_t entries;       ///< In a part. If this is twice `lanes`, the indices go between its two registers.
+    uint32_t most_entries;  ///< Beyond this many, a gather is faster than a permute for each part.
+};
+
+std::optional<Permute> permute_for(const Machine& machine, uint32_t element_bytes, uint32_t width) {
+    const uint32_t vector_bytes = std::min(machine.vector_bytes, element_bytes * width);
+    if (element_bytes == 1) {
+        if (!machine.is_x86) return Permute{"aarch64.neon.tbl1.v16i8", 16, 16, 64};
+        if (vector_bytes == 64) return Permute{"x86.avx512.pshuf.b.512", 64, 16, 256};
+        return vector_bytes == 32 ? Permute{"x86.avx2.pshuf.b", 32, 16, 128}
+                                  : Permute{"x86.ssse3.pshuf.b.128", 16, 16, 64};
+    }
+    if (element_bytes == 2 && machine.has_mask_registers) return Permute{"x86.avx512.vpermi2var.hi.512", 32, 64, 256};
+    if (element_bytes == 4 && machine.has_mask_registers) return Permute{"x86.avx512.vpermi2var.d.512", 16, 32, 64};
+    if (element_bytes == 4 && machine.has_gather) return Permute{"x86.avx2.permd", 8, 8, 16};
+    return std::nullopt;
+}
+
+class Table {
+  public:
+    Table(Function& code, const Storage& storage, uint32_t size, const Permute& permute)
+        : code_(code), storage_(storage), size_(size), permute_(permute) {}
+
+    /// Looks among the `span` entries from `first`, by as many of the indices' low bits as tell those apart.
+    Term look_up(const Term& indices, uint32_t first, uint32_t span) {
+        if (span == permute_.entries) return look_up_part(indices, first);
+        const uint32_t half = span / 2;
+        Term lower = look_up(indices, first, half);
+        if (first + half >= size_) return lower;
+        const Term upper = look_up(indices, first + half, half);
+        return code_.select(code_.binary("icmp eq", code_.binary("and", indices, half), 0), lower, upper);
+    }
+
+  private:
+    Term look_up_part(const Term& indices, uint32_t first) {
+        const Element element = indices.element();
+        const auto entries = [&](uint32_t start, uint32_t count) {
+            return code_.load({element, count}, code_.advance(storage_.pointer, element, i64(start)),
+                              storage_.alias_tag);
+        };
+        const Term low = entries(first, std::min(permute_.entries, permute_.lanes));
+        if (permute_.entries > permute_.lanes) {
+            const Term high = first + permute_.lanes < size_ ? entries(first + permute_.lanes, permute_.lanes) : low;
+            return code_.intrinsic(indices.form, permute_.intrinsic, {low, indices, high});
+        }
+        // A byte shuffle works within each 16 bytes, and gives 0 for a large index.
+        const Term repeated = code_.shuffle(low, permute_.lanes, [&](int64_t lane) { return lane % permute_.entries; });
+        const Term within = element == Element::I8 ? code_.binary("and", indices, permute_.entries - 1) : indices;
+        return code_.intrinsic(indices.form, permute_.intrinsic, {repeated, within});
+    }
+
+    Function& code_;
+    const Storage& storage_;
+    const uint32_t size_;
+    const Permute permute_;
+};
+
+}  // namespace
+
+std::optional<Term> load_from_small_table(Context& context, ir::BufferId buffer, ir::Value offset) {
+    Function& code = context.code;
+    const Storage& storage = context.buffers[buffer];
+    const uint32_t size = context.kernel.buffers[buffer].size;
+    const std::optional<Permute> permute = permute_for(context.machine, bytes_of(storage.element), context.width);
+    if (!permute || storage.padding == 0 || storage.pitch != 1 || size > permute->most_entries) return std::nullopt;
+
+    const Form form = {storage.element, context.width};
+    Table table(code, storage, size, *permute);
+    const Term indices = wrapped_offsets(context, offset, form.as_integer().element);
+    const auto look_up = [&](const Term& piece) { return table.look_up(piece, 0, permute->most_entries); };
+    return code.bitcast(code.in_pieces(indices, permute->lanes, look_up), form);
+}
+
+}  // namespace weft::cpu

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "compiler/targets/cpu/context.h"
+
+namespace weft::cpu {
+
+/// Loads from a varying offset by permuting registers, if a few of them hold the whole buffer.
+std::optional<Term> load_from_small_table(Context& context, ir::BufferId buffer, ir::Value offset);
+
+}  // namespace weft::cpu
