@@ -11,6 +11,7 @@
 #include "compiler/passes/unroll_loops.h"
 #include "compiler/targets/ptx/arithmetic.h"
 #include "compiler/targets/ptx/function.h"
+#include "compiler/targets/ptx/overlap_loads.h"
 #include "compiler/targets/ptx/split_offsets.h"
 #include "compiler/targets/ptx/subgroups.h"
 
@@ -45,6 +46,8 @@ void legalise(ir::Kernel& kernel) {
     specialise(kernel);
     passes::unroll_loops(kernel, kUnrollBudget);  // First: it gives the next two their constant offsets.
     passes::simplify(kernel);
+    passes::hoist_invariants(kernel);  // So that only loads that change with the turn count below.
+    overlap_loads(kernel);
     passes::merge_accesses(kernel, passes::Merge::AlignedPieces);
     // The machine's float atomics flush subnormals, and ours for `min` and `max` do not skip a NaN.
     if (kernel.strict_float) passes::float_atomics_to_loops(kernel);

@@ -1,0 +1,55 @@
+"""The error bounds that docs/maths.md gives for CUDA. `pytest -s` prints what was measured."""
+
+import numpy as np
+import pytest
+
+COUNT = 1 << 20
+RANDOM = np.random.default_rng(0)
+POSITIVE = np.exp(RANDOM.uniform(-40, 40, COUNT))
+SIGNED = RANDOM.permutation(POSITIVE) * RANDOM.choice([-1, 1], COUNT)
+MODERATE = RANDOM.uniform(-10, 10, COUNT)
+
+# The expression, its reference, x, y, and the bound in units of the last place.
+FUNCTIONS = {
+    "x / y": (np.divide, SIGNED, POSITIVE, 2),
+    "sqrt(x)": (lambda x, _: np.sqrt(x), POSITIVE, POSITIVE, 2),
+    "rsqrt(x)": (lambda x, _: 1 / np.sqrt(x), POSITIVE, POSITIVE, 2),
+    "exp(x)": (lambda x, _: np.exp(x), MODERATE * 8.7, POSITIVE, 4),
+    "log(x)": (lambda x, _: np.log(x), np.where(MODERATE > 0, POSITIVE, -MODERATE / 5), POSITIVE, 4),
+    "pow(x, y)": (np.power, np.abs(MODERATE) + 0.01, MODERATE[::-1], 4),
+    "sin(x)": (lambda x, _: np.sin(x), np.where(MODERATE > 0, SIGNED, MODERATE), POSITIVE, 4),
+    "cos(x)": (lambda x, _: np.cos(x), np.where(MODERATE > 0, SIGNED, MODERATE), POSITIVE, 4),
+    "tanh(x)": (lambda x, _: np.tanh(x), MODERATE * np.minimum(POSITIVE, 1), POSITIVE, 4),
+    "atan2(x, y)": (np.arctan2, MODERATE, MODERATE[::-1], 4),
+}
+
+on_cuda = pytest.mark.parametrize("device", ["cuda"], indirect=True)
+
+
+def evaluate(weft, device, text, x, y):
+    kind = f"f{8 * x.itemsize}"
+    source = f"""kernel maths(a: {kind}[N], b: {kind}[N]) -> (dst: {kind}[N]) grid(ceil_div(N, 256)) group(256) {{
+        let x = a[global_id.x];
+        let y = b[global_id.x];
+        dst[global_id.x] = {text};
+    }}"""
+    return weft.compute(source, {"a": x, "b": y}, device=device)["dst"]
+
+
+@on_cuda
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("text", FUNCTIONS)
+def test_error_is_within_its_bound(weft, device, text, dtype):
+    reference, x, y, bound = FUNCTIONS[text]
+    x, y = x.astype(dtype), y.astype(dtype)
+    exact = reference(x.astype(np.longdouble), y.astype(np.longdouble))
+    error = np.max(np.abs(evaluate(weft, device, text, x, y) - exact) / np.spacing(np.abs(exact).astype(dtype)))
+    print(f"{text} on {dtype.__name__}: {error:.2f} ulp")
+    assert error <= bound
+
+
+@on_cuda
+def test_exp_at_its_ends(weft, device):
+    x = np.array([-np.inf, -3.4e38, -1e30, -200, 0, 89, 1e30, 3.4e38, np.inf, np.nan], np.float32)
+    expected = [0, 0, 0, 0, 1, np.inf, np.inf, np.inf, np.inf, np.nan]
+    np.testing.assert_array_equal(evaluate(weft, device, "exp(x)", x, x), expected)
