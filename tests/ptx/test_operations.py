@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from operations import PROGRAMS
+from ptx.operations import PROGRAMS
 
 
 def differences(program, got, expected):
     for output, rows in program.rows.items():
         for text, mine, right in zip(rows, got[output], expected[output], strict=True):
-            wrong = (mine != right) & ((mine == mine) | (right == right))  # noqa: PLR0124
+            wrong = (mine != right) & ((mine == mine) | (right == right))
             if mine.dtype.kind == "f" and not text.startswith(("min", "max")):  # These may give either zero.
                 wrong |= (right == 0) & (np.signbit(mine) != np.signbit(right))
             for at in np.flatnonzero(wrong)[:1]:

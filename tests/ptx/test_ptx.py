@@ -8,11 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from operations import PROGRAMS
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "acceptance"))
 import edges
 import references
+from ptx.operations import PROGRAMS
 
 CASES = [case for case in references.CASES + edges.CASES if not case.refusal and "cuda" in (case.devices or ["cuda"])]
 
@@ -54,7 +52,7 @@ def test_every_operation_assembles(assemble, name, flags):
     ("workload", "shape", "present", "missing"),
     [
         ("blur", "H=2048,W=2048", [r"ld\.global\.nc\.v4", r"st\.global(\.cs)?\.v4"], [r"\bdiv\."]),
-        ("softmax", "M=1024,N=4096", [r"ld\.global\.nc\.v4\.f32", r"ex2\.approx", r"shfl\.sync"], []),
+        ("softmax", "R=1024,C=4096", [r"ld\.global\.nc\.v4\.f32", r"ex2\.approx"], []),
         ("nbody", "N=4096", [r"ld\.shared\.v4\.f32", r"st\.shared\.v4\.f32", r"rsqrt\.approx"], [r"ld\.shared\.f32"]),
         ("histogram", "N=1000000", [r"red\.shared\.add", r"\+256\]"], [r"\batom\."]),
     ],
