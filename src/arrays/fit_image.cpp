@@ -33,6 +33,7 @@ bool channels_first(const Signature& signature, int64_t image_height) {
     const auto begins = [](const Extent& extent, std::string_view letters) {
         return extent.text.find_first_of(letters) == 0;
     };
+    if (begins(first, "Hh")) return false;
     return last.constant || begins(last, "Ww") || begins(signature.extents[1], "Hh") ||
            (begins(first, "Cc") && !begins(last, "Cc"));
 }
