@@ -177,10 +177,10 @@ TEST(Messages, ShowTheLineWithACaret) {
     const auto program = check("const \u03c3 = 1;\n\tconst \u03c4 = sqr(2.0);");
     ASSERT_FALSE(program);
     EXPECT_EQ(program.error().message,
-              "p.weft:2:12: error: `sqr` is not defined\n"
+              "p.weft:2:12: error: 'sqr' is not defined\n"
               "  \tconst \u03c4 = sqr(2.0);\n"
               "  \t          ^\n"
-              "  help: did you mean `sqrt`?");
+              "  help: did you mean 'sqrt'?");
 }
 
 TEST(Check, EveryPrefixOfAProgramPassesOrIsRefusedWithAPlace) {

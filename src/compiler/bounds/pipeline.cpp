@@ -80,7 +80,9 @@ size_t axis_of(const Stage& stage, Expr variable) {
 }
 
 bool is_free(const Stage& stage, size_t axis) {
-    return std::find(stage.variables.begin(), stage.variables.end(), places_of(stage)[axis]) != stage.variables.end();
+    const Expr place = places_of(stage)[axis];
+    return std::find(stage.variables.begin(), stage.variables.end(), place) != stage.variables.end() &&
+           axis_of(stage, place) == axis;
 }
 
 }  // namespace weft

@@ -73,7 +73,7 @@ inline bool is_given(const Stage& stage) { return stage.kind == StageKind::Input
 
 /// The axis on which a stage's variable stands.
 size_t axis_of(const Stage& stage, Expr variable);
-/// Whether a variable stands on the axis: always, in a `Pure` stage.
+/// Whether the axis is a variable's first place: always, in a `Pure` stage.
 bool is_free(const Stage& stage, size_t axis);
 /// What stands on each axis: a `Pure` stage's variables, or an update's site.
 inline const ExprList& places_of(const Stage& stage) {

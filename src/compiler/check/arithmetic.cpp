@@ -22,13 +22,13 @@ void require_domain(Op op, Type type, Site site) {
         return;
     }
     const std::string_view wanted = needs_floats(op) ? "floats" : needs_integers(op) ? "integers" : "numbers";
-    fail(site.location, fmt::format("`{}` takes {}, not {}", site.spelling, wanted, name_of(type)),
-         fmt::format("cast first: `{}(...)`", needs_floats(op) ? "f32" : "i32"));
+    fail(site.location, fmt::format("'{}' takes {}, not {}", site.spelling, wanted, name_of(type)),
+         fmt::format("cast first: '{}(...)'", needs_floats(op) ? "f32" : "i32"));
 }
 
 std::string range_of(Type type) {
-    if (is_float(type)) return "use a wider type, or `inf`";
-    return fmt::format("{} holds {} to {}; a cast from another type wraps, as in `u32(i32(-1))`", name_of(type),
+    if (is_float(type)) return "use a wider type, or 'inf'";
+    return fmt::format("{} holds {} to {}; a cast from another type wraps, as in 'u32(i32(-1))'", name_of(type),
                        Scalar::lowest(type).to_string(), Scalar::highest(type).to_string());
 }
 
@@ -62,14 +62,14 @@ Id Arithmetic::convert(const Value& value, Type type, std::string_view what) {
     if (can_become(value, type)) return materialise(value, type);
     const std::string found = value.number ? value.number->to_string() : std::string(name_of(likely_type(value)));
     fail(value.location, fmt::format("{} must be {}, but this is {}", what, name_of(type), found),
-         type == Type::Bool ? "compare it: `... != 0`" : fmt::format("cast it: `{}(...)`", name_of(type)));
+         type == Type::Bool ? "compare it: '... != 0'" : fmt::format("cast it: '{}(...)'", name_of(type)));
 }
 
 Id Arithmetic::integer(const Value& value, std::string_view what) {
     const Type type = likely_type(value);
     if (!is_integer(type)) {
         fail(value.location, fmt::format("{} must be an integer, but this is {}", what, name_of(type)),
-             "cast it: `i32(...)`");
+             "cast it: 'i32(...)'");
     }
     return typed(value);
 }
@@ -103,8 +103,8 @@ std::optional<Type> Arithmetic::shared_type(const Values& operands, Site site) c
     const Type b = likely_type(operands.back());
     const bool first_wins = rank(a) >= rank(b);
     fail(site.location,
-         fmt::format("`{}` mixes {} and {}", site.spelling, shown(operands.front()), shown(operands.back())),
-         fmt::format("types never convert by themselves: cast the {} with `{}(...)`", name_of(first_wins ? b : a),
+         fmt::format("'{}' mixes {} and {}", site.spelling, shown(operands.front()), shown(operands.back())),
+         fmt::format("types never convert by themselves: cast the {} with '{}(...)'", name_of(first_wins ? b : a),
                      name_of(first_wins ? a : b)));
 }
 
@@ -205,7 +205,7 @@ Value Arithmetic::cast(const Value& value, Type type, Location location) {
 }
 
 Value Arithmetic::saturate(const Value& value, Type type, Location location) {
-    if (!is_integer(type)) fail(location, "`saturate` converts to an integer type", "use `clamp` and a cast");
+    if (!is_integer(type)) fail(location, "'saturate' converts to an integer type", "use 'clamp' and a cast");
     const Scalar low = Scalar::lowest(type);
     const Scalar high = Scalar::highest(type);
     if (const auto& number = value.number) {
@@ -231,7 +231,7 @@ Value Arithmetic::bitcast(const Value& value, Type type, Location location) {
     if (value.number && value.number->is_float && bits_of(type) == 64) from = Type::F64;
     if (from == Type::Bool || type == Type::Bool || bits_of(from) != bits_of(type)) {
         fail(location,
-             fmt::format("`bitcast` needs two number types of one size, not {} and {}", name_of(from), name_of(type)),
+             fmt::format("'bitcast' needs two number types of one size, not {} and {}", name_of(from), name_of(type)),
              "cast to the right size first");
     }
     return {location, emit(Op::Bitcast, type, {materialise(value, from)}, location)};

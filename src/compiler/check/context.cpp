@@ -39,7 +39,7 @@ Context::Step::Step(Context& context, Location location) : context_(context) {
     }
     if (++context.steps_ > kMaxSteps) {
         fail(location, fmt::format("the program is too large: unrolled and inlined, it passes {} steps", kMaxSteps),
-             "use a loop or a reduction in place of `const for` or repeated calls");
+             "use a loop or a reduction in place of 'const for' or repeated calls");
     }
     ++context.depth_;
 }
@@ -57,7 +57,7 @@ Context::Activation::Activation(Context& context, const ast::Routine& routine, L
 
 Symbol& Context::resolve(Symbol& symbol, Location use) {
     if (symbol.kind != Symbol::Kind::Unresolved) return symbol;
-    if (!symbol.defined) fail(use, fmt::format("`{}` depends on itself", symbol.definition->targets[0].text));
+    if (!symbol.defined) fail(use, fmt::format("'{}' depends on itself", symbol.definition->targets[0].text));
     symbol.defined = false;
     symbol = constant(*symbol.definition, *symbol.home);
     return symbol;
@@ -66,7 +66,7 @@ Symbol& Context::resolve(Symbol& symbol, Location use) {
 Symbol Context::constant(const ast::Statement& statement, Scope& scope) {
     const Step step(*this, statement.location);
     const ast::Expression& name = statement.targets[0];
-    const std::string what = fmt::format("`{}`", name.text);
+    const std::string what = fmt::format("'{}'", name.text);
     const auto& type = statement.type;
     const auto evaluator = std::make_unique<ConstantEvaluator>(*this, scope);
     if (!type || !type->shape) {
@@ -103,12 +103,12 @@ std::vector<int32_t> Context::constant_shape(const std::vector<ast::Quoted>& sha
 }
 
 void Context::unroll(const ast::Range& range, Scope*& scope, FunctionRef<void()> body) {
-    const int64_t begin = constant_integer(range.begin, *scope, "the start of a `const for`");
-    const int64_t end = constant_integer(range.end, *scope, "the end of a `const for`");
-    const int64_t stride = range.step ? constant_integer(*range.step, *scope, "the step of a `const for`") : 1;
-    if (stride <= 0) fail(range.step->location, "a step must be positive", "`rev(a..b)` runs backwards");
+    const int64_t begin = constant_integer(range.begin, *scope, "the start of a 'const for'");
+    const int64_t end = constant_integer(range.end, *scope, "the end of a 'const for'");
+    const int64_t stride = range.step ? constant_integer(*range.step, *scope, "the step of a 'const for'") : 1;
+    if (stride <= 0) fail(range.step->location, "a step must be positive", "'rev(a..b)' runs backwards");
     if (end - begin > kMaxUnrolled * stride) {
-        fail(range.end.location, fmt::format("a `const for` is unrolled at most {} times", kMaxUnrolled),
+        fail(range.end.location, fmt::format("a 'const for' is unrolled at most {} times", kMaxUnrolled),
              "use a loop or a reduction");
     }
     for (int64_t i = begin; i < end; i += stride) {
@@ -126,7 +126,7 @@ std::vector<const ast::Expression*> list_elements(const ast::Expression& list, s
         if (is_list) fail(list.location, "expected one element here, not a list");
         return {&list};
     }
-    if (!is_list) fail(list.location, fmt::format("expected a list of {} here", shape[0]), "write `[a, b, ...]`");
+    if (!is_list) fail(list.location, fmt::format("expected a list of {} here", shape[0]), "write '[a, b, ...]'");
     if (list.operands.size() != static_cast<size_t>(shape[0])) {
         fail(list.location,
              fmt::format("this list has {} items, but the type says {}", list.operands.size(), shape[0]));

@@ -30,11 +30,11 @@ const ir::Instruction* first_cooperation(const ir::Instruction& control) {
     const bool is_loop = control.op != Op::If && !culprit;
     const std::string_view name = info_of(cooperation.op).name;
     fail(culprit ? culprit : control.location,
-         fmt::format("the threads of a group may {}, so they may not all reach the `{}` on line {}",
+         fmt::format("the threads of a group may {}, so they may not all reach the '{}' on line {}",
                      is_loop ? "run this loop different numbers of times" : "disagree on this branch", name,
                      cooperation.location.line),
          is_loop ? "give the loop bounds that the whole group shares, and test the thread's own part inside it"
-                 : fmt::format("let every thread reach the `{}`: branch around the work, not around it", name));
+                 : fmt::format("let every thread reach the '{}': branch around the work, not around it", name));
 }
 
 /// All that a loop of uneven length carries is uneven too. These are the facts if this one loop were even.

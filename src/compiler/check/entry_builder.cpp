@@ -14,7 +14,7 @@ namespace weft::check {
 StageId EntryBuilder::add(graph::Stage stage) {
     if (stages.size() == kMaxStages) {
         fail(stage.location, fmt::format("a pipeline has at most {} stages and updates", kMaxStages),
-             "use an update with a range in place of `const for`");
+             "use an update with a range in place of 'const for'");
     }
     if (stage.kind == graph::StageKind::Pure || stage.border == graph::Border::With) {
         require_shallow(stage.value, stage.location);

@@ -17,23 +17,23 @@ using Kind = Expression::Kind;
 [[noreturn]] void refuse_as_scalar(const Expression& expression) {
     if (expression.kind == Kind::List) {
         fail(expression.location, "a list can only fill an array whose type is written out",
-             "write `const TAPS: f32[3] = [...];`");
+             "write 'const TAPS: f32[3] = [...];'");
     }
     if (expression.kind == Kind::UpTo) {
-        fail(expression.location, "`..` cuts an array to a shape, and cannot read an element",
-             "name the cut with `let`, or pass it to a pipeline or a kernel");
+        fail(expression.location, "'..' cuts an array to a shape, and cannot read an element",
+             "name the cut with 'let', or pass it to a pipeline or a kernel");
     }
-    fail(expression.location, "a string can only be the first argument of `print`");
+    fail(expression.location, "a string can only be the first argument of 'print'");
 }
 
 [[noreturn]] void refuse_outside_kernel(const Builtin& builtin, Location location) {
     fail(location,
-         fmt::format("`{}` can be used only in the body of a kernel, and in the fns that it calls", builtin.name));
+         fmt::format("'{}' can be used only in the body of a kernel, and in the fns that it calls", builtin.name));
 }
 
 Type type_argument(const Expression& argument) {
     const auto type = argument.kind == Kind::Name ? language_type(argument.text) : std::nullopt;
-    if (!type) fail(argument.location, "expected a type here, such as `u8`");
+    if (!type) fail(argument.location, "expected a type here, such as 'u8'");
     return *type;
 }
 
@@ -42,8 +42,8 @@ Type type_argument(const Expression& argument) {
 void require_arguments(const Expression& call, size_t count, std::string_view usage) {
     if (call.operands.size() == count) return;
     fail(call.location,
-         fmt::format("`{}` takes {} argument{}, not {}", call.text, count, count == 1 ? "" : "s", call.operands.size()),
-         fmt::format("write `{}({})`", call.text, usage));
+         fmt::format("'{}' takes {} argument{}, not {}", call.text, count, count == 1 ? "" : "s", call.operands.size()),
+         fmt::format("write '{}({})'", call.text, usage));
 }
 
 std::string parameter_names(const ast::Routine& routine) {
@@ -80,17 +80,17 @@ std::string Evaluator::remedy_for_unknown(const std::string& name) const {
     std::vector<std::string_view> candidates = scope_->visible_names();
     for (const std::string_view builtin : builtin_names()) candidates.push_back(builtin);
     const std::string_view closest = closest_name(name, candidates);
-    return closest.empty() ? "" : fmt::format("did you mean `{}`?", closest);
+    return closest.empty() ? "" : fmt::format("did you mean '{}'?", closest);
 }
 
 Symbol& Evaluator::symbol_named(const std::string& name, Location use) {
     if (Symbol* symbol = find(name, use)) return *symbol;
     if (find_builtin(name) != nullptr || language_type(name)) {
         const std::string remedy = remedy_for_unknown(name);
-        fail(use, fmt::format("`{}` is a built-in, and cannot be used like this", name),
+        fail(use, fmt::format("'{}' is a built-in, and cannot be used like this", name),
              remedy.starts_with("did") ? "" : remedy);
     }
-    fail(use, fmt::format("`{}` is not defined", name), remedy_for_unknown(name));
+    fail(use, fmt::format("'{}' is not defined", name), remedy_for_unknown(name));
 }
 
 std::string Evaluator::member_name(const std::string& family, const Expression& index) {
@@ -134,9 +134,9 @@ Value Evaluator::name(const Expression& expression, const std::string& text) {
         default: break;
     }
     if (symbol.is_graph_scalar()) return {at, named_scalar(symbol, expression)};
-    fail(at, fmt::format("`{}` is {}, not a scalar", text, symbol.description()),
-         symbol.routine != nullptr ? fmt::format("call it: `{}(...)`", text)
-                                   : fmt::format("give it subscripts: `{}[...]`", text));
+    fail(at, fmt::format("'{}' is {}, not a scalar", text, symbol.description()),
+         symbol.routine != nullptr ? fmt::format("call it: '{}(...)'", text)
+                                   : fmt::format("give it subscripts: '{}[...]'", text));
 }
 
 Value Evaluator::field(const Expression& expression) {
@@ -144,13 +144,13 @@ Value Evaluator::field(const Expression& expression) {
     const Builtin* builtin = owner.kind == Kind::Name ? builtin_of(owner) : nullptr;
     if (builtin == nullptr || builtin->kind != Builtin::Kind::Thread) {
         if (owner.kind == Kind::Name) symbol_named(owner.text, owner.location);
-        fail(expression.location, fmt::format("this has no field `{}`", expression.text),
-             "only `global_id`, `local_id`, `group_id`, `group_size` and `grid_size` have fields");
+        fail(expression.location, fmt::format("this has no field '{}'", expression.text),
+             "only 'global_id', 'local_id', 'group_id', 'group_size' and 'grid_size' have fields");
     }
     const size_t axis = expression.text.size() == 1 ? std::string_view("xyz").find(expression.text) : 3;
     if (axis >= 3) {
-        fail(expression.location, fmt::format("`{}` has no field `{}`", owner.text, expression.text),
-             "the fields are `x`, `y` and `z`");
+        fail(expression.location, fmt::format("'{}' has no field '{}'", owner.text, expression.text),
+             "the fields are 'x', 'y' and 'z'");
     }
     return {expression.location, thread_value(*builtin, owner, static_cast<uint32_t>(axis))};
 }
@@ -159,9 +159,9 @@ void Evaluator::require_rank(const Expression& index, std::string_view array, si
     const size_t count = index.operands.size() - 1;
     if (count == rank) return;
     fail(index.location,
-         fmt::format("`{}` has {} {}, but here it has {} subscript{}", array, rank, rank == 1 ? "axis" : "axes", count,
+         fmt::format("'{}' has {} {}, but here it has {} subscript{}", array, rank, rank == 1 ? "axis" : "axes", count,
                      count == 1 ? "" : "s"),
-         rank > count && count > 0 ? "put all subscripts in one pair of brackets: `a[y, x]`" : "");
+         rank > count && count > 0 ? "put all subscripts in one pair of brackets: 'a[y, x]'" : "");
 }
 
 Ids Evaluator::subscripts(const Expression& index, std::string_view array, size_t rank) {
@@ -176,11 +176,11 @@ Value Evaluator::unary(const Expression& expression) {
     const Value operand = value(expression.operands[0]);
     const Type type = likely_type(operand);
     if (which == Operator::LogicalNot && type != Type::Bool) {
-        fail(expression.location, fmt::format("`!` takes a bool, not {}", name_of(type)),
-             "`~` flips an integer's bits, and `== 0` tests a number");
+        fail(expression.location, fmt::format("'!' takes a bool, not {}", name_of(type)),
+             "'~' flips an integer's bits, and '== 0' tests a number");
     }
     if (which == Operator::Complement && type == Type::Bool) {
-        fail(expression.location, "`~` takes integers, not bool", "`!` negates a bool");
+        fail(expression.location, "'~' takes integers, not bool", "'!' negates a bool");
     }
     return apply(info_of(which).op, {operand}, {info_of(which).spelling, expression.location});
 }
@@ -214,7 +214,7 @@ Value Evaluator::chain(const Expression& expression) {
 
 Value Evaluator::call_with_value(const Expression& expression) {
     if (auto result = call(expression)) return *std::move(result);
-    fail(expression.location, fmt::format("`{}` gives no value", expression.text), "call it as a statement");
+    fail(expression.location, fmt::format("'{}' gives no value", expression.text), "call it as a statement");
 }
 
 std::optional<Value> Evaluator::call(const Expression& call) {
@@ -226,7 +226,7 @@ std::optional<Value> Evaluator::call(const Expression& call) {
     const auto type = scope_->find(call.text) == nullptr ? language_type(call.text) : std::nullopt;
     if (builtin == nullptr && !type) return call_user(symbol_named(call.text, call.location), call);
     if (!call.ranges.empty()) {
-        fail(call.location, fmt::format("`{}` is not a reduction", call.text),
+        fail(call.location, fmt::format("'{}' is not a reduction", call.text),
              "the reductions are sum, product, min, max, any, all, argmin and argmax");
     }
     if (type) {
@@ -241,13 +241,13 @@ std::optional<Value> Evaluator::call(const Expression& call) {
 
 std::optional<Value> Evaluator::call_user(const Symbol& callee, const Expression& call) {
     if (callee.kind == Symbol::Kind::Entry) {
-        fail(call.location, fmt::format("`{}` is {}, so it cannot be called here", call.text, callee.description()),
-             fmt::format("a pipeline can call it in a statement of its own: `let result = {}(...);`", call.text));
+        fail(call.location, fmt::format("'{}' is {}, so it cannot be called here", call.text, callee.description()),
+             fmt::format("a pipeline can call it in a statement of its own: 'let result = {}(...);'", call.text));
     }
     if (callee.kind != Symbol::Kind::Function || !call.ranges.empty()) {
         const bool hides = find_builtin(call.text) != nullptr || language_type(call.text);
         fail(call.location,
-             fmt::format("`{}` is {}, not a {}", call.text, callee.description(),
+             fmt::format("'{}' is {}, not a {}", call.text, callee.description(),
                          call.ranges.empty() ? "function" : "reduction"),
              hides ? fmt::format("the name on line {} hides the built-in: rename it", callee.location.line)
                    : std::string(callee.is_array() ? "subscripts go in square brackets" : ""));
@@ -257,7 +257,7 @@ std::optional<Value> Evaluator::call_user(const Symbol& callee, const Expression
     Ids arguments;
     for (const ast::Parameter& parameter : routine.inputs) {
         arguments.push_back(value_as(call.operands[arguments.size()], parameter.type.element,
-                                     fmt::format("`{}` of `{}`", parameter.name.text, call.text)));
+                                     fmt::format("'{}' of '{}'", parameter.name.text, call.text)));
     }
     const auto result = call_function(callee, arguments, call.location);
     return result ? std::optional(Value{call.location, *result}) : std::nullopt;
@@ -270,12 +270,12 @@ Value Evaluator::call_builtin(const Builtin& builtin, const Expression& call) {
         case Builtin::Kind::Saturate: return saturate(value(operands[0]), type_argument(operands[1]), call.location);
         case Builtin::Kind::Bitcast: return bitcast(value(operands[0]), type_argument(operands[1]), call.location);
         case Builtin::Kind::Extend:
-            fail(call.location, fmt::format("`{}` gives an array, not a scalar", call.text),
-                 fmt::format("a pipeline can name it: `let img = {}(...);`", call.text));
+            fail(call.location, fmt::format("'{}' gives an array, not a scalar", call.text),
+                 fmt::format("a pipeline can name it: 'let img = {}(...);'", call.text));
         case Builtin::Kind::Infinity:
         case Builtin::Kind::NotANumber:
         case Builtin::Kind::Thread:
-            fail(call.location, fmt::format("`{}` is not a function", call.text), "leave out the parentheses");
+            fail(call.location, fmt::format("'{}' is not a function", call.text), "leave out the parentheses");
         default: break;
     }
     if (builtin.arguments == 0 && operands.size() < 2) require_arguments(call, 2, builtin.usage);
@@ -295,8 +295,8 @@ Value Evaluator::arithmetic_builtin(const Builtin& builtin, const Values& argume
         case Builtin::Kind::Lerp: {
             for (const Value& argument : arguments) {
                 if (!argument.is_typed() || is_float(type_of(argument.id))) continue;
-                fail(argument.location, fmt::format("`lerp` takes floats, not {}", name_of(type_of(argument.id))),
-                     "cast first: `f32(...)`");
+                fail(argument.location, fmt::format("'lerp' takes floats, not {}", name_of(type_of(argument.id))),
+                     "cast first: 'f32(...)'");
             }
             return two(Op::Add, arguments[0], two(Op::Mul, two(Op::Sub, arguments[1], arguments[0]), arguments[2]));
         }
@@ -312,8 +312,8 @@ Value Evaluator::arithmetic_builtin(const Builtin& builtin, const Values& argume
 }
 
 Value Evaluator::reduction(const Expression& call) {
-    fail(call.location, fmt::format("a reduction such as `{}` can stand only in the body of a pipeline", call.text),
-         "a kernel or a `fn` can use a `var` and a `for` loop");
+    fail(call.location, fmt::format("a reduction such as '{}' can stand only in the body of a pipeline", call.text),
+         "a kernel or a 'fn' can use a 'var' and a 'for' loop");
 }
 
 Id Evaluator::thread_value(const Builtin& builtin, const Expression& name, std::optional<uint32_t> /*axis*/) {

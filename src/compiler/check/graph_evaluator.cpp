@@ -54,10 +54,10 @@ Id GraphEvaluator::emit(Op op, Type type, Ids operands, Location location) {
 
 void GraphEvaluator::refuse_dependence(const std::string& name, const Symbol& symbol, Location location) const {
     if (allowed_ == Allowed::Constants) {
-        fail(location, fmt::format("a constant is needed here, but `{}` is known only at run time", name),
-             "use literals, `const`s and the variables of `const for`");
+        fail(location, fmt::format("a constant is needed here, but '{}' is known only at run time", name),
+             "use literals, 'const's and the variables of 'const for'");
     }
-    fail(location, fmt::format("this must be known before the run, but `{}` is {}", name, symbol.description()),
+    fail(location, fmt::format("this must be known before the run, but '{}' is {}", name, symbol.description()),
          "use dimensions, scalar parameters and constants");
 }
 
@@ -74,12 +74,12 @@ Value GraphEvaluator::read(const ast::Expression& index) {
     const Symbol& symbol = symbol_named(*name, index.location);
     if (symbol.kind != Symbol::Kind::Table) {
         if (symbol.is_array()) refuse_dependence(*name, symbol, index.location);
-        fail(index.location, fmt::format("`{}` is {}, not an array", *name, symbol.description()));
+        fail(index.location, fmt::format("'{}' is {}, not an array", *name, symbol.description()));
     }
     const Table& table = *symbol.table;
     const Expr element = read_table(entry_, table, subscripts(index, *name, table.shape.size()), index.location);
     if (allowed_ == Allowed::Constants && !exprs_.constant_of(element)) {
-        fail(index.location, fmt::format("this reads the table `{}` outside its shape", *name));
+        fail(index.location, fmt::format("this reads the table '{}' outside its shape", *name));
     }
     return {index.location, element};
 }
@@ -122,7 +122,7 @@ Expr signature_integer(Context& context, EntryBuilder& entry, Scope& scope, cons
 
 Expr signature_condition(Context& context, EntryBuilder& entry, Scope& scope, const ast::Expression& expression) {
     GraphEvaluator evaluator(context, entry, scope, Allowed::Signature);
-    return plannable(entry, evaluator.condition(expression), expression.location, "a `where` condition");
+    return plannable(entry, evaluator.condition(expression), expression.location, "a 'where' condition");
 }
 
 Expr signature_extent(Context& context, EntryBuilder& entry, Scope& scope, const ast::Expression& expression,

@@ -18,10 +18,10 @@ using Kind = Symbol::Kind;
 void declare_parameter(Instance& instance, const ast::Parameter& syntax, bool is_output) {
     const ast::Name& name = syntax.name;
     if (!syntax.type.shape && (is_output || syntax.inout)) {
-        fail(syntax.type.location, fmt::format("`{}` is written, so it must be an array", name.text),
-             fmt::format("`{}[]` holds one element", name_of(syntax.type.element)));
+        fail(syntax.type.location, fmt::format("'{}' is written, so it must be an array", name.text),
+             fmt::format("'{}[]' holds one element", name_of(syntax.type.element)));
     }
-    if (is_output && syntax.inout) fail(name.location, "an `inout` array belongs among the inputs, before `->`");
+    if (is_output && syntax.inout) fail(name.location, "an 'inout' array belongs among the inputs, before '->'");
     constexpr Kind kKinds[] = {Kind::Parameter, Kind::Input, Kind::Output, Kind::InOut};
     Role role = syntax.type.shape ? Role::Input : Role::Scalar;
     if (is_output || syntax.inout) role = is_output ? Role::Output : Role::InOut;
@@ -53,9 +53,9 @@ Expr extent_value(Instance& instance, const ast::Quoted& extent) {
     const ast::Expression& expression = extent.expression;
     if (expression.kind == ast::Expression::Kind::Name && instance.scope.find(expression.text) == nullptr) {
         const std::string_view closest = closest_name(expression.text, instance.scope.visible_names());
-        fail(expression.location, fmt::format("`{}` is not defined: only an input binds a dimension", expression.text),
-             closest.empty() ? fmt::format("add a parameter `{}: i32`", expression.text)
-                             : fmt::format("did you mean `{}`?", closest));
+        fail(expression.location, fmt::format("'{}' is not defined: only an input binds a dimension", expression.text),
+             closest.empty() ? fmt::format("add a parameter '{}: i32'", expression.text)
+                             : fmt::format("did you mean '{}'?", closest));
     }
     return signature_integer(instance.context, instance.entry, instance.scope, expression, "an extent");
 }
@@ -71,7 +71,7 @@ void require_conditions(Instance& instance, std::optional<Location> call) {
     EntryBuilder& entry = instance.entry;
     for (const ast::Quoted& condition : instance.routine.conditions) {
         const Expr holds = signature_condition(instance.context, entry, instance.scope, condition.expression);
-        std::string message = fmt::format("`{}` needs `{}`", instance.routine.name.text, condition.text);
+        std::string message = fmt::format("'{}' needs '{}'", instance.routine.name.text, condition.text);
         std::vector<std::string> names;
         collect_names(condition.expression, names);
         ExprList values;
@@ -93,7 +93,7 @@ graph::Parameter entry_parameter(Instance& instance, BoundParameter& bound) {
     for (const ast::Quoted& extent : *syntax.type.shape) {
         const Expr value = extent_value(instance, extent);
         if (instance.entry.exprs.constant_of(value)) {
-            instance.entry.require_extent(value, fmt::format("this extent of `{}`", syntax.name.text),
+            instance.entry.require_extent(value, fmt::format("this extent of '{}'", syntax.name.text),
                                           extent.expression.location);
         }
         parameter.shape.push_back({value, extent.text});
@@ -147,7 +147,7 @@ void Instance::bind_signature(const std::vector<Argument>& arguments, Location c
         BoundParameter& bound = parameters[number];
         const auto& shape = bound.syntax->type.shape;
         for (size_t axis = 0; shape && axis < shape->size(); ++axis) {
-            const std::string what = fmt::format("axis {} of `{}` in `{}` (`{}`)", axis, bound.syntax->name.text,
+            const std::string what = fmt::format("axis {} of '{}' in '{}' ('{}')", axis, bound.syntax->name.text,
                                                  routine.name.text, (*shape)[axis].text);
             const Expr value = extent_value(*this, (*shape)[axis]);
             if (bound.role == Role::Output) {

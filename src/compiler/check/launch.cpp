@@ -17,7 +17,7 @@ void set_geometry(Instance& instance, LaunchBuilder& launch) {
     graph::Exprs& exprs = instance.entry.exprs;
     launch.grid.fill(exprs.integer(Type::I32, 1));
     for (size_t axis = 0; axis < routine.grid.size(); ++axis) {
-        const std::string what = fmt::format("the grid of `{}` (`{}`)", routine.name.text, routine.grid[axis].text);
+        const std::string what = fmt::format("the grid of '{}' ('{}')", routine.name.text, routine.grid[axis].text);
         launch.grid[axis] =
             signature_extent(instance.context, instance.entry, instance.scope, routine.grid[axis].expression, what);
     }
@@ -121,7 +121,7 @@ void LaunchBuilder::limit_threads(uint32_t axis, Location use) {
     kernel.grid_limit[axis] = static_cast<uint32_t>(most);
     entry.require(
         entry.exprs.op(Op::Le, {grid[axis], entry.exprs.integer(Type::I32, most)}),
-        fmt::format("`global_id.{}` would overflow i32 in {{0}} groups of {}", "xyz"[axis], kernel.group[axis]),
+        fmt::format("'global_id.{}' would overflow i32 in {{0}} groups of {}", "xyz"[axis], kernel.group[axis]),
         {grid[axis]}, use);
 }
 

@@ -85,15 +85,15 @@ std::optional<Id> Lowering::call_function(const Symbol& function, const Ids& arg
     const ast::Routine& routine = *function.routine;
     const Context::Activation activation(context_, routine, location);
     if (routine.result && !always_returns(routine.body)) {
-        fail(routine.name.location, fmt::format("`{}` can reach its end without returning a value", routine.name.text),
-             "end it with `return ...;`");
+        fail(routine.name.location, fmt::format("'{}' can reach its end without returning a value", routine.name.text),
+             "end it with 'return ...;'");
     }
     const InnerScope inner(scope_, *function.home);
     const size_t outer_variables = variables_.size();
     for (size_t i = 0; i < arguments.size(); ++i) {
         const ast::Parameter& parameter = routine.inputs[i];
         if (parameter.inout || parameter.type.shape) {
-            fail(parameter.type.location, "a `fn` takes scalars, by value", "a `pipeline` or a `kernel` takes arrays");
+            fail(parameter.type.location, "a 'fn' takes scalars, by value", "a 'pipeline' or a 'kernel' takes arrays");
         }
         scope_->declare(parameter.name.text, {Kind::Variable, parameter.name.location});
         new_variable(parameter.name, arguments[i]);
@@ -162,7 +162,7 @@ void Lowering::declaration(const Statement& statement) {
     if (!statement.type) {
         initial = typed(value(*statement.value));
     } else if (statement.value) {
-        initial = value_as(*statement.value, statement.type->element, fmt::format("`{}`", target.text));
+        initial = value_as(*statement.value, statement.type->element, fmt::format("'{}'", target.text));
     } else {
         initial = builder_.integer(statement.type->element, 0);
     }
@@ -174,7 +174,7 @@ void Lowering::assignment(const Statement& statement) {
     const Expression& target = statement.targets[0];
     if (!statement.ranges.empty()) {
         fail(statement.ranges[0].variable.location, "only an update in a pipeline has its ranges after it",
-             "write `for i in a..b { ... }`");
+             "write 'for i in a..b { ... }'");
     }
     const auto new_value = [&](FunctionRef<Id()> old, Type type, const std::string& what) {
         const Value operand = value(*statement.value);
@@ -188,18 +188,18 @@ void Lowering::assignment(const Statement& statement) {
             return builder_.load(at.buffer, at.offset, at.guard);
         };
         const Id stored = new_value(old, code_.buffers[at.buffer].type,
-                                    fmt::format("an element of `{}`", code_.buffers[at.buffer].name));
+                                    fmt::format("an element of '{}'", code_.buffers[at.buffer].name));
         builder_.location = target.location;
         return builder_.store(at.buffer, at.offset, at.guard, stored);
     }
     if (target.kind != Expression::Kind::Name) fail(target.location, "this cannot be assigned to");
     const Symbol& symbol = symbol_named(target.text, target.location);
     if (symbol.kind != Kind::Variable) {
-        fail(target.location, fmt::format("cannot assign to `{}`, which is {}", target.text, symbol.description()),
-             symbol.is_array() ? "assign to one element at a time" : "only a `var` can change");
+        fail(target.location, fmt::format("cannot assign to '{}', which is {}", target.text, symbol.description()),
+             symbol.is_array() ? "assign to one element at a time" : "only a 'var' can change");
     }
     const Id old = variables_[symbol.id];
-    const Id result = new_value([&] { return old; }, type_of(old), fmt::format("`{}`", target.text));
+    const Id result = new_value([&] { return old; }, type_of(old), fmt::format("'{}'", target.text));
     variables_[symbol.id] = result;
 }
 
@@ -208,7 +208,7 @@ void Lowering::call_statement(const Expression& expression) {
     const Builtin* builtin = builtin_of(expression);
     const bool is_cast = builtin == nullptr && scope_->find(expression.text) == nullptr;
     if (is_cast || (builtin != nullptr && builtin->kind != Builtin::Kind::Cooperative)) {
-        fail(expression.location, "this call has no effect", "name its result with `let`");
+        fail(expression.location, "this call has no effect", "name its result with 'let'");
     }
 }
 

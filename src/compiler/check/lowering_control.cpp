@@ -169,22 +169,22 @@ void Lowering::exit(const Statement& statement) {
         const ast::Routine& routine = *frame_.routine;
         if (statement.value.has_value() != routine.result.has_value()) {
             fail(statement.location,
-                 fmt::format("`{}` returns {}", routine.name.text,
+                 fmt::format("'{}' returns {}", routine.name.text,
                              routine.result ? name_of(*routine.result) : "nothing"),
                  routine.kind == ast::Routine::Kind::Kernel ? "a kernel stores its results in its outputs"
-                                                            : "a `fn` declares its result with `-> type`");
+                                                            : "a 'fn' declares its result with '-> type'");
         }
         if (routine.result) {
             const Id outcome =
-                value_as(*statement.value, *routine.result, fmt::format("the result of `{}`", routine.name.text));
+                value_as(*statement.value, *routine.result, fmt::format("the result of '{}'", routine.name.text));
             flag(Outcome) = outcome;
         }
         flag(Returned) = yes_;
     } else if (frame_.loop.value_or(Kind::ConstFor) == Kind::ConstFor) {
         fail(statement.location,
-             fmt::format("`{}` must be inside a `for` or a `while`",
+             fmt::format("'{}' must be inside a 'for' or a 'while'",
                          statement.kind == Kind::Break ? "break" : "continue"),
-             frame_.loop ? "a `const for` is unrolled, and cannot be left early" : "");
+             frame_.loop ? "a 'const for' is unrolled, and cannot be left early" : "");
     }
     flag(Skipping) = yes_;
     if (statement.kind != Kind::Continue) flag(Leaving) = yes_;
@@ -256,7 +256,7 @@ void Lowering::counted_loop(const Statement& statement, const std::vector<size_t
         const Value written = value(*range.step);
         const Id given = range_bound(written);
         if (written.number && written.number->integer <= 0) {
-            fail(written.location, "a step must be positive", "`rev(a..b)` runs backwards");
+            fail(written.location, "a step must be positive", "'rev(a..b)' runs backwards");
         }
         end = builder_.select(builder_.op(Op::Le, {step, given}), end, begin);
         step = builder_.op(Op::Max, {given, step});

@@ -48,16 +48,16 @@ Id Lowering::length_value(Length length) {
 void Lowering::shared_array(const Statement& statement) {
     const Expression& name = statement.targets[0];
     if (launch_ == nullptr)
-        fail(statement.location, "only a kernel, and the fns that it calls, can have `shared` arrays");
+        fail(statement.location, "only a kernel, and the fns that it calls, can have 'shared' arrays");
     if (!statement.type->shape) {
-        fail(statement.type->location, "`shared` declares an array",
-             fmt::format("`{}[]` holds one element", name_of(statement.type->element)));
+        fail(statement.type->location, "'shared' declares an array",
+             fmt::format("'{}[]' holds one element", name_of(statement.type->element)));
     }
     EntryBuilder& entry = launch_->entry;
     Array array{.writable = true};
     Expr elements = entry.exprs.integer(Type::I64, 1);
     for (const ast::Quoted& extent : *statement.type->shape) {
-        const std::string what = fmt::format("axis {} of `{}` (`{}`)", array.shape.size(), name.text, extent.text);
+        const std::string what = fmt::format("axis {} of '{}' ('{}')", array.shape.size(), name.text, extent.text);
         const Expr length = signature_extent(context_, entry, *scope_, extent.expression, what);
         array.shape.push_back(length_of(length, extent.text));
         if (array.shape.size() == 1) {
@@ -66,7 +66,7 @@ void Lowering::shared_array(const Statement& statement) {
         }
         const Expr product =
             entry.exprs.op(Op::Mul, {entry.exprs.cast(Type::I64, elements), entry.exprs.cast(Type::I64, length)});
-        elements = entry.require_extent(product, fmt::format("the size of `{}`", name.text), name.location);
+        elements = entry.require_extent(product, fmt::format("the size of '{}'", name.text), name.location);
     }
     const Length size = length_of(elements, name.text + "_size");
     const ir::BufferId buffer = new_buffer(name.text, statement.type->element, Space::Shared, size.constant);
@@ -87,14 +87,14 @@ void Lowering::private_array(const Statement& statement) {
     }
     if (size > kMaxPrivateElements) {
         fail(name.location, fmt::format("a thread's own array has at most {} elements", kMaxPrivateElements),
-             "pass an `inout` array as working space");
+             "pass an 'inout' array as working space");
     }
     const ir::BufferId buffer = new_buffer(name.text, type, Space::Private, size);
     Ids initial(size <= kClearedInLine ? size : 0, builder_.integer(type, 0));
     if (statement.value) {
         initial.clear();
         for (const Expression* item : list_elements(*statement.value, shape)) {
-            initial.push_back(value_as(*item, type, fmt::format("an element of `{}`", name.text)));
+            initial.push_back(value_as(*item, type, fmt::format("an element of '{}'", name.text)));
         }
     }
     builder_.location = statement.location;
@@ -109,12 +109,12 @@ void Lowering::private_array(const Statement& statement) {
 ir::BufferId Lowering::buffer_named(const Expression& name) {
     if (name.kind != Expression::Kind::Name) {
         fail(name.location, "only the name of an array can have subscripts here",
-             "put all subscripts in one pair of brackets: `a[y, x]`");
+             "put all subscripts in one pair of brackets: 'a[y, x]'");
     }
     const Symbol& symbol = symbol_named(name.text, name.location);
     if (symbol.kind == Symbol::Kind::Buffer) return symbol.id;
     if (symbol.kind != Symbol::Kind::Table) {
-        fail(name.location, fmt::format("`{}` is {}, not an array", name.text, symbol.description()));
+        fail(name.location, fmt::format("'{}' is {}, not an array", name.text, symbol.description()));
     }
     const Table& table = *symbol.table;
     if (const auto found = tables_.find(&table); found != tables_.end()) return found->second;
@@ -131,8 +131,8 @@ Lowering::Element Lowering::element(const Expression& index, bool for_writing) {
     const Array& array = arrays_.at(buffer);
     const bool is_global = code_.buffers[buffer].space == Space::Global;
     if (for_writing && !array.writable) {
-        fail(index.location, fmt::format("`{}` is read-only", name.text),
-             is_global ? "declare it `inout`, or make it an output" : "only a `var` or `shared` array can change");
+        fail(index.location, fmt::format("'{}' is read-only", name.text),
+             is_global ? "declare it 'inout', or make it an output" : "only a 'var' or 'shared' array can change");
     }
     Element at{buffer, builder_.integer(Type::Index, 0), yes_, subscripts(index, name.text, array.shape.size())};
     builder_.location = index.location;
@@ -172,8 +172,8 @@ Id Lowering::thread_value(const Builtin& builtin, const Expression& name, std::o
     if (launch_ == nullptr) return Evaluator::thread_value(builtin, name, axis);
     const bool has_fields = builtin.op != Op::SubgroupLane && builtin.op != Op::SubgroupSize;
     if (has_fields != axis.has_value()) {
-        fail(name.location, fmt::format("`{}` has {}", name.text, has_fields ? "three fields" : "no fields"),
-             fmt::format("write `{}{}`", name.text, has_fields ? ".x" : ""));
+        fail(name.location, fmt::format("'{}' has {}", name.text, has_fields ? "three fields" : "no fields"),
+             fmt::format("write '{}{}'", name.text, has_fields ? ".x" : ""));
     }
     builder_.location = name.location;
     if (!axis) return builder_.leaf(builtin.op);
@@ -207,8 +207,8 @@ std::optional<Id> Lowering::cooperate(const Builtin& builtin, const Expression& 
 Id Lowering::atomic(const Builtin& builtin, const Expression& call) {
     const Expression& target = call.operands[0];
     if (target.kind != Expression::Kind::Index) {
-        fail(target.location, fmt::format("`{}` changes an element of an array", call.text),
-             fmt::format("write `{}({})`", call.text, builtin.usage));
+        fail(target.location, fmt::format("'{}' changes an element of an array", call.text),
+             fmt::format("write '{}({})'", call.text, builtin.usage));
     }
     const Element at = element(target, true);
     const Type type = code_.buffers[at.buffer].type;
@@ -216,12 +216,12 @@ Id Lowering::atomic(const Builtin& builtin, const Expression& call) {
         fail(target.location, "an atomic needs an array that threads share", "assign to a thread's own array plainly");
     }
     if (!has_atomic(builtin.op, type)) {
-        fail(target.location, fmt::format("`{}` does not work on {}", call.text, name_of(type)),
+        fail(target.location, fmt::format("'{}' does not work on {}", call.text, name_of(type)),
              "atomics work on i32 and u32; add, min and max also on f32");
     }
     Ids operands = {at.offset, at.guard};
     for (const Expression& operand : std::span(call.operands).subspan(1)) {
-        operands.push_back(value_as(operand, type, fmt::format("the operand of `{}`", call.text)));
+        operands.push_back(value_as(operand, type, fmt::format("the operand of '{}'", call.text)));
     }
     return builder_.emit({.op = builtin.op, .immediate = at.buffer, .operands = operands, .location = call.location},
                          {type})[0];
@@ -233,7 +233,7 @@ Id Lowering::subgroup(const Builtin& builtin, const Expression& call) {
     const Id operand = typed(value(call.operands[0]));
     const Type type = type_of(operand);
     if (type == Type::Bool && builtin.op != Op::SubgroupShuffle) {
-        fail(at, fmt::format("`{}` takes numbers, not bool", call.text), "cast it, or use `subgroup_ballot`");
+        fail(at, fmt::format("'{}' takes numbers, not bool", call.text), "cast it, or use 'subgroup_ballot'");
     }
     const Type wide = is_float(type) ? Type::F32 : Type::I32;
     const Type working = bits_of(type) < 32 ? wide : type;
@@ -246,14 +246,14 @@ Id Lowering::subgroup(const Builtin& builtin, const Expression& call) {
 
 void Lowering::print(const Expression& call) {
     if (call.operands.empty() || call.operands[0].kind != Expression::Kind::String) {
-        fail(call.location, "`print` starts with a format in quotes", "write `print(\"x = {}\", x);`");
+        fail(call.location, "'print' starts with a format in quotes", "write 'print(\"x = {}\", x);'");
     }
     const std::string& format = call.operands[0].text;
     size_t slots = 0;
     for (size_t at = format.find("{}"); at != std::string::npos; at = format.find("{}", at + 2)) ++slots;
     if (slots != call.operands.size() - 1) {
         fail(call.location,
-             fmt::format("the format has {} `{{}}`, but the values number {}", slots, call.operands.size() - 1));
+             fmt::format("the format has {} '{{}}', but the values number {}", slots, call.operands.size() - 1));
     }
     Ids operands;
     for (const Expression& operand : std::span(call.operands).subspan(1)) operands.push_back(typed(value(operand)));

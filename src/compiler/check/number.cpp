@@ -20,8 +20,8 @@ using Wide = __int128;
 }
 
 [[noreturn]] void malformed(const std::string& literal, Location location) {
-    fail(location, fmt::format("`{}` is not a number", literal),
-         "numbers look like 42, 0xFF, 0b101, 0.5 and 1e-5, with no suffix; a cast gives a type: `u8(42)`");
+    fail(location, fmt::format("'{}' is not a number", literal),
+         "numbers look like 42, 0xFF, 0b101, 0.5 and 1e-5, with no suffix; a cast gives a type: 'u8(42)'");
 }
 
 Wide checked(Op op, Wide a, Wide b, Location location) {
@@ -120,7 +120,7 @@ Number parse_real(const std::string& digits, const std::string& literal, Locatio
     if (problem == std::errc()) return Number::of_real(narrow);
     long double wide = 0;
     if (std::from_chars(digits.data(), end, wide).ec != std::errc()) {
-        fail(location, fmt::format("the exponent of `{}` is out of range", literal));
+        fail(location, fmt::format("the exponent of '{}' is out of range", literal));
     }
     return Number::of_real(wide);
 }
@@ -186,7 +186,7 @@ Number fold(Op op, std::span<const Number> operands, Location location) {
     if (!a.is_float) return Number::of_integer(fold_integers(op, a.integer, b.integer, location));
     const long double result = fold_reals(op, a.real, b.real);
     if (std::isinf(result) && std::isnormal(a.real) && std::isnormal(b.real)) {
-        fail(location, "this constant is too large to compute", "write `inf` for an infinity");
+        fail(location, "this constant is too large to compute", "write 'inf' for an infinity");
     }
     return Number::of_real(result);
 }

@@ -57,15 +57,15 @@ void Pipeline::check() {
         std::vector<std::string_view> stages;
         for (const auto& [stage, symbol] : stages_.symbols()) stages.emplace_back(stage);
         const std::string_view closest = closest_name(name.text, stages);
-        fail(name.location, fmt::format("the output `{}` is never defined", name.text),
-             closest.empty() ? fmt::format("add `{}[...] = ...;`", name.text)
-                             : fmt::format("is the stage `{}` meant to be `{}`?", closest, name.text));
+        fail(name.location, fmt::format("the output '{}' is never defined", name.text),
+             closest.empty() ? fmt::format("add '{}[...] = ...;'", name.text)
+                             : fmt::format("is the stage '{}' meant to be '{}'?", closest, name.text));
     }
 }
 
 std::string Pipeline::remedy_for_unknown(const std::string& name) const {
     if (name == defining_) {
-        return "a stage's first definition cannot read the stage: define it first, then update it with `for`";
+        return "a stage's first definition cannot read the stage: define it first, then update it with 'for'";
     }
     const uint32_t line = line_defining(instance_.routine.body, name);
     if (line == 0) return Evaluator::remedy_for_unknown(name);
@@ -90,7 +90,7 @@ void Pipeline::statement(const Statement& statement) {
         case Statement::Kind::Call:
             if (called_entry(*statement.value) == nullptr) {
                 call(*statement.value);
-                fail(statement.location, "this call has no effect", "name its result with `let`");
+                fail(statement.location, "this call has no effect", "name its result with 'let'");
             }
             call_entry(*statement.value, 0);
             return;
@@ -98,13 +98,13 @@ void Pipeline::statement(const Statement& statement) {
             require_not_hiding(statement.ranges[0].variable);
             return context_.unroll(statement.ranges[0], scope_, [&] { block(statement.body); });
         case Statement::Kind::For:
-            fail(statement.location, "a pipeline has no `for` statement",
-                 "put the range after an update (`a[i] += b[i] for i in 0..N;`), or unroll with `const for`");
+            fail(statement.location, "a pipeline has no 'for' statement",
+                 "put the range after an update ('a[i] += b[i] for i in 0..N;'), or unroll with 'const for'");
         case Statement::Kind::If:
-            fail(statement.location, "a pipeline has no `if` statement", "use `select`, or call a `fn`");
+            fail(statement.location, "a pipeline has no 'if' statement", "use 'select', or call a 'fn'");
         default:
-            fail(statement.location, "this statement belongs in a kernel or a `fn`",
-                 "a pipeline holds stages, updates, `let`, `const` and `const for`");
+            fail(statement.location, "this statement belongs in a kernel or a 'fn'",
+                 "a pipeline holds stages, updates, 'let', 'const' and 'const for'");
     }
 }
 
@@ -114,8 +114,8 @@ std::string Pipeline::target_name(const Expression& target) {
     const std::string family = target_name(target.operands[0]);
     const Symbol* known = scope_->find(family);
     if (known != nullptr && known->kind != Kind::Family && (known->is_graph_scalar() || known->is_stage())) {
-        fail(target.location, fmt::format("`{}` is {}, not a family", family, known->description()),
-             known->is_stage() ? "put all subscripts in one pair of brackets: `a[y, x]`" : "");
+        fail(target.location, fmt::format("'{}' is {}, not a family", family, known->description()),
+             known->is_stage() ? "put all subscripts in one pair of brackets: 'a[y, x]'" : "");
     }
     if (known == nullptr || known->kind != Kind::Family) stages_.declare(family, {Kind::Family, target.location});
     return member_name(family, target);
@@ -133,7 +133,7 @@ void Pipeline::assignment(const Statement& statement) {
     const Expression& target = statement.targets[0];
     if (statement.targets.size() > 1 || target.kind != Expression::Kind::Index) {
         fail(target.location, "a pipeline assigns to elements of a stage",
-             "write `name[y, x] = ...;` for a stage, `name[] = ...;` for one element, or `let name = ...;`");
+             "write 'name[y, x] = ...;' for a stage, 'name[] = ...;' for one element, or 'let name = ...;'");
     }
     const std::string name = target_name(target.operands[0]);
     Symbol* symbol = find(name, target.location);
@@ -144,8 +144,8 @@ void Pipeline::assignment(const Statement& statement) {
     }
     const bool is_global = instance_.scope.find(name) == symbol && instance_.scope.find_here(name) == nullptr;
     if (is_global && !statement.compound && statement.ranges.empty()) return define(statement, name, nullptr);
-    fail(target.location, fmt::format("`{}` is {}, and cannot be changed", name, symbol->description()),
-         symbol->kind == Kind::Input ? "declare it `inout`, or define a stage with another name"
+    fail(target.location, fmt::format("'{}' is {}, and cannot be changed", name, symbol->description()),
+         symbol->kind == Kind::Input ? "declare it 'inout', or define a stage with another name"
                                      : "define a stage with another name");
 }
 
@@ -155,14 +155,14 @@ void Pipeline::require_not_hiding(const ast::Name& name) {
     const bool is_constant = hidden->kind <= Kind::Table;
     if (!is_constant && instance_.scope.find_here(name.text) != hidden) return;
     fail(name.location,
-         fmt::format("an index variable may not hide `{}`, which is {}", name.text, hidden->description()),
+         fmt::format("an index variable may not hide '{}', which is {}", name.text, hidden->description()),
          "choose another name for the variable");
 }
 
 Expr Pipeline::index_variable(const ast::Name& name) {
     require_not_hiding(name);
     if (scope_->find_here(name.text) != nullptr) {
-        fail(name.location, fmt::format("`{}` is bound twice here", name.text),
+        fail(name.location, fmt::format("'{}' is bound twice here", name.text),
              "give each axis and each range a variable of its own");
     }
     return scope_->bind(name.text, {Kind::IndexVariable, name.location, exprs_.variable(name.text)}).id;
@@ -172,7 +172,7 @@ std::vector<graph::Range> Pipeline::bind_ranges(const std::vector<ast::Range>& r
     std::vector<graph::Range> bound;
     for (const ast::Range& range : ranges) {
         if (range.step) {
-            fail(range.step->location, "a pipeline's range takes no `step`", "count by one, and scale the variable");
+            fail(range.step->location, "a pipeline's range takes no 'step'", "count by one, and scale the variable");
         }
         const Expr begin = range_bound(value(range.begin));
         const Expr end = range_bound(value(range.end));
@@ -186,8 +186,8 @@ void Pipeline::define(const Statement& statement, const std::string& name, Symbo
     const auto is_bare = [](const Expression& subscript) { return subscript.kind == Expression::Kind::Name; };
     if (statement.compound || !statement.ranges.empty() || !std::ranges::all_of(subscripts_of(target), is_bare)) {
         const std::string hint = output == nullptr ? Evaluator::remedy_for_unknown(name) : "";
-        fail(target.location, fmt::format("`{}` is updated before it is defined", name),
-             fmt::format("{}a first definition has a plain variable on each axis and no `for`: `{}[y, x] = ...;`",
+        fail(target.location, fmt::format("'{}' is updated before it is defined", name),
+             fmt::format("{}a first definition has a plain variable on each axis and no 'for': '{}[y, x] = ...;'",
                          hint.starts_with("did") ? hint + " If not, " : "", name));
     }
     graph::Stage stage{.name = instance_.prefix + name, .location = target.location};
@@ -207,7 +207,7 @@ void Pipeline::define(const Statement& statement, const std::string& name, Symbo
         defining_.clear();
         stage.value = output == nullptr ? typed(result)
                                         : convert(result, parameter_of(*output).syntax->type.element,
-                                                  fmt::format("an element of `{}`", name));
+                                                  fmt::format("an element of '{}'", name));
     }
     stage.type = type_of(stage.value);
     Symbol& symbol = output != nullptr ? *output : stages_.bind(name, {Kind::Stage, target.location});
@@ -215,30 +215,28 @@ void Pipeline::define(const Statement& statement, const std::string& name, Symbo
     symbol.defined = true;
 }
 
-void Pipeline::bind_free_variables(const Statement& statement, graph::Stage& stage, std::vector<size_t>& places) {
-    const auto subscripts = subscripts_of(statement.targets[0]);
-    for (size_t axis = 0; axis < subscripts.size(); ++axis) {
-        const Expression& subscript = subscripts[axis];
+void Pipeline::bind_free_variables(const Statement& statement, graph::Stage& stage) {
+    for (const Expression& subscript : subscripts_of(statement.targets[0])) {
         const auto binds = [&](const ast::Range& range) { return range.variable.text == subscript.text; };
         if (subscript.kind != Expression::Kind::Name || std::ranges::any_of(statement.ranges, binds)) continue;
         const Symbol* known = find(subscript.text, subscript.location);
         if (known != nullptr && (known->kind == Kind::Constant || known->is_graph_scalar())) continue;
         stage.variables.push_back(index_variable({subscript.text, subscript.location}));
-        places.push_back(axis);
     }
 }
 
-void Pipeline::check_own_reads(const graph::Stage& stage, const std::vector<size_t>& places, const std::string& name) {
+void Pipeline::check_own_reads(const graph::Stage& stage, const std::string& name) {
     const auto check_places = [&](const graph::Node& node) {
         if (node.op != Op::Read || node.stage() != stage.source) return;
-        for (size_t i = 0; i < places.size(); ++i) {
-            if (node.operands[places[i]] == stage.variables[i]) continue;
-            const std::string& variable = exprs_.name_of(stage.variables[i]);
+        for (const Expr free : stage.variables) {
+            const auto place = std::ranges::find(stage.site, free) - stage.site.begin();
+            if (node.operands[place] == free) continue;
+            const std::string& variable = exprs_.name_of(free);
             const bool is_here = node.location.file == stage.location.file && node.location.line >= stage.location.line;
             fail(is_here ? node.location : stage.location,
-                 fmt::format("`{}` is free in this update, so it must stand alone on axis {} wherever `{}` is read",
-                             variable, places[i], name),
-                 fmt::format("to run along that axis in order, add `for {} in a..b`", variable));
+                 fmt::format("'{}' is free in this update, so it must stand alone on axis {} wherever '{}' is read",
+                             variable, place, name),
+                 fmt::format("to run along that axis in order, add 'for {} in a..b'", variable));
         }
     };
     entry_.for_each_part(stage.value, check_places);
@@ -248,8 +246,8 @@ void Pipeline::check_own_reads(const graph::Stage& stage, const std::vector<size
             entry_.require_shallow(bound, stage.location);
             entry_.for_each_part(bound, [&](const graph::Node& node) {
                 if (node.op != Op::Read || node.stage() != stage.source) return;
-                fail(stage.location, fmt::format("the range of an update of `{0}` cannot read `{0}`", name),
-                     "name the bound with `let` first");
+                fail(stage.location, fmt::format("the range of an update of '{0}' cannot read '{0}'", name),
+                     "name the bound with 'let' first");
             });
         }
     }
@@ -266,25 +264,18 @@ void Pipeline::update(const Statement& statement, const std::string& name, Symbo
 
     // Until the stage has its number, reads of its values so far are reads of `source`.
     const InnerScope inner(scope_);
-    std::vector<size_t> places;
     updating_ = &symbol;
-    bind_free_variables(statement, stage, places);
+    bind_free_variables(statement, stage);
     stage.loops = bind_ranges(statement.ranges);
     stage.site = subscripts(target, name, stage.rank);
-    for (size_t axis = 0; axis < stage.site.size(); ++axis) {
-        // On a diagonal only a variable's first place is free. A cast makes the others ordinary subscripts.
-        const bool repeats =
-            std::ranges::count(stage.variables, stage.site[axis]) != 0 && std::ranges::count(places, axis) == 0;
-        if (repeats) stage.site[axis] = exprs_.cast(Type::I64, stage.site[axis]);
-    }
     Value result = value(*statement.value);
     if (statement.compound) {
         const Value old = {target.location, entry_.read(stage.source, stage.site, target.location)};
         result = binary(*statement.compound, old, result);
     }
-    stage.value = convert(result, stage.type, fmt::format("an element of `{}`", name));
+    stage.value = convert(result, stage.type, fmt::format("an element of '{}'", name));
     updating_ = nullptr;
-    check_own_reads(stage, places, name);
+    check_own_reads(stage, name);
 
     const auto own = static_cast<StageId>(entry_.stages.size());
     const auto finish = [&](Expr& expr) {
@@ -313,14 +304,14 @@ Value Pipeline::reduction(const Expression& call) {
     const Location at = call.location;
     const Reduction which = reduction_named(call.text);
     if (call.ranges.empty() || call.operands.size() != 1) {
-        fail(at, fmt::format("`{}` takes one term and its ranges", call.text),
-             fmt::format("write `{}(a[i] for i in 0..N)`", call.text));
+        fail(at, fmt::format("'{}' takes one term and its ranges", call.text),
+             fmt::format("write '{}(a[i] for i in 0..N)'", call.text));
     }
     if (which >= Reduction::ArgMin && call.ranges.size() > 1) {
-        fail(call.ranges[1].variable.location, fmt::format("`{}` takes one range", call.text));
+        fail(call.ranges[1].variable.location, fmt::format("'{}' takes one range", call.text));
     }
     for (const ast::Range& range : call.ranges) {
-        if (range.reversed) fail(range.begin.location, "only an update can run backwards", "leave out `rev`");
+        if (range.reversed) fail(range.begin.location, "only an update can run backwards", "leave out 'rev'");
     }
     const InnerScope inner(scope_);
     const std::vector<graph::Range> ranges = bind_ranges(call.ranges);
@@ -329,8 +320,8 @@ Value Pipeline::reduction(const Expression& call) {
     }
     const Value term = value(call.operands[0]);
     if (likely_type(term) == Type::Bool) {
-        fail(term.location, fmt::format("`{}` takes numbers, not bool", call.text),
-             "cast the term with `i32(...)`, or use `any` or `all`");
+        fail(term.location, fmt::format("'{}' takes numbers, not bool", call.text),
+             "cast the term with 'i32(...)', or use 'any' or 'all'");
     }
     const auto build = [=, this](Type type) {
         const Expr wide = exprs_.cast(is_half(type) ? Type::F32 : type, convert(term, type, "the term"));

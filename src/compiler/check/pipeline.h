@@ -30,8 +30,8 @@ class Pipeline : GraphEvaluator {
     void assignment(const ast::Statement& statement);
     void define(const ast::Statement& statement, const std::string& name, Symbol* output);
     void update(const ast::Statement& statement, const std::string& name, Symbol& symbol);
-    void bind_free_variables(const ast::Statement& statement, graph::Stage& stage, std::vector<size_t>& places);
-    void check_own_reads(const graph::Stage& stage, const std::vector<size_t>& places, const std::string& name);
+    void bind_free_variables(const ast::Statement& statement, graph::Stage& stage);
+    void check_own_reads(const graph::Stage& stage, const std::string& name);
     void require_not_hiding(const ast::Name& name);
     Expr index_variable(const ast::Name& name);
     std::vector<graph::Range> bind_ranges(const std::vector<ast::Range>& ranges);

@@ -45,7 +45,7 @@ bool Pipeline::is_array(const Expression& expression) {
 ExprList Pipeline::cut_shape(const Array& source, std::span<const Expression> extents) {
     ExprList shape;
     for (const Expression& extent : extents) {
-        const std::string what = fmt::format("axis {} of the cut of `{}`", shape.size(), source.name);
+        const std::string what = fmt::format("axis {} of the cut of '{}'", shape.size(), source.name);
         const bool is_up_to = extent.kind == Expression::Kind::UpTo;
         shape.push_back(signature_extent(context_, entry_, *scope_, is_up_to ? extent.operands[0] : extent, what));
     }
@@ -58,11 +58,11 @@ Pipeline::Array Pipeline::array(const Expression& expression, const std::string&
     if (const auto own_name = symbol_name(expression)) {
         Symbol& symbol = symbol_named(*own_name, at);
         if (!symbol.is_array()) {
-            fail(at, fmt::format("`{}` is {}, not an array", *own_name, symbol.description()),
+            fail(at, fmt::format("'{}' is {}, not an array", *own_name, symbol.description()),
                  symbol.kind == Kind::Function ? "arguments go in parentheses" : "");
         }
         if (!symbol.defined) {
-            fail(at, fmt::format("the output `{}` is read before it is defined", *own_name),
+            fail(at, fmt::format("the output '{}' is read before it is defined", *own_name),
                  remedy_for_unknown(*own_name));
         }
         return {symbol.kind == Kind::Table ? entry_.table_stage(*symbol.table) : symbol.id, *own_name, &symbol};
@@ -76,12 +76,12 @@ Pipeline::Array Pipeline::array(const Expression& expression, const std::string&
     }
     const Array source = array(expression.operands[0]);
     if (source.symbol != nullptr && source.symbol == updating_) {
-        fail(at, fmt::format("`{}` cannot be cut inside its own update", source.name), "name the cut with `let` first");
+        fail(at, fmt::format("'{}' cannot be cut inside its own update", source.name), "name the cut with 'let' first");
     }
     require_rank(expression, source.name, entry_.stages[source.stage].rank);
     const auto extents = std::span(expression.operands).subspan(1);
     for (const Expression& extent : extents) {
-        if (extent.kind != Expression::Kind::UpTo) fail(extent.location, "a cut has `..extent` on every axis");
+        if (extent.kind != Expression::Kind::UpTo) fail(extent.location, "a cut has '..extent' on every axis");
     }
     const std::string cut_name = name.empty() ? source.name + "[..]" : name;
     return {entry_.cut(instance_.prefix + cut_name, source.stage, cut_shape(source, extents), at), source.name,
@@ -92,8 +92,8 @@ Pipeline::Array Pipeline::bounded_array(const Expression& expression, const std:
     Array result = array(expression, name);
     const graph::Stage& stage = entry_.stages[result.stage];
     if (!has_shape(stage)) {
-        fail(expression.location, fmt::format("`{}` has no shape, and one is needed here", result.name),
-             fmt::format("cut it, with an extent for each axis: `{}[..H{}]`", result.name,
+        fail(expression.location, fmt::format("'{}' has no shape, and one is needed here", result.name),
+             fmt::format("cut it, with an extent for each axis: '{}[..H{}]'", result.name,
                          stage.rank > 1 ? ", ..W" : ""));
     }
     if (!stage.bounded) {
@@ -108,13 +108,13 @@ Pipeline::Array Pipeline::extend(const Expression& call, std::string name) {
     const size_t fixed = border == Border::With ? 2 : 1;
     const std::string_view tail = border == Border::With ? ", value" : "";
     if (call.operands.size() < fixed || !call.ranges.empty()) {
-        fail(call.location, fmt::format("`{}` has the wrong arguments", call.text),
-             fmt::format("write `{0}(src{1})` or `{0}(stage, H, W{1})`", call.text, tail));
+        fail(call.location, fmt::format("'{}' has the wrong arguments", call.text),
+             fmt::format("write '{0}(src{1})' or '{0}(stage, H, W{1})'", call.text, tail));
     }
     const Array source = array(call.operands[0]);
     if (source.symbol != nullptr && source.symbol == updating_) {
-        fail(call.location, fmt::format("`{}` cannot be extended inside its own update", source.name),
-             "name the extended array with `let` first");
+        fail(call.location, fmt::format("'{}' cannot be extended inside its own update", source.name),
+             "name the extended array with 'let' first");
     }
     if (name.empty()) name = fmt::format("{}({})", call.text, source.name);
     const graph::Stage& inner = entry_.stages[source.stage];
@@ -126,18 +126,18 @@ Pipeline::Array Pipeline::extend(const Expression& call, std::string name) {
     const auto extents = std::span(call.operands).subspan(1, call.operands.size() - fixed);
     if (extents.empty() ? !inner.shape && inner.rank > 0 : extents.size() != inner.rank) {
         fail(call.location,
-             fmt::format("`{}` needs an extent for each axis of `{}`: {} in all", call.text, source.name, inner.rank),
-             fmt::format("write `{}({}, H{}{})`", call.text, source.name, inner.rank > 1 ? ", W" : "", tail));
+             fmt::format("'{}' needs an extent for each axis of '{}': {} in all", call.text, source.name, inner.rank),
+             fmt::format("write '{}({}, H{}{})'", call.text, source.name, inner.rank > 1 ? ", W" : "", tail));
     }
     if (!extents.empty()) stage.shape = cut_shape(source, extents);
     if (border == Border::With) {
         const Expression& outside = call.operands.back();
-        const Expr filler = value_as(outside, stage.type, fmt::format("the value outside `{}`", source.name));
+        const Expr filler = value_as(outside, stage.type, fmt::format("the value outside '{}'", source.name));
         if (updating_ != nullptr || !defining_.empty()) {
             entry_.for_each_part(filler, [&](const graph::Node& node) {
                 if (node.op != Op::Variable && node.op != Op::Read) return;
                 fail(outside.location, "here the value outside cannot read arrays or index variables",
-                     "name the extended array with `let` first");
+                     "name the extended array with 'let' first");
             });
         }
         stage.value = entry_.settle(stage.name + ".outside", filler, outside.location);
@@ -156,7 +156,7 @@ void Pipeline::bind_let(const Expression& target, const std::string& name, Kind 
     const bool is_fixed = hidden != nullptr && (instance_.scope.find_here(name) != nullptr ||
                                                 hidden->kind == Kind::Stage || hidden->kind == Kind::Family);
     if (is_fixed) {
-        fail(target.location, fmt::format("`{}` is already {}", name, hidden->description()), "choose another name");
+        fail(target.location, fmt::format("'{}' is already {}", name, hidden->description()), "choose another name");
     }
     // A member of a family outlives the `const for` that defines it.
     Scope& home = target.kind == Expression::Kind::Name ? *scope_ : stages_;
@@ -167,8 +167,8 @@ void Pipeline::let(const Statement& statement) {
     const Expression& source = *statement.value;
     const bool is_call = called_entry(source) != nullptr;
     if (statement.type && (is_call || is_array(source) || statement.type->shape)) {
-        fail(statement.type->location, "in a pipeline, only a scalar `let` has a type",
-             "leave the type out; a table is a `const`");
+        fail(statement.type->location, "in a pipeline, only a scalar 'let' has a type",
+             "leave the type out; a table is a 'const'");
     }
     if (is_call) {
         const std::vector<StageId> results = call_entry(source, statement.targets.size());
@@ -192,7 +192,7 @@ void Pipeline::let(const Statement& statement) {
     if (!is_array(source)) {
         const Value result = value(source);
         const Expr scalar =
-            statement.type ? convert(result, statement.type->element, fmt::format("`{}`", name)) : typed(result);
+            statement.type ? convert(result, statement.type->element, fmt::format("'{}'", name)) : typed(result);
         bind_let(target, name, Kind::NamedScalar, entry_.settle(instance_.prefix + name, scalar, target.location));
         return;
     }
@@ -210,7 +210,7 @@ const Symbol* Pipeline::called_entry(const Expression& expression) {
 Argument Pipeline::argument(const Expression& expression, const ast::Parameter& parameter, const std::string& callee,
                             std::vector<Symbol*>& changed) {
     const Location at = expression.location;
-    const std::string what = fmt::format("`{}` of `{}`", parameter.name.text, callee);
+    const std::string what = fmt::format("'{}' of '{}'", parameter.name.text, callee);
     const Type type = parameter.type.element;
     if (!parameter.type.shape) {
         const std::string name = fmt::format("{}{}.{}", instance_.prefix, callee, parameter.name.text);
@@ -220,7 +220,7 @@ Argument Pipeline::argument(const Expression& expression, const ast::Parameter& 
     const graph::Stage& stage = entry_.stages[given.stage];
     if (stage.type != type || stage.rank != parameter.type.shape->size()) {
         fail(at,
-             fmt::format("{} is {}, but `{}` is {}", what, type_text(type, parameter.type.shape->size()), given.name,
+             fmt::format("{} is {}, but '{}' is {}", what, type_text(type, parameter.type.shape->size()), given.name,
                          type_text(stage.type, stage.rank)),
              "pass a stage that converts it");
     }
@@ -229,11 +229,11 @@ Argument Pipeline::argument(const Expression& expression, const ast::Parameter& 
     const Kind kind = given.symbol != nullptr ? given.symbol->kind : Kind::Constant;
     const bool is_parameter = kind == Kind::InOut || kind == Kind::Output;
     if (is_parameter ? is_cut(expression) : kind != Kind::Stage && kind != Kind::NamedArray) {
-        fail(at, fmt::format("{} is `inout`, so its argument must be an array that can change", what),
-             "pass a stage, or a whole output or `inout` array");
+        fail(at, fmt::format("{} is 'inout', so its argument must be an array that can change", what),
+             "pass a stage, or a whole output or 'inout' array");
     }
     if (std::ranges::count(changed, given.symbol) != 0) {
-        fail(at, fmt::format("`{}` is passed as `inout` twice", given.name), "pass a copy as one of them");
+        fail(at, fmt::format("'{}' is passed as 'inout' twice", given.name), "pass a copy as one of them");
     }
     changed.push_back(given.symbol);
     return {given.stage, at};
@@ -248,8 +248,8 @@ std::vector<StageId> Pipeline::call_entry(const Expression& call, size_t wanted)
         std::string names;
         for (const ast::Parameter& output : routine.outputs) names += (names.empty() ? "" : ", ") + output.name.text;
         fail(call.location,
-             fmt::format("`{}` has {} output{}, but this takes {}", call.text, count, count == 1 ? "" : "s", wanted),
-             fmt::format("write `{}{}(...);`", count == 0 ? "" : fmt::format("let ({}) = ", names), call.text));
+             fmt::format("'{}' has {} output{}, but this takes {}", call.text, count, count == 1 ? "" : "s", wanted),
+             fmt::format("write '{}{}(...);'", count == 0 ? "" : fmt::format("let ({}) = ", names), call.text));
     }
     std::vector<Argument> arguments;
     std::vector<Symbol*> changed;
@@ -285,21 +285,21 @@ void Pipeline::assign_results(const Statement& statement) {
         Symbol* output = target.kind == Expression::Kind::Name ? scope_->find(target.text) : nullptr;
         if (output == nullptr || output->kind != Kind::Output || output->defined) {
             fail(target.location, "only an output that is not yet defined can be assigned a whole array",
-                 "name the result with `let`");
+                 "name the result with 'let'");
         }
         const BoundParameter& parameter = parameter_of(*output);
         const graph::Stage& result = entry_.stages[results[i]];
         const Type type = parameter.syntax->type.element;
         if (result.type != type || result.rank != parameter.shape.size()) {
             fail(target.location,
-                 fmt::format("`{}` is {}, but the result is {}", target.text, type_text(type, parameter.shape.size()),
+                 fmt::format("'{}' is {}, but the result is {}", target.text, type_text(type, parameter.shape.size()),
                              type_text(result.type, result.rank)),
-                 "name the result with `let`, and convert it in a stage");
+                 "name the result with 'let', and convert it in a stage");
         }
         for (size_t axis = 0; axis < parameter.shape.size(); ++axis) {
             entry_.require_equal(
                 parameter.shape[axis], (*result.shape)[axis],
-                fmt::format("axis {} of `{}` is {{0}}, but `{}` gives {{1}}", axis, target.text, statement.value->text),
+                fmt::format("axis {} of '{}' is {{0}}, but '{}' gives {{1}}", axis, target.text, statement.value->text),
                 target.location);
         }
         output->id = results[i];

@@ -36,7 +36,7 @@ std::string_view Symbol::description() const {
         case Kind::Unresolved:
         case Kind::Constant: return "a constant";
         case Kind::Table: return "a table";
-        case Kind::Function: return "a `fn`";
+        case Kind::Function: return "a 'fn'";
         case Kind::Entry: return routine->kind == ast::Routine::Kind::Kernel ? "a kernel" : "a pipeline";
         case Kind::Dimension: return "a dimension";
         case Kind::Parameter: return "a scalar parameter";
@@ -44,10 +44,10 @@ std::string_view Symbol::description() const {
         case Kind::Local: return "a scalar that cannot change";
         case Kind::IndexVariable: return "an index variable";
         case Kind::Input: return "an input";
-        case Kind::InOut: return "an `inout` array";
+        case Kind::InOut: return "an 'inout' array";
         case Kind::Output: return "an output";
         case Kind::Stage: return "a stage";
-        case Kind::NamedArray: return "an array named by `let`";
+        case Kind::NamedArray: return "an array named by 'let'";
         case Kind::Family: return "a family";
         case Kind::Variable: return "a scalar variable";
         case Kind::Buffer: break;
@@ -64,7 +64,7 @@ Symbol& Scope::declare(const std::string& name, const Symbol& symbol) {
         const bool is_later = other->location.line <= symbol.location.line;
         const Symbol& first = is_later ? *other : symbol;
         fail(is_later ? symbol.location : other->location,
-             fmt::format("`{}` is already {}, from line {}", name, first.description(), first.location.line),
+             fmt::format("'{}' is already {}, from line {}", name, first.description(), first.location.line),
              "rename one of them");
     }
     return bind(name, symbol);
@@ -75,7 +75,7 @@ void Scope::import(Scope& file, Location location) {
     for (const auto& [name, symbol] : file.symbols_) {
         if (find(name) == nullptr) continue;
         fail(location,
-             fmt::format("the imported file declares `{}` on its line {}, and so does {}", name, symbol.location.line,
+             fmt::format("the imported file declares '{}' on its line {}, and so does {}", name, symbol.location.line,
                          find_here(name) != nullptr ? "this file" : "an earlier import"),
              "rename one of them");
     }

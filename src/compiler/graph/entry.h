@@ -73,8 +73,8 @@ struct Stage {
     bool bounded =
         false;  ///< Reading outside `shape` is refused. Not so for `Extend`, or for a pipeline's own outputs.
 
-    /// `Pure`: one for each axis. `Update`: the free ones, each standing alone in one place of `site`, and in that
-    /// place of every read of the stage itself.
+    /// `Pure`: one for each axis. `Update`: the free ones, each standing alone in a place of `site`, and in the
+    /// first such place of every read of the stage itself.
     ExprList variables;
     /// In an `Update`, a read of the stage's own id sees the values so far: `a[i] += b` is a[i] = a[i] + b.
     /// For `Border::With`, the value outside.

@@ -26,7 +26,7 @@ std::string unescape(const Token& token) {
         const size_t escape = kWritten.find(token.text[++at]);
         if (escape == std::string_view::npos) {
             fail(token.location, "this string has an unknown escape",
-                 R"(the escapes are \", \\, \n and \t; write paths with `/`)");
+                 R"(the escapes are \", \\, \n and \t; write paths with '/')");
         }
         text += kMeant[escape];
     }
@@ -66,21 +66,21 @@ void ExpressionParser::expect(std::string_view text) {
     if (text == ";" && peek().location.line > tokens_[next_ - 1].location.line) {
         Location end = tokens_[next_ - 1].location;
         end.column += static_cast<uint32_t>(tokens_[next_ - 1].text.size());
-        fail(end, "expected `;` at the end of this statement");
+        fail(end, "expected ';' at the end of this statement");
     }
-    expected(fmt::format("`{}`", text), at("as") ? "a cast is written like a call: `f32(x)`" : "");
+    expected(fmt::format("'{}'", text), at("as") ? "a cast is written like a call: 'f32(x)'" : "");
 }
 
 void ExpressionParser::expected(std::string_view what, std::string remedy) const {
     const Token& token = peek();
-    const std::string found = token.kind == Token::Kind::End ? "the end of the file" : fmt::format("`{}`", token.text);
+    const std::string found = token.kind == Token::Kind::End ? "the end of the file" : fmt::format("'{}'", token.text);
     fail(token.location, fmt::format("expected {}, but found {}", what, found), std::move(remedy));
 }
 
 void ExpressionParser::list(std::string_view closer, FunctionRef<void()> item) {
     while (!accept(closer)) {
         item();
-        if (!accept(",") && !at(closer)) expected(fmt::format("`,` or `{}`", closer));
+        if (!accept(",") && !at(closer)) expected(fmt::format("',' or '{}'", closer));
     }
 }
 
@@ -114,7 +114,7 @@ Expression ExpressionParser::binary(int lowest_precedence) {
         if (info.precedence < lowest_precedence) break;
         if (is_comparison(info.op) && !chain.operators.empty() &&
             is_comparison(info_of(chain.operators.back().which).op)) {
-            fail(peek().location, "comparisons do not chain", "write `a < b && b < c`, or add parentheses");
+            fail(peek().location, "comparisons do not chain", "write 'a < b && b < c', or add parentheses");
         }
         chain.operators.push_back({*which, take().location});
         chain.operands.push_back(binary(info.precedence + 1));
@@ -175,7 +175,7 @@ Expression ExpressionParser::primary() {
     } else if (at("true") || at("false")) {
         result.kind = Kind::Boolean;
     } else if (token.kind != Token::Kind::Number) {
-        expected("an expression", at("if") ? "`select(condition, then, else)` chooses between two values" : "");
+        expected("an expression", at("if") ? "'select(condition, then, else)' chooses between two values" : "");
     }
     take();
     if (result.kind == Kind::Call) arguments(result);
@@ -188,7 +188,7 @@ void ExpressionParser::arguments(Expression& call) {
         call.operands.push_back(expression());
         if (!accept("for")) return;
         call.ranges = ranges();
-        if (!at(")")) expected("`)`", "a reduction looks like `sum(a[i, j] for i in 0..H, j in 0..W)`");
+        if (!at(")")) expected("')'", "a reduction looks like 'sum(a[i, j] for i in 0..H, j in 0..W)'");
     });
 }
 
@@ -210,12 +210,12 @@ ast::Range ExpressionParser::range() {
     result.reversed = at_reversed_range();
     if (result.reversed) next_ += 2;
     result.begin = expression();
-    if (!accept("..")) expected("`..`", "a range looks like `0..N`, and leaves out its end");
+    if (!accept("..")) expected("'..'", "a range looks like '0..N', and leaves out its end");
     result.end = expression();
     if (result.reversed) expect(")");
     if (accept("step")) result.step = expression();
     if (result.reversed && result.step) {
-        fail(result.step->location, "a reversed range takes no `step`", "count by one, and scale the variable");
+        fail(result.step->location, "a reversed range takes no 'step'", "count by one, and scale the variable");
     }
     return result;
 }

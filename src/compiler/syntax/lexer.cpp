@@ -25,12 +25,12 @@ struct Habit {
     std::string_view remedy;
 };
 constexpr Habit kHabits[] = {
-    {"/*", "a comment starts with `//` and ends with its line"},
-    {"#", "a comment starts with `//`, and `const` names a constant"},
-    {"..=", "a range leaves out its end: write `a..b + 1`"},
-    {"**", "write `pow(a, b)`"},
-    {"++", "write `+= 1`"},
-    {"?", "write `select(condition, then, else)`"},
+    {"/*", "a comment starts with '//' and ends with its line"},
+    {"#", "a comment starts with '//', and 'const' names a constant"},
+    {"..=", "a range leaves out its end: write 'a..b + 1'"},
+    {"**", "write 'pow(a, b)'"},
+    {"++", "write '+= 1'"},
+    {"?", "write 'select(condition, then, else)'"},
 };
 
 bool is_digit(char32_t code) { return code >= '0' && code <= '9'; }
@@ -121,7 +121,7 @@ class Lexer {
         const Location start = here_;
         advance();
         while (!rest_.starts_with('"')) {
-            if (rest_.empty() || rest_[0] == '\n') fail(start, "this string does not end", "close it with `\"`");
+            if (rest_.empty() || rest_[0] == '\n') fail(start, "this string does not end", "close it with '\"'");
             advance(rest_[0] == '\\' ? 2 : 1);
         }
         advance();
@@ -131,7 +131,7 @@ class Lexer {
     Token::Kind scan_symbol() {
         for (const Habit& habit : kHabits) {
             if (!rest_.starts_with(habit.text)) continue;
-            fail(here_, fmt::format("Weft has no `{}`", habit.text), std::string(habit.remedy));
+            fail(here_, fmt::format("Weft has no '{}'", habit.text), std::string(habit.remedy));
         }
         for (const std::string_view symbol : kLongSymbols) {
             if (!rest_.starts_with(symbol)) continue;
@@ -147,7 +147,7 @@ class Lexer {
         const auto [code, bytes] = current();
         const std::string number = fmt::format("U+{:04X}", static_cast<uint32_t>(code));
         if (code < ' ' || code == 0x7F) fail(here_, "unexpected control character " + number, "is this a text file?");
-        fail(here_, fmt::format("unexpected character `{}` ({})", rest_.substr(0, bytes), number),
+        fail(here_, fmt::format("unexpected character '{}' ({})", rest_.substr(0, bytes), number),
              bytes > 1 ? "retype it: spaces, quotes and operators are plain ASCII" : "");
     }
 

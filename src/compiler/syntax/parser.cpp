@@ -30,7 +30,7 @@ class Parser : ExpressionParser {
             } else if (at("pipeline") || at("kernel")) {
                 result.routines.push_back(entry());
             } else {
-                expected("`pipeline`, `kernel`, `fn`, `const` or `import`");
+                expected("'pipeline', 'kernel', 'fn', 'const' or 'import'");
             }
         }
         return result;
@@ -38,9 +38,9 @@ class Parser : ExpressionParser {
 
   private:
     ast::Name import_path() {
-        if (peek().kind != Token::Kind::String) expected("a path in quotes", "write `import \"file.weft\";`");
+        if (peek().kind != Token::Kind::String) expected("a path in quotes", "write 'import \"file.weft\";'");
         const ast::Expression path = postfix();
-        if (path.kind != ast::Expression::Kind::String) fail(path.location, "expected only a path after `import`");
+        if (path.kind != ast::Expression::Kind::String) fail(path.location, "expected only a path after 'import'");
         expect(";");
         return {path.text, path.location};
     }
@@ -74,7 +74,7 @@ class Parser : ExpressionParser {
         std::vector<ast::Parameter> result;
         expect("(");
         list(")", [&] {
-            if (at("inout")) expected("a name", "`inout` goes before the type: `data: inout f32[N]`");
+            if (at("inout")) expected("a name", "'inout' goes before the type: 'data: inout f32[N]'");
             ast::Parameter& parameter = result.emplace_back();
             parameter.name = name();
             expect(":");
@@ -88,7 +88,7 @@ class Parser : ExpressionParser {
         Routine result{.kind = Routine::Kind::Function, .name = name()};
         result.inputs = parameters();
         if (accept("->")) result.result = element_type();
-        if (at("[")) fail(peek().location, "a `fn` returns a scalar", "a `pipeline` can return an array");
+        if (at("[")) fail(peek().location, "a 'fn' returns a scalar", "a 'pipeline' can return an array");
         result.body = block();
         return result;
     }
@@ -98,13 +98,13 @@ class Parser : ExpressionParser {
         result.name = name();
         result.inputs = parameters();
         if (accept("->")) {
-            if (!at("(")) expected("`(`", "outputs have names: `-> (dst: f32[N])`");
+            if (!at("(")) expected("'('", "outputs have names: '-> (dst: f32[N])'");
             result.outputs = parameters();
         }
         while (!at("{")) clause(result);
         if (result.kind == Routine::Kind::Kernel && (result.grid.empty() || result.group.empty())) {
-            expected(result.grid.empty() ? "`grid(...)`" : "`group(...)`",
-                     "a kernel says how it is launched: `grid(ceil_div(N, 256)) group(256)`");
+            expected(result.grid.empty() ? "'grid(...)'" : "'group(...)'",
+                     "a kernel says how it is launched: 'grid(ceil_div(N, 256)) group(256)'");
         }
         result.body = block();
         return result;
@@ -125,17 +125,17 @@ class Parser : ExpressionParser {
         } else if (is_kernel && at_geometry()) {
             geometry(at("grid") ? entry.grid : entry.group);
         } else {
-            expected("`{`", at_geometry() ? "only a `kernel` has a grid and a group" : "");
+            expected("'{'", at_geometry() ? "only a 'kernel' has a grid and a group" : "");
         }
     }
 
     void geometry(std::vector<ast::Quoted>& axes) {
         const Token& word = take();
-        if (!axes.empty()) fail(word.location, fmt::format("`{}` is given twice", word.text));
+        if (!axes.empty()) fail(word.location, fmt::format("'{}' is given twice", word.text));
         expect("(");
         axes = quoted_list(")");
         if (axes.empty() || axes.size() > 3) {
-            fail(word.location, fmt::format("`{}` takes one, two or three axes", word.text));
+            fail(word.location, fmt::format("'{}' takes one, two or three axes", word.text));
         }
     }
 
@@ -145,7 +145,7 @@ class Parser : ExpressionParser {
         expect("{");
         ast::Block result;
         while (!accept("}")) {
-            if (peek().kind == Token::Kind::End) fail(opening, "this `{` is never closed");
+            if (peek().kind == Token::Kind::End) fail(opening, "this '{' is never closed");
             if (!accept(";")) result.push_back(statement());
         }
         return result;
@@ -222,7 +222,7 @@ class Parser : ExpressionParser {
     void declaration(Statement& result, Kind kind) {
         result.kind = kind;
         if (kind == Kind::Let) {
-            if (at("mut") && peek(1).kind == Token::Kind::Name) expected("a name", "write `var` for `let mut`");
+            if (at("mut") && peek(1).kind == Token::Kind::Name) expected("a name", "write 'var' for 'let mut'");
             result.targets = targets();
         } else {
             const ast::Name declared = name();
@@ -230,12 +230,12 @@ class Parser : ExpressionParser {
         }
         if (accept(":")) result.type = type_name();
         if (kind == Kind::Shared) {
-            if (!result.type) expected("`:`", "write `shared tile: f32[16, 17];`");
-            if (at("=")) expected("`;`", "shared memory starts undefined: store to it, then call `barrier()`");
+            if (!result.type) expected("':'", "write 'shared tile: f32[16, 17];'");
+            if (at("=")) expected("';'", "shared memory starts undefined: store to it, then call 'barrier()'");
         } else if (accept("=")) {
             result.value = expression();
         } else if (kind != Kind::Var || !result.type) {
-            expected("`=`");
+            expected("'='");
         }
     }
 
@@ -257,7 +257,7 @@ class Parser : ExpressionParser {
     ast::OperatorUse compound_operator() {
         const std::string_view text = peek().text;
         const auto which = text.ends_with('=') ? ast::binary_operator(text.substr(0, text.size() - 1)) : std::nullopt;
-        if (!which || is_comparison(info_of(*which).op)) expected("`=`, or an operator such as `+=`");
+        if (!which || is_comparison(info_of(*which).op)) expected("'=', or an operator such as '+='");
         return {*which, take().location};
     }
 };
