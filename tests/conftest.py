@@ -116,6 +116,15 @@ def require_device(listed_devices, absent):
     return require
 
 
+@pytest.fixture
+def validate_vulkan(monkeypatch):
+    """Under Khronos's validation layer, which also runs spirv-val on each module. A complaint ends the process."""
+    monkeypatch.setenv("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
+    monkeypatch.setenv("VK_LAYER_SETTINGS_PATH", str(ROOT / "tests" / "vulkan" / "layer_settings.txt"))
+
+
 @pytest.fixture(params=DEVICES)
 def device(request, require_device):
+    if request.param == "vulkan":
+        request.getfixturevalue("validate_vulkan")
     return require_device(request.param)

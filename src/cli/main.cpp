@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <exception>
 #include <new>
@@ -46,6 +47,8 @@ int execute(int count, char** words) {
 
 int main(int count, char** words) {
     std::signal(SIGXFSZ, SIG_IGN);  // A file size limit then fails the write, as a full disk does.
+    // Mesa's layer that orders Vulkan devices looks for a Wayland display, and prints an error where there can be none.
+    if (std::getenv("XDG_RUNTIME_DIR") == nullptr) setenv("NODEVICE_SELECT", "1", 0);
     try {
         return weft::cli::execute(count, words);
     } catch (const std::bad_alloc&) {

@@ -99,8 +99,12 @@ Result<bundle::Entry> make_entry(const graph::Program& program, const graph::Ent
         lower::Lowered lowered = WEFT_TRY(lower_entry(entry, options, order));
         lowered.variant.target = order.target.name;
         lowered.variant.profile = describe(order);
-        if (!lowered.kernels.empty())
-            lowered.variant.code = WEFT_TRY(compile_kernels(std::move(lowered.kernels), order.target));
+        if (!lowered.kernels.empty()) {
+            Result<bundle::Code> code = compile_kernels(std::move(lowered.kernels), order.target);
+            // A lower level may lack what the entry needs, such as f64. Only its devices are then refused.
+            if (!code && !made.variants.empty() && made.variants.back().target == order.target.name) continue;
+            lowered.variant.code = WEFT_TRY(std::move(code));
+        }
         made.variants.push_back(std::move(lowered.variant));
     }
     return made;

@@ -10,6 +10,7 @@
 #include "compiler/ir/validate.h"
 #include "compiler/passes/add_view_offsets.h"
 #include "compiler/passes/classify_floats_by_bits.h"
+#include "compiler/passes/convert_unsigned_in_halves.h"
 #include "compiler/passes/emulate_subgroups.h"
 #include "compiler/passes/expand_integer_ops.h"
 #include "compiler/passes/float_atomics_to_loops.h"
@@ -43,6 +44,7 @@ void to_core(ir::Kernel& kernel) {
     passes::float_atomics_to_loops(kernel);
     passes::widen_narrow_values(kernel);
     passes::split_wide_integers(kernel);
+    passes::convert_unsigned_in_halves(kernel);
     passes::simplify(kernel);
     passes::expand_integer_ops(kernel);
     passes::classify_floats_by_bits(kernel);

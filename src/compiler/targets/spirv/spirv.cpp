@@ -4,8 +4,10 @@
 
 #include <cstring>
 
+#include "bundle/spirv_launch.h"
 #include "compiler/passes/add_view_offsets.h"
 #include "compiler/passes/classify_floats_by_bits.h"
+#include "compiler/passes/convert_unsigned_in_halves.h"
 #include "compiler/passes/emulate_subgroups.h"
 #include "compiler/passes/expand_integer_ops.h"
 #include "compiler/passes/expand_maths.h"
@@ -53,12 +55,17 @@ Status check_support(const ir::Kernel& kernel, bundle::Features features) {
     return Ok{};
 }
 
+/// An address cannot be cast to an array of narrow elements without native narrow arithmetic.
+bool has_addressed_buffers(const ir::Kernel& kernel) {
+    return describe_function(kernel).buffer_written.size() > bundle::spirv::kBoundBuffers;
+}
+
 void legalise(ir::Kernel& kernel, bundle::Features features) {
     passes::simplify(kernel);
     passes::merge_accesses(kernel, passes::Merge::AlignedPieces);
     passes::add_view_offsets(kernel);
     if (!has_all(features, kSubgroups)) passes::emulate_subgroups(kernel);
-    passes::own_words(kernel, has_all(features, kNarrowStorage));
+    passes::own_words(kernel, has_all(features, kNarrowStorage) && !has_addressed_buffers(kernel));
     passes::float_atomics_to_loops(kernel, has_all(features, kFloatAtomicAdd) && !kernel.strict_float);
     // A device's own conversions may flush subnormals.
     const bool native_f16 = has_all(features, kFloat16) && !kernel.strict_float;
@@ -66,7 +73,10 @@ void legalise(ir::Kernel& kernel, bundle::Features features) {
     if (kernel.strict_float && has_all(features, kStrictFloat)) passes::strict_floats_in_f64(kernel);
     // Vulkan lets the other functions be wrong from the eleventh bit, or near their zeros.
     passes::expand_maths(kernel, [&](Op op, Type type) { return op == Op::Exp && type == Type::F32; });
-    if (!has_all(features, kInt64)) passes::split_wide_integers(kernel);
+    if (!has_all(features, kInt64)) {
+        passes::split_wide_integers(kernel);
+        passes::convert_unsigned_in_halves(kernel);
+    }
     passes::simplify(kernel);
     passes::expand_integer_ops(kernel);
     passes::classify_floats_by_bits(kernel);
