@@ -62,7 +62,8 @@ weft_status allocate(void* device, weft_memory* memory, weft_error* error) {
     const weft_allocator& allocator = host_of(device).allocator;
     memory->pointer = allocator.allocate(allocator.context, memory->bytes, kAlignment);
     if (memory->pointer != nullptr) return WEFT_OK;
-    return fail(error, WEFT_OUT_OF_MEMORY, "out of host memory");
+    const std::string message = "out of memory: cannot allocate " + std::to_string(memory->bytes) + " bytes";
+    return fail(error, WEFT_OUT_OF_MEMORY, message.c_str());
 }
 
 void free_memory(void* device, weft_memory* memory) {

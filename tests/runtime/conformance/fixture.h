@@ -8,7 +8,17 @@
 
 namespace weft::test {
 
-/// A device that is absent is skipped, unless WEFT_REQUIRED_DEVICES names it.
+inline std::string setting(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+/// Any other device that is absent is skipped. CI has all but CUDA.
+inline bool is_required(const std::string& device) {
+    return setting("WEFT_REQUIRED_DEVICES").find(device) != std::string::npos ||
+           (setting("CI") == "true" && device != "cuda");
+}
+
 class OnDevice : public testing::TestWithParam<std::string> {
   public:
     static const weft_driver* extra_driver() {
@@ -34,9 +44,7 @@ class OnDevice : public testing::TestWithParam<std::string> {
         try {
             device = open();
         } catch (const Exception& exception) {
-            const char* required = std::getenv("WEFT_REQUIRED_DEVICES");
-            const bool is_required = required != nullptr && std::string(required).find(GetParam()) != std::string::npos;
-            ASSERT_TRUE(exception.status() == WEFT_NOT_FOUND && !is_required) << exception.what();
+            ASSERT_TRUE(exception.status() == WEFT_NOT_FOUND && !is_required(GetParam())) << exception.what();
             GTEST_SKIP() << exception.what();
         }
     }

@@ -1,0 +1,5 @@
+add_executable(weft_overhead overhead.cpp)
+target_compile_options(weft_overhead PRIVATE -O2)
+target_include_directories(weft_overhead PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(weft_overhead PRIVATE weft_runtime_static)
+weft_add_bundle(weft_overhead small.weft TARGETS cpu cuda)
