@@ -39,9 +39,21 @@ struct Expander {
     }
     Value sized(Value value) const { return builder.cast(sized(builder.type_of(value)), value, kPlain); }
 
+    /// Adds enough of a constant divisor to make `a` non-negative, which is cheaper and keeps the range known.
+    std::optional<Value> lifted_quotient(Operand a, Value b) const {
+        const std::optional<Scalar> divisor = builder.constant_of(b);
+        if (!divisor || divisor->as_int() <= 0) return std::nullopt;
+        const ir::Wide times = (divisor->as_int() - 1 - a.range.low) / divisor->as_int();
+        const ir::Wide lift = times * divisor->as_int();
+        if (std::max(a.range.high, ir::Wide{0}) + lift > ir::limits_of(divisor->type).high) return std::nullopt;
+        const Value lifted = op(Op::Add, a.value, like(b, static_cast<int64_t>(lift)));
+        return op(Op::Sub, op(Op::Div, lifted, b, kPlain), like(b, static_cast<int64_t>(times)));
+    }
+
     /// For a negative `a`, floor(a / b) is ~(~a / b).
     Value quotient_by_positive(Operand a, Value b) const {
         if (a.range.low >= 0) return op(Op::Div, a.value, b, kPlain);
+        if (const auto lifted = lifted_quotient(a, b)) return *lifted;
         const Value sign = op(Op::Shr, a.value, like(b, bits_of(builder.type_of(b)) - 1), kPlain);
         return op(Op::Xor, op(Op::Div, op(Op::Xor, a.value, sign), b, kPlain), sign);
     }

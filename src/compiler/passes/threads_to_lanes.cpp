@@ -1,13 +1,13 @@
 #include "compiler/passes/threads_to_lanes.h"
 
 #include <algorithm>
-#include <bit>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "compiler/ir/analysis.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/ir/term.h"
+#include "compiler/passes/arrange_threads.h"
 
 namespace weft::passes {
 namespace {
@@ -21,42 +21,17 @@ using ir::Values;
 using ir::flag::kPlain;
 
 constexpr uint32_t kMaxRecomputed = 32;
-/// A group narrower than this is taken as one long row.
-constexpr uint32_t kMinRowLength = 4;
-
-bool holds(const Region& region, FunctionRef<bool(Op)> matches) {
-    bool found = false;
-    ir::walk(region, [&](const Instruction& instruction) { found = found || matches(instruction.op); });
-    return found;
-}
 
 /// A barrier, or a branch or loop around one.
 bool synchronises(const Instruction& instruction) {
-    return instruction.op == Op::Barrier ||
-           std::any_of(instruction.regions.begin(), instruction.regions.end(),
-                       [](const Region& region) { return holds(region, [](Op op) { return op == Op::Barrier; }); });
+    bool found = instruction.op == Op::Barrier;
+    for (const Region& region : instruction.regions) {
+        ir::walk(region, [&](const Instruction& inner) { found = found || inner.op == Op::Barrier; });
+    }
+    return found;
 }
 
 bool is_per_thread(Op op) { return op == Op::LocalId || op == Op::SubgroupLane || op == Op::SubgroupSize; }
-
-/// The threads of a group, in rows. No `lanes` region spans two of them.
-struct Arrangement {
-    uint32_t threads = 1;
-    uint32_t row_length = 1;
-    uint32_t width = 1;
-
-    Arrangement(const ir::Kernel& kernel, uint32_t max_width)
-        : threads(kernel.group[0] * kernel.group[1] * kernel.group[2]) {
-        // Where subgroups show, each must be the next so many threads, and only the last may be short.
-        const bool shows = holds(kernel.body, [](Op op) {
-            return op == Op::SubgroupLane || op == Op::SubgroupSize || info_of(op).op_class == OpClass::Subgroup;
-        });
-        const uint32_t x = kernel.group[0];
-        const uint32_t usable = shows && x != threads ? x & (0 - x) : std::bit_ceil(x);
-        row_length = usable >= kMinRowLength ? x : threads;
-        width = std::min(max_width, usable >= kMinRowLength ? usable : std::bit_ceil(threads));
-    }
-};
 
 /// Gives `target`, which lives in memory, the value of `source`.
 struct Move {
@@ -72,10 +47,10 @@ struct Phase {
 
 class Splitter {
   public:
-    Splitter(const ir::Kernel& source, ir::Kernel& kernel, uint32_t max_width)
+    Splitter(const ir::Kernel& source, ir::Kernel& kernel, uint32_t register_lanes)
         : source_(source),
           builder_(kernel),
-          shape_(source, max_width),
+          shape_(arrange_threads(source, register_lanes)),
           facts_(ir::analyse(source)),
           uses_(count_uses(source.body)),
           recipes_(source.types.size()) {}
@@ -372,11 +347,12 @@ class Splitter {
 
 }  // namespace
 
-void threads_to_lanes(ir::Kernel& kernel, uint32_t max_width) {
+void threads_to_lanes(ir::Kernel& kernel, uint32_t register_lanes) {
+    keep_threads_abreast(kernel);
     const ir::Kernel source = kernel;
     kernel.types.clear();
     kernel.group = {1, 1, 1};
-    Splitter(source, kernel, max_width).run();
+    Splitter(source, kernel, register_lanes).run();
 }
 
 }  // namespace weft::passes
