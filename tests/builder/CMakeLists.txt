@@ -1,0 +1,1 @@
+weft_test(builder_test USES Weft::compiler Weft::runtime)
