@@ -7,7 +7,7 @@
 //   in_bounds #place (i, extent) -> bool   0 <= i < extent, both i32 or both i64. The interpreter stops when false.
 //   load #buffer (offset, guard) -> v...   Consecutive elements from an index-typed offset; zeros unless `guard`.
 //   store #buffer (offset, guard, v...)    Likewise; nothing unless `guard`.
-//   prefetch #buffer (offset)              A hint. Any offset is safe.
+//   prefetch #buffer (offset)              A hint, for the second-level cache. Any offset is safe.
 //   atomic_* #buffer (offset, guard, v) -> old; atomic_compare_exchange takes (offset, guard, expected, v).
 //   print #format (v...)
 //   subgroup_shuffle (v, lane: i32); subgroup_ballot (bool) -> u64; the other subgroup operations (v) -> v.
@@ -94,7 +94,7 @@ struct Buffer {
     Space space = Space::Global;
     bool written = false;
     uint32_t alignment = 1;                  ///< Of element 0, in bytes. Every space but `Global` has 16 or more.
-    uint32_t size = 0;                       ///< In elements, for every space but `Global`.
+    uint32_t size = 0;                       ///< In elements. For `Global`: how many may be read, or 0 if unknown.
     std::optional<uint32_t> size_parameter;  ///< For `Shared`: the i32 parameter that gives the size instead.
     std::vector<uint64_t> data;              ///< For `Constant`: each element's `Scalar::bits`.
 };

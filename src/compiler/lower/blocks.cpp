@@ -32,24 +32,6 @@ Sym even_rows(Lowering& lowering, Sym extent, int64_t most_rows, Sym other_tiles
 
 }  // namespace
 
-std::vector<Point> points_in(const Point& first, const std::vector<int>& block) {
-    std::vector<Point> points = {first};
-    for (size_t axis = 0; axis < block.size(); ++axis) {
-        std::vector<Point> more;
-        for (const Point& point : points) {
-            for (int i = 0; i < block[axis]; ++i) more.emplace_back(point)[axis] = point[axis] + i;
-        }
-        points = std::move(more);
-    }
-    return points;
-}
-
-Expr at_point(Pipeline& pipeline, const Stage& stage, Expr expr, const Point& point) {
-    index::Substitution substitution;
-    for (const Expr variable : stage.variables) substitution[variable] = point[axis_of(stage, variable)].expr;
-    return pipeline.algebra.substitute(expr, substitution);
-}
-
 void write_elements(KernelWriter& writer, StageId id, Expr value, const std::vector<Point>& points,
                     uint8_t store_flags) {
     ExprList elements;
@@ -98,9 +80,11 @@ std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const La
         const auto& [index, first, size] = axes[axis];
         if (!index) continue;
         PlanBuilder& plan = writer.lowering.plan;
-        if (!size.number())
-            plan.bind(size.expr,
-                      plan.evaluate(even_rows(writer.lowering, length(axis), group.tile[axis], fixed_tiles).expr));
+        if (!size.number()) {
+            const Sym rows =
+                round_up(even_rows(writer.lowering, length(axis), group.tile[axis], fixed_tiles), group.slide_rows);
+            plan.bind(size.expr, plan.evaluate(min(rows, pipeline.number(group.tile[axis])).expr));
+        }
         // The axes beyond the grid's share its last one.
         const size_t slot = std::min<size_t>(used++, 2);
         const Sym number = writer.bind("group", writer.builder.leaf(Op::GroupId, slot), {0, INT32_MAX}) / grid[slot];

@@ -3,17 +3,10 @@
 
 #include "compiler/lower/interior.h"
 #include "compiler/lower/kernel_writer.h"
+#include "compiler/schedule/shape_of_work.h"
 #include "compiler/schedule/tiling.h"
 
 namespace weft::lower {
-
-using Point = Syms;
-
-/// The points of a block, row by row.
-std::vector<Point> points_in(const Point& first, const std::vector<int>& block);
-
-/// An expression of a stage, with its variables at `point`.
-Expr at_point(Pipeline& pipeline, const Stage& stage, Expr expr, const Point& point);
 
 /// Computes `value` at each point, sharing what the points have in common, and stores it.
 void write_elements(KernelWriter& writer, StageId id, Expr value, const std::vector<Point>& points,

@@ -24,8 +24,9 @@ class TileWriter {
         }
         const bool slides = std::any_of(layout_.members.begin(), layout_.members.end(),
                                         [](const Kept& kept) { return kept.ring.has_value(); });
+        for (size_t i = 0; i < group_.earlier.size(); ++i) write_version(group_.earlier[i], layout_.earlier[i], box);
         if (layout_.head.kind == StageKind::Update) {
-            write_updates(box);
+            write_updates(group_.head, layout_.head, box);
         } else if (slides && group_.slide_axis) {
             slide(box, *group_.slide_axis);
         } else {
@@ -45,35 +46,46 @@ class TileWriter {
         return clipped;
     }
 
+    /// Takes the head's part of each tiled axis, and all of the others.
+    void write_version(const Loops& loops, const Stage& version, const Box& tile) {
+        Box box = pipeline_.region(loops.stage).box;
+        for (size_t axis = 0; axis < box.size(); ++axis) {
+            if (group_.tile[axis] > 0) box[axis] = tile[axis];
+        }
+        version.kind == StageKind::Update ? write_updates(loops, version, box) : write_stage(loops, version.value, box);
+    }
+
     void slide(const Box& box, size_t axis) {
         std::vector<Box> boxes;
         for (const Kept& kept : layout_.members) boxes.push_back(kept.ring ? clip(kept.loops.stage, kept.box) : Box{});
-        writer_.loop("step", box[axis].low - layout_.warm_up, box[axis].high + 1, 1, [&](Sym step) {
+        const int stride = group_.slide_rows;
+        writer_.loop("step", box[axis].low - layout_.warm_up, box[axis].high + 1, stride, [&](Sym step) {
             const auto at = [&](Sym lead, Sym when) {
                 return pipeline_.algebra.substitute(lead, {{layout_.step.expr, when.expr}});
             };
+            const std::vector<Streams> streams = plan_prefetches(writer_, group_, layout_, step);
             for (size_t i = 0; i < boxes.size(); ++i) {
                 const Kept& kept = layout_.members[i];
                 if (!kept.ring) continue;
                 Box rows = boxes[i];
                 Bounds& bounds = rows[kept.ring->axis];
-                bounds = {max(bounds.low, at(kept.ring->lead, step - 1) + 1),
+                bounds = {max(bounds.low, at(kept.ring->lead, step - stride) + 1),
                           min(bounds.high, at(kept.ring->lead, step))};
-                write_member(kept, rows);
+                write_member(kept, rows, streams[i]);
             }
-            Box row = box;
-            row[axis] = {max(step, box[axis].low), step};
-            write_stage(group_.head, layout_.head.value, row);
+            Box rows = box;
+            rows[axis] = {max(step, box[axis].low), min(step + (stride - 1), box[axis].high)};
+            write_stage(group_.head, layout_.head.value, rows, streams.back());
         });
     }
 
-    void write_member(const Kept& kept, const Box& box) {
+    void write_member(const Kept& kept, const Box& box, const Streams& streams = {}) {
         writer_.when(is_needed(writer_, kept.loops.stage, group_.head.stage),
-                     [&] { write_stage(kept.loops, kept.value, box); });
+                     [&] { write_stage(kept.loops, kept.value, box, streams); });
     }
 
-    void write_stage(const Loops& loops, Expr value, const Box& box) {
-        if (loops.vector_axis) return write_rows(writer_, loops, value, box, loops.stage == group_.head.stage);
+    void write_stage(const Loops& loops, Expr value, const Box& box, const Streams& streams = {}) {
+        if (loops.vector_axis) return write_rows(writer_, loops, value, box, streams);
         for_each_point(writer_, box, std::vector<int>(box.size(), 1), [&](const Point& point) {
             writer_.lanes(loops.lanes, pipeline_.number(loops.lanes), [&](Sym lane) {
                 const auto join = [&](Op op, ir::Value part) {
@@ -86,15 +98,13 @@ class TileWriter {
         });
     }
 
-    void write_updates(const Box& box) {
-        const Stage& update = layout_.head;
-        const Loops& loops = group_.head;
+    void write_updates(const Loops& loops, const Stage& update, const Box& box) {
         std::vector<int> steps = loops.block;
         for (size_t axis = 0; axis < steps.size(); ++axis) {
             if (!is_free(update, axis) || axis == loops.vector_axis) steps[axis] = 0;
         }
         for_each_point(writer_, box, steps, [&](const Point& first) {
-            if (!loops.vector_axis) return write_scalar_updates(box, first);
+            if (!loops.vector_axis) return write_scalar_updates(loops, update, box, first);
             const auto along_row = [&](const Stage& part) {
                 for_each_vector(writer_, box[*loops.vector_axis], loops.lanes, [&](Sym x) {
                     Point point = first;
@@ -107,8 +117,7 @@ class TileWriter {
         });
     }
 
-    void write_scalar_updates(const Box& box, const Point& first) {
-        const Loops& loops = group_.head;
+    void write_scalar_updates(const Loops& loops, const Stage& update, const Box& box, const Point& first) {
         Box block;
         Syms is_whole;
         std::vector<int> steps;
@@ -119,11 +128,10 @@ class TileWriter {
         }
         writer_.branch(
             writer_.all_hold(is_whole),
-            [&] { write_update(writer_, loops.stage, layout_.head, points_in(first, loops.block), loops.run); },
+            [&] { write_update(writer_, loops.stage, update, points_in(first, loops.block), loops.run); },
             [&] {
-                for_each_point(writer_, block, steps, [&](const Point& point) {
-                    write_update(writer_, loops.stage, layout_.head, {point}, 1);
-                });
+                for_each_point(writer_, block, steps,
+                               [&](const Point& point) { write_update(writer_, loops.stage, update, {point}, 1); });
             });
     }
 

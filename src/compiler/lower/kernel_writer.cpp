@@ -147,6 +147,8 @@ KernelWriter::Placed& KernelWriter::place(StageId id) {
         const GlobalArray& array = lowering.arrays[id];
         placed.storage = array.storage;
         buffer.alignment = array.storage.alignment;
+        const int64_t known_size = array.storage.size.number().value_or(0);
+        buffer.size = known_size <= INT32_MAX ? static_cast<uint32_t>(known_size) : 0;
         dispatch_.buffers.push_back(array.buffer);
         is_small_ = is_small_ && pipeline.algebra.range(array.storage.size.expr).high <= INT32_MAX / 2;
     }

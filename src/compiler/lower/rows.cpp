@@ -19,20 +19,21 @@ void masked_vectors(KernelWriter& writer, Sym first, Sym end, int lanes, Functio
 
 class RowWriter {
   public:
-    RowWriter(KernelWriter& writer, const Loops& loops, Expr value, const Box& box, bool is_global)
+    RowWriter(KernelWriter& writer, const Loops& loops, Expr value, const Box& box, const Streams& streams)
         : writer_(writer),
           pipeline_(writer.pipeline),
           loops_(loops),
           stage_(pipeline_.stage(loops.stage)),
           value_(value),
           box_(box),
+          streams_(streams),
           row_(loops.vector_axis.value_or(0)) {
         std::vector<bool> may_shrink(stage_.rank);
         may_shrink[row_] = true;
         interior_ = find_interior(pipeline_, loops.stage, value, may_shrink);
         channels_ = flattened_channels();
         const double bytes = pipeline_.estimate_points(pipeline_.region(loops.stage).box) * bytes_of(stage_.type);
-        is_streamed_ = is_global && bytes > kStreamingBytes && is_last_use() && is_dense();
+        is_streamed_ = bytes > kStreamingBytes && is_last_use() && is_dense() && has_aligned_block();
     }
 
     void write() {
@@ -43,6 +44,15 @@ class RowWriter {
 
   private:
     bool is_dense() const { return channels_ > 1 || (row_ + 1 == stage_.rank && loops_.block[row_] == 1); }
+
+    /// One skew aligns every row of a block only if they all start at the same place in a vector.
+    bool has_aligned_block() const {
+        const Syms& strides = writer_.storage_of(loops_.stage).strides;
+        for (size_t axis = 0; axis < row_; ++axis) {
+            if (loops_.block[axis] > 1 && (strides[axis] % loops_.lanes).number().value_or(0) != 0) return false;
+        }
+        return true;
+    }
 
     bool is_last_use() const {
         return pipeline_.homes.contains(loops_.stage) &&
@@ -89,8 +99,19 @@ class RowWriter {
         const int phases = loops_.block[row_];
         const Sym low = writer_.let("low", ceil_div(inside.low, phases));
         const Sym end = writer_.let("end", (inside.high + 1) / phases);
-        is_whole.push_back((end - low) * channels_ - loops_.lanes);
-        const ir::Value has_interior = writer_.all_hold(is_whole);
+        const ir::Value has_interior = writer_.all_hold({(end - low) * channels_ - loops_.lanes});
+        const auto write_middle = [&] {
+            std::vector<int> single(box_.size(), 1);
+            single[row_] = phases;
+            std::vector<int> rows = steps;
+            if (channels_ > 1) rows.back() = 0;
+            writer_.branch(
+                writer_.all_hold(is_whole), [&] { write_interior(first, loops_.block, low, end); },
+                [&] {
+                    for_each_point(writer_, intersection(block, box_), rows,
+                                   [&](const Point& point) { write_interior(point, single, low, end); });
+                });
+        };
         const bool is_all_interior = phases == 1 && inside == row;
         const auto write_border = [&](Sym from, Sym to) {
             for_each_point(writer_, intersection(block, box_), steps, [&](Point point) {
@@ -101,10 +122,9 @@ class RowWriter {
             });
         };
         if (is_all_interior)
-            return writer_.branch(
-                has_interior, [&] { write_interior(first, low, end); }, [&] { write_border(row.low, row.high + 1); });
+            return writer_.branch(has_interior, write_middle, [&] { write_border(row.low, row.high + 1); });
 
-        writer_.when(has_interior, [&] { write_interior(first, low, end); });
+        writer_.when(has_interior, write_middle);
         // One copy of the border's code serves both ends.
         const auto cut = [&](Sym at) {
             return writer_.bind(
@@ -120,9 +140,8 @@ class RowWriter {
     }
 
     /// The first and last vectors overlap their neighbours, so that none is masked and the rest can be aligned.
-    void write_interior(const Point& first, Sym low, Sym end) {
+    void write_interior(const Point& first, std::vector<int> block, Sym low, Sym end) {
         const int lanes = loops_.lanes;
-        std::vector<int> block = loops_.block;
         const auto point_at = [&](Sym t) {
             Point point = first;
             point[row_] = channels_ > 1 ? t / channels_ : t * block[row_];
@@ -138,6 +157,7 @@ class RowWriter {
         const Sym last = writer_.let("last", end - lanes);
         const index::Interval range = {pipeline_.algebra.range(low.expr).low, pipeline_.algebra.range(last.expr).high};
         writer_.loop("vector", pipeline_.number(0), ceil_div(end - start, lanes), 1, [&](Sym i) {
+            write_prefetches(writer_, streams_, i);
             const Sym unshifted = start + i * lanes;
             const Sym t = writer_.bind("x", writer_.bound(min(is_streamed_ ? max(unshifted, low) : unshifted, last)),
                                        {range.low, std::max(range.low, range.high)});
@@ -154,6 +174,7 @@ class RowWriter {
     const Stage& stage_;
     Expr value_;
     const Box& box_;
+    const Streams& streams_;
     size_t row_;
     Interior interior_;
     int channels_ = 1;
@@ -162,8 +183,8 @@ class RowWriter {
 
 }  // namespace
 
-void write_rows(KernelWriter& writer, const Loops& loops, Expr value, const Box& box, bool is_global) {
-    RowWriter(writer, loops, value, box, is_global).write();
+void write_rows(KernelWriter& writer, const Loops& loops, Expr value, const Box& box, const Streams& streams) {
+    RowWriter(writer, loops, value, box, streams).write();
 }
 
 void for_each_vector(KernelWriter& writer, const Bounds& row, int lanes, FunctionRef<void(Sym)> body) {

@@ -74,8 +74,12 @@ class UpdateWriter {
                 steps.push_back(peel(pipeline_, update, chunk * run + (reversed ? run - 1 - i : i)));
             return steps;
         };
-        if (run == 1 || !can_forward(steps_of(pipeline_.algebra.variable("chunk"))))
-            return walk(writer_, begin, end - 1, reversed, one_step);
+        if (run == 1) return walk(writer_, begin, end - 1, reversed, one_step);
+        const bool is_forwarded = can_forward(steps_of(pipeline_.algebra.variable("chunk")));
+        const auto write_run = [&](Sym chunk) {
+            if (is_forwarded) return write_steps(steps_of(chunk));
+            for (const Stage& step : steps_of(chunk)) write_steps({step});
+        };
 
         // Whole runs start at multiples of their length, where accesses can be wide. The odd steps come on each side.
         const Sym first_chunk = writer_.let("chunk", ceil_div(begin, run));
@@ -87,9 +91,8 @@ class UpdateWriter {
             if (!is_whole)
                 walk(writer_, select(is_low, begin, end_chunk * run),
                      select(is_low, min(first_chunk * run, end), end) - 1, reversed, one_step);
-            writer_.when(writer_.value(is_first), [&] {
-                walk(writer_, first_chunk, end_chunk - 1, reversed, [&](Sym chunk) { write_steps(steps_of(chunk)); });
-            });
+            writer_.when(writer_.value(is_first),
+                         [&] { walk(writer_, first_chunk, end_chunk - 1, reversed, write_run); });
         });
     }
 

@@ -74,6 +74,32 @@ void privatise(Pipeline& pipeline, StageId id, const Accumulation& scatter, int6
     make_pure(pipeline.stage(id), bin, algebra.op(scatter.op, {before, total}));
 }
 
+/// Where each of many free points scatters into a few bins of its own, every bin can test every term instead. That
+/// keeps the bins in registers.
+void gather_few_bins(Pipeline& pipeline, StageId id) {
+    constexpr int64_t kMostBins = 16;
+    constexpr double kLeastFreePoints = 64;
+    index::Algebra& algebra = pipeline.algebra;
+    Stage& stage = pipeline.stage(id);
+    const auto scatter = as_scatter(pipeline, id);
+    if (!scatter || stage.loops.empty() || estimate_free_points(pipeline, id) < kLeastFreePoints) return;
+    ExprList variables = stage.site;
+    Expr is_hit = algebra.boolean(true);
+    int64_t bins = 1;
+    for (size_t axis = 0; axis < stage.rank; ++axis) {
+        if (is_free(stage, axis)) continue;
+        const Bounds& bounds = pipeline.region(id).box[axis];
+        bins *= std::min(bounds.extent().number().value_or(INT64_MAX), kMostBins + 1);
+        if (bins > kMostBins) return;
+        variables[axis] = pipeline.variables_over({bounds})[0];
+        is_hit = algebra.op(Op::And, {is_hit, algebra.op(Op::Eq, {stage.site[axis], variables[axis]})});
+    }
+    const Expr term = algebra.op(Op::Select, {is_hit, scatter->term, identity(pipeline, *scatter, stage.type)});
+    const Expr total = algebra.exprs.reduce(scatter->reduction, term, stage.loops);
+    make_pure(stage, variables,
+              algebra.op(scatter->op, {pipeline.read(stage.source, pipeline.syms(variables)), total}));
+}
+
 /// Adds `stage[..., j] = stage[..., j - 1] op stage[..., j]` along the last axis.
 StageId add_scan(Pipeline& pipeline, StageId source, Op op, StageId consumer) {
     const StageId id = add_update(pipeline, source, consumer);
@@ -150,9 +176,13 @@ std::optional<Accumulation> as_scan(Pipeline& pipeline, StageId id) {
 void purify_updates(Pipeline& pipeline) {
     for (const StageId id : pipeline.order) {
         Stage& stage = pipeline.stage(id);
-        if (stage.kind != StageKind::Update || stage.variables.size() != stage.rank) continue;
+        if (stage.kind != StageKind::Update) continue;
         // An argument changed in place needs no second copy.
         if (pipeline.stage(pipeline.owner_of(id)).kind == StageKind::Input) continue;
+        if (stage.variables.size() != stage.rank) {
+            gather_few_bins(pipeline, id);
+            continue;
+        }
         const Expr before = pipeline.read(stage.source, pipeline.syms(stage.site));
         if (stage.loops.empty()) {
             const Expr current = pipeline.read(id, pipeline.syms(stage.site));

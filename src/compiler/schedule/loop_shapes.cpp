@@ -14,14 +14,8 @@ namespace {
 
 constexpr int kWidestLanes = 64;
 constexpr int64_t kMostUnrolledPlanes = 4;
-constexpr double kLeastTaskCost = 2e5;  // Some microseconds: less is not worth waking a thread for.
-
-int power_at_least(double value) {
-    return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::clamp(std::ceil(value), 1.0, 1e9))));
-}
-int power_at_most(double value) {
-    return static_cast<int>(std::bit_floor(static_cast<uint64_t>(std::clamp(value, 1.0, 1e9))));
-}
+constexpr int64_t kMostNodes = 2000;
+constexpr int kLargestBlock = 32;
 
 /// Shapes one stage's loops from its expression, expanded or not.
 class Shaper {
@@ -100,6 +94,26 @@ class Shaper {
             loops_.block[axis] = static_cast<int>(count);
             unrolled *= count;
         }
+        for (size_t axis = stage_.rank; axis-- > 0;) {
+            const int64_t count = box_[axis].extent().number().value_or(0);
+            if (axis != row_ && loops_.block[axis] == 1 && count > 1 && count <= 16)
+                try_block(axis, static_cast<int>(count), 0.4);
+        }
+    }
+
+    /// Gives an axis a longer block, if its elements then share enough of their work.
+    bool try_block(size_t axis, int size, double least_saving) {
+        std::vector<int> longer = loops_.block;
+        longer[axis] = size;
+        const int elements = block_size({.block = longer});
+        if (elements > kLargestBlock || work_.nodes * elements > 4 * kMostNodes) return false;
+        const Work before = measure_block(pipeline_, machine_, loops_.stage, stage_.value, loops_.block);
+        const Work after = measure_block(pipeline_, machine_, loops_.stage, stage_.value, longer);
+        const auto each = [&](const Work& work, int count) { return work.cost / count + machine_.load_cost; };
+        if (after.nodes > kMostNodes || after.reductions > machine_.vector_registers) return false;
+        if (each(after, elements) > (1 - least_saving) * each(before, block_size(loops_))) return false;
+        loops_.block = longer;
+        return true;
     }
 
     /// Whether neighbours along `axis` would load some of the same values in a long reduction.
@@ -122,13 +136,17 @@ class Shaper {
         if (block_size(loops_) * work_.nodes < 1000)
             loops_.block[row] = period_of(pipeline_, {stage_.value}, stage_.variables[row], 4);
         const auto column = column_axis(row);
-        if (!reductions_.empty() && block_size(loops_) == 1 && work_.nodes < 24) {
+        if (!reductions_.empty() && block_size(loops_) == 1 && work_.nodes < 12) {
             // Several registers of sums hide the latency of each.
             const int registers = column && shares_loads_along(*column) ? machine_.vector_registers / 8 : 4;
             loops_.lanes =
                 std::clamp(registers * machine_.vector_bytes / work_.widest_bytes, loops_.lanes, kWidestLanes);
             if (column && shares_loads_along(*column))
                 loops_.block[*column] = static_cast<int>(std::min(6.0, extent(*column)));
+        }
+        if (column && loops_.block[*column] == 1 && extent(*column) >= 16) {
+            if (try_block(*column, 2, 0.12) && try_block(*column, 4, 0.06) && work_.nodes < 32)
+                try_block(*column, 8, 0.08);
         }
         const double steps = extent(row) / loops_.block[row];
         if (steps < loops_.lanes) loops_.lanes = std::max(power_at_most(steps), std::min(power_at_least(steps), 4));
@@ -142,7 +160,10 @@ class Shaper {
                 std::clamp(power_at_least(static_cast<double>(machine_.vector_bytes) / bytes / channels), 1, 8);
         if (machine_.wide_accesses && channels == 3) loops_.block[row] = 4;
         const auto column = column_axis(row);
-        if (column) loops_.block[*column] = shares_loads_along(*column) ? 8 : block_size(loops_) > 8 ? 2 : 4;
+        const int planes = block_size(loops_) / loops_.block[row];
+        if (planes > kMostUnrolledPlanes) loops_.block[row] = std::max(4 / bytes, 1);
+        if (column && planes <= kMostUnrolledPlanes)
+            loops_.block[*column] = shares_loads_along(*column) ? 8 : block_size(loops_) > 8 ? 2 : 4;
 
         // Smaller blocks, where there are too few to fill the machine or their code would be huge.
         const double points = pipeline_.estimate_points(box_);
@@ -177,7 +198,7 @@ class Shaper {
                 narrowest = std::min(narrowest, measure_work(pipeline_, machine_, loops_.stage, place).narrowest_bytes);
             loops_.run = machine_.wide_accesses ? machine_.vector_bytes / narrowest : 1;
         } else if (!stage_.loops.empty() && work_.nodes < 24) {
-            loops_.run = machine_.is_gpu ? 32 : 4;
+            loops_.run = machine_.is_gpu ? 32 : 8;
             // Independent rows hide the latency of a recurrence.
             const auto column = machine_.is_gpu ? std::nullopt : column_axis(stage_.rank);
             if (column && extent(*column) >= 256) loops_.block[*column] = 4;
@@ -194,124 +215,17 @@ class Shaper {
     Loops loops_;
 };
 
-double extent_of(Pipeline& pipeline, const Group& group, size_t axis) {
-    return pipeline.estimate_points({pipeline.region(group.head.stage).box[axis]});
-}
-
-/// Shares a group's threads among the axes, from the last one back.
-void tile_for_gpu(Pipeline& pipeline, const Machine& machine, Group& group) {
-    const Stage& stage = pipeline.stage(group.head.stage);
-    const Loops& head = group.head;
-    int budget = head.is_teamed() ? 1 : machine.threads;
-    if (stage.kind == StageKind::Update && !stage.loops.empty())
-        budget = std::min(budget,
-                          std::max(32, power_at_most(estimate_free_points(pipeline, head.stage) / machine.busy_tiles)));
-    double outer_blocks = estimate_free_points(pipeline, head.stage) / block_size(head);
-    group.threads = head.lanes;
-    for (size_t axis = stage.rank; axis-- > 0;) {
-        if (!is_free(stage, axis)) continue;
-        const double blocks = extent_of(pipeline, group, axis) / head.block[axis];
-        outer_blocks /= blocks;
-        // A warp's worth along the row, unless the outer axes cannot use the rest.
-        const int most =
-            group.threads < 32 ? std::max(32 / group.threads, budget / power_at_least(outer_blocks)) : budget;
-        const int threads = std::min({power_at_least(blocks), most, budget});
-        group.tile[axis] = int64_t{threads} * head.block[axis];
-        group.threads *= threads;
-        budget /= threads;
-    }
-}
-
-/// Strips of whole rows where they are cheap enough to share out; `rows` and `columns` are upper limits.
-void tile_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, double cost, int64_t rows,
-                  int64_t columns) {
-    const Stage& stage = pipeline.stage(group.head.stage);
-    const Loops& head = group.head;
-    const double points = estimate_free_points(pipeline, head.stage);
-    double budget = std::max(kLeastTaskCost / std::max(cost, 1.0), points / (4 * machine.busy_tiles));
-    group.slide_axis.reset();
-    for (size_t axis = stage.rank; axis-- > 0;) {
-        if (!is_free(stage, axis)) continue;
-        const double extent = extent_of(pipeline, group, axis);
-        const int64_t unit = int64_t{head.block[axis]} * (axis == head.vector_axis ? head.lanes : 1);
-        if (pipeline.region(head.stage).box[axis].extent().number() == head.block[axis]) {
-            group.tile[axis] = 0;
-            budget /= extent;
-            continue;
-        }
-        double size = std::max(budget, 1.0);
-        if (axis == head.vector_axis) {
-            size = std::min(std::max(size, 4.0 * static_cast<double>(unit)), static_cast<double>(columns));
-        } else if (!group.slide_axis && extent > 1) {
-            group.slide_axis = axis;
-            size = std::min(size, static_cast<double>(rows));
-        }
-        // Tiles of equal size, in whole vectors and blocks.
-        const double count = std::ceil(extent / size);
-        const bool is_known = pipeline.region(head.stage).box[axis].extent().number().has_value();
-        group.tile[axis] =
-            unit * static_cast<int64_t>(std::ceil((is_known ? extent / count : size) / static_cast<double>(unit)));
-        budget = count > 1 && axis != head.vector_axis
-                     ? 1
-                     : budget / std::min(extent, static_cast<double>(group.tile[axis]));
-    }
-    if (stage.kind != StageKind::Pure || (group.slide_axis && head.block[*group.slide_axis] > 1))
-        group.slide_axis.reset();
-}
-
-double cost_per_element(Pipeline& pipeline, const Machine& machine, const Group& group, const Layout& layout) {
-    const StageId head = group.head.stage;
-    double cost = (measure_work(pipeline, machine, head, layout.head.value).cost + 8) *
-                  estimate_trips(pipeline, head, layout.head.loops);
-    for (const Kept& kept : layout.members) {
-        const StageId id = kept.loops.stage;
-        cost += measure_work(pipeline, machine, id, kept.value).cost * estimate_free_points(pipeline, id) /
-                estimate_free_points(pipeline, head);
-    }
-    return cost;
-}
-
-void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots,
-                    const Layout& draft) {
-    const double cost = cost_per_element(pipeline, machine, group, draft);
-    const bool is_product = group.head.vector_axis && !outer_reductions(pipeline, {draft.head.value}).empty() &&
-                            block_size(group.head) > kMostUnrolledPlanes;
-    // One panel of a product stays in cache while the rows pass over it.
-    int64_t columns = is_product ? group.head.lanes : 8192;
-    int64_t rows = 256;
-    tile_for_cpu(pipeline, machine, group, cost, rows, columns);
-    while (!group.members.empty()) {
-        const Layout layout(pipeline, machine, group, roots);
-        if (layout.estimate_bytes(pipeline) <= static_cast<double>(machine.local_bytes)) break;
-        const bool all_slide = std::all_of(layout.members.begin(), layout.members.end(),
-                                           [](const Kept& kept) { return kept.ring.has_value(); });
-        if (group.head.vector_axis) columns = std::min(columns, group.tile[*group.head.vector_axis]);
-        if (group.slide_axis) rows = std::min(rows, group.tile[*group.slide_axis]);
-        const bool can_narrow = group.head.vector_axis && columns > 128;
-        if (group.slide_axis && !all_slide && rows > (can_narrow ? std::max<int64_t>(columns / 8, 16) : 1)) {
-            rows /= 2;
-        } else if (can_narrow) {
-            columns /= 2;
-        } else {
-            break;
-        }
-        tile_for_cpu(pipeline, machine, group, cost, rows, columns);
-    }
-}
-
 }  // namespace
+
+int power_at_least(double value) {
+    return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::clamp(std::ceil(value), 1.0, 1e9))));
+}
+int power_at_most(double value) {
+    return static_cast<int>(std::bit_floor(static_cast<uint64_t>(std::clamp(value, 1.0, 1e9))));
+}
 
 int block_size(const Loops& loops) {
     return std::accumulate(loops.block.begin(), loops.block.end(), 1, std::multiplies());
-}
-
-double count_tiles(Pipeline& pipeline, const Group& group) {
-    double tiles = 1;
-    for (size_t axis = 0; axis < group.tile.size(); ++axis) {
-        if (group.tile[axis] > 0)
-            tiles *= std::max(extent_of(pipeline, group, axis) / static_cast<double>(group.tile[axis]), 1.0);
-    }
-    return tiles;
 }
 
 bool can_team(Pipeline& pipeline, Expr value) {
@@ -333,44 +247,8 @@ bool can_scatter_atomically(Pipeline& pipeline, StageId update) {
                                       [&](const graph::Range& loop) { return is_fixed(pipeline, loop); });
 }
 
-Loops draft_loops(Pipeline& pipeline, const Machine& machine, StageId id) {
-    return Shaper(pipeline, machine, id, pipeline.stage(id)).shape();
-}
-
-Loops draft_member(Pipeline& pipeline, const Machine& machine, StageId id, const Group& group) {
-    Loops loops = draft_loops(pipeline, machine, id);
-    if (!machine.is_gpu) return loops;
-    if (loops.is_teamed()) loops.lanes = group.threads;
-    // A tile with its halo seldom divides into tall blocks, and the odd ones out would keep the whole group waiting.
-    const Box& box = pipeline.region(id).box;
-    for (size_t axis = 0; axis < box.size(); ++axis) {
-        if (axis != row_axis(pipeline, id) && box[axis].extent().number() != loops.block[axis])
-            loops.block[axis] = std::min(loops.block[axis], 2);
-    }
-    return loops;
-}
-
-Group draft_group(Pipeline& pipeline, const Machine& machine, StageId head, double cost) {
-    Group group{draft_loops(pipeline, machine, head), std::vector<int64_t>(pipeline.stage(head).rank)};
-    machine.is_gpu ? tile_for_gpu(pipeline, machine, group) : tile_for_cpu(pipeline, machine, group, cost, 128, 1024);
-    return group;
-}
-
-void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots) {
-    const Layout layout(pipeline, machine, group, roots);
-    if (machine.is_gpu) {
-        if (!group.members.empty()) return;  // Their shared memory was reckoned for this tile.
-        group.head = Shaper(pipeline, machine, group.head.stage, layout.head).shape();
-        return tile_for_gpu(pipeline, machine, group);
-    }
-    group.head = Shaper(pipeline, machine, group.head.stage, layout.head).shape();
-    group.members.clear();
-    for (const Kept& kept : layout.members) {
-        Stage expanded = pipeline.stage(kept.loops.stage);
-        expanded.value = kept.value;
-        group.members.push_back(Shaper(pipeline, machine, kept.loops.stage, expanded).shape());
-    }
-    refine_for_cpu(pipeline, machine, group, roots, layout);
+Loops shape_loops(Pipeline& pipeline, const Machine& machine, StageId id, const Stage& stage) {
+    return Shaper(pipeline, machine, id, stage).shape();
 }
 
 }  // namespace weft

@@ -1,7 +1,5 @@
-// Blocks, vectors and tiles. Placement works with drafts, which are refined once it is known what each group holds.
+// Blocks, vectors and teams: how one stage's elements are shared out.
 #pragma once
-
-#include <set>
 
 #include "compiler/bounds/pipeline.h"
 #include "compiler/schedule/machine.h"
@@ -9,15 +7,11 @@
 
 namespace weft {
 
-Loops draft_loops(Pipeline& pipeline, const Machine& machine, StageId id);
-Loops draft_member(Pipeline& pipeline, const Machine& machine, StageId id, const Group& group);
+/// `stage` is the stage `id`, with or without its inlined producers expanded.
+Loops shape_loops(Pipeline& pipeline, const Machine& machine, StageId id, const Stage& stage);
 
-/// `cost` is that of one element, with what it will likely compute for itself.
-Group draft_group(Pipeline& pipeline, const Machine& machine, StageId head, double cost);
-
-void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots);
-
-double count_tiles(Pipeline& pipeline, const Group& group);
+int power_at_least(double value);
+int power_at_most(double value);
 int block_size(const Loops& loops);
 
 /// Whether every outer reduction of an expression can be shared among a team.

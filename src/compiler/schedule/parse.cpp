@@ -10,6 +10,7 @@
 #include "compiler/schedule/scheduler.h"
 #include "compiler/schedule/shape_of_work.h"
 #include "compiler/schedule/text.h"
+#include "compiler/schedule/tiles.h"
 #include "compiler/schedule/tiling.h"
 
 namespace weft {
@@ -100,7 +101,8 @@ class Parser {
 
     /// `group` is null for a member.
     void read_directives(Loops& loops, Group* group) {
-        while (!token_.empty() && token_ != "compute" && token_ != "keep" && token_ != "{" && token_ != "}") {
+        while (!token_.empty() && token_ != "compute" && token_ != "keep" && token_ != "first" && token_ != "{" &&
+               token_ != "}") {
             const std::string word = take();
             expect("(");
             do {
@@ -129,6 +131,7 @@ class Parser {
             group->tile[axis] = read_number(1 << 30);
         } else if (word == "slide" && group != nullptr && !is_gpu) {
             group->slide_axis = read_axis(loops.stage);
+            if (token_ != ")") group->slide_rows = read_number(64);
         } else if (word == "threads" && group != nullptr && is_gpu) {
             group->threads = read_power_of_two(1024);
         } else {
@@ -144,9 +147,11 @@ class Parser {
         read_directives(group.head, &group);
         if (!accept("{")) return group;
         while (!accept("}")) {
-            expect("keep");
-            group.members.push_back(start_loops());
-            read_directives(group.members.back(), nullptr);
+            const bool is_version = accept("first");
+            if (!is_version) expect("keep");
+            Loops& loops = (is_version ? group.earlier : group.members).emplace_back(start_loops());
+            if (is_version && !heads_.insert(loops.stage).second) throw error("that stage is already computed");
+            read_directives(loops, nullptr);
         }
         const auto place = [&](const Loops& loops) {
             return std::find(pipeline_.order.begin(), pipeline_.order.end(), loops.stage);
@@ -176,13 +181,18 @@ class Parser {
         const bool is_update = pipeline_.stage(head).kind == StageKind::Update;
         refuse_if(is_update && (!group.members.empty() || group.slide_axis), head,
                   "an update neither keeps stages nor slides");
-        refuse_if(is_update && (machine_.is_gpu || group.head.vector_axis) && block_size(group.head) > 1, head,
-                  "only a scalar update on the CPU takes blocks");
-        refuse_if(is_update && group.head.is_teamed() && !(machine_.is_gpu && can_scatter_atomically(pipeline_, head)),
-                  head, "a team takes only sums, minima and maxima of 32-bit values over fixed ranges, on a GPU");
-        refuse_if(
-            group.slide_axis && (group.slide_axis == group.head.vector_axis || group.head.block[*group.slide_axis] > 1),
-            head, "the sliding axis can hold neither vectors nor blocks");
+        check_update(group.head);
+        StageId next = head;
+        for (auto version = group.earlier.rbegin(); version != group.earlier.rend(); next = version++->stage) {
+            const bool is_source =
+                pipeline_.stage(next).kind == StageKind::Update && pipeline_.stage(next).source == version->stage;
+            refuse_if(
+                machine_.is_gpu || !is_source || !shares_tiles(pipeline_, version->stage, group), version->stage,
+                "'first' takes the versions just before the head, on the CPU, where the tiled axes are free in all");
+            check_update(*version);
+        }
+        refuse_if(group.slide_axis && group.slide_axis == group.head.vector_axis, head,
+                  "vectors cannot run along the sliding axis");
         for (size_t axis = 0; axis < group.tile.size(); ++axis) {
             refuse_if(group.tile[axis] % group.head.block[axis] != 0, head, "a tile must be a whole number of blocks");
         }
@@ -193,7 +203,17 @@ class Parser {
         }
         const Layout layout(pipeline_, machine_, group, roots);
         if (!is_update) check_team(group.head, layout.head.value);
+        for (size_t i = 0; i < group.earlier.size(); ++i) check_team(group.earlier[i], layout.earlier[i].value);
         for (const Kept& member : layout.members) check_team(member.loops, member.value);
+    }
+
+    void check_update(const Loops& loops) const {
+        if (pipeline_.stage(loops.stage).kind != StageKind::Update) return;
+        refuse_if((machine_.is_gpu || loops.vector_axis) && block_size(loops) > 1, loops.stage,
+                  "only a scalar update on the CPU takes blocks");
+        refuse_if(loops.is_teamed() && !(machine_.is_gpu && can_scatter_atomically(pipeline_, loops.stage)),
+                  loops.stage,
+                  "a team takes only sums, minima and maxima of 32-bit values over fixed ranges, on a GPU");
     }
 
     void check_team(const Loops& loops, Expr value) const {

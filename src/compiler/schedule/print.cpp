@@ -33,12 +33,16 @@ std::string print_schedule(Pipeline& pipeline, const Machine& machine, const Sch
     for (const Group& group : schedule.groups) {
         const StageId head = group.head.stage;
         text += "compute " + names[head] + sizes(pipeline, "tile", head, group.tile, int64_t{0});
-        if (group.slide_axis) text += fmt::format(" slide({})", axis_name(pipeline, head, *group.slide_axis));
+        if (group.slide_axis)
+            text += fmt::format(" slide({} {})", axis_name(pipeline, head, *group.slide_axis), group.slide_rows);
         if (machine.is_gpu) text += fmt::format(" threads({})", group.threads);
-        text += describe(pipeline, group.head) + (group.members.empty() ? "\n" : " {\n");
+        const bool is_alone = group.members.empty() && group.earlier.empty();
+        text += describe(pipeline, group.head) + (is_alone ? "\n" : " {\n");
+        for (const Loops& version : group.earlier)
+            text += fmt::format("    first {}{}\n", names[version.stage], describe(pipeline, version));
         for (const Loops& member : group.members)
             text += fmt::format("    keep {}{}\n", names[member.stage], describe(pipeline, member));
-        if (!group.members.empty()) text += "}\n";
+        if (!is_alone) text += "}\n";
     }
     return text;
 }

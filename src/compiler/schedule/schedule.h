@@ -31,9 +31,12 @@ struct Group {
     std::vector<int64_t> tile;  ///< For each axis of the head; 0 takes all of it.
     /// CPU: the axis along which a tile is worked through one step at a time, its members living in ring buffers.
     std::optional<size_t> slide_axis;
-    int threads = 1;  ///< GPU: in each group.
+    int slide_rows = 1;  ///< Of the head, in one step.
+    int threads = 1;     ///< GPU: in each group.
     /// The stages that each tile computes for itself, into memory of its own. Each comes after those that it reads.
     std::vector<Loops> members;
+    /// CPU: the versions of the head that come just before it, computed in place over the same tile.
+    std::vector<Loops> earlier;
 };
 
 struct Schedule {

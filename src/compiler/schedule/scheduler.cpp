@@ -9,6 +9,7 @@
 #include "compiler/rewrite/accumulation.h"
 #include "compiler/schedule/loop_shapes.h"
 #include "compiler/schedule/shape_of_work.h"
+#include "compiler/schedule/tiles.h"
 #include "compiler/schedule/tiling.h"
 
 namespace weft {
@@ -78,6 +79,7 @@ class Scheduler {
         }
         const std::set<StageId> roots = roots_of(pipeline_, schedule);
         for (Group& group : schedule.groups) refine_group(pipeline_, machine_, group, roots);
+        if (!machine_.is_gpu) join_versions(pipeline_, schedule);
         return schedule;
     }
 
@@ -125,36 +127,19 @@ class Scheduler {
     /// How many distinct elements one block of each reader asks for, each weighted by its trips or by 1.
     std::map<size_t, double> reads_per_block(const Draft& draft, const std::vector<Demand>& demands, bool with_trips) {
         std::map<size_t, double> counts;
-        std::map<size_t, std::vector<index::Substitution>> shifts;
+        std::map<size_t, std::vector<Point>> blocks;
         std::unordered_set<uint64_t> seen;
         for (const Demand& demand : demands) {
             const Loops& loops = draft.readers[demand.reader].loops;
-            if (!shifts.contains(demand.reader)) shifts[demand.reader] = block_shifts(loops);
+            const Stage& stage = pipeline_.stage(loops.stage);
+            if (!blocks.contains(demand.reader)) blocks[demand.reader] = typical_block(pipeline_, stage, loops.block);
             const double trips = with_trips ? estimate_trips(pipeline_, loops.stage, demand.access.ranges) : 1;
-            for (index::Substitution& shift : shifts[demand.reader]) {
-                const uint64_t read = pipeline_.algebra.substitute(demand.access.read, shift);
+            for (const Point& point : blocks[demand.reader]) {
+                const uint64_t read = at_point(pipeline_, stage, demand.access.read, point);
                 if (seen.insert(read << 32U | demand.reader).second) counts[demand.reader] += trips;
             }
         }
         return counts;
-    }
-
-    std::vector<index::Substitution> block_shifts(const Loops& loops) {
-        const Stage& stage = pipeline_.stage(loops.stage);
-        std::vector<index::Substitution> shifts(1);
-        for (size_t axis = 0; axis < stage.rank; ++axis) {
-            if (loops.block[axis] == 1) continue;
-            const Sym first = pipeline_.algebra.variable("block") * loops.block[axis];
-            std::vector<index::Substitution> longer;
-            for (int i = 0; i < loops.block[axis]; ++i) {
-                for (index::Substitution shift : shifts) {
-                    shift[places_of(stage)[axis]] = (first + i).expr;
-                    longer.push_back(std::move(shift));
-                }
-            }
-            shifts = std::move(longer);
-        }
-        return shifts;
     }
 
     double count_reads(const Draft& draft, const std::vector<Demand>& demands) {
@@ -173,7 +158,8 @@ class Scheduler {
             if (work_[id].nodes > 1 && nodes > kMostNodes * (machine_.is_gpu ? 2 : 1)) return {};
         }
         // A team's reduction, inlined, would be done by each lane alone.
-        const double slowdown = draft_loops(pipeline_, machine_, id).is_teamed() ? 8 : 1;
+        const double slowdown =
+            work_[id].reductions > 0 && shape_loops(pipeline_, machine_, id, pipeline_.stage(id)).is_teamed() ? 8 : 1;
         return {reads * work_[id].cost * slowdown * idleness(draft.tiles, id), std::min(reads / points_of(id), 1.0)};
     }
 
@@ -205,7 +191,7 @@ class Scheduler {
         const double bytes = held * bytes_of(pipeline_.stage(id).type);
         // On the CPU, ring buffers and narrower tiles will shrink it.
         const auto room = static_cast<double>(machine_.local_bytes);
-        if (machine_.is_gpu ? draft.bytes + bytes * 1.05 + bundle::kSharedAlignment > room : bytes > 32 * room)
+        if (machine_.is_gpu ? draft.bytes + bytes * 1.05 + bundle::kSharedAlignment > room : bytes > 128 * room)
             return {};
         kept.points = points * draft.tiles;
         kept.nodes = static_cast<double>(work_[id].nodes) * block_size(kept.loops);

@@ -46,6 +46,7 @@ struct Meter {
     const Machine& machine;
     StageId stage;
     Work work;
+    bool is_block = false;
     std::unordered_set<Expr> seen;
     std::set<StageId> producers;
 
@@ -56,6 +57,7 @@ struct Meter {
         for (const Expr operand : node.operands) visit(operand, times);
         if (node.type == Type::Index || (node.operands.empty() && node.op != Op::Read)) return;
         ++work.nodes;
+        if (node.op == Op::Reduce) ++work.reductions;
         if (node.type != Type::Bool) work.widest_bytes = std::max(work.widest_bytes, bytes_of(node.type));
         const double width = machine.is_gpu ? 1 : std::max(bytes_of(node.type), 2) / 4.0;
         work.cost += times * width * (node.op == Op::Read ? cost_of_read(node) : cost_of_operation(pipeline, node));
@@ -67,11 +69,40 @@ struct Meter {
                                             [&](Expr e) { return pipeline.algebra.is_exact(e); });
         if (is_gather) return machine.is_gpu ? 2 * machine.load_cost : 12 * machine.load_cost;
         // A GPU thread keeps a stencil's other taps in registers.
-        return machine.load_cost * (producers.insert(node.stage()).second || !machine.is_gpu ? 1 : 0.25);
+        return machine.load_cost * (producers.insert(node.stage()).second || !machine.is_gpu || is_block ? 1 : 0.25);
     }
 };
 
 }  // namespace
+
+std::vector<Point> points_in(const Point& first, const std::vector<int>& block) {
+    std::vector<Point> points = {first};
+    for (size_t axis = 0; axis < block.size(); ++axis) {
+        std::vector<Point> more;
+        for (const Point& point : points) {
+            for (int i = 0; i < block[axis]; ++i) more.emplace_back(point)[axis] = point[axis] + i;
+        }
+        points = std::move(more);
+    }
+    return points;
+}
+
+std::vector<Point> typical_block(Pipeline& pipeline, const Stage& stage, const std::vector<int>& block) {
+    Point first = pipeline.syms(places_of(stage));
+    for (size_t axis = 0; axis < first.size(); ++axis) {
+        if (block[axis] == 1) continue;
+        const index::Interval range = pipeline.algebra.range(first[axis].expr);
+        const bool is_whole_axis = range.high - range.low < block[axis];
+        first[axis] = is_whole_axis ? pipeline.number(range.low) : pipeline.algebra.variable("block") * block[axis];
+    }
+    return points_in(first, block);
+}
+
+Expr at_point(Pipeline& pipeline, const Stage& stage, Expr expr, const Point& point) {
+    index::Substitution substitution;
+    for (const Expr variable : stage.variables) substitution[variable] = point[axis_of(stage, variable)].expr;
+    return pipeline.algebra.substitute(expr, substitution);
+}
 
 ExprList outer_reductions(const Pipeline& pipeline, const ExprList& roots) {
     std::unordered_set<Expr> seen;
@@ -112,6 +143,14 @@ Work measure_work(Pipeline& pipeline, const Machine& machine, StageId id, Expr v
     const int bytes = bytes_of(pipeline.stage(id).type);
     Meter meter{pipeline, machine, id, {.narrowest_bytes = bytes, .widest_bytes = bytes}};
     meter.visit(value, 1);
+    return meter.work;
+}
+
+Work measure_block(Pipeline& pipeline, const Machine& machine, StageId id, Expr value, const std::vector<int>& block) {
+    Meter meter{pipeline, machine, id, {}, true};
+    const Stage& stage = pipeline.stage(id);
+    for (const Point& point : typical_block(pipeline, stage, block))
+        meter.visit(at_point(pipeline, stage, value, point), 1);
     return meter.work;
 }
 

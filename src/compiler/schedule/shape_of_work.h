@@ -6,6 +6,17 @@
 
 namespace weft {
 
+using Point = Syms;
+
+/// The points of a block, row by row.
+std::vector<Point> points_in(const Point& first, const std::vector<int>& block);
+
+/// The points of any one block of a stage.
+std::vector<Point> typical_block(Pipeline& pipeline, const Stage& stage, const std::vector<int>& block);
+
+/// An expression of a stage, with its variables at `point`.
+Expr at_point(Pipeline& pipeline, const Stage& stage, Expr expr, const Point& point);
+
 /// The reductions that stand inside no other, and in no guarded arm.
 ExprList outer_reductions(const Pipeline& pipeline, const ExprList& roots);
 
@@ -18,10 +29,14 @@ int period_of(Pipeline& pipeline, const ExprList& roots, Expr variable, int long
 struct Work {
     double cost = 0;  ///< Of one element, in the machine's units, with every read a plain load.
     int64_t nodes = 0;
+    int64_t reductions = 0;
     int narrowest_bytes = 8;  ///< Among the values read and the result.
     int widest_bytes = 1;     ///< Among all the values.
 };
 
 Work measure_work(Pipeline& pipeline, const Machine& machine, StageId id, Expr value);
+
+/// Of a whole block, in which what the elements share counts once.
+Work measure_block(Pipeline& pipeline, const Machine& machine, StageId id, Expr value, const std::vector<int>& block);
 
 }  // namespace weft

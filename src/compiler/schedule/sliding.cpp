@@ -16,17 +16,18 @@ struct Reader {
 
 class Planner {
   public:
-    Planner(Pipeline& pipeline, Layout& layout) : pipeline_(pipeline), algebra_(pipeline.algebra), layout_(layout) {}
+    Planner(Pipeline& pipeline, Layout& layout, int stride)
+        : pipeline_(pipeline), algebra_(pipeline.algebra), layout_(layout), stride_(stride) {}
 
     void run(size_t axis) {
         Box rows = layout_.tiling.box;
-        rows[axis] = {layout_.step, layout_.step};
+        rows[axis] = {layout_.step, layout_.step + (stride_ - 1)};
         readers_.push_back({&layout_.head, rows, accesses_of(pipeline_, layout_.head)});
         for (auto kept = layout_.members.rbegin(); kept != layout_.members.rend(); ++kept) {
             rows = kept->box;
             kept->ring = find_ring(*kept, layout_.tiling.box[axis].low);
             if (const auto& ring = kept->ring) {
-                rows[ring->axis] = {at_step(ring->lead, layout_.step - 1) + 1, ring->lead};
+                rows[ring->axis] = {at_step(ring->lead, layout_.step - stride_) + 1, ring->lead};
                 kept->extents[ring->axis] = pipeline_.number(ring->rows);
             }
             readers_.push_back({&pipeline_.stage(kept->loops.stage), rows, accesses_in(pipeline_, {kept->value})});
@@ -86,15 +87,15 @@ class Planner {
 
     std::optional<Kept::Ring> find_ring(const Kept& kept, Sym first_step) {
         for (size_t axis = 0; axis < kept.box.size(); ++axis) {
-            if (axis == kept.loops.vector_axis || kept.loops.block[axis] > 1) continue;
+            if (axis == kept.loops.vector_axis) continue;
             const auto read = rows_read(kept.loops.stage, axis);
             if (!read) continue;
             const int64_t rows = algebra_.upper_bound(read->extent());
             if (rows > kMostRows) continue;
             // Before the first step, the lead must be short of every row that the tile needs.
             const Sym first_row = max(kept.box[axis].low, pipeline_.region(kept.loops.stage).box[axis].low);
-            for (int64_t warm_up = 0; warm_up <= kMostRows; warm_up += 1 + warm_up / 8) {
-                if (!proves_at_most(at_step(read->high, first_step - (warm_up + 1)) + 1, first_row)) continue;
+            for (int64_t warm_up = 0; warm_up <= kMostRows; warm_up += stride_ * (1 + warm_up / stride_ / 8)) {
+                if (!proves_at_most(at_step(read->high, first_step - (warm_up + stride_)) + 1, first_row)) continue;
                 layout_.warm_up = std::max(layout_.warm_up, warm_up);
                 return Kept::Ring{axis, read->high, std::max<int64_t>(rows, 1)};
             }
@@ -105,11 +106,14 @@ class Planner {
     Pipeline& pipeline_;
     index::Algebra& algebra_;
     Layout& layout_;
+    int stride_;
     std::vector<Reader> readers_;
 };
 
 }  // namespace
 
-void plan_sliding(Pipeline& pipeline, Layout& layout, size_t axis) { Planner(pipeline, layout).run(axis); }
+void plan_sliding(Pipeline& pipeline, Layout& layout, size_t axis, int rows_per_step) {
+    Planner(pipeline, layout, rows_per_step).run(axis);
+}
 
 }  // namespace weft

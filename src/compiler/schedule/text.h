@@ -1,6 +1,6 @@
 // A schedule as text. One line for each group, and one under it for each stage that its tiles keep:
 //
-//   compute dst tile(y 32, x 1024) slide(y) vector(x 16) block(c 3) {
+//   compute dst tile(y 32, x 1024) slide(y 1) vector(x 16) block(c 3) {
 //       keep gray vector(x 16)
 //   }
 #pragma once

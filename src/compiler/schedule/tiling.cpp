@@ -81,7 +81,7 @@ Tiling::Tiling(Pipeline& pipeline, const Machine& machine, const Group& group)
         Axis made = {.first = box[axis].low, .size = box[axis].extent()};
         if (size > 0 && !proves_at_most(made.size, pipeline.number(size))) {
             const int64_t last = pipeline.algebra.range(((made.size - 1) / size).expr).high;
-            const bool evens = !is_evened && size > 1 && axis == group.slide_axis;
+            const bool evens = !is_evened && size > group.slide_rows && axis == group.slide_axis;
             made.size = evens ? pipeline.algebra.variable("rows", {1, size}) : pipeline.number(size);
             made.index =
                 pipeline.algebra.variable("tile", {0, evens ? INT32_MAX : std::clamp<int64_t>(last, 0, INT32_MAX)});
@@ -136,6 +136,10 @@ Layout::Layout(Pipeline& pipeline, const Machine& machine, const Group& group, c
       step(pipeline.algebra.variable("step", {})) {
     Expander expander(pipeline, group, roots);
     for (Expr* expr : expressions_of(head)) *expr = expander.expand(*expr);
+    for (const Loops& version : group.earlier) {
+        for (Expr* expr : expressions_of(earlier.emplace_back(pipeline.stage(version.stage))))
+            *expr = expander.expand(*expr);
+    }
 
     std::unordered_map<StageId, Box> needed;
     const auto note_reads = [&](const std::vector<Access>& accesses, const Stage& reader, const Box& box) {
@@ -163,7 +167,7 @@ Layout::Layout(Pipeline& pipeline, const Machine& machine, const Group& group, c
         note_reads(accesses_in(pipeline, {kept.value}), stage, kept.box);
         members.insert(members.begin(), std::move(kept));
     }
-    if (group.slide_axis && !members.empty()) plan_sliding(pipeline, *this, *group.slide_axis);
+    if (group.slide_axis && !members.empty()) plan_sliding(pipeline, *this, *group.slide_axis, group.slide_rows);
 }
 
 double Layout::estimate_bytes(Pipeline& pipeline) const {
@@ -181,7 +185,10 @@ std::set<StageId> roots_of(const Pipeline& pipeline, const Schedule& schedule) {
     for (const StageId id : pipeline.order) {
         if (pipeline.entry.stages[id].kind != StageKind::Pure) roots.insert(id);
     }
-    for (const Group& group : schedule.groups) roots.insert(group.head.stage);
+    for (const Group& group : schedule.groups) {
+        roots.insert(group.head.stage);
+        for (const Loops& version : group.earlier) roots.insert(version.stage);
+    }
     return roots;
 }
 

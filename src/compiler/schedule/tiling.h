@@ -54,10 +54,11 @@ struct Kept {
 
 struct Layout {
     Tiling tiling;
-    Stage head;  ///< With the inlined stages expanded.
+    Stage head;                  ///< With the inlined stages expanded.
+    std::vector<Stage> earlier;  ///< Likewise.
     std::vector<Kept> members;
-    Sym step;             ///< The head's row on the sliding axis.
-    int64_t warm_up = 0;  ///< Steps before the tile's first row, which only fill the rings.
+    Sym step;             ///< The head's first row in one step.
+    int64_t warm_up = 0;  ///< Rows before the tile's first, whose steps only fill the rings.
 
     Layout(Pipeline& pipeline, const Machine& machine, const Group& group, const std::set<StageId>& roots);
 

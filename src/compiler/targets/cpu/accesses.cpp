@@ -200,7 +200,7 @@ void emit_prefetch(Context& context, const ir::Instruction& prefetch) {
     const int64_t lanes = context.is_uniform(offset) ? 1 : context.width;
     for (int64_t lane = 0; lane < lanes; lane += lanes_per_line) {
         const Term address = code.advance(storage.pointer, storage.element, context.in_lane(offset, i64(lane)));
-        code.intrinsic({}, "prefetch.p0", {address, i32(0), i32(3), i32(1)});
+        code.intrinsic({}, "prefetch.p0", {address, i32(0), i32(2), i32(1)});
     }
 }
 

@@ -1,0 +1,25 @@
+// A sliding tile takes turns among its stages, and only some of them wait for memory. So each stage fetches a share
+// of what the next step will read, and memory works all the time.
+#pragma once
+
+#include "compiler/lower/kernel_writer.h"
+#include "compiler/schedule/tiling.h"
+
+namespace weft::lower {
+
+/// A row of a global array, to fetch a little at a time.
+struct Stream {
+    StageId stage = 0;
+    Sym offset;
+    int64_t elements_per_vector = 0;
+};
+
+using Streams = std::vector<Stream>;
+
+/// The shares of each member, and then of the head, in the step that starts at row `step`.
+std::vector<Streams> plan_prefetches(KernelWriter& writer, const Group& group, const Layout& layout, Sym step);
+
+/// For the loop's vector number `vector`.
+void write_prefetches(KernelWriter& writer, const Streams& streams, Sym vector);
+
+}  // namespace weft::lower

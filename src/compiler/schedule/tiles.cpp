@@ -1,0 +1,257 @@
+#include "compiler/schedule/tiles.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "compiler/rewrite/accumulation.h"
+#include "compiler/schedule/loop_shapes.h"
+#include "compiler/schedule/shape_of_work.h"
+#include "compiler/schedule/tiling.h"
+
+namespace weft {
+namespace {
+
+constexpr double kLeastTaskCost = 2e5;  // Some microseconds: less is not worth waking a thread for.
+
+double extent_of(Pipeline& pipeline, const Group& group, size_t axis) {
+    return pipeline.estimate_points({pipeline.region(group.head.stage).box[axis]});
+}
+
+/// Shares a group's threads among the axes, from the last one back.
+void tile_for_gpu(Pipeline& pipeline, const Machine& machine, Group& group) {
+    const Stage& stage = pipeline.stage(group.head.stage);
+    const Loops& head = group.head;
+    int budget = head.is_teamed() ? 1 : machine.threads;
+    if (stage.kind == StageKind::Update && !stage.loops.empty())
+        budget = std::min(budget,
+                          std::max(32, power_at_most(estimate_free_points(pipeline, head.stage) / machine.busy_tiles)));
+    double outer_blocks = estimate_free_points(pipeline, head.stage) / block_size(head);
+    group.threads = head.lanes;
+    for (size_t axis = stage.rank; axis-- > 0;) {
+        if (!is_free(stage, axis)) continue;
+        const double blocks = extent_of(pipeline, group, axis) / head.block[axis];
+        outer_blocks /= blocks;
+        // A warp's worth along the row, unless the outer axes cannot use the rest.
+        const int most =
+            group.threads < 32 ? std::max(32 / group.threads, budget / power_at_least(outer_blocks)) : budget;
+        const int threads = std::min({power_at_least(blocks), most, budget});
+        group.tile[axis] = int64_t{threads} * head.block[axis];
+        group.threads *= threads;
+        budget /= threads;
+    }
+}
+
+struct Limits {
+    int64_t least_rows = 1;
+    int64_t rows = 256;
+    int64_t columns = 8192;
+};
+
+/// The axis along which a tile's rows follow each other.
+std::optional<size_t> strip_axis(Pipeline& pipeline, const Loops& loops) {
+    const Box& box = pipeline.region(loops.stage).box;
+    for (size_t axis = loops.vector_axis.value_or(box.size()); axis-- > 0;) {
+        if (is_free(pipeline.stage(loops.stage), axis) &&
+            box[axis].extent().number().value_or(INT64_MAX) > loops.block[axis])
+            return axis;
+    }
+    return std::nullopt;
+}
+
+/// Strips of whole rows, as far as the limits and the need to share them out allow.
+void tile_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, double cost, Limits limits) {
+    const Stage& stage = pipeline.stage(group.head.stage);
+    const Loops& head = group.head;
+    const auto strips = strip_axis(pipeline, head);
+    if (stage.kind == StageKind::Pure) group.slide_axis = strips;
+    if (group.slide_axis)
+        group.slide_rows = static_cast<int>(std::lcm(group.slide_rows, head.block[*group.slide_axis]));
+
+    double budget = std::max(kLeastTaskCost / std::max(cost, 1.0),
+                             estimate_free_points(pipeline, head.stage) / (4 * machine.busy_tiles));
+    for (size_t axis = stage.rank; axis-- > 0;) {
+        if (!is_free(stage, axis)) continue;
+        const double extent = extent_of(pipeline, group, axis);
+        const auto known = pipeline.region(head.stage).box[axis].extent().number();
+        if (known == head.block[axis]) {
+            budget /= extent;
+            continue;
+        }
+        const int64_t unit = axis == group.slide_axis
+                                 ? group.slide_rows
+                                 : int64_t{head.block[axis]} * (axis == head.vector_axis ? head.lanes : 1);
+        double size = std::max(budget, 1.0);
+        if (axis == head.vector_axis) {
+            size = std::min(std::max(size, 4.0 * static_cast<double>(unit)), static_cast<double>(limits.columns));
+        } else if (axis == strips) {
+            size = std::min(std::max(size, static_cast<double>(limits.least_rows)), static_cast<double>(limits.rows));
+        }
+        // Tiles of equal size, in whole vectors and blocks.
+        const double count = std::ceil(extent / size);
+        group.tile[axis] =
+            unit * static_cast<int64_t>(std::ceil((known ? extent / count : size) / static_cast<double>(unit)));
+        budget = count > 1 && axis != head.vector_axis
+                     ? 1
+                     : budget / std::min(extent, static_cast<double>(group.tile[axis]));
+    }
+}
+
+double cost_per_element(Pipeline& pipeline, const Machine& machine, const Group& group, const Layout& layout) {
+    const StageId head = group.head.stage;
+    double cost = (measure_work(pipeline, machine, head, layout.head.value).cost + 8) *
+                  estimate_trips(pipeline, head, layout.head.loops);
+    for (const Kept& kept : layout.members) {
+        const StageId id = kept.loops.stage;
+        cost += measure_work(pipeline, machine, id, kept.value).cost * estimate_free_points(pipeline, id) /
+                estimate_free_points(pipeline, head);
+    }
+    return cost;
+}
+
+/// Whether the lanes of a vector read down a column, so that a tile should be square.
+bool reads_across_rows(Pipeline& pipeline, const Loops& loops, Stage stage) {
+    const std::vector<Access> accesses = accesses_of(pipeline, stage);
+    return loops.vector_axis && stage.rank > 1 &&
+           std::any_of(accesses.begin(), accesses.end(), [&](const Access& access) {
+               const ExprList& subscripts = pipeline[access.read].operands;
+               const Expr along = places_of(stage)[*loops.vector_axis];
+               return subscripts.size() > 1 &&
+                      pipeline.algebra.linear(subscripts[subscripts.size() - 2]).factor_of(along) != 0 &&
+                      row_axis(pipeline, pipeline[access.read].stage()) == subscripts.size() - 1;
+           });
+}
+
+/// A step is as long as the tallest block needs, and a member that gets fewer rows from it has its block cut.
+void fit_blocks_to_step(Pipeline& pipeline, Group& group) {
+    const auto head_axis = strip_axis(pipeline, group.head);
+    if (!head_axis) return;
+    const auto rate_of = [&](const Loops& member, size_t axis) {
+        const double rows = pipeline.estimate_points({pipeline.region(member.stage).box[axis]});
+        return std::exp2(std::round(std::log2(rows / extent_of(pipeline, group, *head_axis))));
+    };
+    for (const Loops& member : group.members) {
+        const auto axis = strip_axis(pipeline, member);
+        if (axis && rate_of(member, *axis) >= 1)
+            group.slide_rows = std::max(group.slide_rows, power_at_most(member.block[*axis] / rate_of(member, *axis)));
+    }
+    for (Loops& member : group.members) {
+        const auto axis = strip_axis(pipeline, member);
+        const int step = std::max(group.slide_rows, group.head.block[*head_axis]);
+        if (axis) member.block[*axis] = std::min(member.block[*axis], power_at_most(step * rate_of(member, *axis)));
+    }
+}
+
+void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots,
+                    const Layout& draft) {
+    group.head = shape_loops(pipeline, machine, group.head.stage, draft.head);
+    group.members.clear();
+    for (const Kept& kept : draft.members) {
+        Stage expanded = pipeline.stage(kept.loops.stage);
+        expanded.value = kept.value;
+        group.members.push_back(shape_loops(pipeline, machine, kept.loops.stage, expanded));
+    }
+    group.slide_rows = 1;
+    std::fill(group.tile.begin(), group.tile.end(), 0);
+    fit_blocks_to_step(pipeline, group);
+
+    const double cost = cost_per_element(pipeline, machine, group, draft);
+    Limits limits;
+    const auto strips = strip_axis(pipeline, group.head);
+    if (strips && group.head.vector_axis && group.head.block[*strips] > 4 &&
+        !outer_reductions(pipeline, {draft.head.value}).empty()) {
+        limits.columns = group.head.lanes;  // One panel of a product stays in cache while the rows pass over it.
+    } else if (reads_across_rows(pipeline, group.head, draft.head)) {
+        limits = {.least_rows = 256, .columns = 2 * int64_t{group.head.lanes}};
+    } else if (std::all_of(draft.members.begin(), draft.members.end(),
+                           [](const Kept& kept) { return kept.ring.has_value(); })) {
+        limits = {.least_rows = 8 * draft.warm_up, .rows = 1024};  // Tall enough to repay the filling of the rings.
+    }
+    tile_for_cpu(pipeline, machine, group, cost, limits);
+    while (!group.members.empty()) {
+        const Layout layout(pipeline, machine, group, roots);
+        const double excess = layout.estimate_bytes(pipeline) / static_cast<double>(machine.local_bytes);
+        if (excess <= 1) break;
+        const bool all_slide = std::all_of(layout.members.begin(), layout.members.end(),
+                                           [](const Kept& kept) { return kept.ring.has_value(); });
+        if (group.head.vector_axis) limits.columns = std::min(limits.columns, group.tile[*group.head.vector_axis]);
+        if (group.slide_axis) limits.rows = std::min(limits.rows, group.tile[*group.slide_axis]);
+        const bool can_narrow = group.head.vector_axis && limits.columns > 256;
+        if (group.slide_axis && !all_slide &&
+            limits.rows > (can_narrow ? std::max<int64_t>(limits.columns / 8, 16) : 1)) {
+            limits.rows /= 2;
+        } else if (can_narrow) {
+            limits.columns = std::max<int64_t>(limits.columns / (all_slide ? power_at_least(excess) : 2), 256);
+        } else {
+            break;
+        }
+        tile_for_cpu(pipeline, machine, group, cost, limits);
+    }
+}
+
+}  // namespace
+
+double count_tiles(Pipeline& pipeline, const Group& group) {
+    double tiles = 1;
+    for (size_t axis = 0; axis < group.tile.size(); ++axis) {
+        if (group.tile[axis] > 0)
+            tiles *= std::max(extent_of(pipeline, group, axis) / static_cast<double>(group.tile[axis]), 1.0);
+    }
+    return tiles;
+}
+
+Loops draft_member(Pipeline& pipeline, const Machine& machine, StageId id, const Group& group) {
+    Loops loops = shape_loops(pipeline, machine, id, pipeline.stage(id));
+    if (!machine.is_gpu) return loops;
+    if (loops.is_teamed()) loops.lanes = group.threads;
+    // A tile with its halo seldom divides into tall blocks, and the odd ones out would keep the whole group waiting.
+    const Box& box = pipeline.region(id).box;
+    for (size_t axis = 0; axis < box.size(); ++axis) {
+        if (axis != row_axis(pipeline, id) && box[axis].extent().number() != loops.block[axis])
+            loops.block[axis] = std::min(loops.block[axis], 2);
+    }
+    return loops;
+}
+
+Group draft_group(Pipeline& pipeline, const Machine& machine, StageId head, double cost) {
+    Group group{shape_loops(pipeline, machine, head, pipeline.stage(head)),
+                std::vector<int64_t>(pipeline.stage(head).rank)};
+    machine.is_gpu ? tile_for_gpu(pipeline, machine, group)
+                   : tile_for_cpu(pipeline, machine, group, cost, {.least_rows = 128, .rows = 128, .columns = 1024});
+    return group;
+}
+
+void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots) {
+    const Layout layout(pipeline, machine, group, roots);
+    if (!machine.is_gpu) return refine_for_cpu(pipeline, machine, group, roots, layout);
+    if (!group.members.empty()) return;  // Their shared memory was reckoned for this tile.
+    group.head = shape_loops(pipeline, machine, group.head.stage, layout.head);
+    tile_for_gpu(pipeline, machine, group);
+}
+
+bool shares_tiles(Pipeline& pipeline, StageId version, const Group& group) {
+    for (size_t axis = 0; axis < group.tile.size(); ++axis) {
+        const bool is_alike = pipeline.region(version).box[axis] == pipeline.region(group.head.stage).box[axis];
+        if (group.tile[axis] > 0 && !(is_free(pipeline.stage(version), axis) && is_alike)) return false;
+    }
+    return true;
+}
+
+void join_versions(Pipeline& pipeline, Schedule& schedule) {
+    std::vector<Group>& groups = schedule.groups;
+    for (size_t last = groups.size(); last-- > 0;) {
+        for (StageId version = groups[last].head.stage; pipeline.stage(version).kind == StageKind::Update;) {
+            version = pipeline.stage(version).source;
+            const auto source = std::find_if(groups.begin(), groups.end(),
+                                             [&](const Group& group) { return group.head.stage == version; });
+            if (source == groups.end() || !source->members.empty() || !shares_tiles(pipeline, version, groups[last]))
+                break;
+            if (count_tiles(pipeline, groups[last]) < std::min(count_tiles(pipeline, *source), 16.0)) break;
+            groups[last].earlier.insert(groups[last].earlier.begin(), source->head);
+            groups.erase(source);
+            --last;
+        }
+    }
+}
+
+}  // namespace weft

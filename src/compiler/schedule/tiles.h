@@ -1,0 +1,26 @@
+// The size of a group's tiles. Placement works with drafts, which are refined once it is known what each group holds.
+#pragma once
+
+#include <set>
+
+#include "compiler/bounds/pipeline.h"
+#include "compiler/schedule/machine.h"
+#include "compiler/schedule/schedule.h"
+
+namespace weft {
+
+/// `cost` is that of one element, with what it will likely compute for itself.
+Group draft_group(Pipeline& pipeline, const Machine& machine, StageId head, double cost);
+Loops draft_member(Pipeline& pipeline, const Machine& machine, StageId id, const Group& group);
+
+void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots);
+
+/// Moves a stage's group into that of its next update, where the same tiles suit both and so stay in cache.
+void join_versions(Pipeline& pipeline, Schedule& schedule);
+
+/// Whether `version` can be computed over the tiles of `group`.
+bool shares_tiles(Pipeline& pipeline, StageId version, const Group& group);
+
+double count_tiles(Pipeline& pipeline, const Group& group);
+
+}  // namespace weft
