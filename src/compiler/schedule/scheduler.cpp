@@ -160,11 +160,12 @@ class Scheduler {
         // A team's reduction, inlined, would be done by each lane alone.
         const double slowdown =
             work_[id].reductions > 0 && shape_loops(pipeline_, machine_, id, pipeline_.stage(id)).is_teamed() ? 8 : 1;
-        return {reads * work_[id].cost * slowdown * idleness(draft.tiles, id), std::min(reads / points_of(id), 1.0)};
+        return {reads * work_[id].cost * slowdown * idleness(draft, id), std::min(reads / points_of(id), 1.0)};
     }
 
     /// Work in a group with few tiles leaves the machine idle, where the stage by itself would not.
-    double idleness(double tiles, StageId id) {
+    double idleness(const Draft& draft, StageId id) {
+ const double tiles = draft.tiles * draft.group.threads / machine_.threads;
         const double own_tiles = points_of(id) * work_[id].cost / (machine_.is_gpu ? 4096 : 1e5);
         return std::max(1.0, std::min(machine_.busy_tiles, own_tiles) / tiles);
     }
@@ -195,7 +196,7 @@ class Scheduler {
             return {};
         kept.points = points * draft.tiles;
         kept.nodes = static_cast<double>(work_[id].nodes) * block_size(kept.loops);
-        const double computing = kept.points * (work_[id].cost + machine_.local_store_cost) * idleness(draft.tiles, id);
+        const double computing = kept.points * (work_[id].cost + machine_.local_store_cost) * idleness(draft, id);
         return {computing + reads * machine_.load_cost, kept.points / points_of(id), kept,
                 bytes * 1.05 + bundle::kSharedAlignment};
     }
