@@ -22,6 +22,7 @@ struct Row {
 struct Carrier {
     double cost = 0;
     double vectors = 1;
+    double passes = 1;
 };
 
 class Planner {
@@ -33,16 +34,26 @@ class Planner {
         for (const Kept& kept : layout_.members) {
             Box rows = kept.box;
             if (kept.ring) rows[kept.ring->axis] = {kept.ring->lead, kept.ring->lead};
-            kept.ring ? visit(kept.loops, kept.value, rows) : carriers_.push_back({});
+            const auto lead = kept.ring ? kept.ring->lead : step;
+            const Sym advance =
+                pipeline_.algebra.substitute(lead, {{layout_.step.expr, (layout_.step + group_.slide_rows).expr}}) -
+                lead;
+            kept.ring ? visit(kept.loops, kept.value, rows, pipeline_.algebra.upper_bound(advance))
+                      : carriers_.push_back({});
         }
         Box rows = layout_.tiling.box;
         const Sym last = layout_.step + (group_.slide_rows - 1);
         rows[group_.slide_axis.value_or(0)] = {last, last};
-        visit(group_.head, layout_.head.value, rows);
+        visit(group_.head, layout_.head.value, rows, group_.slide_rows);
 
         std::vector<Row> wanted;
         for (const auto& [id, box] : read_) add_rows(id, box, step, wanted);
-        return share_out(wanted);
+        std::vector<Streams> shares = share_out(wanted);
+        // Only the head knows whether its stores will bypass the caches, so it alone takes the rows that it will write.
+        wanted.clear();
+        if (is_large(group_.head.stage)) add_rows(group_.head.stage, rows, step, wanted);
+        for (const Row& row : wanted) assign(row, carriers_.back(), shares.back());
+        return shares;
     }
 
   private:
@@ -51,13 +62,16 @@ class Planner {
             pipeline_.estimate(layout_.tiling.largest(pipeline_, bounds.extent()).value_or(pipeline_.number(0))));
     }
 
-    void visit(const Loops& loops, Expr value, const Box& rows) {
+    bool is_large(StageId id) {
+        const double bytes = pipeline_.estimate_points(pipeline_.region(id).box) * bytes_of(pipeline_.stage(id).type);
+        return writer_.lowering.arrays.contains(pipeline_.owner_of(id)) &&
+               bytes > static_cast<double>(writer_.lowering.machine.cache_bytes);
+    }
+
+    void visit(const Loops& loops, Expr value, const Box& rows, int64_t rows_per_step) {
         for (const Access& access : accesses_in(pipeline_, {value})) {
             const StageId id = pipeline_[access.read].stage();
-            const double bytes =
-                pipeline_.estimate_points(pipeline_.region(id).box) * bytes_of(pipeline_.stage(id).type);
-            if (writer_.lowering.arrays.contains(pipeline_.owner_of(id)) &&
-                bytes > static_cast<double>(writer_.lowering.machine.cache_bytes)) {
+            if (is_large(id)) {
                 read_[id] = hull(read_[id], footprint(pipeline_, access, pipeline_.stage(loops.stage), rows));
             }
         }
@@ -65,6 +79,9 @@ class Planner {
         if (!loops.vector_axis) return;
         carrier.vectors =
             std::max(length_of(rows[*loops.vector_axis]) / loops.lanes / loops.block[*loops.vector_axis], 1.0);
+        if (*loops.vector_axis > 0)
+            carrier.passes =
+                static_cast<double>(std::max<int64_t>(rows_per_step / loops.block[*loops.vector_axis - 1], 1));
         carrier.cost = (measure_work(pipeline_, writer_.lowering.machine, loops.stage, value).cost + 4) *
                        pipeline_.estimate_points(pipeline_.region(loops.stage).box);
     }
@@ -109,13 +126,16 @@ class Planner {
                 return carriers_[i].cost / (static_cast<double>(shares[i].size()) + 0.5);
             };
             for (size_t i = 1; i < shares.size(); ++i) best = room(i) > room(best) ? i : best;
-            const auto per_vector = static_cast<int64_t>(std::ceil(row.elements / carriers_[best].vectors - 0.05));
-            if (carriers_[best].cost == 0 || per_vector * bytes_of(pipeline_.stage(row.stage).type) > 8 * kLineBytes)
-                continue;
-            const Sym offset = writer_.bind("ahead", writer_.bound(row.offset), {});
-            shares[best].push_back({row.stage, offset, per_vector});
+            assign(row, carriers_[best], shares[best]);
         }
         return shares;
+    }
+
+    void assign(const Row& row, const Carrier& carrier, Streams& share) {
+        const auto per_vector = static_cast<int64_t>(std::ceil(row.elements / carrier.vectors / carrier.passes - 0.05));
+        if (carrier.cost == 0 || per_vector * bytes_of(pipeline_.stage(row.stage).type) > 8 * kLineBytes) return;
+        share.push_back({row.stage, writer_.bind("ahead", writer_.bound(row.offset), {}), per_vector,
+                         static_cast<int64_t>(carrier.vectors)});
     }
 
     KernelWriter& writer_;
@@ -132,11 +152,12 @@ std::vector<Streams> plan_prefetches(KernelWriter& writer, const Group& group, c
     return Planner(writer, group, layout).run(step);
 }
 
-void write_prefetches(KernelWriter& writer, const Streams& streams, Sym vector) {
+void write_prefetches(KernelWriter& writer, const Streams& streams, Sym pass, Sym vector) {
     for (const Stream& stream : streams) {
         const int64_t line = kLineBytes / bytes_of(writer.pipeline.stage(stream.stage).type);
         for (int64_t ahead = 0; ahead + line / 8 < std::max(stream.elements_per_vector, line); ahead += line) {
-            const ir::Value offset = writer.bound(stream.offset + vector * stream.elements_per_vector + ahead);
+            const ir::Value offset = writer.bound(
+                stream.offset + (pass * stream.vectors_per_pass + vector) * stream.elements_per_vector + ahead);
             writer.builder.emit({.op = Op::Prefetch, .immediate = writer.buffer_of(stream.stage), .operands = {offset}},
                                 {});
         }

@@ -12,6 +12,7 @@ struct Stream {
     StageId stage = 0;
     Sym offset;
     int64_t elements_per_vector = 0;
+    int64_t vectors_per_pass = 0;
 };
 
 using Streams = std::vector<Stream>;
@@ -19,7 +20,7 @@ using Streams = std::vector<Stream>;
 /// The shares of each member, and then of the head, in the step that starts at row `step`.
 std::vector<Streams> plan_prefetches(KernelWriter& writer, const Group& group, const Layout& layout, Sym step);
 
-/// For the loop's vector number `vector`.
-void write_prefetches(KernelWriter& writer, const Streams& streams, Sym vector);
+/// For one vector, in one of the stage's passes along a row in this step.
+void write_prefetches(KernelWriter& writer, const Streams& streams, Sym pass, Sym vector);
 
 }  // namespace weft::lower

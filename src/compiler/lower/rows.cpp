@@ -5,8 +5,8 @@
 namespace weft::lower {
 namespace {
 
-/// An output beyond this would only push the inputs out of the caches.
-constexpr double kStreamingBytes = 8 << 20;
+/// Arguments beyond this size in all do not stay in the last cache, so an output gains nothing by passing through it.
+constexpr double kStreamingBytes = 48 << 20;
 
 /// From `first` up to but not including `end`, with the last vector masked.
 void masked_vectors(KernelWriter& writer, Sym first, Sym end, int lanes, FunctionRef<void(Sym)> body) {
@@ -32,8 +32,8 @@ class RowWriter {
         may_shrink[row_] = true;
         interior_ = find_interior(pipeline_, loops.stage, value, may_shrink);
         channels_ = flattened_channels();
-        const double bytes = pipeline_.estimate_points(pipeline_.region(loops.stage).box) * bytes_of(stage_.type);
-        is_streamed_ = bytes > kStreamingBytes && is_last_use() && is_dense() && has_aligned_block();
+        is_streamed_ = outgrows_caches() && is_last_use() && is_dense() && has_aligned_block();
+        if (is_streamed_) std::erase_if(streams_, [&](const Stream& stream) { return stream.stage == loops.stage; });
     }
 
     void write() {
@@ -43,6 +43,15 @@ class RowWriter {
     }
 
   private:
+    bool outgrows_caches() const {
+        const auto bytes_in = [&](StageId id) {
+            return pipeline_.estimate_points(pipeline_.region(id).box) * bytes_of(pipeline_.stage(id).type);
+        };
+        double bytes = 0;
+        for (const auto& [id, parameter] : pipeline_.homes) bytes += bytes_in(id);
+        return bytes > kStreamingBytes && bytes_in(loops_.stage) > kStreamingBytes / 8;
+    }
+
     bool is_dense() const { return channels_ > 1 || (row_ + 1 == stage_.rank && loops_.block[row_] == 1); }
 
     /// One skew aligns every row of a block only if they all start at the same place in a vector.
@@ -153,19 +162,34 @@ class RowWriter {
         end = end * channels_;
         const Sym skew =
             is_streamed_ ? writer_.storage_of(loops_.stage).offset(point_at(low)) % lanes : pipeline_.number(0);
-        const Sym start = writer_.let("start", low - skew);
+        const Sym start = writer_.let("start", low + (-skew) % lanes);
         const Sym last = writer_.let("last", end - lanes);
-        const index::Interval range = {pipeline_.algebra.range(low.expr).low, pipeline_.algebra.range(last.expr).high};
-        writer_.loop("vector", pipeline_.number(0), ceil_div(end - start, lanes), 1, [&](Sym i) {
-            write_prefetches(writer_, streams_, i);
-            const Sym unshifted = start + i * lanes;
-            const Sym t = writer_.bind("x", writer_.bound(min(is_streamed_ ? max(unshifted, low) : unshifted, last)),
-                                       {range.low, std::max(range.low, range.high)});
-            writer_.lanes(lanes, pipeline_.number(lanes), [&](Sym lane) {
-                write_elements(writer_, loops_.stage, interior_.value, points_in(point_at(t + lane), block),
-                               is_streamed_ ? ir::flag::kStreaming : 0);
-            });
-        });
+        const Sym rest = (end - start) % lanes;
+        const Sym zero = pipeline_.number(0);
+        const Sym pass = writer_.let("pass", passes_before(first));
+        // The three parts share one copy of the code, and the long one is a plain counted loop.
+        writer_.loop("part", select(at_most(start, low), zero + 1, zero),
+                     select(at_most(rest, zero), zero + 2, zero + 3), 1, [&](Sym part) {
+                         const auto choose = [&](Sym before, Sym middle, Sym after) {
+                             return writer_.let("x", select(at_most(part, zero), before,
+                                                            select(at_most(part, zero + 1), middle, after)));
+                         };
+                         const Sym from = choose(low, start, last);
+                         writer_.loop("vector", zero, choose(zero + 1, (end - start) / lanes, zero + 1), 1, [&](Sym i) {
+                             write_prefetches(writer_, streams_, pass, i);
+                             writer_.lanes(lanes, pipeline_.number(lanes), [&](Sym lane) {
+                                 const Point point = point_at(from + i * lanes + lane);
+                                 write_elements(writer_, loops_.stage, interior_.value, points_in(point, block),
+                                                is_streamed_ ? ir::flag::kStreaming : 0);
+                             });
+                         });
+                     });
+    }
+
+    /// How many rows of blocks come before this one, on the axis just outside the vectors.
+    Sym passes_before(const Point& first) const {
+        if (row_ == 0 || streams_.empty()) return pipeline_.number(0);
+        return (first[row_ - 1] - box_[row_ - 1].low) / loops_.block[row_ - 1];
     }
 
     KernelWriter& writer_;
@@ -174,7 +198,7 @@ class RowWriter {
     const Stage& stage_;
     Expr value_;
     const Box& box_;
-    const Streams& streams_;
+    Streams streams_;
     size_t row_;
     Interior interior_;
     int channels_ = 1;

@@ -41,11 +41,13 @@ class Expander {
 };
 
 /// Rows start on a vector's boundary, so that stores into them are aligned.
+/// On a CPU they are an odd number of vectors long, so that neighbouring rows fall in different sets of the cache.
 void pad_rows(Pipeline& pipeline, const Machine& machine, Kept& kept) {
-    if (const auto axis = row_axis(pipeline, kept.loops.stage)) {
-        kept.extents[*axis] = round_up(
-            kept.extents[*axis], std::max(machine.vector_bytes / bytes_of(pipeline.stage(kept.loops.stage).type), 1));
-    }
+    const auto axis = row_axis(pipeline, kept.loops.stage);
+    if (!axis) return;
+    const int64_t vector = std::max(machine.vector_bytes / bytes_of(pipeline.stage(kept.loops.stage).type), 1);
+    const Sym vectors = ceil_div(kept.extents[*axis], vector);
+    kept.extents[*axis] = (machine.is_gpu ? vectors : vectors / 2 * 2 + 1) * vector;
 }
 
 }  // namespace
