@@ -158,9 +158,8 @@ Expr Algebra::substitute_reduction(const Node& node, Substitution& substitution)
     Substitution& used = inner.size() == outer.size() ? substitution : inner;
     ExprList operands = node.operands;
     for (Expr& operand : operands) operand = substitute(operand, used);
-    const bool is_empty_sum =
-        node.reduction() == graph::Reduction::Sum && exprs.constant_of(operands[0]) == Scalar{node.type, 0};
-    if (is_empty_sum) return operands[0];
+    const auto term = exprs.constant_of(operands[0]);
+    if (node.reduction() == graph::Reduction::Sum && term && term->as_float() == 0) return exprs.integer(node.type, 0);
     return exprs.make({node.op, node.type, node.immediate, std::move(operands), node.location});
 }
 

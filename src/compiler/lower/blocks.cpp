@@ -16,7 +16,11 @@ void loop_from_axis(KernelWriter& writer, const Box& box, const std::vector<int>
         longer.push_back(at);
         loop_from_axis(writer, box, steps, std::move(longer), body);
     };
-    steps[axis] == 0 ? next(box[axis].low) : writer.loop("i", box[axis].low, box[axis].high + 1, steps[axis], next);
+    if (steps[axis] == 0) return next(box[axis].low);
+    if (steps[axis] == 1) return writer.loop("i", box[axis].low, box[axis].high + 1, 1, next);
+    // Counting blocks keeps their alignment in sight.
+    writer.loop("block", writer.pipeline.number(0), ceil_div(box[axis].extent(), steps[axis]), 1,
+                [&](Sym i) { next(box[axis].low + i * steps[axis]); });
 }
 
 /// The rows in each strip, when their count is rounded up so that every thread gets as many tiles.
@@ -90,9 +94,9 @@ std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const La
         const Sym number = writer.bind("group", writer.builder.leaf(Op::GroupId, slot), {0, INT32_MAX}) / grid[slot];
         const bool is_outermost = std::none_of(axes.begin(), axes.begin() + static_cast<long>(axis),
                                                [](const auto& outer) { return outer.index.has_value(); });
-        writer.define(index->expr, writer.coordinate(slot < 2 || is_outermost ? number : number % count(axis, size)));
+        const Sym tile = slot < 2 || is_outermost ? number : number % count(axis, size);
+        writer.define(index->expr, writer.coordinate(size.number() ? tile : tile * (size / group.slide_rows)));
         grid[slot] = grid[slot] * count(axis, size);
-        if (!size.number()) writer.define(layout.tiling.box[axis].low.expr, writer.bound(first + *index * size));
     }
     grid[0] = select(all_hold(pipeline, region.conditions), grid[0], pipeline.number(0));
 

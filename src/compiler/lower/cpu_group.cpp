@@ -58,35 +58,30 @@ class TileWriter {
     void slide(const Box& box, size_t axis) {
         std::vector<Box> boxes;
         for (const Kept& kept : layout_.members) boxes.push_back(kept.ring ? clip(kept.loops.stage, kept.box) : Box{});
-        const int stride = group_.slide_rows;
-        writer_.loop("step", box[axis].low - layout_.warm_up, box[axis].high + 1, stride, [&](Sym step) {
-            const auto at = [&](Sym lead, Sym when) {
-                return pipeline_.algebra.substitute(lead, {{layout_.step.expr, when.expr}});
-            };
+        const Sym steps = ceil_div(box[axis].extent(), group_.slide_rows);
+        writer_.loop("step", pipeline_.number(-layout_.warm_up), steps, 1, [&](Sym step) {
             const std::vector<Streams> streams = plan_prefetches(writer_, group_, layout_, step);
             for (size_t i = 0; i < boxes.size(); ++i) {
                 const Kept& kept = layout_.members[i];
                 if (!kept.ring) continue;
-                Box rows = boxes[i];
-                Bounds& bounds = rows[kept.ring->axis];
-                bounds = {max(bounds.low, at(kept.ring->lead, step - stride) + 1),
-                          min(bounds.high, at(kept.ring->lead, step))};
-                write_member(kept, rows, streams[i]);
+                const Bounds rows = {layout_.at_step(kept.ring->lead, step - 1) + 1,
+                                     layout_.at_step(kept.ring->lead, step)};
+                write_member(kept, boxes[i], {kept.ring->axis, rows, streams[i]});
             }
-            Box rows = box;
-            rows[axis] = {max(step, box[axis].low), min(step + (stride - 1), box[axis].high)};
-            write_stage(group_.head, layout_.head.value, rows, streams.back());
+            const Bounds rows = layout_.head_rows(group_);
+            write_stage(group_.head, layout_.head.value, box,
+                        {axis, {layout_.at_step(rows.low, step), layout_.at_step(rows.high, step)}, streams.back()});
         });
     }
 
-    void write_member(const Kept& kept, const Box& box, const Streams& streams = {}) {
+    void write_member(const Kept& kept, const Box& box, const Step& step = {}) {
         writer_.when(is_needed(writer_, kept.loops.stage, group_.head.stage),
-                     [&] { write_stage(kept.loops, kept.value, box, streams); });
+                     [&] { write_stage(kept.loops, kept.value, box, step); });
     }
 
-    void write_stage(const Loops& loops, Expr value, const Box& box, const Streams& streams = {}) {
-        if (loops.vector_axis) return write_rows(writer_, loops, value, box, streams);
-        for_each_point(writer_, box, std::vector<int>(box.size(), 1), [&](const Point& point) {
+    void write_stage(const Loops& loops, Expr value, const Box& box, const Step& step = {}) {
+        if (loops.vector_axis) return write_rows(writer_, loops, value, box, step);
+        for_each_point(writer_, step.part_of(box), std::vector<int>(box.size(), 1), [&](const Point& point) {
             writer_.lanes(loops.lanes, pipeline_.number(loops.lanes), [&](Sym lane) {
                 const auto join = [&](Op op, ir::Value part) {
                     return writer_.builder.emit({.op = op, .operands = {part}}, {writer_.builder.type_of(part)})[0];

@@ -67,9 +67,15 @@ class TileWriter {
     void write_stage(const Loops& loops, Expr value, const Box& box) {
         const Box& region = pipeline_.region(loops.stage).box;
         if (loops.is_teamed()) return write_teamed(loops, value, intersection(box, region));
+        // At a border the elements go one at a time, apart from whole planes and channels.
         std::vector<bool> may_shrink;
-        for (size_t axis = 0; axis < box.size(); ++axis)
-            may_shrink.push_back(region[axis].extent().number() != loops.block[axis]);
+        std::vector<int> planes;
+        std::vector<int> steps;
+        for (size_t axis = 0; axis < box.size(); ++axis) {
+            may_shrink.push_back(box[axis] != region[axis] || region[axis].extent().number() != loops.block[axis]);
+            planes.push_back(may_shrink.back() ? 1 : loops.block[axis]);
+            steps.push_back(may_shrink.back() ? 1 : 0);
+        }
         const Interior interior = find_interior(pipeline_, loops.stage, value, may_shrink);
         for_each_block(box, loops.block, [&](const Point& first) {
             const Box block = block_at(first, loops.block);
@@ -80,8 +86,9 @@ class TileWriter {
                                    {block[axis].low - inside[axis].low, inside[axis].high - block[axis].high});
             }
             const auto at_border = [&] {
-                for_each_point(writer_, intersection(block, region), std::vector<int>(box.size(), 1),
-                               [&](const Point& point) { write_elements(writer_, loops.stage, value, {point}); });
+                for_each_point(writer_, intersection(block, region), steps, [&](const Point& point) {
+                    write_elements(writer_, loops.stage, value, points_in(point, planes));
+                });
             };
             writer_.branch(
                 writer_.all_hold(is_interior),

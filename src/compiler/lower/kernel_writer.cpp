@@ -78,7 +78,10 @@ void KernelWriter::loop(const std::string& name, Sym begin, Sym end, int64_t ste
     const int64_t low = std::max<int64_t>(algebra.range(begin.expr).low, INT32_MIN);
     const index::Interval range = {low, std::max(low, std::min<int64_t>(algebra.range(end.expr).high, INT32_MAX) - 1)};
     if (proves_at_most(end, begin + step)) {
-        const bool is_simple = begin.linear().terms.size() < 2 && algebra.range(begin.expr).within(range);
+        const auto& terms = begin.linear().terms;
+        const bool is_simple = std::all_of(terms.begin(), terms.end(), [&](const index::Term& term) {
+            return pipeline[term.atom].op != Op::Min && pipeline[term.atom].op != Op::Max;
+        });
         return when(all_hold({end - 1 - begin}), [&] { body(is_simple ? begin : bind(name, bound(begin), range)); });
     }
     const auto narrow = [&](Sym end_of_loop) { return builder.cast(Type::I32, bound(end_of_loop), ir::flag::kPlain); };

@@ -35,14 +35,12 @@ class Planner {
             Box rows = kept.box;
             if (kept.ring) rows[kept.ring->axis] = {kept.ring->lead, kept.ring->lead};
             const auto lead = kept.ring ? kept.ring->lead : step;
-            const Sym advance =
-                pipeline_.algebra.substitute(lead, {{layout_.step.expr, (layout_.step + group_.slide_rows).expr}}) -
-                lead;
+            const Sym advance = layout_.at_step(lead, layout_.step + 1) - lead;
             kept.ring ? visit(kept.loops, kept.value, rows, pipeline_.algebra.upper_bound(advance))
                       : carriers_.push_back({});
         }
         Box rows = layout_.tiling.box;
-        const Sym last = layout_.step + (group_.slide_rows - 1);
+        const Sym last = layout_.head_rows(group_).high;
         rows[group_.slide_axis.value_or(0)] = {last, last};
         visit(group_.head, layout_.head.value, rows, group_.slide_rows);
 
@@ -88,9 +86,7 @@ class Planner {
 
     /// The rows that the next step will be the first to read.
     void add_rows(StageId id, const Box& box, Sym step, std::vector<Row>& wanted) {
-        const auto at = [&](Sym row, Sym when) {
-            return pipeline_.algebra.substitute(row, {{layout_.step.expr, when.expr}});
-        };
+        const auto at = [&](Sym row, Sym when) { return layout_.at_step(row, when); };
         const size_t along = row_axis(pipeline_, id).value_or(0);
         Point first;
         std::vector<int> counts(box.size(), 1);
@@ -105,8 +101,9 @@ class Planner {
                 continue;
             }
             if (pipeline_.algebra.depends_on(box[axis].high.expr, layout_.step.expr)) {
-                count = pipeline_.algebra.upper_bound(at(box[axis].high, step + group_.slide_rows) -
-                                                      at(box[axis].high, step));
+                // A row that only some steps need is not worth fetching in all of them.
+                count = pipeline_.algebra.upper_bound(at(box[axis].high, step + 4) - at(box[axis].high, step));
+                count = count < 2 ? 0 : (count + 3) / 4;
                 first.back() = at(box[axis].high, step) + 1;
                 moves = true;
             }

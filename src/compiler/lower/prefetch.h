@@ -17,7 +17,7 @@ struct Stream {
 
 using Streams = std::vector<Stream>;
 
-/// The shares of each member, and then of the head, in the step that starts at row `step`.
+/// The shares of each member, and then of the head, in one step.
 std::vector<Streams> plan_prefetches(KernelWriter& writer, const Group& group, const Layout& layout, Sym step);
 
 /// For one vector, in one of the stage's passes along a row in this step.

@@ -19,15 +19,17 @@ void masked_vectors(KernelWriter& writer, Sym first, Sym end, int lanes, Functio
 
 class RowWriter {
   public:
-    RowWriter(KernelWriter& writer, const Loops& loops, Expr value, const Box& box, const Streams& streams)
+    RowWriter(KernelWriter& writer, const Loops& loops, Expr value, const Box& box, const Step& step)
         : writer_(writer),
           pipeline_(writer.pipeline),
           loops_(loops),
           stage_(pipeline_.stage(loops.stage)),
           value_(value),
-          box_(box),
-          streams_(streams),
+          box_(step.part_of(box)),
+          blocks_(box_),
+          streams_(step.streams),
           row_(loops.vector_axis.value_or(0)) {
+        if (step.axis && loops.block[*step.axis] > 1) blocks_[*step.axis] = step.rows;
         std::vector<bool> may_shrink(stage_.rank);
         may_shrink[row_] = true;
         interior_ = find_interior(pipeline_, loops.stage, value, may_shrink);
@@ -39,7 +41,7 @@ class RowWriter {
     void write() {
         std::vector<int> steps = loops_.block;
         steps[row_] = 0;
-        for_each_point(writer_, box_, steps, [&](const Point& first) { write_row(first); });
+        for_each_point(writer_, blocks_, steps, [&](const Point& first) { write_row(first); });
     }
 
   private:
@@ -95,11 +97,15 @@ class RowWriter {
         Box block = box_;
         Syms is_whole;
         std::vector<int> steps(box_.size());
+        std::vector<int> planes(box_.size(), 1);
         for (size_t axis = 0; axis < box_.size(); ++axis) {
             if (axis == row_) continue;
             block[axis] = {first[axis], first[axis] + (loops_.block[axis] - 1)};
-            steps[axis] = loops_.block[axis] > 1 ? 1 : 0;
-            if (loops_.block[axis] > 1) is_whole.push_back(box_[axis].high - block[axis].high);
+            if (loops_.block[axis] == 1) continue;
+            is_whole.insert(is_whole.end(), {box_[axis].high - block[axis].high, block[axis].low - box_[axis].low});
+            // Many planes share so much that even the border computes them together.
+            const bool is_kept_together = loops_.block[axis] > 4 && block[axis] == box_[axis];
+            (is_kept_together ? planes : steps)[axis] = is_kept_together ? loops_.block[axis] : 1;
         }
 
         // The interior, in steps of one lane's block. It is left out when it is shorter than a vector.
@@ -110,7 +116,7 @@ class RowWriter {
         const Sym end = writer_.let("end", (inside.high + 1) / phases);
         const ir::Value has_interior = writer_.all_hold({(end - low) * channels_ - loops_.lanes});
         const auto write_middle = [&] {
-            std::vector<int> single(box_.size(), 1);
+            std::vector<int> single = planes;
             single[row_] = phases;
             std::vector<int> rows = steps;
             if (channels_ > 1) rows.back() = 0;
@@ -126,7 +132,7 @@ class RowWriter {
             for_each_point(writer_, intersection(block, box_), steps, [&](Point point) {
                 masked_vectors(writer_, from, to, loops_.lanes, [&](Sym x) {
                     point[row_] = x;
-                    write_elements(writer_, loops_.stage, value_, {point});
+                    write_elements(writer_, loops_.stage, value_, points_in(point, planes));
                 });
             });
         };
@@ -189,7 +195,7 @@ class RowWriter {
     /// How many rows of blocks come before this one, on the axis just outside the vectors.
     Sym passes_before(const Point& first) const {
         if (row_ == 0 || streams_.empty()) return pipeline_.number(0);
-        return (first[row_ - 1] - box_[row_ - 1].low) / loops_.block[row_ - 1];
+        return (first[row_ - 1] - blocks_[row_ - 1].low) / loops_.block[row_ - 1];
     }
 
     KernelWriter& writer_;
@@ -197,7 +203,8 @@ class RowWriter {
     const Loops& loops_;
     const Stage& stage_;
     Expr value_;
-    const Box& box_;
+    Box box_;
+    Box blocks_;  ///< What the loops over blocks cover: `box_`, or a little more.
     Streams streams_;
     size_t row_;
     Interior interior_;
@@ -207,8 +214,13 @@ class RowWriter {
 
 }  // namespace
 
-void write_rows(KernelWriter& writer, const Loops& loops, Expr value, const Box& box, const Streams& streams) {
-    RowWriter(writer, loops, value, box, streams).write();
+Box Step::part_of(Box box) const {
+    if (axis) box[*axis] = intersection({box[*axis]}, {rows})[0];
+    return box;
+}
+
+void write_rows(KernelWriter& writer, const Loops& loops, Expr value, const Box& box, const Step& step) {
+    RowWriter(writer, loops, value, box, step).write();
 }
 
 void for_each_vector(KernelWriter& writer, const Bounds& row, int lanes, FunctionRef<void(Sym)> body) {

@@ -94,7 +94,10 @@ void gather_few_bins(Pipeline& pipeline, StageId id) {
         variables[axis] = pipeline.variables_over({bounds})[0];
         is_hit = algebra.op(Op::And, {is_hit, algebra.op(Op::Eq, {stage.site[axis], variables[axis]})});
     }
-    const Expr term = algebra.op(Op::Select, {is_hit, scatter->term, identity(pipeline, *scatter, stage.type)});
+    // Adding -0 changes no float at all, so a miss can become a masked addition.
+    const Expr miss = scatter->op == Op::Add ? algebra.op(Op::Neg, {identity(pipeline, *scatter, stage.type)})
+                                             : identity(pipeline, *scatter, stage.type);
+    const Expr term = algebra.op(Op::Select, {is_hit, scatter->term, miss});
     const Expr total = algebra.exprs.reduce(scatter->reduction, term, stage.loops);
     make_pure(stage, variables,
               algebra.op(scatter->op, {pipeline.read(stage.source, pipeline.syms(variables)), total}));

@@ -145,8 +145,7 @@ class Shaper {
                 loops_.block[*column] = static_cast<int>(std::min(6.0, extent(*column)));
         }
         if (column && loops_.block[*column] == 1 && extent(*column) >= 16) {
-            if (try_block(*column, 2, 0.12) && try_block(*column, 4, 0.06) && work_.nodes < 32)
-                try_block(*column, 8, 0.08);
+            if (try_block(*column, 2, 0.12)) try_block(*column, 4, 0.06);
         }
         const double steps = extent(row) / loops_.block[row];
         if (steps < loops_.lanes) loops_.lanes = std::max(power_at_most(steps), std::min(power_at_least(steps), 4));

@@ -160,12 +160,22 @@ class Scheduler {
         // A team's reduction, inlined, would be done by each lane alone.
         const double slowdown =
             work_[id].reductions > 0 && shape_loops(pipeline_, machine_, id, pipeline_.stage(id)).is_teamed() ? 8 : 1;
-        return {reads * work_[id].cost * slowdown * idleness(draft, id), std::min(reads / points_of(id), 1.0)};
+        // Where data choose the element, each of its own reads becomes such a choice.
+        const double dearer = cost_of_read(pipeline_, machine_, demands[0].access.read) - machine_.load_cost;
+        const Stage& stage = pipeline_.stage(id);
+        double cost = work_[id].cost;
+        for (const Access& access : dearer > 0 ? accesses_of(pipeline_, pipeline_.stage(id)) : std::vector<Access>()) {
+            for (size_t axis = 0; axis < stage.rank; ++axis) {
+                const bool is_chosen = !pipeline_.algebra.is_exact(pipeline_[demands[0].access.read].operands[axis]);
+                if (is_chosen && pipeline_.algebra.depends_on(access.read, stage.variables[axis])) cost += dearer;
+            }
+        }
+        return {reads * cost * slowdown * idleness(draft, id), std::min(reads / points_of(id), 1.0)};
     }
 
     /// Work in a group with few tiles leaves the machine idle, where the stage by itself would not.
     double idleness(const Draft& draft, StageId id) {
- const double tiles = draft.tiles * draft.group.threads / machine_.threads;
+        const double tiles = draft.tiles * draft.group.threads / machine_.threads;
         const double own_tiles = points_of(id) * work_[id].cost / (machine_.is_gpu ? 4096 : 1e5);
         return std::max(1.0, std::min(machine_.busy_tiles, own_tiles) / tiles);
     }
@@ -197,8 +207,8 @@ class Scheduler {
         kept.points = points * draft.tiles;
         kept.nodes = static_cast<double>(work_[id].nodes) * block_size(kept.loops);
         const double computing = kept.points * (work_[id].cost + machine_.local_store_cost) * idleness(draft, id);
-        return {computing + reads * machine_.load_cost, kept.points / points_of(id), kept,
-                bytes * 1.05 + bundle::kSharedAlignment};
+        return {computing + reads * cost_of_read(pipeline_, machine_, demands[0].access.read),
+                kept.points / points_of(id), kept, bytes * 1.05 + bundle::kSharedAlignment};
     }
 
     void place(StageId id) {
@@ -210,7 +220,8 @@ class Scheduler {
         for (const auto& [index, of_draft] : demands) {
             const Draft& draft = drafts_[index];
             const double reads = count_reads(draft, of_draft);
-            whole_cost += reads * machine_.load_cost + std::min(reads / points_of(id), 1.0) * traffic_of(id);
+            whole_cost += reads * cost_of_read(pipeline_, machine_, of_draft[0].access.read) +
+                          std::min(reads / points_of(id), 1.0) * traffic_of(id);
             Option best = as_inlined(id, draft, of_draft, reads);
             if (best.cost > reads * (machine_.load_cost + 1)) {
                 if (Option kept = as_kept(id, draft, of_draft, reads); kept.cost < best.cost) best = std::move(kept);

@@ -60,14 +60,14 @@ struct Meter {
         if (node.op == Op::Reduce) ++work.reductions;
         if (node.type != Type::Bool) work.widest_bytes = std::max(work.widest_bytes, bytes_of(node.type));
         const double width = machine.is_gpu ? 1 : std::max(bytes_of(node.type), 2) / 4.0;
-        work.cost += times * width * (node.op == Op::Read ? cost_of_read(node) : cost_of_operation(pipeline, node));
+        work.cost += times * width * (node.op == Op::Read ? cost_of_read(expr) : cost_of_operation(pipeline, node));
     }
 
-    double cost_of_read(const graph::Node& node) {
+    double cost_of_read(Expr expr) {
+        const graph::Node& node = pipeline[expr];
         work.narrowest_bytes = std::min(work.narrowest_bytes, bytes_of(node.type));
-        const bool is_gather = !std::all_of(node.operands.begin(), node.operands.end(),
-                                            [&](Expr e) { return pipeline.algebra.is_exact(e); });
-        if (is_gather) return machine.is_gpu ? 2 * machine.load_cost : 12 * machine.load_cost;
+        const double cost = weft::cost_of_read(pipeline, machine, expr);
+        if (cost > machine.load_cost) return cost;
         // A GPU thread keeps a stencil's other taps in registers.
         return machine.load_cost * (producers.insert(node.stage()).second || !machine.is_gpu || is_block ? 1 : 0.25);
     }
@@ -104,6 +104,15 @@ Expr at_point(Pipeline& pipeline, const Stage& stage, Expr expr, const Point& po
     return pipeline.algebra.substitute(expr, substitution);
 }
 
+double cost_of_read(Pipeline& pipeline, const Machine& machine, Expr read) {
+    const ExprList& subscripts = pipeline[read].operands;
+    if (std::all_of(subscripts.begin(), subscripts.end(), [&](Expr e) { return pipeline.algebra.is_exact(e); }))
+        return machine.load_cost;
+    if (machine.is_gpu) return 2 * machine.load_cost;
+    const auto choice = as_choice_of_planes(pipeline, read);
+    return machine.load_cost * static_cast<double>(choice ? choice->values.high - choice->values.low + 1 : 24);
+}
+
 ExprList outer_reductions(const Pipeline& pipeline, const ExprList& roots) {
     std::unordered_set<Expr> seen;
     ExprList found;
@@ -137,6 +146,26 @@ int period_of(Pipeline& pipeline, const ExprList& roots, Expr variable, int long
         if (std::lcm(period, divisor) <= longest) period = std::lcm(period, divisor);
     });
     return static_cast<int>(period);
+}
+
+std::optional<ChoiceOfPlanes> as_choice_of_planes(Pipeline& pipeline, Expr read) {
+    constexpr int64_t kMostPlanes = 12;
+    const graph::Node& node = pipeline[read];
+    std::optional<ChoiceOfPlanes> choice;
+    for (size_t axis = 0; axis < node.operands.size(); ++axis) {
+        const Sym subscript = pipeline.sym(node.operands[axis]);
+        if (pipeline.algebra.is_exact(subscript.expr)) continue;
+        const Bounds& bounds = pipeline.region(node.stage()).box[axis];
+        const index::Interval present = {bounds.low.number().value_or(1), bounds.high.number().value_or(0)};
+        const bool is_few =
+            pipeline.algebra.range(subscript.expr).within(present) && present.high - present.low < 2 * kMostPlanes;
+        if (choice || !is_few || axis + 1 == node.operands.size() ||
+            pipeline.stage(node.stage()).kind == StageKind::Update)
+            return std::nullopt;
+        const Sym selector = subscript - subscript.linear().constant;
+        choice = {axis, selector, pipeline.algebra.range(selector.expr)};
+    }
+    return choice && choice->values.high - choice->values.low < kMostPlanes ? choice : std::nullopt;
 }
 
 Work measure_work(Pipeline& pipeline, const Machine& machine, StageId id, Expr value) {

@@ -26,6 +26,18 @@ bool reads_along_reduction(Pipeline& pipeline, const Stage& stage, Expr reduce);
 /// The least count of neighbouring values of `variable` after which its small divisions and remainders repeat.
 int period_of(Pipeline& pipeline, const ExprList& roots, Expr variable, int longest);
 
+/// A read whose data pick one of a few rows of a stage, all of which exist.
+struct ChoiceOfPlanes {
+    size_t axis = 0;
+    Sym selector;  ///< The subscript, less a constant.
+    index::Interval values;
+};
+
+std::optional<ChoiceOfPlanes> as_choice_of_planes(Pipeline& pipeline, Expr read);
+
+/// From memory that is close by.
+double cost_of_read(Pipeline& pipeline, const Machine& machine, Expr read);
+
 struct Work {
     double cost = 0;  ///< Of one element, in the machine's units, with every read a plain load.
     int64_t nodes = 0;

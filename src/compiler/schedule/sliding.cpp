@@ -16,18 +16,17 @@ struct Reader {
 
 class Planner {
   public:
-    Planner(Pipeline& pipeline, Layout& layout, int stride)
-        : pipeline_(pipeline), algebra_(pipeline.algebra), layout_(layout), stride_(stride) {}
+    Planner(Pipeline& pipeline, Layout& layout) : pipeline_(pipeline), algebra_(pipeline.algebra), layout_(layout) {}
 
-    void run(size_t axis) {
+    void run(const Group& group) {
         Box rows = layout_.tiling.box;
-        rows[axis] = {layout_.step, layout_.step + (stride_ - 1)};
+        rows[group.slide_axis.value_or(0)] = layout_.head_rows(group);
         readers_.push_back({&layout_.head, rows, accesses_of(pipeline_, layout_.head)});
         for (auto kept = layout_.members.rbegin(); kept != layout_.members.rend(); ++kept) {
             rows = kept->box;
-            kept->ring = find_ring(*kept, layout_.tiling.box[axis].low);
+            kept->ring = find_ring(*kept);
             if (const auto& ring = kept->ring) {
-                rows[ring->axis] = {at_step(ring->lead, layout_.step - stride_) + 1, ring->lead};
+                rows[ring->axis] = {layout_.at_step(ring->lead, layout_.step - 1) + 1, ring->lead};
                 kept->extents[ring->axis] = pipeline_.number(ring->rows);
             }
             readers_.push_back({&pipeline_.stage(kept->loops.stage), rows, accesses_in(pipeline_, {kept->value})});
@@ -35,7 +34,6 @@ class Planner {
     }
 
   private:
-    Sym at_step(Sym row, Sym step) { return algebra_.substitute(row, {{layout_.step.expr, step.expr}}); }
     bool moves(Sym value) { return algebra_.depends_on(value.expr, layout_.step.expr); }
 
     /// Whether it grows with the step, and has no floor or ceiling.
@@ -85,7 +83,7 @@ class Planner {
         return read.empty() ? std::nullopt : std::optional(read[0]);
     }
 
-    std::optional<Kept::Ring> find_ring(const Kept& kept, Sym first_step) {
+    std::optional<Kept::Ring> find_ring(const Kept& kept) {
         for (size_t axis = 0; axis < kept.box.size(); ++axis) {
             if (axis == kept.loops.vector_axis) continue;
             const auto read = rows_read(kept.loops.stage, axis);
@@ -94,8 +92,9 @@ class Planner {
             if (rows > kMostRows) continue;
             // Before the first step, the lead must be short of every row that the tile needs.
             const Sym first_row = max(kept.box[axis].low, pipeline_.region(kept.loops.stage).box[axis].low);
-            for (int64_t warm_up = 0; warm_up <= kMostRows; warm_up += stride_ * (1 + warm_up / stride_ / 8)) {
-                if (!proves_at_most(at_step(read->high, first_step - (warm_up + stride_)) + 1, first_row)) continue;
+            for (int64_t warm_up = 0; warm_up <= kMostRows; warm_up += 1 + warm_up / 8) {
+                if (!proves_at_most(layout_.at_step(read->high, pipeline_.number(-warm_up - 1)) + 1, first_row))
+                    continue;
                 layout_.warm_up = std::max(layout_.warm_up, warm_up);
                 return Kept::Ring{axis, read->high, std::max<int64_t>(rows, 1)};
             }
@@ -106,14 +105,12 @@ class Planner {
     Pipeline& pipeline_;
     index::Algebra& algebra_;
     Layout& layout_;
-    int stride_;
+
     std::vector<Reader> readers_;
 };
 
 }  // namespace
 
-void plan_sliding(Pipeline& pipeline, Layout& layout, size_t axis, int rows_per_step) {
-    Planner(pipeline, layout, rows_per_step).run(axis);
-}
+void plan_sliding(Pipeline& pipeline, const Group& group, Layout& layout) { Planner(pipeline, layout).run(group); }
 
 }  // namespace weft

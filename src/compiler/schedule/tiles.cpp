@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "compiler/rewrite/accumulation.h"
 #include "compiler/schedule/loop_shapes.h"
@@ -151,7 +152,7 @@ void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, co
         expanded.value = kept.value;
         group.members.push_back(shape_loops(pipeline, machine, kept.loops.stage, expanded));
     }
-    group.slide_rows = 1;
+    const int drafted_rows = std::exchange(group.slide_rows, 1);
     std::fill(group.tile.begin(), group.tile.end(), 0);
     fit_blocks_to_step(pipeline, group);
 
@@ -165,7 +166,8 @@ void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, co
         limits = {.least_rows = 256, .columns = 2 * int64_t{group.head.lanes}};
     } else if (std::all_of(draft.members.begin(), draft.members.end(),
                            [](const Kept& kept) { return kept.ring.has_value(); })) {
-        limits = {.least_rows = 8 * draft.warm_up, .rows = 1024};  // Tall enough to repay the filling of the rings.
+        limits = {.least_rows = 8 * draft.warm_up * drafted_rows,
+                  .rows = 1024};  // Tall enough to repay the filling of the rings.
     }
     tile_for_cpu(pipeline, machine, group, cost, limits);
     while (!group.members.empty()) {

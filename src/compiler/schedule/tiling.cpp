@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/schedule/shape_of_work.h"
 #include "compiler/schedule/sliding.h"
 
 namespace weft {
@@ -12,8 +13,8 @@ constexpr int64_t kMostChannels = 4;
 /// Replaces each read of a stage that is not stored by its definition.
 class Expander {
   public:
-    Expander(Pipeline& pipeline, const Group& group, const std::set<StageId>& roots)
-        : pipeline_(pipeline), roots_(roots) {
+    Expander(Pipeline& pipeline, const Machine& machine, const Group& group, const std::set<StageId>& roots)
+        : pipeline_(pipeline), machine_(machine), roots_(roots) {
         for (const Loops& member : group.members) members_.insert(member.stage);
     }
 
@@ -22,9 +23,26 @@ class Expander {
     }
 
   private:
+    /// Loading each of a few planes and choosing among them is quicker than gathering.
+    Expr without_gather(Expr read) {
+        const auto choice = as_choice_of_planes(pipeline_, read);
+        if (!choice) return read;
+        std::optional<Expr> chosen;
+        for (int64_t value = choice->values.low; value <= choice->values.high; ++value) {
+            Syms at = pipeline_.syms(pipeline_[read].operands);
+            at[choice->axis] = at[choice->axis] - choice->selector + value;
+            const Expr plane = pipeline_.read(pipeline_[read].stage(), at);
+            const Expr is_chosen = pipeline_.algebra.op(Op::Eq, {choice->selector.expr, pipeline_.number(value).expr});
+            chosen = chosen ? pipeline_.algebra.op(Op::Select, {is_chosen, plane, *chosen}) : plane;
+        }
+        return chosen.value_or(read);
+    }
+
     Expr expand_read(Expr expr) {
         const graph::Node& node = pipeline_[expr];
-        if (node.op != Op::Read || roots_.contains(node.stage()) || members_.contains(node.stage())) return expr;
+        if (node.op != Op::Read) return expr;
+        if (roots_.contains(node.stage()) || members_.contains(node.stage()))
+            return machine_.is_gpu ? expr : without_gather(expr);
         if (const auto found = reads_.find(expr); found != reads_.end()) return found->second;
         const Stage& stage = pipeline_.stage(node.stage());
         index::Substitution arguments;
@@ -34,6 +52,7 @@ class Expander {
     }
 
     Pipeline& pipeline_;
+    const Machine& machine_;
     const std::set<StageId>& roots_;
     std::set<StageId> members_;
     index::Substitution memo_;
@@ -82,16 +101,13 @@ Tiling::Tiling(Pipeline& pipeline, const Machine& machine, const Group& group)
         const int64_t size = group.tile[axis];
         Axis made = {.first = box[axis].low, .size = box[axis].extent()};
         if (size > 0 && !proves_at_most(made.size, pipeline.number(size))) {
-            const int64_t last = pipeline.algebra.range(((made.size - 1) / size).expr).high;
-            const bool evens = !is_evened && size > group.slide_rows && axis == group.slide_axis;
+            const bool evens =
+                !is_evened && size > group.slide_rows && size % group.slide_rows == 0 && axis == group.slide_axis;
+            const int64_t last =
+                pipeline.algebra.range(((made.size - 1) / (evens ? group.slide_rows : size)).expr).high;
             made.size = evens ? pipeline.algebra.variable("rows", {1, size}) : pipeline.number(size);
-            made.index =
-                pipeline.algebra.variable("tile", {0, evens ? INT32_MAX : std::clamp<int64_t>(last, 0, INT32_MAX)});
-            // A product of two variables would hide the tile's size from the prover.
-            const Sym start =
-                evens ? pipeline.algebra.variable(
-                            "start", pipeline.algebra.range(places_of(pipeline.stage(group.head.stage))[axis]))
-                      : made.first + *made.index * size;
+            made.index = pipeline.algebra.variable("tile", {0, std::clamp<int64_t>(last, 0, INT32_MAX)});
+            const Sym start = made.first + *made.index * (evens ? group.slide_rows : size);
             box[axis] = {start, start + made.size - 1};
             is_evened = is_evened || evens;
         }
@@ -136,7 +152,7 @@ Layout::Layout(Pipeline& pipeline, const Machine& machine, const Group& group, c
     : tiling(pipeline, machine, group),
       head(pipeline.stage(group.head.stage)),
       step(pipeline.algebra.variable("step", {})) {
-    Expander expander(pipeline, group, roots);
+    Expander expander(pipeline, machine, group, roots);
     for (Expr* expr : expressions_of(head)) *expr = expander.expand(*expr);
     for (const Loops& version : group.earlier) {
         for (Expr* expr : expressions_of(earlier.emplace_back(pipeline.stage(version.stage))))
@@ -169,7 +185,12 @@ Layout::Layout(Pipeline& pipeline, const Machine& machine, const Group& group, c
         note_reads(accesses_in(pipeline, {kept.value}), stage, kept.box);
         members.insert(members.begin(), std::move(kept));
     }
-    if (group.slide_axis && !members.empty()) plan_sliding(pipeline, *this, *group.slide_axis, group.slide_rows);
+    if (group.slide_axis && !members.empty()) plan_sliding(pipeline, group, *this);
+}
+
+Bounds Layout::head_rows(const Group& group) const {
+    const Sym first = tiling.box[group.slide_axis.value_or(0)].low + step * group.slide_rows;
+    return {first, first + (group.slide_rows - 1)};
 }
 
 double Layout::estimate_bytes(Pipeline& pipeline) const {

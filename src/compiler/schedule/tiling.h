@@ -12,7 +12,7 @@ namespace weft {
 /// One tile of a group's head, in terms of variables that stand for the tile's place.
 struct Tiling {
     struct Axis {
-        std::optional<Sym> index;  ///< The tile's number, on an axis that is cut.
+        std::optional<Sym> index;  ///< On an axis that is cut: the tile's number; or, if evened out, its first step.
         Sym first;                 ///< Where tile 0 starts.
         Sym size;                  ///< A variable on the axis whose tiles the plan evens out among the threads.
     };
@@ -57,12 +57,16 @@ struct Layout {
     Stage head;                  ///< With the inlined stages expanded.
     std::vector<Stage> earlier;  ///< Likewise.
     std::vector<Kept> members;
-    Sym step;             ///< The head's first row in one step.
-    int64_t warm_up = 0;  ///< Rows before the tile's first, whose steps only fill the rings.
+    Sym step;             ///< Counts the steps along the sliding axis, from 0 at the tile's first row.
+    int64_t warm_up = 0;  ///< Steps before that, which only fill the rings.
 
     Layout(Pipeline& pipeline, const Machine& machine, const Group& group, const std::set<StageId>& roots);
 
     double estimate_bytes(Pipeline& pipeline) const;
+    /// A row that depends on `step`, at another step.
+    Sym at_step(Sym row, Sym other) const { return row.algebra->substitute(row, {{step.expr, other.expr}}); }
+    /// The head's rows in one step.
+    Bounds head_rows(const Group& group) const;
 };
 
 /// The stages that live in global memory.
