@@ -20,7 +20,7 @@
 // copies the written ones back afterwards.
 //
 // The override constant with id k is the size of dynamic shared array k, in pieces of 16 bytes, at least 1.
-// The group is always one-dimensional in the code. A module that uses subgroups starts with `kEnableSubgroups`.
+// The entry point ends its module, and its group has one axis. A module that uses subgroups starts with `kEnableSubgroups`.
 #pragma once
 
 #include <stdint.h>

@@ -28,32 +28,36 @@ size_t Memo::slot_of(const Point& point) const {
     }
     for (size_t slot = hash >> 32U;; ++slot) {
         slot &= table_.size() - 1;
-        const Tile* tile = table_[slot].get();
-        if (tile == nullptr) return slot;
-        int32_t difference = 0;
-        for (uint32_t axis = 0; axis < rank_; ++axis)
-            difference |= tile->corner[axis] ^ (point[axis] & corner_masks_[axis]);
-        if (difference == 0) return slot;
+        if (!table_[slot] || holds(*table_[slot], point)) return slot;
     }
 }
 
-const uint64_t* Memo::find(const Point& point) const {
-    const Tile* tile = table_[slot_of(point)].get();
+bool Memo::holds(const Tile& tile, const Point& point) const {
+    int32_t difference = 0;
+    for (uint32_t axis = 0; axis < rank_; ++axis) difference |= tile.corner[axis] ^ (point[axis] & corner_masks_[axis]);
+    return difference == 0;
+}
+
+Memo::Tile* Memo::tile_of(const Point& point) {
+    if (latest_ == nullptr || !holds(*latest_, point)) latest_ = table_[slot_of(point)].get();
+    return latest_;
+}
+
+const uint64_t* Memo::find(const Point& point) {
+    const Tile* tile = tile_of(point);
     const uint32_t cell = cell_of(point);
     return tile != nullptr && ((tile->known >> cell) & 1U) != 0 ? &tile->values[cell] : nullptr;
 }
 
 void Memo::set(const Point& point, uint64_t bits) {
-    if (2 * (tiles_ + 1) > table_.size()) grow();
-    std::unique_ptr<Tile>& tile = table_[slot_of(point)];
-    if (!tile) {
-        tile = std::make_unique<Tile>();
-        for (uint32_t axis = 0; axis < rank_; ++axis) tile->corner[axis] = point[axis] & corner_masks_[axis];
-        ++tiles_;
+    if (tile_of(point) == nullptr) {
+        if (2 * ++tiles_ > table_.size()) grow();
+        latest_ = (table_[slot_of(point)] = std::make_unique<Tile>()).get();
+        for (uint32_t axis = 0; axis < rank_; ++axis) latest_->corner[axis] = point[axis] & corner_masks_[axis];
     }
     const uint32_t cell = cell_of(point);
-    tile->known |= uint64_t{1} << cell;
-    tile->values[cell] = bits;
+    latest_->known |= uint64_t{1} << cell;
+    latest_->values[cell] = bits;
 }
 
 void Memo::grow() {

@@ -16,7 +16,7 @@ class Memo {
     explicit Memo(uint32_t rank);
 
     /// Null when the value is not known.
-    const uint64_t* find(const Point& point) const;
+    const uint64_t* find(const Point& point);
     void set(const Point& point, uint64_t bits);
 
     size_t bytes() const { return tiles_ * sizeof(Tile); }
@@ -29,6 +29,8 @@ class Memo {
         std::array<uint64_t, 64> values = {};
     };
 
+    bool holds(const Tile& tile, const Point& point) const;
+    Tile* tile_of(const Point& point);
     uint32_t cell_of(const Point& point) const;
     /// Where the point's tile is in `table_`, or would be.
     size_t slot_of(const Point& point) const;
@@ -39,6 +41,7 @@ class Memo {
     Point corner_masks_ = {};
     std::vector<std::unique_ptr<Tile>> table_;  ///< Open addressing; a power of two, at most half full.
     size_t tiles_ = 0;
+    Tile* latest_ = nullptr;  ///< The next point most often lies in it too.
 };
 
 }  // namespace weft::interpreter

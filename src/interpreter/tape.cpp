@@ -51,6 +51,7 @@ Step::Compute arithmetic(Op op) {
         case Op::Sub: return binary<Wide, Number, std::minus<>>;
         case Op::Mul: return binary<Wide, Number, std::multiplies<>>;
         case Op::Eq: return binary<Number, bool, std::equal_to<>>;
+        case Op::Ne: return binary<Number, bool, std::not_equal_to<>>;
         case Op::Lt: return binary<Number, bool, std::less<>>;
         case Op::Le: return binary<Number, bool, std::less_equal<>>;
         case Op::Min: return std::is_integral_v<Number> ? binary<Number, Number, Least> : by_definition;
@@ -62,6 +63,7 @@ Step::Compute arithmetic(Op op) {
 Step::Compute implementation(Op op, Type type, Type operand) {
     if (op == Op::Select) return select;
     if (op == Op::And) return binary<uint64_t, uint64_t, std::bit_and<>>;
+    if (op == Op::Or) return binary<uint64_t, uint64_t, std::bit_or<>>;
     if (op == Op::Cast) {
         if (is_integer(type) && bits_of(type) == 64 && !is_float(operand)) return copy;
         if (type == Type::I32 && !is_float(operand)) return convert<uint64_t, int32_t>;

@@ -107,8 +107,9 @@ TEST(Tape, ShortCutsAgreeWithTheDefinitions) {
             for (const Type to : types) expect_as_defined(Op::Cast, to, a, a);
             for (const Scalar b : corners(type)) {
                 for (const Op op : {Op::Add, Op::Sub, Op::Mul, Op::Min, Op::Max}) expect_as_defined(op, type, a, b);
-                for (const Op op : {Op::Eq, Op::Lt, Op::Le}) expect_as_defined(op, Type::Bool, a, b);
-                if (!is_float(type)) expect_as_defined(Op::And, type, a, b);
+                for (const Op op : {Op::Eq, Op::Ne, Op::Lt, Op::Le}) expect_as_defined(op, Type::Bool, a, b);
+                if (is_float(type)) continue;
+                for (const Op op : {Op::And, Op::Or}) expect_as_defined(op, type, a, b);
             }
         }
     }

@@ -89,7 +89,8 @@ kernel p(src: i32[N]) -> (dst: i32[3]) grid(1) group(1, 2, 80) {
     let last = subgroup_shuffle(subgroup_prefix_sum(mine) + mine, subgroup_size - 1);
     let odd = i32(popcount(subgroup_ballot(mine % 2 == 1)));
     if subgroup_lane == 0 { atomic_add(dst[0], total); atomic_add(dst[1], last); atomic_add(dst[2], odd); }
-}""", ints, lambda src: {"dst": np.array([np.resize(src, 160).sum()] * 2 + [(np.resize(src, 160) % 2).sum()], np.int32)}),
+}""", ints,
+         lambda src: {"dst": (np.resize(src, 160) % [[50], [50], [2]]).sum(1, np.int32)}),
     Case("two_shared_arrays_sized_by_arguments", """
 kernel p(src: u8[N]) -> (dst: i64[N]) grid(1) group(16) {
     shared bytes: u8[N];
@@ -107,8 +108,9 @@ REFUSALS = [
     Case("f64_in_a_kernel", kernel("dst[me] = i32(f64(src[me]) / 3.0);"), ints, refusal=(":3:", "f64")),
     Case("strict_float", "pipeline p(src: f32[N]) -> (dst: f32[N]) { dst[i] = src[i] / 3.0; }",
          lambda r: {"src": normal(r, 4)}, refusal=("--strict-float",), flags=("--strict-float",)),
-    Case("too_much_shared_memory", "kernel p(n: i32) -> (dst: i32[1]) grid(1) group(1) { shared t: i32[n]; t[n - 1] = n; "
-         "barrier(); dst[0] = t[n / 2]; }", lambda r: {"n": 1 << 20}, refusal=("4194304", "shared")),
+    Case("too_much_shared_memory", "kernel p(n: i32) -> (dst: i32[1]) grid(1) group(1) { "
+         "shared t: i32[n]; t[n - 1] = n; barrier(); dst[0] = t[n / 2]; }",
+         lambda r: {"n": 1 << 20}, refusal=("4194304", "shared")),
     Case("too_many_groups", "kernel p(n: i32) -> (dst: i32[1]) grid(n, n) group(1) { atomic_add(dst[0], 1); }",
          lambda r: {"n": 1 << 20}, refusal=("groups", "limit")),
 ]
@@ -131,6 +133,17 @@ def test_a_wrong_library_is_refused(weft, require_device, library, reason):
     program = weft.write("p.weft", "pipeline p(n: i32) -> (dst: i32[n]) { dst[i] = i; }")
     words = ["run", program, "n=1", "dst=dst.npy", "--device", require_device("webgpu")]
     assert reason in weft.refuses(*words, env={"WEFT_WEBGPU_LIBRARY": library})
+
+
+def test_a_long_loop_is_finished_or_refused(weft, require_device):
+    """lavapipe cuts loops short."""
+    source = "kernel p(n: i32) -> (dst: u32[]) grid(1) group(1) { for i in 0..n { dst[] = dst[] * 3 + 1; } }"
+    words = ["run", weft.write("p.weft", source), "n=70000", "dst=dst.npy", "--device", require_device("webgpu")]
+    done = weft(*words, status=None)
+    if done.returncode == 0:
+        assert np.load(weft.folder / "dst.npy") == (3**70000 - 1) // 2 % 2**32
+    else:
+        assert "65535 loop iterations" in done.stderr
 
 
 PAGE = """<script type="module">

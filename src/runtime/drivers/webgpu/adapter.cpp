@@ -1,7 +1,7 @@
 // Finds adapters, and opens a device on one or adopts the caller's.
 #include <string.h>
 
-#include "runtime/drivers/webgpu/device.h"
+#include "runtime/drivers/webgpu/loop_probe.h"
 
 namespace weft::webgpu {
 namespace {
@@ -172,7 +172,11 @@ weft_status Device::open(weft_device_info& info, weft_error* error) {
     if (limits.maxStorageBufferBindingSize > INT32_MAX) limits.maxStorageBufferBindingSize = uint64_t{INT32_MAX} + 1;
     info.max_binding_bytes = limits.maxStorageBufferBindingSize;
     info.max_buffer_bytes = limits.maxBufferSize;
-    return WEFT_OK;
+    if (strstr(name_, "llvmpipe") == nullptr) return WEFT_OK;
+    --limits.maxStorageBuffersPerShaderStage;
+    begin();
+    loop_status = create_buffer(kLoopStatusBytes, WGPUBufferUsage_Storage | kCopyUsage);
+    return end(WEFT_OK, error);
 }
 
 }  // namespace weft::webgpu

@@ -10,12 +10,13 @@
 #define WEFT_WEBGPU_CALLS(X)                                                                                           \
     X(AdapterGetInfo)                                                                                                  \
     X(AdapterGetLimits)                                                                                                \
-    X(AdapterHasFeature) X(AdapterInfoFreeMembers) X(AdapterRelease) X(AdapterRequestDevice) X(BindGroupLayoutRelease) \
-        X(BindGroupRelease) X(BufferAddRef) X(BufferGetConstMappedRange) X(BufferGetSize) X(BufferGetUsage)            \
-            X(BufferMapAsync) X(BufferRelease) X(BufferUnmap) X(CommandBufferRelease)                                  \
-                X(CommandEncoderBeginComputePass) X(CommandEncoderCopyBufferToBuffer) X(CommandEncoderFinish)          \
-                    X(CommandEncoderRelease) X(CommandEncoderResolveQuerySet) X(ComputePassEncoderDispatchWorkgroups)  \
-                        X(ComputePassEncoderEnd) X(ComputePassEncoderRelease) X(ComputePassEncoderSetBindGroup)        \
+    X(AdapterHasFeature)                                                                                               \
+    X(AdapterInfoFreeMembers) X(AdapterRelease) X(AdapterRequestDevice) X(BindGroupLayoutRelease) X(BindGroupRelease)  \
+        X(BufferAddRef) X(BufferGetConstMappedRange) X(BufferGetSize) X(BufferGetUsage) X(BufferMapAsync)              \
+            X(BufferRelease) X(BufferUnmap) X(CommandBufferRelease) X(CommandEncoderBeginComputePass)                  \
+                X(CommandEncoderCopyBufferToBuffer) X(CommandEncoderFinish) X(CommandEncoderRelease)                   \
+                    X(CommandEncoderResolveQuerySet) X(ComputePassEncoderDispatchWorkgroups) X(ComputePassEncoderEnd)  \
+                        X(ComputePassEncoderRelease) X(ComputePassEncoderSetBindGroup)                                 \
                             X(ComputePassEncoderSetPipeline) X(ComputePipelineAddRef) X(ComputePipelineRelease)        \
                                 X(CreateInstance) X(DeviceAddRef) X(DeviceCreateBindGroup)                             \
                                     X(DeviceCreateBindGroupLayout) X(DeviceCreateBuffer) X(DeviceCreateCommandEncoder) \

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "runtime/drivers/webgpu/loop_probe.h"
+
 namespace weft::webgpu {
 namespace {
 
@@ -39,7 +41,7 @@ weft_status load_function(Device& device, const weft_code& source, Function& fun
     function.table_bytes = record->table_bytes;
 
     runtime::Array<WGPUBindGroupLayoutEntry> layout;
-    if (!layout.resize(device.host.allocator, count + 3) ||
+    if (!layout.resize(device.host.allocator, count + 4) ||
         !function.sizes.resize(device.host.allocator, info.dynamic_shared_count)) {
         return runtime::out_of_memory(error);
     }
@@ -59,7 +61,14 @@ weft_status load_function(Device& device, const weft_code& source, Function& fun
     const weft_module_info& module = source.modules[pooled ? record->pooled_module : info.module];
     if (module.format != WEFT_FORMAT_WGSL)
         return weft_error_set(error, WEFT_UNSUPPORTED, "'%s' is not WGSL", info.label);
-    device.create_shader(function.shader, text_for(device.api, module), layout.data(), used);
+    const char* text = text_for(device.api, module);
+    runtime::Array<char> probed;
+    if (device.loop_status != nullptr) {
+        layout[used++] = layout_entry(count + 3, WGPUBufferBindingType_Storage);
+        if (!add_loop_probe(device, text, count + 3, probed)) return runtime::out_of_memory(error);
+        text = probed.data();
+    }
+    device.create_shader(function.shader, text, layout.data(), used);
     if (info.dynamic_shared_count == 0) device.create_pipeline(function.shader, info.name, nullptr, 0);
     return WEFT_OK;
 }

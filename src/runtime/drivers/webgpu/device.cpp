@@ -43,6 +43,7 @@ Device::~Device() {
     // The callbacks that are still due write to this object.
     while (__atomic_load_n(&finished_, __ATOMIC_ACQUIRE) < signalled_) poll(true);
     copier = {};
+    loop_status = {};
     readback_ = {};
     queue = {};
     device = {};

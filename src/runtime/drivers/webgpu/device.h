@@ -64,7 +64,9 @@ class Device {
     Owned<WGPUDevice> device;
     Owned<WGPUQueue> queue;
     WGPULimits limits = {};
-    Shader copier;  ///< Made when a copy first needs it.
+    Shader copier;                  ///< Made when a copy first needs it.
+    Owned<WGPUBuffer> loop_status;  ///< Null but on lavapipe: see loop_probe.h.
+    bool has_run = false;           ///< Since that was last read.
 
   private:
     weft_status create_instance(weft_error* error);

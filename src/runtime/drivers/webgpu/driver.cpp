@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "runtime/drivers/webgpu/copy.h"
+#include "runtime/drivers/webgpu/loop_probe.h"
 #include "runtime/drivers/webgpu/run.h"
 
 namespace weft::webgpu {
@@ -57,6 +58,7 @@ void free_memory(void* device, weft_memory* memory) { device_of(device).api.Buff
 
 weft_status copy_in_scope(void* opened, const weft_copy* request, weft_error* error) {
     Device& device = device_of(opened);
+    if (request->destination.memory == nullptr) WEFT_RETURN_IF_FAILED(check_loops(device, error));
     device.begin();
     return device.end(copy(device, *request, error), error);
 }
@@ -82,6 +84,7 @@ weft_status build(void* opened, const Source* source, void** built, weft_error* 
 weft_status execute_in_scope(void* opened, const weft_work* /*work*/, void* run, const weft_timing* timing,
                              weft_error* error) {
     Device& device = device_of(opened);
+    device.has_run = true;
     device.begin();
     return device.end(execute(device, *static_cast<const Run*>(run), timing, error), error);
 }
@@ -92,7 +95,8 @@ weft_status signal(void* device, uint64_t* ticket, weft_error* /*error*/) {
 }
 
 weft_status wait(void* device, uint64_t ticket, uint64_t timeout_ns, weft_error* error) {
-    return device_of(device).wait(ticket, timeout_ns, error);
+    WEFT_RETURN_IF_FAILED(device_of(device).wait(ticket, timeout_ns, error));
+    return timeout_ns == WEFT_FOREVER ? check_loops(device_of(device), error) : WEFT_OK;
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ class StepBuilder {
         const uint32_t count = info_.buffer_count;
         WEFT_RETURN_IF_FAILED(specialise(device_, function_, dispatch_.scalars, error));
         runtime::Array<WGPUBindGroupEntry> entries;
-        if (!entries.resize(device_.host.allocator, count + 3) ||
+        if (!entries.resize(device_.host.allocator, count + 4) ||
             !step_.stand_ins.create(device_.host.allocator, count)) {
             return runtime::out_of_memory(error);
         }
@@ -51,6 +51,8 @@ class StepBuilder {
             step_.pool = device_.create_buffer(pool_bytes_, WGPUBufferUsage_Storage | kCopyUsage);
             entries[used++] = {nullptr, count + 2, step_.pool, 0, pool_bytes_};
         }
+        if (device_.loop_status != nullptr)
+            entries[used++] = {nullptr, count + 3, device_.loop_status, 0, WGPU_WHOLE_SIZE};
         step_.bindings = device_.bind(function_.shader, entries.data(), used);
         step_.pipeline = {function_.shader.pipeline, device_.api.ComputePipelineRelease};
         device_.api.ComputePipelineAddRef(step_.pipeline);
