@@ -48,12 +48,7 @@ class Access {
         return code_.advance(pointer, storage_.element, i64(static_cast<int64_t>(elements * storage_.pitch)));
     }
 
-    /// Lane 0's address, for an offset that is not varying.
-    Term start() {
-        const Term& offset = context_.terms[offset_];
-        return code_.advance(storage_.pointer, storage_.element,
-                             storage_.pitch == 1 ? offset : code_.binary("mul", offset, storage_.pitch));
-    }
+    Term start() { return first_address(context_, storage_, offset_); }
 
     /// Whether the guard lets any lane through, where that is in doubt.
     std::optional<Term> any_passes() {

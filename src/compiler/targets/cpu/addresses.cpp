@@ -2,38 +2,41 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 namespace weft::cpu {
 namespace {
 
-constexpr int64_t kMaxScale = INT32_MAX;
+constexpr int64_t kMaxFactor = INT32_MAX;
 
 struct Summand {
     ir::Value value = 0;
     int64_t scale = 1;
 };
 
-struct Sum {
-    std::vector<Summand> uniform;
-    std::vector<Summand> spread;
-};
+using Sum = std::vector<Summand>;
 
+/// Writes values as sums of others, as far as the arithmetic cannot wrap.
 class Splitter {
   public:
-    /// `deep` also looks inside 32-bit sums that do not wrap. Their parts may have wider ranges than they do.
+    /// `deep` also looks inside 32-bit sums. Their parts may have wider ranges than they do.
     Splitter(const Context& context, bool deep) : context_(context), deep_(deep) {}
 
-    Sum split(ir::Value offset) {
-        add(offset, 1);
-        return std::move(sum_);
+    Sum split(const Sum& whole) {
+        for (const auto& [value, scale] : whole) add(value, scale);
+        std::erase_if(parts_, [](const Summand& part) { return part.scale == 0; });
+        return std::move(parts_);
     }
 
   private:
     void add(ir::Value value, int64_t scale) {
-        if (context_.is_uniform(value)) {
-            sum_.uniform.push_back({value, scale});
-        } else if (budget_-- <= 0 || !add_parts(value, scale)) {
-            sum_.spread.push_back({value, scale});
+        if (budget_-- > 0 && add_parts(value, scale)) return;
+        const auto same =
+            std::find_if(parts_.begin(), parts_.end(), [&](const Summand& part) { return part.value == value; });
+        if (same == parts_.end()) {
+            parts_.push_back({value, scale});
+        } else {
+            same->scale += scale;
         }
     }
 
@@ -41,56 +44,84 @@ class Splitter {
         const ir::Instruction* definition = context_.definitions[value];
         if (definition == nullptr || !is_scalar(definition->op)) return false;
         const Type type = context_.type_of(value);
-        const bool is_plain = (definition->flags & ir::flag::kPlain) != 0;
+        const bool is_exact =
+            type == Type::Index || (deep_ && type == Type::I32 && (definition->flags & ir::flag::kPlain) != 0);
         const ir::Value a = definition->operands.front();
         const ir::Value b = definition->operands.back();
-        if (definition->op == Op::Cast) {
-            if (!is_integer(context_.type_of(a)) || bytes_of(context_.type_of(a)) > 4) return false;
-            if (type != Type::Index && (type != Type::I32 || bytes_of(context_.type_of(a)) == 4)) return false;
-            add(a, scale);
-            return true;
-        }
-        if (type != Type::Index && !(deep_ && type == Type::I32 && is_plain)) return false;
         switch (definition->op) {
-            case Op::Add:
-            case Op::Sub:
-                add(a, scale);
-                add(b, definition->op == Op::Add ? scale : -scale);
-                return true;
+            case Op::Cast: {
+                const Type from = context_.type_of(a);
+                const bool widens = is_integer(from) && bytes_of(from) < bytes_of(type) && is_signed(type);
+                return (widens || (is_exact && from == Type::Index)) && add_scaled(a, scale, 1);
+            }
+            case Op::Add: return is_exact && add_scaled(a, scale, 1) && add_scaled(b, scale, 1);
+            case Op::Sub: return is_exact && add_scaled(a, scale, 1) && add_scaled(b, scale, -1);
             case Op::Mul:
-                return add_scaled(a, scale, context_.constant_of(b)) || add_scaled(b, scale, context_.constant_of(a));
+                return is_exact &&
+                       (add_scaled(a, scale, context_.constant_of(b)) || add_scaled(b, scale, context_.constant_of(a)));
             default: return false;
         }
     }
 
+    /// Never fails for a factor of 1 or -1.
     bool add_scaled(ir::Value value, int64_t scale, std::optional<int64_t> factor) {
-        if (!factor || *factor < -kMaxScale || *factor > kMaxScale || std::abs(*factor * scale) > kMaxScale)
-            return false;
+        if (!factor || *factor < -kMaxFactor || *factor > kMaxFactor) return false;
+        if (std::abs(*factor) > 1 && std::abs(*factor * scale) > kMaxFactor) return false;
         add(value, *factor * scale);
         return true;
     }
 
     const Context& context_;
     const bool deep_;
-    int budget_ = 64;  ///< Values may be shared, so a sum can have exponentially many parts.
-    Sum sum_;
+    int budget_ = 128;  ///< Values may be shared, so a sum can have exponentially many parts.
+    Sum parts_;
 };
 
-Term total(Context& context, const std::vector<Summand>& summands, Element element) {
-    Function& code = context.code;
-    std::optional<Term> sum;
-    for (const auto& [value, scale] : summands) {
-        Term term = code.resize(context.expanded(value), element, is_signed(context.type_of(value)));
-        if (scale != 1) term = code.binary("mul", term, scale);
-        sum = sum ? code.binary("add", *sum, term) : term;
-    }
-    return sum.value_or(integer({element}, 0));
+/// Takes the summands that differ between lanes out of `sum`.
+Sum take_spread(const Context& context, Sum& sum) {
+    const auto spread = std::stable_partition(sum.begin(), sum.end(),
+                                              [&](const Summand& part) { return context.is_uniform(part.value); });
+    Sum taken(spread, sum.end());
+    sum.erase(spread, sum.end());
+    return taken;
 }
 
-bool fits_i32(const Context& context, const std::vector<Summand>& summands) {
+/// Lane 0's address, for summands that are not varying. What changes least is added first, so that LLVM hoists a
+/// pointer out of each loop; constants come last, where they become displacements.
+Term address_of(Context& context, const Storage& storage, const Sum& sum) {
+    Function& code = context.code;
+    Sum parts = Splitter(context, true).split(sum);
+    std::sort(parts.begin(), parts.end(), [&](const Summand& a, const Summand& b) {
+        return std::tie(context.loop_depths[a.value], a.value) < std::tie(context.loop_depths[b.value], b.value);
+    });
+    Term address = storage.pointer;
+    uint64_t displacement = 0;
+    for (const auto& [value, scale] : parts) {
+        if (const std::optional<int64_t> known = context.constant_of(value)) {
+            displacement += static_cast<uint64_t>(*known) * static_cast<uint64_t>(scale);
+        } else if (value != context.lane || context.width == 0) {
+            const Term base = context.wide_base(value);
+            address = code.advance(address, storage.element, scale == 1 ? base : code.binary("mul", base, scale));
+        }
+    }
+    return code.advance(address, storage.element, i64(static_cast<int64_t>(displacement)));
+}
+
+Term in_each_lane(Context& context, const Sum& sum, Element element) {
+    Function& code = context.code;
+    std::optional<Term> total;
+    for (const auto& [value, scale] : sum) {
+        Term term = code.resize(context.expanded(value), element, is_signed(context.type_of(value)));
+        if (scale != 1) term = code.binary("mul", term, scale);
+        total = total ? code.binary("add", *total, term) : term;
+    }
+    return code.splat(total.value_or(integer({element}, 0)), context.width);
+}
+
+bool fits_i32(const Context& context, const Sum& sum) {
     double low = 0;
     double high = 0;
-    for (const auto& [value, scale] : summands) {
+    for (const auto& [value, scale] : sum) {
         const double a = static_cast<double>(context.facts[value].low) * static_cast<double>(scale);
         const double b = static_cast<double>(context.facts[value].high) * static_cast<double>(scale);
         if (std::max(std::abs(a), std::abs(b)) > 0x1p40) return false;
@@ -100,41 +131,42 @@ bool fits_i32(const Context& context, const std::vector<Summand>& summands) {
     return low >= INT32_MIN && high <= INT32_MAX;
 }
 
-Term start_of(Context& context, const Storage& storage, const Sum& sum) {
-    return context.code.advance(storage.pointer, storage.element, total(context, sum.uniform, Element::I64));
-}
-
 }  // namespace
+
+Term first_address(Context& context, const Storage& storage, ir::Value offset) {
+    return address_of(context, storage, {{offset, storage.pitch}});
+}
 
 ScatteredAddress scattered_address(Context& context, const Storage& storage, ir::Value offset) {
     Function& code = context.code;
-    Sum sum = Splitter(context, false).split(offset);
-    bool is_narrow = fits_i32(context, sum.spread);
-    const bool is_small_buffer = storage.padding != 0 || storage.pitch != 1;
-    if (!is_narrow && (context.kernel.small_indices || is_small_buffer || fits_i32(context, {{offset, 1}}))) {
-        // Only the whole is known to fit, so its parts must wrap together.
-        sum.spread.insert(sum.spread.end(), sum.uniform.begin(), sum.uniform.end());
-        sum.uniform.clear();
-        is_narrow = true;
+    if (storage.pitch != 1) {
+        const Term rows = code.binary("mul", wrapped_offsets(context, offset, Element::I32), storage.pitch);
+        return {storage.pointer,
+                code.binary("add", rows, constant_vector(rows.form, [](int64_t lane) { return lane; }))};
     }
-    const Term offsets = code.splat(total(context, sum.spread, is_narrow ? Element::I32 : Element::I64), context.width);
-    if (storage.pitch == 1) return {start_of(context, storage, sum), offsets};
-
-    const Term rows = code.binary("add", offsets, total(context, sum.uniform, offsets.element()));
-    const Term lanes = constant_vector(offsets.form, [](int64_t lane) { return lane; });
-    return {storage.pointer, code.binary("add", code.binary("mul", rows, storage.pitch), lanes)};
+    Sum uniform = Splitter(context, false).split({{offset, 1}});
+    const Sum spread = take_spread(context, uniform);
+    const bool is_narrow = fits_i32(context, spread);
+    if (!is_narrow && (context.kernel.small_indices || storage.padding != 0 || fits_i32(context, {{offset, 1}}))) {
+        // Only the whole is known to fit, so its parts must wrap together.
+        return {storage.pointer, wrapped_offsets(context, offset, Element::I32)};
+    }
+    return {address_of(context, storage, uniform),
+            in_each_lane(context, spread, is_narrow ? Element::I32 : Element::I64)};
 }
 
 std::optional<IndexedAddress> indexed_address(Context& context, const Storage& storage, ir::Value offset) {
-    const Sum sum = Splitter(context, true).split(offset);
-    if (sum.spread.size() != 1 || storage.pitch != 1) return std::nullopt;
-    return IndexedAddress{start_of(context, storage, sum), sum.spread[0].value, sum.spread[0].scale};
+    Sum uniform = Splitter(context, true).split({{offset, 1}});
+    const Sum spread = take_spread(context, uniform);
+    if (spread.size() != 1 || storage.pitch != 1) return std::nullopt;
+    return IndexedAddress{address_of(context, storage, uniform), spread[0].value, spread[0].scale};
 }
 
 Term wrapped_offsets(Context& context, ir::Value offset, Element element) {
-    Sum sum = Splitter(context, false).split(offset);
-    sum.spread.insert(sum.spread.end(), sum.uniform.begin(), sum.uniform.end());
-    return total(context, sum.spread, element);
+    Sum sum = Splitter(context, false).split({{offset, 1}});
+    const Sum spread = take_spread(context, sum);
+    sum.insert(sum.end(), spread.begin(), spread.end());
+    return in_each_lane(context, sum, element);
 }
 
 uint64_t alignment_of(const Context& context, ir::Value value) {

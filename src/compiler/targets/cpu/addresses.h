@@ -5,6 +5,9 @@
 
 namespace weft::cpu {
 
+/// Lane 0's element, for an offset that is not varying.
+Term first_address(Context& context, const Storage& storage, ir::Value offset);
+
 /// Lane i's element is `start[offsets[i]]`.
 struct ScatteredAddress {
     Term start;

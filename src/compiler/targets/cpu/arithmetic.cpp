@@ -123,7 +123,10 @@ Term emit_arithmetic(Context& context, const ir::Instruction& instruction) {
     switch (instruction.op) {
         case Op::Select: return code.select(operands[0], operands[1], operands[2]);
         case Op::Bitcast: return code.bitcast(operands[0], operands[0].form.of(element_of(result_type)));
-        case Op::Cast: return emit_cast(code, operands[0], context.facts[instruction.operands[0]], type, result_type);
+        case Op::Cast:
+            if (!varying && type == Type::I32 && result_type == Type::Index)
+                return context.wide_base(instruction.operands[0]);
+            return emit_cast(code, operands[0], context.facts[instruction.operands[0]], type, result_type);
         default: break;
     }
     if (is_float(type)) return float_operation(context, instruction.op, operands);

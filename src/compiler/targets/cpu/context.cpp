@@ -1,6 +1,24 @@
 #include "compiler/targets/cpu/context.h"
 
+#include <algorithm>
+
 namespace weft::cpu {
+namespace {
+
+void find_loop_depths(const ir::Region& region, uint32_t depth, std::vector<uint32_t>& depths) {
+    for (const ir::Instruction& instruction : region.body) {
+        const bool is_loop = instruction.op == Op::For || instruction.op == Op::While;
+        for (const ir::Region& inner : instruction.regions) {
+            for (const ir::Value argument : inner.arguments) depths[argument] = is_loop ? depth + 1 : 0;
+            find_loop_depths(inner, is_loop ? depth + 1 : depth, depths);
+        }
+        uint32_t deepest = info_of(instruction.op).op_class <= OpClass::Scalar ? 0 : depth;
+        for (const ir::Value operand : instruction.operands) deepest = std::max(deepest, depths[operand]);
+        for (const ir::Value result : instruction.results) depths[result] = deepest;
+    }
+}
+
+}  // namespace
 
 Context::Context(const ir::Kernel& kernel, const Machine& machine, Function& code)
     : kernel(kernel),
@@ -9,7 +27,10 @@ Context::Context(const ir::Kernel& kernel, const Machine& machine, Function& cod
       facts(ir::analyse(kernel)),
       definitions(kernel.types.size()),
       used(kernel.types.size()),
-      terms(kernel.types.size()) {
+      loop_depths(kernel.types.size()),
+      terms(kernel.types.size()),
+      wide_counters(kernel.types.size()) {
+    find_loop_depths(kernel.body, 0, loop_depths);
     ir::walk(kernel.body, [&](const ir::Instruction& instruction) {
         for (const ir::Value result : instruction.results) definitions[result] = &instruction;
         for (const ir::Value operand : instruction.operands) used[operand] = true;
@@ -37,6 +58,11 @@ Term Context::expanded(ir::Value value) const {
         return static_cast<int64_t>(stride * static_cast<uint64_t>(lane));
     });
     return code.binary("add", term, steps);
+}
+
+Term Context::wide_base(ir::Value value) const {
+    if (!wide_counters[value].text.empty()) return wide_counters[value];
+    return code.resize(terms[value], Element::I64, is_signed(type_of(value)));
 }
 
 Term Context::in_lane(ir::Value value, const Term& lane) const {

@@ -46,7 +46,9 @@ struct Context {
     const std::vector<ir::Facts> facts;
     std::vector<const ir::Instruction*> definitions;  ///< Null for a region's arguments.
     std::vector<bool> used;
+    std::vector<uint32_t> loop_depths;  ///< Of the innermost loop in which each value changes.
     Terms terms;
+    Terms wide_counters;  ///< A uniform loop's variable is also held in 64 bits, as addresses want it.
     std::vector<Storage> buffers;
     Term launch;
     uint32_t width = 0;  ///< Of the `lanes` region being written; 0 outside one.
@@ -64,6 +66,8 @@ struct Context {
     /// A scalar if the value is uniform, otherwise a vector.
     Term expanded(ir::Value value) const;
     Term vector_of(ir::Value value) const { return code.splat(expanded(value), width); }
+    /// An integer that is not varying, in lane 0 and in 64 bits.
+    Term wide_base(ir::Value value) const;
     /// What `value` is in one lane.
     Term in_lane(ir::Value value, const Term& lane) const;
 

@@ -192,40 +192,57 @@ class Control {
     }
 
     Terms for_loop() {
-        const Values& operands = control_.operands;
+        const auto is_uniform = [&](Value value) { return context_.is_uniform(value); };
+        start_carrying(3);
+        if (std::all_of(control_.operands.begin(), control_.operands.begin() + 3, is_uniform)) {
+            uniform_for();
+        } else {
+            divergent_for();
+        }
+        return carried_values();
+    }
+
+    void uniform_for() {
+        const Region& body = control_.regions[0];
+        const Term begin = context_.wide_base(control_.operands[0]);
+        const Term end = context_.wide_base(control_.operands[1]);
+        const Term step = context_.wide_base(control_.operands[2]);
+        const Variable position = code_.variable(begin);
+        const auto turn = [&] {
+            const Term counter = code_.get(position);
+            context_.wide_counters[body.arguments[0]] = counter;
+            context_.terms[body.arguments[0]] = code_.convert("trunc nsw", counter, Element::I32);
+            take_turn(body, std::nullopt);
+            const Term next = code_.binary("add nsw", counter, step);
+            code_.set(position, next);
+            return code_.binary("icmp slt", next, end);
+        };
+        code_.when(code_.binary("icmp slt", begin, end), [&] { code_.do_while(turn); }, Odds::Likely);
+    }
+
+    void divergent_for() {
         const Region& body = control_.regions[0];
         const Value counter = body.arguments[0];
-        const bool diverges =
-            !std::all_of(operands.begin(), operands.begin() + 3, [&](Value v) { return context_.is_uniform(v); });
-        start_carrying(3);
-        context_.terms[counter] = held_as(counter, operands[0]);
-        const Variable position = code_.variable(context_.terms[counter]);
+        Term& current = context_.terms[counter];
+        current = held_as(counter, control_.operands[0]);
+        const Variable position = code_.variable(current);
         const auto goes_on = [&] {
-            return code_.binary("icmp slt", context_.expanded(counter), context_.expanded(operands[1]));
+            const Term end = context_.expanded(control_.operands[1]);
+            return code_.binary("icmp slt", context_.expanded(counter), end);
         };
-        const auto turn = [&](const std::optional<Term>& active) {
-            context_.terms[counter] = code_.get(position);
-            take_turn(body, active);
-            context_.terms[counter] =
-                code_.binary(diverges ? "add" : "add nsw", code_.get(position), context_.expanded(operands[2]));
-            code_.set(position, context_.terms[counter]);
-            return goes_on();
-        };
-        if (!diverges) {
-            code_.when(goes_on(), [&] { code_.do_while([&] { return turn(std::nullopt); }); }, Odds::Likely);
-            return carried_values();
-        }
         const Term entering = context_.narrowed(goes_on(), Mask::Kind::Some).lanes;
         const Variable running = code_.variable(to_carried(entering));
-        code_.when(code_.any(entering), [&] {
-            code_.do_while([&] {
-                const Term active = from_carried(running, Type::Bool);
-                const Term staying = code_.binary("and", active, turn(active));
-                code_.set(running, to_carried(staying));
-                return code_.any(staying);
-            });
-        });
-        return carried_values();
+        const auto turn = [&] {
+            const Term active = from_carried(running, Type::Bool);
+            current = code_.get(position);
+            take_turn(body, active);
+            current = code_.binary("add", current, context_.expanded(control_.operands[2]));
+            code_.set(position, current);
+            const Term staying = code_.binary("and", active, goes_on());
+            code_.set(running, to_carried(staying));
+            return code_.any(staying);
+        };
+        code_.when(code_.any(entering), [&] { code_.do_while(turn); });
     }
 
     Terms while_loop() {

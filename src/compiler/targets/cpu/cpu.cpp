@@ -45,6 +45,19 @@ void legalise(ir::Kernel& kernel, const Machine& machine) {
     passes::remove_dead_code(kernel);
 }
 
+/// On x86, a product that underflows takes a hundred cycles unless it is flushed: a decaying filter would crawl.
+/// Changing the mode takes a few dozen, which only a kernel that loops can afford.
+bool should_flush_subnormals(const ir::Kernel& kernel, const Machine& machine) {
+    bool loops = false;
+    bool multiplies = false;
+    ir::walk(kernel.body, [&](const ir::Instruction& instruction) {
+        const Op op = instruction.op;
+        loops = loops || op == Op::For || op == Op::While;
+        multiplies = multiplies || ((op == Op::Mul || op == Op::Fma) && is_float(kernel.type_of(instruction.result())));
+    });
+    return machine.is_x86 && !kernel.strict_float && loops && multiplies;
+}
+
 struct Built {
     std::string output;
     uint64_t static_shared_bytes = 0;
@@ -57,8 +70,9 @@ std::vector<Built> build_all(std::vector<ir::Kernel>& kernels, const Target& tar
     std::atomic<size_t> next = 0;
     const auto work = [&] {
         for (size_t i = next++; i < kernels.size(); i = next++) {
+            const bool flushes = should_flush_subnormals(kernels[i], machine);
             legalise(kernels[i], machine);
-            const EmittedKernel emitted = emit_kernel(kernels[i], machine);
+            const EmittedKernel emitted = emit_kernel(kernels[i], machine, flushes);
             built[i] = {run_llvm(emitted.module_text, machine, output), emitted.static_shared_bytes};
         }
     };

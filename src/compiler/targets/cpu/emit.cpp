@@ -18,11 +18,11 @@ class Emitter {
   public:
     Emitter(const ir::Kernel& kernel, const Machine& machine) : code_(module_), context_(kernel, machine, code_) {}
 
-    EmittedKernel run() {
+    EmittedKernel run(bool flushes_subnormals) {
         context_.launch = code_.parameter({Element::Pointer});
         for (int axis = 0; axis < 3; ++axis) group_id_.push_back(code_.parameter({Element::I32}));
         const uint64_t static_shared_bytes = place_buffers(context_, code_.parameter({Element::Pointer}));
-        emit(context_.kernel.body);
+        flushes_subnormals ? emit_flushing(context_.kernel.body) : emit(context_.kernel.body);
         // Streaming stores are not ordered with the store that tells another thread that the group is done.
         if (context_.has_streamed) code_.intrinsic({}, "x86.sse.sfence", {});
         code_.finish("dso_local", context_.kernel.name, {}, "");
@@ -39,6 +39,17 @@ class Emitter {
                     context_.is_varying(value) ? code_.splat(results[i], context_.width) : results[i];
             }
         }
+    }
+
+    void emit_flushing(const ir::Region& region) {
+        constexpr int64_t kFlushToZero = 0x8000;
+        const Term saved = code_.stack_bytes(4);
+        const Term changed = code_.stack_bytes(4);
+        code_.intrinsic({}, "x86.sse.stmxcsr", {saved});
+        code_.store(code_.binary("or", code_.load({Element::I32}, saved), kFlushToZero), changed);
+        code_.intrinsic({}, "x86.sse.ldmxcsr", {changed});
+        emit(region);
+        code_.intrinsic({}, "x86.sse.ldmxcsr", {saved});
     }
 
     Terms results_of(const ir::Instruction& instruction) {
@@ -87,6 +98,8 @@ class Emitter {
 
 }  // namespace
 
-EmittedKernel emit_kernel(const ir::Kernel& kernel, const Machine& machine) { return Emitter(kernel, machine).run(); }
+EmittedKernel emit_kernel(const ir::Kernel& kernel, const Machine& machine, bool flushes_subnormals) {
+    return Emitter(kernel, machine).run(flushes_subnormals);
+}
 
 }  // namespace weft::cpu

@@ -12,6 +12,7 @@ struct EmittedKernel {
 };
 
 /// Writes a legalised kernel, whose group is one thread, as a module of LLVM IR with one global function.
-EmittedKernel emit_kernel(const ir::Kernel& kernel, const Machine& machine);
+/// `flushes_subnormals` has it set x86's flush-to-zero mode while it runs.
+EmittedKernel emit_kernel(const ir::Kernel& kernel, const Machine& machine, bool flushes_subnormals);
 
 }  // namespace weft::cpu

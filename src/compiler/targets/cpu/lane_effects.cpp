@@ -51,10 +51,7 @@ class Atomic {
             condition, [&] { return Terms{body()}; }, [&] { return Terms{zeros(form_)}; }, Odds::Likely)[0];
     }
 
-    Term uniform_address() {
-        return code_.advance(storage_.pointer, storage_.element,
-                             code_.binary("mul", context_.terms[offset_], storage_.pitch));
-    }
+    Term uniform_address() { return first_address(context_, storage_, offset_); }
 
     Term in_one_thread() {
         return update(uniform_address(), context_.terms[atomic_.operands[2]], context_.terms[atomic_.operands.back()]);
