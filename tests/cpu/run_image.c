@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { kPage = 65536, kMostArguments = 64, kSharedMargin = 64 };
+enum { kPage = 65536, kMostArguments = 128, kSharedMargin = 64 };
 
 /// As bundle/cpu_launch.h has it.
 struct Launch {

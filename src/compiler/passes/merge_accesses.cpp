@@ -89,6 +89,7 @@ class Planner {
         if (space == ir::Space::Private) return false;
         if (mode_ == Merge::AlignedPieces) return space != ir::Space::Constant;
         const ir::Facts& offset = facts_[access.operands[0]];
+        if (element_count(access) == 1 && offset.spread == ir::Spread::Varying) return access.op == Op::Load;
         return element_count(access) == 1 && offset.spread == ir::Spread::Linear && offset.stride > 1 &&
                offset.stride <= kLongestInterleave;
     }
@@ -133,7 +134,7 @@ class Planner {
         if (mode_ == Merge::InterleavedLanes) {
             // Lanes run in step, so one lane's element may be another's at a different constant.
             if (!joins || !can_merge(access)) return true;
-            const int64_t stride = facts_[access.operands[0]].stride;
+            const int64_t stride = std::max<int64_t>(facts_[access.operands[0]].stride, 1);
             return std::any_of(group.stored.begin(), group.stored.end(),
                                [&](int64_t position) { return (position - offset.constant) % stride == 0; });
         }
@@ -154,6 +155,8 @@ class Planner {
                          [](const Element& a, const Element& b) { return a.position < b.position; });
         if (mode_ == Merge::AlignedPieces) {
             cut_aligned(elements);
+        } else if (facts_[elements[0].access->operands[0]].spread == ir::Spread::Varying) {
+            cut_runs(elements);
         } else {
             cut_interleaved(elements);
         }
@@ -205,6 +208,19 @@ class Planner {
             const bool full = next == start + stride;
             if (full) add_piece(run, start, stride);
             elements = elements.subspan(full ? run.size() : 1);
+        }
+    }
+
+    void cut_runs(std::span<const Element> elements) {
+        while (!elements.empty()) {
+            const int64_t start = elements[0].position;
+            int64_t next = start;
+            for (const Element& element : before(elements, start + kLongestInterleave)) {
+                next += element.position == next ? 1 : 0;
+            }
+            const std::span<const Element> run = before(elements, next);
+            if (next - start > 1) add_piece(run, start, next - start);
+            elements = elements.subspan(run.size());
         }
     }
 

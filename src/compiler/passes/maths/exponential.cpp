@@ -6,8 +6,8 @@
 namespace weft::passes::maths {
 namespace {
 
-Term ln2_head(Term x) { return pick(x, 0x1.62ep-1, 0x1.62e43p-1); }
-Term ln2_tail(Term x) { return pick(x, 0x1.0bfbe8p-15, -0x1.05c610ca86c39p-29); }
+Term ln2_head(Term x) { return pick(x, kLn2HeadF32, 0x1.62e43p-1); }
+Term ln2_tail(Term x) { return pick(x, kLn2TailF32, -0x1.05c610ca86c39p-29); }
 
 /// `mantissa` times 2 to the power `exponent`.
 struct Scaled {
@@ -20,7 +20,7 @@ Scaled exp_parts(Term whole, Term high, std::optional<Term> low) {
     const Rounded n = round_product(whole, std::numbers::log2e);
     const Term coarse = fma(n.real, ln2_head(high).op(Op::Neg), high);
     const Term r = fma(n.real, ln2_tail(high).op(Op::Neg), low ? coarse + *low : coarse);
-    return {polynomial(r, {1, 1, 0.49999994, 0.166665196, 0.0416684002, 0.00836885534, 0.00138145406},
+    return {polynomial(r, kExpF32,
                        {1, 1, 0.5000000000000011, 0.16666666666666408, 0.04166666666652801, 0.008333333333496505,
                         0.0013888888944274531, 0.00019841269503816688, 2.4801492360296622e-05, 2.7557587312534545e-06,
                         2.763053400643036e-07, 2.5000255478749683e-08}),

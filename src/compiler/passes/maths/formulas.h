@@ -21,6 +21,12 @@ Term cos(Term x);
 Term atan2(Term y, Term x);
 Term floored_remainder(Term a, Term b);
 
+constexpr double kLn2HeadF32 = 0x1.62ep-1;
+constexpr double kLn2TailF32 = 0x1.0bfbe8p-15;
+/// exp(r), for an r of up to ln(2) / 2.
+inline constexpr std::initializer_list<double> kExpF32 = {
+    1, 1, 0.49999994, 0.166665196, 0.0416684002, 0.00836885534, 0.00138145406};
+
 inline bool is_f32(Term x) { return x.type() == Type::F32; }
 inline int fraction_bits(Term x) { return is_f32(x) ? 23 : 52; }
 inline int exponent_bias(Term x) { return is_f32(x) ? 127 : 1023; }

@@ -92,22 +92,29 @@ class Access {
 
     bool is_linear() const { return !context_.is_varying(offset_) && !is_per_lane_; }
 
+    /// Whether every value is converted to, or from, a type of 32 bits or more.
+    bool values_are_wide() const {
+        const auto is_wide = [&](ir::Value value) {
+            if (instruction_.op == Op::Load) return !context_.is_used_as_is[value];
+            const ir::Instruction* cast = context_.defined_by(value, Op::Cast);
+            return cast != nullptr && bytes_of(context_.type_of(cast->operands[0])) >= 4;
+        };
+        const ir::Values& values = instruction_.op == Op::Load ? instruction_.results : instruction_.operands;
+        return std::all_of(values.begin() + (instruction_.op == Op::Load ? 0 : 2), values.end(), is_wide);
+    }
+
     Terms load_unguarded() {
-        VectorMemory memory(context_, storage_, mask_);
-        if (is_linear()) return memory.load(start(), stride_, load_count());
-        if (load_count() == 1) {
-            if (const std::optional<Term> value = load_from_small_table(context_, instruction_.buffer(), offset_)) {
-                return {zero_unless_guard(*value)};
-            }
-        }
+        if (is_linear())
+            return VectorMemory(context_, storage_, mask_, values_are_wide()).load(start(), stride_, load_count());
         if (mask_.kind != Mask::Kind::MaybeNone && !is_per_lane_) {
             if (std::optional<Terms> values = load_without_gather(context_, instruction_, mask_)) return *values;
         }
+        if (std::optional<Terms> values = load_from_small_table(context_, instruction_)) {
+            for (Term& value : *values) value = zero_unless_guard(value);
+            return *values;
+        }
         const ScatteredAddress address = scattered_address(context_, storage_, offset_);
-        Terms values;
-        for (uint32_t i = 0; i < load_count(); ++i)
-            values.push_back(memory.gather(next(address.start, i), address.offsets));
-        return values;
+        return Gathers(context_, storage_, mask_).gather(address.start, address.offsets, load_count());
     }
 
     Term stored(const Term& value) {
@@ -120,13 +127,13 @@ class Access {
 
         Terms vectors;
         for (const ir::Value value : values) vectors.push_back(stored(context_.vector_of(value)));
-        VectorMemory memory(context_, storage_, mask_);
+        VectorMemory memory(context_, storage_, mask_, values_are_wide());
         if (context_.is_uniform(offset_)) {
             store_own_copies(vectors);
         } else if (!is_linear()) {
             const ScatteredAddress address = scattered_address(context_, storage_, offset_);
             for (size_t i = 0; i < vectors.size(); ++i)
-                memory.scatter(next(address.start, i), address.offsets, vectors[i]);
+                Gathers(context_, storage_, mask_).scatter(next(address.start, i), address.offsets, vectors[i]);
         } else if ((instruction_.flags & ir::flag::kStreaming) != 0 &&
                    stride_ == static_cast<int64_t>(vectors.size())) {
             const uint64_t offset_alignment = alignment_of(context_, offset_) * bytes_of(storage_.element);

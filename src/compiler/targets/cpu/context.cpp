@@ -27,13 +27,18 @@ Context::Context(const ir::Kernel& kernel, const Machine& machine, Function& cod
       facts(ir::analyse(kernel)),
       definitions(kernel.types.size()),
       used(kernel.types.size()),
+      is_used_as_is(kernel.types.size()),
       loop_depths(kernel.types.size()),
       terms(kernel.types.size()),
       wide_counters(kernel.types.size()) {
     find_loop_depths(kernel.body, 0, loop_depths);
     ir::walk(kernel.body, [&](const ir::Instruction& instruction) {
         for (const ir::Value result : instruction.results) definitions[result] = &instruction;
-        for (const ir::Value operand : instruction.operands) used[operand] = true;
+        const bool widens = instruction.op == Op::Cast && bytes_of(type_of(instruction.result())) >= 4;
+        for (const ir::Value operand : instruction.operands) {
+            used[operand] = true;
+            is_used_as_is[operand] = is_used_as_is[operand] || !widens;
+        }
         for (const ir::Region& region : instruction.regions) {
             for (const ir::Value yielded : region.yields) used[yielded] = true;
         }

@@ -46,6 +46,7 @@ struct Context {
     const std::vector<ir::Facts> facts;
     std::vector<const ir::Instruction*> definitions;  ///< Null for a region's arguments.
     std::vector<bool> used;
+    std::vector<bool> is_used_as_is;    ///< By anything but a cast to 32 bits or more.
     std::vector<uint32_t> loop_depths;  ///< Of the innermost loop in which each value changes.
     Terms terms;
     Terms wide_counters;  ///< A uniform loop's variable is also held in 64 bits, as addresses want it.

@@ -38,7 +38,8 @@ void legalise(ir::Kernel& kernel, const Machine& machine) {
     }
     passes::simplify(kernel);
     passes::merge_accesses(kernel, passes::Merge::InterleavedLanes);
-    passes::expand_maths(kernel, [](Op, Type) { return false; });
+    passes::expand_maths(
+        kernel, [&](Op op, Type type) { return op == Op::Exp && type == Type::F32 && machine.has_mask_registers; });
     expand_half_casts(kernel, machine);
     passes::expand_integer_ops(kernel);
     narrow_lanes(kernel, machine);

@@ -99,9 +99,7 @@ class Atomic {
     }
 
     Term reloaded(const Term& spill, Element element, const Term& lane) {
-        if (spill.element() != Element::Pointer) return spill;
-        const Term address = code_.advance(spill, element, lane);
-        return code_.instruction({element}, fmt::format("load volatile {}, {}", Form{element}.text(), address.typed()));
+        return spill.element() == Element::Pointer ? code_.reload(element, spill, lane) : spill;
     }
 
     Term update(const Term& address, const Term& expected, const Term& value) {

@@ -279,6 +279,11 @@ void Function::store(const Term& value, const Term& pointer, std::string_view su
         fmt::format("store {}, {}, align {}{}", value.typed(), pointer.typed(), bytes_of(value.element()), suffix));
 }
 
+Term Function::reload(Element element, const Term& vector_pointer, const Term& lane) {
+    const Term address = advance(vector_pointer, element, lane);
+    return instruction({element}, fmt::format("load volatile {}, {}", Form{element}.text(), address.typed()));
+}
+
 Term Function::stack_bytes(uint64_t bytes) {
     Term pointer = {{Element::Pointer}, fresh('s')};
     stack_ += fmt::format("  {} = alloca [{} x i8], align {}\n", pointer.text, bytes, bytes < 64 ? 16 : 64);

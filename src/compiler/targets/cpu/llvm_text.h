@@ -129,6 +129,8 @@ class Function {
     Term advance(const Term& pointer, Element element, const Term& count);
     Term load(Form form, const Term& pointer, std::string_view suffix = "");
     void store(const Term& value, const Term& pointer, std::string_view suffix = "");
+    /// One lane of a vector that was stored, in a way that LLVM does not turn back into an extraction.
+    Term reload(Element element, const Term& vector_pointer, const Term& lane);
     Term stack_bytes(uint64_t bytes);
     Variable variable(const Term& initial);
     Term get(const Variable& variable) { return load(variable.form, variable.pointer); }

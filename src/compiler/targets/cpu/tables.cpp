@@ -70,18 +70,24 @@ class Table {
 
 }  // namespace
 
-std::optional<Term> load_from_small_table(Context& context, ir::BufferId buffer, ir::Value offset) {
+std::optional<Terms> load_from_small_table(Context& context, const ir::Instruction& load) {
     Function& code = context.code;
-    const Storage& storage = context.buffers[buffer];
-    const uint32_t size = context.kernel.buffers[buffer].size;
+    const Storage& storage = context.buffers[load.buffer()];
+    const ir::Buffer& buffer = context.kernel.buffers[load.buffer()];
     const std::optional<Permute> permute = permute_for(context.machine, bytes_of(storage.element), context.width);
-    if (!permute || storage.padding == 0 || storage.pitch != 1 || size > permute->most_entries) return std::nullopt;
+    if (!permute || buffer.space == ir::Space::Private || buffer.size_parameter) return std::nullopt;
+    const bool fills_registers = storage.padding != 0 || buffer.size % std::min(permute->entries, permute->lanes) == 0;
+    if (buffer.size == 0 || buffer.size > permute->most_entries || !fills_registers) return std::nullopt;
 
     const Form form = {storage.element, context.width};
-    Table table(code, storage, size, *permute);
-    const Term indices = wrapped_offsets(context, offset, form.as_integer().element);
+    Table table(code, storage, buffer.size, *permute);
+    const Term first = wrapped_offsets(context, load.operands[0], form.as_integer().element);
     const auto look_up = [&](const Term& piece) { return table.look_up(piece, 0, permute->most_entries); };
-    return code.bitcast(code.in_pieces(indices, permute->lanes, look_up), form);
+    Terms values;
+    for (int64_t i = 0; i < std::ssize(load.results); ++i) {
+        values.push_back(code.bitcast(code.in_pieces(code.binary("add", first, i), permute->lanes, look_up), form));
+    }
+    return values;
 }
 
 }  // namespace weft::cpu

@@ -5,6 +5,6 @@
 namespace weft::cpu {
 
 /// Loads from a varying offset by permuting registers, if a few of them hold the whole buffer.
-std::optional<Term> load_from_small_table(Context& context, ir::BufferId buffer, ir::Value offset);
+std::optional<Terms> load_from_small_table(Context& context, const ir::Instruction& load);
 
 }  // namespace weft::cpu

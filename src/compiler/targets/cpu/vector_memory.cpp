@@ -10,9 +10,6 @@
 namespace weft::cpu {
 namespace {
 
-/// Up to this many lanes, unmasked scalar accesses are written in line.
-constexpr uint32_t kMaxInlineLanes = 16;
-
 bool is_shuffled(int64_t stride, size_t count) {
     return stride >= -kMaxShuffledStride && stride <= kMaxShuffledStride &&
            std::abs(stride) >= static_cast<int64_t>(count);
@@ -23,74 +20,39 @@ bool is_dense(int64_t stride, size_t count) { return std::abs(stride) == static_
 /// Which lane has the nth lowest address, and the reverse.
 int64_t in_address_order(int64_t lane, int64_t stride, uint32_t width) { return stride < 0 ? width - 1 - lane : lane; }
 
-Term lane_address(Function& code, Element element, const Term& start, const Term& steps, const Term& lane) {
-    return code.advance(start, element,
-                        steps.lanes() == 0 ? code.binary("mul", lane, steps) : code.extract(steps, lane));
-}
-
-Term load_each_lane(Function& code, Form form, const Term& start, const Term& steps, std::string_view tag) {
-    Term result = {form, "poison"};
-    for (uint32_t lane = 0; lane < form.lanes; ++lane) {
-        const Term address = lane_address(code, form.element, start, steps, i64(lane));
-        result = code.insert(result, code.load({form.element}, address, tag), i64(lane));
+Term pack(Function& code, const Terms& values) {
+    Term word = code.resize(values[0], Element::I32, false);
+    for (size_t i = 1; i < values.size(); ++i) {
+        const auto place = static_cast<int64_t>(8 * i * bytes_of(values[i].element()));
+        word = code.binary("or", word, code.binary("shl", code.resize(values[i], Element::I32, false), place));
     }
-    return result;
+    return word;
 }
 
-Term on_stack(Function& code, const Term& vector) {
-    Term pointer = code.stack_bytes(vector.form.bytes());
-    code.store(vector, pointer);
-    return pointer;
-}
-
-/// Copies the lanes in `bits` between a vector on the stack and their addresses.
-void copy_lanes(Function& code, Element element, const Term& stack, const Term& start, const Term& steps,
-                const Term& bits, bool to_stack) {
-    const Term offsets = steps.lanes() == 0 ? Term{} : on_stack(code, steps);
-    code.for_each_bit(bits, [&](const Term& lane) {
-        const Term offset = steps.lanes() == 0
-                                ? code.binary("mul", lane, steps)
-                                : code.load({steps.element()}, code.advance(offsets, steps.element(), lane));
-        const Term outside = code.advance(start, element, offset);
-        const Term inside = code.advance(stack, element, lane);
-        code.store(code.load({element}, to_stack ? outside : inside), to_stack ? inside : outside);
-    });
-}
-
-void define_load(Module& module, const std::string& name, Form form, Form steps_form, bool is_masked) {
-    Function code(module);
-    const Term start = code.parameter({Element::Pointer});
-    const Term steps = code.parameter(steps_form);
-    const Term bits = code.parameter({Element::I64});
-    Term result;
-    if (is_masked) {
-        const Term stack = on_stack(code, zeros(form));
-        copy_lanes(code, form.element, stack, start, steps, bits, true);
-        result = code.load(form, stack);
-    } else {
-        result = load_each_lane(code, form, start, steps, "");
+Terms zip_in_rounds(Function& code, Terms values) {
+    const int64_t width = values[0].lanes();
+    const size_t half = values.size() / 2;
+    for (size_t round = 1; round < values.size(); round *= 2) {
+        const Terms before = values;
+        for (size_t i = 0; i < values.size(); ++i) {
+            const int64_t first = i % 2 == 0 ? 0 : width;
+            values[i] = code.shuffle(before[i / 2], before[half + i / 2], values[i].lanes(),
+                                     [&](int64_t lane) { return (first + lane) / 2 + (first + lane) % 2 * width; });
+        }
     }
-    code.finish("internal fastcc", name, result, "noinline willreturn memory(argmem: read)");
-}
-
-void define_store(Module& module, const std::string& name, Form form, Form steps_form) {
-    Function code(module);
-    const Term start = code.parameter({Element::Pointer});
-    const Term steps = code.parameter(steps_form);
-    const Term bits = code.parameter({Element::I64});
-    copy_lanes(code, form.element, on_stack(code, code.parameter(form)), start, steps, bits, false);
-    code.finish("internal fastcc", name, {}, "noinline willreturn memory(argmem: write)");
+    return values;
 }
 
 }  // namespace
 
-VectorMemory::VectorMemory(Context& context, const Storage& storage, Mask mask)
+VectorMemory::VectorMemory(Context& context, const Storage& storage, Mask mask, bool values_are_wide)
     : context_(context),
       code_(context.code),
       storage_(storage),
       mask_(std::move(mask)),
       width_(mask_.lanes.lanes()),
-      form_{storage.element, width_} {}
+      form_{storage.element, width_},
+      values_are_wide_(values_are_wide) {}
 
 bool VectorMemory::masks_natively() const {
     const Machine& machine = context_.machine;
@@ -116,6 +78,10 @@ Term VectorMemory::lane_offsets(int64_t stride) const {
     });
 }
 
+Term VectorMemory::mask_in_address_order(int64_t stride) {
+    return code_.shuffle(mask_.lanes, width_, [&](int64_t lane) { return in_address_order(lane, stride, width_); });
+}
+
 /// Of `count` interleaved vectors under a leading mask, the elements that are active in one vector's worth of memory.
 Term VectorMemory::piece_mask(uint32_t piece, uint32_t count) {
     const Form form = form_.of(integer_element(std::min(bytes_of(form_.element), 4U)));
@@ -125,12 +91,10 @@ Term VectorMemory::piece_mask(uint32_t piece, uint32_t count) {
 
 Terms VectorMemory::load(const Term& start, int64_t stride, uint32_t count) {
     if (width_ == 1) stride = count;
+    if (!is_shuffled(stride, 1)) return gathers().gather(start, lane_offsets(stride), count);
     if (!is_shuffled(stride, count)) {
         Terms values;
-        for (uint32_t i = 0; i < count; ++i) {
-            values.push_back(is_shuffled(stride, 1) ? load(at(start, i), stride, 1)[0]
-                                                    : gather(at(start, i), lane_offsets(stride)));
-        }
+        for (uint32_t i = 0; i < count; ++i) values.push_back(load(at(start, i), stride, 1)[0]);
         return values;
     }
     if (mask_.is_all()) return load_whole(start, stride, count);
@@ -142,12 +106,32 @@ Terms VectorMemory::load(const Term& start, int64_t stride, uint32_t count) {
         [&] { return load_masked(start, stride, count); }, Odds::Likely);
 }
 
+/// Whether each lane's elements are best handled as one integer, by shifts.
+bool VectorMemory::packs(int64_t stride) const {
+    return values_are_wide_ && context_.machine.is_x86 && stride > 1 && stride * bytes_of(form_.element) == 4;
+}
+
+/// Whether to shuffle in log2(stride) rounds. LLVM would make each result from all the sources by itself.
+bool VectorMemory::shuffles_in_rounds(int64_t stride, size_t count) const {
+    if (stride != static_cast<int64_t>(count) || !std::has_single_bit(count)) return false;
+    return count == 8 || (count == 4 && context_.machine.is_x86 && form_.element != Element::I8);
+}
+
 Terms VectorMemory::deinterleave(const Term& whole, int64_t stride, uint32_t count) {
+    if (packs(stride)) return unpack(code_, code_.bitcast(whole, form_.of(Element::I32)), form_.element, count);
     Terms values;
     for (uint32_t i = 0; i < count; ++i) {
-        values.push_back(code_.shuffle(whole, width_, [&](int64_t lane) {
-            return in_address_order(lane, stride, width_) * std::abs(stride) + i;
-        }));
+        const auto source = [&](int64_t lane) { return in_address_order(lane, stride, width_) * std::abs(stride) + i; };
+        values.push_back(shuffles_in_rounds(stride, count) ? code_.slice(whole, i * width_, width_)
+                                                           : code_.shuffle(whole, width_, source));
+    }
+    for (uint32_t round = 1; round < count && shuffles_in_rounds(stride, count); round *= 2) {
+        const Terms before = values;
+        for (uint32_t i = 0; i < count; ++i) {
+            const size_t pair = size_t{2} * (i % (count / 2));
+            values[i] = code_.shuffle(before[pair], before[pair + 1], width_,
+                                      [&](int64_t lane) { return 2 * lane + i / (count / 2); });
+        }
     }
     return values;
 }
@@ -182,7 +166,7 @@ Term VectorMemory::masked_load(const Term& start, const Term& lanes) {
 Terms VectorMemory::load_masked(const Term& start, int64_t stride, uint32_t count) {
     Terms values;
     if (masks_natively() && std::abs(stride) == 1) {
-        const Term lanes = deinterleave(mask_.lanes, stride, 1)[0];
+        const Term lanes = mask_in_address_order(stride);
         return deinterleave(masked_load(lowest_address(start, stride), lanes), stride, 1);
     }
     if (masks_natively() && stride == count && mask_.kind == Mask::Kind::Leading) {
@@ -191,11 +175,11 @@ Terms VectorMemory::load_masked(const Term& start, int64_t stride, uint32_t coun
         }
         return deinterleave(code_.concatenate(values), stride, count);
     }
-    const bool gathers = masks_natively() && bytes_of(form_.element) >= 4;
-    for (uint32_t i = 0; i < count; ++i) {
-        values.push_back(gathers ? gather(at(start, i), lane_offsets(stride))
-                                 : load_by_lane(at(start, i), i64(stride)));
+    if (context_.machine.has_gather && count * bytes_of(form_.element) >= 4) {
+        return gathers().gather(start, lane_offsets(stride), count);
     }
+    for (uint32_t i = 0; i < count; ++i)
+        values.push_back(gathers().load_by_lane(form_.element, at(start, i), i64(stride)));
     return values;
 }
 
@@ -203,7 +187,7 @@ void VectorMemory::store(const Term& start, int64_t stride, const Terms& values)
     if (width_ == 1) stride = static_cast<int64_t>(values.size());
     if (!is_shuffled(stride, values.size())) {
         for (size_t i = 0; i < values.size(); ++i) {
-            scatter(at(start, static_cast<int64_t>(i)), lane_offsets(stride), values[i]);
+            gathers().scatter(at(start, static_cast<int64_t>(i)), lane_offsets(stride), values[i]);
         }
     } else if (mask_.is_all()) {
         store_whole(start, stride, values);
@@ -231,6 +215,8 @@ Term VectorMemory::interleave(int64_t stride, const Terms& values) {
     };
     const auto total = static_cast<uint32_t>(width_ * step);
     if (values.size() == 1) return code_.shuffle(values[0], total, source);
+    if (packs(stride)) return code_.bitcast(pack(code_, values), {form_.element, total});
+    if (shuffles_in_rounds(stride, values.size())) return code_.concatenate(zip_in_rounds(code_, values));
     // Two sources are the form in which LLVM knows an interleaving store.
     const uint32_t half = width_ * static_cast<uint32_t>(std::bit_ceil(values.size())) / 2;
     const auto part = [&](uint32_t first) {
@@ -262,7 +248,7 @@ void VectorMemory::store_whole(const Term& start, int64_t stride, const Terms& v
             }
         }
     } else {
-        for (int64_t i = 0; i < count; ++i) store_by_lane(at(start, i), i64(stride), values[i]);
+        for (int64_t i = 0; i < count; ++i) gathers().store_by_lane(at(start, i), i64(stride), values[i]);
     }
 }
 
@@ -284,7 +270,7 @@ void VectorMemory::store_masked(const Term& start, int64_t stride, const Terms& 
     };
     if ((blends || masks_natively()) && std::abs(stride) == 1) {
         const Term value = interleave(stride, values);
-        store_piece(lowest_address(start, stride), value, deinterleave(mask_.lanes, stride, 1)[0]);
+        store_piece(lowest_address(start, stride), value, mask_in_address_order(stride));
     } else if ((blends || masks_natively()) && stride == count && mask_.kind == Mask::Kind::Leading) {
         const Term whole = interleave(stride, values);
         for (uint32_t piece = 0; piece < count; ++piece) {
@@ -293,7 +279,7 @@ void VectorMemory::store_masked(const Term& start, int64_t stride, const Terms& 
             store_piece(at(start, int64_t{piece} * width_), value, lanes);
         }
     } else {
-        for (uint32_t i = 0; i < count; ++i) store_by_lane(at(start, i), i64(stride), values[i]);
+        for (uint32_t i = 0; i < count; ++i) gathers().store_by_lane(at(start, i), i64(stride), values[i]);
     }
 }
 
@@ -323,52 +309,6 @@ void VectorMemory::stream(const Term& start, const Terms& values, uint64_t align
         code_.statement(R"(fence syncscope("singlethread") release)");
         return Terms{};
     });
-}
-
-Term VectorMemory::native_gather(Element element, const Term& pointers) {
-    const Form form = form_.of(element);
-    return code_.intrinsic(form, fmt::format("masked.gather.{}.{}", form.mangled(), pointers.form.mangled()),
-                           {pointers, i32(1), mask_.lanes, zeros(form)}, storage_.alias_tag);
-}
-
-Term VectorMemory::gather(const Term& start, const Term& offsets) {
-    if (context_.machine.has_gather && width_ >= 4) {
-        const Term pointers = code_.advance(start, form_.element, offsets);
-        if (bytes_of(form_.element) >= 4) return native_gather(form_.element, pointers);
-        if (storage_.padding >= 4) return code_.resize(native_gather(Element::I32, pointers), form_.element, false);
-    }
-    return load_by_lane(start, offsets);
-}
-
-void VectorMemory::scatter(const Term& start, const Term& offsets, const Term& value) {
-    if (!context_.machine.has_mask_registers || width_ < 8 || bytes_of(form_.element) < 4) {
-        return store_by_lane(start, offsets, value);
-    }
-    const Term pointers = code_.advance(start, form_.element, offsets);
-    code_.intrinsic({}, fmt::format("masked.scatter.{}.{}", form_.mangled(), pointers.form.mangled()),
-                    {value, pointers, i32(bytes_of(form_.element)), mask_.lanes}, storage_.alias_tag);
-}
-
-Term VectorMemory::load_by_lane(const Term& start, const Term& steps) {
-    if (mask_.is_all() && width_ <= kMaxInlineLanes)
-        return load_each_lane(code_, form_, start, steps, storage_.alias_tag);
-    const std::string name =
-        fmt::format("load.{}.{}.{}", mask_.is_all() ? "all" : "masked", form_.mangled(), steps.form.mangled());
-    if (code_.module().claim(name)) define_load(code_.module(), name, form_, steps.form, !mask_.is_all());
-    return code_.call(form_, name, {start, steps, code_.lane_bits(mask_.lanes)}, storage_.alias_tag);
-}
-
-void VectorMemory::store_by_lane(const Term& start, const Term& steps, const Term& value) {
-    if (mask_.is_all() && width_ <= kMaxInlineLanes) {
-        for (uint32_t lane = 0; lane < width_; ++lane) {
-            const Term address = lane_address(code_, form_.element, start, steps, i64(lane));
-            code_.store(code_.extract(value, i64(lane)), address, storage_.alias_tag);
-        }
-        return;
-    }
-    const std::string name = fmt::format("store.masked.{}.{}", form_.mangled(), steps.form.mangled());
-    if (code_.module().claim(name)) define_store(code_.module(), name, form_, steps.form);
-    code_.call({}, name, {start, steps, code_.lane_bits(mask_.lanes), value}, storage_.alias_tag);
 }
 
 }  // namespace weft::cpu

@@ -1,8 +1,7 @@
-// Loads and stores of whole vectors, each in the best form that the machine has. Where it has none, a small function
-// goes through the lanes, which keeps masked code short and quick to compile.
+// Loads and stores at a constant stride from lane to lane, each in the best form that the machine has.
 #pragma once
 
-#include "compiler/targets/cpu/context.h"
+#include "compiler/targets/cpu/gathers.h"
 
 namespace weft::cpu {
 
@@ -10,7 +9,8 @@ namespace weft::cpu {
 /// zeros under `MaybeNone`, and anything under another mask.
 class VectorMemory {
   public:
-    VectorMemory(Context& context, const Storage& storage, Mask mask);
+    /// `values_are_wide` says that the elements come from, or go to, lanes of 32 bits or more.
+    VectorMemory(Context& context, const Storage& storage, Mask mask, bool values_are_wide = false);
 
     /// Lane i takes `count` consecutive elements, starting `i * stride` elements after `start`.
     Terms load(const Term& start, int64_t stride, uint32_t count);
@@ -18,11 +18,12 @@ class VectorMemory {
     /// Stores to consecutive addresses, past the caches if `start` is aligned; it is known to be to `alignment` bytes.
     void stream(const Term& start, const Terms& values, uint64_t alignment);
 
-    Term gather(const Term& start, const Term& offsets);
-    void scatter(const Term& start, const Term& offsets, const Term& value);
-
   private:
-    VectorMemory unmasked() const { return {context_, storage_, Mask::all(width_)}; }
+    VectorMemory unmasked() const { return {context_, storage_, Mask::all(width_), values_are_wide_}; }
+    Gathers gathers() const { return {context_, storage_, mask_}; }
+    bool packs(int64_t stride) const;
+    bool shuffles_in_rounds(int64_t stride, size_t count) const;
+    Term mask_in_address_order(int64_t stride);
     bool masks_natively() const;
     bool may_overrun(int64_t stride) const;
     Term at(const Term& start, int64_t elements);
@@ -39,11 +40,6 @@ class VectorMemory {
     void store_masked(const Term& start, int64_t stride, const Terms& values);
     void masked_store(const Term& start, const Term& value, const Term& lanes);
     void blend_store(const Term& start, const Term& value, const Term& lanes);
-    Term native_gather(Element element, const Term& pointers);
-
-    /// `steps` is a vector of offsets, or a scalar stride.
-    Term load_by_lane(const Term& start, const Term& steps);
-    void store_by_lane(const Term& start, const Term& steps, const Term& value);
 
     Context& context_;
     Function& code_;
@@ -51,6 +47,7 @@ class VectorMemory {
     Mask mask_;
     uint32_t width_;
     Form form_;
+    bool values_are_wide_;
 };
 
 }  // namespace weft::cpu

@@ -1,0 +1,204 @@
+#include "compiler/targets/cpu/gathers.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace weft::cpu {
+namespace {
+
+/// Up to this many lanes, unmasked scalar accesses are written in line.
+constexpr uint32_t kMaxInlineLanes = 16;
+
+Term on_stack(Function& code, const Term& vector) {
+    Term pointer = code.stack_bytes(vector.form.bytes());
+    code.store(vector, pointer);
+    return pointer;
+}
+
+/// Finds each lane's address. Loading a long vector's offsets from the stack is cheaper than extracting them.
+class LaneAddresses {
+  public:
+    LaneAddresses(Function& code, Element unit, const Term& start, const Term& steps)
+        : code_(code), unit_(unit), start_(start), steps_(steps) {
+        if (steps.form.bytes() > 16) stack_ = on_stack(code, steps);
+    }
+
+    Term operator[](const Term& lane) const {
+        if (steps_.lanes() == 0) return code_.advance(start_, unit_, code_.binary("mul", lane, steps_));
+        const Term offset = stack_ ? code_.reload(steps_.element(), *stack_, lane) : code_.extract(steps_, lane);
+        return code_.advance(start_, unit_, offset);
+    }
+
+  private:
+    Function& code_;
+    Element unit_;
+    const Term& start_;
+    const Term& steps_;
+    std::optional<Term> stack_;
+};
+
+/// A word is only as aligned as its elements.
+Term load_word(Function& code, Element word, const Term& address, std::string_view tag) {
+    return code.instruction({word}, fmt::format("load {}, {}, align 1{}", Form{word}.text(), address.typed(), tag));
+}
+
+Term load_each_lane(Function& code, Form form, const LaneAddresses& addresses, std::string_view tag) {
+    // Inserting into 16 bytes takes one instruction.
+    const Form part = {form.element, std::min(form.lanes, 16 / bytes_of(form.element))};
+    Terms parts(form.lanes / part.lanes, {part, "poison"});
+    for (uint32_t lane = 0; lane < form.lanes; ++lane) {
+        const Term value = load_word(code, form.element, addresses[i64(lane)], tag);
+        parts[lane / part.lanes] = code.insert(parts[lane / part.lanes], value, i64(lane % part.lanes));
+    }
+    return code.concatenate(parts);
+}
+
+void define_load(Module& module, const std::string& name, Form form, Element unit, Form steps_form, bool is_masked) {
+    Function code(module);
+    const Term start = code.parameter({Element::Pointer});
+    const Term steps = code.parameter(steps_form);
+    const Term bits = code.parameter({Element::I64});
+    const LaneAddresses addresses(code, unit, start, steps);
+    Term result;
+    if (is_masked) {
+        const Term stack = on_stack(code, zeros(form));
+        code.for_each_bit(bits, [&](const Term& lane) {
+            const Term value = load_word(code, form.element, addresses[lane], "");
+            code.store(value, code.advance(stack, form.element, lane));
+        });
+        result = code.load(form, stack);
+    } else {
+        result = load_each_lane(code, form, addresses, "");
+    }
+    code.finish("internal fastcc", name, result, "noinline willreturn memory(argmem: read)");
+}
+
+void define_store(Module& module, const std::string& name, Form form, Form steps_form) {
+    Function code(module);
+    const Term start = code.parameter({Element::Pointer});
+    const Term steps = code.parameter(steps_form);
+    const Term bits = code.parameter({Element::I64});
+    const Term stack = on_stack(code, code.parameter(form));
+    const LaneAddresses addresses(code, form.element, start, steps);
+    code.for_each_bit(bits, [&](const Term& lane) {
+        const Term value = code.reload(form.element, stack, lane);
+        code.store(value, addresses[lane]);
+    });
+    code.finish("internal fastcc", name, {}, "noinline willreturn memory(argmem: write)");
+}
+
+}  // namespace
+
+Terms unpack(Function& code, const Term& words, Element element, uint32_t count) {
+    const uint32_t bytes = bytes_of(element);
+    Terms values;
+    for (int64_t i = 0; i < count; ++i) {
+        const Term part = i == 0 ? words : code.binary("lshr", words, 8 * i * bytes);
+        values.push_back(code.bitcast(code.resize(part, integer_element(bytes), false), words.form.of(element)));
+    }
+    return values;
+}
+
+Gathers::Gathers(Context& context, const Storage& storage, const Mask& mask)
+    : context_(context),
+      code_(context.code),
+      storage_(storage),
+      mask_(mask),
+      form_{storage.element, mask.lanes.lanes()} {}
+
+bool Gathers::gathers_natively() const { return context_.machine.has_gather && form_.lanes >= 4; }
+
+Terms Gathers::gather(const Term& start, const Term& offsets, uint32_t count) {
+    Terms values;
+    while (values.size() < count) {
+        const auto done = static_cast<uint32_t>(values.size());
+        const Term next = code_.advance(start, form_.element, i64(int64_t{done} * storage_.pitch));
+        const Terms more = gather_word(next, offsets, storage_.pitch == 1 ? count - done : 1);
+        values.insert(values.end(), more.begin(), more.end());
+    }
+    return values;
+}
+
+/// A gather costs by the lane and not by the byte, so this takes as many of `most` elements as one word holds.
+Terms Gathers::gather_word(const Term& start, const Term& offsets, uint32_t most) {
+    const uint32_t bytes = bytes_of(form_.element);
+    const uint32_t wanted = std::min(most * bytes, bytes < 4 ? 4U : 8U);
+    if (gathers_natively() && wanted < 4 && storage_.padding >= 4) {
+        return unpack(code_, native_gather(Element::I32, start, offsets), form_.element, most);
+    }
+    if (gathers_natively() && wanted == 3 && mask_.is_all()) {
+        return unpack(code_, gather_three_bytes(start, offsets), form_.element, most);
+    }
+    const uint32_t count = std::bit_floor(wanted) / bytes;
+    const Element word = count == 1 ? form_.element : integer_element(count * bytes);
+    const Term words =
+        gathers_natively() && wanted >= 4 ? native_gather(word, start, offsets) : load_by_lane(word, start, offsets);
+    return count == 1 ? Terms{words} : unpack(code_, words, form_.element, count);
+}
+
+/// All bytes between two lanes' addresses are in the array. So if the first and last lanes differ, each lane has a
+/// fourth byte to read on one side or the other.
+Term Gathers::gather_three_bytes(const Term& start, const Term& offsets) {
+    const Term first = code_.extract(offsets, i32(0));
+    const Term last = code_.extract(offsets, i32(form_.lanes - 1));
+    const auto with_neighbour = [&] {
+        const Term reads_back = code_.binary("icmp sge", offsets, code_.elementwise("smax", {first, last}));
+        const Term moved = code_.binary("add", offsets, code_.resize(reads_back, offsets.element(), true));
+        const Term words = native_gather(Element::I32, start, moved);
+        return Terms{code_.select(reads_back, code_.binary("lshr", words, 8), words)};
+    };
+    const auto by_lane = [&] {
+        const Term low = code_.resize(call_load(Element::I16, start, offsets, true), Element::I32, false);
+        const Term high = code_.resize(call_load(Element::I8, code_.advance(start, Element::I8, i64(2)), offsets, true),
+                                       Element::I32, false);
+        return Terms{code_.binary("or", low, code_.binary("shl", high, 16))};
+    };
+    return code_.either(code_.binary("icmp ne", first, last), with_neighbour, by_lane, Odds::Likely)[0];
+}
+
+Term Gathers::native_gather(Element word, const Term& start, const Term& offsets) {
+    const Form form = form_.of(word);
+    const Term pointers = code_.advance(start, form_.element, offsets);
+    return code_.intrinsic(form, fmt::format("masked.gather.{}.{}", form.mangled(), pointers.form.mangled()),
+                           {pointers, i32(1), mask_.lanes, zeros(form)}, storage_.alias_tag);
+}
+
+void Gathers::scatter(const Term& start, const Term& offsets, const Term& value) {
+    if (!context_.machine.has_mask_registers || form_.lanes < 8 || bytes_of(form_.element) < 4) {
+        return store_by_lane(start, offsets, value);
+    }
+    const Term pointers = code_.advance(start, form_.element, offsets);
+    code_.intrinsic({}, fmt::format("masked.scatter.{}.{}", form_.mangled(), pointers.form.mangled()),
+                    {value, pointers, i32(bytes_of(form_.element)), mask_.lanes}, storage_.alias_tag);
+}
+
+Term Gathers::load_by_lane(Element word, const Term& start, const Term& steps) {
+    if (!mask_.is_all() || form_.lanes > kMaxInlineLanes) return call_load(word, start, steps, !mask_.is_all());
+    return load_each_lane(code_, form_.of(word), LaneAddresses(code_, form_.element, start, steps), storage_.alias_tag);
+}
+
+Term Gathers::call_load(Element word, const Term& start, const Term& steps, bool as_loop) {
+    const Form form = form_.of(word);
+    const std::string name = fmt::format("load.{}.{}.{}.{}", as_loop ? "masked" : "all", form.mangled(),
+                                         Form{form_.element}.mangled(), steps.form.mangled());
+    if (code_.module().claim(name)) define_load(code_.module(), name, form, form_.element, steps.form, as_loop);
+    return code_.call(form, name, {start, steps, code_.lane_bits(mask_.lanes)}, storage_.alias_tag);
+}
+
+void Gathers::store_by_lane(const Term& start, const Term& steps, const Term& value) {
+    if (mask_.is_all() && form_.lanes <= kMaxInlineLanes) {
+        const LaneAddresses addresses(code_, form_.element, start, steps);
+        for (uint32_t lane = 0; lane < form_.lanes; ++lane) {
+            const Term address = addresses[i64(lane)];
+            code_.store(code_.extract(value, i64(lane)), address, storage_.alias_tag);
+        }
+        return;
+    }
+    const std::string name = fmt::format("store.masked.{}.{}", form_.mangled(), steps.form.mangled());
+    if (code_.module().claim(name)) define_store(code_.module(), name, form_, steps.form);
+    code_.call({}, name, {start, steps, code_.lane_bits(mask_.lanes), value}, storage_.alias_tag);
+}
+
+}  // namespace weft::cpu
