@@ -61,7 +61,7 @@ ir::Value KernelWriter::compute(Expr expr) {
         return inline_code(pipeline.entry.functions[node.immediate], operands, function_buffers_[node.immediate],
                            none)[0];
     }
-    return builder.emit({.op = node.op, .operands = operands}, {node.type})[0];
+    return builder.emit({.op = node.op, .operands = operands, .location = node.location}, {node.type})[0];
 }
 
 ir::Value KernelWriter::bound(Sym index) {

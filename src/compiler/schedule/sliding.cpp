@@ -50,11 +50,23 @@ class Planner {
                });
     }
 
+    /// A remainder falls as well as rises, so it stands at whichever end widens the rows.
+    Sym without_remainders(Sym subscript, bool is_lead) {
+        for (const index::Term& term : std::vector(subscript.linear().terms)) {
+            const index::Interval range = algebra_.range(term.atom);
+            if (pipeline_[term.atom].op != Op::Rem || !range.within({0, kMostRows})) continue;
+            subscript = subscript + (pipeline_.number(is_lead == (term.factor > 0) ? range.high : range.low) -
+                                     Sym{&algebra_, term.atom}) *
+                                        term.factor;
+        }
+        return subscript;
+    }
+
     /// Takes a border's clamp off a subscript, leaving one that is no lower (for a lead), or that is lower only where
     /// the producer has no more rows to make (for a trail).
     Sym unclamp(Sym subscript, Sym last_row, bool is_lead) {
         const graph::Node& node = pipeline_[subscript.expr];
-        if (node.op != Op::Min && node.op != Op::Max) return subscript;
+        if (node.op != Op::Min && node.op != Op::Max) return without_remainders(subscript, is_lead);
         const bool first_is_limit = algebra_.variables_of(node.operands[0]).empty();
         const Sym limit = pipeline_.sym(node.operands[first_is_limit ? 0 : 1]);
         const Sym inner = pipeline_.sym(node.operands[first_is_limit ? 1 : 0]);
