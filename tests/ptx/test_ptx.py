@@ -17,8 +17,8 @@ CASES = [case for case in references.CASES + edges.CASES if not case.refusal and
 
 @pytest.fixture(scope="session")
 def ptxas(absent):
-    from_wheel = sorted(Path(sys.prefix).glob("lib/*/site-packages/nvidia/*/bin/ptxas"))
-    return shutil.which("ptxas") or (from_wheel[0] if from_wheel else absent("ptxas is not installed"))
+    found = shutil.which("ptxas") or shutil.which("ptxas", path=Path(sys.executable).parent)
+    return found or absent("ptxas is not installed")
 
 
 @pytest.fixture

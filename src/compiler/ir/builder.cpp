@@ -1,27 +1,18 @@
 #include "compiler/ir/builder.h"
 
-#include <unordered_map>
+#include <numeric>
 
+#include "compiler/ir/available.h"
 #include "compiler/scalar/identities.h"
 #include "support/check.h"
-#include "support/hash.h"
 
 namespace weft::ir {
 namespace {
-
-using Key = std::vector<uint64_t>;
 
 bool is_reusable(const Kernel& kernel, const Instruction& instruction) {
     const OpClass op_class = info_of(instruction.op).op_class;
     if (op_class == OpClass::Memory) return !kernel.buffers[instruction.buffer()].written;
     return op_class == OpClass::Leaf || op_class == OpClass::Scalar || op_class == OpClass::Pure;
-}
-
-Key key_of(const Instruction& instruction, const std::vector<Type>& types) {
-    Key key = {static_cast<uint64_t>(instruction.op), instruction.flags, instruction.immediate, types.size(),
-               static_cast<uint64_t>(types[0])};
-    key.insert(key.end(), instruction.operands.begin(), instruction.operands.end());
-    return key;
 }
 
 Values joined(Values first, const Values& second) {
@@ -34,11 +25,11 @@ Values joined(Values first, const Values& second) {
 struct Builder::Scopes {
     struct Open {
         Region region;
-        std::vector<Key> keys;  ///< To forget when the region closes.
+        size_t available_outside = 0;
     };
     std::vector<Open> stack;  ///< The regions inside the kernel's body.
-    std::unordered_map<Key, Values, WordsHash> available;
-    std::unordered_map<Value, Scalar> constants;
+    Available available;
+    std::vector<std::optional<Scalar>> constants;  ///< By value, up to the last constant.
 };
 
 Builder::Builder(Kernel& kernel) : kernel_(kernel), scopes_(std::make_unique<Scopes>()) { kernel.body = {}; }
@@ -46,8 +37,7 @@ Builder::Builder(Kernel& kernel) : kernel_(kernel), scopes_(std::make_unique<Sco
 Builder::~Builder() = default;
 
 std::optional<Scalar> Builder::constant_of(Value value) const {
-    const auto found = scopes_->constants.find(value);
-    return found == scopes_->constants.end() ? std::nullopt : std::optional(found->second);
+    return value < scopes_->constants.size() ? scopes_->constants[value] : std::nullopt;
 }
 
 std::vector<Type> Builder::types_of(const Values& values) const {
@@ -97,15 +87,16 @@ std::optional<Value> Builder::fold(const Instruction& instruction, Type type) {
     if ((instruction.op == Op::Cast || instruction.op == Op::Bitcast) && type_of(operands[0]) == type)
         return operands[0];
 
-    std::vector<std::optional<Scalar>> known;
-    std::vector<Scalar> values;
-    for (const Value operand : operands) {
-        known.push_back(constant_of(operand));
-        if (const auto& value = known.back()) values.push_back(*value);
+    std::array<std::optional<Scalar>, 3> known;
+    std::array<Scalar, 3> values;
+    size_t count = 0;
+    for (size_t i = 0; i < operands.size(); ++i) {
+        known.at(i) = constant_of(operands[i]);
+        if (const auto& value = known[i]) values[count++] = *value;
     }
-    if (values.size() == operands.size()) return constant(evaluate(instruction.op, type, values));
+    if (count == operands.size()) return constant(evaluate(instruction.op, type, {values.data(), count}));
     const bool same = operands.size() > 1 && operands.back() == operands[operands.size() - 2];
-    const auto survivor = surviving_operand(instruction.op, known, same);
+    const auto survivor = surviving_operand(instruction.op, {known.data(), operands.size()}, same);
     return survivor ? std::optional(operands[*survivor]) : std::nullopt;
 }
 
@@ -113,18 +104,21 @@ Values Builder::emit(Instruction instruction, const std::vector<Type>& result_ty
     if (result_types.size() == 1) {
         if (const auto folded = fold(instruction, result_types[0])) return {*folded};
     }
-    Key key;
+    Values results(result_types.size());
+    std::iota(results.begin(), results.end(), static_cast<Value>(kernel_.types.size()));
     if (is_reusable(kernel_, instruction)) {
-        key = key_of(instruction, result_types);
-        if (const auto found = scopes_->available.find(key); found != scopes_->available.end()) return found->second;
+        const Available::Key key(instruction, result_types);
+        if (const auto found = scopes_->available.find(key)) {
+            std::iota(results.begin(), results.end(), *found);
+            return results;
+        }
+        scopes_->available.add(key, results[0]);
     }
 
-    Values results;
-    for (const Type type : result_types) results.push_back(kernel_.new_value(type));
-    if (instruction.op == Op::Const) scopes_->constants[results[0]] = {result_types[0], instruction.immediate};
-    if (!key.empty()) {
-        scopes_->available[key] = results;
-        if (!scopes_->stack.empty()) scopes_->stack.back().keys.push_back(std::move(key));
+    for (const Type type : result_types) kernel_.new_value(type);
+    if (instruction.op == Op::Const) {
+        scopes_->constants.resize(results[0]);
+        scopes_->constants.emplace_back(Scalar{result_types[0], instruction.immediate});
     }
     instruction.results = results;
     if (!instruction.location) instruction.location = location;
@@ -133,14 +127,15 @@ Values Builder::emit(Instruction instruction, const std::vector<Type>& result_ty
 }
 
 Values Builder::open(const std::vector<Type>& argument_types) {
-    Values& arguments = scopes_->stack.emplace_back().region.arguments;
+    scopes_->stack.push_back({.available_outside = scopes_->available.size()});
+    Values& arguments = scopes_->stack.back().region.arguments;
     for (const Type type : argument_types) arguments.push_back(kernel_.new_value(type));
     return arguments;
 }
 
 Region Builder::close(Values yields) {
     WEFT_CHECK(!scopes_->stack.empty());
-    for (const Key& key : scopes_->stack.back().keys) scopes_->available.erase(key);
+    scopes_->available.shrink(scopes_->stack.back().available_outside);
     Region region = std::move(scopes_->stack.back().region);
     scopes_->stack.pop_back();
     region.yields = std::move(yields);

@@ -70,4 +70,10 @@ void rewrite(Kernel& kernel, Rewriter::Rule rule) {
     kernel.body.yields = Rewriter(source, builder, rule).inline_region(source.body, Values(kernel.body.arguments));
 }
 
+bool any_instruction(const Kernel& kernel, FunctionRef<bool(const Instruction&)> test) {
+    bool found = false;
+    walk(kernel.body, [&](const Instruction& instruction) { found = found || test(instruction); });
+    return found;
+}
+
 }  // namespace weft::ir

@@ -35,4 +35,7 @@ class Rewriter {
 /// Rebuilds a kernel in place through `rule`. Analyses of the kernel made before describe the rewriter's source.
 void rewrite(Kernel& kernel, Rewriter::Rule rule);
 
+/// Lets a pass that has nothing to do skip its `rewrite`, which costs far more than a look.
+bool any_instruction(const Kernel& kernel, FunctionRef<bool(const Instruction&)> test);
+
 }  // namespace weft::ir

@@ -148,27 +148,36 @@ struct Expander {
                 if (plain && instruction.op != Op::CeilDiv) return std::nullopt;
                 return divide(instruction.op, {sized(a.value), a.range}, {sized(b.value), b.range});
             case Op::Shl:
-            case Op::Shr:
-                if (plain) return std::nullopt;
-                return shift(instruction.op, sized(a.value), {sized(b.value), b.range});
-            case Op::Cast:
-                if (!is_float(builder.type_of(a.value))) return std::nullopt;
-                return float_to_integer(a.value, type, plain);
-            default: return std::nullopt;
+            case Op::Shr: return shift(instruction.op, sized(a.value), {sized(b.value), b.range});
+            default: return float_to_integer(a.value, type, plain);
         }
     }
 };
 
+bool may_expand(const ir::Kernel& kernel, const Instruction& instruction) {
+    switch (instruction.op) {
+        case Op::Div:
+        case Op::Rem:
+        case Op::CeilDiv: return is_integer(kernel.type_of(instruction.result()));
+        case Op::Shl:
+        case Op::Shr: return (instruction.flags & kPlain) == 0;
+        case Op::Cast:
+            return is_float(kernel.type_of(instruction.operands[0])) &&
+                   is_integer(kernel.type_of(instruction.result()));
+        default: return false;
+    }
+}
+
 }  // namespace
 
 void expand_integer_ops(ir::Kernel& kernel, NativeOps native) {
+    if (!ir::any_instruction(kernel, [&](const Instruction& found) { return may_expand(kernel, found); })) return;
     const std::vector<ir::Facts> facts = ir::analyse(kernel);
     ir::rewrite(
         kernel,
         [&](ir::Rewriter& rewriter, const Instruction& instruction, const Values& operands) -> std::optional<Values> {
-            if (!is_scalar(instruction.op)) return std::nullopt;
+            if (!may_expand(rewriter.source, instruction)) return std::nullopt;
             const Type type = rewriter.source.type_of(instruction.result());
-            if (!is_integer(type)) return std::nullopt;
             const auto operand = [&](size_t index) {
                 const Value source = instruction.operands[index];
                 return Operand{operands[index], ir::interval_of(facts[source], rewriter.source.type_of(source))};

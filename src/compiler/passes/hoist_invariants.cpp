@@ -52,7 +52,7 @@ class Hoister {
                     instruction.operands[1] = add_test(before, Op::And, instruction.operands[1], runs);
                 }
                 before.push_back(std::move(instruction));
-                moved_any = true;
+                moved_any = moved_any || info_of(before.back().op).op_class != OpClass::Leaf;
             }
             region.body = std::move(kept);
         }

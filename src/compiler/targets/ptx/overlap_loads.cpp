@@ -42,6 +42,14 @@ struct Census {
     }
 };
 
+int64_t turns_together(const ir::Kernel& kernel, const Instruction& loop) {
+    const Census census(kernel, loop.regions[0]);
+    int64_t turns = census.simple && census.loaded_values > 0 ? kMostTurns : 0;
+    while (turns * census.instructions > kMostInstructions || turns * census.loaded_values > kMostLoadedValues)
+        turns /= 2;
+    return turns;
+}
+
 class Unroller {
   public:
     std::optional<Values> visit(ir::Rewriter& rewriter, const Instruction& instruction, Values operands) {
@@ -59,8 +67,6 @@ class Unroller {
         return rewriter.copy(instruction, operands);
     }
 
-    bool unrolled_any = false;
-
   private:
     static bool suits_guards(const ir::Kernel& kernel, const Instruction& branch) {
         const Census census(kernel, branch.regions[0]);
@@ -70,14 +76,9 @@ class Unroller {
 
     std::optional<Values> unroll(ir::Rewriter& rewriter, const Instruction& loop, const Values& operands) {
         ir::Builder& builder = rewriter.builder;
-        const Census census(rewriter.source, loop.regions[0]);
         const std::optional<Scalar> step = builder.constant_of(operands[2]);
-        if (!census.simple || census.loaded_values == 0 || !step || step->as_int() > INT32_MAX / kMostTurns)
-            return std::nullopt;
-        int64_t turns = kMostTurns;
-        while (turns * census.instructions > kMostInstructions || turns * census.loaded_values > kMostLoadedValues)
-            turns /= 2;
-        if (turns < 2) return std::nullopt;
+        const int64_t turns = turns_together(rewriter.source, loop);
+        if (turns < 2 || !step || step->as_int() > INT32_MAX / kMostTurns) return std::nullopt;
 
         const auto plus_steps = [&](Value value, int64_t count) {
             return builder.op(Op::Add, {value, builder.i32(count * step->as_int())}, kPlain);
@@ -90,7 +91,7 @@ class Unroller {
         const Value end = builder.op(Op::Max, {operands[1], builder.i32(INT32_MIN + turns * step->as_int())});
         Values carried(operands.begin() + 3, operands.end());
         carried.push_back(operands[0]);
-        unrolling_ = unrolled_any = true;
+        unrolling_ = true;
         carried = builder.for_loop(operands[0], plus_steps(end, 1 - turns), builder.i32(turns * step->as_int()),
                                    carried, [&](Value i, Values values) {
                                        values.pop_back();
@@ -143,11 +144,12 @@ void raise_loads(const ir::Kernel& kernel, Region& body) {
 }  // namespace
 
 void overlap_loads(ir::Kernel& kernel) {
+    const auto suits = [&](const Instruction& loop) { return loop.op == Op::For && turns_together(kernel, loop) > 1; };
+    if (!ir::any_instruction(kernel, suits)) return;
     Unroller unroller;
     ir::rewrite(kernel, [&](ir::Rewriter& rewriter, const Instruction& instruction, const Values& operands) {
         return unroller.visit(rewriter, instruction, operands);
     });
-    if (!unroller.unrolled_any) return;
     ir::walk(kernel.body, [&](Instruction& loop) {
         if (loop.op == Op::For) raise_loads(kernel, loop.regions[0]);
     });

@@ -34,6 +34,10 @@ Status check_support(const ir::Kernel& kernel) {
 
 /// Fixes the subgroup's size, and drops `print`.
 void specialise(ir::Kernel& kernel) {
+    const auto applies = [](const ir::Instruction& found) {
+        return found.op == Op::SubgroupSize || found.op == Op::Print;
+    };
+    if (!ir::any_instruction(kernel, applies)) return;
     ir::rewrite(
         kernel,
         [](ir::Rewriter& rewriter, const ir::Instruction& instruction, const ir::Values&) -> std::optional<ir::Values> {
