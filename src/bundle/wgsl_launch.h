@@ -20,7 +20,7 @@
 // copies the written ones back afterwards.
 //
 // The override constant with id k is the size of dynamic shared array k, in pieces of 16 bytes, at least 1.
-// The entry point ends its module, and its group has one axis. A module that uses subgroups starts with `kEnableSubgroups`.
+// The compiler gives each group one axis. A module that uses subgroups starts with `kEnableSubgroups`.
 #pragma once
 
 #include <stdint.h>
@@ -41,6 +41,8 @@ struct WgslBuffer {
 
 constexpr uint32_t kWgslBindingAlignment = 256;
 constexpr uint32_t kWgslPieceBytes = 16;
-constexpr char kEnableSubgroups[] = "enable subgroups;\ndiagnostic(off, subgroup_uniformity);\n";
+constexpr char kEnableSubgroups[] = "enable subgroups;";
+/// Marks the end of an entry point that loops, so that a driver can add statements there.
+constexpr char kAfterLoops[] = "// After all loops.";
 
 }  // namespace weft::bundle

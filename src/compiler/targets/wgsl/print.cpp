@@ -23,6 +23,14 @@ bool uses_subgroups(const ir::Kernel& kernel) {
     return found;
 }
 
+bool has_loops(const ir::Kernel& kernel) {
+    bool found = false;
+    ir::walk(kernel.body, [&](const ir::Instruction& instruction) {
+        found |= instruction.op == Op::For || instruction.op == Op::While;
+    });
+    return found;
+}
+
 std::string launch_block(const ir::Kernel& kernel, uint32_t binding) {
     std::string text = "struct Launch {\n";
     for (size_t i = 0; i < kernel.parameters.size(); ++i) {
@@ -116,11 +124,14 @@ Shader print(const ir::Kernel& kernel, const Bindings& bindings) {
 
     Shader shader{.uses_subgroups = uses_subgroups(kernel), .broadcasts = !synchronisation.need_broadcast.empty()};
     for (const Array& array : arrays) shader.granules.push_back(kWordBytes * array.width);
-    if (shader.uses_subgroups) shader.text = bundle::kEnableSubgroups;
+    // The checker has shown them to be uniform, in more cases than WGSL can see.
+    if (shader.uses_subgroups)
+        shader.text = fmt::format("{}\ndiagnostic(off, subgroup_uniformity);\n", bundle::kEnableSubgroups);
     shader.text += launch_block(kernel, bindings.launch) + module_arrays(kernel, arrays, bindings);
     if (shader.broadcasts) shader.text += "var<workgroup> broadcast: i32;\n";
     if (body.find("float_of(") != std::string::npos) shader.text += kFloatOfBits;
-    shader.text += entry_head(kernel, shader.uses_subgroups) + body + "}\n";
+    shader.text += entry_head(kernel, shader.uses_subgroups) + body;
+    shader.text += has_loops(kernel) ? fmt::format("    {}\n}}\n", bundle::kAfterLoops) : "}\n";
     return shader;
 }
 

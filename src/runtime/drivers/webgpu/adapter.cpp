@@ -94,8 +94,8 @@ WGPUFeatureName Device::subgroup_feature() const {
 }
 
 weft_status Device::request_device(WGPUAdapter adapter, weft_error* error) {
-    const WGPUFeatureName wanted[] = {WGPUFeatureName_TimestampQuery, subgroup_feature()};
-    WGPUFeatureName features[2] = {};
+    const WGPUFeatureName wanted[] = {WGPUFeatureName_TimestampQuery, WGPUFeatureName_ShaderF16, subgroup_feature()};
+    WGPUFeatureName features[3] = {};
     size_t feature_count = 0;
     for (const WGPUFeatureName feature : wanted) {
         if (api.AdapterHasFeature(adapter, feature) != 0) features[feature_count++] = feature;
@@ -164,6 +164,7 @@ weft_status Device::open(weft_device_info& info, weft_error* error) {
     if (api.DeviceHasFeature(device, WGPUFeatureName_TimestampQuery) != 0) info.flags |= WEFT_DEVICE_TIMESTAMPS;
     const bool subgroups = api.DeviceHasFeature(device, subgroup_feature()) != 0;
     info.features = subgroups ? WEFT_FEATURE_SUBGROUPS : 0;
+    if (api.DeviceHasFeature(device, WGPUFeatureName_ShaderF16) != 0) info.features |= WEFT_FEATURE_FLOAT16;
     if (!subgroups) info.subgroup_size = 1;
     // The code lays each group out along x.
     info.max_group_threads = runtime::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX);

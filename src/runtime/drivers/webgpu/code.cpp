@@ -66,7 +66,7 @@ weft_status load_function(Device& device, const weft_code& source, Function& fun
     if (device.loop_status != nullptr) {
         layout[used++] = layout_entry(count + 3, WGPUBufferBindingType_Storage);
         if (!add_loop_probe(device, text, count + 3, probed)) return runtime::out_of_memory(error);
-        text = probed.data();
+        if (probed.size() != 0) text = probed.data();
     }
     device.create_shader(function.shader, text, layout.data(), used);
     if (info.dynamic_shared_count == 0) device.create_pipeline(function.shader, info.name, nullptr, 0);

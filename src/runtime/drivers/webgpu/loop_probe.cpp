@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "bundle/wgsl_launch.h"
+
 namespace weft::webgpu {
 namespace {
 
@@ -10,16 +12,16 @@ constexpr char kProbed[] = R"(%.*s
  var probe = 0u;
  while probe < arrayLength(&status) { probe++; }
  if probe != arrayLength(&status) { status[0] = 1u; }
-}
+%s
 @group(0) @binding(%u) var<storage, read_write> status: array<u32>;)";
 
 }  // namespace
 
 bool add_loop_probe(const Device& device, const char* text, uint32_t binding, runtime::Array<char>& probed) {
-    const char* brace = strrchr(text, '}');
-    const int length = brace != nullptr ? static_cast<int>(brace - text) : 0;
-    if (!probed.resize(device.host.allocator, length + 2 * sizeof kProbed)) return false;
-    snprintf(probed.data(), probed.size(), kProbed, length, text, binding);
+    const char* mark = strstr(text, bundle::kAfterLoops);
+    if (mark == nullptr) return true;
+    if (!probed.resize(device.host.allocator, strlen(text) + 2 * sizeof kProbed)) return false;
+    snprintf(probed.data(), probed.size(), kProbed, static_cast<int>(mark - text), text, mark, binding);
     return true;
 }
 

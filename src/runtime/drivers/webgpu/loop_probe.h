@@ -8,7 +8,7 @@ namespace weft::webgpu {
 
 constexpr uint64_t kLoopStatusBytes = 16;
 
-/// Writes `text`, whose last brace closes its entry point, with the probe. False when there is no memory.
+/// Writes `text` with the probe, if it marks a place for one. False when there is no memory.
 bool add_loop_probe(const Device& device, const char* text, uint32_t binding, runtime::Array<char>& probed);
 
 /// Fails if a probe has fired since the last call. On lavapipe it waits for the work so far.
