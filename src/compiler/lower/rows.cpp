@@ -33,6 +33,11 @@ class RowWriter {
         std::vector<bool> may_shrink(stage_.rank);
         may_shrink[row_] = true;
         interior_ = find_interior(pipeline_, loops.stage, value, may_shrink);
+        for (size_t axis = 0; axis < row_; ++axis) {
+            may_shrink[axis] = loops.block[axis] > 1 && pipeline_.region(loops.stage).box[axis].extent().number() != loops.block[axis];
+ }
+ may_shrink[row_] = false;
+        block_interior_ = find_interior(pipeline_, loops.stage, interior_.value, may_shrink);
         channels_ = flattened_channels();
         is_streamed_ = outgrows_caches() && is_last_use() && is_dense() && has_aligned_block();
         if (is_streamed_) std::erase_if(streams_, [&](const Stream& stream) { return stream.stage == loops.stage; });
@@ -108,6 +113,12 @@ class RowWriter {
             (is_kept_together ? planes : steps)[axis] = is_kept_together ? loops_.block[axis] : 1;
         }
 
+        const Box across = interior_for(pipeline_, loops_.stage, block_interior_, block);
+        for (size_t axis = 0; axis < row_; ++axis) {
+            if (block_interior_.box[axis] == pipeline_.region(loops_.stage).box[axis]) continue;
+            is_whole.insert(is_whole.end(), {across[axis].high - block[axis].high, block[axis].low - across[axis].low});
+        }
+
         // The interior, in steps of one lane's block. It is left out when it is shorter than a vector.
         const Bounds row = box_[row_];
         const Bounds inside = intersection({row}, {interior_for(pipeline_, loops_.stage, interior_, block)[row_]})[0];
@@ -121,10 +132,10 @@ class RowWriter {
             std::vector<int> rows = steps;
             if (channels_ > 1) rows.back() = 0;
             writer_.branch(
-                writer_.all_hold(is_whole), [&] { write_interior(first, loops_.block, low, end); },
+                writer_.all_hold(is_whole), [&] { write_interior(block_interior_.value, first, loops_.block, low, end); },
                 [&] {
                     for_each_point(writer_, intersection(block, box_), rows,
-                                   [&](const Point& point) { write_interior(point, single, low, end); });
+                                   [&](const Point& point) { write_interior(interior_.value, point, single, low, end); });
                 });
         };
         const bool is_all_interior = phases == 1 && inside == row;
@@ -155,7 +166,7 @@ class RowWriter {
     }
 
     /// The first and last vectors overlap their neighbours, so that none is masked and the rest can be aligned.
-    void write_interior(const Point& first, std::vector<int> block, Sym low, Sym end) {
+    void write_interior(Expr value, const Point& first, std::vector<int> block, Sym low, Sym end) {
         const int lanes = loops_.lanes;
         const auto point_at = [&](Sym t) {
             Point point = first;
@@ -185,7 +196,7 @@ class RowWriter {
                              write_prefetches(writer_, streams_, pass, i);
                              writer_.lanes(lanes, pipeline_.number(lanes), [&](Sym lane) {
                                  const Point point = point_at(from + i * lanes + lane);
-                                 write_elements(writer_, loops_.stage, interior_.value, points_in(point, block),
+                                 write_elements(writer_, loops_.stage, value, points_in(point, block),
                                                 is_streamed_ ? ir::flag::kStreaming : 0);
                              });
                          });
@@ -207,7 +218,8 @@ class RowWriter {
     Box blocks_;  ///< What the loops over blocks cover: `box_`, or a little more.
     Streams streams_;
     size_t row_;
-    Interior interior_;
+    Interior interior_;        ///< Along the row.
+    Interior block_interior_;  ///< Across the rows of a block as well, so that they can share their loads.
     int channels_ = 1;
     bool is_streamed_ = false;
 };

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "compiler/rewrite/accumulation.h"
+#include "compiler/schedule/interior.h"
 #include "compiler/schedule/shape_of_work.h"
 #include "compiler/schedule/tiling.h"
 
@@ -107,8 +108,9 @@ class Shaper {
         longer[axis] = size;
         const int elements = block_size({.block = longer});
         if (elements > kLargestBlock || work_.nodes * elements > 4 * kMostNodes) return false;
-        const Work before = measure_block(pipeline_, machine_, loops_.stage, stage_.value, loops_.block);
-        const Work after = measure_block(pipeline_, machine_, loops_.stage, stage_.value, longer);
+        if (!middle_) middle_ = find_interior(pipeline_, loops_.stage, stage_.value, std::vector<bool>(stage_.rank, true)).value;
+        const Work before = measure_block(pipeline_, machine_, loops_.stage, *middle_, loops_.block);
+        const Work after = measure_block(pipeline_, machine_, loops_.stage, *middle_, longer);
         const auto each = [&](const Work& work, int count) { return work.cost / count + machine_.load_cost; };
         if (after.nodes > kMostNodes || after.reductions > machine_.vector_registers) return false;
         if (each(after, elements) > (1 - least_saving) * each(before, block_size(loops_))) return false;
@@ -136,7 +138,9 @@ class Shaper {
         if (block_size(loops_) * work_.nodes < 1000)
             loops_.block[row] = period_of(pipeline_, {stage_.value}, stage_.variables[row], 4);
         const auto column = column_axis(row);
-        if (!reductions_.empty() && block_size(loops_) == 1 && work_.nodes < 12) {
+        if (!reductions_.empty() && block_size(loops_) == 1 && work_.nodes >= 12 && work_.nodes < 200) {
+ loops_.lanes = std::min(2 * loops_.lanes, kWidestLanes);
+ } else if (!reductions_.empty() && block_size(loops_) == 1 && work_.nodes < 12) {
             // Several registers of sums hide the latency of each.
             const int registers = column && shares_loads_along(*column) ? machine_.vector_registers / 8 : 4;
             loops_.lanes =
@@ -211,6 +215,7 @@ class Shaper {
     std::optional<size_t> row_;
     Work work_;
     ExprList reductions_;
+    std::optional<Expr> middle_;  ///< The value away from the borders.
     Loops loops_;
 };
 

@@ -155,7 +155,7 @@ class Scheduler {
             return {};
         for (const auto& [reader, count] : reads_per_block(draft, demands, false)) {
             const double nodes = draft.readers[reader].nodes + count * static_cast<double>(work_[id].nodes - 1);
-            if (work_[id].nodes > 1 && nodes > kMostNodes * (machine_.is_gpu ? 2 : 1)) return {};
+            if (work_[id].nodes > 1 && nodes > kMostNodes * (machine_.is_gpu ? 5 : 1)) return {};
         }
         // A team's reduction, inlined, would be done by each lane alone.
         const double slowdown =

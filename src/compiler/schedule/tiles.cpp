@@ -47,7 +47,7 @@ struct Limits {
     int64_t least_rows = 1;
     int64_t rows = 256;
     int64_t columns = 8192;
-    bool planes_together = false;  ///< A tile takes all of a short outer axis.
+    
 };
 
 /// The axis along which a tile's rows follow each other.
@@ -70,20 +70,15 @@ void tile_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, doub
     if (group.slide_axis)
         group.slide_rows = static_cast<int>(std::lcm(group.slide_rows, head.block[*group.slide_axis]));
 
-    const auto is_shared_plane = [&](size_t axis) {
-        return limits.planes_together && strips && axis < *strips &&
-               pipeline.region(head.stage).box[axis].extent().number().value_or(INT64_MAX) <= 16;
-    };
+    
     double budget = std::max(kLeastTaskCost / std::max(cost, 1.0),
                              estimate_free_points(pipeline, head.stage) / (4 * machine.busy_tiles));
-    for (size_t axis = 0; axis < stage.rank; ++axis) {
-        if (is_shared_plane(axis)) budget /= extent_of(pipeline, group, axis);
-    }
+    
     for (size_t axis = stage.rank; axis-- > 0;) {
         if (!is_free(stage, axis)) continue;
         const double extent = extent_of(pipeline, group, axis);
         const auto known = pipeline.region(head.stage).box[axis].extent().number();
-        if (is_shared_plane(axis)) continue;
+        
         if (known == head.block[axis]) {
             budget /= extent;
             continue;
@@ -132,17 +127,6 @@ bool reads_across_rows(Pipeline& pipeline, const Loops& loops, Stage stage) {
            });
 }
 
-/// Whether a group reads an image with fewer axes than its head, which every plane of the head would read again.
-bool planes_share_inputs(Pipeline& pipeline, const Layout& layout, const std::set<StageId>& roots) {
-    ExprList values = {layout.head.value};
-    for (const Kept& kept : layout.members) values.push_back(kept.value);
-    const std::vector<Access> accesses = accesses_in(pipeline, values);
-    return std::any_of(accesses.begin(), accesses.end(), [&](const Access& access) {
-        const graph::Node& read = pipeline[access.read];
-        return roots.contains(read.stage()) && read.operands.size() >= 2 && read.operands.size() < layout.head.rank;
-    });
-}
-
 /// A step is as long as the tallest block needs, and a member that gets fewer rows from it has its block cut.
 void fit_blocks_to_step(Pipeline& pipeline, Group& group) {
     const auto head_axis = strip_axis(pipeline, group.head);
@@ -189,7 +173,7 @@ void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, co
         limits = {.least_rows = 8 * draft.warm_up * drafted_rows,
                   .rows = 1024};  // Tall enough to repay the filling of the rings.
     }
-    limits.planes_together = planes_share_inputs(pipeline, draft, roots);
+    
     tile_for_cpu(pipeline, machine, group, cost, limits);
     while (!group.members.empty()) {
         const Layout layout(pipeline, machine, group, roots);

@@ -1,8 +1,8 @@
-#include "compiler/lower/interior.h"
+#include "compiler/schedule/interior.h"
 
 #include <algorithm>
 
-namespace weft::lower {
+namespace weft {
 namespace {
 
 struct Limit {
@@ -151,4 +151,4 @@ Interior find_interior(Pipeline& pipeline, StageId id, Expr value, const std::ve
     return Finder(pipeline, id, may_shrink).run(value);
 }
 
-}  // namespace weft::lower
+}  // namespace weft

@@ -2,7 +2,7 @@
 
 #include "compiler/bounds/pipeline.h"
 
-namespace weft::lower {
+namespace weft {
 
 /// The large middle of a stage, where borders and tests of position have one outcome.
 struct Interior {
@@ -14,4 +14,4 @@ struct Interior {
 /// Only the axes that `may_shrink` marks are narrowed; a border along another stays in `value`.
 Interior find_interior(Pipeline& pipeline, StageId id, Expr value, const std::vector<bool>& may_shrink);
 
-}  // namespace weft::lower
+}  // namespace weft
