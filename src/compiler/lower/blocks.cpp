@@ -34,6 +34,20 @@ Sym even_rows(Lowering& lowering, Sym extent, int64_t most_rows, Sym other_tiles
     return max(divide_up(extent, strips), one);
 }
 
+/// The axes that are cut, fastest first. A few planes come before all else, since they often read the same input,
+/// which is then still in cache.
+std::vector<size_t> grid_order(const Box& region, const Tiling& tiling) {
+    constexpr int64_t kFewPlanes = 16;
+    std::vector<size_t> order;
+    for (size_t axis = region.size(); axis-- > 0;) {
+        if (!tiling.axes[axis].index) continue;
+        const bool is_plane =
+            axis + 2 < region.size() && region[axis].extent().number().value_or(INT64_MAX) <= kFewPlanes;
+        order.insert(is_plane ? order.begin() : order.end(), axis);
+    }
+    return order;
+}
+
 }  // namespace
 
 void write_elements(KernelWriter& writer, StageId id, Expr value, const std::vector<Point>& points,
@@ -79,10 +93,10 @@ std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const La
         if (axes[axis].index && axes[axis].size.number()) fixed_tiles = fixed_tiles * count(axis, axes[axis].size);
     }
     std::array<Sym, 3> grid = {pipeline.number(1), pipeline.number(1), pipeline.number(1)};
-    size_t used = 0;
-    for (size_t axis = axes.size(); axis-- > 0;) {
+    const std::vector<size_t> order = grid_order(pipeline.region(group.head.stage).box, layout.tiling);
+    for (size_t place = 0; place < order.size(); ++place) {
+        const size_t axis = order[place];
         const auto& [index, first, size] = axes[axis];
-        if (!index) continue;
         PlanBuilder& plan = writer.lowering.plan;
         if (!size.number()) {
             const Sym rows =
@@ -90,12 +104,11 @@ std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const La
             plan.bind(size.expr, plan.evaluate(min(rows, pipeline.number(group.tile[axis])).expr));
         }
         // The axes beyond the grid's share its last one.
-        const size_t slot = std::min<size_t>(used++, 2);
+        const size_t slot = std::min<size_t>(place, 2);
         const Sym number = writer.bind("group", writer.builder.leaf(Op::GroupId, slot), {0, INT32_MAX}) / grid[slot];
-        const bool is_outermost = std::none_of(axes.begin(), axes.begin() + static_cast<long>(axis),
-                                               [](const auto& outer) { return outer.index.has_value(); });
-        const Sym tile = slot < 2 || is_outermost ? number : number % count(axis, size);
-        writer.define(index->expr, writer.coordinate(size.number() ? tile : tile * (size / group.slide_rows)));
+        const Sym tile = slot < 2 || place + 1 == order.size() ? number : number % count(axis, size);
+        writer.define(index.value_or(tile).expr,
+                      writer.coordinate(size.number() ? tile : tile * (size / group.slide_rows)));
         grid[slot] = grid[slot] * count(axis, size);
     }
     grid[0] = select(all_hold(pipeline, region.conditions), grid[0], pipeline.number(0));

@@ -1,8 +1,8 @@
 // Writing a few elements of a stage together: the step that the CPU's and the GPU's loops both end in.
 #pragma once
 
-#include "compiler/schedule/interior.h"
 #include "compiler/lower/kernel_writer.h"
+#include "compiler/schedule/interior.h"
 #include "compiler/schedule/shape_of_work.h"
 #include "compiler/schedule/tiling.h"
 

@@ -34,9 +34,10 @@ class RowWriter {
         may_shrink[row_] = true;
         interior_ = find_interior(pipeline_, loops.stage, value, may_shrink);
         for (size_t axis = 0; axis < row_; ++axis) {
-            may_shrink[axis] = loops.block[axis] > 1 && pipeline_.region(loops.stage).box[axis].extent().number() != loops.block[axis];
- }
- may_shrink[row_] = false;
+            may_shrink[axis] =
+                loops.block[axis] > 1 && pipeline_.region(loops.stage).box[axis].extent().number() != loops.block[axis];
+        }
+        may_shrink[row_] = false;
         block_interior_ = find_interior(pipeline_, loops.stage, interior_.value, may_shrink);
         channels_ = flattened_channels();
         is_streamed_ = outgrows_caches() && is_last_use() && is_dense() && has_aligned_block();
@@ -132,10 +133,12 @@ class RowWriter {
             std::vector<int> rows = steps;
             if (channels_ > 1) rows.back() = 0;
             writer_.branch(
-                writer_.all_hold(is_whole), [&] { write_interior(block_interior_.value, first, loops_.block, low, end); },
+                writer_.all_hold(is_whole),
+                [&] { write_interior(block_interior_.value, first, loops_.block, low, end); },
                 [&] {
-                    for_each_point(writer_, intersection(block, box_), rows,
-                                   [&](const Point& point) { write_interior(interior_.value, point, single, low, end); });
+                    for_each_point(writer_, intersection(block, box_), rows, [&](const Point& point) {
+                        write_interior(interior_.value, point, single, low, end);
+                    });
                 });
         };
         const bool is_all_interior = phases == 1 && inside == row;

@@ -31,13 +31,17 @@ class Shaper {
           reductions_(outer_reductions(pipeline, {stage.value})),
           loops_{id, std::vector<int>(stage.rank, 1)} {}
 
-    Loops shape() {
+    Loops shape(const std::vector<int>& draft_block = {}) {
         if (stage_.kind == StageKind::Update) {
             shape_update();
         } else if (wants_team()) {
             shape_team();
         } else if (row_) {
-            unroll_planes();
+            for (size_t axis = 0; axis < draft_block.size(); ++axis) {
+                if (axis != row_ && box_[axis].extent().number() == draft_block[axis])
+                    loops_.block[axis] = draft_block[axis];
+            }
+            if (block_size(loops_) <= kMostUnrolledPlanes) unroll_planes();
             machine_.is_gpu ? shape_thread(*row_) : shape_vectors(*row_);
         }
         return loops_;
@@ -108,7 +112,8 @@ class Shaper {
         longer[axis] = size;
         const int elements = block_size({.block = longer});
         if (elements > kLargestBlock || work_.nodes * elements > 4 * kMostNodes) return false;
-        if (!middle_) middle_ = find_interior(pipeline_, loops_.stage, stage_.value, std::vector<bool>(stage_.rank, true)).value;
+        if (!middle_)
+            middle_ = find_interior(pipeline_, loops_.stage, stage_.value, std::vector<bool>(stage_.rank, true)).value;
         const Work before = measure_block(pipeline_, machine_, loops_.stage, *middle_, loops_.block);
         const Work after = measure_block(pipeline_, machine_, loops_.stage, *middle_, longer);
         const auto each = [&](const Work& work, int count) { return work.cost / count + machine_.load_cost; };
@@ -139,8 +144,8 @@ class Shaper {
             loops_.block[row] = period_of(pipeline_, {stage_.value}, stage_.variables[row], 4);
         const auto column = column_axis(row);
         if (!reductions_.empty() && block_size(loops_) == 1 && work_.nodes >= 12 && work_.nodes < 200) {
- loops_.lanes = std::min(2 * loops_.lanes, kWidestLanes);
- } else if (!reductions_.empty() && block_size(loops_) == 1 && work_.nodes < 12) {
+            loops_.lanes = std::min(2 * loops_.lanes, kWidestLanes);
+        } else if (!reductions_.empty() && block_size(loops_) == 1 && work_.nodes < 12) {
             // Several registers of sums hide the latency of each.
             const int registers = column && shares_loads_along(*column) ? machine_.vector_registers / 8 : 4;
             loops_.lanes =
@@ -172,7 +177,8 @@ class Shaper {
         const double points = pipeline_.estimate_points(box_);
         const auto is_too_big = [&] {
             return points / block_size(loops_) < machine_.busy_tiles * machine_.threads / 2 ||
-                   block_size(loops_) * work_.nodes > 16000;
+                   block_size(loops_) * work_.nodes > 16000 * planes ||
+                   block_size(loops_) * work_.gathers > 64 * planes;
         };
         while (column && loops_.block[*column] > 1 && (is_too_big() || loops_.block[*column] > extent(*column)))
             loops_.block[*column] /= 2;
@@ -249,6 +255,10 @@ bool can_scatter_atomically(Pipeline& pipeline, StageId update) {
     const bool has_atomics = stage.type == Type::I32 || stage.type == Type::U32 || stage.type == Type::F32;
     return has_atomics && std::all_of(stage.loops.begin(), stage.loops.end(),
                                       [&](const graph::Range& loop) { return is_fixed(pipeline, loop); });
+}
+
+Loops reshape_loops(Pipeline& pipeline, const Machine& machine, const Loops& draft, const Stage& stage) {
+    return Shaper(pipeline, machine, draft.stage, stage).shape(draft.block);
 }
 
 Loops shape_loops(Pipeline& pipeline, const Machine& machine, StageId id, const Stage& stage) {

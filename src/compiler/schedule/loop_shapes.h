@@ -10,6 +10,9 @@ namespace weft {
 /// `stage` is the stage `id`, with or without its inlined producers expanded.
 Loops shape_loops(Pipeline& pipeline, const Machine& machine, StageId id, const Stage& stage);
 
+/// As `shape_loops`, for the expanded stage. It keeps the whole planes of `draft`, on whose sharing placement counted.
+Loops reshape_loops(Pipeline& pipeline, const Machine& machine, const Loops& draft, const Stage& stage);
+
 int power_at_least(double value);
 int power_at_most(double value);
 int block_size(const Loops& loops);

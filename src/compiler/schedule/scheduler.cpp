@@ -232,6 +232,7 @@ class Scheduler {
         }
         // The overlap of tiles is mostly served from cache, so only a second group pays in full for its inputs.
         local_cost += std::max(coverage - 1, 0.0) * upstream_[id] * (demands.size() > 1 ? 1 : 0.3);
+
         if (whole_cost < local_cost) return start_group(id);
 
         for (const auto& [index, option] : options) {

@@ -67,7 +67,10 @@ struct Meter {
         const graph::Node& node = pipeline[expr];
         work.narrowest_bytes = std::min(work.narrowest_bytes, bytes_of(node.type));
         const double cost = weft::cost_of_read(pipeline, machine, expr);
-        if (cost > machine.load_cost) return cost;
+        if (cost > machine.load_cost) {
+            ++work.gathers;
+            return cost;
+        }
         // A GPU thread keeps a stencil's other taps in registers.
         return machine.load_cost * (producers.insert(node.stage()).second || !machine.is_gpu || is_block ? 1 : 0.25);
     }

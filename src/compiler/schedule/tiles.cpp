@@ -47,7 +47,6 @@ struct Limits {
     int64_t least_rows = 1;
     int64_t rows = 256;
     int64_t columns = 8192;
-    
 };
 
 /// The axis along which a tile's rows follow each other.
@@ -70,15 +69,14 @@ void tile_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, doub
     if (group.slide_axis)
         group.slide_rows = static_cast<int>(std::lcm(group.slide_rows, head.block[*group.slide_axis]));
 
-    
     double budget = std::max(kLeastTaskCost / std::max(cost, 1.0),
                              estimate_free_points(pipeline, head.stage) / (4 * machine.busy_tiles));
-    
+
     for (size_t axis = stage.rank; axis-- > 0;) {
         if (!is_free(stage, axis)) continue;
         const double extent = extent_of(pipeline, group, axis);
         const auto known = pipeline.region(head.stage).box[axis].extent().number();
-        
+
         if (known == head.block[axis]) {
             budget /= extent;
             continue;
@@ -149,12 +147,12 @@ void fit_blocks_to_step(Pipeline& pipeline, Group& group) {
 
 void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots,
                     const Layout& draft) {
-    group.head = shape_loops(pipeline, machine, group.head.stage, draft.head);
+    group.head = reshape_loops(pipeline, machine, group.head, draft.head);
     group.members.clear();
     for (const Kept& kept : draft.members) {
         Stage expanded = pipeline.stage(kept.loops.stage);
         expanded.value = kept.value;
-        group.members.push_back(shape_loops(pipeline, machine, kept.loops.stage, expanded));
+        group.members.push_back(reshape_loops(pipeline, machine, kept.loops, expanded));
     }
     const int drafted_rows = std::exchange(group.slide_rows, 1);
     std::fill(group.tile.begin(), group.tile.end(), 0);
@@ -173,7 +171,7 @@ void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, co
         limits = {.least_rows = 8 * draft.warm_up * drafted_rows,
                   .rows = 1024};  // Tall enough to repay the filling of the rings.
     }
-    
+
     tile_for_cpu(pipeline, machine, group, cost, limits);
     while (!group.members.empty()) {
         const Layout layout(pipeline, machine, group, roots);
@@ -231,9 +229,15 @@ Group draft_group(Pipeline& pipeline, const Machine& machine, StageId head, doub
 void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots) {
     const Layout layout(pipeline, machine, group, roots);
     if (!machine.is_gpu) return refine_for_cpu(pipeline, machine, group, roots, layout);
-    if (!group.members.empty()) return;  // Their shared memory was reckoned for this tile.
-    group.head = shape_loops(pipeline, machine, group.head.stage, layout.head);
-    tile_for_gpu(pipeline, machine, group);
+    const Loops reshaped = reshape_loops(pipeline, machine, group.head, layout.head);
+    if (group.members.empty()) {
+        group.head = reshaped;
+        return tile_for_gpu(pipeline, machine, group);
+    }
+    // The members' shared memory was reckoned for this tile, so it stays, and smaller blocks take turns in it.
+    for (size_t axis = 0; axis < reshaped.block.size() && !group.head.is_teamed(); ++axis) {
+        if (group.head.block[axis] % reshaped.block[axis] == 0) group.head.block[axis] = reshaped.block[axis];
+    }
 }
 
 bool shares_tiles(Pipeline& pipeline, StageId version, const Group& group) {
