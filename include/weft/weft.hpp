@@ -251,7 +251,8 @@ class View : public Handle<weft_view, weft_view_retain, weft_view_release> {
     std::vector<T> read() const {
         check_element(type_of<T>());
         size_t count = 1;
-        for (const int64_t extent : extents()) count *= static_cast<size_t>(extent);
+        const weft_view_desc desc = info();
+        for (uint32_t axis = 0; axis < desc.rank; ++axis) count *= static_cast<size_t>(desc.extents[axis]);
         std::vector<T> values(count);
         read(values.data(), count * sizeof(T));
         return values;

@@ -34,10 +34,14 @@ weft_status ask_driver(weft_device& device, const weft_memory& request, Memory& 
     return status;
 }
 
-weft_status make_memory(weft_device& device, const weft_memory& request, Memory*& result, weft_error* error) {
+/// Of `owner`, only the callback is used.
+weft_status make_memory(weft_device& device, const weft_memory& request, const weft_buffer_desc& owner, Memory*& result,
+                        weft_error* error) {
     auto* memory = make<Memory>(device.allocator());
     if (memory == nullptr) return out_of_memory(error);
     memory->allocator = device.allocator();
+    memory->release = owner.release;
+    memory->release_context = owner.release_context;
     const weft_status status = ask_driver(device, request, *memory, error);
     if (status == WEFT_OK) {
         result = memory;
@@ -52,13 +56,8 @@ weft_status wrap_memory(weft_device& device, const weft_buffer_desc& desc, Memor
         return weft_error_set(error, WEFT_INVALID_ARGUMENT, "there are not %llu bytes to wrap", ULong{desc.bytes});
     }
     // Even an empty array is bound to something, and frameworks give theirs no address.
-    WEFT_RETURN_IF_FAILED(desc.bytes == 0
-                              ? allocate_memory(device, 0, memory, error)
-                              : make_memory(device, {desc.bytes, 1, desc.pointer, desc.handle}, memory, error));
-    const Locked locked(device.lock);
-    memory->release = desc.release;
-    memory->release_context = desc.release_context;
-    return WEFT_OK;
+    if (desc.bytes == 0) return make_memory(device, {.bytes = kGranule}, desc, memory, error);
+    return make_memory(device, {desc.bytes, 1, desc.pointer, desc.handle}, desc, memory, error);
 }
 
 weft_status make_buffer(weft_device& device, const weft_buffer_desc& desc, bool wraps, weft_buffer** result,
@@ -92,7 +91,7 @@ weft_status allocate_memory(weft_device& device, uint64_t bytes, Memory*& memory
                               "a buffer of %llu bytes is beyond the limit of %s, which is %llu", ULong{bytes},
                               device.info.name, ULong{limit});
     }
-    return make_memory(device, {.bytes = rounded}, memory, error);
+    return make_memory(device, {.bytes = rounded}, {}, memory, error);
 }
 
 bool may_overlap(const Memory& a, Span a_span, const Memory& b, Span b_span) {

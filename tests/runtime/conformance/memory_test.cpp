@@ -158,6 +158,17 @@ TEST_P(Memory, WrapsWithNoCopy) {
     EXPECT_EQ(owner.read<int32_t>(), (std::vector{0, 0, 1, 2, 3, 4, 5, 6}));
 }
 
+TEST_P(Memory, WrapsAnotherUsersDevice) {
+    const View owned = upload(device, {4}, ramp<int32_t>(4));
+    device.finish();
+    const Device guest(instance, GetParam().c_str(), device.info().native);
+    const View borrowed(Buffer::wrap(guest, owned.buffer().info()), WEFT_I32, {4});
+    borrowed.crop(0, 2, 2).copy_from(borrowed.crop(0, 0, 2));
+    guest.destroy();
+    EXPECT_EQ(owned.read<int32_t>(), (std::vector{0, 1, 0, 1}));
+    EXPECT_EQ(View(Buffer::wrap(device, static_cast<char*>(nullptr), 0), WEFT_I32, {0}).read<int32_t>().size(), 0);
+}
+
 TEST_P(Memory, RefusesMoreThanItHas) {
     const auto desc = weft_buffer_desc{.size = sizeof(weft_buffer_desc), .bytes = 1ULL << 52U};
     weft_buffer* buffer = nullptr;
