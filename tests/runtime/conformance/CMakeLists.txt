@@ -15,6 +15,6 @@ if(NOT WEFT_RUNTIME_ONLY)
 endif()
 
 # The CUDA driver's copies, with no GPU.
-add_test(NAME weft_conformance_on_mock_cuda COMMAND weft_conformance_test --gtest_filter=*Memory*/cuda)
+add_test(NAME weft_conformance_on_mock_cuda COMMAND weft_conformance_test --gtest_filter=Drivers/Memory.*/cuda)
 set_tests_properties(weft_conformance_on_mock_cuda PROPERTIES ENVIRONMENT
                      "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/../cuda;WEFT_REQUIRED_DEVICES=cuda")

@@ -16,7 +16,8 @@ namespace {
 
 using weft::cuda::StridedCopy;
 
-constexpr int kInvalidValue = 1, kInvalidPtx = 218, kNotReady = 600;
+constexpr size_t kMemoryBytes = 1U << 30U;
+constexpr int kInvalidValue = 1, kOutOfMemory = 2, kInvalidPtx = 218, kNotReady = 600;
 
 struct Object {
     bool is_copy = false;
@@ -95,7 +96,7 @@ int cuDeviceGetName(char* name, int size, int) {
     return attempt([&] { std::snprintf(name, size, "Mock GPU"); });
 }
 int cuDeviceTotalMem_v2(size_t* bytes, int) {
-    return attempt([&] { *bytes = 1U << 30U; });
+    return attempt([&] { *bytes = kMemoryBytes; });
 }
 
 int cuDeviceGetAttribute(int* value, int attribute, int) {
@@ -138,6 +139,7 @@ int cuEventElapsedTime(float* milliseconds, void* start, void* end) {
 }
 
 int cuMemAlloc_v2(uint64_t* address, size_t bytes) {
+    if (bytes > kMemoryBytes) return kOutOfMemory;
     return attempt_in_context([&] {
         *address = reinterpret_cast<uint64_t>(std::aligned_alloc(256, (bytes + 255) / 256 * 256));
         ++mock_cuda().live_objects;
