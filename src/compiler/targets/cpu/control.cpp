@@ -1,5 +1,7 @@
 #include "compiler/targets/cpu/control.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -77,16 +79,49 @@ class Control {
         context_.width = width;
         context_.lane = body.arguments[0];
         context_.terms[context_.lane] = i32(0);
-        Mask mask = Mask::all(width);
-        if (context_.facts[count].low < width && width > 1) {
-            const Form form = mask_form();
-            const Term limit = code_.resize(context_.terms[count], form.element, false);
-            const Term numbers = constant_vector(form, [](int64_t lane) { return lane; });
-            mask = {Mask::Kind::Leading, code_.binary("icmp slt", numbers, limit), context_.terms[count]};
-        }
-        Terms yields = run_under(mask, body);
+        if (2 * most_carried_registers() >= context_.machine.vector_registers) vacate_registers();
+        const bool is_full = context_.facts[count].low >= width || width == 1;
+        Terms yields = run_under(is_full ? Mask::all(width) : leading_mask(context_.terms[count]), body);
         context_.width = 0;
         return yields;
+    }
+
+    Mask leading_mask(const Term& count) {
+        const uint32_t width = context_.width;
+        if (context_.machine.has_mask_registers && width >= 8) {
+            const Term bits =
+                code_.binary("lshr", i64(-1), code_.binary("sub", i64(64), code_.resize(count, Element::I64, false)));
+            const Term packed = code_.resize(bits, integer_element(width / 8), false);
+            return {Mask::Kind::Leading, code_.bitcast(packed, {Element::I1, width}), count};
+        }
+        const Form form = {integer_element(std::clamp(context_.machine.vector_bytes / width, 1U, 4U)), width};
+        const Term numbers = constant_vector(form, [](int64_t lane) { return lane; });
+        return {Mask::Kind::Leading, code_.binary("icmp slt", numbers, code_.resize(count, form.element, false)),
+                count};
+    }
+
+    uint32_t most_carried_registers() const {
+        uint32_t most = 0;
+        ir::walk(control_.regions[0], [&](const Instruction& loop) {
+            uint32_t bytes = 0;
+            for (const Value result : loop.results) {
+                if (loop.op == Op::For && context_.is_varying(result))
+                    bytes += context_.width * bytes_of(context_.type_of(result));
+            }
+            most = std::max(most, bytes / context_.machine.vector_bytes);
+        });
+        return most;
+    }
+
+    /// LLVM hoists the constants of neighbouring regions over this one, and would then rather shuffle accumulators
+    /// between registers on every turn of a loop than give them up.
+    void vacate_registers() {
+        std::string clobbers;
+        for (uint32_t i = 0; i < context_.machine.vector_registers; ++i) {
+            clobbers += fmt::format("{}~{{{}{}}}", i == 0 ? "" : ",", context_.machine.is_x86 ? "xmm" : "v", i);
+        }
+        code_.statement(
+            fmt::format(R"(call void asm sideeffect "", "{}"() memory(inaccessiblemem: readwrite))", clobbers));
     }
 
     Terms uniform_if() {
@@ -140,12 +175,6 @@ class Control {
             return nothing;
         };
         return code_.either(code_.any(mask.lanes), [&] { return run_under(mask, arm); }, skipped);
-    }
-
-    /// Integers that fill whole registers, or are of 32 bits.
-    Form mask_form() const {
-        const uint32_t bytes = std::clamp(context_.machine.vector_bytes / context_.width, 1U, 4U);
-        return {integer_element(bytes), context_.width};
     }
 
     /// Without mask registers, LLVM would squeeze a vector of `i1` into 16 bytes on each turn of a loop.

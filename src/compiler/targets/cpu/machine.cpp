@@ -9,6 +9,7 @@ Machine machine_for(const Target& target) {
                 .processor = "generic",
                 .llvm_features = "+neon,-outline-atomics",
                 .is_x86 = false,
+                .vector_registers = 32,
                 .has_fma = true,
                 .converts_f16 = true};
     }
@@ -19,6 +20,7 @@ Machine machine_for(const Target& target) {
             .processor = avx512 ? "x86-64-v4" : "x86-64-v3",
             .llvm_features = avx512 ? "+fast-gather,-prefer-256-bit" : "+fast-gather",
             .vector_bytes = avx512 ? 64U : 32U,
+            .vector_registers = avx512 ? 32U : 16U,
             .has_fma = true,
             .converts_f16 = true,
             .has_gather = true,

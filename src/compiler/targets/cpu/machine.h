@@ -11,6 +11,7 @@ struct Machine {
     const char* llvm_features = "";
     bool is_x86 = true;
     uint32_t vector_bytes = 16;
+    uint32_t vector_registers = 16;
     bool has_fma = false;
     bool converts_f16 = false;
     bool has_gather = false;          ///< Also masked loads and stores; all of 32- and 64-bit elements only.
