@@ -52,7 +52,10 @@ class TileWriter {
         for (size_t axis = 0; axis < box.size(); ++axis) {
             if (group_.tile[axis] > 0) box[axis] = tile[axis];
         }
-        version.kind == StageKind::Update ? write_updates(loops, version, box) : write_stage(loops, version.value, box);
+        const int64_t width = loops.vector_axis ? group_.tile[*loops.vector_axis] : 0;
+        version.kind == StageKind::Update
+            ? write_updates(loops, version, box)
+            : write_stage(loops, version.value, box, {.row_elements = width > 0 ? width : INT32_MAX});
     }
 
     void slide(const Box& box, size_t axis) {
@@ -104,11 +107,12 @@ class TileWriter {
                 for_each_vector(writer_, box[*loops.vector_axis], loops.lanes, [&](Sym x) {
                     Point point = first;
                     point[*loops.vector_axis] = x;
-                    write_update(writer_, loops.stage, part, {point}, 1);
+                    write_update(writer_, loops.stage, part, {point}, loops.run);
                 });
             };
             // With the loops outside, each step runs along a whole row of memory.
-            loops_are_uniform(pipeline_, update) ? for_each_step(writer_, update, along_row) : along_row(update);
+            loops_are_uniform(pipeline_, update) && loops.run == 1 ? for_each_step(writer_, update, along_row)
+                                                                   : along_row(update);
         });
     }
 

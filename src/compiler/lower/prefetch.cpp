@@ -149,6 +149,23 @@ std::vector<Streams> plan_prefetches(KernelWriter& writer, const Group& group, c
     return Planner(writer, group, layout).run(step);
 }
 
+void prefetch_below(KernelWriter& writer, StageId id, Expr value, Syms point, size_t axis) {
+    constexpr int64_t kRowsAhead = 12;
+    constexpr size_t kMostReads = 4;
+    Pipeline& pipeline = writer.pipeline;
+    point[axis] = point[axis] + kRowsAhead;
+    std::vector<Access> accesses = accesses_in(pipeline, {at_point(pipeline, pipeline.stage(id), value, point)});
+    if (accesses.size() > kMostReads) return;
+    accesses.push_back({pipeline.read(id, point)});
+    for (const Access& access : accesses) {
+        const graph::Node& read = pipeline[access.read];
+        const Sym offset = writer.storage_of(read.stage()).offset(pipeline.syms(read.operands));
+        if (!access.ranges.empty() || !pipeline.algebra.is_exact(offset.expr)) continue;
+        writer.builder.emit(
+            {.op = Op::Prefetch, .immediate = writer.buffer_of(read.stage()), .operands = {writer.offset(offset)}}, {});
+    }
+}
+
 void write_prefetches(KernelWriter& writer, const Streams& streams, Sym pass, Sym vector) {
     for (const Stream& stream : streams) {
         const int64_t line = kLineBytes / bytes_of(writer.pipeline.stage(stream.stage).type);

@@ -41,7 +41,10 @@ class Shaper {
                 if (axis != row_ && box_[axis].extent().number() == draft_block[axis])
                     loops_.block[axis] = draft_block[axis];
             }
-            if (block_size(loops_) <= kMostUnrolledPlanes) unroll_planes();
+            if (block_size(loops_) <= kMostUnrolledPlanes) {
+                std::fill(loops_.block.begin(), loops_.block.end(), 1);
+                unroll_planes();
+            }
             machine_.is_gpu ? shape_thread(*row_) : shape_vectors(*row_);
         }
         return loops_;
@@ -96,12 +99,14 @@ class Shaper {
         for (size_t axis = stage_.rank; axis-- > 0;) {
             const int64_t count = box_[axis].extent().number().value_or(0);
             if (axis == row_ || count < 1 || unrolled * count > kMostUnrolledPlanes) continue;
+            if (axis < row_ && shares_loads_along(axis)) continue;  // A product has better uses for its registers.
             loops_.block[axis] = static_cast<int>(count);
             unrolled *= count;
         }
         for (size_t axis = stage_.rank; axis-- > 0;) {
             const int64_t count = box_[axis].extent().number().value_or(0);
-            if (axis != row_ && loops_.block[axis] == 1 && count > 1 && count <= 16)
+            if (axis != row_ && loops_.block[axis] == 1 && count > 1 && count <= 16 &&
+                !(work_.nodes < 12 && shares_loads_along(axis)))
                 try_block(axis, static_cast<int>(count), 0.4);
         }
     }

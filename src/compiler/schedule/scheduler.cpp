@@ -18,6 +18,7 @@ namespace {
 constexpr double kNever = 1e300;
 constexpr int kDeepestInlining = 48;
 constexpr size_t kMostMembers = 32;
+constexpr double kSmallestTile = 1024;  // On the CPU, in elements of the head.
 constexpr double kMostNodes = 2500;
 
 /// A stored stage, as one group computes it.
@@ -175,7 +176,9 @@ class Scheduler {
 
     /// Work in a group with few tiles leaves the machine idle, where the stage by itself would not.
     double idleness(const Draft& draft, StageId id) {
-        const double tiles = draft.tiles * draft.group.threads / machine_.threads;
+        // A CPU group's tiles are cut again, once its work is known.
+        const double tiles = machine_.is_gpu ? draft.tiles * draft.group.threads / machine_.threads
+                                             : std::max(draft.readers[0].points / 256, 1.0);
         const double own_tiles = points_of(id) * work_[id].cost / (machine_.is_gpu ? 4096 : 1e5);
         return std::max(1.0, std::min(machine_.busy_tiles, own_tiles) / tiles);
     }
@@ -202,7 +205,8 @@ class Scheduler {
         const double bytes = held * bytes_of(pipeline_.stage(id).type);
         // On the CPU, ring buffers and narrower tiles will shrink it.
         const auto room = static_cast<double>(machine_.local_bytes);
-        if (machine_.is_gpu ? draft.bytes + bytes * 1.05 + bundle::kSharedAlignment > room : bytes > 128 * room)
+        if (machine_.is_gpu ? draft.bytes + bytes * 1.05 + bundle::kSharedAlignment > room
+                            : bytes > room * std::max(draft.readers[0].points / draft.tiles / kSmallestTile, 1.0))
             return {};
         kept.points = points * draft.tiles;
         kept.nodes = static_cast<double>(work_[id].nodes) * block_size(kept.loops);

@@ -222,7 +222,7 @@ Group draft_group(Pipeline& pipeline, const Machine& machine, StageId head, doub
     Group group{shape_loops(pipeline, machine, head, pipeline.stage(head)),
                 std::vector<int64_t>(pipeline.stage(head).rank)};
     machine.is_gpu ? tile_for_gpu(pipeline, machine, group)
-                   : tile_for_cpu(pipeline, machine, group, cost, {.least_rows = 128, .rows = 128, .columns = 1024});
+                   : tile_for_cpu(pipeline, machine, group, cost, {.least_rows = 128, .rows = 128});
     return group;
 }
 
