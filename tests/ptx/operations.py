@@ -187,7 +187,34 @@ def loops():
     return Program(source, {"a": values}, {"dst": ["carried", "atomic", "guarded"]})
 
 
+def dot_products(name):
+    """Weighted sums of neighbours, with weights on both sides of what fits a byte."""
+    weights = [
+        (1, 2, 3, 4, 5),
+        (1, 1, 1, 1, 1),
+        (-128, 127, -1, 9, -7),
+        (255, 200, -3, 128, 2),
+        (3, 256, 5, -129, 7, 9),
+    ]
+    sums = [
+        f"i64(({kind}(t) + "
+        + " + ".join(f"{kind}(a[t * 8 + {k + first}]) * {kind}(i32({weight}))" for k, weight in enumerate(row))
+        + f" - {kind}(a[t * 8 + 7])) >> 1)"
+        for kind in ("u8", "u16", "i32")
+        for first, row in enumerate(weights)
+    ]
+    stores = "\n".join(f"dst[{row}, t] = {text};" for row, text in enumerate(sums))
+    source = f"""kernel dots(a: {name}[528]) -> (dst: i64[{len(sums)}, 64]) grid(1) group(64) {{
+        let t = local_id.x;
+        {stores}
+    }}"""
+    return Program(
+        source, {"a": np.random.default_rng(0).integers(0, 1 << 16, 528).astype(dtype_of(name))}, {"dst": sums}
+    )
+
+
 PROGRAMS = {
+    **{f"dots_{name}": dot_products(name) for name in ("i8", "u8", "i16", "u16")},
     "loops": loops(),
     **{f"arithmetic_{name}": arithmetic(name) for name in TYPES},
     **{f"wide_{name}": wide_accesses(name) for name in TYPES},

@@ -23,6 +23,12 @@ std::optional<ir::Term> formula(Op op, ir::Term a, ir::Term b) {
 }  // namespace
 
 void expand_maths(ir::Kernel& kernel, FunctionRef<bool(Op, Type)> is_native) {
+    const auto may_expand = [&](const ir::Instruction& instruction) {
+        if (instruction.op != Op::Rem && (instruction.op < Op::Exp || instruction.op > Op::Atan2)) return false;
+        const Type type = kernel.type_of(instruction.result());
+        return is_float(type) && !is_native(instruction.op, type);
+    };
+    if (!ir::any_instruction(kernel, may_expand)) return;
     ir::rewrite(kernel,
                 [&](ir::Rewriter& rewriter, const ir::Instruction& instruction,
                     const ir::Values& operands) -> std::optional<ir::Values> {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 namespace weft::passes {
 namespace {
@@ -171,15 +172,15 @@ bool Prover::search(const LinearForm& form, int depth, int& steps_left) const {
     if (known.high < 0 || depth == 0) return false;
     for (auto term = form.terms().rbegin(); term != form.terms().rend(); ++term) {
         const std::vector<LinearForm>& constraints = known_[term->atom].constraints;
-        for (auto constraint = constraints.rbegin(); constraint != constraints.rend(); ++constraint) {
-            const int64_t scale = constraint->scale_of(term->atom);
+        for (const LinearForm& constraint : std::views::reverse(constraints)) {
+            const int64_t scale = constraint.scale_of(term->atom);
             if ((scale > 0) != (term->scale > 0)) continue;
             if (--steps_left < 0) return false;
             const int64_t shared = std::gcd(scale, term->scale);
             const int64_t times = std::abs(scale) / shared;
             // A whole number above -1 is not negative.
             const auto rest =
-                plus(LinearForm::combine(times, form, -std::abs(term->scale) / shared, *constraint), times - 1);
+                plus(LinearForm::combine(times, form, -std::abs(term->scale) / shared, constraint), times - 1);
             if (rest && search(*rest, depth - 1, steps_left)) return true;
         }
         if (search_both_operands(form, *term, depth, steps_left)) return true;

@@ -17,6 +17,7 @@ struct Operand {
     ir::Facts facts;
     std::optional<Scalar> constant;
     std::string unwrapped;  ///< If not empty, a register with the same low bits that took less work.
+    std::string word;       ///< For a narrow element of a wide load, the register that it came in.
 
     const std::string& low_bits() const { return unwrapped.empty() ? text : unwrapped; }
 };

@@ -12,14 +12,13 @@ Operand between_integers(Assembler& out, Type type, bool plain, const Operand& f
         if (from_wide) return {from.text, type};
         return out.value(type, "cvt.{0}64.{0}32 {1}", is_signed(from.type) ? 's' : 'u', from);
     }
-    const Operand word = from_wide ? out.value(type, "cvt.u32.u64 {}", from) : Operand{from.text, type};
+    Operand word = from_wide ? out.value(type, "cvt.u32.u64 {}", from) : Operand{from.text, type};
     if (plain || ir::limits_of(type).contains(ir::limits_of(from.type))) return word;
     return out.wrapped(!from_wide && bits_of(type) <= bits_of(from.type) ? Operand{from.low_bits(), type} : word);
 }
 
 Operand float_to_integer(Assembler& out, Type type, bool plain, const Operand& from) {
-    const Operand result =
-        out.value(type, "cvt.rzi.{}.{} {}", arithmetic_suffix(type), arithmetic_suffix(from.type), from);
+    Operand result = out.value(type, "cvt.rzi.{}.{} {}", arithmetic_suffix(type), arithmetic_suffix(from.type), from);
     // `cvt` turns a NaN into 0 only between 32-bit types.
     if (plain || (bits_of(type) == 32 && from.type == Type::F32)) return result;
     return emit_select(out, emit_arithmetic(out, Op::IsNan, false, {&from, 1}), out.constant({type, 0}), result);

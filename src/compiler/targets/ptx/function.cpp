@@ -5,6 +5,7 @@
 
 #include "compiler/targets/ptx/arithmetic.h"
 #include "compiler/targets/ptx/casts.h"
+#include "compiler/targets/ptx/dot_products.h"
 #include "compiler/targets/ptx/memory.h"
 #include "compiler/targets/ptx/subgroups.h"
 #include "support/check.h"
@@ -22,6 +23,7 @@ class FunctionPrinter {
     FunctionPrinter(const ir::Kernel& kernel, const Target& target, Module& module)
         : kernel_(kernel),
           facts_(ir::analyse(kernel)),
+          dots_(find_dot_products(kernel)),
           out_(kernel, target),
           frame_(out_, facts_, module),
           values_(kernel.types.size()),
@@ -92,6 +94,10 @@ class FunctionPrinter {
         if (is_access(instruction.op)) return emit_access(instruction);
         WEFT_CHECK(instruction.results.size() == 1);
         const Value result = instruction.result();
+        if (dots_.replaced[result]) return;
+        if (const auto sum = dots_.by_result.find(result); sum != dots_.by_result.end()) {
+            return bind(result, emit_dot_product(out_, kernel_.type_of(result), sum->second, values_));
+        }
         if (instruction.op == Op::Add && kernel_.type_of(result) == Type::Index && is_plain(instruction) &&
             fits_displacement(instruction.operands[1])) {
             displaced_[result] = &instruction;
@@ -236,6 +242,7 @@ class FunctionPrinter {
 
     const ir::Kernel& kernel_;
     const std::vector<ir::Facts> facts_;
+    const DotProducts dots_;
     Assembler out_;
     Frame frame_;
     Operands values_;

@@ -45,7 +45,9 @@ Operand extract(Assembler& out, const Operand& word, Type type, unsigned first_b
     unsigned selector = 0;
     for (unsigned byte = 0; byte < 4; ++byte)
         selector |= (first_byte + byte <= last_byte ? first_byte + byte : fill) << (4 * byte);
-    return out.value(type, "prmt.b32 {}, 0, {:#06x}", word, selector);
+    Operand element = out.value(type, "prmt.b32 {}, 0, {:#06x}", word, selector);
+    element.word = word.text;
+    return element;
 }
 
 void unpack(Assembler& out, const Operand& word, Type type, Operands& values) {

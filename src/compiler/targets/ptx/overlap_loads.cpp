@@ -1,6 +1,7 @@
 #include "compiler/targets/ptx/overlap_loads.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 #include "compiler/ir/rewriter.h"
@@ -132,10 +133,12 @@ void raise_loads(const ir::Kernel& kernel, Region& body) {
             late.insert(instruction.results.begin(), instruction.results.end());
     }
     std::unordered_set<Value> early;
-    for (auto at = body.body.rbegin(); at != body.body.rend(); ++at) {
-        if (!any_in(at->results, early) && (!is_input_load(kernel, *at) || any_in(at->results, late))) continue;
-        early.insert(at->results.begin(), at->results.end());
-        early.insert(at->operands.begin(), at->operands.end());
+    for (const Instruction& instruction : std::views::reverse(body.body)) {
+        if (!any_in(instruction.results, early) &&
+            (!is_input_load(kernel, instruction) || any_in(instruction.results, late)))
+            continue;
+        early.insert(instruction.results.begin(), instruction.results.end());
+        early.insert(instruction.operands.begin(), instruction.operands.end());
     }
     std::stable_partition(body.body.begin(), body.body.end(),
                           [&](const Instruction& instruction) { return any_in(instruction.results, early); });
