@@ -146,6 +146,13 @@ Result<bundle::Entry> compile_entry(const graph::Program& program, const graph::
     return with_rendered_errors(program.sources, [&] { return make_entry(program, entry, options); });
 }
 
+Result<std::vector<lower::Lowered>> lower_variants(const graph::Entry& entry, const CompileOptions& options) {
+    std::vector<lower::Lowered> variants;
+    for (const Order& order : list_orders(entry, options))
+        variants.push_back(WEFT_TRY(lower_entry(entry, options, order)));
+    return variants;
+}
+
 Result<std::string> list_entry(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options,
                                Listing listing) {
     return with_rendered_errors(program.sources, [&] { return make_listing(program, entry, options, listing); });

@@ -16,3 +16,10 @@ Lowered lower(Pipeline& pipeline, const Machine& machine, const Schedule& schedu
               const ShapeProfile& profile, bool unchecked);
 
 }  // namespace weft::lower
+
+namespace weft {
+
+/// The variants that `compile_entry` would make, before any target has seen them. It may also throw its `Error`.
+Result<std::vector<lower::Lowered>> lower_variants(const graph::Entry& entry, const CompileOptions& options);
+
+}  // namespace weft

@@ -1,0 +1,3 @@
+add_executable(weft_run_lowered run_lowered.cpp)
+target_compile_options(weft_run_lowered PRIVATE -O0)
+target_link_libraries(weft_run_lowered PRIVATE weft_compiler weft_interpreter weft_arrays)

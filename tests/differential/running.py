@@ -1,0 +1,51 @@
+"""The ways to run a program: on a device, or as lowered kernels in the interpreter, which checks every access."""
+
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+LOWERED = ("lowered cpu:x86-64-v2", "lowered cpu:x86-64-v4", "lowered cuda", "lowered vulkan")
+
+
+class RunError(Exception):
+    def __init__(self, status, message):
+        super().__init__(f"exit {status}: {message}")
+        self.status = status
+
+
+@dataclass
+class Bench:
+    """A build, and a folder to work in."""
+
+    build: Path
+    folder: Path
+    timeout: float = 120
+
+    def run(self, runner, source, inputs, outputs, flags=(), schedule=""):
+        """`runner` is a device, "cpu LEVEL", or "lowered TARGET". The entry is `main`, the last of the source."""
+        (self.folder / "program.weft").write_text(source)
+        words = ["program.weft", *flags]
+        if schedule:
+            (self.folder / "schedule.txt").write_text(schedule)
+            words += ["--schedule", "schedule.txt"]
+        for name, value in inputs.items():
+            if isinstance(value, np.ndarray):
+                np.save(self.folder / f"in_{name}.npy", value)
+            words.append(f"{name}=in_{name}.npy" if isinstance(value, np.ndarray) else f"{name}={value}")
+        words += [f"{name}=out_{name}.npy" for name in outputs]
+
+        kind, _, detail = runner.partition(" ")
+        environment = os.environ | {"WEFT_CACHE": "0"} | ({"WEFT_CPU_LEVEL": detail} if kind == "cpu" and detail else {})
+        if kind == "lowered":
+            command = [self.build / "bin" / "weft_run_lowered", *words, "--target", detail]
+        else:
+            command = [self.build / "bin" / "weft", "run", *words, "--entry", "main", "--device", kind]
+        done = subprocess.run(
+            command, cwd=self.folder, env=environment, capture_output=True, text=True, timeout=self.timeout, check=False
+        )
+        if done.returncode != 0:
+            raise RunError(done.returncode, done.stderr)
+        return {name: np.load(self.folder / f"out_{name}.npy") for name in outputs}
