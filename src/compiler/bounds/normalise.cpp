@@ -79,9 +79,10 @@ class Normaliser {
     }
 
     /// Sibling reductions over one range get one variable, so that what they share is seen to be the same.
-    graph::Range bind_range(const graph::Range& range) {
-        const Expr begin = subscript(range.begin).expr;
-        const Expr end = subscript(range.end).expr;
+    /// The run's checks see only the ranges around an access, so the ends of any other wrap as values do.
+    graph::Range bind_range(const graph::Range& range, bool is_checked) {
+        const Expr begin = (is_checked ? subscript(range.begin) : pipeline_.sym(value(range.begin))).expr;
+        const Expr end = (is_checked ? subscript(range.end) : pipeline_.sym(value(range.end))).expr;
         const int64_t low = std::max<int64_t>(algebra_.range(begin).low, INT32_MIN);
         const int64_t high = std::min<int64_t>(algebra_.range(end).high, INT32_MAX) - 1;
         const auto [at, added] = shared_variables_.try_emplace({depth_++, begin, end});
@@ -96,7 +97,7 @@ class Normaliser {
         if (stage.kind != StageKind::Pure && stage.kind != StageKind::Update) return;
         for (Expr& variable : stage.variables)
             variable = bind(variable, algebra_.variable(entry_.exprs.name_of(variable)));
-        for (graph::Range& loop : stage.loops) loop = bind_range(loop);
+        for (graph::Range& loop : stage.loops) loop = bind_range(loop, true);
         for (Expr& place : stage.site) place = subscript(place).expr;
         stage.value = value(stage.value);
         depth_ = 0;
@@ -179,7 +180,7 @@ class Normaliser {
         }
         if (node.op == Op::Reduce) {
             std::vector<graph::Range> ranges = node.ranges();
-            for (graph::Range& range : ranges) range = bind_range(range);
+            for (graph::Range& range : ranges) range = bind_range(range, entry_.exprs.reads(operands[0]));
             const Expr term = value(operands[0]);
             depth_ -= static_cast<Expr>(ranges.size());
             return values_[expr] = entry_.exprs.reduce(node.reduction(), term, ranges, node.location);
@@ -214,11 +215,19 @@ class Normaliser {
         if (node.type == Type::I32 && (is_arithmetic || is_choice)) {
             ExprList operands = node.operands;
             for (Expr& operand : operands)
-                operand = entry_.exprs.type_of(operand) == Type::Bool ? value(operand) : subscript(operand).expr;
+                operand = entry_.exprs.type_of(operand) == Type::Bool ? condition(operand) : subscript(operand).expr;
             const Sym lifted = pipeline_.sym(algebra_.op(node.op, operands));
             if (is_choice || is_tame(lifted)) result = lifted;
         }
         return subscripts_[expr] = result;
+    }
+
+    /// In a subscript, a test of position is exact too, so that it can narrow what it selects.
+    Expr condition(Expr expr) {
+        const Node& node = entry_.exprs[expr];
+        if (!is_comparison(node.op) || entry_.exprs.type_of(node.operands[0]) != Type::I32 || entry_.exprs.reads(expr))
+            return value(expr);
+        return algebra_.op(node.op, {subscript(node.operands[0]).expr, subscript(node.operands[1]).expr});
     }
 
     /// A signature expression, which never wraps.

@@ -177,7 +177,7 @@ class Inference {
             oblige_fits(read.operands[axis], access, used.conditions, spans);
         }
         for (const graph::Range& range : access.ranges) {
-            for (const Expr end : {range.begin, range.end}) oblige_fits(end, access, used.conditions, spans);
+            for (const Expr end : {range.begin, range.end}) oblige_fits(end, access, reader.conditions, spans);
         }
         return used;
     }
@@ -199,7 +199,12 @@ class Inference {
             }
         }
         for (const index::Term& term : algebra_.linear(expr).terms) {
-            for (const Expr operand : pipeline_[term.atom].operands) {
+            ExprList operands = pipeline_[term.atom].operands;
+            if (pipeline_[term.atom].op == Op::Select) {
+                const ExprList& compared = pipeline_[operands[0]].operands;
+                operands.insert(operands.end(), compared.begin(), compared.end());
+            }
+            for (const Expr operand : operands) {
                 if (pipeline_[operand].type == Type::Index) oblige_fits(operand, access, conditions, spans);
             }
         }

@@ -205,6 +205,14 @@ Sym select(Expr condition, Sym a, Sym b) {
 
 bool proves_at_most(Sym a, Sym b) { return a == b || a.algebra->upper_bound(a - b) <= 0; }
 
+bool is_negation(Algebra& algebra, Expr a, Expr b) {
+    const Linear& first = algebra.linear(a);
+    const Linear& second = algebra.linear(b);
+    const auto cancel = [](const Term& x, const Term& y) { return x.atom == y.atom && x.factor == -y.factor; };
+    return !first.terms.empty() && first.constant == -second.constant &&
+           std::ranges::equal(first.terms, second.terms, cancel);
+}
+
 Expr at_most(Sym a, Sym b) {
     if (proves_at_most(a, b)) return a.algebra->boolean(true);
     if (proves_at_most(b + 1, a)) return a.algebra->boolean(false);

@@ -80,6 +80,9 @@ Expr at_most(Sym a, Sym b);
 /// Whether `a <= b` can be shown to hold always.
 bool proves_at_most(Sym a, Sym b);
 
+/// Whether two `index` expressions sum to 0, as the operands of the `max` that stands for `abs` do.
+bool is_negation(Algebra& algebra, Expr a, Expr b);
+
 int64_t floor_div(int64_t a, int64_t b);
 
 class Algebra {

@@ -79,8 +79,12 @@ Interval of_binary(const Node& node, Interval a, Interval b) {
         case Op::And:
         case Op::Or:
         case Op::Xor: return bitwise(node.op, a, b);
-        case Op::Shl:
-        case Op::Shr: return shifted(node.op, a, b, bits_of(node.type));
+        case Op::Shr:
+            // The top bits of a 64-bit hash.
+            if (node.type != Type::Index && b.low > 0 && b.high < 64 && (is_unknown(a.low) || is_unknown(a.high)))
+                return hull({a.low >> b.low, node.type == Type::U64 ? a.high >> (b.low - 1) : a.high >> b.low}, {0, 0});
+            [[fallthrough]];
+        case Op::Shl: return shifted(node.op, a, b, bits_of(node.type));
         default: return {};
     }
 }
@@ -126,7 +130,7 @@ class Prover {
         for (const Term& term : form.terms)
             plain = plain + algebra_.range(term.atom) * Interval{term.factor, term.factor};
         const Term* chosen = choose(form);
-        if (chosen == nullptr || form.terms.size() < 2 || --budget_ < 0) return plain.high;
+        if (chosen == nullptr || form.terms.size() < 2 || --budget_ < 0 || !is_modest(*chosen)) return plain.high;
         return std::min(plain.high, open(form, *chosen));
     }
 
@@ -155,6 +159,16 @@ class Prover {
             }
         }
         return chosen;
+    }
+
+    /// Opening any other atom could overflow.
+    bool is_modest(const Term& term) const {
+        const ExprList& operands = algebra_.exprs[term.atom].operands;
+        return std::all_of(operands.end() - 2, operands.end(), [&](Expr operand) {
+            const Linear& form = algebra_.linear(operand);
+            const auto is_small = [](const Term& inner) { return std::abs(inner.factor) <= kSmall * kSmall; };
+            return std::abs(form.constant) <= kSmall * kSmall && std::ranges::all_of(form.terms, is_small);
+        });
     }
 
     int64_t divisor_of(const Node& node) const { return Sym{&algebra_, node.operands[1]}.number().value_or(0); }
@@ -203,9 +217,10 @@ Interval Algebra::range(Expr expr) {
     const Type type = exprs.type_of(expr);
     const Interval computed = compute_range(expr);
     // A 64-bit value with an unknown end may have wrapped.
+    const Op op = exprs[expr].op;
+    const bool may_wrap = type != Type::Index && (op <= Op::Mul || op == Op::Shl || op == Op::Reduce);
     const bool wraps =
-        !computed.within(Interval::of(type)) ||
-        (type != Type::Index && exprs[expr].op <= Op::Mul && (is_unknown(computed.low) || is_unknown(computed.high)));
+        !computed.within(Interval::of(type)) || (may_wrap && (is_unknown(computed.low) || is_unknown(computed.high)));
     return ranges_[expr] = wraps ? Interval::of(type) : computed;
 }
 
@@ -232,7 +247,10 @@ Interval Algebra::compute_range(Expr expr) {
         default: break;
     }
     if (!is_scalar(node.op) || operands.size() != 2) return {};
-    return of_binary(node, range(operands[0]), range(operands[1]));
+    const Interval result = of_binary(node, range(operands[0]), range(operands[1]));
+    if (node.op == Op::Max && node.type == Type::Index && is_negation(*this, operands[0], operands[1]))
+        return {std::max<int64_t>(result.low, 0), result.high};
+    return result;
 }
 
 int64_t Algebra::upper_bound(Sym value) {

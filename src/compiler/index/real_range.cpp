@@ -11,10 +11,10 @@ RealRange rounded(RealRange range, Type type, bool correctly_rounded) {
     const double slack = is_half(type) ? 0x1p-7 : 0x1p-21;
     const double whole_limit = is_half(type) ? 0x1p8 : 0x1p24;
     const auto widen = [&](double end, double direction) {
+        if (std::isinf(end)) return end;
         if (correctly_rounded && end == std::floor(end) && std::fabs(end) <= whole_limit) return end;
         return Scalar::of_float(type, end + direction * std::fabs(end) * slack).as_float();
     };
-    if (!std::isfinite(range.low) || !std::isfinite(range.high)) return {};
     return {widen(range.low, -1), widen(range.high, 1), range.may_be_nan};
 }
 
@@ -40,7 +40,7 @@ RealRange of_corners(const graph::Node& node, RealRange a, RealRange b) {
         for (const double right : {b.low, b.high}) {
             const Scalar operands[] = {Scalar::of_float(Type::F64, left), Scalar::of_float(Type::F64, right)};
             const double corner = evaluate(node.op, Type::F64, operands).as_float();
-            if (std::isnan(corner)) return {};
+            if (!std::isfinite(corner)) return {};
             result = hull(result, {corner, corner, false});
         }
     }

@@ -1,98 +1,24 @@
 #include "compiler/index/spans.h"
 
 #include <algorithm>
-#include <cmath>
+
+#include "compiler/index/span_arithmetic.h"
 
 namespace weft::index {
 namespace {
 
 using graph::Node;
-using End = std::optional<Sym>;
+using graph::Reduction;
 
-template <typename Combine>
-End both(const End& a, const End& b, Combine combine) {
-    return a && b ? End(combine(*a, *b)) : std::nullopt;
-}
-
-template <typename Combine>
-End either(const End& a, const End& b, Combine combine) {
-    return a && b ? End(combine(*a, *b)) : a ? a : b;
-}
-
-Span point(Sym value) { return {value, value}; }
-bool is_point(const Span& span) { return span.low && span.low == span.high; }
-bool is_at_least(const Span& span, int64_t limit) {
-    return span.low && proves_at_most(span.low->algebra->number(limit), *span.low);
-}
-
-Span operator+(const Span& a, const Span& b) {
-    const auto add = [](Sym x, Sym y) { return x + y; };
-    return {both(a.low, b.low, add), both(a.high, b.high, add)};
-}
-
-Span scaled(const Span& span, int64_t factor) {
-    const auto scale = [&](const End& end) { return end ? End(*end * factor) : std::nullopt; };
-    return factor < 0 ? Span{scale(span.high), scale(span.low)} : Span{scale(span.low), scale(span.high)};
-}
-
-/// For an operation that is monotonic in each operand.
-Span corners(Op op, const Span& a, const Span& b) {
-    if (!a.low || !a.high || !b.low || !b.high) return {};
-    Algebra& algebra = *a.low->algebra;
-    const auto at = [&](Sym x, Sym y) { return Sym{&algebra, algebra.op(op, {x.expr, y.expr})}; };
-    if (is_point(b) && is_at_least(b, 0)) return {at(*a.low, *b.low), at(*a.high, *b.low)};
-    if (op == Op::Mul && is_point(a) && is_at_least(a, 0)) return {at(*a.low, *b.low), at(*a.low, *b.high)};
-    return hull(hull(point(at(*a.low, *b.low)), point(at(*a.low, *b.high))),
-                hull(point(at(*a.high, *b.low)), point(at(*a.high, *b.high))));
-}
-
-Span quotient(const Span& a, const Span& b) {
-    if (is_point(b) && is_at_least(b, 0)) {
-        const auto divide = [](Sym x, Sym y) { return x / y; };
-        return {both(a.low, b.low, divide), both(a.high, b.low, divide)};
-    }
-    if (is_point(b) || is_at_least(b, 1)) return corners(Op::Div, a, b);
-    return hull(a, scaled(a, -1));
-}
-
-Span remainder(Algebra& algebra, const Span& a, const Span& b) {
-    const Sym zero = algebra.number(0);
-    Span span = hull(point(zero), b + Span{zero + 1, zero - 1});
-    // The dividend counts only where it does not move with a variable: the bounds of a tile stay simple.
-    if (is_at_least(a, 0) && a.high && algebra.variables_of(a.high->expr).empty()) {
-        span.high = either(span.high, End(max(*a.high, zero)), min);
-    }
-    return span;
-}
+constexpr int64_t kHuge = int64_t{1} << 60;
 
 Span of_interval(Algebra& algebra, Interval range, Type type) {
     // The limits of a 32-bit type are no help, and saying so gives the better message.
     const Interval limits = bits_of(type) < 32 ? Interval{} : Interval::of(type == Type::Index ? Type::I32 : type);
-    return {range.low > limits.low || range.low == 0 ? End(algebra.number(range.low)) : std::nullopt,
-            range.high < limits.high ? End(algebra.number(range.high)) : std::nullopt};
-}
-
-/// What is left of an exact span once the value has wrapped to `type`.
-Span wrapped(Algebra& algebra, const Span& exact, Type type) {
-    if (!exact.low || !exact.high) return {};
-    // For the 64-bit types any limits do that are far from i32's and safe to compute with.
-    const Interval limits =
-        bits_of(type) < 64 ? Interval::of(type) : Interval{is_signed(type) ? -(1LL << 61) : 0, 1LL << 61};
-    const Sym low = algebra.number(limits.low);
-    const Sym high = algebra.number(limits.high);
-    const Expr fits = algebra.op(Op::And, {at_most(low, *exact.low), at_most(*exact.high, high)});
-    if (fits == algebra.boolean(false)) return {};
-    return {select(fits, *exact.low, low), select(fits, *exact.high, high)};
-}
-
-/// Rounding to f32 moves no whole number up to 2^24, and no i32 by more than 128.
-Span rounded(const Span& span) {
-    const auto widen = [](const End& end, int64_t direction) -> End {
-        if (!end) return std::nullopt;
-        return select(at_most(max(*end, -*end), end->algebra->number(1 << 24)), *end,
-                      *end + max(*end, -*end) / (1 << 20) * direction);
+    const auto end = [&](int64_t value, bool helps) {
+        return helps && value > -kHuge && value < kHuge ? End(algebra.number(value)) : std::nullopt;
     };
-    return {widen(span.low, -1), widen(span.high, 1)};
+    return {end(range.low, range.low > limits.low || range.low == 0), end(range.high, range.high < limits.high)};
 }
 
 /// Writes x as k * (x / k) + x % k wherever x % k stands beside it, so that `x - x % 2` is never negative.
@@ -110,9 +36,61 @@ Linear separate_remainders(Algebra& algebra, const Linear& form) {
     return result;
 }
 
-}  // namespace
+/// Writes `e - e / k * k` as `e % k`.
+Linear join_quotients(Algebra& algebra, Linear form) {
+    for (const Term& term : std::vector(form.terms)) {
+        const Node& node = algebra.exprs[term.atom];
+        const int64_t divisor = node.op == Op::Div ? Sym{&algebra, node.operands[1]}.number().value_or(0) : 0;
+        if (divisor <= 0 || term.factor % divisor != 0) continue;
+        const Sym dividend{&algebra, node.operands[0]};
+        Linear joined = form;
+        joined.add({{term}}, -1);
+        joined.add((dividend - dividend % divisor).linear(), term.factor / divisor);
+        if (joined.terms.size() < form.terms.size()) form = std::move(joined);
+    }
+    return form;
+}
 
-Span hull(const Span& a, const Span& b) { return {both(a.low, b.low, min), both(a.high, b.high, max)}; }
+/// How much `value` can change when `variable` grows by 1.
+std::optional<Interval> slope_of(Sym value, Expr variable, int& budget) {
+    constexpr int64_t kSteepest = 1 << 20;
+    Algebra& algebra = *value.algebra;
+    Interval total = {0, 0};
+    for (const Term& term : value.linear().terms) {
+        if (!algebra.depends_on(term.atom, variable)) continue;
+        const Node& node = algebra.exprs[term.atom];
+        const auto of_operand = [&](size_t i) { return slope_of({&algebra, node.operands[i]}, variable, budget); };
+        if (--budget < 0 || std::abs(term.factor) > kSteepest) return std::nullopt;
+        std::optional<Interval> slope;
+        if (node.op == Op::Variable) {
+            slope = {1, 1};
+        } else if (node.op == Op::Min || node.op == Op::Max) {
+            const auto first = of_operand(0);
+            const auto second = of_operand(1);
+            if (first && second) slope = {std::min(first->low, second->low), std::max(first->high, second->high)};
+        } else if (node.op == Op::Div) {
+            const int64_t divisor = Sym{&algebra, node.operands[1]}.number().value_or(0);
+            if (const auto inner = divisor > 0 ? of_operand(0) : std::nullopt)
+                slope = {floor_div(inner->low, divisor), -floor_div(-inner->high, divisor)};
+        }
+        if (!slope || !slope->within({-kSteepest, kSteepest})) return std::nullopt;
+        total.low += term.factor * (term.factor > 0 ? slope->low : slope->high);
+        total.high += term.factor * (term.factor > 0 ? slope->high : slope->low);
+    }
+    return total;
+}
+
+/// Narrows the span of `value` where `slack` is known not to be negative: in `select(x < 0, -x, x)`, both arms.
+Span given(Sym slack, Sym value, Span span) {
+    Algebra& algebra = *value.algebra;
+    const auto is_plain = [&](Sym end) { return algebra.is_exact(end.expr) && algebra.variables_of(end.expr).empty(); };
+    if (is_plain(value)) return span;
+    if (is_plain(value - slack)) span.low = either(span.low, End(value - slack), max);
+    if (is_plain(value + slack)) span.high = either(span.high, End(value + slack), min);
+    return span;
+}
+
+}  // namespace
 
 Spans::Spans(Algebra& algebra, const ExprList& variables, const Box& box) : algebra_(algebra) {
     for (size_t i = 0; i < variables.size(); ++i) bind(variables[i], {box[i].low, box[i].high});
@@ -137,9 +115,9 @@ Span Spans::of(Expr expr) {
     const Node& node = algebra_.exprs[expr];
     Span span;
     if (node.type != Type::Index) {
-        span = is_float(node.type) ? of_float(node) : of_value(expr);
+        span = of_value(expr);
     } else if (algebra_.linear(expr).factor_of(expr) == 0) {
-        span = of_sum(algebra_.linear(expr));
+        span = of_sum({&algebra_, expr});
     } else {
         span = node.op == Op::Variable ? point({&algebra_, expr}) : of_operation(node);
         const Span known = of_interval(algebra_, algebra_.range(expr), Type::Index);
@@ -148,17 +126,72 @@ Span Spans::of(Expr expr) {
     return memo_[expr] = span;
 }
 
-Span Spans::of_sum(const Linear& form) {
-    const Linear separated = separate_remainders(algebra_, form);
-    Span span = point(algebra_.number(separated.constant));
-    for (const Term& term : separated.terms) span = span + scaled(of(term.atom), term.factor);
+Span Spans::of_terms(const Linear& form) {
+    Span span = point(algebra_.number(form.constant));
+    for (const Term& term : form.terms) span = span + scaled(of(term.atom), term.factor);
     return span;
+}
+
+/// Terms that pull against each other, as in `x - x / 2` and `x - min(x, R)`, are bounded at a variable's two ends.
+std::optional<Span> Spans::of_monotonic(Sym sum) {
+    const std::vector<Term>& terms = sum.linear().terms;
+    for (const Expr variable : algebra_.variables_of(sum.expr)) {
+        const auto moves = [&](const Term& term) { return algebra_.depends_on(term.atom, variable); };
+        const Span ends = of(variable);
+        if (!ends.low || !ends.high || is_point(ends) || std::count_if(terms.begin(), terms.end(), moves) < 2) continue;
+        int budget = 32;
+        const auto slope = slope_of(sum, variable, budget);
+        if (!slope || (slope->low < 0 && slope->high > 0)) continue;
+        const auto at = [&](Sym value) {
+            Spans pinned(algebra_);
+            for (const auto& [other, span] : bound_) pinned.bind(other, other == variable ? point(value) : span);
+            return pinned.of(sum.expr);
+        };
+        const bool rises = slope->low >= 0;
+        return Span{at(rises ? *ends.low : *ends.high).low, at(rises ? *ends.high : *ends.low).high};
+    }
+    return std::nullopt;
+}
+
+Span Spans::of_sum(Sym sum) {
+    if (sum.linear().terms.size() < 2) return of_terms(sum.linear());
+    if (const auto span = of_monotonic(sum)) return *span;
+    const Span span = of_terms(join_quotients(algebra_, separate_remainders(algebra_, sum.linear())));
+    // `e - e / n * n` is `e % n`, except that a division by 0 gives 0.
+    for (const Term& term : sum.linear().terms) {
+        const Node& product = algebra_.exprs[term.atom];
+        for (size_t side = 0; product.op == Op::Mul && side < 2; ++side) {
+            const Node& division = algebra_.exprs[product.operands[side]];
+            const Sym divisor{&algebra_, product.operands[1 - side]};
+            if (division.op != Op::Div || division.operands[1] != divisor.expr || !is_point(of(divisor.expr))) continue;
+            const Sym dividend{&algebra_, division.operands[0]};
+            const Sym joined = sum + (dividend - dividend % divisor - Sym{&algebra_, term.atom}) * term.factor;
+            if (joined.linear().terms.size() >= sum.linear().terms.size()) continue;
+            return choose(at_most(algebra_.number(1), *of(divisor.expr).low), of(joined.expr), span);
+        }
+    }
+    return span;
+}
+
+Span Spans::of_select(const Node& node) {
+    const ExprList& operands = node.operands;
+    const Span condition = of(operands[0]);
+    if (is_point(condition))
+        return choose(at_most(algebra_.number(1), *condition.low), of(operands[1]), of(operands[2]));
+    const Node& test = algebra_.exprs[operands[0]];
+    if ((test.op != Op::Le && test.op != Op::Lt) || algebra_.exprs.type_of(test.operands[0]) != Type::Index)
+        return hull(of(operands[1]), of(operands[2]));
+    const Sym slack = algebra_.sym(test.operands[1]) - algebra_.sym(test.operands[0]) - (test.op == Op::Lt ? 1 : 0);
+    return hull(given(slack, algebra_.sym(operands[1]), of(operands[1])),
+                given(-slack - 1, algebra_.sym(operands[2]), of(operands[2])));
 }
 
 /// As if the operation could not wrap.
 Span Spans::of_operation(const Node& node) {
-    const Span a = of(node.operands[node.op == Op::Select || node.op == Op::If ? 1 : 0]);
-    const Span b = of(node.operands[node.op == Op::If ? 2 : node.operands.size() - 1]);
+    if (node.op == Op::Select) return of_select(node);
+    if (node.op == Op::If) return hull(of(node.operands[1]), of(node.operands[2]));
+    const Span a = of(node.operands[0]);
+    const Span b = of(node.operands.back());
     const bool is_shift = node.op == Op::Shl || node.op == Op::Shr;
     if (is_shift && !(is_point(b) || algebra_.range(node.operands[1]).within({0, bits_of(node.type) - 1}))) return {};
     if (node.op == Op::Cast) return a;
@@ -167,6 +200,7 @@ Span Spans::of_operation(const Node& node) {
     }
     switch (node.op) {
         case Op::Neg: return scaled(a, -1);
+        case Op::Not: return scaled(a, -1) + point(algebra_.number(-1));
         case Op::Abs: return {algebra_.number(0), hull(a, scaled(a, -1)).high};
         case Op::Add: return a + b;
         case Op::Sub: return a + scaled(b, -1);
@@ -177,22 +211,15 @@ Span Spans::of_operation(const Node& node) {
         case Op::CeilDiv: return scaled(quotient(scaled(a, -1), b), -1);
         case Op::Rem: return remainder(algebra_, a, b);
         case Op::Min: return {both(a.low, b.low, min), either(a.high, b.high, min)};
-        case Op::Max: return {either(a.low, b.low, max), both(a.high, b.high, max)};
-        case Op::If: return hull(a, b);
-        case Op::Select: {
-            const Span condition = of(node.operands[0]);
-            if (!is_point(condition)) return hull(a, b);
-            const auto choose = [&](Sym x, Sym y) { return select(at_most(algebra_.number(1), *condition.low), x, y); };
-            return {both(a.low, b.low, choose), both(a.high, b.high, choose)};
+        case Op::Max: {
+            const End low = either(a.low, b.low, max);
+            const bool is_magnitude =
+                node.type == Type::Index && is_negation(algebra_, node.operands[0], node.operands[1]);
+            return {is_magnitude ? either(low, End(algebra_.number(0)), max) : low, both(a.high, b.high, max)};
         }
-        case Op::And: {
-            // A mask that may turn out negative bounds nothing, and then fails the run's checks.
-            const Span& mask = is_at_least(b, 0) || is_point(b) ? b : a;
-            if (!mask.low || !mask.high) return {};
-            const Sym zero = algebra_.number(0);
-            const Expr usable = at_most(zero, *mask.low);
-            return {select(usable, zero, zero + INT32_MIN), select(usable, *mask.high, zero + INT32_MAX)};
-        }
+        case Op::And:
+        case Op::Or:
+        case Op::Xor: return bitwise(node.op, a, b, node.type);
         default: return {};
     }
 }
@@ -210,8 +237,50 @@ Span Spans::of_read(const Node& node) {
     return inner.of(known[stage.value]);
 }
 
+Span Spans::of_reduction(Expr expr) {
+    const Node& node = algebra_.exprs[expr];
+    const std::vector<graph::Range> ranges = node.ranges();
+    const Span zero = point(algebra_.number(0));
+    Span count = point(algebra_.number(1));
+    for (auto range = ranges.begin(); range != ranges.end(); ++range) {
+        const Span length = over((algebra_.sym(range->end) - algebra_.sym(range->begin)).expr, {ranges.begin(), range});
+        count = corners(Op::Mul, count, {either(length.low, zero.low, max), both(length.high, zero.high, max)});
+    }
+    if (!count.low || node.reduction() == Reduction::Product) return {};
+    const bool finds_index = node.reduction() >= Reduction::ArgMin;
+    const Span term = over(finds_index ? ranges[0].variable : node.operands[0], ranges);
+    if (node.reduction() == Reduction::Sum) return wrapped(algebra_, corners(Op::Mul, term, count), node.type);
+    const Span when_empty = finds_index ? hull(term, point(algebra_.number(-1))) : everything(algebra_, node.type);
+    return choose(at_most(algebra_.number(1), *count.low), term, when_empty);
+}
+
+Span Spans::of_integer(Expr expr) {
+    const Node& node = algebra_.exprs[expr];
+    if (node.op == Op::Read) return of_read(node);
+    if (node.type == Type::Bool) return {};
+    if (node.op == Op::Reduce) return of_reduction(expr);
+    if (node.op == Op::Cast && is_float(algebra_.exprs.type_of(node.operands[0]))) return of_float_cast(node);
+    if (node.op != Op::If && (!is_scalar(node.op) || node.op > Op::Cast)) return {};
+
+    const auto is_anything = [&](Expr value) {
+        return Interval::of(algebra_.exprs.type_of(value)).within(algebra_.range(value));
+    };
+    const Span span = of_operation(node);
+    const bool divides = node.op == Op::Div || node.op == Op::CeilDiv || node.op == Op::Shr;
+    if (divides && bits_of(node.type) == 64) {
+        const Span known = of_interval(algebra_, algebra_.range(expr), node.type);
+        return unless_marked(of(node.operands[0]), span,
+                             known.low && known.high ? known : everything(algebra_, node.type));
+    }
+    const bool was_index = node.op == Op::Cast && algebra_.exprs.type_of(node.operands[0]) == Type::Index;
+    const bool may_wrap = node.op <= Op::Mul || node.op == Op::Shl || (node.op == Op::Cast && !was_index) ||
+                          (divides && node.op != Op::Shr && algebra_.range(node.operands[1]).low < 0);
+    return may_wrap && is_anything(expr) ? wrapped(algebra_, span, node.type) : span;
+}
+
 Span Spans::of_value(Expr expr) {
     const Node& node = algebra_.exprs[expr];
+    if (node.op == Op::Const && is_integer(node.type) && !algebra_.range(expr).within({-kHuge, kHuge})) return {};
     if (algebra_.is_exact(expr)) {
         const ExprList& variables = algebra_.variables_of(expr);
         const auto stays = [&](Expr variable) {
@@ -220,76 +289,17 @@ Span Spans::of_value(Expr expr) {
         if (std::all_of(variables.begin(), variables.end(), stays)) return point(algebra_.sym(expr));
     }
     Span span;
-    if (node.op == Op::Read) {
-        span = of_read(node);
-    } else if (node.op == Op::Reduce && node.reduction() >= graph::Reduction::ArgMin) {
-        const graph::Range range = node.ranges()[0];
-        span = over(range.variable, {range});
-        if (algebra_.range(expr).low < 0) {
-            // The first index, unless the range is empty.
-            const End length = of((Sym{&algebra_, range.end} - Sym{&algebra_, range.begin}).expr).low;
-            const Sym none = algebra_.number(-1);
-            span.low = both(span.low, length,
-                            [&](Sym low, Sym n) { return select(at_most(none + 2, n), low, min(low, none)); });
-            span.high = both(span.high, End(none), max);
-        }
-    } else if (node.op == Op::Cast && is_float(algebra_.exprs.type_of(node.operands[0]))) {
-        // A NaN gives 0, and the cast saturates.
-        span = hull(of(node.operands[0]), point(algebra_.number(0)));
-        if (is_unsigned(node.type)) span.low = algebra_.number(0);
-    } else if (node.type != Type::Bool && ((is_scalar(node.op) && node.op <= Op::Cast) || node.op == Op::If)) {
-        span = of_operation(node);
-        const bool was_index = node.op == Op::Cast && algebra_.exprs.type_of(node.operands[0]) == Type::Index;
-        const bool may_wrap = node.op <= Op::Mul || node.op == Op::Shl || (node.op == Op::Cast && !was_index);
-        const Interval range = algebra_.range(expr);
-        const Interval whole = Interval::of(node.type);
-        if (may_wrap && range.low == whole.low && range.high == whole.high) span = wrapped(algebra_, span, node.type);
+    try {
+        span = is_float(node.type) ? of_float(node) : of_integer(expr);
+    } catch (const Error&) {
+        span = {};  // Ends beyond 64 bits, as a hash has, bound nothing.
     }
+    if (is_float(node.type)) return span;
     // Constant bounds are often the sharper ones for data.
     const Span known = of_interval(algebra_, algebra_.range(expr), node.type);
     if (!span.low || (known.low && span.low->number())) span.low = either(span.low, known.low, max);
     if (!span.high || (known.high && span.high->number())) span.high = either(span.high, known.high, min);
     return span;
-}
-
-/// Whole numbers on either side of a float that is not NaN. Only what a clamp to a size needs is followed.
-Span Spans::of_float(const Node& node) {
-    if (is_half(node.type)) return {};
-    // Such a value has both bounds and no data behind it, so it is not NaN.
-    const auto firm = [&](Expr operand) {
-        const Span span = of(operand);
-        return span.low && span.high && algebra_.exprs[operand].op != Op::Min &&
-                       algebra_.exprs[operand].op != Op::Max && !algebra_.exprs.reads(operand)
-                   ? span
-                   : Span{};
-    };
-    const ExprList& operands = node.operands;
-    switch (node.op) {
-        case Op::Const: {
-            const double value = Scalar{node.type, node.immediate}.as_float();
-            if (!(std::fabs(value) <= INT32_MAX)) return {};
-            return {algebra_.number(static_cast<int64_t>(std::floor(value))),
-                    algebra_.number(static_cast<int64_t>(std::ceil(value)))};
-        }
-        case Op::Read: return of_read(node);
-        case Op::Cast: return rounded(of(operands[0]));
-        case Op::Add:
-        case Op::Sub: return rounded(of(operands[0]) + scaled(of(operands[1]), node.op == Op::Add ? 1 : -1));
-        case Op::Floor:
-        case Op::Ceil:
-        case Op::Trunc:
-        case Op::Round: return of(operands[0]);
-        case Op::Select: return hull(of(operands[1]), of(operands[2]));
-        case Op::Min:
-        case Op::Max: {
-            Span span = hull(of(operands[0]), of(operands[1]));
-            const Span limit = firm(operands[1]).low ? firm(operands[1]) : firm(operands[0]);
-            if (limit.low && node.op == Op::Min) span.high = limit.high;
-            if (limit.low && node.op == Op::Max) span.low = limit.low;
-            return span;
-        }
-        default: return {};
-    }
 }
 
 }  // namespace weft::index

@@ -23,7 +23,10 @@ class Spans {
     explicit Spans(Algebra& algebra) : algebra_(algebra) {}
     Spans(Algebra& algebra, const ExprList& variables, const Box& box);
 
-    void bind(Expr variable, const Span& span) { memo_[variable] = span; }
+    /// A float's span counts in parts of 1, this many to the whole.
+    static constexpr int64_t kFloatUnits = 256;
+
+    void bind(Expr variable, const Span& span) { memo_[variable] = bound_[variable] = span; }
     Span of(Expr expr);
     /// Widens each end by itself.
     Span of(const Span& span);
@@ -32,13 +35,21 @@ class Spans {
     Span over(Expr expr, const std::vector<graph::Range>& ranges);
 
   private:
-    Span of_sum(const Linear& form);
+    Span of_sum(Sym sum);
+    Span of_terms(const Linear& form);
+    std::optional<Span> of_monotonic(Sym sum);
     Span of_operation(const graph::Node& node);
+    Span of_select(const graph::Node& node);
+    Span of_reduction(Expr expr);
+    Span of_integer(Expr expr);
     Span of_float(const graph::Node& node);
+    Span of_float_cast(const graph::Node& node);
+    Span of_float_extremum(const graph::Node& node);
     Span of_read(const graph::Node& node);
     Span of_value(Expr expr);
 
     Algebra& algebra_;
+    std::unordered_map<Expr, Span> bound_;
     std::unordered_map<Expr, Span> memo_;
 };
 
