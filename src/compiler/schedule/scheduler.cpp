@@ -281,7 +281,13 @@ class Scheduler {
 
 std::vector<bool> forced_roots(Pipeline& pipeline) {
     std::vector<bool> forced(pipeline.entry.stages.size());
-    for (const auto& [id, parameter] : pipeline.homes) forced[id] = true;
+    for (const auto& [id, parameter] : pipeline.homes) {
+        forced[id] = true;
+        // What is copied back into an `inout` array may depend on the old contents, so it must be complete by then.
+        if (pipeline.entry.parameters[parameter].role != graph::Role::InOut) continue;
+        for (const Access& access : accesses_of(pipeline, pipeline.stage(id)))
+            forced[pipeline[access.read].stage()] = true;
+    }
     for (const StageId id : pipeline.order) {
         const Stage& stage = pipeline.stage(id);
         if (is_in_place(stage)) forced[stage.source] = true;
