@@ -64,7 +64,12 @@ class PipelineMaker(Expressions):
         return self.weighted(
             (12, lambda: self.usual),
             (2, lambda: tuple(self.pick(halved, trimmed, str)(e) if e.isalpha() else e for e in self.usual)),
-            (3, lambda: self.pick(("W",), ("H",), (), ("W", "H"), ("8",), ("H", "8"), ("2 * H", "2 * W"), ("W + R + 1",))),
+            (
+                3,
+                lambda: self.pick(
+                    ("W",), ("H",), (), ("W", "H"), ("8",), ("H", "8"), ("2 * H", "2 * W"), ("W + R + 1",)
+                ),
+            ),
         )
 
     def declare(self, array):
@@ -113,7 +118,9 @@ class PipelineMaker(Expressions):
     def add_stage(self):
         """A stage that is given a shape is only read inside it, so it can read inputs with no border."""
         shape = self.shape()
-        self.define(self.fresh("s"), self.type(), shape if self.chance(0.3) else (None,) * len(shape), self.points(shape))
+        self.define(
+            self.fresh("s"), self.type(), shape if self.chance(0.3) else (None,) * len(shape), self.points(shape)
+        )
 
     def add_output(self):
         parameter = Parameter(self.fresh("out"), self.type(), self.shape(), "output")
@@ -175,7 +182,9 @@ class PipelineMaker(Expressions):
             scope = replace(scope, arrays=(*scope.arrays, array))
         site = [self.subscript(array, axis, scope, 2) for axis in range(len(array.shape))]
         # A free variable that stood alone on a second axis would have to stand there in every read too.
-        site = [index("({} + 0 * R)", place) if place.kind == "index" and str(place) in AXES else place for place in site]
+        site = [
+            index("({} + 0 * R)", place) if place.kind == "index" and str(place) in AXES else place for place in site
+        ]
         self.assignment(array, site, self.value(array.type, scope, self.pick(0, 1, 2)), clauses)
 
     def add_call(self):
@@ -188,7 +197,9 @@ class PipelineMaker(Expressions):
         launch = "grid(ceil_div(N, 8), M) group(8) { let x = global_id.x; let y = global_id.y; if x < N"
         signature = f"{callee}(src: {kind}[M, N]) -> (dst: {kind}[M, N])"
         if array.name.startswith("s") and self.chance(0.4):
-            self.helpers[callee] = f"kernel {callee}(data: inout {kind}[M, N]) {launch} {{ data[y, x] += {kind}(x); }} }}"
+            self.helpers[callee] = (
+                f"kernel {callee}(data: inout {kind}[M, N]) {launch} {{ data[y, x] += {kind}(x); }} }}"
+            )
             self.statements.append(statement(f"{callee}({argument});"))
             array.shape = shape
             return
@@ -196,7 +207,9 @@ class PipelineMaker(Expressions):
             f"kernel {signature} {launch} && y != 1 {{ dst[y, x] = src[M - 1 - y, x]; }} }}",
             f"pipeline {signature} {{ let img = extend_edge(src); dst[y, x] = img[y - 1, x] + img[y, x + 1]; }}",
         )
-        self.statements.append(statement(f"let {self.declare(Array(self.fresh('r'), kind, shape)).name} = {callee}({argument});"))
+        self.statements.append(
+            statement(f"let {self.declare(Array(self.fresh('r'), kind, shape)).name} = {callee}({argument});")
+        )
 
 
 def random_pipeline(random):

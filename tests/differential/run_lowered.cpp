@@ -2,7 +2,8 @@
 // buffer, a race, a read of unwritten group memory. The arguments must fit the shape family; they are spelt as for
 // `weft run`:
 //
-//   weft_run_lowered FILE NAME=VALUE... --target NAME[:LEVEL] [--general] [--unaligned] [--strict-float] [--schedule FILE]
+//   weft_run_lowered FILE NAME=VALUE... --target NAME[:LEVEL] [--general] [--unaligned] [--strict-float] [--schedule
+//   FILE]
 #include <fmt/core.h>
 
 #include <map>
@@ -107,7 +108,8 @@ class Run {
     Status perform() {
         for (size_t i = 0; i < arguments_.size(); ++i) WEFT_TRY(load(entry_.parameters[i], arguments_[i].dense));
         for (size_t i = 0; i < arguments_.size(); ++i) {
-            if (entry_.parameters[i].role == Role::Output) WEFT_TRY(allocate(entry_.parameters[i], arguments_[i].dense));
+            if (entry_.parameters[i].role == Role::Output)
+                WEFT_TRY(allocate(entry_.parameters[i], arguments_[i].dense));
         }
         if (!request_.options.general) request_.options.profiles = {exact_profile()};
         const std::vector<lower::Lowered> variants = WEFT_TRY(lower_variants(entry_, request_.options));

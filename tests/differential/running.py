@@ -38,7 +38,9 @@ class Bench:
         words += [f"{name}=out_{name}.npy" for name in outputs]
 
         kind, _, detail = runner.partition(" ")
-        environment = os.environ | {"WEFT_CACHE": "0"} | ({"WEFT_CPU_LEVEL": detail} if kind == "cpu" and detail else {})
+        environment = (
+            os.environ | {"WEFT_CACHE": "0"} | ({"WEFT_CPU_LEVEL": detail} if kind == "cpu" and detail else {})
+        )
         if kind == "lowered":
             command = [self.build / "bin" / "weft_run_lowered", *words, "--target", detail]
         else:

@@ -70,7 +70,9 @@ def judge(bench, case):
     for name in outputs:
         if len(wrong := np.argwhere(np.atleast_1d(actual[name] != expected[name]))):
             got, wanted = (np.atleast_1d(arrays[name])[tuple(wrong[0])] for arrays in (actual, expected))
-            return Verdict("failed", f"wrong result\n{name}{wrong[0]} is {got}, not {wanted}; {len(wrong)} differ", case)
+            return Verdict(
+                "failed", f"wrong result\n{name}{wrong[0]} is {got}, not {wanted}; {len(wrong)} differ", case
+            )
     return Verdict("agreed", case=case)
 
 
@@ -99,11 +101,15 @@ def simpler_cases(case):
 
     for name, size in case.sizes.items():
         if size > 1:
-            yield from (replace(case, sizes=case.sizes | {name: less}) for less in sorted({1, size // 2, size * 7 // 8}))
+            yield from (
+                replace(case, sizes=case.sizes | {name: less}) for less in sorted({1, size // 2, size * 7 // 8})
+            )
     yield from (replace(case, flags=without(case.flags, number)) for number in range(len(case.flags)))
     yield from (replace(case, schedule=without_line(case.schedule, number)) for number in range(len(case.schedule)))
     for number, parameter in enumerate(case.parameters):
-        others = tuple(statement for statement in case.statements if not str(statement).startswith(parameter.name + "["))
+        others = tuple(
+            statement for statement in case.statements if not str(statement).startswith(parameter.name + "[")
+        )
         yield replace(case, parameters=without(case.parameters, number), statements=others)
     yield from (replace(case, statements=without(case.statements, n)) for n in reversed(range(len(case.statements))))
     for body in simpler_nodes(Node("statement", "", case.statements[::-1])):
