@@ -72,8 +72,9 @@ class KeyWriter {
                     source, border, parameter, launch, data)
     WEFT_KEY_FIELDS(graph::Binding, before, after, elements)
     WEFT_KEY_FIELDS(graph::Launch, kernel, grid, arguments, bindings, location)
+    WEFT_KEY_FIELDS(graph::Foreign, format, bytes, symbol, location)
     WEFT_KEY_FIELDS(graph::Entry, name, version, location, parameters, dimensions, requirements, exprs, stages,
-                    launches, functions)
+                    launches, functions, foreign, has_body)
 
     std::string bytes_;
 };

@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "compiler/back_ends.h"
 #include "compiler/bounds/normalise.h"
 #include "compiler/bounds/regions.h"
+#include "compiler/foreign.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/validate.h"
 #include "compiler/lower/arrays.h"
@@ -92,6 +95,13 @@ Result<bundle::Entry> make_entry(const graph::Program& program, const graph::Ent
                                  const CompileOptions& options) {
     bundle::Entry made{entry.name, entry.version, lower::make_family(program.sources, entry)};
     for (const Order& order : list_orders(entry, options)) {
+        if (is_foreign_on(entry, order.target)) {
+            // One variant serves every level and profile.
+            const auto same = [&](const bundle::Variant& variant) { return variant.target == order.target.name; };
+            if (std::none_of(made.variants.begin(), made.variants.end(), same))
+                made.variants.push_back(WEFT_TRY(wrap_foreign(entry, order.target)));
+            continue;
+        }
         if (order.target.kind == TargetKind::Interp) {
             made.variants.push_back(interpreter::make_variant(program, entry));
             continue;
@@ -116,6 +126,8 @@ Result<std::string> make_listing(const graph::Program& program, const graph::Ent
     const std::vector<Order> orders = list_orders(entry, options);
     if (orders.empty() || orders[0].target.kind == TargetKind::Interp)
         return Error{"the interpreter runs the source as it is, so there is nothing to show"};
+    if (is_foreign_on(entry, orders[0].target))
+        return Error{"this entry is foreign code on that target, or has none, so there is nothing to show"};
     if (listing == Listing::Schedule) {
         const Scheduled scheduled = schedule(entry, options, orders[0]);
         return print_schedule(*scheduled.pipeline, scheduled.machine, scheduled.schedule);

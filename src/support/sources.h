@@ -9,7 +9,7 @@ namespace weft {
 
 struct SourceFile {
     std::string path;
-    std::string text;  ///< UTF-8, without a byte-order mark, lines ending in '\n'.
+    std::string text;  ///< UTF-8, without a byte-order mark, lines ending in '\n'; or foreign code, as it is.
 };
 
 /// The files of one program, the main one first.

@@ -25,16 +25,16 @@ std::string text_or(const char* text, const char* otherwise) { return text != nu
 /// A caller built against an older header passes a shorter struct, whose missing fields count as zero.
 Result<weft_compile_desc> read_desc(const weft_compile_desc* given) {
     if (given == nullptr || given->size < offsetof(weft_compile_desc, source_bytes)) {
-        return Error{"weft_compile needs a description whose `size` is set"};
+        return Error{"weft_compile needs a description whose 'size' is set"};
     }
     weft_compile_desc desc{};
     std::memcpy(&desc, given, std::min<size_t>(given->size, sizeof desc));
-    if (desc.source == nullptr) return Error{"weft_compile needs a `source`"};
+    if (desc.source == nullptr) return Error{"weft_compile needs a 'source'"};
     if ((desc.flags & ~kKnownFlags) != 0) return Error{"weft_compile was given a flag that it does not know"};
     if ((desc.flags & WEFT_COMPILE_SHAPES_ONLY) != 0 && desc.shape_count == 0) {
         return Error{"WEFT_COMPILE_SHAPES_ONLY needs at least one shape"};
     }
-    if (desc.shapes == nullptr && desc.shape_count != 0) return Error{"`shape_count` is set, but `shapes` is NULL"};
+    if (desc.shapes == nullptr && desc.shape_count != 0) return Error{"'shape_count' is set, but 'shapes' is NULL"};
     return desc;
 }
 
@@ -81,7 +81,7 @@ weft_status fail(weft_status status, std::string_view message, weft_error* error
 const char* weft_compiler_get_version() { return WEFT_VERSION; }
 
 weft_status weft_compile(const weft_compile_desc* desc, weft_compilation** compilation, weft_error* error) {
-    if (compilation == nullptr) return weft::fail(WEFT_INVALID_ARGUMENT, "`compilation` is NULL", error);
+    if (compilation == nullptr) return weft::fail(WEFT_INVALID_ARGUMENT, "'compilation' is NULL", error);
     *compilation = nullptr;
     try {
         weft::Result<weft::BuiltBundle> built = weft::compile(desc);

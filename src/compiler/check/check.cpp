@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "compiler/check/body.h"
+#include "compiler/check/foreign.h"
 #include "compiler/check/instance.h"
 #include "compiler/check/limits.h"
 #include "compiler/syntax/encoding.h"
@@ -95,6 +96,7 @@ class Loader {
                 check_function(context_, symbol);
             } else {
                 entries.push_back(check_entry(context_, symbol));
+                entries.back().foreign = load_foreign(context_.sources, routine, read_file_);
             }
         }
         return entries;

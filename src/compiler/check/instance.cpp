@@ -134,6 +134,10 @@ void Instance::declare_signature() {
 }
 
 void Instance::bind_signature(const std::vector<Argument>& arguments, Location call) {
+    if (!routine.has_body) {
+        fail(call, fmt::format("'{}' is only foreign code, so a pipeline cannot call it", routine.name.text),
+             "give it a body too");
+    }
     prefix = entry.next_prefix(routine.name.text);
     declare_parameters(*this);
     for (size_t number = 0; number < arguments.size(); ++number) {
@@ -174,6 +178,7 @@ graph::Entry check_entry(Context& context, const Symbol& declaration) {
     EntryBuilder entry;
     entry.name = routine.name.text;
     entry.location = routine.name.location;
+    entry.has_body = routine.has_body;
     if (const auto& version = routine.version) {
         const int64_t number = context.constant_integer(*version, *declaration.home, "a version");
         if (number < 1) fail(version->location, "versions count from 1");

@@ -105,6 +105,14 @@ struct Launch {
     Location location;
 };
 
+/// Code made elsewhere, which takes the place of a `kernel` entry's body on the devices that load its format.
+struct Foreign {
+    bundle::Format format = bundle::Format::Ptx;
+    std::string bytes;
+    std::string symbol;
+    Location location;
+};
+
 struct Entry {
     std::string name;
     uint32_t version = 1;
@@ -116,6 +124,8 @@ struct Entry {
     std::vector<Stage> stages;
     std::vector<Launch> launches;
     std::vector<ir::Kernel> functions;  ///< For `call`. They use only `Private` and `Constant` buffers.
+    std::vector<Foreign> foreign;       ///< At most one of each format.
+    bool has_body = true;               ///< If not, only `foreign` can run.
 };
 
 struct Program {

@@ -105,6 +105,12 @@ struct Parameter {
     bool inout = false;
 };
 
+/// `extern("path", "symbol")`.
+struct Extern {
+    Name path;
+    Name symbol;
+};
+
 /// A `fn`, a `pipeline` or a `kernel`.
 struct Routine {
     enum class Kind : uint8_t { Function, Pipeline, Kernel };
@@ -118,6 +124,8 @@ struct Routine {
     std::vector<Quoted> grid;
     std::vector<Quoted> group;
     std::optional<Expression> version;
+    std::vector<Extern> externs;
+    bool has_body = true;  ///< A kernel with `externs` may end in `;`.
     Block body;
 };
 

@@ -101,29 +101,51 @@ class Parser : ExpressionParser {
             if (!at("(")) expected("'('", "outputs have names: '-> (dst: f32[N])'");
             result.outputs = parameters();
         }
-        while (!at("{")) clause(result);
+        while (!at("{") && (result.externs.empty() || !at(";"))) clause(result);
         if (result.kind == Routine::Kind::Kernel && (result.grid.empty() || result.group.empty())) {
             expected(result.grid.empty() ? "'grid(...)'" : "'group(...)'",
                      "a kernel says how it is launched: 'grid(ceil_div(N, 256)) group(256)'");
         }
-        result.body = block();
+        result.has_body = !accept(";");
+        if (result.has_body) result.body = block();
         return result;
     }
 
     bool at_version() const { return at("version") && peek(1).kind == Token::Kind::Number; }
     bool at_geometry() const { return (at("grid") || at("group")) && at("(", 1); }
 
+    bool at_extern() const { return at("extern") && at("(", 1); }
+
+    ast::Name extern_string() {
+        if (peek().kind != Token::Kind::String) expected("text in quotes", R"(write 'extern("file.ptx", "symbol")')");
+        const ast::Expression text = postfix();
+        if (text.kind != ast::Expression::Kind::String) fail(text.location, "expected only text in quotes");
+        return {text.text, text.location};
+    }
+
+    ast::Extern extern_clause() {
+        const Location location = take().location;
+        expect("(");
+        std::vector<ast::Name> strings;
+        list(")", [&] { strings.push_back(extern_string()); });
+        if (strings.size() != 2) fail(location, "'extern' takes a file, and the name of the entry point in it");
+        return {strings[0], strings[1]};
+    }
+
     void clause(Routine& entry) {
         const bool is_kernel = entry.kind == Routine::Kind::Kernel;
         if (accept("where")) {
             do {
                 entry.conditions.push_back(quoted());
-            } while (accept(",") && !at("{") && !at_version() && !(is_kernel && at_geometry()));
+            } while (accept(",") && !at("{") && !at_version() && !(is_kernel && (at_geometry() || at_extern())));
         } else if (at_version() && !entry.version) {
             take();
             entry.version = postfix();
         } else if (is_kernel && at_geometry()) {
             geometry(at("grid") ? entry.grid : entry.group);
+        } else if (at_extern()) {
+            if (!is_kernel) fail(peek().location, "only a 'kernel' can wrap foreign code");
+            entry.externs.push_back(extern_clause());
         } else {
             expected("'{'", at_geometry() ? "only a 'kernel' has a grid and a group" : "");
         }

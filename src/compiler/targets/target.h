@@ -33,6 +33,12 @@ Result<Target> target_for_device(std::string_view name, bundle::Features feature
 //   Result<bundle::Code> compile(std::vector<ir::Kernel> kernels, const Target& target);
 //   Result<std::string> listing(std::vector<ir::Kernel> kernels, const Target& target);  // The code as text.
 
+/// How foreign code is to be called. The GPU targets' `wrap` holds the code against it, and makes one function of it.
+struct ForeignCall {
+    bundle::Function function;
+    std::vector<uint8_t> element_bytes;  ///< Of each buffer.
+};
+
 /// A kernel's interface as a bundle records it, apart from where its code lies. Static shared arrays are laid out
 /// in the order declared.
 bundle::Function describe_function(const ir::Kernel& kernel);

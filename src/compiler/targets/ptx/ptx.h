@@ -11,4 +11,6 @@ namespace weft::ptx {
 Result<bundle::Code> compile(std::vector<ir::Kernel> kernels, const Target& target);
 Result<std::string> listing(std::vector<ir::Kernel> kernels, const Target& target);
 
+Result<bundle::Code> wrap(const std::string& text, const ForeignCall& call);
+
 }  // namespace weft::ptx

@@ -1,5 +1,5 @@
 find_path(WEFT_SPIRV_HEADERS spirv/unified1/spirv.hpp REQUIRED)
-# Only `listing` uses SPIRV-Tools, to disassemble.
+# SPIRV-Tools disassembles for `listing`, and validates foreign modules.
 find_path(WEFT_SPIRV_TOOLS_HEADERS spirv-tools/libspirv.h REQUIRED)
 find_library(WEFT_SPIRV_TOOLS NAMES libSPIRV-Tools.a SPIRV-Tools REQUIRED)
 

@@ -44,6 +44,20 @@ Words with_text(Words words, std::string_view text) {
 
 }  // namespace
 
+std::optional<bundle::Features> features_of(spv::Capability capability) {
+    for (const CapabilityInfo& info : kCapabilities) {
+        if (info.capability == capability) return info.features;
+    }
+    switch (capability) {
+        case spv::CapabilityMatrix:
+        case spv::CapabilityShader: return 0;
+        case spv::CapabilityGroupNonUniformArithmetic:
+        case spv::CapabilityGroupNonUniformBallot:
+        case spv::CapabilityGroupNonUniformShuffle: return kSubgroups;
+        default: return std::nullopt;
+    }
+}
+
 void Module::write(Section section, spv::Op op, const Words& operands) { append(words(section), op, operands); }
 
 Id Module::value(spv::Op op, Id type, Words operands, Section section) {

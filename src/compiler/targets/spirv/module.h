@@ -1,6 +1,7 @@
 // A SPIR-V module being written: ids, sections, and types and constants that are declared once.
 #pragma once
 
+#include <optional>
 #include <set>
 #include <spirv/unified1/spirv.hpp>
 #include <string_view>
@@ -19,6 +20,9 @@ using Words = std::vector<uint32_t>;
 
 /// In the order that the format wants. `Locals` and `Prologue` open the one function's first block.
 enum class Section : uint8_t { Modes, Names, Decorations, Globals, Locals, Prologue, Body, Count };
+
+/// What a device needs in order to have a capability; nothing if the driver never enables it.
+std::optional<bundle::Features> features_of(spv::Capability capability);
 
 class Module {
   public:

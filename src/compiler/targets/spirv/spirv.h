@@ -10,4 +10,7 @@ Result<bundle::Code> compile(std::vector<ir::Kernel> kernels, const Target& targ
 /// The same modules in the syntax of `spirv-as`, each starting with a "; SPIR-V" line.
 Result<std::string> listing(std::vector<ir::Kernel> kernels, const Target& target);
 
+/// Moves the bindings and push constants to where the driver has them. The function gains a first scalar, as padding.
+Result<bundle::Code> wrap(const std::string& bytes, const ForeignCall& call);
+
 }  // namespace weft::spirv

@@ -9,4 +9,6 @@ Result<bundle::Code> compile(std::vector<ir::Kernel> kernels, const Target& targ
 
 Result<std::string> listing(std::vector<ir::Kernel> kernels, const Target& target);
 
+Result<bundle::Code> wrap(const std::string& text, const ForeignCall& call);
+
 }  // namespace weft::wgsl
