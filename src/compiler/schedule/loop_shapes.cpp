@@ -17,6 +17,7 @@ constexpr int kWidestLanes = 64;
 constexpr int64_t kMostUnrolledPlanes = 4;
 constexpr int64_t kMostNodes = 2000;
 constexpr int kLargestBlock = 32;
+constexpr int kLineBytes = 64;
 
 /// Shapes one stage's loops from its expression, expanded or not.
 class Shaper {
@@ -122,7 +123,7 @@ class Shaper {
         const Work before = measure_block(pipeline_, machine_, loops_.stage, *middle_, loops_.block);
         const Work after = measure_block(pipeline_, machine_, loops_.stage, *middle_, longer);
         const auto each = [&](const Work& work, int count) { return work.cost / count + machine_.load_cost; };
-        if (after.nodes > kMostNodes || after.reductions > machine_.vector_registers) return false;
+        if (after.nodes > kMostNodes || after.reductions > kLargestBlock) return false;
         if (each(after, elements) > (1 - least_saving) * each(before, block_size(loops_))) return false;
         loops_.block = longer;
         return true;
@@ -160,6 +161,11 @@ class Shaper {
         }
         if (column && loops_.block[*column] == 1 && extent(*column) >= 16) {
             if (try_block(*column, 2, 0.12)) try_block(*column, 4, 0.06);
+        }
+        // Planes written side by side should each get whole cache lines at a time.
+        if (pipeline_.homes.contains(loops_.stage) && row + 1 == stage_.rank && reductions_.empty() && column &&
+            block_size(loops_) > loops_.block[*column] * loops_.block[row] && work_.nodes < 32) {
+            loops_.lanes = std::max(loops_.lanes, std::min(kLineBytes / bytes_of(stage_.type), 2 * loops_.lanes));
         }
         const double steps = extent(row) / loops_.block[row];
         if (steps < loops_.lanes) loops_.lanes = std::max(power_at_most(steps), std::min(power_at_least(steps), 4));
