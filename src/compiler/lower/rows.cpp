@@ -144,9 +144,11 @@ class RowWriter {
                 });
         };
         const bool is_all_interior = phases == 1 && inside == row;
+        // A border is a few elements wide, and its clamped loads cost by the lane.
+        const int border_lanes = writer_.lowering.machine.vector_bytes / 4;
         const auto write_border = [&](Sym from, Sym to) {
             for_each_point(writer_, intersection(block, box_), steps, [&](Point point) {
-                masked_vectors(writer_, from, to, loops_.lanes, [&](Sym x) {
+                masked_vectors(writer_, from, to, std::min(loops_.lanes, border_lanes), [&](Sym x) {
                     point[row_] = x;
                     write_elements(writer_, loops_.stage, value_, points_in(point, planes));
                 });

@@ -79,8 +79,10 @@ class Finder {
     /// The divisor is about the size of the image, as in a periodic border.
     bool wraps_at_border(Sym dividend, Sym divisor) {
         if (!algebra_.variables_of(divisor.expr).empty()) return false;
-        const int64_t most = algebra_.range(dividend.expr).high;
-        if (divisor.number() && most > *divisor.number() + *divisor.number() / 4) return false;
+        Box of_variables;
+        for (const Expr variable : stage_.variables) of_variables.push_back(box_[axis_of(stage_, variable)]);
+        const auto most = index::Spans(algebra_, stage_.variables, of_variables).over(dividend.expr, ranges_).high;
+        if (!most || pipeline_.estimate(*most) > pipeline_.estimate(divisor + divisor / 4)) return false;
         return assume({dividend, divisor - 1 - dividend});
     }
 

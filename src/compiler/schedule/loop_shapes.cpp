@@ -160,7 +160,7 @@ class Shaper {
                 loops_.block[*column] = static_cast<int>(std::min(6.0, extent(*column)));
         }
         if (column && loops_.block[*column] == 1 && extent(*column) >= 16) {
-            if (try_block(*column, 2, 0.12)) try_block(*column, 4, 0.06);
+            if (try_block(*column, 2, 0.1)) try_block(*column, 4, 0.05);
         }
         // Planes written side by side should each get whole cache lines at a time.
         if (pipeline_.homes.contains(loops_.stage) && row + 1 == stage_.rank && reductions_.empty() && column &&

@@ -72,7 +72,9 @@ struct Meter {
             return cost;
         }
         // A GPU thread keeps a stencil's other taps in registers.
-        return machine.load_cost * (producers.insert(node.stage()).second || !machine.is_gpu || is_block ? 1 : 0.25);
+        if (machine.is_gpu) return machine.load_cost * (producers.insert(node.stage()).second || is_block ? 1 : 0.25);
+ // What a block's rows share on the CPU would otherwise come again from the second-level cache.
+ return machine.load_cost * (is_block ? 2 : 1);
     }
 };
 
