@@ -18,6 +18,7 @@ using ir::Values;
 
 constexpr uint64_t kWidestPiece = 16;
 constexpr int64_t kLongestInterleave = 8;
+constexpr int64_t kLongestRun = 16;
 
 size_t element_count(const Instruction& access) {
     return access.op == Op::Load ? access.results.size() : access.operands.size() - 2;
@@ -90,8 +91,7 @@ class Planner {
         if (mode_ == Merge::AlignedPieces) return space != ir::Space::Constant;
         const ir::Facts& offset = facts_[access.operands[0]];
         if (element_count(access) == 1 && offset.spread == ir::Spread::Varying) return access.op == Op::Load;
-        return element_count(access) == 1 && offset.spread == ir::Spread::Linear && offset.stride > 1 &&
-               offset.stride <= kLongestInterleave;
+        return element_count(access) == 1 && offset.spread == ir::Spread::Linear && offset.stride > 1;
     }
 
     void visit_access(const Instruction& access, Groups& groups) {
@@ -153,10 +153,11 @@ class Planner {
         std::vector<Element>& elements = group.elements;
         std::stable_sort(elements.begin(), elements.end(),
                          [](const Element& a, const Element& b) { return a.position < b.position; });
+        const ir::Facts& offset = facts_[elements[0].access->operands[0]];
         if (mode_ == Merge::AlignedPieces) {
             cut_aligned(elements);
-        } else if (facts_[elements[0].access->operands[0]].spread == ir::Spread::Varying) {
-            cut_runs(elements);
+        } else if (offset.spread == ir::Spread::Varying || offset.stride > kLongestInterleave) {
+            cut_runs(elements, offset.spread == ir::Spread::Varying ? kLongestRun : std::min(kLongestRun, offset.stride));
         } else {
             cut_interleaved(elements);
         }
@@ -211,11 +212,11 @@ class Planner {
         }
     }
 
-    void cut_runs(std::span<const Element> elements) {
+    void cut_runs(std::span<const Element> elements, int64_t longest) {
         while (!elements.empty()) {
             const int64_t start = elements[0].position;
             int64_t next = start;
-            for (const Element& element : before(elements, start + kLongestInterleave)) {
+            for (const Element& element : before(elements, start + longest)) {
                 next += element.position == next ? 1 : 0;
             }
             const std::span<const Element> run = before(elements, next);

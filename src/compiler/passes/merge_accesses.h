@@ -9,8 +9,8 @@ enum class Merge : uint8_t {
     /// piece, so a buffer's storage must be readable up to the next multiple of its alignment. Leaves out `Private`
     /// and `Constant` buffers.
     AlignedPieces,
-    /// For CPUs, inside `lanes`: n consecutive elements whose offset moves by n from lane to lane, or which
-    /// are loaded from a varying offset.
+    /// For CPUs, inside `lanes`: n consecutive elements whose offset moves by n from lane to lane; and any
+    /// consecutive elements where it moves by more than 8 or, for loads, is varying.
     InterleavedLanes,
 };
 

@@ -6,6 +6,7 @@
 #include "compiler/targets/cpu/lookups.h"
 #include "compiler/targets/cpu/tables.h"
 #include "compiler/targets/cpu/vector_memory.h"
+#include "compiler/targets/cpu/windows.h"
 
 namespace weft::cpu {
 namespace {
@@ -113,8 +114,15 @@ class Access {
             for (Term& value : *values) value = zero_unless_guard(value);
             return *values;
         }
-        const ScatteredAddress address = scattered_address(context_, storage_, offset_);
-        return Gathers(context_, storage_, mask_).gather(address.start, address.offsets, load_count());
+        const auto gather = [&] {
+            const ScatteredAddress address = scattered_address(context_, storage_, offset_);
+            return Gathers(context_, storage_, mask_).gather(address.start, address.offsets, load_count());
+        };
+        if (const auto address =
+                mask_.is_all() && !is_per_lane_ ? indexed_address(context_, storage_, offset_) : std::nullopt) {
+            if (auto values = load_through_windows(context_, storage_, *address, load_count(), gather)) return *values;
+        }
+        return gather();
     }
 
     Term stored(const Term& value) {
@@ -132,8 +140,7 @@ class Access {
             store_own_copies(vectors);
         } else if (!is_linear()) {
             const ScatteredAddress address = scattered_address(context_, storage_, offset_);
-            for (size_t i = 0; i < vectors.size(); ++i)
-                Gathers(context_, storage_, mask_).scatter(next(address.start, i), address.offsets, vectors[i]);
+            Gathers(context_, storage_, mask_).scatter(address.start, address.offsets, vectors);
         } else if ((instruction_.flags & ir::flag::kStreaming) != 0 &&
                    stride_ == static_cast<int64_t>(vectors.size())) {
             const uint64_t offset_alignment = alignment_of(context_, offset_) * bytes_of(storage_.element);

@@ -12,6 +12,8 @@
 namespace weft::cpu {
 namespace {
 
+constexpr int kCurrentRounding = 4;
+
 /// Neither flag lets LLVM assume anything about NaN or infinity.
 std::string relaxed(const Context& context, const char* opcode) {
     return std::string(opcode) + (context.kernel.strict_float ? "" : " contract arcp");
@@ -77,7 +79,6 @@ Term scaled_exp(Context& context, const Term& argument) {
     uint32_t first = 0;
     const Term result = code.in_pieces(code.splat(sum, lanes), 16, [&](const Term& piece) {
         const Term scale = code.slice(scales, std::exchange(first, first + 16), 16);
-        constexpr int kCurrentRounding = 4;
         return code.intrinsic(piece.form, "x86.avx512.mask.scalef.ps.512",
                               {piece, scale, piece, integer({Element::I16}, -1), i32(kCurrentRounding)});
     });
@@ -113,6 +114,22 @@ Term float_operation(Context& context, Op op, const Terms& operands) {
         case Op::IsInf: return code.binary("fcmp oeq", code.elementwise("fabs", {a}), real(a.form, INFINITY));
         default: WEFT_UNREACHABLE("a float operation was not expanded");
     }
+}
+
+/// x86 rounds to nearest as it converts.
+std::optional<Term> round_and_convert(Context& context, const ir::Instruction& cast) {
+    const ir::Instruction* round = context.defined_by(cast.operands[0], Op::Round);
+    const uint32_t lanes = context.machine.vector_bytes / 4;
+    if (round == nullptr || !context.machine.is_x86 || context.type_of(cast.result()) != Type::I32) return std::nullopt;
+    const Term& x = context.terms[round->operands[0]];
+    if (x.element() != Element::Float || x.lanes() < lanes) return std::nullopt;
+    return context.code.in_pieces(x, lanes, [&](const Term& piece) {
+        const Form form = piece.form.as_integer();
+        if (lanes < 16)
+            return context.code.intrinsic(form, lanes == 8 ? "x86.avx.cvt.ps2dq.256" : "x86.sse2.cvtps2dq", {piece});
+        return context.code.intrinsic(form, "x86.avx512.mask.cvtps2dq.512",
+                                      {piece, zeros(form), integer({Element::I16}, -1), i32(kCurrentRounding)});
+    });
 }
 
 Term integer_operation(Function& code, Op op, bool with_sign, bool never_wraps, const Term& a, const Term& b) {
@@ -154,10 +171,15 @@ Term emit_arithmetic(Context& context, const ir::Instruction& instruction) {
     switch (instruction.op) {
         case Op::Select: return code.select(operands[0], operands[1], operands[2]);
         case Op::Bitcast: return code.bitcast(operands[0], operands[0].form.of(element_of(result_type)));
-        case Op::Cast:
+        case Op::Cast: {
             if (!varying && type == Type::I32 && result_type == Type::Index)
                 return context.wide_base(instruction.operands[0]);
-            return emit_cast(code, operands[0], context.facts[instruction.operands[0]], type, result_type);
+            if (const std::optional<Term> rounded = round_and_convert(context, instruction)) return *rounded;
+            const bool keeps_value = (instruction.flags & ir::flag::kPlain) != 0 && is_integer(result_type);
+            return emit_cast(code, operands[0],
+                             context.facts[keeps_value ? instruction.result() : instruction.operands[0]], type,
+                             result_type);
+        }
         default: break;
     }
     if (is_float(type)) return float_operation(context, instruction.op, operands);

@@ -80,6 +80,18 @@ Mask Context::narrowed(const Term& condition, Mask::Kind kind) const {
     return {kind, mask.is_all() ? code.splat(condition, width) : code.binary("and", mask.lanes, condition)};
 }
 
+Mask Context::leading_mask(const Term& count, uint32_t lanes) const {
+    if (machine.has_mask_registers && lanes >= 8) {
+        const Term bits =
+            code.binary("lshr", i64(-1), code.binary("sub", i64(64), code.resize(count, Element::I64, false)));
+        const Term packed = code.resize(bits, integer_element(lanes / 8), false);
+        return {Mask::Kind::Leading, code.bitcast(packed, {Element::I1, lanes}), count};
+    }
+    const Form form = {integer_element(lanes <= machine.vector_bytes / 2 ? 4 : 1), lanes};
+    const Term numbers = constant_vector(form, [](int64_t lane) { return lane; });
+    return {Mask::Kind::Leading, code.binary("icmp slt", numbers, code.resize(count, form.element, false)), count};
+}
+
 Term Context::first_lane(const Mask& of) const {
     if (of.kind <= Mask::Kind::Leading) return i64(0);
     return code.intrinsic({Element::I64}, "cttz.i64", {code.lane_bits(of.lanes), integer({Element::I1}, 1)});

@@ -72,6 +72,7 @@ struct Context {
     /// What `value` is in one lane.
     Term in_lane(ir::Value value, const Term& lane) const;
 
+    Mask leading_mask(const Term& count, uint32_t lanes) const;
     /// The lanes of `mask` in which `condition` holds.
     Mask narrowed(const Term& condition, Mask::Kind kind) const;
     Term first_lane(const Mask& of) const;

@@ -81,23 +81,10 @@ class Control {
         context_.terms[context_.lane] = i32(0);
         if (2 * most_carried_registers() >= context_.machine.vector_registers) vacate_registers();
         const bool is_full = context_.facts[count].low >= width || width == 1;
-        Terms yields = run_under(is_full ? Mask::all(width) : leading_mask(context_.terms[count]), body);
+        Terms yields =
+            run_under(is_full ? Mask::all(width) : context_.leading_mask(context_.terms[count], width), body);
         context_.width = 0;
         return yields;
-    }
-
-    Mask leading_mask(const Term& count) {
-        const uint32_t width = context_.width;
-        if (context_.machine.has_mask_registers && width >= 8) {
-            const Term bits =
-                code_.binary("lshr", i64(-1), code_.binary("sub", i64(64), code_.resize(count, Element::I64, false)));
-            const Term packed = code_.resize(bits, integer_element(width / 8), false);
-            return {Mask::Kind::Leading, code_.bitcast(packed, {Element::I1, width}), count};
-        }
-        const Form form = {integer_element(std::clamp(context_.machine.vector_bytes / width, 1U, 4U)), width};
-        const Term numbers = constant_vector(form, [](int64_t lane) { return lane; });
-        return {Mask::Kind::Leading, code_.binary("icmp slt", numbers, code_.resize(count, form.element, false)),
-                count};
     }
 
     uint32_t most_carried_registers() const {

@@ -17,6 +17,7 @@
 #include "compiler/passes/unroll_loops.h"
 #include "compiler/targets/cpu/conversions.h"
 #include "compiler/targets/cpu/emit.h"
+#include "compiler/targets/cpu/float_casts.h"
 #include "compiler/targets/cpu/link_image.h"
 #include "compiler/targets/cpu/llvm_backend.h"
 #include "compiler/targets/cpu/narrow_lanes.h"
@@ -41,6 +42,7 @@ void legalise(ir::Kernel& kernel, const Machine& machine) {
     passes::expand_maths(
         kernel, [&](Op op, Type type) { return op == Op::Exp && type == Type::F32 && machine.has_mask_registers; });
     expand_half_casts(kernel, machine);
+    clamp_before_converting(kernel);
     passes::expand_integer_ops(kernel);
     narrow_lanes(kernel, machine);
     passes::remove_dead_code(kernel);

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "compiler/targets/cpu/shuffles.h"
+
 namespace weft::cpu {
 namespace {
 
@@ -22,7 +24,7 @@ class LaneAddresses {
   public:
     LaneAddresses(Function& code, Element unit, const Term& start, const Term& steps)
         : code_(code), unit_(unit), start_(start), steps_(steps) {
-        if (steps.form.bytes() > 16) stack_ = on_stack(code, steps);
+        if (steps.form.bytes() > 16 && steps.text[0] == '%') stack_ = on_stack(code, steps);
     }
 
     Term operator[](const Term& lane) const {
@@ -91,16 +93,6 @@ void define_store(Module& module, const std::string& name, Form form, Form steps
 
 }  // namespace
 
-Terms unpack(Function& code, const Term& words, Element element, uint32_t count) {
-    const uint32_t bytes = bytes_of(element);
-    Terms values;
-    for (int64_t i = 0; i < count; ++i) {
-        const Term part = i == 0 ? words : code.binary("lshr", words, 8 * i * bytes);
-        values.push_back(code.bitcast(code.resize(part, integer_element(bytes), false), words.form.of(element)));
-    }
-    return values;
-}
-
 Gathers::Gathers(Context& context, const Storage& storage, const Mask& mask)
     : context_(context),
       code_(context.code),
@@ -110,8 +102,21 @@ Gathers::Gathers(Context& context, const Storage& storage, const Mask& mask)
 
 bool Gathers::gathers_natively() const { return context_.machine.has_gather && form_.lanes >= 4; }
 
+/// Whether each lane's elements are long enough to move as a vector of their own, and be transposed.
+bool Gathers::moves_runs(size_t count) const {
+    return mask_.is_all() && storage_.pitch == 1 && count > 1 && std::has_single_bit(count) &&
+           count * bytes_of(form_.element) >= 16;
+}
+
 Terms Gathers::gather(const Term& start, const Term& offsets, uint32_t count) {
     Terms values;
+    if (moves_runs(count)) {
+        const LaneAddresses addresses(code_, form_.element, start, offsets);
+        for (uint32_t lane = 0; lane < form_.lanes; ++lane) {
+            values.push_back(code_.load({form_.element, count}, addresses[i64(lane)], storage_.alias_tag));
+        }
+        return unzip(code_, code_.concatenate(values), count);
+    }
     while (values.size() < count) {
         const auto done = static_cast<uint32_t>(values.size());
         const Term next = code_.advance(start, form_.element, i64(int64_t{done} * storage_.pitch));
@@ -158,18 +163,38 @@ Term Gathers::gather_three_bytes(const Term& start, const Term& offsets) {
     return code_.either(code_.binary("icmp ne", first, last), with_neighbour, by_lane, Odds::Likely)[0];
 }
 
+/// The `freeze` keeps LLVM from adding the offsets in another order, which would make them 64-bit addresses.
+Term Gathers::lane_pointers(const Term& start, const Term& offsets) {
+    return code_.advance(code_.instruction(start.form, "freeze " + start.typed()), form_.element, offsets);
+}
+
 Term Gathers::native_gather(Element word, const Term& start, const Term& offsets) {
     const Form form = form_.of(word);
-    const Term pointers = code_.advance(start, form_.element, offsets);
+    const Term pointers = lane_pointers(start, offsets);
     return code_.intrinsic(form, fmt::format("masked.gather.{}.{}", form.mangled(), pointers.form.mangled()),
                            {pointers, i32(1), mask_.lanes, zeros(form)}, storage_.alias_tag);
 }
 
-void Gathers::scatter(const Term& start, const Term& offsets, const Term& value) {
+void Gathers::scatter(const Term& start, const Term& offsets, const Terms& values) {
+    const auto count = static_cast<uint32_t>(values.size());
+    if (moves_runs(count)) {
+        const Term runs = zip(code_, values);
+        const LaneAddresses addresses(code_, form_.element, start, offsets);
+        for (uint32_t lane = 0; lane < form_.lanes; ++lane) {
+            const Term run = code_.slice(runs, lane * count, count);
+            code_.store(run, addresses[i64(lane)], storage_.alias_tag);
+        }
+        return;
+    }
+    for (int64_t i = 0; i < count; ++i)
+        scatter_one(code_.advance(start, form_.element, i64(i * storage_.pitch)), offsets, values[i]);
+}
+
+void Gathers::scatter_one(const Term& start, const Term& offsets, const Term& value) {
     if (!context_.machine.has_mask_registers || form_.lanes < 8 || bytes_of(form_.element) < 4) {
         return store_by_lane(start, offsets, value);
     }
-    const Term pointers = code_.advance(start, form_.element, offsets);
+    const Term pointers = lane_pointers(start, offsets);
     code_.intrinsic({}, fmt::format("masked.scatter.{}.{}", form_.mangled(), pointers.form.mangled()),
                     {value, pointers, i32(bytes_of(form_.element)), mask_.lanes}, storage_.alias_tag);
 }

@@ -6,9 +6,6 @@
 
 namespace weft::cpu {
 
-/// Splits each lane of an integer vector into its first `count` elements.
-Terms unpack(Function& code, const Term& words, Element element, uint32_t count);
-
 /// Accesses to one buffer by the lanes of `mask`. Other lanes touch nothing, and load zeros.
 class Gathers {
   public:
@@ -16,7 +13,7 @@ class Gathers {
 
     /// Lane i takes `count` consecutive elements, from `start[offsets[i]]` on.
     Terms gather(const Term& start, const Term& offsets, uint32_t count);
-    void scatter(const Term& start, const Term& offsets, const Term& value);
+    void scatter(const Term& start, const Term& offsets, const Terms& values);
 
     /// `steps` is a vector of offsets, or a scalar stride. A `word` may span several elements.
     Term load_by_lane(Element word, const Term& start, const Term& steps);
@@ -24,9 +21,12 @@ class Gathers {
 
   private:
     bool gathers_natively() const;
+    bool moves_runs(size_t count) const;
+    Term lane_pointers(const Term& start, const Term& offsets);
     Term native_gather(Element word, const Term& start, const Term& offsets);
     Terms gather_word(const Term& start, const Term& offsets, uint32_t most);
     Term gather_three_bytes(const Term& start, const Term& offsets);
+    void scatter_one(const Term& start, const Term& offsets, const Term& value);
     Term call_load(Element word, const Term& start, const Term& steps, bool as_loop);
 
     Context& context_;

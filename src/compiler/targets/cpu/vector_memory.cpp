@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "compiler/targets/cpu/buffers.h"
+#include "compiler/targets/cpu/shuffles.h"
 
 namespace weft::cpu {
 namespace {
@@ -19,29 +20,6 @@ bool is_dense(int64_t stride, size_t count) { return std::abs(stride) == static_
 
 /// Which lane has the nth lowest address, and the reverse.
 int64_t in_address_order(int64_t lane, int64_t stride, uint32_t width) { return stride < 0 ? width - 1 - lane : lane; }
-
-Term pack(Function& code, const Terms& values) {
-    Term word = code.resize(values[0], Element::I32, false);
-    for (size_t i = 1; i < values.size(); ++i) {
-        const auto place = static_cast<int64_t>(8 * i * bytes_of(values[i].element()));
-        word = code.binary("or", word, code.binary("shl", code.resize(values[i], Element::I32, false), place));
-    }
-    return word;
-}
-
-Terms zip_in_rounds(Function& code, Terms values) {
-    const int64_t width = values[0].lanes();
-    const size_t half = values.size() / 2;
-    for (size_t round = 1; round < values.size(); round *= 2) {
-        const Terms before = values;
-        for (size_t i = 0; i < values.size(); ++i) {
-            const int64_t first = i % 2 == 0 ? 0 : width;
-            values[i] = code.shuffle(before[i / 2], before[half + i / 2], values[i].lanes(),
-                                     [&](int64_t lane) { return (first + lane) / 2 + (first + lane) % 2 * width; });
-        }
-    }
-    return values;
-}
 
 }  // namespace
 
@@ -119,19 +97,11 @@ bool VectorMemory::shuffles_in_rounds(int64_t stride, size_t count) const {
 
 Terms VectorMemory::deinterleave(const Term& whole, int64_t stride, uint32_t count) {
     if (packs(stride)) return unpack(code_, code_.bitcast(whole, form_.of(Element::I32)), form_.element, count);
+    if (shuffles_in_rounds(stride, count)) return unzip(code_, whole, count);
     Terms values;
     for (uint32_t i = 0; i < count; ++i) {
         const auto source = [&](int64_t lane) { return in_address_order(lane, stride, width_) * std::abs(stride) + i; };
-        values.push_back(shuffles_in_rounds(stride, count) ? code_.slice(whole, i * width_, width_)
-                                                           : code_.shuffle(whole, width_, source));
-    }
-    for (uint32_t round = 1; round < count && shuffles_in_rounds(stride, count); round *= 2) {
-        const Terms before = values;
-        for (uint32_t i = 0; i < count; ++i) {
-            const size_t pair = size_t{2} * (i % (count / 2));
-            values[i] = code_.shuffle(before[pair], before[pair + 1], width_,
-                                      [&](int64_t lane) { return 2 * lane + i / (count / 2); });
-        }
+        values.push_back(code_.shuffle(whole, width_, source));
     }
     return values;
 }
@@ -186,9 +156,7 @@ Terms VectorMemory::load_masked(const Term& start, int64_t stride, uint32_t coun
 void VectorMemory::store(const Term& start, int64_t stride, const Terms& values) {
     if (width_ == 1) stride = static_cast<int64_t>(values.size());
     if (!is_shuffled(stride, values.size())) {
-        for (size_t i = 0; i < values.size(); ++i) {
-            gathers().scatter(at(start, static_cast<int64_t>(i)), lane_offsets(stride), values[i]);
-        }
+        gathers().scatter(start, lane_offsets(stride), values);
     } else if (mask_.is_all()) {
         store_whole(start, stride, values);
     } else if (mask_.kind == Mask::Kind::Leading ||
@@ -216,7 +184,7 @@ Term VectorMemory::interleave(int64_t stride, const Terms& values) {
     const auto total = static_cast<uint32_t>(width_ * step);
     if (values.size() == 1) return code_.shuffle(values[0], total, source);
     if (packs(stride)) return code_.bitcast(pack(code_, values), {form_.element, total});
-    if (shuffles_in_rounds(stride, values.size())) return code_.concatenate(zip_in_rounds(code_, values));
+    if (shuffles_in_rounds(stride, values.size())) return zip(code_, values);
     // Two sources are the form in which LLVM knows an interleaving store.
     const uint32_t half = width_ * static_cast<uint32_t>(std::bit_ceil(values.size())) / 2;
     const auto part = [&](uint32_t first) {
