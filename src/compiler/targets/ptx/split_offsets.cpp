@@ -10,8 +10,8 @@
 namespace weft::ptx {
 namespace {
 
-/// In elements. The machine's own field has 24 bits, and the driver adds what does not fit it.
-constexpr int64_t kLargestDisplacement = 1 << 24;
+/// In elements, of up to 8 bytes: the machine's field holds 23 bits and a sign.
+constexpr int64_t kLargestDisplacement = 1 << 20;
 
 }  // namespace
 
@@ -41,7 +41,7 @@ void split_offsets(ir::Kernel& kernel) {
             }
             int64_t constant =
                 kernel.buffers[access.buffer()].space == ir::Space::Global ? base_constants[offset.terms_key()] : 0;
-            if (std::abs(offset.constant) >= kLargestDisplacement) constant = offset.constant;
+            if (std::abs(offset.constant) >= kLargestDisplacement) constant = offset.constant & -kLargestDisplacement;
             base = builder.op(Op::Add, {base, index(constant)});
             operands[0] = builder.op(Op::Add, {base, index(offset.constant - constant)}, ir::flag::kPlain);
             return rewriter.copy(access, operands);
