@@ -14,6 +14,7 @@
 #include "compiler/passes/emulate_subgroups.h"
 #include "compiler/passes/expand_integer_ops.h"
 #include "compiler/passes/float_atomics_to_loops.h"
+#include "compiler/passes/merge_accesses.h"
 #include "compiler/passes/own_words.h"
 #include "compiler/passes/remove_dead_code.h"
 #include "compiler/passes/simplify.h"
@@ -292,6 +293,23 @@ TEST(OwnWords, OnlyRaggedEdgesUseAtomics) {
     const ir::Kernel ragged = move_runs(Type::U8, 16, 17, 0);
     EXPECT_EQ(count_of(ragged, Op::AtomicAnd), 2);
     EXPECT_EQ(count_of(ragged, Op::AtomicCompareExchange), 0);
+}
+
+TEST(OwnWords, UnalignedNeighboursAreMergedFirst) {
+    Experiment test(kThreads);
+    const ir::BufferId from = test.array(Type::U8, 16 * kThreads, false);
+    const ir::BufferId to = test.array(Type::U8, 16 * kThreads, true);
+    const Term start = test.thread() * 15;
+    for (int i = 0; i < 12; ++i) {
+        const auto neighbour = [&](int at) { return test.term(test.builder().load(from, start + at, test.always())); };
+        test.builder().store(to, start + i, test.always(), neighbour(i) + neighbour(i + 2));
+    }
+    const ir::Kernel kernel = test.expect_same_after([](ir::Kernel& changed) {
+        passes::merge_accesses(changed, passes::Merge::PiecesAndNarrowRuns);
+        to_core(changed);
+    });
+    EXPECT_EQ(count_of(kernel, Op::Load), 2);
+    EXPECT_EQ(count_of(kernel, Op::AtomicAnd), 2);
 }
 
 TEST(OwnWords, SharedPrivateAndConstantArrays) {

@@ -1,5 +1,6 @@
 """SPIR-V and the Vulkan driver against the interpreter: with every feature, with none, and on a second driver."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -7,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
+from ptx.test_maths_errors import FUNCTIONS, evaluate
 
 SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 WORKLOADS = sorted((Path(__file__).parents[2] / "examples" / "workloads").glob("*.weft"))
@@ -51,6 +54,11 @@ def floats(count, seed=0):
     values = (values.astype(np.float32).view(np.int32) + rng.integers(-1, 2, count, np.int32)).view(np.float32)
     values[:5] = [np.nan, np.inf, -np.inf, 0.0, -0.0]
     return values
+
+
+def test_conformance(build_dir, flavour):
+    command = [build_dir / "bin" / "weft_conformance_test", "--gtest_filter=*/vulkan", "--gtest_brief=1"]
+    subprocess.run(command, env=os.environ | {"WEFT_REQUIRED_DEVICES": "vulkan"}, check=True, timeout=600)
 
 
 def test_the_validation_layer_is_loaded(weft, vulkan):
@@ -178,6 +186,17 @@ def test_shared_arrays_of_any_type_and_size_with_atomics(weft, flavour):
     }"""
     inputs = {"a": integers(INTEGERS["u8"], 333), "b": integers(INTEGERS["i64"], 333)}
     assert_agrees(weft, source, inputs, ("dst", "sums"))
+
+
+@pytest.mark.parametrize("text", FUNCTIONS)
+def test_maths_error_is_within_its_bound(weft, flavour, text):
+    reference, x, y, bound = FUNCTIONS[text]
+    for dtype in [np.float32, np.float64] if flavour == "full" else [np.float32]:
+        a, b = x[:50000].astype(dtype), y[:50000].astype(dtype)
+        exact = reference(a.astype(np.longdouble), b.astype(np.longdouble))
+        error = np.abs(evaluate(weft, "vulkan", text, a, b) - exact) / np.spacing(np.abs(exact).astype(dtype))
+        print(f"{flavour} {text} on {dtype.__name__}: {error.max():.2f} ulp")
+        assert np.all(error <= (3 + 2 * np.abs(a) if (text, dtype) == ("exp(x)", np.float32) else bound))
 
 
 def test_infinities_make_masks(weft, flavour):

@@ -13,7 +13,7 @@ constexpr uint32_t kBindingAlignment = 256;
 ///
 /// Call `describe_function` before the passes for shader targets; then, where needed:
 /// merge_accesses, add_view_offsets, emulate_subgroups, own_words, float_atomics_to_loops, widen_narrow_values,
-/// split_wide_integers, expand_integer_ops, classify_floats_by_bits, remove_dead_code.
+/// split_wide_integers, convert_unsigned_in_halves, expand_integer_ops, classify_floats_by_bits, remove_dead_code.
 void add_view_offsets(ir::Kernel& kernel);
 
 }  // namespace weft::passes

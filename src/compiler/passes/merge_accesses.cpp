@@ -61,7 +61,7 @@ class Planner {
         : kernel_(kernel), mode_(mode), facts_(ir::analyse(kernel)), forms_(kernel) {}
 
     Plan run() {
-        visit(kernel_.body, mode_ == Merge::AlignedPieces);
+        visit(kernel_.body, mode_ != Merge::InterleavedLanes);
         return std::move(plan_);
     }
 
@@ -88,7 +88,7 @@ class Planner {
     bool can_merge(const Instruction& access) const {
         const ir::Space space = kernel_.buffers[access.buffer()].space;
         if (space == ir::Space::Private) return false;
-        if (mode_ == Merge::AlignedPieces) return space != ir::Space::Constant;
+        if (mode_ != Merge::InterleavedLanes) return space != ir::Space::Constant;
         const ir::Facts& offset = facts_[access.operands[0]];
         if (element_count(access) == 1 && offset.spread == ir::Spread::Varying) return access.op == Op::Load;
         return element_count(access) == 1 && offset.spread == ir::Spread::Linear && offset.stride > 1;
@@ -154,7 +154,7 @@ class Planner {
         std::stable_sort(elements.begin(), elements.end(),
                          [](const Element& a, const Element& b) { return a.position < b.position; });
         const ir::Facts& offset = facts_[elements[0].access->operands[0]];
-        if (mode_ == Merge::AlignedPieces) {
+        if (mode_ != Merge::InterleavedLanes) {
             cut_aligned(elements);
         } else if (offset.spread == ir::Spread::Varying || offset.stride > kLongestInterleave) {
             cut_runs(elements, offset.spread == ir::Spread::Varying ? kLongestRun : std::min(kLongestRun, offset.stride));
@@ -179,6 +179,10 @@ class Planner {
         const uint64_t bytes =
             buffer.space == ir::Space::Global ? std::min<uint64_t>(buffer.alignment, kWidestPiece) : kWidestPiece;
         const auto width = static_cast<int64_t>(std::clamp<uint64_t>(bytes / bytes_of(buffer.type), 1, offset.modulus));
+        if (mode_ == Merge::PiecesAndNarrowRuns && buffer.space == ir::Space::Global &&
+            width * bytes_of(buffer.type) < 4) {
+            return cut_runs(elements);
+        }
         const int64_t aligned = witness.position - static_cast<int64_t>(witness.slot + offset.remainder);
         while (!elements.empty()) {
             const int64_t start = elements[0].position - ((elements[0].position - aligned) & (width - 1));
@@ -197,6 +201,16 @@ class Planner {
         if (whole || width == 1) return add_piece(elements, start, width);
         cut_window(left, start, width / 2);
         cut_window(elements.subspan(left.size()), start + width / 2, width / 2);
+    }
+
+    void cut_runs(std::span<const Element> elements) {
+        while (!elements.empty()) {
+            size_t count = 1;
+            while (count < elements.size() && elements[count].position <= elements[count - 1].position + 1) ++count;
+            const int64_t start = elements[0].position;
+            add_piece(elements.first(count), start, elements[count - 1].position - start + 1);
+            elements = elements.subspan(count);
+        }
     }
 
     void cut_interleaved(std::span<const Element> elements) {

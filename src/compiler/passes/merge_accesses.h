@@ -9,6 +9,9 @@ enum class Merge : uint8_t {
     /// piece, so a buffer's storage must be readable up to the next multiple of its alignment. Leaves out `Private`
     /// and `Constant` buffers.
     AlignedPieces,
+    /// As `AlignedPieces`, before `own_words`: where narrow global elements have no known place in their word, each
+    /// unbroken run of them is one access.
+    PiecesAndNarrowRuns,
     /// For CPUs, inside `lanes`: n consecutive elements whose offset moves by n from lane to lane; and any
     /// consecutive elements where it moves by more than 8 or, for loads, is varying.
     InterleavedLanes,

@@ -62,10 +62,11 @@ bool has_addressed_buffers(const ir::Kernel& kernel) {
 
 void legalise(ir::Kernel& kernel, bundle::Features features) {
     passes::simplify(kernel);
-    passes::merge_accesses(kernel, passes::Merge::AlignedPieces);
+    const bool native_narrow = has_all(features, kNarrowStorage) && !has_addressed_buffers(kernel);
+    passes::merge_accesses(kernel, native_narrow ? passes::Merge::AlignedPieces : passes::Merge::PiecesAndNarrowRuns);
     passes::add_view_offsets(kernel);
     if (!has_all(features, kSubgroups)) passes::emulate_subgroups(kernel);
-    passes::own_words(kernel, has_all(features, kNarrowStorage) && !has_addressed_buffers(kernel));
+    passes::own_words(kernel, native_narrow);
     passes::float_atomics_to_loops(kernel, has_all(features, kFloatAtomicAdd) && !kernel.strict_float);
     // A device's own conversions may flush subnormals.
     const bool native_f16 = has_all(features, kFloat16) && !kernel.strict_float;

@@ -6,6 +6,7 @@
 
 #include "compiler/passes/add_view_offsets.h"
 #include "compiler/passes/classify_floats_by_bits.h"
+#include "compiler/passes/convert_unsigned_in_halves.h"
 #include "compiler/passes/emulate_subgroups.h"
 #include "compiler/passes/expand_integer_ops.h"
 #include "compiler/passes/expand_maths.h"
@@ -54,13 +55,14 @@ void legalise(ir::Kernel& kernel, const Target& target) {
     // WGSL bounds the error of its other functions only on part of their domains.
     passes::expand_maths(kernel, [](Op op, Type /*type*/) { return op == Op::Exp; });
     passes::add_view_offsets(kernel);
-    passes::merge_accesses(kernel, passes::Merge::AlignedPieces);
+    passes::merge_accesses(kernel, passes::Merge::PiecesAndNarrowRuns);
     if ((target.features & bundle::feature::kSubgroups) == 0) passes::emulate_subgroups(kernel);
     passes::own_words(kernel);
     passes::float_atomics_to_loops(kernel);
     // WGSL does not say how a conversion to `f16` rounds, even with `shader-f16`.
     passes::widen_narrow_values(kernel, {.to_f32 = true});
     passes::split_wide_integers(kernel);
+    passes::convert_unsigned_in_halves(kernel);
     passes::simplify(kernel);
     passes::expand_integer_ops(kernel);
     passes::classify_floats_by_bits(kernel);
