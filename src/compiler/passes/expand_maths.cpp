@@ -29,15 +29,27 @@ void expand_maths(ir::Kernel& kernel, FunctionRef<bool(Op, Type)> is_native) {
         return is_float(type) && !is_native(instruction.op, type);
     };
     if (!ir::any_instruction(kernel, may_expand)) return;
+    std::vector<bool> in_formula;
     ir::rewrite(kernel,
                 [&](ir::Rewriter& rewriter, const ir::Instruction& instruction,
                     const ir::Values& operands) -> std::optional<ir::Values> {
                     if (!is_scalar(instruction.op)) return std::nullopt;
                     const ir::Term a = {&rewriter.builder, operands.front()};
                     if (!is_float(a.type()) || is_native(instruction.op, a.type())) return std::nullopt;
+                    in_formula.resize(kernel.types.size(), false);
                     const std::optional<ir::Term> result = formula(instruction.op, a, a.with(operands.back()));
+                    in_formula.resize(kernel.types.size(), true);
                     return result ? std::optional(ir::Values{result->value}) : std::nullopt;
                 });
+
+    // The formulas split constants and recover rounding errors, which algebra would undo.
+    ir::walk(kernel.body, [&](ir::Instruction& instruction) {
+        const Op op = instruction.op;
+        if (op != Op::Add && op != Op::Sub && op != Op::Mul && op != Op::Fma) return;
+        const ir::Value result = instruction.result();
+        if (result < in_formula.size() && in_formula[result] && is_float(kernel.type_of(result)))
+            instruction.flags |= kInFormula;
+    });
 }
 
 }  // namespace weft::passes

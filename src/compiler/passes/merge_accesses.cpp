@@ -181,7 +181,7 @@ class Planner {
         const auto width = static_cast<int64_t>(std::clamp<uint64_t>(bytes / bytes_of(buffer.type), 1, offset.modulus));
         if (mode_ == Merge::PiecesAndNarrowRuns && buffer.space == ir::Space::Global &&
             width * bytes_of(buffer.type) < 4) {
-            return cut_runs(elements);
+            return cut_unbroken(elements);
         }
         const int64_t aligned = witness.position - static_cast<int64_t>(witness.slot + offset.remainder);
         while (!elements.empty()) {
@@ -203,7 +203,7 @@ class Planner {
         cut_window(elements.subspan(left.size()), start + width / 2, width / 2);
     }
 
-    void cut_runs(std::span<const Element> elements) {
+    void cut_unbroken(std::span<const Element> elements) {
         while (!elements.empty()) {
             size_t count = 1;
             while (count < elements.size() && elements[count].position <= elements[count - 1].position + 1) ++count;

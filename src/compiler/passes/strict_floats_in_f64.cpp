@@ -35,6 +35,7 @@ std::optional<Term> in_f64(Op op, Type type, Term a, Term b) {
         case Op::Add:
         case Op::Sub:
         case Op::Mul:
+        case Op::Rem:
         case Op::Div: return rounded(widened(a).op(op, widened(b)));
         case Op::Sqrt:
         case Op::Floor:

@@ -2,6 +2,7 @@
 
 #include <spirv/unified1/GLSL.std.450.h>
 
+#include "compiler/passes/expand_maths.h"
 #include "support/check.h"
 
 namespace weft::spirv {
@@ -135,7 +136,8 @@ Id write_scalar(Module& module, const ir::Kernel& kernel, const ir::Instruction&
     WEFT_CHECK(core != 0 || extended != 0);
     const Id result = core != 0 ? module.value(static_cast<spv::Op>(core), module.type(type), operands)
                                 : module.glsl(extended, module.type(type), operands);
-    if (kernel.strict_float && is_float(from) && op != Op::Select) module.decorate(result, DecorationNoContraction);
+    const bool ordered = kernel.strict_float || (instruction.flags & passes::kInFormula) != 0;
+    if (ordered && is_float(from) && op != Op::Select) module.decorate(result, DecorationNoContraction);
     return result;
 }
 
