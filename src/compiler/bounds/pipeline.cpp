@@ -32,7 +32,11 @@ Box Pipeline::whole(StageId id) {
 
 int64_t Pipeline::estimate(Sym value) {
     constexpr int64_t kUnknown = 16;
-    return sym(algebra.substitute(value.expr, guesses)).number().value_or(kUnknown);
+    try {
+        return sym(algebra.substitute(value.expr, guesses)).number().value_or(kUnknown);
+    } catch (const Error&) {
+        return INT32_MAX;  // The guesses overflow, which the real sizes need not.
+    }
 }
 
 double Pipeline::estimate_points(const Box& box) {

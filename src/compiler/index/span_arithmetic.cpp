@@ -21,10 +21,24 @@ End steady_limit(const Span& span) {
     return is_steady ? End(max(*span.high, span.high->algebra->number(0))) : std::nullopt;
 }
 
+/// Sets every bit below the highest, in a natural number that fits i32.
+Sym filled(Sym value) {
+    for (int shift = 1; shift < 32; shift *= 2) value = apply(Op::Or, value, value / (int64_t{1} << shift));
+    return value;
+}
+
 Span masked(const Span& a, const Span& b, Type type) {
     for (const auto& [mask, other] : {std::pair(&b, &a), std::pair(&a, &b)}) {
         if (is_at_least(*mask, 0) && mask->high)
             return {mask->low->algebra->number(0), either(mask->high, steady_limit(*other), min)};
+    }
+    // A negative constant clears a few low bits.
+    for (const auto& [mask, other] : {std::pair(&b, &a), std::pair(&a, &b)}) {
+        if (!is_point(*mask) || mask->low->number().value_or(INT64_MIN) < INT32_MIN || !other->low || !other->high)
+            continue;
+        const Sym kept = -filled(-*mask->low - 1) - 1;
+        return {apply(Op::And, *other->low, kept),
+                kept == mask->low ? apply(Op::And, *other->high, kept) : *other->high};
     }
     // Only the run knows which operand, if any, is not negative.
     Span span;
@@ -41,8 +55,7 @@ Span masked(const Span& a, const Span& b, Type type) {
 Span flipped(Op op, const Span& a, const Span& b, Type type) {
     if (!a.low || !a.high || !b.low || !b.high) return {};
     Algebra& algebra = *a.low->algebra;
-    Sym ones = *b.high;
-    for (int shift = 1; shift < 32; shift *= 2) ones = apply(Op::Or, ones, ones / (int64_t{1} << shift));
+    const Sym ones = filled(*b.high);
     const Span changed = {op == Op::Or ? *a.low : apply(Op::And, *a.low, -ones - 1), apply(Op::Or, *a.high, ones)};
     return choose(lies_within(b, {algebra.number(0), algebra.number(INT32_MAX)}), changed, everything(algebra, type));
 }

@@ -265,6 +265,11 @@ Span Spans::of_integer(Expr expr) {
     const auto is_anything = [&](Expr value) {
         return Interval::of(algebra_.exprs.type_of(value)).within(algebra_.range(value));
     };
+    // Such a factor makes a hash, whose exact ends would soon overflow the algebra.
+    const auto is_vast = [&](Expr operand) {
+        return algebra_.exprs.constant_of(operand) && !algebra_.range(operand).within({INT32_MIN, UINT32_MAX});
+    };
+    if (node.op == Op::Mul && std::ranges::any_of(node.operands, is_vast)) return {};
     const Span span = of_operation(node);
     const bool divides = node.op == Op::Div || node.op == Op::CeilDiv || node.op == Op::Shr;
     if (divides && bits_of(node.type) == 64) {

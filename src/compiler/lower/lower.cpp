@@ -28,12 +28,10 @@ void lower_group(Lowering& lowering, const Group& group, const std::set<StageId>
     Pipeline& pipeline = lowering.pipeline;
     if (all_hold(pipeline, pipeline.region(group.head.stage).conditions) == pipeline.algebra.boolean(false)) return;
     const Layout layout(pipeline, lowering.machine, group, roots);
-    // Inlining may leave an update that changes nothing.
-    const Stage& head = layout.head;
-    if (head.kind == StageKind::Update && head.value == pipeline.read(group.head.stage, pipeline.syms(head.site)))
-        return;
     if (!lowering.machine.is_gpu) return lower_cpu_group(lowering, group, layout);
     const bool is_scatter = layout.head.kind == StageKind::Update && group.head.is_teamed();
+    // Inlining may leave one that adds nothing.
+    if (is_scatter && pipeline[layout.head.value].op == Op::Read) return;
     is_scatter ? lower_scatter(lowering, group, layout) : lower_gpu_group(lowering, group, layout);
 }
 

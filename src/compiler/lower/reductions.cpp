@@ -85,7 +85,9 @@ class Nest {
         if (team_ == nullptr || outer.size() + 1 < ranges_.size()) return loop(begin, end, 1, initial, one_step);
 
         const int64_t round = int64_t{team_->size} * team_->run;
-        const Sym rounds = writer_.let("rounds", max(end - begin, pipeline_.number(0)) / round);
+        // An end far below the beginning must not wrap around into a length.
+        const Sym length = max(end, begin) - begin;
+        const Sym rounds = writer_.let("rounds", length / round);
         const ir::Values most = loop(pipeline_.number(0), rounds, 1, initial, [&](Sym turn, const ir::Values& carried) {
             std::vector<Syms> points;
             for (int i = 0; i < team_->run; ++i)
@@ -94,7 +96,7 @@ class Nest {
         });
         // Counted from the last whole round, since the sum of that and a member's number might overflow.
         const Sym done = begin + rounds * round;
-        return loop(team_->member, end - done, team_->size, most,
+        return loop(team_->member, length - rounds * round, team_->size, most,
                     [&](Sym k, const ir::Values& carried) { return one_step(done + k, carried); });
     }
 
