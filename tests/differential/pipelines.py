@@ -50,8 +50,12 @@ class PipelineMaker(Expressions):
             self.add_input(self.shape())
         for _ in range(self.pick(0, 1, 2, 3, 4, 6)):
             self.weighted(
-                (8, self.add_stage), (3, self.add_border), (3, self.add_update), (0.7, self.add_call), (0.5, self.add_output)
-            )  # fmt: skip
+                (8, self.add_stage),
+                (3, self.add_border),
+                (3, self.add_update),
+                (0.7, self.add_call),
+                (0.5, self.add_output),
+            )
         self.add_output()
         while self.chance(0.25):
             self.add_update()

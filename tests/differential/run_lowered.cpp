@@ -157,12 +157,6 @@ class Run {
         ShapeProfile profile;
         for (const graph::Dimension& dimension : entry_.dimensions)
             profile.push_back({dimension.name, size_of(dimension), size_of(dimension)});
-        for (size_t i = 0; i < arguments_.size(); ++i) {
-            const graph::Parameter& parameter = entry_.parameters[i];
-            if (parameter.role != Role::Scalar || !is_integer(parameter.type)) continue;
-            const int64_t value = arguments_[i].dense.get(0).as_int();
-            profile.push_back({parameter.name, value, value});
-        }
         return profile;
     }
 

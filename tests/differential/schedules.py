@@ -32,11 +32,10 @@ def directives(random, axes, is_gpu, *, is_head, is_update):
     elif axes and not is_gpu and random.random() < 0.8:
         vector = random.choice((*axes, *axes[-1:] * 3))
         chosen.append(f"vector({vector} {random.choice((1, 2, 4, 8, 16))})")
-    if is_head and not is_gpu and not is_update and (others := [axis for axis in axes if axis != vector]):
-        if random.random() < 0.8:
-            axis = random.choice(others)
-            blocks[axis] = 1
-            chosen.append(f"slide({axis})")
+    others = [axis for axis in axes if axis != vector]
+    if is_head and not is_gpu and not is_update and others and random.random() < 0.8:
+        axis = random.choice(others)
+        chosen.append(f"slide({axis} {random.choice((1, 2, blocks[axis], blocks[axis]))})")
     if is_head and is_gpu:
         chosen.append(f"threads({random.choice((1, 4, 16, 32, 64))})")
     if is_head:
@@ -69,8 +68,8 @@ def without_line(schedule, number):
 
 def repaired(schedule, message):
     """The schedule without what `message` refuses; or None if the message is about something else."""
-    if found := re.search(r"line (\d+) of the schedule", message):
-        return without_line(schedule, min(int(found[1]), len(schedule)) - 1)
+    if found := re.search(r"line (\d+) of the schedule|schedule\.txt:(\d+):", message):
+        return without_line(schedule, min(int(found[1] or found[2]), len(schedule)) - 1)
     if found := re.search(r"the schedule of '([^']*)' cannot", message):
         named = [number for number, line in enumerate(schedule) if line.stage.split("#")[0] == found[1]]
         return without_line(schedule, named[-1]) if named else None

@@ -1,11 +1,14 @@
-"""Each test here runs on every device and as lowered kernels, for its own sizes and for any."""
+"""A test that takes `program` runs on every device and as lowered kernels, compiled for its own sizes and for any."""
 
 import numpy as np
 import pytest
 
 from differential.running import Bench, RunError
 
-RUNNERS = ("cpu", "cuda", "vulkan", "webgpu", "lowered cpu", "lowered cuda")
+# Vulkan and WebGPU share their lowering, so each takes one of the two forms.
+EXACT = ("cpu", "cuda", "vulkan", "lowered cpu", "lowered cuda")
+GENERAL = ("cpu", "cuda", "webgpu", "lowered cpu", "lowered cuda")
+WAYS = [(runner, "exact") for runner in EXACT] + [(runner, "general") for runner in GENERAL]
 
 
 class Program:
@@ -31,7 +34,7 @@ def bench(build_dir, tmp_path):
     return Bench(build_dir, tmp_path)
 
 
-@pytest.fixture(params=[(runner, mode) for runner in RUNNERS for mode in ("exact", "general")], ids="-".join)
+@pytest.fixture(params=WAYS, ids="-".join)
 def program(request, bench, require_device):
     runner, mode = request.param
     if not runner.startswith("lowered"):

@@ -1,0 +1,29 @@
+import pytest
+
+from .running import LOWERED, Bench
+from .trial import judge, random_case, shrink
+
+# The runners, and the seeds that they try.
+CAMPAIGNS = {
+    "lowered": (LOWERED, range(300)),
+    "cpu": (("cpu", "cpu x86-64-v2", "cpu x86-64-v3"), range(1000, 1050)),
+    "cuda": (("cuda",), range(2000, 2050)),
+    "vulkan": (("vulkan",), range(3000, 3020)),
+    "webgpu": (("webgpu",), range(4000, 4020)),
+}
+
+
+@pytest.mark.parametrize("name", CAMPAIGNS)
+def test_random_pipelines(build_dir, tmp_path, require_device, name):
+    runners, seeds = CAMPAIGNS[name]
+    if name != "lowered":
+        require_device(name)
+    bench = Bench(build_dir, tmp_path)
+    agreed = 0
+    for seed in seeds:
+        verdict = judge(bench, random_case(seed, runners))
+        if verdict.outcome == "failed":
+            smallest = shrink(bench, verdict, attempts=100)
+            pytest.fail(f"seed {seed}: {smallest.reason}\n{smallest.case}", pytrace=False)
+        agreed += verdict.outcome == "agreed"
+    assert agreed >= 0.7 * len(seeds)

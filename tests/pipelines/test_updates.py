@@ -1,0 +1,100 @@
+"""Updates, `inout` arrays and calls of kernels, against NumPy."""
+
+import numpy as np
+import pytest
+
+from pipelines.samples import integers, main
+
+
+@pytest.mark.parametrize("length", [0, 1, 3001])
+def test_scans(program, length):
+    source = main(
+        "(a: i32[N], data: inout i32[N]) -> (back: i32[N])",
+        "data[i] += data[i - 1] for i in 1..N",
+        "back[i] = a[i]",
+        "back[i] = max(back[i], back[i + 1]) for i in rev(0..N - 1)",
+    )
+    a = integers(np.int32, length)
+    program.gives(source, {"a": a, "data": a}, data=a.cumsum(dtype=np.int32), back=np.maximum.accumulate(a[::-1])[::-1])
+
+
+def test_histogram_in_place(program):
+    a, counts = integers(np.uint8, 40_000), integers(np.uint32, 250)
+    source = main("(counts: inout u32[250], a: u8[N])", "counts[a[i] % 250] += 1 for i in 0..N")
+    program.gives(source, {"counts": counts, "a": a}, counts=counts + np.bincount(a % 250).astype(np.uint32))
+
+
+def test_scatter_of_nothing(program):
+    source = main(
+        "(a: u8[N]) -> (dst: u32[256])", "none[i] = u32(0)", "dst[v] = 1", "dst[a[i]] += none[i] for i in 0..N"
+    )
+    program.gives(source, {"a": integers(np.uint8, 3000)}, dst=np.ones(256))
+
+
+def test_last_write_wins(program):
+    a = integers(np.uint8, 3, 700)
+    source = main("(a: u8[H, W]) -> (dst: i16[H, 256])", "dst[y, v] = -1", "dst[y, a[y, x]] = i16(x) for x in 0..W")
+    expected = np.full((3, 256), -1)
+    for (y, x), value in np.ndenumerate(a):
+        expected[y, value] = x
+    program.gives(source, {"a": a}, dst=expected)
+
+
+def test_reads_between_updates(program):
+    source = main(
+        "(a: i32[N]) -> (dst: i32[N], seen: i32[N])",
+        "dst[x] = a[x]",
+        "early[x] = dst[N - 1 - x]",
+        "dst[i] += dst[i - 1] for i in 1..N",
+        "let middle = dst",
+        "dst[0] = 7",
+        "dst[x] *= 2",
+        "seen[x] = early[x] + middle[x] + dst[x]",
+    )
+    a = integers(np.int32, 90)
+    middle = a.cumsum(dtype=np.int32)
+    dst = np.append(np.int32(7), middle[1:]) * np.int32(2)
+    program.gives(source, {"a": a}, dst=dst, seen=a[::-1] + middle + dst)
+
+
+def test_inout_arrays_trade_contents(program):
+    source = main(
+        "(a: inout u8[N], b: inout u8[N], idle: inout u8[N])", "let old = a", "a[x] = b[N - 1 - x]", "b[x] = old[x / 2]"
+    )
+    a, b = integers(np.uint8, 2, 133)
+    program.gives(source, {"a": a, "b": b, "idle": a}, a=b[::-1], b=a.repeat(2)[:133], idle=a)
+
+
+def test_ranges_that_depend_on_each_other(program):
+    source = main(
+        "(m: inout i32[N, N])",
+        "m[i, j] -= m[i, k] * m[k, j] for k in 0..N, i in k + 1..N, j in k + 1..N",
+        "m[i, i] = 1",
+    )
+    m = integers(np.int32, 9, 9)
+    expected = m.copy()
+    for k in range(9):
+        expected[k + 1 :, k + 1 :] -= np.outer(expected[k + 1 :, k], expected[k, k + 1 :])
+    np.fill_diagonal(expected, 1)
+    program.gives(source, {"m": m}, m=expected)
+
+
+def test_kernels_as_stages(program):
+    kernels = """
+        kernel reverse(src: i32[N]) -> (dst: i32[N]) grid(ceil_div(N, 32)) group(32) {
+            if global_id.x < N - 1 { dst[global_id.x] = src[N - 1 - global_id.x]; }
+        }
+        kernel scale(data: inout i32[N], gain: i32) grid(ceil_div(N, 32)) group(32) {
+            if global_id.x < N { data[global_id.x] *= gain; }
+        }
+    """
+    source = kernels + main(
+        "(a: i32[N]) -> (dst: i32[N])",
+        "s[x] = x",
+        "shifted[x] = s[x - 3]",
+        "scale(s[..N], a[0])",
+        "let flipped = reverse(s[..N])",
+        "dst[x] = flipped[x] + shifted[x] + a[x]",
+    )
+    a, x = integers(np.int32, 50), np.arange(50, dtype=np.int32)
+    program.gives(source, {"a": a}, dst=np.append((x * a[0])[:0:-1], np.int32(0)) + (x - 3) + a)
