@@ -2,6 +2,8 @@
 
 #include <type_traits>
 
+#include "compiler/syntax/schedule.h"
+
 namespace weft {
 namespace {
 
@@ -53,7 +55,7 @@ class KeyWriter {
     WEFT_KEY_FIELDS(Location, file, line, column)
     WEFT_KEY_FIELDS(Target, kind, name, level, format, features, vector_bytes)
     WEFT_KEY_FIELDS(ShapeLimit, name, low, high)
-    WEFT_KEY_FIELDS(CompileOptions, targets, profiles, general, strict_float, unchecked, schedule)
+    WEFT_KEY_FIELDS(CompileOptions, targets, profiles, general, strict_float, unchecked, schedule, schedule_path)
 
     WEFT_KEY_FIELDS(ir::Region, arguments, body, yields)
     WEFT_KEY_FIELDS(ir::Instruction, op, flags, immediate, operands, results, regions, location)
@@ -84,6 +86,8 @@ class KeyWriter {
 Digest cache_key(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options) {
     KeyWriter key;
     key.add_each(std::string_view(compiler_identity()), entry, options);
+    for (const ast::Schedule& block : syntax::schedules_in_source(program.sources.files.front().text, 0))
+        key.add_each(syntax::format(block));
     bool holds_source = false;
     for (const Target& target : options.targets) holds_source |= target.format == bundle::Format::Source;
     for (const SourceFile& file : program.sources.files) {

@@ -3,7 +3,7 @@ find_package(nlohmann_json 3 REQUIRED)
 
 weft_prefer_static(zstd zstd "") # For LLVM, which would otherwise bring the shared one.
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp explain/*.cpp tune/*.cpp)
 add_executable(weft ${sources})
 target_link_libraries(weft PRIVATE ${zstd} weft_arrays weft_bundler weft_interpreter weft_runtime_static
                                    CLI11::CLI11 nlohmann_json::nlohmann_json)

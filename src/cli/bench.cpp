@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "bundler/options.h"
 #include "cli/commands.h"
 #include "cli/job.h"
 #include "cli/json.h"
@@ -14,22 +13,6 @@ namespace {
 
 constexpr double kNanosecondsPerMicrosecond = 1e3;
 constexpr double kNanosecondsPerMs = 1e6;
-
-/// The dispatches of the middle one of a few runs.
-Result<std::vector<weft_span>> trace(const Placed& placed) {
-    constexpr size_t kRuns = 5;
-    if (placed.plan.dispatch_count == 0) return std::vector<weft_span>();
-    std::vector<std::vector<weft_span>> runs(kRuns, std::vector<weft_span>(placed.plan.dispatch_count));
-    for (std::vector<weft_span>& spans : runs) {
-        WEFT_TRY(call(weft_invocation_trace, placed.invocation.get(), spans.data(), placed.plan.dispatch_count));
-    }
-    std::sort(runs.begin(), runs.end(), [](const auto& a, const auto& b) { return a.back().end_ns < b.back().end_ns; });
-    return runs[kRuns / 2];
-}
-
-double duration_ms(const weft_span& span) {
-    return static_cast<double>(span.end_ns - span.begin_ns) / kNanosecondsPerMs;
-}
 
 /// In the Trace Event format, whose times are microseconds.
 Json trace_events(const std::vector<weft_span>& spans, const weft_device_info& device) {
@@ -57,15 +40,6 @@ size_t bytes_moved(const Call& arguments) {
             *arrays::bytes_needed(argument.value.type, argument.value.shape) * (argument.role == WEFT_INOUT ? 2 : 1);
     }
     return bytes;
-}
-
-void note_assumed_scalars(const Call& arguments) {
-    std::vector<std::string> assumed;
-    for (const Argument& argument : arguments.arguments) {
-        if (argument.role != WEFT_SCALAR || argument.given) continue;
-        assumed.push_back(argument.name + "=" + argument.value.get(0).to_string());
-    }
-    if (!assumed.empty()) fmt::print(stderr, "note: assuming {}\n", comma_separated(assumed));
 }
 
 Json report(const Job& job, const Placed& placed, const Timing& timing, const std::vector<weft_span>& spans) {
@@ -126,7 +100,7 @@ Status bench(const Options& options) {
     const Timing timing = WEFT_TRY(measure(placed.invocation.get(), options.seconds));
 
     std::vector<weft_span> spans;
-    if (options.verbose || !options.trace_file.empty()) spans = WEFT_TRY(trace(placed));
+    if (options.verbose || !options.trace_file.empty()) spans = WEFT_TRY(trace(placed.invocation.get()));
     if (!options.trace_file.empty()) {
         WEFT_TRY(write_file(options.trace_file, to_text(trace_events(spans, info_of(placed.device)), -1)));
     }

@@ -1,6 +1,5 @@
 // The commands that only compile: build, check and emit.
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include "bundler/bundler.h"
 #include "bundler/options.h"
@@ -12,13 +11,6 @@
 
 namespace weft::cli {
 namespace {
-
-bool same_file(const std::string& a, const std::string& b) {
-    struct stat first{};
-    struct stat second{};
-    return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
 
 std::vector<std::string> inputs_of(const graph::Program& program, const Options& options) {
     std::vector<std::string> paths;
@@ -86,6 +78,7 @@ Status build(const Options& options) {
     CompileOptions compiling = WEFT_TRY(compile_options(options));
     compiling.targets = WEFT_TRY(parse_targets(options.targets.empty() ? "cpu" : options.targets));
     const BuiltBundle built = WEFT_TRY(build_bundle(program, entries, compiling, DiskCache::from_environment()));
+    note_unused_schedule(program, entries, compiling);
 
     const std::vector<std::string> inputs = inputs_of(program, options);
     std::vector<Product> products = {{options.output, {built.bytes.begin(), built.bytes.end()}}};
@@ -105,7 +98,10 @@ Status check(const Options& options) {
     if (program.entries.empty() && options.entry.empty()) return Ok{};  // A file of functions, to be imported.
     CompileOptions compiling = WEFT_TRY(compile_options(options));
     if (!options.targets.empty()) compiling.targets = WEFT_TRY(parse_targets(options.targets));
-    WEFT_TRY(build_bundle(program, WEFT_TRY(entries_named(program, options.entry)), compiling, DiskCache::disabled()));
+    const std::vector<const graph::Entry*> entries = WEFT_TRY(entries_named(program, options.entry));
+    WEFT_TRY(build_bundle(program, entries, compiling, DiskCache::disabled()));
+    if (!compiling.targets.empty()) return Ok{};
+    for (const graph::Entry* entry : entries) WEFT_TRY(check_schedules(program, *entry, compiling));
     return Ok{};
 }
 
@@ -119,6 +115,7 @@ Status emit(const Options& options) {
                             : options.listing == "ir"     ? Listing::Ir
                                                           : Listing::Code;
     fmt::print("{}", WEFT_TRY(list_entry(program, *entry, compiling, listing)));
+    note_unused_schedule(program, {entry}, compiling);
     return Ok{};
 }
 

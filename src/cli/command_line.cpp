@@ -24,6 +24,8 @@ class Parser {
         app_.footer(kExamples);
         add_run();
         add_bench();
+        add_tune();
+        add_explain();
         add_build();
         add_check();
         add_emit();
@@ -90,7 +92,7 @@ class Parser {
     void add_compiling(CLI::App& command, const char* shape_description) {
         command.add_option("--entry", options_.entry, "Which of the file's entries")->type_name("NAME");
         command.add_option("--shape", shapes_, shape_description)->type_name("H=8,W=64..4096")->allow_extra_args(false);
-        command.add_option("--schedule", options_.schedule_file, "Choices that replace the scheduler's")
+        command.add_option("--schedule", options_.schedule_file, "Schedules to try before the source's own")
             ->type_name("FILE");
         command.add_flag("--strict-float", options_.strict_float, "Source order, no fusing, IEEE division and sqrt");
         command.add_flag("--unchecked", options_.unchecked, "Drop the bounds checks of kernels");
@@ -130,6 +132,32 @@ class Parser {
             ->type_name("FILE");
         command.add_flag("--json", options_.json, "Print one JSON object");
         command.add_flag("-v,--verbose", options_.verbose, "Also print each dispatch's time");
+    }
+
+    void add_tune() {
+        CLI::App& command = add_command("tune", "Search for a faster schedule, by measuring", tune);
+        add_running(command, "cpu (default), cuda, vulkan, webgpu or best", "Sizes for the random inputs");
+        command.get_option("FILE")->description("A .weft source");
+        command.add_option("-o,--output", options_.output, "The schedule to write")->required()->type_name("FILE");
+        command.add_option("--seconds", options_.tune_seconds, "How long to search (default: 60)")
+            ->type_name("S")
+            ->check(CLI::Range(0.0, 1e6).description(""));
+        command.add_option("--tolerance", options_.tolerance, "For float results: a share of the largest value")
+            ->type_name("SHARE")
+            ->check(CLI::Range(0.0, 1.0).description(""));
+        command.add_flag("-v,--verbose", options_.verbose, "List each candidate's change and time");
+        command.footer("Ctrl-C ends the search, and saves the best so far.");
+    }
+
+    void add_explain() {
+        CLI::App& command =
+            add_command("explain", "Write a page on how a program runs, and how fast it could", explain);
+        add_running(command, "cpu (default), cuda, vulkan, webgpu or best", "Sizes for the random inputs");
+        command.get_option("FILE")->description("A .weft source");
+        command.add_option("-o,--output", options_.output, "The page to write")->required()->type_name("OUT.html");
+        command.add_option("--seconds", options_.seconds, "How long to time the whole run (default: 0.5)")
+            ->type_name("S")
+            ->check(CLI::Range(0.0, 3600.0).description(""));
     }
 
     void add_target(CLI::App& command, const char* description) {

@@ -28,6 +28,7 @@ struct Options {
     std::string depfile;
     std::string trace_file;
     double seconds = 0.5;
+    double tune_seconds = 60;
     double tolerance = -1;  ///< Negative: by the element type.
     uint32_t threads = 0;
     bool general = false;
@@ -41,6 +42,8 @@ struct Options {
 
 Status run(const Options& options);
 Status bench(const Options& options);
+Status tune(const Options& options);
+Status explain(const Options& options);
 Status build(const Options& options);
 Status check(const Options& options);
 Status emit(const Options& options);

@@ -6,6 +6,7 @@
 
 #include "bundle/writer.h"
 #include "bundler/bundler.h"
+#include "bundler/options.h"
 #include "cli/program_file.h"
 #include "cli/timing.h"
 
@@ -67,6 +68,15 @@ Result<std::vector<arrays::Array>> Placed::run(const Call& arguments) const {
     return results;
 }
 
+void note_assumed_scalars(const Call& arguments) {
+    std::vector<std::string> assumed;
+    for (const Argument& argument : arguments.arguments) {
+        if (argument.role != WEFT_SCALAR || argument.given) continue;
+        assumed.push_back(argument.name + "=" + argument.value.get(0).to_string());
+    }
+    if (!assumed.empty()) fmt::print(stderr, "note: assuming {}\n", comma_separated(assumed));
+}
+
 Result<Job> Job::prepare(const Options& options, Missing missing) {
     Job job(options);
     job.instance_ = WEFT_TRY(create_instance());
@@ -111,17 +121,23 @@ Result<Device> Job::open(const std::string& device_name) const {
     return open("cpu");
 }
 
-Status Job::compile_for(Placed& placed) const {
-    const weft_device_info device = info_of(placed.device);
+Result<CompileOptions> Job::options_for(const Device& opened) const {
+    const weft_device_info device = info_of(opened);
     CompileOptions compiling = WEFT_TRY(compile_options(*options_));
     compiling.targets = {WEFT_TRY(target_for_device(device.target, device.features))};
     compiling.general = options_->general;
     if (!options_->general) compiling.profiles = {call_.exact_profile};
+    return compiling;
+}
+
+Status Job::compile_for(Placed& placed) const {
+    const CompileOptions compiling = WEFT_TRY(options_for(placed.device));
     const graph::Entry* entry = WEFT_TRY(entry_named(*source_, options_->entry));
 
     const Stopwatch stopwatch;
     const BuiltBundle built = WEFT_TRY(build_bundle(*source_, {entry}, compiling, DiskCache::from_environment()));
     placed.compile_ms = check_ms_ + stopwatch.milliseconds();
+    note_unused_schedule(*source_, {entry}, compiling);
     placed.cached = built.compiled == 0;
     placed.bundle = WEFT_TRY(create_bundle(instance(), built.bytes));
     return Ok{};

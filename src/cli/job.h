@@ -25,6 +25,9 @@ struct Placed {
     Result<std::vector<arrays::Array>> run(const Call& arguments) const;
 };
 
+/// Says which scalars `Missing::Invent` gave a value.
+void note_assumed_scalars(const Call& arguments);
+
 class Job {
   public:
     /// Reads FILE and the arguments, and checks one against the other. No device is needed yet.
@@ -39,6 +42,11 @@ class Job {
     /// Whether there is, or could be, code for such a device.
     bool can_target(std::string_view target) const;
     Result<Placed> place(Device device) const;
+
+    /// Null when FILE is a bundle.
+    const graph::Program* source() const { return source_ ? &*source_ : nullptr; }
+    /// How `place` compiles the source.
+    Result<CompileOptions> options_for(const Device& opened) const;
 
   private:
     explicit Job(const Options& options) : options_(&options) {}

@@ -1,6 +1,9 @@
 #include "cli/program_file.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
 
 #include "bundler/bundler.h"
 #include "support/files.h"
@@ -19,14 +22,42 @@ Result<ProgramFile> read_program(const std::string& path) {
 Result<graph::Program> read_source(const std::string& path) {
     ProgramFile file = WEFT_TRY(read_program(path));
     if (file.source) return std::move(*file.source);
-    return Error{fmt::format("'{}' is a bundle, and this command takes source", path), {}, "try 'weft inspect'"};
+    return not_source(path);
+}
+
+Error not_source(const std::string& path) {
+    return {fmt::format("'{}' is a bundle, and this command takes source", path), {}, "try 'weft inspect'"};
+}
+
+bool same_file(const std::string& a, const std::string& b) {
+    struct stat first{};
+    struct stat second{};
+    return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 && S_ISREG(first.st_mode) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+Result<PendingFile> create_output(const std::string& path, const graph::Program& program) {
+    for (const SourceFile& source : program.sources.files) {
+        if (same_file(path, source.path)) return Error{fmt::format("'{}' is a source of this program", source.path)};
+    }
+    return PendingFile::create(path);
 }
 
 Result<CompileOptions> compile_options(const Options& options) {
     CompileOptions compiling{
         .profiles = options.profiles, .strict_float = options.strict_float, .unchecked = options.unchecked};
-    if (!options.schedule_file.empty()) compiling.schedule = WEFT_TRY(read_file(options.schedule_file));
+    if (options.schedule_file.empty()) return compiling;
+    compiling.schedule = WEFT_TRY(read_file(options.schedule_file));
+    compiling.schedule_path = options.schedule_file;
     return compiling;
+}
+
+void note_unused_schedule(const graph::Program& program, const std::vector<const graph::Entry*>& entries,
+                          const CompileOptions& compiling) {
+    const auto uses_it = [&](const graph::Entry* entry) { return uses_schedule_file(program, *entry, compiling); };
+    if (compiling.schedule.empty() || std::any_of(entries.begin(), entries.end(), uses_it)) return;
+    fmt::print(stderr, "note: '{}' has no schedule for this entry, target and shape, so it is not used\n",
+               compiling.schedule_path);
 }
 
 }  // namespace weft::cli

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cli/commands.h"
+#include "support/files.h"
 
 namespace weft::cli {
 
@@ -19,7 +20,18 @@ Result<ProgramFile> read_program(const std::string& path);
 /// For the commands that only compile.
 Result<graph::Program> read_source(const std::string& path);
 
+Error not_source(const std::string& path);
+
+bool same_file(const std::string& a, const std::string& b);
+
+/// Refuses to overwrite one of the program's own files.
+Result<PendingFile> create_output(const std::string& path, const graph::Program& program);
+
 /// All that the flags say, but the targets.
 Result<CompileOptions> compile_options(const Options& options);
+
+/// A block for other targets or shapes is no error, but whoever named its file will want to know.
+void note_unused_schedule(const graph::Program& program, const std::vector<const graph::Entry*>& entries,
+                          const CompileOptions& compiling);
 
 }  // namespace weft::cli

@@ -50,6 +50,23 @@ Result<Timing> measure(weft_invocation* invocation, double seconds) {
     return timing;
 }
 
+Result<std::vector<weft_span>> trace(weft_invocation* invocation) {
+    constexpr size_t kRuns = 5;
+    weft_invocation_info plan = {.size = sizeof plan};
+    WEFT_TRY(call(weft_invocation_plan, invocation, &plan));
+    if (plan.dispatch_count == 0) return std::vector<weft_span>();
+    std::vector<std::vector<weft_span>> runs(kRuns, std::vector<weft_span>(plan.dispatch_count));
+    for (std::vector<weft_span>& spans : runs) {
+        WEFT_TRY(call(weft_invocation_trace, invocation, spans.data(), plan.dispatch_count));
+    }
+    std::sort(runs.begin(), runs.end(), [](const auto& a, const auto& b) { return a.back().end_ns < b.back().end_ns; });
+    return runs[kRuns / 2];
+}
+
+double duration_ms(const weft_span& span) {
+    return static_cast<double>(span.end_ns - span.begin_ns) / kNanosecondsPerMs;
+}
+
 std::string describe_duration(double milliseconds) {
     if (milliseconds < 0.1) return fmt::format("{:.3g} us", milliseconds * 1000);
     if (milliseconds < 100) return fmt::format("{:.3g} ms", milliseconds);

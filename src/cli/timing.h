@@ -28,6 +28,10 @@ struct Timing {
 /// Warms up, then samples for about `seconds`. Runs too short to time alone are timed in batches.
 Result<Timing> measure(weft_invocation* invocation, double seconds);
 
+/// The dispatches of the middle one of a few runs. The labels live as long as the invocation.
+Result<std::vector<weft_span>> trace(weft_invocation* invocation);
+double duration_ms(const weft_span& span);
+
 /// "1.23 ms", "456 us".
 std::string describe_duration(double milliseconds);
 

@@ -13,9 +13,12 @@
 #include "compiler/lower/arrays.h"
 #include "compiler/lower/family.h"
 #include "compiler/lower/lower.h"
+#include "compiler/outline.h"
 #include "compiler/rewrite/rewrites.h"
+#include "compiler/schedule/draw_outline.h"
 #include "compiler/schedule/scheduler.h"
 #include "compiler/schedule/text.h"
+#include "compiler/schedule_book.h"
 #include "interpreter/variant.h"
 
 namespace weft {
@@ -26,6 +29,7 @@ struct Order {
     Target target;
     ShapeProfile profile;
     bool aligned_rows = true;
+    const ast::Schedule* block = nullptr;
 };
 
 struct Scheduled {
@@ -34,7 +38,8 @@ struct Scheduled {
     Schedule schedule;
 };
 
-Scheduled schedule(const graph::Entry& entry, const CompileOptions& options, const Order& order) {
+/// All but the schedule.
+Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, const Order& order) {
     Scheduled made{normalise(entry, order.profile), machine_for(order.target, order.aligned_rows)};
     Pipeline& pipeline = *made.pipeline;
     pipeline.strict_float = options.strict_float;
@@ -46,13 +51,23 @@ Scheduled schedule(const graph::Entry& entry, const CompileOptions& options, con
     rewrite::unroll_reductions(pipeline);
     rewrite::split_reductions(pipeline, made.machine);  // After unrolling: only the long ones are left.
     rewrite::assign_homes(pipeline);                    // Last: the others change who reads what.
-    made.schedule = options.schedule.empty() ? choose_schedule(pipeline, made.machine)
-                                             : parse_schedule(pipeline, made.machine, options.schedule);
+    return made;
+}
+
+Scheduled schedule(const graph::Entry& entry, const CompileOptions& options, const Order& order) {
+    Scheduled made = prepare(entry, options, order);
+    Pipeline& pipeline = *made.pipeline;
+    made.schedule = order.block == nullptr ? choose_schedule(pipeline, made.machine)
+                                           : follow_schedule(pipeline, made.machine, order.target,
+                                                             StageNames(pipeline, entry), *order.block);
     return made;
 }
 
 Result<lower::Lowered> lower_entry(const graph::Entry& entry, const CompileOptions& options, const Order& order) {
-    const Scheduled scheduled = schedule(entry, options, order);
+    // Sums are ordered by the age of their terms. Lowering starts afresh, so that the code depends on the schedule
+    // and not on the expressions that were tried on the way to it.
+    Scheduled scheduled = prepare(entry, options, order);
+    scheduled.schedule = schedule(entry, options, order).schedule;
     lower::Lowered lowered = lower::lower(*scheduled.pipeline, scheduled.machine, scheduled.schedule, order.target,
                                           order.profile, options.unchecked);
     for (const ir::Kernel& kernel : lowered.kernels) WEFT_TRY(ir::validate(kernel));
@@ -60,7 +75,7 @@ Result<lower::Lowered> lower_entry(const graph::Entry& entry, const CompileOptio
 }
 
 /// Best first: the profiles before the general variant, and on a GPU aligned rows before any.
-std::vector<Order> list_orders(const graph::Entry& entry, const CompileOptions& options) {
+std::vector<Order> list_orders(const graph::Entry& entry, const CompileOptions& options, const ScheduleBook& book) {
     std::vector<ShapeProfile> profiles;
     graph::Entry sizes = entry;
     for (ShapeProfile profile : options.profiles) {
@@ -79,7 +94,34 @@ std::vector<Order> list_orders(const graph::Entry& entry, const CompileOptions& 
                 orders.push_back({target, profile, false});
         }
     }
+    for (Order& order : orders) order.block = book.find(entry, order.target, order.profile);
     return orders;
+}
+
+/// The variant that listings and outlines show.
+Result<Order> first_order(const graph::Entry& entry, const CompileOptions& options, const ScheduleBook& book) {
+    lower::make_family(book.sources(), entry);
+    const std::vector<Order> orders = list_orders(entry, options, book);
+    if (orders.empty() || orders[0].target.kind == TargetKind::Interp)
+        return Error{"the interpreter runs the source as it is, so there is nothing to show"};
+    if (is_foreign_on(entry, orders[0].target))
+        return Error{"this entry is foreign code on that target, or has none, so there is nothing to show"};
+    return orders[0];
+}
+
+Outline make_outline(const graph::Entry& entry, const CompileOptions& options, const Order& order,
+                     const ShapeProfile& call = {}) {
+    const auto [pipeline, machine, chosen] = schedule(entry, options, order);
+    for (const ShapeLimit& limit : call) {
+        graph::Exprs& exprs = pipeline->entry.exprs;
+        if (const auto size = find_size(pipeline->entry, limit.name))
+            pipeline->guesses[*size] = exprs.integer(exprs.type_of(*size), limit.low);
+    }
+    const StageNames names(*pipeline, entry);
+    Outline outline = draw_outline(*pipeline, machine, names, chosen);
+    outline.schedule = block_for(entry, order.target, order.profile);
+    outline.schedule.lines = spell_schedule(*pipeline, machine, names, chosen);
+    return outline;
 }
 
 std::string describe(const Order& order) {
@@ -92,9 +134,9 @@ std::string describe(const Order& order) {
 }
 
 Result<bundle::Entry> make_entry(const graph::Program& program, const graph::Entry& entry,
-                                 const CompileOptions& options) {
+                                 const CompileOptions& options, const ScheduleBook& book) {
     bundle::Entry made{entry.name, entry.version, lower::make_family(program.sources, entry)};
-    for (const Order& order : list_orders(entry, options)) {
+    for (const Order& order : list_orders(entry, options, book)) {
         if (is_foreign_on(entry, order.target)) {
             // One variant serves every level and profile.
             const auto same = [&](const bundle::Variant& variant) { return variant.target == order.target.name; };
@@ -120,34 +162,26 @@ Result<bundle::Entry> make_entry(const graph::Program& program, const graph::Ent
     return made;
 }
 
-Result<std::string> make_listing(const graph::Program& program, const graph::Entry& entry,
-                                 const CompileOptions& options, Listing listing) {
-    lower::make_family(program.sources, entry);
-    const std::vector<Order> orders = list_orders(entry, options);
-    if (orders.empty() || orders[0].target.kind == TargetKind::Interp)
-        return Error{"the interpreter runs the source as it is, so there is nothing to show"};
-    if (is_foreign_on(entry, orders[0].target))
-        return Error{"this entry is foreign code on that target, or has none, so there is nothing to show"};
-    if (listing == Listing::Schedule) {
-        const Scheduled scheduled = schedule(entry, options, orders[0]);
-        return print_schedule(*scheduled.pipeline, scheduled.machine, scheduled.schedule);
-    }
-    lower::Lowered lowered = WEFT_TRY(lower_entry(entry, options, orders[0]));
-    if (listing == Listing::Code) return list_kernels(std::move(lowered.kernels), orders[0].target);
+Result<std::string> make_listing(const graph::Entry& entry, const CompileOptions& options, const Order& order,
+                                 Listing listing) {
+    if (listing == Listing::Schedule) return syntax::format(make_outline(entry, options, order).schedule);
+    lower::Lowered lowered = WEFT_TRY(lower_entry(entry, options, order));
+    if (listing == Listing::Code) return list_kernels(std::move(lowered.kernels), order.target);
     std::string text;
     for (const ir::Kernel& kernel : lowered.kernels) text += ir::print(kernel);
     return text;
 }
 
 /// Bounds inference and lowering throw their errors from deep in recursions; the targets return theirs.
-template <typename Make>
-auto with_rendered_errors(const Sources& sources, Make make) -> decltype(make()) {
+template <typename Value, typename Make>
+Result<Value> with_schedules(const graph::Program& program, const CompileOptions& options, Make make) {
+    const ScheduleBook book = WEFT_TRY(ScheduleBook::open(program, options));
     try {
-        auto result = make();
-        if (!result) return Error{sources.describe(result.error())};
+        Result<Value> result = make(book);
+        if (!result) return Error{book.sources().describe(result.error())};
         return result;
     } catch (const Error& error) {
-        return Error{sources.describe(error)};
+        return Error{book.sources().describe(error)};
     }
 }
 
@@ -155,19 +189,55 @@ auto with_rendered_errors(const Sources& sources, Make make) -> decltype(make())
 
 Result<bundle::Entry> compile_entry(const graph::Program& program, const graph::Entry& entry,
                                     const CompileOptions& options) {
-    return with_rendered_errors(program.sources, [&] { return make_entry(program, entry, options); });
+    return with_schedules<bundle::Entry>(
+        program, options, [&](const ScheduleBook& book) { return make_entry(program, entry, options, book); });
 }
 
-Result<std::vector<lower::Lowered>> lower_variants(const graph::Entry& entry, const CompileOptions& options) {
-    std::vector<lower::Lowered> variants;
-    for (const Order& order : list_orders(entry, options))
-        variants.push_back(WEFT_TRY(lower_entry(entry, options, order)));
-    return variants;
+Status check_schedules(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options) {
+    return with_schedules<Ok>(program, options, [&](const ScheduleBook& book) -> Status {
+        for (const ast::Schedule& block : book.blocks()) {
+            if (!is_for(block, entry)) continue;
+            for (const ast::Name& name : block.targets.empty() ? std::vector<ast::Name>{{"cpu"}} : block.targets)
+                schedule(entry, options,
+                         {WEFT_TRY(targets_named(name.text)).front(), profile_of(block, entry), true, &block});
+        }
+        return Ok{};
+    });
+}
+
+bool uses_schedule_file(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options) {
+    const Result<bool> used = with_schedules<bool>(program, options, [&](const ScheduleBook& book) {
+        const std::vector<Order> orders = list_orders(entry, options, book);
+        return std::any_of(orders.begin(), orders.end(), [](const Order& order) {
+            return order.block != nullptr && ScheduleBook::is_from_file(*order.block);
+        });
+    });
+    return used && *used;
+}
+
+Result<std::vector<lower::Lowered>> lower_variants(const graph::Program& program, const graph::Entry& entry,
+                                                   const CompileOptions& options) {
+    using Variants = std::vector<lower::Lowered>;
+    return with_schedules<Variants>(program, options, [&](const ScheduleBook& book) -> Result<Variants> {
+        Variants variants;
+        for (const Order& order : list_orders(entry, options, book))
+            variants.push_back(WEFT_TRY(lower_entry(entry, options, order)));
+        return variants;
+    });
 }
 
 Result<std::string> list_entry(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options,
                                Listing listing) {
-    return with_rendered_errors(program.sources, [&] { return make_listing(program, entry, options, listing); });
+    return with_schedules<std::string>(program, options, [&](const ScheduleBook& book) -> Result<std::string> {
+        return make_listing(entry, options, WEFT_TRY(first_order(entry, options, book)), listing);
+    });
+}
+
+Result<Outline> outline_entry(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options,
+                              const ShapeProfile& call) {
+    return with_schedules<Outline>(program, options, [&](const ScheduleBook& book) -> Result<Outline> {
+        return make_outline(entry, options, WEFT_TRY(first_order(entry, options, book)), call);
+    });
 }
 
 }  // namespace weft

@@ -26,12 +26,19 @@ struct CompileOptions {
     bool general = true;                 ///< Also make the variants that serve any shape.
     bool strict_float = false;
     bool unchecked = false;
-    std::string schedule;  ///< Choices that replace the scheduler's own, as `Listing::Schedule` prints them.
+    std::string schedule;  ///< The text of a schedule file. Its blocks are tried before the source's.
+    std::string schedule_path = "<schedule>";  ///< For messages.
 };
 
 /// An error's message is ready to show.
 Result<bundle::Entry> compile_entry(const graph::Program& program, const graph::Entry& entry,
                                     const CompileOptions& options);
+
+/// Follows each schedule block of the entry for each target that it names, at the widest shapes that it allows.
+Status check_schedules(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options);
+
+/// Whether any variant that `compile_entry` would make takes its schedule from `options.schedule`.
+bool uses_schedule_file(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options);
 
 enum class Listing : uint8_t { Schedule, Ir, Code };
 

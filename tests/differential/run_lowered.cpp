@@ -41,6 +41,7 @@ Result<Request> read_request(std::span<char*> words) {
             request.options.targets = {WEFT_TRY(targets_named(words[++i]))[0]};
         } else if (word == "--schedule" && has_next) {
             request.options.schedule = WEFT_TRY(read_file(words[++i]));
+            request.options.schedule_path = words[i];
         } else if (word == "--general") {
             request.options.general = true;
         } else if (word == "--strict-float") {
@@ -102,8 +103,11 @@ Op operation_of(PlanOp op) {
 
 class Run {
   public:
-    Run(const graph::Entry& entry, Request request)
-        : entry_(entry), request_(std::move(request)), arguments_(entry.parameters.size()) {}
+    Run(const graph::Program& program, Request request)
+        : program_(program),
+          entry_(program.entries.back()),
+          request_(std::move(request)),
+          arguments_(entry_.parameters.size()) {}
 
     Status perform() {
         for (size_t i = 0; i < arguments_.size(); ++i) WEFT_TRY(load(entry_.parameters[i], arguments_[i].dense));
@@ -112,7 +116,7 @@ class Run {
                 WEFT_TRY(allocate(entry_.parameters[i], arguments_[i].dense));
         }
         if (!request_.options.general) request_.options.profiles = {exact_profile()};
-        const std::vector<lower::Lowered> variants = WEFT_TRY(lower_variants(entry_, request_.options));
+        const std::vector<lower::Lowered> variants = WEFT_TRY(lower_variants(program_, entry_, request_.options));
         WEFT_TRY(execute(request_.unaligned ? variants.back() : variants.front()));
         for (size_t i = 0; i < arguments_.size(); ++i) {
             const graph::Parameter& parameter = entry_.parameters[i];
@@ -227,6 +231,7 @@ class Run {
         return call;
     }
 
+    const graph::Program& program_;
     const graph::Entry& entry_;
     Request request_;
     std::vector<Argument> arguments_;
@@ -238,7 +243,7 @@ Status run(std::span<char*> words) {
     const auto read = [](const std::string& path) { return read_file(path); };
     const graph::Program program = WEFT_TRY(check_program(words[0], WEFT_TRY(read(words[0])), read));
     try {
-        return Run(program.entries.back(), WEFT_TRY(read_request(words.subspan(1)))).perform();
+        return Run(program, WEFT_TRY(read_request(words.subspan(1)))).perform();
     } catch (const Error& error) {
         return error;
     }

@@ -7,6 +7,7 @@
 
 #include "compiler/check/number.h"
 #include "compiler/syntax/ast.h"
+#include "compiler/syntax/spelling.h"
 
 namespace weft::check {
 
@@ -103,7 +104,6 @@ class InnerScope {
     Scope scope_;
 };
 
-/// The candidate that `name` is most likely a slip for; empty when none is near.
-std::string_view closest_name(std::string_view name, const std::vector<std::string_view>& candidates);
+using syntax::closest_name;
 
 }  // namespace weft::check

@@ -19,7 +19,8 @@ Lowered lower(Pipeline& pipeline, const Machine& machine, const Schedule& schedu
 
 namespace weft {
 
-/// The variants that `compile_entry` would make, before any target has seen them. It may also throw its `Error`.
-Result<std::vector<lower::Lowered>> lower_variants(const graph::Entry& entry, const CompileOptions& options);
+/// The variants that `compile_entry` would make, before any target has seen them.
+Result<std::vector<lower::Lowered>> lower_variants(const graph::Program& program, const graph::Entry& entry,
+                                                   const CompileOptions& options);
 
 }  // namespace weft

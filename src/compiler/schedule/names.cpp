@@ -3,18 +3,44 @@
 #include <algorithm>
 
 namespace weft {
+namespace {
 
-std::unordered_map<StageId, std::string> schedule_names(Pipeline& pipeline) {
-    std::unordered_map<StageId, std::string> names;
-    std::unordered_map<std::string, int> counts;
-    for (const StageId id : pipeline.order) {
-        if (expressions_of(pipeline.stage(id)).empty()) continue;
-        std::string name = pipeline.stage(id).name;
+/// Stored schedules use these, so none may ever be taken out.
+constexpr std::string_view kAddedSuffixes[] = {".parts", ".blocks", ".carries", ".copy"};
+
+bool is_defined(const Stage& stage) { return stage.kind == StageKind::Pure || stage.kind == StageKind::Update; }
+
+}  // namespace
+
+StageNames::StageNames(Pipeline& pipeline, const graph::Entry& written) : names_(pipeline.entry.stages.size()) {
+    std::map<std::string, int> counts;
+    const auto give_name = [&](StageId id, std::string name) {
         std::erase(name, ' ');
         const int count = ++counts[name];
-        names[id] = count == 1 ? name : name + "#" + std::to_string(count);
+        names_[id] = count == 1 ? name : name + "#" + std::to_string(count);
+        stages_[names_[id]] = id;
+    };
+    for (StageId id = 0; id < written.stages.size(); ++id) {
+        if (is_defined(written.stages[id])) give_name(id, written.stages[id].name);
     }
-    return names;
+    for (const StageId id : pipeline.order) {
+        const Stage& stage = pipeline.stage(id);
+        if (!names_[id].empty() || !is_defined(stage)) continue;
+        const bool is_copy = id >= written.stages.size() &&
+                             std::any_of(written.stages.begin(), written.stages.end(),
+                                         [&](const Stage& original) { return original.name == stage.name; });
+        give_name(id, is_copy ? stage.name + ".copy" : stage.name);
+    }
+}
+
+bool StageNames::may_be_added(std::string name) const {
+    if (const size_t mark = name.find_last_not_of("0123456789"); mark != std::string::npos && name[mark] == '#')
+        name.resize(mark);
+    return std::any_of(std::begin(kAddedSuffixes), std::end(kAddedSuffixes), [&](std::string_view suffix) {
+        if (!name.ends_with(suffix)) return false;
+        const std::string served = name.substr(0, name.size() - suffix.size());
+        return suffix == ".copy" || stages_.contains(served) || may_be_added(served);  // Inputs are copied too.
+    });
 }
 
 std::string axis_name(Pipeline& pipeline, StageId id, size_t axis) {

@@ -1,50 +1,72 @@
-#include <fmt/core.h>
-
-#include "compiler/schedule/names.h"
 #include "compiler/schedule/text.h"
 
 namespace weft {
 namespace {
 
-template <typename Size>
-std::string sizes(Pipeline& pipeline, const char* word, StageId id, const std::vector<Size>& values, Size unsaid) {
-    std::string list;
-    for (size_t axis = 0; axis < values.size(); ++axis) {
-        if (values[axis] != unsaid)
-            list += fmt::format("{}{} {}", list.empty() ? "" : ", ", axis_name(pipeline, id, axis), values[axis]);
-    }
-    return list.empty() ? list : fmt::format(" {}({})", word, list);
-}
+using Kind = ast::ScheduleLine::Kind;
 
-std::string describe(Pipeline& pipeline, const Loops& loops) {
-    std::string text;
-    if (loops.vector_axis)
-        text += fmt::format(" vector({} {})", axis_name(pipeline, loops.stage, *loops.vector_axis), loops.lanes);
-    if (loops.is_teamed()) text += fmt::format(" team({})", loops.lanes);
-    if (loops.run > 1) text += fmt::format(" run({})", loops.run);
-    return text + sizes(pipeline, "block", loops.stage, loops.block, 1);
-}
+class Speller {
+  public:
+    Speller(Pipeline& pipeline, const Machine& machine, const StageNames& names)
+        : pipeline_(pipeline), machine_(machine), names_(names) {}
+
+    ast::ScheduleLine spell(const Group& group) {
+        const StageId head = group.head.stage;
+        ast::ScheduleLine line{Kind::Compute, {names_[head]}};
+        add_sizes(line, "tile", head, group.tile, int64_t{0});
+        if (group.slide_axis)
+            line.directives.push_back({{"slide"}, {sized(head, *group.slide_axis, group.slide_rows)}});
+        if (machine_.is_gpu) add_count(line, "threads", group.threads);
+        add_loops(line, group.head);
+        for (const Loops& version : group.earlier) line.inner.push_back(spell(Kind::First, version));
+        for (const Loops& member : group.members) line.inner.push_back(spell(Kind::Keep, member));
+        return line;
+    }
+
+  private:
+    ast::ScheduleLine spell(Kind kind, const Loops& loops) {
+        ast::ScheduleLine line{kind, {names_[loops.stage]}};
+        add_loops(line, loops);
+        return line;
+    }
+
+    ast::ScheduleArgument sized(StageId id, size_t axis, int64_t size) {
+        return {{axis_name(pipeline_, id, axis)}, {std::to_string(size)}};
+    }
+
+    static void add_count(ast::ScheduleLine& line, const char* word, int count) {
+        line.directives.push_back({{word}, {ast::ScheduleArgument{{std::to_string(count)}}}});
+    }
+
+    template <typename Size>
+    void add_sizes(ast::ScheduleLine& line, const char* word, StageId id, const std::vector<Size>& sizes, Size unsaid) {
+        ast::Directive directive{{word}};
+        for (size_t axis = 0; axis < sizes.size(); ++axis) {
+            if (sizes[axis] != unsaid) directive.arguments.push_back(sized(id, axis, sizes[axis]));
+        }
+        if (!directive.arguments.empty()) line.directives.push_back(std::move(directive));
+    }
+
+    void add_loops(ast::ScheduleLine& line, const Loops& loops) {
+        if (loops.vector_axis)
+            line.directives.push_back({{"vector"}, {sized(loops.stage, *loops.vector_axis, loops.lanes)}});
+        if (loops.is_teamed()) add_count(line, "team", loops.lanes);
+        if (loops.run > 1) add_count(line, "run", loops.run);
+        add_sizes(line, "block", loops.stage, loops.block, 1);
+    }
+
+    Pipeline& pipeline_;
+    const Machine& machine_;
+    const StageNames& names_;
+};
 
 }  // namespace
 
-std::string print_schedule(Pipeline& pipeline, const Machine& machine, const Schedule& schedule) {
-    auto names = schedule_names(pipeline);
-    std::string text;
-    for (const Group& group : schedule.groups) {
-        const StageId head = group.head.stage;
-        text += "compute " + names[head] + sizes(pipeline, "tile", head, group.tile, int64_t{0});
-        if (group.slide_axis)
-            text += fmt::format(" slide({} {})", axis_name(pipeline, head, *group.slide_axis), group.slide_rows);
-        if (machine.is_gpu) text += fmt::format(" threads({})", group.threads);
-        const bool is_alone = group.members.empty() && group.earlier.empty();
-        text += describe(pipeline, group.head) + (is_alone ? "\n" : " {\n");
-        for (const Loops& version : group.earlier)
-            text += fmt::format("    first {}{}\n", names[version.stage], describe(pipeline, version));
-        for (const Loops& member : group.members)
-            text += fmt::format("    keep {}{}\n", names[member.stage], describe(pipeline, member));
-        if (!is_alone) text += "}\n";
-    }
-    return text;
+std::vector<ast::ScheduleLine> spell_schedule(Pipeline& pipeline, const Machine& machine, const StageNames& names,
+                                              const Schedule& schedule) {
+    std::vector<ast::ScheduleLine> lines;
+    for (const Group& group : schedule.groups) lines.push_back(Speller(pipeline, machine, names).spell(group));
+    return lines;
 }
 
 }  // namespace weft

@@ -55,9 +55,10 @@ using Demands = std::map<size_t, std::vector<Demand>>;  // By draft.
 
 class Scheduler {
   public:
-    Scheduler(Pipeline& pipeline, const Machine& machine)
+    Scheduler(Pipeline& pipeline, const Machine& machine, const Choices& choices)
         : pipeline_(pipeline),
           machine_(machine),
+          choices_(choices),
           demands_(pipeline.entry.stages.size()),
           work_(demands_.size()),
           upstream_(demands_.size()) {}
@@ -67,7 +68,8 @@ class Scheduler {
         const std::vector<bool> forced = forced_roots(pipeline_);
         for (auto id = pipeline_.order.rbegin(); id != pipeline_.order.rend(); ++id) {
             const StageKind kind = pipeline_.stage(*id).kind;
-            if (kind == StageKind::Update || (kind == StageKind::Pure && forced[*id])) {
+            if (kind == StageKind::Update || (kind == StageKind::Pure && forced[*id]) ||
+                choices_.stored.contains(*id)) {
                 start_group(*id);
             } else if (kind == StageKind::Pure && !demands_[*id].empty()) {
                 place(*id);
@@ -80,7 +82,9 @@ class Scheduler {
         }
         const std::set<StageId> roots = roots_of(pipeline_, schedule);
         for (Group& group : schedule.groups) refine_group(pipeline_, machine_, group, roots);
-        if (!machine_.is_gpu) join_versions(pipeline_, schedule);
+        for (Group& group : schedule.groups) choices_.adjust(pipeline_, machine_, group);
+        choices_.join_firsts(schedule);
+        if (!machine_.is_gpu) join_versions(pipeline_, schedule, choices_);
         return schedule;
     }
 
@@ -109,7 +113,8 @@ class Scheduler {
     }
 
     void start_group(StageId id) {
-        const Group group = draft_group(pipeline_, machine_, id, work_[id].cost + upstream_[id] / points_of(id));
+        Group group = draft_group(pipeline_, machine_, id, work_[id].cost + upstream_[id] / points_of(id));
+        choices_.adjust(pipeline_, machine_, group);
         Draft draft{group, Tiling(pipeline_, machine_, group)};
         draft.tiles = count_tiles(pipeline_, group);
         const double points = estimate_free_points(pipeline_, id);
@@ -184,9 +189,12 @@ class Scheduler {
     }
 
     Option as_kept(StageId id, const Draft& draft, const std::vector<Demand>& demands, double reads) {
-        if (pipeline_.stage(draft.group.head.stage).kind != StageKind::Pure || draft.readers.size() > kMostMembers)
-            return {};
+        const StageId head = draft.group.head.stage;
+        const bool is_chosen = choices_.find_local(head, id) != nullptr;  // Its limits are checked afterwards.
+        if (pipeline_.stage(head).kind != StageKind::Pure || choices_.is_first(head)) return {};
+        if (!is_chosen && draft.readers.size() > kMostMembers) return {};
         Reader kept{draft_member(pipeline_, machine_, id, draft.group)};
+        choices_.adjust_member(pipeline_, draft.group, kept.loops);
         for (const Demand& demand : demands) {
             const Reader& reader = draft.readers[demand.reader];
             kept.box =
@@ -197,17 +205,19 @@ class Scheduler {
         double held = 1;
         for (size_t axis = 0; axis < kept.box.size(); ++axis) {
             const auto extent = draft.tiling.largest(pipeline_, kept.box[axis].extent());
-            if (!extent || (machine_.is_gpu && !extent->number())) return {};
-            const int64_t most = std::max<int64_t>(pipeline_.estimate(*extent), 1);
+            if (!is_chosen && (!extent || (machine_.is_gpu && !extent->number()))) return {};
+            const Sym whole = pipeline_.region(id).box[axis].extent();
+            const int64_t most = std::max<int64_t>(pipeline_.estimate(extent.value_or(whole)), 1);
             held *= static_cast<double>(most);
             points *= std::min(static_cast<double>(most), pipeline_.estimate_points({pipeline_.region(id).box[axis]}));
         }
         const double bytes = held * bytes_of(pipeline_.stage(id).type);
         // On the CPU, ring buffers and narrower tiles will shrink it.
         const auto room = static_cast<double>(machine_.local_bytes);
-        if (machine_.is_gpu ? draft.bytes + bytes * 1.05 + bundle::kSharedAlignment > room
-                            : bytes > room * std::max(draft.readers[0].points / draft.tiles / kSmallestTile, 1.0))
-            return {};
+        const bool is_too_large =
+            machine_.is_gpu ? draft.bytes + bytes * 1.05 + bundle::kSharedAlignment > room
+                            : bytes > room * std::max(draft.readers[0].points / draft.tiles / kSmallestTile, 1.0);
+        if (is_too_large && !is_chosen) return {};
         kept.points = points * draft.tiles;
         kept.nodes = static_cast<double>(work_[id].nodes) * block_size(kept.loops);
         const double computing = kept.points * (work_[id].cost + machine_.local_store_cost) * idleness(draft, id);
@@ -227,7 +237,9 @@ class Scheduler {
             whole_cost += reads * cost_of_read(pipeline_, machine_, of_draft[0].access.read) +
                           std::min(reads / points_of(id), 1.0) * traffic_of(id);
             Option best = as_inlined(id, draft, of_draft, reads);
-            if (best.cost > reads * (machine_.load_cost + 1)) {
+            if (const Choice* choice = choices_.find_local(draft.group.head.stage, id)) {
+                if (choice->place == Choice::Place::Kept) best = as_kept(id, draft, of_draft, reads);
+            } else if (best.cost > reads * (machine_.load_cost + 1)) {
                 if (Option kept = as_kept(id, draft, of_draft, reads); kept.cost < best.cost) best = std::move(kept);
             }
             local_cost += best.cost;
@@ -236,8 +248,7 @@ class Scheduler {
         }
         // The overlap of tiles is mostly served from cache, so only a second group pays in full for its inputs.
         local_cost += std::max(coverage - 1, 0.0) * upstream_[id] * (demands.size() > 1 ? 1 : 0.3);
-
-        if (whole_cost < local_cost) return start_group(id);
+        if (whole_cost < local_cost && !choices_.never_stored.contains(id)) return start_group(id);
 
         for (const auto& [index, option] : options) {
             if (option.kept) {
@@ -254,6 +265,8 @@ class Scheduler {
     void pass_on_demands(StageId id, size_t draft, const std::vector<Demand>& demands) {
         for (const auto& [reader, count] : reads_per_block(drafts_[draft], demands, false)) {
             drafts_[draft].readers[reader].nodes += count * static_cast<double>(work_[id].nodes - 1);
+            if (choices_.never_stored.contains(id) && drafts_[draft].readers[reader].nodes > Choices::kMostNodes)
+                throw too_much_inlining(pipeline_, id, choices_.never_stored.at(id));
         }
         const Stage& stage = pipeline_.stage(id);
         std::unordered_set<uint64_t> seen;
@@ -271,6 +284,7 @@ class Scheduler {
 
     Pipeline& pipeline_;
     const Machine& machine_;
+    const Choices& choices_;
     std::vector<Demands> demands_;
     std::vector<Work> work_;
     std::vector<double> upstream_;
@@ -299,6 +313,8 @@ std::vector<bool> forced_roots(Pipeline& pipeline) {
     return forced;
 }
 
-Schedule choose_schedule(Pipeline& pipeline, const Machine& machine) { return Scheduler(pipeline, machine).run(); }
+Schedule choose_schedule(Pipeline& pipeline, const Machine& machine, const Choices& choices) {
+    return Scheduler(pipeline, machine, choices).run();
+}
 
 }  // namespace weft

@@ -1,21 +1,19 @@
-// A schedule as text. One line for each group, and one under it for each stage that its tiles keep:
-//
-//   compute dst tile(y 32, x 1024) slide(y 1) vector(x 16) block(c 3) {
-//       keep gray vector(x 16)
-//   }
+// Between a variant's schedule and a block of the language.
 #pragma once
 
-#include <string>
-
-#include "compiler/bounds/pipeline.h"
 #include "compiler/schedule/machine.h"
+#include "compiler/schedule/names.h"
 #include "compiler/schedule/schedule.h"
+#include "compiler/syntax/schedule.h"
 
 namespace weft {
 
-std::string print_schedule(Pipeline& pipeline, const Machine& machine, const Schedule& schedule);
+/// One `compute` line for each group. In an exact block they give this schedule again.
+std::vector<ast::ScheduleLine> spell_schedule(Pipeline& pipeline, const Machine& machine, const StageNames& names,
+                                              const Schedule& schedule);
 
-/// Reads a whole schedule. Throws an `Error` that names the line, if it is malformed or cannot be carried out.
-Schedule parse_schedule(Pipeline& pipeline, const Machine& machine, const std::string& text);
+/// The schedule that a block asks for. Throws an `Error` at the line that cannot be carried out.
+Schedule follow_schedule(Pipeline& pipeline, const Machine& machine, const Target& target, const StageNames& names,
+                         const ast::Schedule& block);
 
 }  // namespace weft

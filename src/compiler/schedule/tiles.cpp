@@ -248,11 +248,12 @@ bool shares_tiles(Pipeline& pipeline, StageId version, const Group& group) {
     return true;
 }
 
-void join_versions(Pipeline& pipeline, Schedule& schedule) {
+void join_versions(Pipeline& pipeline, Schedule& schedule, const Choices& choices) {
     std::vector<Group>& groups = schedule.groups;
     for (size_t last = groups.size(); last-- > 0;) {
         for (StageId version = groups[last].head.stage; pipeline.stage(version).kind == StageKind::Update;) {
             version = pipeline.stage(version).source;
+            if (choices.stored.contains(version)) break;
             const auto source = std::find_if(groups.begin(), groups.end(),
                                              [&](const Group& group) { return group.head.stage == version; });
             if (source == groups.end() || !source->members.empty() || !shares_tiles(pipeline, version, groups[last]))

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/bounds/pipeline.h"
+#include "compiler/schedule/choices.h"
 #include "compiler/schedule/machine.h"
 #include "compiler/schedule/schedule.h"
 
@@ -16,7 +17,7 @@ Loops draft_member(Pipeline& pipeline, const Machine& machine, StageId id, const
 void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots);
 
 /// Moves a stage's group into that of its next update, where the same tiles suit both and so stay in cache.
-void join_versions(Pipeline& pipeline, Schedule& schedule);
+void join_versions(Pipeline& pipeline, Schedule& schedule, const Choices& choices);
 
 /// Whether `version` can be computed over the tiles of `group`.
 bool shares_tiles(Pipeline& pipeline, StageId version, const Group& group);

@@ -53,7 +53,8 @@ class Lexer {
         for (skip_blanks(); !rest_.empty(); skip_blanks()) {
             const std::string_view start = rest_;
             Token token{.location = here_};
-            token.kind = scan();
+            const bool touches = !tokens.empty() && tokens.back().text.end() == rest_.begin();
+            token.kind = touches && accept_version_mark() ? Token::Kind::Symbol : scan();
             token.text = start.substr(0, start.size() - rest_.size());
             if (token.kind == Token::Kind::Name && std::ranges::count(kKeywords, token.text) != 0) {
                 token.kind = Token::Kind::Keyword;
@@ -94,6 +95,13 @@ class Lexer {
                 return;
             }
         }
+    }
+
+    /// The '#' of `counts#2`, by which a schedule names a stage's second definition.
+    bool accept_version_mark() {
+        if (byte_at(0) != '#' || !is_digit(byte_at(1))) return false;
+        advance();
+        return true;
     }
 
     Token::Kind scan() {

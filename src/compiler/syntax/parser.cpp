@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "compiler/syntax/expression_parser.h"
 #include "compiler/syntax/fail.h"
+#include "compiler/syntax/schedule_parser.h"
 
 namespace weft::syntax {
 namespace {
@@ -14,11 +14,11 @@ using Kind = Statement::Kind;
 
 constexpr size_t kMaxAxes = 8;
 
-class Parser : ExpressionParser {
+class Parser : ScheduleParser {
   public:
-    explicit Parser(std::vector<Token> tokens) : ExpressionParser(std::move(tokens)) {}
+    explicit Parser(std::vector<Token> tokens) : ScheduleParser(std::move(tokens)) {}
 
-    ast::File file() {
+    ast::File file(std::vector<ast::Schedule>& schedules) {
         ast::File result;
         while (peek().kind != Token::Kind::End) {
             if (accept("import")) {
@@ -29,8 +29,10 @@ class Parser : ExpressionParser {
                 result.routines.push_back(function());
             } else if (at("pipeline") || at("kernel")) {
                 result.routines.push_back(entry());
+            } else if (at_schedule()) {
+                schedules.push_back(schedule());
             } else {
-                expected("'pipeline', 'kernel', 'fn', 'const' or 'import'");
+                expected("'pipeline', 'kernel', 'fn', 'const', 'import' or 'schedule'");
             }
         }
         return result;
@@ -286,6 +288,15 @@ class Parser : ExpressionParser {
 
 }  // namespace
 
-ast::File parse(std::string_view text, uint32_t file) { return Parser(tokenise(text, file)).file(); }
+ast::File parse(std::string_view text, uint32_t file) {
+    std::vector<ast::Schedule> schedules;
+    return Parser(tokenise(text, file)).file(schedules);
+}
+
+std::vector<ast::Schedule> schedules_in_source(std::string_view text, uint32_t file) {
+    std::vector<ast::Schedule> schedules;
+    if (text.find("schedule") != std::string_view::npos) Parser(tokenise(text, file)).file(schedules);
+    return schedules;
+}
 
 }  // namespace weft::syntax

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <csignal>
+#include <string>
+
+#include "cli/timing.h"
+
+namespace weft::cli {
+
+/// A time budget that Ctrl-C cuts short, shown as a bar where the standard error is a terminal.
+/// A second Ctrl-C ends the process as usual.
+class Progress {
+  public:
+    explicit Progress(double seconds);
+    Progress(const Progress&) = delete;
+    Progress& operator=(const Progress&) = delete;
+    ~Progress();
+
+    static bool is_interrupted();
+    /// Redraws the bar, and says whether there is time left.
+    bool go_on();
+    void set_status(std::string status) { status_ = std::move(status); }
+    /// On the standard output, above the bar.
+    void print(const std::string& line) const;
+
+  private:
+    void erase() const;
+
+    double seconds_;
+    Stopwatch stopwatch_;
+    bool is_terminal_;
+    std::string status_;
+    struct sigaction before_ = {};
+};
+
+}  // namespace weft::cli

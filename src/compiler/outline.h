@@ -1,0 +1,63 @@
+// One variant as plain data, for the tools that show it to people or search around it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/compile.h"
+#include "compiler/syntax/schedule.h"
+
+namespace weft {
+
+/// Figures are exact where the shapes are known, and otherwise the scheduler's guesses.
+struct Outline {
+    struct Axis {
+        std::string name;
+        std::string bounds;  ///< "-1..H + 1", leaving out the end.
+        int64_t extent = 0;
+        bool is_free = true;  ///< A schedule may cut it.
+    };
+
+    /// A stage that a run needs.
+    struct Stage {
+        std::string name;  ///< As a schedule has it.
+        graph::StageKind kind = graph::StageKind::Pure;
+        Type type = Type::F32;
+        Location location;
+        std::vector<Axis> axes;
+        std::vector<size_t> reads;  ///< Indices into `stages`.
+        bool is_argument = false;   ///< It lives in the caller's array.
+        bool is_stored = false;     ///< Whole, in an argument, a table or scratch.
+        bool must_be_stored = false;
+        bool has_loops = false;  ///< A reduction that is not written out, or an update's ranges.
+        double bytes = 0;        ///< Of all that is needed of it.
+    };
+
+    struct Kept {
+        size_t stage = 0;
+        std::vector<int64_t> extents;  ///< Of its memory in one tile.
+        bool is_ring = false;
+        double bytes = 0;
+    };
+
+    /// A group, or the launch of a kernel.
+    struct Dispatch {
+        std::string label;           ///< As a trace has it.
+        std::vector<size_t> stored;  ///< What it writes, the group's head last.
+        std::vector<Kept> kept;
+        std::vector<size_t> inlined;
+        std::optional<size_t> line;  ///< Its place in `schedule.lines`. A kernel has none.
+        double bytes = 0;            ///< The least that it must read from and write to global memory.
+        double operations = 0;       ///< The least arithmetic, counted as on `f32`. Not known for a kernel.
+    };
+
+    std::vector<Stage> stages;  ///< Each after those that it reads.
+    std::vector<Dispatch> dispatches;
+    ast::Schedule schedule;  ///< Exact.
+};
+
+/// Of the first variant that `compile_entry` would make. Its figures take the sizes that `call` fixes.
+Result<Outline> outline_entry(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options,
+                              const ShapeProfile& call = {});
+
+}  // namespace weft
