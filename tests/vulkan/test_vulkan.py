@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from ptx.operations import PROGRAMS
 from ptx.test_maths_errors import FUNCTIONS, evaluate
+from ptx.test_operations import differences
 
 SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 WORKLOADS = sorted((Path(__file__).parents[2] / "examples" / "workloads").glob("*.weft"))
@@ -104,6 +106,16 @@ def test_casts(weft, flavour, source_type):
     source = f"pipeline p(src: {source_type}[N]) -> ({outputs}) {{ {body} }}"
     values = floats(1001) if source_type == "f32" else integers(INTEGERS[source_type], 1001)
     assert_agrees(weft, source, {"src": values}, [f"to_{name}" for name in types])
+
+
+# Subgroups have another size here than in the interpreter, and f64 cannot be strict.
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if not name.startswith(("subgroups", "arithmetic_f64"))])
+def test_every_operation(weft, vulkan, name):
+    program = PROGRAMS[name]
+    flags = ["--strict-float"] if name.startswith(("arithmetic_f", "arithmetic_bf")) else []
+    expected = weft.compute(program.source, program.inputs, program.rows, device="interp")
+    got = weft.compute(program.source, program.inputs, program.rows, device=vulkan, flags=flags)
+    assert list(differences(program, got, expected)) == []
 
 
 def test_every_normal_f16_decodes(weft, flavour):

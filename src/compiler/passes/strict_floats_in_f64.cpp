@@ -45,7 +45,9 @@ std::optional<Term> in_f64(Op op, Type type, Term a, Term b) {
             const Term b_wins = op == Op::Min ? widened(b).below(widened(a)) : widened(a).below(widened(b));
             return (a.op(Op::IsNan) | b_wins).select(bits(b), bits(a)).bitcast(type);
         }
-        case Op::Cast: return type == Type::Bool ? std::optional((bits(a) & ~kSign).differs(0)) : std::nullopt;
+        case Op::Cast:
+            if (type == Type::F64) return widened(a);
+            return type == Type::Bool ? std::optional((bits(a) & ~kSign).differs(0)) : std::nullopt;
         default: return is_comparison(op) ? std::optional(widened(a).op(op, widened(b))) : std::nullopt;
     }
 }

@@ -32,10 +32,15 @@ bool has_all(bundle::Features features, bundle::Features wanted) { return (featu
 Status check_support(const ir::Kernel& kernel, bundle::Features features) {
     WEFT_CHECK(kernel.small_indices);
     std::optional<Location> uses_f64;
+    std::optional<Location> computes_f64;
     bool uses_floats = false;
     ir::walk(kernel.body, [&](const ir::Instruction& instruction) {
+        if (is_scalar(instruction.op) && instruction.op != Op::Select && instruction.op != Op::Bitcast) {
+            const Type operand = kernel.type_of(instruction.operands[0]);
+            uses_floats = uses_floats || is_float(operand);
+            if (operand == Type::F64 && !computes_f64) computes_f64 = instruction.location;
+        }
         for (const ir::Value result : instruction.results) {
-            uses_floats = uses_floats || (is_float(kernel.type_of(result)) && is_scalar(instruction.op));
             if (kernel.type_of(result) == Type::F64 && !uses_f64.value_or(Location{})) uses_f64 = instruction.location;
         }
     });
@@ -43,8 +48,8 @@ Status check_support(const ir::Kernel& kernel, bundle::Features features) {
         return Error{"f64 needs a Vulkan device with shaderFloat64 and shaderInt64, and this target lacks them",
                      *uses_f64, "use f32, or another device"};
     }
-    if (kernel.strict_float && uses_f64) {
-        return Error{"Vulkan does not promise IEEE results for f64, so it cannot do strict floats here", *uses_f64,
+    if (kernel.strict_float && computes_f64) {
+        return Error{"Vulkan does not promise IEEE results for f64, so it cannot do strict floats here", *computes_f64,
                      "leave out --strict-float, or use another device"};
     }
     if (kernel.strict_float && uses_floats && !has_all(features, kStrictFloat | kFloat64 | kInt64)) {
