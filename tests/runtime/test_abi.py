@@ -3,8 +3,10 @@
 import ctypes
 import hashlib
 import re
+import shutil
 import struct
 import subprocess
+import sys
 import zlib
 from pathlib import Path
 
@@ -116,3 +118,11 @@ def test_stored_bundle_still_runs(weft, device):
     np.testing.assert_array_equal(np.load(weft.folder / "dst.npy"), np.bincount(source.ravel())[source] * 3)
     weft(*words, "dst=dst.npy", "--entry", "mirror_rows")
     np.testing.assert_array_equal(np.load(weft.folder / "dst.npy"), source[:, ::-1].astype(np.int32) * 3)
+
+
+def test_cuda_copy_kernel_assembles(root, tmp_path, absent):
+    ptxas = shutil.which("ptxas") or shutil.which("ptxas", path=Path(sys.executable).parent) or absent("no ptxas")
+    header = (root / "src/runtime/drivers/cuda/strided_copy.h").read_text()
+    (tmp_path / "copy.ptx").write_text(re.search(r'R"\((.*)\)"', header, re.S)[1])
+    output_of(ptxas, "-arch", "sm_90", tmp_path / "copy.ptx", "-o", tmp_path / "copy.cubin")
+    assert b"weft_strided_copy" in (tmp_path / "copy.cubin").read_bytes()
