@@ -67,33 +67,84 @@ class TileWriter {
     void write_stage(const Loops& loops, Expr value, const Box& box) {
         const Box& region = pipeline_.region(loops.stage).box;
         if (loops.is_teamed()) return write_teamed(loops, value, intersection(box, region));
-        // At a border the elements go one at a time, apart from whole planes and channels.
+        // Whole planes and channels stay together at a border.
         std::vector<bool> may_shrink;
         std::vector<int> planes;
-        std::vector<int> steps;
         for (size_t axis = 0; axis < box.size(); ++axis) {
             may_shrink.push_back(box[axis] != region[axis] || region[axis].extent().number() != loops.block[axis]);
             planes.push_back(may_shrink.back() ? 1 : loops.block[axis]);
-            steps.push_back(may_shrink.back() ? 1 : 0);
         }
         const Interior interior = find_interior(pipeline_, loops.stage, value, may_shrink);
+        const Box inside = interior_for(pipeline_, loops.stage, interior, box);
         for_each_block(box, loops.block, [&](const Point& first) {
-            const Box block = block_at(first, loops.block);
-            const Box inside = interior_for(pipeline_, loops.stage, interior, block);
-            Syms is_interior;
-            for (size_t axis = 0; axis < box.size(); ++axis) {
-                is_interior.insert(is_interior.end(),
-                                   {block[axis].low - inside[axis].low, inside[axis].high - block[axis].high});
+            writer_.when(lies_in(block_at(first, loops.block), inside),
+                         [&] { write_elements(writer_, loops.stage, interior.value, points_in(first, loops.block)); });
+        });
+        writer_.when(builder_.op(Op::Not, {lies_in(box, inside)}), [&] {
+            const Box part = intersection(box, region);
+            for_each_outside(part, blocks_in(inside, box, part, loops.block), may_shrink, [&](const Point& point) {
+                write_elements(writer_, loops.stage, value, points_in(point, planes));
+            });
+        });
+    }
+
+    ir::Value lies_in(const Box& inner, const Box& outer) {
+        Syms conditions;
+        for (size_t axis = 0; axis < inner.size(); ++axis) {
+            conditions.insert(conditions.end(),
+                              {inner[axis].low - outer[axis].low, outer[axis].high - inner[axis].high});
+        }
+        return writer_.all_hold(conditions);
+    }
+
+    /// What the blocks of `tile` that lie in `inside` cover. Even when empty, it divides each axis of `part` in three.
+    Box blocks_in(const Box& inside, const Box& tile, const Box& part, const std::vector<int>& block) {
+        Box covered;
+        for (size_t axis = 0; axis < tile.size(); ++axis) {
+            const Sym origin = tile[axis].low;
+            const Sym first =
+                origin + round_up(max(min(inside[axis].low, part[axis].high + 1), origin) - origin, block[axis]);
+            const Sym end = origin + (max(min(inside[axis].high, tile[axis].high) + 1, origin) - origin) / block[axis] *
+                                         block[axis];
+            const Sym low = writer_.let("low", max(min(first, part[axis].high + 1), part[axis].low));
+            covered.push_back({low, writer_.let("high", max(min(end, part[axis].high + 1), low) - 1)});
+        }
+        return covered;
+    }
+
+    /// Shares out the points of `box` that are not in `hole`, one to a thread, a side at a time. Left to the threads
+    /// whose blocks they are in, they would hold the whole group up.
+    void for_each_outside(const Box& box, const Box& hole, const std::vector<bool>& is_cut,
+                          FunctionRef<void(const Point&)> body) {
+        const Sym zero = pipeline_.number(0);
+        writer_.loop("side", zero, zero + 2 * std::count(is_cut.begin(), is_cut.end(), true), 1, [&](Sym side) {
+            Box strip = box;
+            Sym count = zero + 1;
+            for (int64_t axis = 0, own = 0; axis < std::ssize(box); ++axis) {
+                if (!is_cut[axis]) continue;
+                const auto choose = [&](Sym earlier, Sym before, Sym after, Sym later) {
+                    const auto up_to = [&](int64_t number) { return at_most(side, zero + own + number); };
+                    return writer_.let(
+                        "end", select(up_to(-1), earlier, select(up_to(0), before, select(up_to(1), after, later))));
+                };
+                const auto [whole, middle] = std::pair(box[axis], hole[axis]);
+                strip[axis] = {choose(whole.low, whole.low, middle.high + 1, middle.low),
+                               choose(whole.high, middle.low - 1, whole.high, middle.high)};
+                count = count * max(strip[axis].extent(), zero);
+                own += 2;
             }
-            const auto at_border = [&] {
-                for_each_point(writer_, intersection(block, region), steps, [&](const Point& point) {
-                    write_elements(writer_, loops.stage, value, points_in(point, planes));
-                });
-            };
-            writer_.branch(
-                writer_.all_hold(is_interior),
-                [&] { write_elements(writer_, loops.stage, interior.value, points_in(first, loops.block)); },
-                at_border);
+            writer_.loop("point", thread_, count, group_.threads, [&](Sym number) {
+                Point point(box.size());
+                const auto outermost =
+                    static_cast<size_t>(std::find(is_cut.begin(), is_cut.end(), true) - is_cut.begin());
+                for (size_t axis = box.size(); axis-- > 0;) {
+                    const Sym extent = is_cut[axis] ? max(strip[axis].extent(), zero + 1) : zero + 1;
+                    const Sym place = strip[axis].low + (axis == outermost ? number : number % extent);
+                    point[axis] = is_cut[axis] ? writer_.let("place", place) : box[axis].low;
+                    number = number / extent;
+                }
+                body(point);
+            });
         });
     }
 

@@ -71,6 +71,10 @@ class KernelWriter {
     const Storage& storage_of(StageId id);
     void store(StageId id, const Syms& at, ir::Value value, uint8_t flags = 0);
 
+    void prefetch(StageId id, ir::Value offset) {
+        builder.emit({.op = Op::Prefetch, .immediate = buffer_of(id), .operands = {offset}}, {});
+    }
+
     /// Copies a hand-written kernel or function in. `buffers` holds those that the caller has placed, and gains the
     /// rest.
     ir::Values inline_code(const ir::Kernel& code, const ir::Values& arguments,

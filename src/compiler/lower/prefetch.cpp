@@ -161,8 +161,7 @@ void prefetch_below(KernelWriter& writer, StageId id, Expr value, Syms point, si
         const graph::Node& read = pipeline[access.read];
         const Sym offset = writer.storage_of(read.stage()).offset(pipeline.syms(read.operands));
         if (!access.ranges.empty() || !pipeline.algebra.is_exact(offset.expr)) continue;
-        writer.builder.emit(
-            {.op = Op::Prefetch, .immediate = writer.buffer_of(read.stage()), .operands = {writer.offset(offset)}}, {});
+        writer.prefetch(read.stage(), writer.offset(offset));
     }
 }
 
@@ -172,8 +171,7 @@ void write_prefetches(KernelWriter& writer, const Streams& streams, Sym pass, Sy
         for (int64_t ahead = 0; ahead + line / 8 < std::max(stream.elements_per_vector, line); ahead += line) {
             const ir::Value offset = writer.bound(
                 stream.offset + (pass * stream.vectors_per_pass + vector) * stream.elements_per_vector + ahead);
-            writer.builder.emit({.op = Op::Prefetch, .immediate = writer.buffer_of(stream.stage), .operands = {offset}},
-                                {});
+            writer.prefetch(stream.stage, offset);
         }
     }
 }

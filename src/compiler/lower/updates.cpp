@@ -77,6 +77,7 @@ class UpdateWriter {
         if (run == 1) return walk(writer_, begin, end - 1, reversed, one_step);
         const bool is_forwarded = can_forward(steps_of(pipeline_.algebra.variable("chunk")));
         const auto write_run = [&](Sym chunk) {
+            if (is_forwarded && writer_.lowering.machine.is_gpu) prefetch(steps_of(chunk + (reversed ? -2 : 2)));
             if (is_forwarded) return write_steps(steps_of(chunk));
             for (const Stage& step : steps_of(chunk)) write_steps({step});
         };
@@ -101,6 +102,27 @@ class UpdateWriter {
         std::vector<Assignment> assignments;
         for (const Stage& step : steps) assignments.push_back(assignment_at(pipeline_, step, point));
         return assignments;
+    }
+
+    /// A recurrence leaves a GPU few threads, so each must have more on its way than its registers hold.
+    void prefetch(const std::vector<Stage>& steps) {
+        constexpr int64_t kLineBytes = 128;
+        std::vector<Sym> fetched;
+        for (const Assignment& assignment : assignments_of(steps, points_[0])) {
+            for (const Access& access : accesses_in(pipeline_, {assignment.value})) {
+                const graph::Node& read = pipeline_[access.read];
+                const Sym offset = writer_.storage_of(read.stage()).offset(pipeline_.syms(read.operands));
+                const auto shares_line = [&](Sym other) {
+                    return std::abs((offset - other).number().value_or(kLineBytes)) * bytes_of(read.type) < kLineBytes;
+                };
+                if (pipeline_.owner_of(read.stage()) != pipeline_.owner_of(id_) || !access.ranges.empty()) continue;
+                if (!pipeline_.algebra.is_exact(offset.expr) ||
+                    std::any_of(fetched.begin(), fetched.end(), shares_line))
+                    continue;
+                fetched.push_back(offset);
+                writer_.prefetch(read.stage(), writer_.offset(offset));
+            }
+        }
     }
 
     bool can_forward(const std::vector<Stage>& steps) {

@@ -218,7 +218,9 @@ class Shaper {
                 narrowest = std::min(narrowest, measure_work(pipeline_, machine_, loops_.stage, place).narrowest_bytes);
             loops_.run = machine_.wide_accesses ? machine_.vector_bytes / narrowest : 1;
         } else if (!stage_.loops.empty() && work_.nodes < 24) {
-            loops_.run = machine_.is_gpu ? 32 : 8;
+            loops_.run = !machine_.is_gpu                                                                   ? 8
+                         : estimate_trips(pipeline_, loops_.stage, stage_.loops) >= 1024 && work_.nodes < 8 ? 64
+                                                                                                            : 32;
             // Independent rows hide the latency of a recurrence.
             const auto column = machine_.is_gpu ? std::nullopt : column_axis(stage_.rank);
             if (column && extent(*column) >= 256) loops_.block[*column] = 4;

@@ -25,7 +25,7 @@ Machine machine_for(const Target& target, bool aligned_rows) {
             .cache_bytes = 16 << 20,
             .busy_tiles = 256,
             .load_cost = 4,
-            .local_store_cost = 12,
+            .local_store_cost = 18,
             .cached_byte_cost = 5,
             .memory_byte_cost = 11,
             .dispatch_cost = 6e7};
