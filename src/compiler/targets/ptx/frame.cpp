@@ -110,12 +110,19 @@ std::string Frame::opening() const {
     }
     for (size_t i = 0; i < kernel.parameters.size(); ++i)
         parameters += fmt::format("    .param .align 8 .b8 $scalar{}[8],\n", i);
+    // With so few groups no multiprocessor fills up, and saving registers would only keep loads from overlapping.
+    constexpr double kFewThreads = 16384;
+    double threads = 1;
+    for (size_t axis = 0; axis < 3; ++axis)
+        threads *= static_cast<double>(kernel.grid_limit[axis]) * kernel.group[axis];
+    const bool is_sparse = threads <= kFewThreads;
     return fmt::format(
         ".visible .entry {}(\n{}"
         "    .param .u32 $first_x, .param .u32 $first_y, .param .u32 $first_z,\n"
         "    .param .u32 $grid_x, .param .u32 $grid_y, .param .u32 $grid_z)\n"
-        ".maxntid {}, {}, {}\n{{\n{}",
-        kernel.name, parameters, kernel.group[0], kernel.group[1], kernel.group[2], arrays);
+        ".maxntid {}, {}, {}\n{}{{\n{}",
+        kernel.name, parameters, kernel.group[0], kernel.group[1], kernel.group[2],
+        is_sparse ? ".minnctapersm 1\n" : "", arrays);
 }
 
 }  // namespace weft::ptx
