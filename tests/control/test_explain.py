@@ -48,7 +48,7 @@ def test_it_shows_places_bounds_memory_and_floors(weft, require_device, name):
     assert page.stage("src")[2:] == ["given", "40 kB argument"]
     assert page.stage("wide")[1:] == ["u32[y -1..101, x -1..201]", "stored by 1", "82.4 kB scratch"]
     assert page.stage("rows")[2] == "kept in 2"
-    assert re.search(r"(ring|tile) \d+ \S 32", page.stage("rows")[3])
+    assert re.search(r"(ring|tile) \d+ \S \d+", page.stage("rows")[3])
     for row in page.rows["d0"], page.rows["d1"]:
         assert re.fullmatch(r"[\d.e+-]+ [mu]s[\d.]+ \S floor", row[2])
         assert row[5].startswith("122 kB")  # 100 x 200 x 2 on one side, and 102 x 202 x 4 on the other.

@@ -41,6 +41,7 @@ class Drawing {
         assign_layers();
         connect();
         for (size_t i = 0; i < nodes_.size(); ++i) {
+            if (!is_drawn(i)) continue;
             layers_.resize(std::max(layers_.size(), nodes_[i].layer + 1));
             layers_[nodes_[i].layer].push_back(i);
         }
@@ -58,7 +59,9 @@ class Drawing {
     std::string svg() const {
         double left = 0;
         double right = 0;
-        for (const Node& node : nodes_) {
+        for (size_t i = 0; i < nodes_.size(); ++i) {
+            const Node& node = nodes_[i];
+            if (!is_drawn(i)) continue;
             left = std::min(left, node.x - node.width / 2 - kGap);
             right = std::max(right, node.x + node.width / 2 + kGap);
         }
@@ -73,11 +76,18 @@ class Drawing {
             for (const size_t next : node.below) text += edge(node, nodes_[next]);
         }
         const std::vector<Placement> placements = placements_of(outline_);
-        for (size_t stage = 0; stage < placements.size(); ++stage) text += box(stage, placements[stage]);
+        for (size_t stage = 0; stage < placements.size(); ++stage) {
+            if (is_drawn(stage)) text += box(stage, placements[stage]);
+        }
         return text + "</svg>";
     }
 
   private:
+    /// Nothing reads a table whose values have all been folded into the code.
+    bool is_drawn(size_t node) const {
+        return !nodes_[node].below.empty() || outline_.stages[node].kind != graph::StageKind::Table;
+    }
+
     /// Each stage as early as it can be; then those with nothing above them sink to their first reader.
     void assign_layers() {
         std::vector<size_t> first_reader(nodes_.size(), SIZE_MAX);
@@ -128,7 +138,8 @@ class Drawing {
                 weights += weight;
             }
         }
-        return weights == 0 ? node.x : sum / weights;
+        constexpr double kPullToMiddle = 0.9;  // Without it a deep graph leans.
+        return kPullToMiddle * (weights == 0 ? node.x : sum / weights);
     }
 
     /// Puts each node where it wants to be, and spreads a crowd evenly about where its members want to be.

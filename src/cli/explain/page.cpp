@@ -133,12 +133,12 @@ class PageWriter {
         for (size_t number = 0; number < outline_.dispatches.size(); ++number) rows += dispatch_row(number, longest_ms);
         return fmt::format(R"(<section><h2>Dispatches</h2>
 <p>The solid part of each bar is the floor: the longer of moving its bytes as fast as a plain copy of that size, and doing
-its arithmetic once at this device's peak of {}FLOP/s. Both rates were measured with it.</p>
+its arithmetic once at this device's peak of {}FLOP/s. Both rates were measured for this page.</p>
 <table><tr><th></th><th>Stages</th><th class="number">Time</th><th></th><th class="number">Floor</th>
 <th class="number">Bytes moved</th><th class="number">Operations</th><th class="number">{}</th><th class="number">{}</th></tr>
 {}</table></section>)",
                            scaled(facts_.peak_rate * kMsPerSecond), facts_.is_gpu ? "Groups" : "Tiles",
-                           facts_.is_gpu ? "Shared memory" : "Memory a tile", rows);
+                           facts_.is_gpu ? "Shared memory" : "Tile memory", rows);
     }
 
     std::string graph() const {

@@ -88,8 +88,7 @@ class Search {
 
         const Outline outline = WEFT_TRY(outline_entry(program_, entry_, compiling_, sizes_));
         const ScheduleBook book = WEFT_TRY(ScheduleBook::open(program_, compiling_));
-        const ShapeProfile profile = compiling_.general ? ShapeProfile() : compiling_.profiles[0];
-        const ast::Schedule* given = book.find(entry_, compiling_.targets[0], profile);
+        const ast::Schedule* given = book.find(entry_, compiling_.targets[0], compiling_.profiles[0]);
         if (given != nullptr) best_.block.lines = (given->exact ? spelt_out(outline, is_gpu_) : *given).lines;
         tuned_.schedule = best_.exact = syntax::format(outline.schedule);
         known_.insert(best_.exact);
@@ -225,8 +224,9 @@ class Search {
         for (Candidate& candidate : batch) {
             if (!progress_.go_on()) candidate.invocation.reset();
             if (candidate.invocation) {
-                candidate.ms = WEFT_TRY(time_unless_hopeless(candidate.invocation.get()));
-                ++tuned_.measured;
+                const Result<double> ms = time_unless_hopeless(candidate.invocation.get());
+                ms ? void(candidate.ms = *ms) : fail(candidate, ms.error());
+                tuned_.measured += ms ? 1 : 0;
             }
             report(candidate);
         }

@@ -101,7 +101,8 @@ Status Track::check(const std::vector<arrays::Array>& results) const {
 }
 
 Result<double> time_briefly(weft_invocation* invocation) {
-    return WEFT_TRY(measure(invocation, kBriefSeconds)).median_ms();
+    const Timing timing = WEFT_TRY(measure(invocation, kBriefSeconds));
+    return timing.samples_ms[timing.samples_ms.size() / 4];
 }
 
 Result<Duel> duel(weft_invocation* holder, weft_invocation* challenger, int rounds) {

@@ -33,7 +33,7 @@ class Track {
     std::vector<arrays::Array> reference_;
 };
 
-/// The median of a short measurement.
+/// The lower quartile of a short measurement, which other work on the machine disturbs less than the median.
 Result<double> time_briefly(weft_invocation* invocation);
 
 struct Duel {
