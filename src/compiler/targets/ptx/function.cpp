@@ -18,6 +18,21 @@ using ir::Region;
 using ir::Value;
 using Operands = std::vector<Operand>;
 
+/// Repeating a short `while` lets the driver share work between its test and the body that follows.
+int turns_per_round(const Instruction& loop) {
+    constexpr int kShort = 24;
+    int instructions = 0;
+    bool only_arithmetic = true;
+    for (const Region& region : loop.regions) {
+        for (const Instruction& instruction : region.body) {
+            if (instruction.op == Op::Const) continue;
+            ++instructions;
+            only_arithmetic = only_arithmetic && is_scalar(instruction.op);
+        }
+    }
+    return only_arithmetic && instructions <= kShort ? 4 : 1;
+}
+
 class FunctionPrinter {
   public:
     FunctionPrinter(const ir::Kernel& kernel, const Target& target, Module& module)
@@ -231,10 +246,12 @@ class FunctionPrinter {
         const std::string top = out_.new_label();
         const std::string end = out_.new_label();
         out_.place(top);
-        emit(loop.regions[0]);
-        out_.line("@!{} bra {}", values_[loop.regions[0].yields[0]], end);
-        emit(loop.regions[1]);
-        assign(carried, loop.regions[1].yields);
+        for (int turn = turns_per_round(loop); turn > 0; --turn) {
+            emit(loop.regions[0]);
+            out_.line("@!{} bra {}", values_[loop.regions[0].yields[0]], end);
+            emit(loop.regions[1]);
+            assign(carried, loop.regions[1].yields);
+        }
         out_.line("bra {}", top);
         out_.place(end);
         bind(loop.results, carried);
