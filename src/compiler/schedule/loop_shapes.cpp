@@ -159,7 +159,14 @@ class Shaper {
             if (column && shares_loads_along(*column))
                 loops_.block[*column] = static_cast<int>(std::min(6.0, extent(*column)));
         }
-        if (column && loops_.block[*column] == 1 && extent(*column) >= 16) {
+        // A square of elements is read by rows and turned over in registers.
+        const auto turned =
+            block_size(loops_) == 1 && work_.nodes < 32 ? transposed_axis(pipeline_, stage_, row) : std::nullopt;
+        if (turned && extent(*turned) >= 16) {
+            loops_.block[*turned] = std::min(loops_.lanes, 16);
+            loops_.lanes = kLineBytes / bytes_of(stage_.type);
+        }
+        if (column && !turned && loops_.block[*column] == 1 && extent(*column) >= 16) {
             if (try_block(*column, 2, 0.1)) try_block(*column, 4, 0.05);
         }
         // Planes written side by side should each get whole cache lines at a time.
@@ -205,11 +212,26 @@ class Shaper {
                estimate_free_points(pipeline_, loops_.stage) < machine_.busy_tiles * machine_.threads;
     }
 
+    /// For a short update that runs along the last axis: the free axis whose rows can go side by side, as lanes.
+    std::optional<size_t> rows_of_recurrence() const {
+        if (stage_.loops.empty() || stage_.site.empty() || stage_.site.back() != stage_.loops.back().variable)
+            return std::nullopt;
+        // With narrower vectors, turning the rows over costs more than it saves.
+        if (machine_.vector_bytes < kLineBytes) return std::nullopt;
+        const auto across = column_axis(stage_.rank);
+        const bool is_worth_it = work_.nodes < 24 && work_.gathers == 0 &&
+                                 estimate_trips(pipeline_, loops_.stage, {stage_.loops.back()}) >= 64;
+        return across && extent(*across) >= 64 && is_worth_it ? across : std::nullopt;
+    }
+
     void shape_update() {
         const bool is_dense = row_ && is_free(stage_, *row_) && extent(*row_) >= 4;
         if (!machine_.is_gpu && is_dense) {
             loops_.vector_axis = row_;
             loops_.lanes = std::min(natural_lanes(), power_at_least(extent(*row_)));
+        } else if (const auto across = rows_of_recurrence()) {
+            loops_.vector_axis = across;
+            loops_.lanes = loops_.run = std::clamp(machine_.vector_bytes / work_.widest_bytes, 4, 16);
         } else if (machine_.is_gpu && can_scatter_atomically(pipeline_, loops_.stage) && is_mostly_loops()) {
             loops_.lanes = machine_.threads;
             const ExprList& site = stage_.site;

@@ -73,8 +73,8 @@ struct Meter {
         }
         // A GPU thread keeps a stencil's other taps in registers.
         if (machine.is_gpu) return machine.load_cost * (producers.insert(node.stage()).second || is_block ? 1 : 0.25);
- // What a block's rows share on the CPU would otherwise come again from the second-level cache.
- return machine.load_cost * (is_block ? 2 : 1);
+        // What a block's rows share on the CPU would otherwise come again from the second-level cache.
+        return machine.load_cost * (is_block ? 2 : 1);
     }
 };
 
@@ -138,6 +138,19 @@ bool reads_along_reduction(Pipeline& pipeline, const Stage& stage, Expr reduce) 
         is_dense_along = is_dense_along || pipeline.algebra.depends_on(subscripts.back(), along);
     }
     return is_dense_along || stage.variables.size() == 1;
+}
+
+std::optional<size_t> transposed_axis(Pipeline& pipeline, const Stage& stage, size_t axis) {
+    if (stage.kind != StageKind::Pure) return std::nullopt;
+    for (const Access& access : accesses_in(pipeline, {stage.value})) {
+        const ExprList& subscripts = pipeline[access.read].operands;
+        if (subscripts.size() < 2 || pipeline.algebra.depends_on(subscripts.back(), stage.variables[axis])) continue;
+        if (!access.ranges.empty() || !pipeline.algebra.depends_on(access.read, stage.variables[axis])) continue;
+        for (size_t other = 0; other < axis; ++other) {
+            if (pipeline.algebra.linear(subscripts.back()).factor_of(stage.variables[other]) == 1) return other;
+        }
+    }
+    return std::nullopt;
 }
 
 int period_of(Pipeline& pipeline, const ExprList& roots, Expr variable, int longest) {

@@ -23,6 +23,9 @@ ExprList outer_reductions(const Pipeline& pipeline, const ExprList& roots);
 /// Whether a reduction's memory lies along its innermost range rather than along the stage's last axis.
 bool reads_along_reduction(Pipeline& pipeline, const Stage& stage, Expr reduce);
 
+/// Where lanes along `axis` would read down a column: the stage's axis that runs along that array's rows.
+std::optional<size_t> transposed_axis(Pipeline& pipeline, const Stage& stage, size_t axis);
+
 /// The least count of neighbouring values of `variable` after which its small divisions and remainders repeat.
 int period_of(Pipeline& pipeline, const ExprList& roots, Expr variable, int longest);
 

@@ -86,7 +86,9 @@ void tile_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, doub
                                  : int64_t{head.block[axis]} * (axis == head.vector_axis ? head.lanes : 1);
         double size = std::max(budget, 1.0);
         if (axis == head.vector_axis) {
-            size = std::min(std::max(size, 4.0 * static_cast<double>(unit)), static_cast<double>(limits.columns));
+            const bool is_along_row = axis == row_axis(pipeline, head.stage);
+            size = std::min(std::max(size, (is_along_row ? 8.0 : 1.0) * static_cast<double>(unit)),
+                            static_cast<double>(limits.columns));
         } else if (axis == strips) {
             size = std::min(std::max(size, static_cast<double>(limits.least_rows)), static_cast<double>(limits.rows));
         }
@@ -110,19 +112,6 @@ double cost_per_element(Pipeline& pipeline, const Machine& machine, const Group&
                 estimate_free_points(pipeline, head);
     }
     return cost;
-}
-
-/// Whether the lanes of a vector read down a column, so that a tile should be square.
-bool reads_across_rows(Pipeline& pipeline, const Loops& loops, Stage stage) {
-    const std::vector<Access> accesses = accesses_of(pipeline, stage);
-    return loops.vector_axis && stage.rank > 1 &&
-           std::any_of(accesses.begin(), accesses.end(), [&](const Access& access) {
-               const ExprList& subscripts = pipeline[access.read].operands;
-               const Expr along = places_of(stage)[*loops.vector_axis];
-               return subscripts.size() > 1 &&
-                      pipeline.algebra.linear(subscripts[subscripts.size() - 2]).factor_of(along) != 0 &&
-                      row_axis(pipeline, pipeline[access.read].stage()) == subscripts.size() - 1;
-           });
 }
 
 /// A step is as long as the tallest block needs, and a member that gets fewer rows from it has its block cut.
@@ -164,8 +153,9 @@ void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, co
     if (strips && group.head.vector_axis && group.head.block[*strips] > 4 &&
         !outer_reductions(pipeline, {draft.head.value}).empty()) {
         limits.columns = group.head.lanes;  // One panel of a product stays in cache while the rows pass over it.
-    } else if (reads_across_rows(pipeline, group.head, draft.head)) {
-        limits = {.least_rows = 256, .columns = 2 * int64_t{group.head.lanes}};
+    } else if (group.head.vector_axis && transposed_axis(pipeline, draft.head, *group.head.vector_axis)) {
+        limits = {
+            .least_rows = 1024, .rows = 1024, .columns = group.head.lanes};  // The reads run along their own rows.
     } else if (std::all_of(draft.members.begin(), draft.members.end(),
                            [](const Kept& kept) { return kept.ring.has_value(); })) {
         limits = {.least_rows = 8 * draft.warm_up * drafted_rows,
