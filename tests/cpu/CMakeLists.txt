@@ -1,4 +1,5 @@
 weft_test(cpu_test USES weft_cpu weft_interpreter)
+target_sources(cpu_test PRIVATE ../passes/random_kernel.cpp)
 
 add_executable(run_image run_image.c)
 add_dependencies(cpu_test run_image)

@@ -65,7 +65,7 @@ std::string job_of(const bundle::Code& code, const Call& call, bool ends_at_fenc
 }
 
 std::string output_of(const std::string& runner, const std::string& job) {
-    const std::string path = testing::TempDir() + "weft_cpu_job" + std::to_string(getpid());
+    const std::string path = ::testing::TempDir() + "weft_cpu_job" + std::to_string(getpid());
     std::ofstream(path, std::ios::binary) << job;
     FILE* pipe = popen((runner + " < " + path).c_str(), "r");  // NOLINT(bugprone-command-processor)
     if (pipe == nullptr) throw std::runtime_error("cannot start " + runner);
@@ -156,12 +156,12 @@ void OnEachLevel::expect_as_interpreted(const ir::Kernel& kernel, const std::vec
                 std::mismatch(bytes.begin(), bytes.end(), actual[array].bytes.begin()).first - bytes.begin();
             const size_t index = first / bytes_of(expected[array].type);
             FAIL() << "array " << array << '[' << index << "] is " << actual[array][index].to_string() << ", not "
-                   << expected[array][index].to_string() << ", with " << testing::PrintToString(call.parameters);
+                   << expected[array][index].to_string() << ", with " << ::testing::PrintToString(call.parameters);
         }
     }
 }
 
-INSTANTIATE_TEST_SUITE_P(Cpu, OnEachLevel, testing::Values("x86-64-v4", "x86-64-v3", "x86-64-v2", "aarch64"),
+INSTANTIATE_TEST_SUITE_P(Cpu, OnEachLevel, ::testing::Values("x86-64-v4", "x86-64-v3", "x86-64-v2", "aarch64"),
                          [](const auto& level) { return level.param.substr(level.param.rfind('-') + 1); });
 
 }  // namespace weft::cpu

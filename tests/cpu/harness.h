@@ -37,7 +37,7 @@ ir::Kernel parse_kernel(const std::string& text);
 Target target_at(const std::string& level);
 
 /// Runs each test on every instruction set, and skips those that this machine cannot run or emulate.
-class OnEachLevel : public testing::TestWithParam<std::string> {
+class OnEachLevel : public ::testing::TestWithParam<std::string> {
   protected:
     void SetUp() override;
 

@@ -208,7 +208,10 @@ void emit_prefetch(Context& context, const ir::Instruction& prefetch) {
     const int64_t lanes_per_line = lane_bytes == 0 ? 1 : std::max<int64_t>(kLineBytes / lane_bytes, 1);
     const int64_t lanes = context.is_uniform(offset) ? 1 : context.width;
     for (int64_t lane = 0; lane < lanes; lane += lanes_per_line) {
-        const Term address = code.advance(storage.pointer, storage.element, context.in_lane(offset, i64(lane)));
+        const Term address = context.is_varying(offset)
+                                 ? code.advance(storage.pointer, storage.element, context.in_lane(offset, i64(lane)))
+                                 : code.advance(first_address(context, storage, offset), storage.element,
+                                                i64(lane * context.facts[offset].stride));
         code.intrinsic({}, "prefetch.p0", {address, i32(0), i32(2), i32(1)});
     }
 }

@@ -169,7 +169,7 @@ Term wrapped_offsets(Context& context, ir::Value offset, Element element) {
     return in_each_lane(context, sum, element);
 }
 
-uint64_t alignment_of(const Context& context, ir::Value value) {
+uint64_t alignment_of(const Context& context, ir::Value value, int depth) {
     constexpr uint64_t kEnough = 64;
     const ir::Facts& facts = context.facts[value];
     const uint64_t either = facts.modulus | facts.remainder | kEnough;
@@ -177,9 +177,9 @@ uint64_t alignment_of(const Context& context, ir::Value value) {
     const ir::Instruction* definition = context.definitions[value];
     if (context.is_uniform(value)) return in_every_lane;
     if (value == context.lane || context.defined_by(value, Op::SubgroupLane) != nullptr) return kEnough;
-    if (definition == nullptr || !is_scalar(definition->op)) return in_every_lane;
+    if (definition == nullptr || depth == 0) return in_every_lane;
 
-    const auto operand = [&](size_t i) { return alignment_of(context, definition->operands[i]); };
+    const auto operand = [&](size_t i) { return alignment_of(context, definition->operands[i], depth - 1); };
     switch (definition->op) {
         case Op::Add:
         case Op::Sub: return std::min(operand(0), operand(1));

@@ -29,6 +29,6 @@ std::optional<IndexedAddress> indexed_address(Context& context, const Storage& s
 Term wrapped_offsets(Context& context, ir::Value offset, Element element);
 
 /// A power of two that divides a uniform or linear value in lane 0.
-uint64_t alignment_of(const Context& context, ir::Value value);
+uint64_t alignment_of(const Context& context, ir::Value value, int depth = 12);
 
 }  // namespace weft::cpu

@@ -1,5 +1,6 @@
 #include "compiler/targets/cpu/arithmetic.h"
 
+#include <bit>
 #include <cmath>
 #include <numbers>
 #include <utility>
@@ -132,6 +133,12 @@ std::optional<Term> round_and_convert(Context& context, const ir::Instruction& c
     });
 }
 
+/// LLVM turns a multiplication by such a factor into two instructions, where one `pmullw` is faster.
+bool would_become_shifts(std::optional<int64_t> factor) {
+    const auto magnitude = static_cast<uint64_t>(std::abs(factor.value_or(0)));
+    return magnitude > 2 && (std::has_single_bit(magnitude - 1) || std::has_single_bit(magnitude + 1));
+}
+
 Term integer_operation(Function& code, Op op, bool with_sign, bool never_wraps, const Term& a, const Term& b) {
     switch (op) {
         case Op::Neg: return code.binary("sub", zeros(a.form), a);
@@ -185,6 +192,12 @@ Term emit_arithmetic(Context& context, const ir::Instruction& instruction) {
     if (is_float(type)) return float_operation(context, instruction.op, operands);
     if (instruction.op == Op::Div || instruction.op == Op::Rem) {
         return emit_division(context, instruction, operands[0], operands[1]);
+    }
+    if (instruction.op == Op::Mul && varying && bytes_of(type) == 2 && context.machine.is_x86) {
+        for (size_t i = 0; i < 2; ++i) {
+            if (would_become_shifts(context.constant_of(instruction.operands[i])))
+                operands[i] = code.opaque(operands[i]);
+        }
     }
     // The promise lets LLVM step a pointer through a loop in place of computing each address.
     const bool promised = type == Type::Index || (type == Type::I32 && (instruction.flags & ir::flag::kPlain) != 0);

@@ -18,6 +18,10 @@ constexpr size_t kMaxSpeculated = 24;
 /// A guarded region up to this long gets a second copy, for when all lanes pass.
 constexpr size_t kMaxDuplicated = 600;
 
+/// LLVM's strength reduction saves a short loop an instruction or two. In a loop with more accesses than this it takes
+/// half the compile time, and often runs out of registers for its pointers; so it is not shown the counter.
+constexpr size_t kMaxStrengthReduced = 6;
+
 size_t size_of(const Region& region) {
     size_t size = 0;
     ir::walk(region, [&](const Instruction& instruction) { size += instruction.op == Op::Const ? 0 : 1; });
@@ -31,10 +35,10 @@ bool is_speculable(const Region& region) {
            });
 }
 
-bool has_access(const Region& region) {
-    bool found = false;
-    ir::walk(region, [&](const Instruction& instruction) { found = found || is_access(instruction.op); });
-    return found;
+size_t access_count(const Region& region) {
+    size_t count = 0;
+    ir::walk(region, [&](const Instruction& instruction) { count += is_access(instruction.op) ? 1 : 0; });
+    return count;
 }
 
 class Control {
@@ -107,8 +111,8 @@ class Control {
         for (uint32_t i = 0; i < context_.machine.vector_registers; ++i) {
             clobbers += fmt::format("{}~{{{}{}}}", i == 0 ? "" : ",", context_.machine.is_x86 ? "xmm" : "v", i);
         }
-        code_.statement(
-            fmt::format(R"(call void asm sideeffect "", "{}"() memory(inaccessiblemem: readwrite))", clobbers));
+        code_.statement(fmt::format(
+            R"(call void asm sideeffect "", "{}"() nounwind willreturn memory(inaccessiblemem: readwrite))", clobbers));
     }
 
     Terms uniform_if() {
@@ -135,7 +139,7 @@ class Control {
         const Term condition = context_.terms[control_.operands[0]];
         const size_t larger = size_of(control_.regions[1]) > size_of(control_.regions[0]) ? 1 : 0;
         const Region& main = control_.regions[larger];
-        if (!context_.mask.is_all() || !is_bounds_test(control_.operands[0]) || !has_access(main) ||
+        if (!context_.mask.is_all() || !is_bounds_test(control_.operands[0]) || access_count(main) == 0 ||
             size_of(main) > kMaxDuplicated) {
             return masked_if(condition);
         }
@@ -226,8 +230,9 @@ class Control {
         const Variable position = code_.variable(begin);
         const auto turn = [&] {
             const Term counter = code_.get(position);
-            context_.wide_counters[body.arguments[0]] = counter;
-            context_.terms[body.arguments[0]] = code_.convert("trunc nsw", counter, Element::I32);
+            const Term shown = access_count(body) > kMaxStrengthReduced ? code_.opaque(counter) : counter;
+            context_.wide_counters[body.arguments[0]] = shown;
+            context_.terms[body.arguments[0]] = code_.convert("trunc nsw", shown, Element::I32);
             take_turn(body, std::nullopt);
             const Term next = code_.binary("add nsw", counter, step);
             code_.set(position, next);

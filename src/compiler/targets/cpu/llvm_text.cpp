@@ -173,6 +173,11 @@ Term Function::bitcast(const Term& a, Form form) {
     return a.form == form ? a : instruction(form, fmt::format("bitcast {} to {}", a.typed(), form.text()));
 }
 
+Term Function::opaque(const Term& a) {
+    return instruction(a.form, fmt::format(R"(call {} asm "", "=r,0"({}) nounwind willreturn memory(none))",
+                                           a.form.text(), a.typed()));
+}
+
 Term Function::call(Form form, std::string_view callee, const Terms& arguments, std::string_view suffix) {
     return instruction(form, "call fastcc " + call_text(form, callee, arguments, suffix));
 }

@@ -100,6 +100,8 @@ class Function {
     /// Truncates or extends an integer.
     Term resize(const Term& a, Element element, bool with_sign);
     Term bitcast(const Term& a, Form form);
+    /// The same scalar, of which LLVM then knows nothing.
+    Term opaque(const Term& a);
 
     /// `callee` is a function of this module.
     Term call(Form form, std::string_view callee, const Terms& arguments, std::string_view suffix = "");

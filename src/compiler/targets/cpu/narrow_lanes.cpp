@@ -88,8 +88,7 @@ class Narrower {
     }
 
     std::optional<Term> low_bits(Value value, int bytes) const {
-        if (twins_[bytes - 1][value]) return twins_[bytes - 1][value];
-        if (is_varying(value) && bytes_of(type_of(value)) > bytes) return std::nullopt;
+        if (is_varying(value) && bytes_of(type_of(value)) > bytes) return twins_[bytes - 1][value];
         return copy_of(value).cast(integer_type(8 * bytes, false));
     }
 
