@@ -286,8 +286,9 @@ void Memory::finish() {
         const Array& array = arrays_[id];
         if (buffer.space != Space::Global || is_addressed(id)) continue;
         for (const auto& [width, variable] : array.views) {
-            module_.decorate(
-                variable, buffer.written && array.views.size() > 1 ? spv::DecorationAliased : spv::DecorationRestrict);
+            // Not `Restrict` when written: with it, a serial histogram lost an update on NVIDIA's driver.
+            if (!buffer.written) module_.decorate(variable, spv::DecorationRestrict);
+            if (buffer.written && array.views.size() > 1) module_.decorate(variable, spv::DecorationAliased);
             if (!buffer.written) module_.decorate(variable, spv::DecorationNonWritable);
             if (array.ordered && array.loaded) module_.decorate(variable, spv::DecorationCoherent);
         }
