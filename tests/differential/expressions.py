@@ -59,6 +59,7 @@ class Expressions:
         self.sizes = sizes
         self.dimensions = [name for name in sizes if name != "R"]
         self.unread = []
+        self.maps = []  # Stages of one axis whose values are indices.
         self.count = 0
 
     def chance(self, probability):
@@ -102,6 +103,8 @@ class Expressions:
         )
 
     def any_index(self, scope, place, depth):
+        maps = self.maps if depth >= 0 else []
+
         def simple():
             return index(self.variable(scope, place).name)
 
@@ -130,6 +133,7 @@ class Expressions:
             (0.5, lambda: index(self.pick("min({}, {})", "max({}, {})"), inner(), other())),
             (0.5, lambda: index(str(self.pick(0, 1, -1, 4)))),
             (1.5 * (depth > 0), lambda: index("({} + {})", inner(), self.small_data(scope, depth))),
+            (2 * bool(maps), lambda: index(self.pick(*maps) + "[{}]", inner())),
             (0.7 * (depth > 0), lambda: self.small_data(scope, depth)),
             (0.7 * (depth > 0), lambda: index("select({}, {}, {})", self.truth(scope, 0), inner(), inner())),
         )

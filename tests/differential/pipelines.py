@@ -54,6 +54,7 @@ class PipelineMaker(Expressions):
                 (3, self.add_border),
                 (3, self.add_update),
                 (0.7, self.add_call),
+                (1, self.add_map),
                 (0.5, self.add_output),
             )
         self.add_output()
@@ -125,6 +126,11 @@ class PipelineMaker(Expressions):
         self.define(
             self.fresh("s"), self.type(), shape if self.chance(0.3) else (None,) * len(shape), self.points(shape)
         )
+
+    def add_map(self):
+        position = self.any_index(self.scope([Variable("x", None)], MOST_TERMS), 0, 1)
+        self.maps.append(self.fresh("s"))
+        self.statements.append(statement(f"{self.maps[-1]}[x] = {{}};", position))
 
     def add_output(self):
         parameter = Parameter(self.fresh("out"), self.type(), self.shape(), "output")

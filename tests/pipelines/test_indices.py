@@ -86,6 +86,18 @@ def test_range_passes_through_stages(program):
     program.gives(main(LOOKUP, *stages), {"a": A, "R": 0}, dst=A[np.append(A[1:] % 64, 0)])
 
 
+def test_index_computed_by_stages(program):
+    stages = ("back[x] = 1 - x", "twice[x] = 2 * back[1 - x]", "dst[x] = sum(a[i64(twice[x / 2] + k)] for k in 0..2)")
+    program.gives(main(LOOKUP, *stages), {"a": A, "R": 0}, dst=(A[::2] + A[1::2]).repeat(2))
+
+
+def test_seed_above_i64(program):
+    source = main(
+        "(a: i32[N], seed: u64) -> (dst: i32[N])", "s[x] = x", "s[x] += s[x]", "s[0] = 5", "dst[x] = s[seed % 10]"
+    )
+    program.gives(source, {"a": A, "seed": 2**63}, dst=np.full(64, 16))
+
+
 def test_stage_near_the_end_of_i32(program):
     source = main(LOOKUP, "s[x] = x * 3", "dst[x] = s[x + R] + s[x - R]")
     program.gives(source, {"a": A, "R": 2**31 - 70}, dst=np.arange(64) * 6)

@@ -74,3 +74,11 @@ def test_thousand_stages(bench, runner):
 def test_range_passes_through_the_longest_chain(weft):
     source = chain(4000, "s[l][x] ^ 1").replace("img[x]", "img[x] & 7").replace("s[4000][x]", "img[s[4000][x]]")
     assert "compute dst" in weft("emit", "schedule", weft.write("chain.weft", source)).stdout
+
+
+def test_kept_stage_that_no_tile_size_bounds(bench):
+    source = main("(a: i32[H, W]) -> (dst: i32[2 * H, W])", "s[y, x] = a[y, x]", "dst[y, x] = s[clamp(y, 0, H - 1), x]")
+    a = integers(np.int32, 5, 4)
+    schedule = "compute dst tile(y 3) threads(4) { keep s block(y 2) }"
+    result = bench.run("lowered cuda", source, {"a": a}, ["dst"], ["--general"], schedule)["dst"]
+    np.testing.assert_array_equal(result, np.pad(a, ((0, 5), (0, 0)), "edge"))

@@ -206,6 +206,8 @@ class Normaliser {
     Sym subscript(Expr expr) {
         if (const auto found = subscripts_.find(expr); found != subscripts_.end()) return found->second;
         const Node& node = entry_.exprs[expr];
+        if (node.op == Op::Cast && node.type == Type::I64 && entry_.exprs.type_of(node.operands[0]) == Type::I32)
+            return subscript(node.operands[0]);
         Sym result = pipeline_.sym(value(expr));
         const bool shifts_by_constant =
             (node.op == Op::Shl || node.op == Op::Shr) && algebra_.range(node.operands[1]).within({0, 20});

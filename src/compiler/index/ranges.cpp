@@ -5,6 +5,7 @@
 
 #include "compiler/index/algebra.h"
 #include "compiler/index/real_range.h"
+#include "compiler/index/upstream.h"
 
 namespace weft::index {
 namespace {
@@ -215,6 +216,7 @@ void Algebra::assume(Expr leaf, Interval range) {
 Interval Algebra::range(Expr expr) {
     if (const auto found = ranges_.find(expr); found != ranges_.end()) return found->second;
     const Type type = exprs.type_of(expr);
+    if (is_float(type)) return ranges_[expr] = {};
     const Interval computed = compute_range(expr);
     // A 64-bit value with an unknown end may have wrapped.
     const Op op = exprs[expr].op;
@@ -232,7 +234,10 @@ Interval Algebra::compute_range(Expr expr) {
     switch (node.op) {
         case Op::Const: return {static_cast<int64_t>(node.immediate), static_cast<int64_t>(node.immediate)};
         case Op::Dimension: return {0, INT32_MAX};
-        case Op::Read: return of_read(*this, stages[node.stage()]);
+        case Op::Read:
+            for (const Expr value : unknown_upstream(*this, expr, [&](Expr e) { return ranges_.contains(e); }))
+                range(value);
+            return of_read(*this, stages[node.stage()]);
         case Op::Reduce: return of_reduction(*this, node);
         case Op::Select:
         case Op::If: return hull(range(operands[1]), range(operands[2]));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/index/span_arithmetic.h"
+#include "compiler/index/upstream.h"
 
 namespace weft::index {
 namespace {
@@ -78,6 +79,18 @@ std::optional<Interval> slope_of(Sym value, Expr variable, int& budget) {
         total.high += term.factor * (term.factor > 0 ? slope->high : slope->low);
     }
     return total;
+}
+
+/// The bool expression that `condition` holds wherever the bound variables stand.
+Expr always(Spans& spans, Algebra& algebra, Expr condition) {
+    const Node& node = algebra.exprs[condition];
+    if (node.op == Op::And)
+        return algebra.op(Op::And,
+                          {always(spans, algebra, node.operands[0]), always(spans, algebra, node.operands[1])});
+    if (node.op != Op::Le || algebra.exprs.type_of(node.operands[0]) != Type::Index) return algebra.boolean(false);
+    const End most = spans.of(node.operands[0]).high;
+    const End least = spans.of(node.operands[1]).low;
+    return most && least ? at_most(*most, *least) : algebra.boolean(false);
 }
 
 /// Narrows the span of `value` where `slack` is known not to be negative: in `select(x < 0, -x, x)`, both arms.
@@ -176,8 +189,14 @@ Span Spans::of_sum(Sym sum) {
 Span Spans::of_select(const Node& node) {
     const ExprList& operands = node.operands;
     const Span condition = of(operands[0]);
-    if (is_point(condition))
-        return choose(at_most(algebra_.number(1), *condition.low), of(operands[1]), of(operands[2]));
+    if (is_point(condition)) {
+        const bool is_itself = condition.low == algebra_.sym(operands[0]);
+        return choose(is_itself ? operands[0] : at_most(algebra_.number(1), *condition.low), of(operands[1]),
+                      of(operands[2]));
+    }
+    // An earlier span that holds only where its value does not wrap.
+    if (std::abs(Sym{&algebra_, operands[2]}.number().value_or(0)) >= INT8_MAX && node.type == Type::Index)
+        return choose(always(*this, algebra_, operands[0]), of(operands[1]), hull(of(operands[1]), of(operands[2])));
     const Node& test = algebra_.exprs[operands[0]];
     if ((test.op != Op::Le && test.op != Op::Lt) || algebra_.exprs.type_of(test.operands[0]) != Type::Index)
         return hull(of(operands[1]), of(operands[2]));
@@ -233,7 +252,11 @@ Span Spans::of_read(const Node& node) {
             inner.bind(stage.variables[axis], of(node.operands[axis]));
     }
     auto& known = algebra_.stage_spans;
-    if (!known.contains(stage.value)) known[stage.value] = Spans(algebra_).of(stage.value);
+    if (!known.contains(stage.value)) {
+        ExprList values = unknown_upstream(algebra_, stage.value, [&](Expr value) { return known.contains(value); });
+        values.push_back(stage.value);
+        for (const Expr value : values) known[value] = Spans(algebra_).of(value);
+    }
     return inner.of(known[stage.value]);
 }
 
@@ -286,6 +309,12 @@ Span Spans::of_integer(Expr expr) {
 Span Spans::of_value(Expr expr) {
     const Node& node = algebra_.exprs[expr];
     if (node.op == Op::Const && is_integer(node.type) && !algebra_.range(expr).within({-kHuge, kHuge})) return {};
+    if (node.op == Op::Parameter && node.type == Type::U64) {
+        // A plan sees the upper half of the type as negative.
+        const Sym value = algebra_.sym(expr);
+        return choose(algebra_.exprs.op(Op::Le, {algebra_.number(0).expr, value.expr}), point(value),
+                      everything(algebra_, node.type));
+    }
     if (algebra_.is_exact(expr)) {
         const ExprList& variables = algebra_.variables_of(expr);
         const auto stays = [&](Expr variable) {

@@ -172,8 +172,9 @@ Layout::Layout(Pipeline& pipeline, const Machine& machine, const Group& group, c
         const Stage& stage = pipeline.stage(member->stage);
         Kept kept{*member, expander.expand(stage.value), needed[member->stage]};
         const Box& region = pipeline.region(member->stage).box;
+        const Box grown = machine.is_gpu ? whole_blocks(pipeline, *member, kept.box) : kept.box;
         for (size_t axis = 0; axis < stage.rank; ++axis) {
-            if (!tiling.largest(pipeline, kept.box[axis].extent())) kept.box[axis] = region[axis];
+            if (!tiling.largest(pipeline, grown[axis].extent())) kept.box[axis] = region[axis];
         }
         if (machine.is_gpu) kept.box = whole_blocks(pipeline, *member, kept.box);
         for (const Bounds& bounds : kept.box) {
