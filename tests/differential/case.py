@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -54,7 +54,8 @@ class Case:
     sizes: dict  # The dimensions, and the scalar `R`.
     runner: str = "cpu"
     flags: tuple = ()
-    schedule: tuple = field(default=())
+    schedule: tuple = ()
+    is_exact: bool = False  # Otherwise the scheduler fills in what the schedule leaves unsaid.
 
     def source(self):
         body = "".join(f"    {statement}\n" for statement in self.statements)
@@ -70,7 +71,7 @@ class Case:
             continues = following is not None and following.verb == "keep"
             brace = {("compute", True): " {", ("keep", False): " }"}.get((line.verb, continues), "")
             text += " ".join((line.verb, line.stage, *line.directives)) + brace + "\n"
-        return text
+        return f"exact schedule {{ {text}}}\n" if self.is_exact and text else text
 
     def inputs(self):
         given = [parameter for parameter in self.parameters if parameter.role != "output"]

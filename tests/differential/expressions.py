@@ -59,6 +59,7 @@ class Expressions:
         self.sizes = sizes
         self.dimensions = [name for name in sizes if name != "R"]
         self.unread = []
+        self.is_tame = self.chance(0.5)  # Only the subscripts of real programs, which have paths of their own.
         self.maps = []  # Stages of one axis whose values are indices.
         self.count = 0
 
@@ -81,7 +82,7 @@ class Expressions:
 
     def variable(self, scope, place=None):
         """Usually the one at the same `place` from the end, as in most real programs."""
-        if place is not None and place < len(scope.axes) and self.chance(0.85):
+        if place is not None and place < len(scope.axes) and self.chance(0.95 if self.is_tame else 0.85):
             return scope.axes[-1 - place]
         return self.pick(*scope.axes, *scope.loops, *scope.loops, Variable("1", None))
 
@@ -114,6 +115,17 @@ class Expressions:
         def other():
             return index(self.pick(*scope.loops).name) if scope.loops else index(self.variable(scope).name)
 
+        def usual():
+            templates = (
+                "(2 * {})",
+                "(2 * {} + 1)",
+                "({} / 2)",
+                "(({} + 1) / 2)",
+                "({0} / 2 - 1 + 2 * ({0} % 2))",
+                "({} ^ 1)",
+            )
+            return index(self.pick(*templates), simple())
+
         def unary():
             size = self.pick(*self.dimensions)
             templates = (
@@ -125,6 +137,16 @@ class Expressions:
             )
             return index(self.pick(*templates), inner())
 
+        if self.is_tame:
+            return self.weighted(
+                (5, simple),
+                (5, lambda: index(f"({{}} {self.pick('+', '-')} {self.pick(1, 1, 2, 3)})", simple())),
+                (1, usual),
+                (
+                    8 * bool(scope.loops),
+                    lambda: index(self.pick("({} + {})", "({} + {})", "(2 * {} + {})", "{1}"), simple(), other()),
+                ),
+            )
         return self.weighted(
             (5, simple),
             (6, lambda: index(f"({{}} {self.pick('+', '-')} {self.pick(1, 1, 1, 2, 3, 7)})", inner())),
@@ -150,7 +172,7 @@ class Expressions:
                 natural += [f"({name} + {offset})" for offset in range(3)]
             elif variable.extent and extent == halved(variable.extent):
                 natural += [f"({name} / 2)"] * 4
-        if natural and self.chance(0.8):
+        if natural and self.chance(0.97 if self.is_tame else 0.8):
             return index(self.pick(*natural))
         is_data = depth > 0 and self.chance(0.3)
         wild = self.value("i32", scope, depth - 1) if is_data else self.any_index(scope, place, depth)

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from .case import Case, Node, Parameter
-from .expressions import HELPERS, INTEGERS, Array, Expressions, Scope, Variable, halved, index, trimmed
+from .expressions import HELPERS, INTEGERS, Array, Expressions, Scope, Variable, cast, halved, index, trimmed
 
 MOST_TERMS = 100_000  # In one statement. It keeps a run in the interpreter short.
 TYPES = (*INTEGERS, *INTEGERS, "f32", "f32", "f16", "bool")
@@ -55,6 +55,7 @@ class PipelineMaker(Expressions):
                 (3, self.add_update),
                 (0.7, self.add_call),
                 (1, self.add_map),
+                (1, self.add_product),
                 (0.5, self.add_output),
             )
         self.add_output()
@@ -126,6 +127,29 @@ class PipelineMaker(Expressions):
         self.define(
             self.fresh("s"), self.type(), shape if self.chance(0.3) else (None,) * len(shape), self.points(shape)
         )
+
+    def add_product(self):
+        """Of two matrices, either of which may be turned over, as a stage."""
+        matrices = [array for array in self.arrays if len(array.shape) == 2]
+        inner = self.pick("H", "W", "20")
+        kind = self.pick("i32", "f32")
+        scope = Scope((), (), (), 1)
+
+        def factor(outer):
+            array = self.pick(*matrices)
+            places = self.pick((outer, Variable("k", inner)), (Variable("k", inner), outer))
+            subscripts = [
+                self.subscript(array, axis, replace(scope, axes=(place,)), 0)
+                if array.shape[axis]
+                else index(place.name)
+                for axis, place in enumerate(places)
+            ]
+            return cast(kind, cast("i8", self.element(array, subscripts)))
+
+        if self.points(("H", "W", inner)) <= 2 * MOST_TERMS and self.length(inner) <= 1000:
+            factors = (factor(Variable("y", "H")), factor(Variable("x", "W")))
+            name = self.declare(Array(self.fresh("s"), kind, ("H", "W"))).name
+            self.statements.append(statement(f"{name}[y, x] = sum({{}} * {{}} for k in 0..{inner});", *factors))
 
     def add_map(self):
         position = self.any_index(self.scope([Variable("x", None)], MOST_TERMS), 0, 1)

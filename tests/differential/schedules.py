@@ -68,9 +68,5 @@ def without_line(schedule, number):
 
 def repaired(schedule, message):
     """The schedule without what `message` refuses; or None if the message is about something else."""
-    if found := re.search(r"line (\d+) of the schedule|schedule\.txt:(\d+):", message):
-        return without_line(schedule, min(int(found[1] or found[2]), len(schedule)) - 1)
-    if found := re.search(r"the schedule of '([^']*)' cannot", message):
-        named = [number for number, line in enumerate(schedule) if line.stage.split("#")[0] == found[1]]
-        return without_line(schedule, named[-1]) if named else None
-    return None
+    found = re.search(r"schedule\.txt:(\d+):", message)
+    return without_line(schedule, min(int(found[1]), len(schedule)) - 1) if found else None

@@ -35,7 +35,7 @@ def random_case(seed, runners):
     flags = ["--general"] * (random.random() < 0.5) + ["--strict-float"] * (random.random() < 0.05)
     flags += ["--unaligned"] * (random.random() < 0.3 and runner.startswith("lowered"))
     schedule = random_schedule(random, case, "cpu" not in runner) if random.random() < 0.6 else ()
-    return replace(case, runner=runner, flags=tuple(flags), schedule=schedule)
+    return replace(case, runner=runner, flags=tuple(flags), schedule=schedule, is_exact=random.random() < 0.6)
 
 
 def may_be_refused(case):

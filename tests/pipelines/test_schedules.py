@@ -77,7 +77,7 @@ def test_range_passes_through_the_longest_chain(weft):
 
 
 def test_kept_stage_that_no_tile_size_bounds(bench):
-    source = main("(a: i32[H, W]) -> (dst: i32[2 * H, W])", "s[y, x] = a[y, x]", "dst[y, x] = s[clamp(y, 0, H - 1), x]")
+    source = main("(a: i32[H, 4]) -> (dst: i32[2 * H, 4])", "s[y, x] = a[y, x]", "dst[y, x] = s[clamp(y, 0, H - 1), x]")
     a = integers(np.int32, 5, 4)
     schedule = "compute dst tile(y 3) threads(4) { keep s block(y 2) }"
     result = bench.run("lowered cuda", source, {"a": a}, ["dst"], ["--general"], schedule)["dst"]
