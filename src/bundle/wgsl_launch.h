@@ -13,7 +13,7 @@
 //   n + 2    Writable, in a pooled module: the pool.
 //
 // `fold` is 0 when the grid is dispatched as it is. A grid too large for that is dispatched as (fold, y, 1), with
-// fold * y at least its number of groups and below 2^32.
+// fold and y at most 65,535, and their product at least its number of groups.
 //
 // A pooled module serves a device with too few storage bindings for the function's own. Buffers from `direct_buffers`
 // on have no binding: the driver copies what it would have bound into the pool, each at a multiple of 16 bytes, and

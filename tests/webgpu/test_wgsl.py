@@ -135,6 +135,16 @@ def test_a_wrong_library_is_refused(weft, require_device, library, reason):
     assert reason in weft.refuses(*words, env={"WEFT_WEBGPU_LIBRARY": library})
 
 
+@pytest.mark.parametrize("name", ["log", "sin", "cos", "tanh"])
+def test_formulas_survive_the_shader_compiler(weft, require_device, name):
+    """Mesa merges the parts of a split constant if it can see them."""
+    x = np.exp(np.random.default_rng(0).uniform(-10, 15, 1 << 16)).astype(f32)
+    source = f"pipeline p(x: f32[N]) -> (dst: f32[N]) {{ dst[i] = {name}(x[i]); }}"
+    got = weft.compute(source, {"x": x}, device=require_device("webgpu"))["dst"]
+    exact = getattr(np, name)(x.astype(np.float64))
+    assert np.max(np.abs(got - exact) / np.spacing(np.abs(exact).astype(f32))) <= 4
+
+
 def test_a_long_loop_is_finished_or_refused(weft, require_device):
     """lavapipe cuts loops short."""
     source = "kernel p(n: i32) -> (dst: u32[]) grid(1) group(1) { for i in 0..n { dst[] = dst[] * 3 + 1; } }"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <memory>
 #include <unordered_map>
 
 #include "compiler/ir/text.h"
@@ -31,8 +32,9 @@ std::vector<Token> tokens_of(std::string_view text) {
         std::string token(1, text[i++]);
         if (token == "\"") {
             for (; i < text.size() && text[i] != '"'; ++i) {
-                const bool escaped = text[i] == '\\' && ++i < text.size();
-                if (i < text.size()) token += escaped && text[i] == 'n' ? '\n' : text[i];
+                const bool escaped = text[i] == '\\' && i + 1 < text.size();
+                if (escaped) ++i;
+                token += escaped && text[i] == 'n' ? '\n' : text[i];
             }
             ++i;
         } else if (is_word_part(token[0])) {
@@ -50,8 +52,8 @@ std::vector<Token> tokens_of(std::string_view text) {
 
 template <typename Number, typename... Base>
 bool read_number(std::string_view text, Number& number, Base... base) {
-    const char* end = text.data() + text.size();
-    const auto parsed = std::from_chars(text.data(), end, number, base...);
+    const char* end = std::to_address(text.end());
+    const auto parsed = std::from_chars(std::to_address(text.begin()), end, number, base...);
     return parsed.ec == std::errc() && parsed.ptr == end;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "compiler/passes/expand_maths.h"
 #include "compiler/targets/wgsl/expressions.h"
 #include "support/check.h"
 #include "support/function_ref.h"
@@ -91,7 +92,12 @@ class BodyPrinter {
     void operation(const Instruction& instruction) {
         std::vector<Operand> operands;
         for (const Value operand : instruction.operands) operands.push_back(values_[operand]);
-        define(instruction.result(), expression(instruction.op, kernel_.type_of(instruction.result()), operands));
+        const std::string value = expression(instruction.op, kernel_.type_of(instruction.result()), operands);
+        // WGSL cannot forbid reordering, so such a sum passes through a zero that no compiler can see: `fold` is below
+        // 2^16.
+        const bool ordered = (instruction.flags & passes::kInFormula) != 0 && instruction.op != Op::Mul;
+        define(instruction.result(),
+               ordered ? fmt::format("bitcast<f32>(bitcast<u32>({}) | (launch.fold >> 16u))", value) : value);
     }
 
     std::string local_id(size_t axis) const {

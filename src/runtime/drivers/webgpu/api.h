@@ -12,21 +12,22 @@
     X(AdapterGetLimits)                                                                                                \
     X(AdapterHasFeature)                                                                                               \
     X(AdapterInfoFreeMembers)                                                                                          \
-    X(AdapterRelease) X(AdapterRequestDevice) X(BindGroupLayoutRelease) X(BindGroupRelease) X(BufferAddRef)            \
-        X(BufferGetConstMappedRange) X(BufferGetSize) X(BufferGetUsage) X(BufferMapAsync) X(BufferRelease) X(          \
-            BufferUnmap) X(CommandBufferRelease) X(CommandEncoderBeginComputePass) X(CommandEncoderCopyBufferToBuffer) \
-            X(CommandEncoderFinish) X(CommandEncoderRelease) X(CommandEncoderResolveQuerySet)                          \
-                X(ComputePassEncoderDispatchWorkgroups) X(ComputePassEncoderEnd) X(ComputePassEncoderRelease)          \
-                    X(ComputePassEncoderSetBindGroup) X(ComputePassEncoderSetPipeline) X(ComputePipelineAddRef)        \
-                        X(ComputePipelineRelease) X(CreateInstance) X(DeviceAddRef) X(DeviceCreateBindGroup)           \
-                            X(DeviceCreateBindGroupLayout) X(DeviceCreateBuffer) X(DeviceCreateCommandEncoder)         \
-                                X(DeviceCreateComputePipeline) X(DeviceCreatePipelineLayout) X(DeviceCreateQuerySet)   \
-                                    X(DeviceCreateShaderModule) X(DeviceGetLimits) X(DeviceGetQueue)                   \
-                                        X(DeviceHasFeature) X(DevicePopErrorScope) X(DevicePushErrorScope)             \
-                                            X(DeviceRelease) X(InstanceAddRef) X(InstanceProcessEvents)                \
-                                                X(InstanceRelease) X(InstanceRequestAdapter) X(PipelineLayoutRelease)  \
-                                                    X(QuerySetRelease) X(QueueOnSubmittedWorkDone) X(QueueRelease)     \
-                                                        X(QueueSubmit) X(QueueWriteBuffer) X(ShaderModuleRelease)
+    X(AdapterRelease)                                                                                                  \
+    X(AdapterRequestDevice) X(BindGroupLayoutRelease) X(BindGroupRelease) X(BufferAddRef) X(BufferGetConstMappedRange) \
+        X(BufferGetSize) X(BufferGetUsage) X(BufferMapAsync) X(BufferRelease) X(BufferUnmap) X(CommandBufferRelease)   \
+            X(CommandEncoderBeginComputePass) X(CommandEncoderCopyBufferToBuffer) X(CommandEncoderFinish)              \
+                X(CommandEncoderRelease) X(CommandEncoderResolveQuerySet) X(ComputePassEncoderDispatchWorkgroups)      \
+                    X(ComputePassEncoderEnd) X(ComputePassEncoderRelease) X(ComputePassEncoderSetBindGroup)            \
+                        X(ComputePassEncoderSetPipeline) X(ComputePipelineAddRef) X(ComputePipelineRelease)            \
+                            X(CreateInstance) X(DeviceAddRef) X(DeviceCreateBindGroup) X(DeviceCreateBindGroupLayout)  \
+                                X(DeviceCreateBuffer) X(DeviceCreateCommandEncoder) X(DeviceCreateComputePipeline)     \
+                                    X(DeviceCreatePipelineLayout) X(DeviceCreateQuerySet) X(DeviceCreateShaderModule)  \
+                                        X(DeviceGetLimits) X(DeviceGetQueue) X(DeviceHasFeature)                       \
+                                            X(DevicePopErrorScope) X(DevicePushErrorScope) X(DeviceRelease)            \
+                                                X(InstanceAddRef) X(InstanceProcessEvents) X(InstanceRelease)          \
+                                                    X(InstanceRequestAdapter) X(PipelineLayoutRelease)                 \
+                                                        X(QuerySetRelease) X(QueueOnSubmittedWorkDone) X(QueueRelease) \
+                                                            X(QueueSubmit) X(QueueWriteBuffer) X(ShaderModuleRelease)
 
 // wgpu-native's own. They are null with Dawn.
 #define WEFT_WGPU_NATIVE_CALLS(X) \
@@ -35,7 +36,7 @@
 namespace weft::webgpu {
 
 struct Api {
-#define WEFT_WEBGPU_MEMBER(name) decltype(&wgpu##name) name;
+#define WEFT_WEBGPU_MEMBER(name) decltype(&wgpu##name) name;  // NOLINT(bugprone-macro-parentheses)
     WEFT_WEBGPU_CALLS(WEFT_WEBGPU_MEMBER)
     WEFT_WGPU_NATIVE_CALLS(WEFT_WEBGPU_MEMBER)
 #undef WEFT_WEBGPU_MEMBER
