@@ -81,11 +81,13 @@ Box intersection(const Box& a, const Box& b) {
     return both;
 }
 
-std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const Layout& layout) {
+std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const Layout& layout, int64_t overhang) {
     Pipeline& pipeline = writer.pipeline;
     const Region& region = pipeline.region(group.head.stage);
     const std::vector<Tiling::Axis>& axes = layout.tiling.axes;
-    const auto length = [&](size_t axis) { return region.box[axis].high + 1 - axes[axis].first; };
+    const auto length = [&](size_t axis) {
+        return region.box[axis].high + 1 - axes[axis].first + (axis + 1 == axes.size() ? overhang : 0);
+    };
     const auto count = [&](size_t axis, Sym size) { return max((length(axis) - 1) / size + 1, pipeline.number(0)); };
 
     Sym fixed_tiles = pipeline.number(1);

@@ -23,8 +23,8 @@ void for_each_point(KernelWriter& writer, const Box& box, const std::vector<int>
 Box intersection(const Box& a, const Box& b);
 
 /// Gives the members their memory, and the tile's variables their values from the group's place in the grid.
-/// Returns the grid.
-std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const Layout& layout);
+/// Returns the grid, whose tiles reach `overhang` beyond the end of the last axis.
+std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const Layout& layout, int64_t overhang = 0);
 
 /// Whether a run that needs `head` needs `member` too.
 ir::Value is_needed(KernelWriter& writer, StageId member, StageId head);

@@ -19,7 +19,8 @@ class TileWriter {
 
     void write() {
         writer_.kernel.group[0] = group_.threads;
-        const std::array<Sym, 3> grid = start_tile(writer_, group_, layout_);
+        overhang_ = find_overhang();
+        const std::array<Sym, 3> grid = start_tile(writer_, group_, layout_, overhang_);
         for (const Kept& kept : layout_.members) {
             writer_.when(is_needed(writer_, kept.loops.stage, group_.head.stage),
                          [&] { write_stage(kept.loops, kept.value, kept.box); });
@@ -34,6 +35,39 @@ class TileWriter {
     }
 
   private:
+    /// How far back a row's blocks must start to begin on a word of the head's memory.
+    Sym lag_of(Point point) {
+        point.back() = layout_.tiling.axes.back().first;
+        return writer_.storage_of(group_.head.stage).offset(point) % (4 / bytes_of(layout_.head.type));
+    }
+
+    /// Rows of narrow elements that start inside a word would have each block share words with its neighbours, which
+    /// some targets pay for in atomics. So such rows lag behind their tile, by at most this much.
+    int64_t find_overhang() {
+        const Loops& head = group_.head;
+        const int bytes = bytes_of(layout_.head.type);
+        const bool may_lag = layout_.head.kind == StageKind::Pure && layout_.members.empty() && !head.is_teamed() &&
+                             bytes < 4 && head.block.size() > 1 && head.block.back() * bytes % 4 == 0 &&
+                             layout_.tiling.axes.back().index;
+        if (!may_lag) return 0;
+        Point first;
+        for (size_t axis = 0; axis < head.block.size(); ++axis) {
+            first.push_back(layout_.tiling.axes[axis].first + pipeline_.algebra.variable("block") * head.block[axis]);
+        }
+        int64_t most = 0;
+        for (const Point& point : points_in(first, head.block)) {
+            const auto lag = lag_of(point).number();
+            if (!lag) return 0;
+            most = std::max(most, *lag);
+        }
+        return most;
+    }
+
+    Point lagged(Point point) {
+        if (overhang_ > 0) point.back() = point.back() - lag_of(point);
+        return point;
+    }
+
     /// Shares out the blocks of a box, neighbouring threads taking neighbouring blocks. An axis of block 0 is skipped.
     void for_each_block(const Box& box, const std::vector<int>& block, FunctionRef<void(const Point&)> body) {
         Syms counts;
@@ -75,17 +109,33 @@ class TileWriter {
             planes.push_back(may_shrink.back() ? 1 : loops.block[axis]);
         }
         const Interior interior = find_interior(pipeline_, loops.stage, value, may_shrink);
-        const Box inside = interior_for(pipeline_, loops.stage, interior, box);
+        Box inside = interior_for(pipeline_, loops.stage, interior, box);
+        Box reach = region;
+        if (overhang_ > 0) {
+            inside.back().low = inside.back().low + overhang_;
+            reach.back().high = reach.back().high + overhang_;
+        }
         for_each_block(box, loops.block, [&](const Point& first) {
-            writer_.when(lies_in(block_at(first, loops.block), inside),
-                         [&] { write_elements(writer_, loops.stage, interior.value, points_in(first, loops.block)); });
-        });
-        writer_.when(builder_.op(Op::Not, {lies_in(box, inside)}), [&] {
-            const Box part = intersection(box, region);
-            for_each_outside(part, blocks_in(inside, box, part, loops.block), may_shrink, [&](const Point& point) {
-                write_elements(writer_, loops.stage, value, points_in(point, planes));
+            writer_.when(lies_in(block_at(first, loops.block), inside), [&] {
+                std::vector<Point> points = points_in(first, loops.block);
+                for (Point& point : points) point = lagged(point);
+                write_elements(writer_, loops.stage, interior.value, points);
             });
         });
+        writer_.when(builder_.op(Op::Not, {lies_in(box, inside)}), [&] {
+            const Box part = intersection(box, reach);
+            for_each_outside(part, blocks_in(inside, box, part, loops.block), may_shrink,
+                             [&](const Point& point) { write_border(loops.stage, value, points_in(point, planes)); });
+        });
+    }
+
+    void write_border(StageId id, Expr value, const std::vector<Point>& points) {
+        if (overhang_ == 0) return write_elements(writer_, id, value, points);
+        for (const Point& point : points) {
+            const Point moved = lagged(point);
+            writer_.when(lies_in({{moved.back(), moved.back()}}, {pipeline_.region(id).box.back()}),
+                         [&] { write_elements(writer_, id, value, {moved}); });
+        }
     }
 
     ir::Value lies_in(const Box& inner, const Box& outer) {
@@ -203,6 +253,7 @@ class TileWriter {
     const Group& group_;
     const Layout& layout_;
     Sym thread_;
+    int64_t overhang_ = 0;
 };
 
 }  // namespace
