@@ -74,6 +74,7 @@ def test_a_bundle_holds_one_variant_for_each_and_follows_its_files(weft, lay_out
         ("vulkan", "1 Offset 4", "1 Offset 8", "at byte 8"),
         ("vulkan", "OpFMul", "OpIMul", "not valid"),
         ("vulkan", "OpCapability Shader", "OpCapability Shader\nOpCapability Geometry", "capability 2"),
+        ("webgpu", "@binding(1)", "@binding(5)", "binding 5"),
         ("webgpu", "fn scale", "fn other", "no function 'scale'"),
         ("webgpu", "size(64)", "size(64, 2)", "2 threads along y"),
     ],
@@ -94,7 +95,7 @@ def test_a_pipeline_cannot_call_what_has_no_body(weft, lay_out):
     ("old", "new"),
     [
         ("* scalars.gain", "* nothing"),
-        ("@binding(1)", "@binding(5)"),
+        ("@group(0) @binding(1)", "@group(1) @binding(1)"),
         ("<storage, read>", "<storage, read_write>"),
         ("count: u32 }", "count: u32, more: array<vec4f, 900> }"),
     ],

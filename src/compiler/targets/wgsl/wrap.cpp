@@ -31,6 +31,17 @@ Status check_group(const Words& words, size_t function_at, const bundle::Functio
     return Ok{};
 }
 
+/// The bindings past the uniform one are the driver's own.
+Status check_bindings(const Words& words, size_t arrays) {
+    for (size_t at = 0; (at = find_phrase(words, {"@", "binding", "("}, at)) < words.size();) {
+        if (leading_number(words[at]) <= arrays) continue;
+        return Error{fmt::format("nothing in the signature matches binding {}", words[at]),
+                     {},
+                     "each array in turn has a binding, from 0 on, and the scalars and dimensions have the next"};
+    }
+    return Ok{};
+}
+
 template <typename Record>
 void append(std::vector<uint8_t>& bytes, const Record& record) {
     const auto* first = reinterpret_cast<const uint8_t*>(&record);
@@ -45,6 +56,7 @@ Result<bundle::Code> wrap(const std::string& text, const ForeignCall& call) {
     const size_t function_at = find_phrase(words, {"fn", function.name, "("});
     if (function_at >= words.size()) return Error{fmt::format("this WGSL has no function '{}'", function.name)};
     WEFT_TRY(check_group(words, function_at, function));
+    WEFT_TRY(check_bindings(words, call.element_bytes.size()));
 
     append(function.driver_data,
            bundle::WgslFunction{.direct_buffers = static_cast<uint32_t>(call.element_bytes.size())});
