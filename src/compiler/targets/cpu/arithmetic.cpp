@@ -183,7 +183,7 @@ Term emit_arithmetic(Context& context, const ir::Instruction& instruction) {
                 return context.wide_base(instruction.operands[0]);
             if (const std::optional<Term> rounded = round_and_convert(context, instruction)) return *rounded;
             const bool keeps_value = (instruction.flags & ir::flag::kPlain) != 0 && is_integer(result_type);
-            return emit_cast(code, operands[0],
+            return emit_cast(context, operands[0],
                              context.facts[keeps_value ? instruction.result() : instruction.operands[0]], type,
                              result_type);
         }

@@ -49,7 +49,8 @@ void expand_half_casts(ir::Kernel& kernel, const Machine& machine) {
                 });
 }
 
-Term emit_cast(Function& code, const Term& value, const ir::Facts& facts, Type from, Type to) {
+Term emit_cast(Context& context, const Term& value, const ir::Facts& facts, Type from, Type to) {
+    Function& code = context.code;
     if (from == to) return value;
     if (from == Type::F16)
         return code.convert("fpext", code.bitcast(value, value.form.of(Element::Half)), Element::Float);
@@ -61,7 +62,10 @@ Term emit_cast(Function& code, const Term& value, const ir::Facts& facts, Type f
                             : integer_to_integer(code, value, facts, from, to);
     }
     if (is_float(to)) return code.convert(to == Type::F64 ? "fpext" : "fptrunc", value, element_of(to));
-    return code.convert(is_signed(to) ? "fptosi" : "fptoui", value, element_of(to));
+    const char* opcode = is_signed(to) ? "fptosi" : "fptoui";
+    if (context.machine.is_x86) return code.convert(opcode, value, element_of(to));
+    const Form form = value.form.of(element_of(to));
+    return code.intrinsic(form, std::string(opcode) + ".sat." + form.mangled() + '.' + value.form.mangled(), {value});
 }
 
 }  // namespace weft::cpu

@@ -8,6 +8,6 @@ namespace weft::cpu {
 void expand_half_casts(ir::Kernel& kernel, const Machine& machine);
 
 /// Writes a cast of a value with the given facts, of those that `expand_half_casts` and `expand_integer_ops` leave.
-Term emit_cast(Function& code, const Term& value, const ir::Facts& facts, Type from, Type to);
+Term emit_cast(Context& context, const Term& value, const ir::Facts& facts, Type from, Type to);
 
 }  // namespace weft::cpu

@@ -39,12 +39,14 @@ void legalise(ir::Kernel& kernel, const Machine& machine) {
     }
     passes::simplify(kernel);
     passes::merge_accesses(kernel, passes::Merge::InterleavedLanes);
-    passes::expand_maths(
-        kernel, [&](Op op, Type type) { return op == Op::Exp && type == Type::F32 && machine.has_mask_registers; });
+    const auto is_native = [&](Op op, Type type) {
+        return op == Op::Exp && type == Type::F32 && machine.has_mask_registers;
+    };
+    passes::expand_maths(kernel, is_native);
     expand_half_casts(kernel, machine);
-    clamp_before_converting(kernel);
-    passes::expand_integer_ops(kernel);
-    narrow_lanes(kernel, machine);
+    if (machine.is_x86) clamp_before_converting(kernel);  // While a saturating cast is still one instruction.
+    passes::expand_integer_ops(kernel, {.saturating_casts = !machine.is_x86});
+    narrow_lanes(kernel, machine);  // Last, so that it narrows the expansions too.
     passes::remove_dead_code(kernel);
 }
 
