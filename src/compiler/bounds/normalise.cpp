@@ -58,12 +58,17 @@ class Normaliser {
     void guess(const std::string& name) {
         const auto leaf = find_size(entry_, name);
         if (!leaf) return;
-        bool is_extent = false;
+        size_t rank = 0;
         for (const graph::Parameter& parameter : entry_.parameters) {
-            for (const graph::Extent& extent : parameter.shape) is_extent = is_extent || extent.value == *leaf;
+            for (const graph::Extent& extent : parameter.shape) {
+                if (extent.value == *leaf) rank = std::max(rank, parameter.shape.size());
+            }
         }
         const Interval range = algebra_.range(*leaf);
-        const int64_t likely = std::max(range.low, std::min(is_extent ? kLikelyExtent : kLikelyScalar, range.high));
+        const int64_t usual = rank == 0                                    ? kLikelyScalar
+                              : rank == 1 && entry_.dimensions.size() == 1 ? kLikelyExtent * kLikelyExtent
+                                                                           : kLikelyExtent;
+        const int64_t likely = std::max(range.low, std::min(usual, range.high));
         pipeline_.guesses[*leaf] = entry_.exprs.integer(entry_.exprs.type_of(*leaf), likely);
     }
 

@@ -35,6 +35,7 @@ struct Pipeline {
     index::Algebra algebra;
     std::vector<std::optional<Region>> regions;  ///< For each stage; none if no output can depend on it.
     std::vector<StageId> order;                  ///< The stages that have regions, each after those that it reads.
+    std::vector<StageId> parted;                 ///< The stages that were added to be computed in parallel.
     index::Substitution guesses;                 ///< Likely values of the dimensions and parameters that are not fixed.
     std::unordered_map<StageId, uint32_t> homes;  ///< The stages that live in an argument, and in which.
     bool strict_float = false;

@@ -107,7 +107,8 @@ class Planner {
                 first.back() = at(box[axis].high, step) + 1;
                 moves = true;
             }
-            if (count < 1 || count > kMostStreams || (total *= count) > kMostStreams) return;
+            if (count < 1 || count > kMostStreams / total) return;
+            total *= count;
             counts[axis] = static_cast<int>(count);
         }
         if (!moves || elements < 1) return;

@@ -125,6 +125,8 @@ Expr split(Pipeline& pipeline, StageId id, Expr reduce, int64_t length) {
     region.box.insert(region.box.begin(), parts);
     const StageId added = pipeline.add(std::move(partial), std::move(region), id);
 
+    pipeline.parted.push_back(added);
+
     Syms at = pipeline.syms(original.variables);
     at.insert(at.begin(), algebra.variable("part", algebra.range(part.expr)));
     return algebra.exprs.reduce(node.reduction(), pipeline.read(added, at), {{at[0].expr, parts.low.expr, count.expr}});

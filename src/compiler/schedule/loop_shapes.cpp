@@ -191,6 +191,12 @@ class Shaper {
         if (column && planes <= kMostUnrolledPlanes)
             loops_.block[*column] = shares_loads_along(*column) ? 8 : block_size(loops_) > 8 ? 2 : 4;
 
+        // Light work waits for memory, which more threads hide better than more rows do.
+        if (column && block_size(loops_) > 16 && reductions_.empty() && work_.nodes < 48)
+            loops_.block[*column] = std::max(loops_.block[*column] / 2, 1);
+        // A loop keeps in registers whatever it does not load anew, and a wide window would overflow them.
+        if (column && !reductions_.empty() && work_.reads > 128) loops_.block[*column] = 1;
+
         // Smaller blocks, where there are too few to fill the machine or their code would be huge.
         const double points = pipeline_.estimate_points(box_);
         const auto is_too_big = [&] {

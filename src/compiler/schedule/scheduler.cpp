@@ -225,6 +225,11 @@ class Scheduler {
                 kept.points / points_of(id), kept, bytes * 1.05 + bundle::kSharedAlignment};
     }
 
+    /// Whatever its likely size, its true one may be far more than its reader's few threads can take.
+    bool is_parted(StageId id) const {
+        return std::find(pipeline_.parted.begin(), pipeline_.parted.end(), id) != pipeline_.parted.end();
+    }
+
     void place(StageId id) {
         const Demands demands = std::move(demands_[id]);
         double whole_cost = machine_.dispatch_cost + points_of(id) * work_[id].cost + traffic_of(id);
@@ -248,7 +253,7 @@ class Scheduler {
         }
         // The overlap of tiles is mostly served from cache, so only a second group pays in full for its inputs.
         local_cost += std::max(coverage - 1, 0.0) * upstream_[id] * (demands.size() > 1 ? 1 : 0.3);
-        if (whole_cost < local_cost && !choices_.never_stored.contains(id)) return start_group(id);
+        if ((is_parted(id) || whole_cost < local_cost) && !choices_.never_stored.contains(id)) return start_group(id);
 
         for (const auto& [index, option] : options) {
             if (option.kept) {

@@ -65,6 +65,7 @@ struct Meter {
 
     double cost_of_read(Expr expr) {
         const graph::Node& node = pipeline[expr];
+        ++work.reads;
         work.narrowest_bytes = std::min(work.narrowest_bytes, bytes_of(node.type));
         const double cost = weft::cost_of_read(pipeline, machine, expr);
         if (cost > machine.load_cost) {
