@@ -109,14 +109,20 @@ Result<Order> first_order(const graph::Entry& entry, const CompileOptions& optio
     return orders[0];
 }
 
+/// Replaces the guesses, with all that was worked out from them.
+void assume_sizes(Pipeline& pipeline, const ShapeProfile& call) {
+    graph::Exprs& exprs = pipeline.entry.exprs;
+    std::erase_if(pipeline.guesses, [&](const auto& guess) { return !exprs[guess.first].operands.empty(); });
+    for (const ShapeLimit& limit : call) {
+        if (const auto size = find_size(pipeline.entry, limit.name))
+            pipeline.guesses[*size] = exprs.integer(exprs.type_of(*size), limit.low);
+    }
+}
+
 Outline make_outline(const graph::Entry& entry, const CompileOptions& options, const Order& order,
                      const ShapeProfile& call = {}) {
     const auto [pipeline, machine, chosen] = schedule(entry, options, order);
-    for (const ShapeLimit& limit : call) {
-        graph::Exprs& exprs = pipeline->entry.exprs;
-        if (const auto size = find_size(pipeline->entry, limit.name))
-            pipeline->guesses[*size] = exprs.integer(exprs.type_of(*size), limit.low);
-    }
+    if (!call.empty()) assume_sizes(*pipeline, call);
     const StageNames names(*pipeline, entry);
     Outline outline = draw_outline(*pipeline, machine, names, chosen);
     outline.schedule = block_for(entry, order.target, order.profile);

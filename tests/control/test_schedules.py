@@ -47,6 +47,7 @@ def test_a_printed_schedule_can_be_pasted_and_edited(weft):
         ("compute dst tile(y 7, x 50)", r"compute dst tile\(y 7, x 50\) .*vector\(x", "none"),
         ("compute dst block(y 3, x 2) { keep rows }", r"compute dst .*block\(y 3, x 2\)", "none"),
         ("compute dst slide() vector() { keep rows }", r"keep rows vector", r"compute dst.*(slide|vector)"),
+        ("keep rows block(y 16)", r"slide\(y 16\)", "compute rows"),
         ("compute dst vector(y 4)", r"vector\(y 4\)", r"slide\(y"),
         ("compute dst slide(y 2) { keep rows; keep wide }", r"slide\(y 2\)", "compute rows"),
     ],

@@ -11,6 +11,8 @@ import pytest
 
 from control.programs import BLUR, IMAGE, KERNEL, SCAN, blurred, scanned
 
+EXACT = "exact schedule blur { compute dst tile(y 8) { keep rows } }"
+
 
 def start_long_search(weft, *flags, **streams):
     words = ["tune", weft.write("p.weft", BLUR), "--shape", "H=64,W=64", "--seconds", "600", "-o", "best.txt", *flags]
@@ -29,7 +31,9 @@ def check_saved(weft, source, expected, image=IMAGE, **options):
 
 
 @pytest.mark.parametrize(
-    ("source", "expected", "name"), [(BLUR, blurred, "cpu"), (SCAN, scanned, "cpu"), (BLUR, blurred, "vulkan")]
+    ("source", "expected", "name"),
+    [(BLUR, blurred, "cpu"), (SCAN, scanned, "cpu"), (BLUR, blurred, "vulkan"), (BLUR + EXACT, blurred, "cpu")],
+    ids=["stencil", "scan", "gpu", "from_exact"],
 )
 def test_an_interrupted_search_saves_a_schedule_that_works(weft, require_device, source, expected, name):
     words = ["tune", weft.write("p.weft", source), f"src={weft.write('in.npy', IMAGE)}", "-o", "best.txt", "-v"]

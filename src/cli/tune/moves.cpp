@@ -10,6 +10,7 @@ using Line = ast::ScheduleLine;
 using Kind = Line::Kind;
 using Sizes = std::vector<int64_t>;
 
+constexpr int64_t kUsualLanes = 16;
 constexpr int64_t kMostLanes = 64;
 constexpr int64_t kMostThreads = 1024;
 constexpr int64_t kWarp = 32;
@@ -153,7 +154,10 @@ class Mover {
                 const int64_t size = (std::clamp<int64_t>(wanted, 1, extent) + unit - 1) / unit * unit;
                 if (std::min(size, extent) != now) add(head_.with({head_.changed("tile", 0, axis, size)}), kPlain);
             }
-            if (slide[axis] == 0 || line_.inner.empty()) continue;
+            if (outline_.dispatches[dispatch_].kept.empty()) continue;
+            if (find_directive(line_, "slide") == nullptr && lanes[axis] == 1)
+                add(head_.with({head_.changed("slide", 0, axis, block[axis])}), kPlain);
+            if (slide[axis] == 0) continue;
             add(head_.with({Directive{{"slide"}}}), kUnlikely);
             for (const int64_t rows : around(slide[axis], 1, kLongestBlock))
                 add(head_.with({head_.changed("slide", 0, axis, rows)}), kPlain);
@@ -240,6 +244,11 @@ class Mover {
         for (const size_t axis : view.axes()) {
             for (const int64_t size : lanes[axis] > 0 ? around(lanes[axis], 2, kMostLanes) : Sizes())
                 add(view.with({view.changed("vector", 0, axis, size)}), kLikely * share);
+            if (!is_gpu_ && lanes[axis] == 0 && view.extent(axis) >= kUsualLanes) {
+                Sizes moved(lanes.size());
+                moved[axis] = kUsualLanes;
+                add(view.with({view.spell("vector", moved, 0)}), (has_vector ? kUnlikely / 2 : kLikely) * share);
+            }
             if (is_update && has_vector) continue;
             const int64_t longest = std::min(kLongestBlock, view.extent(axis));
             for (const int64_t size : around(view.sizes_of("block", 1)[axis], 1, longest))
@@ -250,7 +259,7 @@ class Mover {
     void add_teams(const LineView& view, bool is_head, double share) {
         const int64_t team = view.count_of("team");
         if (team == 1) {
-            const int64_t size = !is_gpu_ ? kLongestBlock : is_head ? 4 * kWarp : head_.count_of("threads");
+            const int64_t size = !is_gpu_ ? kUsualLanes : is_head ? 4 * kWarp : head_.count_of("threads");
             return add(view.with({count("team", size)}), kUnlikely * share);
         }
         if (is_gpu_) add(view.with({count("team", 1)}), kUnlikely * share);

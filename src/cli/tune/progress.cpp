@@ -36,7 +36,7 @@ Progress::~Progress() {
 
 bool Progress::is_interrupted() { return interrupted; }
 
-bool Progress::go_on() {
+bool Progress::go_on(double reserve) {
     const double spent = std::min(stopwatch_.milliseconds() / 1000, seconds_);
     if (is_terminal_) {
         std::string bar(spent < seconds_ ? static_cast<size_t>(spent / seconds_ * kBarWidth) : kBarWidth, '#');
@@ -44,7 +44,7 @@ bool Progress::go_on() {
         const std::string line = fmt::format("[{}] {:.0f}/{:.0f} s  {}", bar, spent, seconds_, status_);
         fmt::print(stderr, "\r{}\x1b[K", line.substr(0, terminal_columns() - 1));
     }
-    return spent < seconds_ && !interrupted;
+    return spent < seconds_ * (1 - reserve) && !interrupted;
 }
 
 void Progress::print(const std::string& line) const {

@@ -17,8 +17,8 @@ class Progress {
     ~Progress();
 
     static bool is_interrupted();
-    /// Redraws the bar, and says whether there is time left.
-    bool go_on();
+    /// Redraws the bar, and says whether more than `reserve` of the budget is left.
+    bool go_on(double reserve = 0);
     void set_status(std::string status) { status_ = std::move(status); }
     /// On the standard output, above the bar.
     void print(const std::string& line) const;

@@ -24,6 +24,7 @@ constexpr double kHopelessRatio = 3;
 constexpr size_t kDuelsPerRound = 3;
 constexpr int kDuelRounds = 5;
 constexpr int kFinalRounds = 11;
+constexpr double kLastMeasuring = 0.08;  // Of the budget: compiling stops early, so that what it made is not wasted.
 constexpr size_t kMostFruitlessDraws = 200;
 constexpr const char* kKnown = "the same schedule as an earlier one";
 
@@ -67,7 +68,7 @@ class Search {
 
     Result<Tuned> run() {
         WEFT_TRY(start());
-        while (progress_.go_on()) {
+        while (progress_.go_on(kLastMeasuring)) {
             std::vector<Candidate> batch = draw_batch();
             if (batch.empty()) break;
             compile(batch);
@@ -82,9 +83,11 @@ class Search {
     weft_invocation* best() const { return best_.invocation ? best_.invocation.get() : track_.first(); }
 
     Status start() {
+        // The start's own compile time says how long a candidate may take, and the cache hides it.
+        const Placed& placed = track_.placed();
         const Stopwatch stopwatch;
-        WEFT_TRY(build_bundle(program_, {&entry_}, compiling_, DiskCache::disabled()));
-        most_compile_seconds_ = 2 + 4 * stopwatch.milliseconds() / 1000;
+        if (placed.cached) WEFT_TRY(build_bundle(program_, {&entry_}, compiling_, DiskCache::disabled()));
+        most_compile_seconds_ = 3 + 4 * (placed.compile_ms + stopwatch.milliseconds()) / 1000;
 
         const Outline outline = WEFT_TRY(outline_entry(program_, entry_, compiling_, sizes_));
         const ScheduleBook book = WEFT_TRY(ScheduleBook::open(program_, compiling_));
@@ -163,7 +166,7 @@ class Search {
     void compile(std::vector<Candidate>& batch) {
         const auto built = run_in_workers(
             batch.size(), most_compile_seconds_, [&](size_t i) { return build(batch[i].block); },
-            [&] { return progress_.go_on(); });
+            [&] { return progress_.go_on(kLastMeasuring); });
         std::vector<std::future<void>> loading;  // A GPU's driver compiles too.
         for (size_t i = 0; i < batch.size() && progress_.go_on(); ++i) {
             Candidate& candidate = batch[i];
@@ -272,7 +275,7 @@ class Search {
             if (dispatches.insert(other.moves[0].dispatch).second)
                 together.insert(together.end(), other.moves.begin(), other.moves.end());
         }
-        for (auto other = others.rbegin(); other != others.rend(); ++other) queue_.push_back(other->moves);
+        for (size_t i = others.size(); i-- > 0;) queue_.push_back(others[i].moves);
         if (!together.empty()) queue_.push_back(together);
     }
 

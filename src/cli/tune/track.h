@@ -13,6 +13,7 @@ class Track {
     /// With `rounds_floats`, an integer result may have been rounded from a float, and so may be off by one.
     static Result<Track> open(const Job& job, Placed placed, double tolerance, bool rounds_floats);
 
+    const Placed& placed() const { return placed_; }
     weft_invocation* first() const { return placed_.invocation.get(); }
 
     /// Several threads may load at once.

@@ -27,6 +27,13 @@ void adjust_loops(Pipeline& pipeline, const Choice& choice, Loops& loops) {
     if (choice.says("run") || was_teamed != loops.is_teamed()) loops.run = said.run;
 }
 
+/// A member gets no more rows at once than a step of the group asks for.
+void lengthen_step(Group& group, const Loops& member) {
+    if (!group.slide_axis || member.block.size() != group.tile.size()) return;
+    const int rows = std::lcm(group.slide_rows, member.block[*group.slide_axis]);
+    if (rows <= kMostSlideRows) group.slide_rows = rows;
+}
+
 void fit_to_cpu(const Choice& choice, Group& group) {
     Loops& head = group.head;
     if (choice.says("slide")) {
@@ -108,6 +115,11 @@ const Choice* Choices::find_local(StageId head, StageId id) const {
 bool Choices::is_first(StageId id) const { return stored.contains(id) && stored.at(id).place == Choice::Place::First; }
 
 void Choices::adjust(Pipeline& pipeline, const Machine& machine, Group& group) const {
+    for (Loops& member : group.members) {
+        adjust_member(pipeline, group, member);
+        const Choice* choice = find_local(group.head.stage, member.stage);
+        if (choice != nullptr && choice->says("block")) lengthen_step(group, member);
+    }
     if (const auto found = stored.find(group.head.stage); found != stored.end()) {
         const Choice& choice = found->second;
         const Group before = group;
@@ -117,7 +129,6 @@ void Choices::adjust(Pipeline& pipeline, const Machine& machine, Group& group) c
             group.head.block[axis] = static_cast<int>(std::gcd(group.tile[axis], int64_t{group.head.block[axis]}));
         machine.is_gpu ? fit_to_gpu(pipeline, machine, choice, before, group) : fit_to_cpu(choice, group);
     }
-    for (Loops& member : group.members) adjust_member(pipeline, group, member);
 }
 
 void Choices::adjust_member(Pipeline& pipeline, const Group& group, Loops& member) const {

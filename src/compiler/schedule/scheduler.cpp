@@ -114,7 +114,7 @@ class Scheduler {
 
     void start_group(StageId id) {
         Group group = draft_group(pipeline_, machine_, id, work_[id].cost + upstream_[id] / points_of(id));
-        choices_.adjust(pipeline_, machine_, group);
+        if (machine_.is_gpu) choices_.adjust(pipeline_, machine_, group);  // A CPU's draft is only a yardstick.
         Draft draft{group, Tiling(pipeline_, machine_, group)};
         draft.tiles = count_tiles(pipeline_, group);
         const double points = estimate_free_points(pipeline_, id);
