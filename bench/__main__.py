@@ -1,6 +1,7 @@
 """Times Weft beside its peers and the floor.
 
-`python -m bench prepare` compiles the Halide peers first; `python -m bench pack` copies it all for another machine.
+`python -m bench prepare` compiles the Halide peers first; `python -m bench pack` copies it all for another machine;
+`python -m bench chart` draws saved runs.
 """
 
 import argparse
@@ -13,13 +14,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import report
+from . import chart, report
 from .compare import ANYWHERE, COLUMNS, compare
 from .peers import Settings
 from .workloads import CASES, GROUPS, ROOT, bench_size, cpu_target
 
 CORES = len(os.sched_getaffinity(0))
-CACHE, WEFT = ROOT / "build" / "bench", ROOT / "build" / "weft"
+CACHE, WEFT = ROOT / "build" / "bench", ROOT / "build" / "bin" / "weft"
 
 
 def make_parser(program: str, description: str | None) -> argparse.ArgumentParser:
@@ -84,9 +85,9 @@ def pack_command(words: list[str]) -> int:
         parser.error(f"{options.folder} exists already")
     if options.weft and not options.weft.is_file():
         parser.error(f"{options.weft} is not a file")
-    for part in ("bench", "tests/acceptance", "examples/workloads"):
+    for part in ("bench", "tests/acceptance", "examples/workloads", "examples/images"):
         shutil.copytree(ROOT / part, options.folder / part, ignore=shutil.ignore_patterns("__pycache__"))
-    (options.folder / "build").mkdir()
+    (options.folder / WEFT.parent.relative_to(ROOT)).mkdir(parents=True)
     if options.cache.is_dir():
         shutil.copytree(options.cache, options.folder / CACHE.relative_to(ROOT))
     if options.weft:
@@ -94,11 +95,29 @@ def pack_command(words: list[str]) -> int:
     return 0
 
 
+def chart_command(words: list[str]) -> int:
+    parser = argparse.ArgumentParser("python -m bench chart", description=chart.__doc__)
+    parser.add_argument("runs", nargs="+", type=Path, metavar="RUN.json", help="written by --save")
+    parser.add_argument("-o", "--output", required=True, type=Path, metavar="FILE.svg")
+    options = parser.parse_args(words)
+    runs = []
+    for path in options.runs:
+        try:
+            runs.append(report.from_json(path.read_text()))
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            parser.error(f"cannot read {path} as a saved run: {error}")
+    try:
+        options.output.write_text(chart.draw(chart.panels_of(runs)))
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    return 0
+
+
 def compare_command(words: list[str]) -> int:
     parser = make_parser("python -m bench", __doc__)
-    parser.add_argument("--weft", default=str(WEFT), metavar="PATH", help="default: build/weft")
+    parser.add_argument("--weft", default=str(WEFT), metavar="PATH", help="default: build/bin/weft")
     parser.add_argument("--peers", default=",".join(COLUMNS), metavar="LIST", help=f"some of {','.join(COLUMNS)}")
-    parser.add_argument("--warm", action="store_true", help="first compile Halide's PTX and torch.compile in parallel")
+    parser.add_argument("--warm", action="store_true", help="first do the untimed runs, which compile, in parallel")
     parser.add_argument("--small", action="store_true", help="the CPU's sizes, for a software Vulkan or WebGPU driver")
     parser.add_argument("--json", action="store_true", help="print every variant's figures as JSON, not the tables")
     parser.add_argument("--save", type=Path, metavar="FILE", help="also write that JSON to a file")
@@ -124,5 +143,5 @@ def compare_command(words: list[str]) -> int:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Stop the workers, remove the data.
-    verb = {"prepare": prepare_command, "pack": pack_command}.get("".join(sys.argv[1:2]))
+    verb = {"prepare": prepare_command, "pack": pack_command, "chart": chart_command}.get("".join(sys.argv[1:2]))
     sys.exit(verb(sys.argv[2:]) if verb else compare_command(sys.argv[1:]))

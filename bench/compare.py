@@ -38,7 +38,8 @@ COLUMNS = {
     "floor": Column("Floor", "floor", ALL, ANYWHERE),
     "weft": Column("Weft", "weft", FIRST, ANYWHERE),
 }
-KEEP_COMPILED_CODE = ("halide", "compile")  # on disk: the CUDA driver's cache, and Inductor's
+# Their first run leaves something on disk: the CUDA driver's cache, Inductor's, or Weft's results.
+REHEARSED = ("halide", "compile", "weft", "weft-cuda")
 
 
 @dataclass
@@ -67,7 +68,7 @@ def measure_cell(column: str, problem: Problem, worker: Worker) -> dict[str, Out
 
 
 def warm_up(problems: list[Problem], columns: list[str], settings: Settings, limit_s: float) -> None:
-    """Runs the peers that compile slowly all at once, for the sake of their caches, and drops the times."""
+    """Does the untimed first runs all at once."""
 
     def run(job: tuple[str, Problem]) -> None:
         column, problem = job
@@ -77,9 +78,9 @@ def warm_up(problems: list[Problem], columns: list[str], settings: Settings, lim
                 worker.measure(dataclasses.replace(problem, rehearsal=True), variant)
         worker.stop()
 
-    slow = [column for column in columns if column in KEEP_COMPILED_CODE]
+    slow = [column for column in columns if column in REHEARSED]
     with ThreadPoolExecutor(min(settings.cores, WARM_UP_JOBS)) as pool:
-        list(pool.map(run, [(column, problem) for problem in problems for column in slow]))
+        list(pool.map(run, [(column, problem) for column in slow for problem in problems]))
 
 
 def data_folder() -> tempfile.TemporaryDirectory[str]:
@@ -96,6 +97,8 @@ def compare(
     with data_folder() as folder, contextlib.ExitStack() as stack:
         for worker in workers.values():
             stack.callback(worker.stop)
+        for column in columns:  # They start up while the data is made.
+            workers[COLUMNS[column].module].start()
         with ThreadPoolExecutor(settings.cores) as pool:
             problems = list(pool.map(lambda name: make_problem(name, device, sizes[name], Path(folder, name)), sizes))
         if warm:

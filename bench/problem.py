@@ -30,7 +30,7 @@ class Problem:
     size: tuple[int, ...]
     shapes: dict[str, tuple[int, ...]]  # of the input arrays, which are in `folder`
     scalars: Values
-    expected: Expected
+    outputs: list[Expected]
     bytes_moved: int
     folder: Path
     rehearsal: bool = False  # A peer stops after its first run, which compiles what it needs.
@@ -38,6 +38,11 @@ class Problem:
     @property
     def on_cpu(self) -> bool:
         return self.device.partition(":")[0] == "cpu"
+
+    @property
+    def expected(self) -> Expected:
+        """The first output, which for most workloads is the only one."""
+        return self.outputs[0]
 
     def path(self, array: str) -> Path:
         return self.folder / f"{array}.npy"
@@ -48,33 +53,34 @@ class Problem:
         copy[...] = stored
         return copy
 
-    def poisoned_output(self) -> Array:
-        output = aligned(self.expected.shape, self.expected.dtype)
+    def poisoned_output(self, number: int = 0) -> Array:
+        output = aligned(self.outputs[number].shape, self.outputs[number].dtype)
         output.reshape(-1).view(np.uint8).fill(0xFF)
         return output
 
-    def check(self, result: Array) -> None:
+    def check(self, result: Array, number: int = 0) -> None:
         """Holds parts of a result against the reference, and all of it against the first result that passed."""
-        case, want = CASES[self.name], self.expected
+        case, want = CASES[self.name], self.outputs[number]
         if (result.shape, result.dtype) != (want.shape, want.dtype):
             raise PeerError(f"wrong result: {result.dtype}{list(result.shape)}, not {want.dtype}{list(want.shape)}")
         for index, values in want.parts:
             if wrong := mismatch(case, np.asarray(result[index]), values):
                 raise PeerError(f"wrong result: a sample {wrong}")
-        if self.path("first_result").exists():
-            self.compare_with_first(result.reshape(-1))
+        first = self.path(f"first_{want.output}")
+        if first.exists():
+            self.compare_with_first(result.reshape(-1), np.load(first, mmap_mode="r"))
         elif np.isnan(result).any():
             raise PeerError("wrong result: it holds a NaN")
         else:
-            np.save(self.path("first_result"), result.reshape(-1))
+            np.save(first, result.reshape(-1))
 
-    def compare_with_first(self, result: Array) -> None:
-        first = np.load(self.path("first_result"), mmap_mode="r")
+    def compare_with_first(self, result: Array, first: Array) -> None:
         # Each of the two may miss the reference by the tolerance.
         case = dataclasses.replace(CASES[self.name], tolerance=2 * CASES[self.name].tolerance)
 
         def compare(start: int) -> str | None:
-            wrong = mismatch(case, result[start : start + CHUNK], np.asarray(first[start : start + CHUNK]))
+            got, want = result[start : start + CHUNK], np.asarray(first[start : start + CHUNK])
+            wrong = None if np.array_equal(got, want) else mismatch(case, got, want)
             return f"differs from the first checked result: the part from element {start} {wrong}" if wrong else None
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -85,11 +91,12 @@ class Problem:
 def make_problem(name: str, device: str, size: tuple[int, ...], folder: Path) -> Problem:
     arguments = CASES[name].inputs(np.random.default_rng(SEED), *size)
     arrays = {key: value for key, value in arguments.items() if isinstance(value, np.ndarray)}
-    want = expected(name, arguments)
-    moved = sum(array.nbytes for array in arrays.values()) + int(np.prod(want.shape)) * want.dtype.itemsize
+    outputs = expected(name, arguments)
+    moved = sum(array.nbytes for array in arrays.values())
+    moved += sum(int(np.prod(want.shape)) * want.dtype.itemsize for want in outputs)
     shapes = {key: array.shape for key, array in arrays.items()}
     scalars = {key: value for key, value in arguments.items() if key not in arrays}
-    problem = Problem(name, device, size, shapes, scalars, want, moved, folder)
+    problem = Problem(name, device, size, shapes, scalars, outputs, moved, folder)
     folder.mkdir(parents=True)
     for key, array in arrays.items():
         np.save(problem.path(key), array)

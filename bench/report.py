@@ -116,3 +116,14 @@ def markdown(machine: str, rows: list[Row]) -> str:
 
 def as_json(machine: str, rows: list[Row]) -> str:
     return json.dumps({"machine": machine, "rows": [dataclasses.asdict(row) for row in rows]}, indent=1)
+
+
+def from_json(text: str) -> tuple[str, list[Row]]:
+    run = json.loads(text)
+    rows = [Row(**row) for row in run["rows"]]
+    for row, saved in zip(rows, run["rows"], strict=True):
+        row.cells = {
+            column: {variant: Outcome(**outcome) for variant, outcome in cell.items()}
+            for column, cell in saved["cells"].items()
+        }
+    return run["machine"], rows

@@ -18,8 +18,17 @@ REACH = {
     "local_laplacian": 128,
     "iir_blur": 160,
     "resize": 3,
+    "sharpen_rgb": 2,
+    "yuv420": 0,
+    "opening": 8,
+    "gaussian": 10,
+    "diffuse": 8,
+    "threshold": 15,
+    "camera": 0,
+    "lanczos": 3,
 }
 WINDOW, WINDOW_STEP = 480, 96  # Crops start where every pyramid level, grid cell and resized pixel does.
+HALVED = ("chroma",)  # outputs at half the resolution
 # The arguments whose first axis is the output's, where its entries are independent of each other.
 BY_FIRST_AXIS = {
     "softmax": ["src"],
@@ -51,35 +60,39 @@ def spread(extent: int, count: int) -> Array:
     return np.unique(np.linspace(0, extent - 1, count).astype(int))
 
 
-def windows(name: str, arguments: Values, reach: int) -> Expected:
+def pixel_axes(image: Array) -> slice:
+    """Rows and columns: 8-bit colour is interleaved, and any other planar."""
+    first = 0 if image.dtype == np.uint8 else image.ndim - 2
+    return slice(first, first + 2)
+
+
+def window(name: str, arguments: Values, reach: int, place: float) -> list[Expected]:
+    """One crop, `place` of the way along the diagonal. Each shape is the output's as far as the crop goes."""
+    source, src = next(iter(arguments.items()))
+    extents = np.array(src.shape[pixel_axes(src)])
+    starts = (np.maximum(extents - WINDOW, 0) * place).astype(int) // WINDOW_STEP * WINDOW_STEP
+    stops = extents if place == 1 else np.minimum(starts + WINDOW, extents)
+    crop = {source: src[(*[slice(None)] * pixel_axes(src).start, *map(slice, starts, stops))]}
+    sizes = extents
+    if "height" in arguments:
+        sizes = np.array([arguments["height"], arguments["width"]])
+        crop["height"], crop["width"] = ((stops - starts) * sizes // extents).tolist()
+    found = []
+    for output, values in CASES[name].expect(**arguments | crop).items():
+        axes, shape = pixel_axes(values), list(values.shape)
+        origin = starts * sizes // extents // (2 if output in HALVED else 1)
+        low, high = reach * (starts > 0), np.array(shape[axes]) - reach * (stops < extents)
+        planes = [slice(None)] * axes.start
+        inner, outer = ((*planes, *map(slice, low + shift, high + shift)) for shift in (0, origin))
+        shape[axes] = (origin + high).tolist()
+        found.append(Expected(output, tuple(shape), [(outer, values[inner])]))
+    return found
+
+
+def windows(name: str, arguments: Values, reach: int) -> list[Expected]:
     """Two opposite corners and the middle."""
-    src = arguments["src"]
-    planes = (slice(None),) * (src.ndim - 2) if name != "resize" else ()
-    extents = src.shape[len(planes) :][:2]
-    sizes = (arguments["height"], arguments["width"]) if name == "resize" else extents
-
-    def scaled(axis: int, position: int) -> int:
-        return int(position * sizes[axis] // extents[axis])
-
-    parts = []
-    for place in (0, 0.5, 1):
-        starts = [int(max(extent - WINDOW, 0) * place) // WINDOW_STEP * WINDOW_STEP for extent in extents]
-        stops = [
-            extent if place == 1 else min(start + WINDOW, extent) for start, extent in zip(starts, extents, strict=True)
-        ]
-        cropped = arguments | {"src": src[(*planes, *map(slice, starts, stops))]}
-        if name == "resize":
-            cropped |= {key: scaled(axis, stops[axis] - starts[axis]) for axis, key in enumerate(("height", "width"))}
-        output, values = reference(name, cropped)
-        lead = values.ndim - 2 if planes else 0
-        inner, outer = [slice(None)] * lead, [slice(None)] * lead
-        for axis, got in enumerate(values.shape[lead:][:2]):
-            low, high = reach * (starts[axis] > 0), got - reach * (stops[axis] < extents[axis])
-            inner.append(slice(low, high))
-            outer.append(slice(scaled(axis, starts[axis]) + low, scaled(axis, starts[axis]) + high))
-        parts.append((tuple(outer), values[tuple(inner)]))
-    last_rows, last_columns = outer[-2:]
-    return Expected(output, (*values.shape[:lead], last_rows.stop, last_columns.stop, *values.shape[lead + 2 :]), parts)
+    crops = zip(*(window(name, arguments, reach, place) for place in (0, 0.5, 1)), strict=True)
+    return [Expected(last.output, last.shape, first.parts + middle.parts + last.parts) for first, middle, last in crops]
 
 
 def entries(name: str, arguments: Values) -> Expected:
@@ -110,18 +123,17 @@ def mandelbrot(height: int, width: int) -> Expected:
     return Expected(output, (height, width), [(np.s_[::step, ::step], values)])
 
 
-def expected(name: str, arguments: Values) -> Expected:
+def expected(name: str, arguments: Values) -> list[Expected]:
     with np.errstate(all="ignore"):
         if (family := name.partition("_u")[0]) in REACH:
             return windows(name, arguments, REACH[family])
         if name in BY_FIRST_AXIS:
-            return entries(name, arguments)
+            return [entries(name, arguments)]
         special: dict[str, Any] = {"attention": attention, "nbody": nbody, "mandelbrot": mandelbrot}
         if name in special:
-            sampled: Expected = special[name](**arguments)
-            return sampled
+            return [special[name](**arguments)]
         output, values = reference(name, arguments)
         if values.size <= 1 << 16:
-            return Expected(output, values.shape, [(..., values)])
+            return [Expected(output, values.shape, [(..., values)])]
         picked = spread(len(values), 64 if values.ndim > 1 else 1 << 16)
-        return Expected(output, values.shape, [(picked, values[picked])])
+        return [Expected(output, values.shape, [(picked, values[picked])])]

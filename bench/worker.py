@@ -53,13 +53,16 @@ class Worker:
         self.module, self.settings, self.limit_s = module, settings, limit_s
         self.process: Any = None
 
-    def measure(self, problem: Problem, variant: str) -> Outcome:
+    def start(self) -> None:
         if self.process is None:
             context = multiprocessing.get_context("spawn")
             self.connection, far_end = context.Pipe()
             self.process = context.Process(target=serve, args=(far_end, self.module, self.settings))
             self.process.start()
             far_end.close()
+
+    def measure(self, problem: Problem, variant: str) -> Outcome:
+        self.start()
         try:
             self.connection.send((problem, variant))
             answered = self.connection.poll(self.limit_s)

@@ -1,4 +1,4 @@
-"""The workloads, their groups and their sizes, all taken from the acceptance cases."""
+"""The workloads, their groups and their sizes: the acceptance cases, and the further image programs."""
 
 import dataclasses
 import importlib
@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import further
+
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests" / "acceptance"))
 
@@ -17,6 +19,7 @@ Values = dict[str, Any]  # arrays and scalars by parameter name
 
 CASES: dict[str, Any] = {case.name: case for case in importlib.import_module("references").CASES}
 mismatch = importlib.import_module("case").mismatch
+FURTHER = {case.name: case for case in further.cases()}
 
 GROUPS = {
     "image": [
@@ -31,6 +34,7 @@ GROUPS = {
         "iir_blur",
         "resize",
     ],
+    "further": list(FURTHER),
     "streaming": ["softmax", "layernorm", "total", "transpose", "prefix_sum", "matvec_i4"],
     "contractions": ["matmul_f32", "matmul_f16", "conv_layer", "attention"],
     "kernels": ["histogram", "nbody", "mandelbrot"],
@@ -53,7 +57,7 @@ def blur_of(bits: int) -> Any:
     return dataclasses.replace(blur, name=f"blur_u{bits}", source=source, inputs=inputs, expect=expect)
 
 
-CASES |= {case.name: case for case in map(blur_of, (8, 16, 32))}
+CASES |= FURTHER | {case.name: case for case in map(blur_of, (8, 16, 32))}
 
 
 def bench_size(name: str, device: str) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ import numpy as np
 from .. import cuda
 from ..problem import Absent, PeerError, Problem
 from ..timing import median_ms
-from ..workloads import GROUPS, Array, cpu_target
+from ..workloads import GROUPS, Array, aligned, cpu_target
 from . import Figures, Settings
 
 HOST_DIRTY = 1
@@ -23,6 +24,7 @@ TYPE_CODES = {"i": 0, "u": 1, "f": 2}
 # Halide caps a kernel at 64 registers unless told otherwise. Lifting the cap is usually faster, but an
 # autoscheduler's large blocks may then not launch, so those run both ways.
 CAPPED = ", 64 registers"
+COMPILED_IN = ("height", "width")  # scalars that are extents
 
 errors: list[str] = []
 
@@ -91,7 +93,7 @@ def folder_for(problem: Problem, settings: Settings) -> Path:
 
 
 def variants(problem: Problem, settings: Settings) -> list[str]:
-    if problem.name not in GROUPS["image"]:
+    if problem.name not in GROUPS["image"] + GROUPS["further"]:
         return []
     schedules = [
         path.stem.split(".")[1] for path in sorted(folder_for(problem, settings).glob(f"{problem.name}.*.json"))
@@ -116,32 +118,59 @@ def load_pipeline(folder: Path, workload: str, variant: str) -> Any:
         return ctypes.CDLL(shutil.copy(library, scratch)).pipeline
 
 
+@dataclass
+class Arguments:
+    """A workload's arrays, the source first."""
+
+    folder: Path
+    arrays: list[Array]
+    buffers: list[Any]
+
+
+kept: list[Arguments] = []  # The last workload's: all its schedules share one upload of the source.
+
+
+def arguments_for(problem: Problem, runtime: ctypes.CDLL) -> Arguments:
+    if kept and kept[0].folder != problem.folder:
+        for buffer in kept.pop().buffers:
+            runtime.halide_device_free(None, buffer)
+    if not kept:
+        arrays = [*map(problem.load, problem.shapes), *(aligned(want.shape, want.dtype) for want in problem.outputs)]
+        kept.append(Arguments(problem.folder, arrays, [ctypes.pointer(describe(array)) for array in arrays]))
+    return kept[0]
+
+
 def measure(problem: Problem, variant: str, settings: Settings) -> Figures:
     folder = folder_for(problem, settings)
     runtime = load_runtime(folder, settings.cores)
     pipeline = load_pipeline(folder, problem.name, variant)
-    src, dst = problem.load("src"), problem.poisoned_output()
-    buffers = [ctypes.pointer(describe(array)) for array in (src, dst)]
-    # Integer parameters are extents, and so compiled in.
-    scalars = [ctypes.c_float(value) for value in problem.scalars.values() if isinstance(value, float)]
+    arguments = arguments_for(problem, runtime)
+    source, *targets = arguments.buffers
+    outputs = [] if problem.rehearsal else list(zip(arguments.arrays[1:], targets, strict=True))
+    scalars = [
+        ctypes.c_float(value) if isinstance(value, float) else ctypes.c_int(value)
+        for name, value in problem.scalars.items()
+        if name not in COMPILED_IN
+    ]
 
     def launch() -> None:
-        succeed(pipeline(buffers[0], *scalars, buffers[1]))
+        succeed(pipeline(source, *scalars, *targets))
 
+    for array, buffer in outputs:  # No schedule may pass on the last one's result.
+        array.view(np.uint8).fill(0xFF)
+        buffer.contents.flags = HOST_DIRTY
     if not problem.on_cpu:
-        for buffer in buffers:
-            succeed(
-                runtime.halide_copy_to_device(None, buffer, ctypes.c_void_p(runtime.halide_cuda_device_interface()))
-            )
+        interface = ctypes.c_void_p(runtime.halide_cuda_device_interface())
+        for buffer in arguments.buffers:
+            succeed(runtime.halide_copy_to_device(None, buffer, interface))
     try:
         launch()
-        if problem.rehearsal:
-            return {}
-        succeed(runtime.halide_copy_to_host(None, buffers[1]))
-        problem.check(dst)
-        return {"median_ms": median_ms(launch, problem.on_cpu)}
+        for number, (array, buffer) in enumerate(outputs):
+            succeed(runtime.halide_copy_to_host(None, buffer))
+            problem.check(array, number)
+        return {} if problem.rehearsal else {"median_ms": median_ms(launch, problem.on_cpu)}
     finally:
         if not problem.on_cpu:
-            for buffer in buffers:
+            for buffer in targets:
                 runtime.halide_device_free(None, buffer)
             runtime.halide_cuda_release_unused_device_allocations(None)

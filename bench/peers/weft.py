@@ -12,6 +12,8 @@ from ..problem import Absent, PeerError, Problem
 from ..workloads import CASES
 from . import Figures, Settings
 
+CUDA_SECONDS = 0.25  # Still longer than a peer is timed for.
+
 
 def shape_flags(problem: Problem) -> list[str]:
     """Fixes each dimension that stands alone as an input's extent."""
@@ -37,13 +39,21 @@ def variants(problem: Problem, settings: Settings) -> list[str]:
 
 
 def measure(problem: Problem, device: str, settings: Settings) -> Figures:
-    program, output = problem.folder / f"{problem.name}.weft", problem.path("weft_result")
+    """A rehearsal leaves its results behind to be checked, which spares the timed turn a process."""
+    program = problem.folder / f"{device}.weft"
     program.write_text(CASES[problem.name].source)
     inputs = [f"{name}={problem.path(name)}" for name in problem.shapes]
     inputs += [f"{name}={value}" for name, value in problem.scalars.items()]
+    words = [str(program), *inputs]
     flags = ["--device", device, *shape_flags(problem)]
-    command(settings.weft, "run", str(program), *inputs, f"{problem.expected.output}={output}", *flags)
-    problem.check(np.load(output))
-    output.unlink()
-    figures = json.loads(command(settings.weft, "bench", str(program), *inputs, *flags, "--json"))
+    results = {want.output: problem.path(f"{device}_{want.output}") for want in problem.outputs}
+    if not all(path.exists() for path in results.values()):
+        command(settings.weft, "run", *words, *(f"{name}={path}" for name, path in results.items()), *flags)
+    if problem.rehearsal:
+        return {}
+    for number, path in enumerate(results.values()):
+        problem.check(np.load(path, mmap_mode="r"), number)
+        path.unlink()
+    seconds = ["--seconds", str(CUDA_SECONDS)] if device == "cuda" else []
+    figures = json.loads(command(settings.weft, "bench", *words, *flags, *seconds, "--json"))
     return {key: figures[key] for key in ("median_ms", "min_ms", "compile_ms")}

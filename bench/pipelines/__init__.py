@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from .colour import Camera, SharpenRgb, Yuv420
+from .filters import Diffuse, Gaussian, Lanczos, Opening, Threshold
 from .iir_blur import IirBlur
 from .local_laplacian import LocalLaplacian
 from .lookups import BilateralGrid, Equalize, Resize
@@ -18,4 +20,12 @@ PIPELINES: dict[str, Any] = {
     "nl_means": NlMeans,
     "iir_blur": IirBlur,
     "resize": Resize,
+    "sharpen_rgb": SharpenRgb,
+    "yuv420": Yuv420,
+    "opening": Opening,
+    "gaussian": Gaussian,
+    "diffuse": Diffuse,
+    "threshold": Threshold,
+    "camera": Camera,
+    "lanczos": Lanczos,
 }

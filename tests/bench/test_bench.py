@@ -4,11 +4,12 @@ import dataclasses
 import json
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
-from bench import report, samples
+from bench import report
 from bench.compare import Row
 from bench.peers.weft import shape_flags
 from bench.problem import PeerError, make_problem
@@ -16,12 +17,14 @@ from bench.worker import Outcome
 from bench.workloads import CASES, GROUPS, ROOT
 
 # Larger than a sampled window, so that crops have edges of their own.
-SIZES = {"resize": (600, 690, 400, 460)} | dict.fromkeys([*GROUPS["image"][:-1], *GROUPS["narrow"]], (590, 700))
+SIZES = dict.fromkeys(GROUPS["image"] + GROUPS["further"] + GROUPS["narrow"], (590, 700))
+SIZES |= dict.fromkeys(["resize", "lanczos"], (600, 690, 400, 460))
 
 
 def solved(name, folder):
     problem = make_problem(name, "cpu", SIZES.get(name, CASES[name].sizes[-1]), folder / name)
-    return problem, samples.reference(name, problem.scalars | {key: problem.load(key) for key in problem.shapes})[1]
+    results = CASES[name].expect(**problem.scalars, **{key: problem.load(key) for key in problem.shapes})
+    return problem, [np.asarray(result) for result in results.values()]
 
 
 def bench(*words, cwd=ROOT):
@@ -34,14 +37,15 @@ def test_every_workload_is_in_a_group():
 
 @pytest.mark.parametrize("name", CASES)
 def test_samples_accept_the_whole_reference_and_refuse_zeros(name, tmp_path):
-    problem, result = solved(name, tmp_path)
-    with pytest.raises(PeerError, match="a sample"):
-        problem.check(np.zeros_like(result))
-    problem.check(result)
+    problem, results = solved(name, tmp_path)
+    for number, result in enumerate(results):
+        with pytest.raises(PeerError, match="a sample"):
+            problem.check(np.zeros_like(result), number)
+        problem.check(result, number)
 
 
 def test_an_error_between_the_samples_is_found_by_the_first_result(tmp_path):
-    problem, result = solved("blur", tmp_path)
+    problem, [result] = solved("blur", tmp_path)
     problem.check(result)
     result[0, -1] ^= 1
     with pytest.raises(PeerError, match="first checked result"):
@@ -71,6 +75,20 @@ def test_the_best_schedule_counts_and_failures_show():
     assert "- Halide, failed on blur (c): it broke" in text
 
 
+def test_the_chart_draws_wins_to_the_right_and_losses_to_the_left(tmp_path):
+    def row(name, halide_ms):
+        cells = {"halide": {"a": Outcome({"median_ms": halide_ms})}, "weft": {"cpu": Outcome({"median_ms": 1})}}
+        return Row(name, (), 0, cells)
+
+    (tmp_path / "run.json").write_text(report.as_json("A & B", [row("blur", 4), row("harris", 0.5)]))
+    assert bench("chart", tmp_path / "run.json", "-o", tmp_path / "chart.svg").returncode == 0
+    svg = ElementTree.parse(tmp_path / "chart.svg")
+    win, loss, _ = ({key: float(bar.get(key)) for key in ("x", "width")} for bar in svg.findall("{*}rect"))
+    assert loss["x"] + loss["width"] == pytest.approx(win["x"], abs=0.2)
+    assert win["width"] == pytest.approx(2 * loss["width"], abs=0.2)
+    assert {"A & B", "4.00x", "0.50x", "1.41x"} <= {text.text for text in svg.findall("{*}text")}
+
+
 def test_a_packed_folder_runs_alone_and_missing_peers_do_not_stop_it(tmp_path):
     assert bench("pack", tmp_path / "packed", "--cache", tmp_path / "none").returncode == 0
     done = bench("blur", "matmul_f32", "--peers", "halide,blas,weft", "--json", cwd=tmp_path / "packed")
@@ -80,7 +98,9 @@ def test_a_packed_folder_runs_alone_and_missing_peers_do_not_stop_it(tmp_path):
     assert done.returncode == 1
 
 
-@pytest.mark.parametrize("words", [["blurr"], ["--device", "tpu"], ["--peers", "tvm"], ["pack", "bench"]])
+@pytest.mark.parametrize(
+    "words", [["blurr"], ["--device", "tpu"], ["--peers", "tvm"], ["pack", "bench"], ["chart", "-o", "x", "Makefile"]]
+)
 def test_wrong_usage_is_named(words):
     done = bench(*words)
     assert done.returncode == 2
