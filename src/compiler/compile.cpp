@@ -50,7 +50,8 @@ Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, cons
     rewrite::block_scans(pipeline, made.machine);
     rewrite::unroll_reductions(pipeline);
     rewrite::split_reductions(pipeline, made.machine);  // After unrolling: only the long ones are left.
-    rewrite::assign_homes(pipeline);                    // Last: the others change who reads what.
+    rewrite::assign_homes(pipeline);                    // Late: those above change who reads what.
+    rewrite::skip_first_passes(pipeline);
     return made;
 }
 

@@ -38,6 +38,8 @@ struct Pipeline {
     std::vector<StageId> parted;                 ///< The stages that were added to be computed in parallel.
     index::Substitution guesses;                 ///< Likely values of the dimensions and parameters that are not fixed.
     std::unordered_map<StageId, uint32_t> homes;  ///< The stages that live in an argument, and in which.
+    std::unordered_map<StageId, Region>
+        stored_regions;  ///< Of the stages that leave part of their storage to an update.
     bool strict_float = false;
 
     Stage& stage(StageId id) { return entry.stages[id]; }

@@ -50,13 +50,14 @@ Storage place_argument(Lowering& lowering, uint32_t number) {
 /// Rows start at a multiple of a vector, in memory and as coordinates. A kernel's arrays start at 0, and stay so.
 Storage place_scratch(Lowering& lowering, StageId id) {
     Pipeline& pipeline = lowering.pipeline;
-    const Region& region = pipeline.region(id);
+    const auto stored = pipeline.stored_regions.find(id);
+    const Region& region = stored == pipeline.stored_regions.end() ? pipeline.region(id) : stored->second;
     const int64_t vector = std::max(lowering.machine.vector_bytes / bytes_of(pipeline.stage(id).type), 1);
     Syms origin;
     Syms extents;
     for (size_t axis = 0; axis < region.box.size(); ++axis) {
         const bool is_row =
-            axis == row_axis(pipeline, id) && region.box[axis].extent().number().value_or(INT64_MAX) >= vector;
+            axis == row_axis(region.box) && region.box[axis].extent().number().value_or(INT64_MAX) >= vector;
         origin.push_back(is_row ? region.box[axis].low / vector * vector : region.box[axis].low);
         const Sym extent = max(region.box[axis].high + 1 - origin.back(), pipeline.number(0));
         extents.push_back(is_row ? round_up(extent, vector) : extent);

@@ -52,10 +52,8 @@ class TileWriter {
         for (size_t axis = 0; axis < box.size(); ++axis) {
             if (group_.tile[axis] > 0) box[axis] = tile[axis];
         }
-        const int64_t width = loops.vector_axis ? group_.tile[*loops.vector_axis] : 0;
-        version.kind == StageKind::Update
-            ? write_updates(loops, version, box)
-            : write_stage(loops, version.value, box, {.row_elements = width > 0 ? width : INT32_MAX});
+
+        version.kind == StageKind::Update ? write_updates(loops, version, box) : write_stage(loops, version.value, box);
     }
 
     void slide(const Box& box, size_t axis) {
@@ -96,17 +94,29 @@ class TileWriter {
         });
     }
 
+    /// Whether an update steps down rows that are too short for the processor to see them coming.
+    bool walks_down_narrow_tile(const Loops& loops, const Stage& update) const {
+        constexpr int64_t kNarrowBytes = 1024;
+        const size_t row = loops.vector_axis.value_or(0);
+        return row > 0 && update.loops.size() == 1 && !update.loops[0].reversed &&
+               update.site[row - 1] == update.loops[0].variable && group_.tile[row] > 0 &&
+               group_.tile[row] * bytes_of(update.type) <= kNarrowBytes;
+    }
+
     void write_updates(const Loops& loops, const Stage& update, const Box& box) {
         std::vector<int> steps = loops.block;
         for (size_t axis = 0; axis < steps.size(); ++axis) {
             if (!is_free(update, axis) || axis == loops.vector_axis) steps[axis] = 0;
         }
+        const bool is_narrow = walks_down_narrow_tile(loops, update);
         for_each_point(writer_, box, steps, [&](const Point& first) {
             if (!loops.vector_axis) return write_scalar_updates(loops, update, box, first);
             const auto along_row = [&](const Stage& part) {
                 for_each_vector(writer_, box[*loops.vector_axis], loops.lanes, [&](Sym x) {
                     Point point = first;
                     point[*loops.vector_axis] = x;
+                    if (is_narrow && part.loops.empty())
+                        prefetch_below(writer_, at_point(pipeline_, part, part.value, point));
                     write_update(writer_, loops.stage, part, {point}, loops.run);
                 });
             };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "compiler/schedule/shape_of_work.h"
 
@@ -150,19 +151,17 @@ std::vector<Streams> plan_prefetches(KernelWriter& writer, const Group& group, c
     return Planner(writer, group, layout).run(step);
 }
 
-void prefetch_below(KernelWriter& writer, StageId id, Expr value, Syms point, size_t axis) {
+void prefetch_below(KernelWriter& writer, Expr value) {
     constexpr int64_t kRowsAhead = 12;
-    constexpr size_t kMostReads = 4;
     Pipeline& pipeline = writer.pipeline;
-    point[axis] = point[axis] + kRowsAhead;
-    std::vector<Access> accesses = accesses_in(pipeline, {at_point(pipeline, pipeline.stage(id), value, point)});
-    if (accesses.size() > kMostReads) return;
-    accesses.push_back({pipeline.read(id, point)});
-    for (const Access& access : accesses) {
+    std::set<StageId> fetched;
+    for (const Access& access : accesses_in(pipeline, {value})) {
         const graph::Node& read = pipeline[access.read];
-        const Sym offset = writer.storage_of(read.stage()).offset(pipeline.syms(read.operands));
-        if (!access.ranges.empty() || !pipeline.algebra.is_exact(offset.expr)) continue;
-        writer.prefetch(read.stage(), writer.offset(offset));
+        Point below = pipeline.syms(read.operands);
+        if (below.size() < 2 || !access.ranges.empty() || !fetched.insert(read.stage()).second) continue;
+        below[below.size() - 2] = below[below.size() - 2] + kRowsAhead;
+        const Sym offset = writer.storage_of(read.stage()).offset(below);
+        if (pipeline.algebra.is_exact(offset.expr)) writer.prefetch(read.stage(), writer.offset(offset));
     }
 }
 

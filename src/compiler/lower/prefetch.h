@@ -23,7 +23,7 @@ std::vector<Streams> plan_prefetches(KernelWriter& writer, const Group& group, c
 /// For one vector, in one of the stage's passes along a row in this step.
 void write_prefetches(KernelWriter& writer, const Streams& streams, Sym pass, Sym vector);
 
-/// Fetches what `value` reads, and what the stage stores, some rows further along `axis` than `point`.
-void prefetch_below(KernelWriter& writer, StageId id, Expr value, Syms point, size_t axis);
+/// Fetches what `value` would read some rows further down each array.
+void prefetch_below(KernelWriter& writer, Expr value);
 
 }  // namespace weft::lower

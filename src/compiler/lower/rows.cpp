@@ -7,7 +7,6 @@ namespace {
 
 /// Arguments beyond this size in all do not stay in the last cache, so an output gains nothing by passing through it.
 constexpr double kStreamingBytes = 48 << 20;
-constexpr int64_t kNarrowBytes = 1024;
 
 /// From `first` up to but not including `end`, with the last vector masked.
 void masked_vectors(KernelWriter& writer, Sym first, Sym end, int lanes, FunctionRef<void(Sym)> body) {
@@ -41,7 +40,7 @@ class RowWriter {
         may_shrink[row_] = false;
         block_interior_ = find_interior(pipeline_, loops.stage, interior_.value, may_shrink);
         channels_ = flattened_channels();
-        is_narrow_ = row_ > 0 && !step.axis && step.row_elements * bytes_of(stage_.type) <= kNarrowBytes;
+
         is_streamed_ = outgrows_caches() && is_last_use() && is_dense() && has_aligned_block();
         if (is_streamed_) std::erase_if(streams_, [&](const Stream& stream) { return stream.stage == loops.stage; });
     }
@@ -203,7 +202,7 @@ class RowWriter {
                              write_prefetches(writer_, streams_, pass, i);
                              writer_.lanes(lanes, pipeline_.number(lanes), [&](Sym lane) {
                                  const Point point = point_at(from + i * lanes + lane);
-                                 if (is_narrow_) prefetch_below(writer_, loops_.stage, value, point, row_ - 1);
+
                                  write_elements(writer_, loops_.stage, value, points_in(point, block),
                                                 is_streamed_ ? ir::flag::kStreaming : 0);
                              });
@@ -230,7 +229,6 @@ class RowWriter {
     Interior block_interior_;  ///< Across the rows of a block as well, so that they can share their loads.
     int channels_ = 1;
     bool is_streamed_ = false;
-    bool is_narrow_ = false;  ///< Its rows are too short for the processor to see them coming.
 };
 
 }  // namespace

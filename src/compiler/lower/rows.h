@@ -11,7 +11,6 @@ struct Step {
     std::optional<size_t> axis;
     Bounds rows;  ///< They may stick out of the stage's box. Its blocks start at the first.
     Streams streams;
-    int64_t row_elements = INT32_MAX;  ///< The width of the tile, where it is cut.
 
     Box part_of(Box box) const;
 };

@@ -115,7 +115,8 @@ class UpdateWriter {
                 const auto shares_line = [&](Sym other) {
                     return std::abs((offset - other).number().value_or(kLineBytes)) * bytes_of(read.type) < kLineBytes;
                 };
-                if (pipeline_.owner_of(read.stage()) != pipeline_.owner_of(id_) || !access.ranges.empty()) continue;
+                if (!writer_.lowering.arrays.contains(pipeline_.owner_of(read.stage())) || !access.ranges.empty())
+                    continue;
                 if (!pipeline_.algebra.is_exact(offset.expr) ||
                     std::any_of(fetched.begin(), fetched.end(), shares_line))
                     continue;

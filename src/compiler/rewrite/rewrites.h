@@ -29,4 +29,8 @@ void unroll_reductions(Pipeline& pipeline);
 /// wherever a result cannot be computed straight into its argument.
 void assign_homes(Pipeline& pipeline);
 
+/// Lets a recurrence take each element's first value straight from its definition, which is then computed only where
+/// the recurrence does not pass. That saves a trip through memory. Runs after `assign_homes`, which compares regions.
+void skip_first_passes(Pipeline& pipeline);
+
 }  // namespace weft::rewrite

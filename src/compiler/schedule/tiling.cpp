@@ -71,8 +71,7 @@ void pad_rows(Pipeline& pipeline, const Machine& machine, Kept& kept) {
 
 }  // namespace
 
-std::optional<size_t> row_axis(Pipeline& pipeline, StageId id) {
-    const Box& box = pipeline.region(id).box;
+std::optional<size_t> row_axis(const Box& box) {
     if (box.empty()) return std::nullopt;
     const auto is_few = [](const Bounds& bounds) {
         return bounds.extent().number().value_or(INT64_MAX) <= kMostChannels;

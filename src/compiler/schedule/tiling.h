@@ -33,7 +33,8 @@ Box hull(const Box& a, const Box& b);
 Box whole_blocks(Pipeline& pipeline, const Loops& loops, Box box);
 
 /// The last axis, unless that is a few channels.
-std::optional<size_t> row_axis(Pipeline& pipeline, StageId id);
+std::optional<size_t> row_axis(const Box& box);
+inline std::optional<size_t> row_axis(Pipeline& pipeline, StageId id) { return row_axis(pipeline.region(id).box); }
 
 /// A stage that a tile keeps.
 struct Kept {
