@@ -21,7 +21,12 @@ INSIDE = {
     "choices": ["abs(x - 1)", "select(x > 0, x - 1, 0)", "select(x + 3 >= N, 2 * N - 5 - x, x + 3)", "(x + 1) % N"],
     "data": [
         *("u8(a[x]) / 4", "u16(a[x]) >> 10", "a[x] & (N - 1)", "a[x] % N", "u32(a[x]) % u32(N)", "popcount(a[x])"),
-        *("min(u32(a[x]), u32(N - 1))", "clamp(a[x], x, N - 1)", "min(abs(i32(i8(a[x]))), N - 1)"),
+        *(
+            "min(u32(a[x]), u32(N - 1))",
+            "clamp(a[x], x, N - 1)",
+            "clamp(i32(u8(a[x])) / i32(u8(a[0])), 0, N - 1)",
+            "min(abs(i32(i8(a[x]))), N - 1)",
+        ),
     ],
     "wide": ["clamp(i64(a[x]), 0, i64(N - 1))", "u64(a[x]) % u64(N)", "i64(x) * 2 / 2", "u64(x) / 2"],
     "hashes": [
@@ -87,7 +92,12 @@ def test_range_passes_through_stages(program):
 
 
 def test_index_computed_by_stages(program):
-    stages = ("back[x] = 1 - x", "twice[x] = 2 * back[1 - x]", "dst[x] = sum(a[i64(twice[x / 2] + k)] for k in 0..2)")
+    stages = (
+        "back[x] = 1 - x",
+        "twice[x] = 2 * back[1 - x]",
+        "same[x] = x - 1",
+        "dst[x] = sum(a[i64(twice[x / 2] + k)] for k in 0..2) + sum(a[same[x] + 1] for k in 0..R)",
+    )
     program.gives(main(LOOKUP, *stages), {"a": A, "R": 0}, dst=(A[::2] + A[1::2]).repeat(2))
 
 

@@ -98,7 +98,7 @@ Span quotient(const Span& a, const Span& b) {
         return {both(a.low, b.low, divide), both(a.high, b.low, divide)};
     }
     if (is_point(b) || is_at_least(b, 1)) return corners(Op::Div, a, b);
-    return hull(a, scaled(a, -1));
+    return hull(a, scaled(a, is_at_least(b, 0) ? 0 : -1));
 }
 
 Span remainder(Algebra& algebra, const Span& a, const Span& b) {

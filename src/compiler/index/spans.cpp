@@ -22,6 +22,14 @@ Span of_interval(Algebra& algebra, Interval range, Type type) {
     return {end(range.low, range.low > limits.low || range.low == 0), end(range.high, range.high < limits.high)};
 }
 
+/// Constant bounds are often the sharper ones for data, and the algebra may have dropped a clamp on their word. An end
+/// that moves with a variable is left as it is, so that the bounds of a tile stay simple.
+Span sharpened(const Span& span, const Span& known) {
+    const auto moves = [](const End& end) { return end && !end->algebra->variables_of(end->expr).empty(); };
+    return {moves(span.low) ? span.low : either(span.low, known.low, max),
+            moves(span.high) ? span.high : either(span.high, known.high, min)};
+}
+
 /// Writes x as k * (x / k) + x % k wherever x % k stands beside it, so that `x - x % 2` is never negative.
 Linear separate_remainders(Algebra& algebra, const Linear& form) {
     Linear result = form;
@@ -134,7 +142,8 @@ Span Spans::of(Expr expr) {
     } else {
         span = node.op == Op::Variable ? point({&algebra_, expr}) : of_operation(node);
         const Span known = of_interval(algebra_, algebra_.range(expr), Type::Index);
-        span = {span.low ? span.low : known.low, span.high ? span.high : known.high};
+        span = algebra_.is_exact(expr) ? Span{span.low ? span.low : known.low, span.high ? span.high : known.high}
+                                       : sharpened(span, known);
     }
     return memo_[expr] = span;
 }
@@ -195,7 +204,8 @@ Span Spans::of_select(const Node& node) {
                       of(operands[2]));
     }
     // An earlier span that holds only where its value does not wrap.
-    if (std::abs(Sym{&algebra_, operands[2]}.number().value_or(0)) >= INT8_MAX && node.type == Type::Index)
+    const Interval otherwise = algebra_.range(operands[2]);
+    if (node.type == Type::Index && (otherwise.high <= INT8_MIN || otherwise.low >= INT8_MAX))
         return choose(always(*this, algebra_, operands[0]), of(operands[1]), hull(of(operands[1]), of(operands[2])));
     const Node& test = algebra_.exprs[operands[0]];
     if ((test.op != Op::Le && test.op != Op::Lt) || algebra_.exprs.type_of(test.operands[0]) != Type::Index)
@@ -329,11 +339,8 @@ Span Spans::of_value(Expr expr) {
         span = {};  // Ends beyond 64 bits, as a hash has, bound nothing.
     }
     if (is_float(node.type)) return span;
-    // Constant bounds are often the sharper ones for data.
     const Span known = of_interval(algebra_, algebra_.range(expr), node.type);
-    if (!span.low || (known.low && span.low->number())) span.low = either(span.low, known.low, max);
-    if (!span.high || (known.high && span.high->number())) span.high = either(span.high, known.high, min);
-    return span;
+    return sharpened(span, known);
 }
 
 }  // namespace weft::index
