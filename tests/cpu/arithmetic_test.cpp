@@ -90,7 +90,7 @@ std::vector<Scalar> awkward_values(Type type) {
         values.push_back(Scalar::of_float(type, -number));
     }
     for (const int64_t number : {0x1010001LL, 0x1010000000000001LL}) values.push_back(Scalar::of_int(type, number));
-    std::mt19937_64 next(1);
+    std::mt19937_64 next(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
     for (int i = 0; i < 8; ++i) values.push_back(Scalar::of_bits(type, next() >> (4 * i)));
     return values;
 }
@@ -208,7 +208,7 @@ Call maths_inputs(Type type, const std::vector<Formula>& formulas, uint32_t widt
         a.push_back(pairs.arrays[0][i]);
         b.push_back(pairs.arrays[1][i]);
     }
-    std::mt19937_64 next(2);
+    std::mt19937_64 next(2);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
     const auto within = [&](double limit) { return std::uniform_real_distribution(-limit, limit)(next); };
     const auto add = [&](double first, double second) {
         a.push_back(Scalar::of_float(type, first));

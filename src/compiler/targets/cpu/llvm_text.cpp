@@ -259,7 +259,7 @@ Term Function::in_pieces(const Term& a, uint32_t lanes, FunctionRef<Term(const T
 }
 
 Term Function::lane_bits(const Term& mask) {
-    const Term packed = instruction({Element::I64}, fmt::format("bitcast {} to i{}", mask.typed(), mask.lanes()));
+    Term packed = instruction({Element::I64}, fmt::format("bitcast {} to i{}", mask.typed(), mask.lanes()));
     if (mask.lanes() == 64) return packed;
     return instruction({Element::I64}, fmt::format("zext i{} {} to i64", mask.lanes(), packed.text));
 }

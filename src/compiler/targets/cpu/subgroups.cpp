@@ -15,7 +15,7 @@ Scalar identity_of(Op op, Type type) {
 }
 
 Term with_identity(Context& context, Op op, ir::Value value, const Mask& mask) {
-    const Term vector = context.vector_of(value);
+    Term vector = context.vector_of(value);
     if (mask.is_all()) return vector;
     return context.code.select(mask.lanes, vector, constant(identity_of(op, context.type_of(value))));
 }
