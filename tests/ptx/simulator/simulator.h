@@ -1,0 +1,74 @@
+// Runs the part of PTX that Weft writes, so that the CUDA target's logic is tested on machines without a GPU. It
+// stops at a misaligned or stray access. It fuses nothing, approximates nothing and says nothing about speed.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "compiler/scalar/scalar.h"
+
+namespace weft::simulator {
+
+/// A register, a special register or a number: each has a slot in a thread's state.
+using Slot = uint32_t;
+
+/// Part of an opcode, as its first eight letters: quick to compare with a literal.
+struct Word {
+    constexpr explicit Word(std::string_view text) {
+        for (const char letter : text.substr(0, 8)) letters = letters << 8U | static_cast<uint8_t>(letter);
+    }
+    consteval Word(const char* text) : Word(std::string_view(text)) {}  // NOLINT(google-explicit-constructor)
+    bool operator==(const Word&) const = default;
+
+    uint64_t letters = 0;
+};
+
+struct Instruction {
+    std::string text;
+    Word name = "";
+    std::vector<Word> modifiers;
+    std::vector<Type> types;  ///< A `b32` is a `u32`.
+    std::vector<std::vector<Slot>> operands;
+    int64_t displacement = 0;
+    std::optional<Slot> guard;
+    bool guard_value = true;
+
+    bool has(Word modifier) const { return std::find(modifiers.begin(), modifiers.end(), modifier) != modifiers.end(); }
+};
+
+struct Function {
+    std::vector<Instruction> code;
+    std::map<std::string, Slot> slots;
+    std::vector<uint64_t> initial;                      ///< For each slot. A label holds its instruction's number.
+    std::vector<std::pair<size_t, size_t>> parameters;  ///< Each one's offset and size.
+    size_t local_bytes = 0;
+};
+
+struct Module {
+    explicit Module(const std::string& text);
+
+    std::map<std::string, Function> functions;
+    std::deque<std::vector<uint8_t>> tables;
+};
+
+/// The sizes of the device's allocations, by address.
+using Allocations = std::map<uint64_t, size_t>;
+
+struct Launch {
+    std::array<uint32_t, 3> grid;
+    std::array<uint32_t, 3> group;
+    size_t shared_bytes = 0;
+    std::vector<uint8_t> parameters;
+};
+
+/// Any instruction that is a function of its operands. All of these throw `std::runtime_error`.
+uint64_t compute(const Instruction& instruction, Word name, std::array<uint64_t, 3> operands);
+void run(const Module& module, const Function& function, Launch launch, const Allocations& allocations);
+
+}  // namespace weft::simulator
