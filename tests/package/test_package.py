@@ -69,6 +69,19 @@ def test_pkg_config(prefix, examples):
         assert shell(examples / "program", env=environment) == expected
 
 
+def test_the_runtime_builds_alone(root, prefix, examples, tmp_path):
+    without = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("LLVM", "fmt", "PNG", "CLI11", "GTest")]
+    build, alone = tmp_path / "runtime", tmp_path / "alone"
+    shell("cmake", "-S", root, "-B", build, "-G", "Ninja", "-DWEFT_RUNTIME_ONLY=ON", "-DWEFT_TESTS=OFF", *without)
+    shell("cmake", "--build", build)
+    shell("cmake", "--install", build, "--prefix", alone)
+    assert not (alone / "bin").exists()
+    shutil.rmtree(examples / "jit")
+    shutil.rmtree(examples / "builder")
+    flags = [f"-DCMAKE_PREFIX_PATH={alone}", f"-DWEFT_EXECUTABLE={prefix}/bin/weft"]
+    assert re.search(r"smooth \.+ +Passed", build_and_test(examples, tmp_path / "build", *flags))
+
+
 def test_fetch_content(root, examples, tmp_path):
     commit = shell("git", "rev-parse", "HEAD", cwd=root).strip()
     flags = ["-G", "Ninja", f"-DWEFT_GIT_URL=file://{root}", f"-DWEFT_GIT_TAG={commit}"]

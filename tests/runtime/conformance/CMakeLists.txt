@@ -1,6 +1,5 @@
 # The program reads conformance.wfb from its own folder, so those two files are all that another machine needs.
-option(WEFT_RUNTIME_ONLY "Test the runtime with no compiler: bring bin/conformance.wfb from another build" OFF)
-
+# With WEFT_RUNTIME_ONLY, bring that bundle from another build.
 weft_test(weft_conformance_test USES weft_runtime_static)
 
 if(NOT WEFT_RUNTIME_ONLY)
