@@ -157,7 +157,8 @@ class Planner {
         if (mode_ != Merge::InterleavedLanes) {
             cut_aligned(elements);
         } else if (offset.spread == ir::Spread::Varying || offset.stride > kLongestInterleave) {
-            cut_runs(elements, offset.spread == ir::Spread::Varying ? kLongestRun : std::min(kLongestRun, offset.stride));
+            cut_runs(elements,
+                     offset.spread == ir::Spread::Varying ? kLongestRun : std::min(kLongestRun, offset.stride));
         } else {
             cut_interleaved(elements);
         }

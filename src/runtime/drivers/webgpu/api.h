@@ -13,14 +13,16 @@
     X(AdapterHasFeature)                                                                                               \
     X(AdapterInfoFreeMembers)                                                                                          \
     X(AdapterRelease)                                                                                                  \
-    X(AdapterRequestDevice) X(BindGroupLayoutRelease) X(BindGroupRelease) X(BufferAddRef) X(BufferGetConstMappedRange) \
-        X(BufferGetSize) X(BufferGetUsage) X(BufferMapAsync) X(BufferRelease) X(BufferUnmap) X(CommandBufferRelease)   \
-            X(CommandEncoderBeginComputePass) X(CommandEncoderCopyBufferToBuffer) X(CommandEncoderFinish)              \
-                X(CommandEncoderRelease) X(CommandEncoderResolveQuerySet) X(ComputePassEncoderDispatchWorkgroups)      \
-                    X(ComputePassEncoderEnd) X(ComputePassEncoderRelease) X(ComputePassEncoderSetBindGroup)            \
-                        X(ComputePassEncoderSetPipeline) X(ComputePipelineAddRef) X(ComputePipelineRelease)            \
-                            X(CreateInstance) X(DeviceAddRef) X(DeviceCreateBindGroup) X(DeviceCreateBindGroupLayout)  \
-                                X(DeviceCreateBuffer) X(DeviceCreateCommandEncoder) X(DeviceCreateComputePipeline)     \
+    X(AdapterRequestDevice)                                                                                            \
+    X(BindGroupLayoutRelease)                                                                                          \
+    X(BindGroupRelease) X(BufferAddRef) X(BufferGetConstMappedRange) X(BufferGetSize) X(BufferGetUsage)                \
+        X(BufferMapAsync) X(BufferRelease) X(BufferUnmap) X(CommandBufferRelease) X(CommandEncoderBeginComputePass)    \
+            X(CommandEncoderCopyBufferToBuffer) X(CommandEncoderFinish) X(CommandEncoderRelease)                       \
+                X(CommandEncoderResolveQuerySet) X(ComputePassEncoderDispatchWorkgroups) X(ComputePassEncoderEnd)      \
+                    X(ComputePassEncoderRelease) X(ComputePassEncoderSetBindGroup) X(ComputePassEncoderSetPipeline)    \
+                        X(ComputePipelineAddRef) X(ComputePipelineRelease) X(CreateInstance) X(DeviceAddRef)           \
+                            X(DeviceCreateBindGroup) X(DeviceCreateBindGroupLayout) X(DeviceCreateBuffer)              \
+                                X(DeviceCreateCommandEncoder) X(DeviceCreateComputePipeline)                           \
                                     X(DeviceCreatePipelineLayout) X(DeviceCreateQuerySet) X(DeviceCreateShaderModule)  \
                                         X(DeviceGetLimits) X(DeviceGetQueue) X(DeviceHasFeature)                       \
                                             X(DevicePopErrorScope) X(DevicePushErrorScope) X(DeviceRelease)            \
