@@ -10,7 +10,7 @@ from . import report
 from .compare import Row
 from .workloads import GROUPS
 
-LABELS, PANEL, GAP, ROW, BAR, TOP = 118, 290, 24, 18, 11, 64  # pixels
+LABELS, PANEL, GAP, ROW, BAR, TOP = 128, 290, 24, 18, 11, 64  # pixels
 VALUE_ROOM = 40  # beside the longest bar, for its figure
 # Mid tones, which read on a white page and on a black one: an image cannot know its page's theme.
 INK, WIN, LOSS = "#768390", "#2f81f7", "#e0691b"

@@ -22,6 +22,8 @@ LINE = 64
 OPERATIONS: dict[str, Callable[..., int]] = {
     "stencil_chain": lambda h, w: h * w * 16 * 49,
     "nl_means": lambda h, w: h * w * 49 * 19,
+    "gaussian": lambda h, w: h * w * 2 * 21 * 2,
+    "diffuse": lambda h, w: h * w * 8 * 5,
     "matmul_f32": lambda m, k, n: 2 * m * k * n,
     "matmul_f16": lambda m, k, n: 2 * m * k * n,
     "conv_layer": lambda n, h, w, c, f: 2 * n * (h - 2) * (w - 2) * 9 * c * f,
