@@ -4,6 +4,7 @@ import json
 import os
 import queue
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -172,7 +173,8 @@ await fetch("/", {method: "POST", body: JSON.stringify(problems)});
 </script>"""
 
 CHROMIUM_FLAGS = """--headless --enable-unsafe-webgpu --disable-quic --no-first-run --disable-background-networking
-    --disable-component-update --disable-sync"""
+    --disable-component-update --disable-sync --no-proxy-server
+    --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'"""
 
 
 def complaints_of_chromium(modules, folder):
@@ -191,7 +193,7 @@ def complaints_of_chromium(modules, folder):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        command = ["chromium", *CHROMIUM_FLAGS.split(), f"--user-data-dir={folder / 'profile'}"]
+        command = ["chromium", *shlex.split(CHROMIUM_FLAGS), f"--user-data-dir={folder / 'profile'}"]
         command += ["--no-sandbox"] if os.geteuid() == 0 else []
         with subprocess.Popen([*command, f"http://127.0.0.1:{server.server_port}"], start_new_session=True) as browser:
             try:
