@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import references
+from bench.workloads import FURTHER
 from case import mismatch
 
 MOST_ELEMENTS = 20_000
@@ -14,7 +15,9 @@ MOST_ELEMENTS = 20_000
 @pytest.mark.slow
 @pytest.mark.parametrize("runner", ["lowered cpu", "lowered cuda"])
 @pytest.mark.parametrize(
-    "case", [case for case in references.CASES if "pipeline " in case.source], ids=lambda case: case.name
+    "case",
+    [case for case in (*references.CASES, *FURTHER.values()) if "pipeline " in case.source],
+    ids=lambda case: case.name,
 )
 def test_lowered_workload(bench, case, runner):
     size = max((size for size in case.sizes if math.prod(size) <= MOST_ELEMENTS), key=math.prod, default=case.sizes[0])
