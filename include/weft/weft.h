@@ -85,6 +85,9 @@ typedef uint32_t weft_format;
 #define WEFT_FORMAT_PTX 3U
 #define WEFT_FORMAT_SPIRV 4U
 #define WEFT_FORMAT_WGSL 5U
+#define WEFT_FORMAT_WASM 6U
+#define WEFT_FORMAT_THUMB 7U
+#define WEFT_FORMAT_ETHOSU 8U
 
 /* What a variant needs, or a device has. */
 typedef uint64_t weft_features;
@@ -100,6 +103,7 @@ typedef uint64_t weft_features;
 #define WEFT_FEATURE_X86_V3 (UINT64_C(1) << 33)
 #define WEFT_FEATURE_X86_V4 (UINT64_C(1) << 34)
 #define WEFT_FEATURE_NEON (UINT64_C(1) << 40)
+#define WEFT_FEATURE_HELIUM (UINT64_C(1) << 41)
 #define WEFT_FEATURE_SM70 (UINT64_C(1) << 48)
 #define WEFT_FEATURE_SM80 (UINT64_C(1) << 49)
 #define WEFT_FEATURE_SM90 (UINT64_C(1) << 50)
@@ -178,6 +182,8 @@ typedef struct weft_parameter_info {
     weft_type type;
     uint32_t rank;
     weft_extent_info extents[WEFT_MAX_RANK];
+    float scale; /* Unless it is 0, an element q stands for scale * (q - zero_point). Imported models have it. */
+    int32_t zero_point;
 } weft_parameter_info;
 
 typedef struct weft_dimension_info {

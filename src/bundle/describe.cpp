@@ -41,8 +41,13 @@ class Decoder {
     }
 
     Parameter decode(const record::Parameter& parameter) const {
-        return {reader_.string(parameter.name), Role(parameter.role), ElementType(parameter.type),
-                list<Extent>(reader_.extents[parameter.extents])};
+        const record::QuantisedParameter whole = with_quantisation(reader_, parameter);
+        return {reader_.string(parameter.name),
+                Role(parameter.role),
+                ElementType(parameter.type),
+                list<Extent>(reader_.extents[parameter.extents]),
+                __builtin_bit_cast(float, whole.scale),
+                whole.zero_point};
     }
 
     Function decode(const record::Function& function) const {

@@ -36,6 +36,8 @@ struct Parameter {
     Role role = Role::Scalar;
     ElementType type = ElementType::I32;
     std::vector<Extent> shape;
+    float scale = 0;  ///< Unless it is 0, an element q stands for `scale * (q - zero_point)`.
+    int32_t zero_point = 0;
 };
 
 /// Takes its value from one axis of one argument.

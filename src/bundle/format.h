@@ -12,7 +12,8 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are little-end
 
 constexpr uint8_t kMagic[8] = {0x89, 'W', 'F', 'B', '\r', '\n', 0x1A, '\n'};
 constexpr uint32_t kVersion = 1;
-constexpr uint32_t kAlignment = 8;  ///< Of the file, each section and each blob.
+constexpr uint32_t kAlignment = 8;      ///< Of the file, each section and each blob.
+constexpr uint32_t kNpuAlignment = 16;  ///< Of an Ethos-U module, which the NPU reads in place.
 constexpr uint32_t kMaxRank = 8;
 
 using String = uint32_t;  ///< An offset into `Strings`.
@@ -78,6 +79,13 @@ struct Parameter {
     String name;
     uint32_t role, type;
     Range extents;
+};
+
+/// What a parameter's record has grown into. One that is too short for it is not quantised.
+struct QuantisedParameter {
+    Parameter parameter;
+    uint32_t scale;  ///< The bits of an `f32`.
+    int32_t zero_point;
 };
 
 struct Extent {

@@ -52,6 +52,12 @@ struct Reader {
     Table<record::Dispatch> dispatches;
 };
 
+/// `parameter` is one of `reader.parameters`.
+inline record::QuantisedParameter with_quantisation(const Reader& reader, const record::Parameter& parameter) {
+    if (reader.parameters.stride < sizeof(record::QuantisedParameter)) return {parameter};
+    return reinterpret_cast<const record::QuantisedParameter&>(parameter);
+}
+
 /// How many of a step's `a`, `b` and `c` are registers.
 constexpr uint32_t register_operands(PlanOp op) {
     if (op < PlanOp::Add) return 0;

@@ -11,7 +11,7 @@ enum class ElementType : uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F
 enum class Role : uint8_t { Scalar, Input, Output, InOut };
 
 /// What a module's bytes are, and so which driver can load them.
-enum class Format : uint8_t { Source, X86_64, AArch64, Ptx, SpirV, Wgsl };
+enum class Format : uint8_t { Source, X86_64, AArch64, Ptx, SpirV, Wgsl, Wasm, Thumb, EthosU };
 
 /// A bit set of what a variant needs, or of what a device has.
 using Features = uint64_t;
@@ -29,6 +29,7 @@ constexpr Features kX86V2 = 1ULL << 32;           ///< The x86-64 psABI levels: 
 constexpr Features kX86V3 = 1ULL << 33;
 constexpr Features kX86V4 = 1ULL << 34;
 constexpr Features kNeon = 1ULL << 40;
+constexpr Features kHelium = 1ULL << 41;
 constexpr Features kSm70 = 1ULL << 48;  ///< This CUDA compute capability or a later one.
 constexpr Features kSm80 = 1ULL << 49;
 constexpr Features kSm90 = 1ULL << 50;

@@ -22,7 +22,9 @@ void append(Bytes& bytes, const Record& item) {
     bytes.insert(bytes.end(), start, start + sizeof item);
 }
 
-size_t aligned(size_t size) { return (size + record::kAlignment - 1) / record::kAlignment * record::kAlignment; }
+size_t aligned(size_t size, size_t alignment = record::kAlignment) {
+    return (size + alignment - 1) / alignment * alignment;
+}
 
 record::Fingerprint fingerprint_of(const Bytes& bytes) {
     record::Fingerprint fingerprint = {};
@@ -42,6 +44,7 @@ class Writer {
     struct Section {
         Bytes bytes;
         uint32_t record_bytes = 1;
+        uint32_t alignment = record::kAlignment;
     };
 
     /// A part's fingerprint is that of a body that holds it alone, so its neighbours cannot change it.
@@ -59,8 +62,9 @@ class Writer {
         Bytes contents;
         const size_t start = sizeof(record::Header) + used * sizeof(record::Section);
         for (uint32_t kind = 0; kind < record::kSectionKinds; ++kind) {
-            const auto& [bytes, record_bytes] = sections_[kind];
+            const auto& [bytes, record_bytes, alignment] = sections_[kind];
             if (bytes.empty()) continue;
+            contents.resize(aligned(start + contents.size(), alignment) - start);
             append(table, record::Section{.kind = SectionKind(kind),
                                           .flags = record::kRequired,
                                           .offset = uint32_t(start + contents.size()),
@@ -78,8 +82,8 @@ class Writer {
     template <typename Record>
     Range add(SectionKind kind, const std::vector<Record>& records) {
         if (records.empty()) return {};
-        auto& [bytes, record_bytes] = section(kind);
-        record_bytes = sizeof(Record);
+        Bytes& bytes = section(kind).bytes;
+        section(kind).record_bytes = sizeof(Record);
         const Range range = {uint32_t(bytes.size() / sizeof(Record)), uint32_t(records.size())};
         for (const Record& item : records) append(bytes, item);
         return range;
@@ -121,13 +125,20 @@ class Writer {
         return {check.condition, string(check.message), add(SectionKind::Words, check.values)};
     }
 
-    record::Parameter encode(const Parameter& parameter) {
-        return {string(parameter.name), uint32_t(parameter.role), uint32_t(parameter.type),
-                list(SectionKind::Extents, parameter.shape)};
+    record::QuantisedParameter encode(const Parameter& parameter) {
+        return {{string(parameter.name), uint32_t(parameter.role), uint32_t(parameter.type),
+                 list(SectionKind::Extents, parameter.shape)},
+                __builtin_bit_cast(uint32_t, parameter.scale),
+                parameter.zero_point};
     }
 
     record::Module encode(const Module& module) {
         const auto [place, is_new] = modules_.try_emplace(sha256(module.bytes.data(), module.bytes.size()));
+        if (is_new && module.format == Format::EthosU) {
+            Section& blobs = section(SectionKind::Blobs);
+            blobs.alignment = record::kNpuAlignment;
+            blobs.bytes.resize(aligned(blobs.bytes.size(), blobs.alignment));
+        }
         if (is_new) place->second = blob(module.bytes);
         record::Module result = {uint32_t(module.format), place->second};
         std::memcpy(result.fingerprint.bytes, place->first.data(), sizeof result.fingerprint.bytes);

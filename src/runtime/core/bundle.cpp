@@ -41,7 +41,8 @@ weft_status list_names(const Reader& reader, const Table<Record>& table, weft_er
 
 weft_status open_bytes(weft_bundle& bundle, const void* bytes, size_t size, uint32_t flags, weft_error* error) {
     if ((flags & WEFT_BUNDLE_BORROW) == 0) {
-        if (!bundle.copy.resize(bundle.instance->allocator, size / sizeof(uint64_t) + 1)) return out_of_memory(error);
+        if (!bundle.copy.resize(bundle.instance->allocator, size / sizeof(weft_bundle::Line) + 1))
+            return out_of_memory(error);
         if (size != 0) __builtin_memcpy(bundle.copy.data(), bytes, size);
         bytes = bundle.copy.data();
     } else if (reinterpret_cast<uintptr_t>(bytes) % record::kAlignment != 0) {
@@ -167,8 +168,12 @@ weft_status weft_bundle_get_parameter(const weft_bundle* bundle, uint32_t entry_
     if (entry == nullptr || index >= entry->parameters.count) return WEFT_NOT_FOUND;
     const Reader& reader = bundle->reader;
     const record::Parameter& parameter = reader.parameters[entry->parameters][index];
-    weft_parameter_info result = {
-        .role = parameter.role, .name = reader.string(parameter.name), .type = parameter.type};
+    const record::QuantisedParameter whole = with_quantisation(reader, parameter);
+    weft_parameter_info result = {.role = parameter.role,
+                                  .name = reader.string(parameter.name),
+                                  .type = parameter.type,
+                                  .scale = __builtin_bit_cast(float, whole.scale),
+                                  .zero_point = whole.zero_point};
     for (const record::Extent& extent : reader.extents[parameter.extents]) {
         const record::Step& step = reader.steps[entry->steps][extent.value];
         result.extents[result.rank++] = {.text = reader.string(extent.text),

@@ -5,7 +5,10 @@
 
 struct weft_bundle : weft::runtime::Counted {
     weft_instance* instance = nullptr;
-    weft::runtime::Array<uint64_t> copy;  ///< Empty when the bytes are borrowed.
+    struct alignas(weft::bundle::record::kNpuAlignment) Line {
+        uint8_t bytes[weft::bundle::record::kNpuAlignment];
+    };
+    weft::runtime::Array<Line> copy;  ///< Empty when the bytes are borrowed.
     weft::bundle::Reader reader;
 };
 

@@ -26,7 +26,9 @@ static_assert(agree(Role::Scalar, WEFT_SCALAR) && agree(Role::Input, WEFT_INPUT)
               agree(Role::InOut, WEFT_INOUT));
 static_assert(agree(Format::Source, WEFT_FORMAT_SOURCE) && agree(Format::X86_64, WEFT_FORMAT_X86_64) &&
               agree(Format::AArch64, WEFT_FORMAT_AARCH64) && agree(Format::Ptx, WEFT_FORMAT_PTX) &&
-              agree(Format::SpirV, WEFT_FORMAT_SPIRV) && agree(Format::Wgsl, WEFT_FORMAT_WGSL));
+              agree(Format::SpirV, WEFT_FORMAT_SPIRV) && agree(Format::Wgsl, WEFT_FORMAT_WGSL) &&
+              agree(Format::Wasm, WEFT_FORMAT_WASM) && agree(Format::Thumb, WEFT_FORMAT_THUMB) &&
+              agree(Format::EthosU, WEFT_FORMAT_ETHOSU));
 
 struct FeatureName {
     weft_features exported;
@@ -47,6 +49,7 @@ constexpr FeatureName kFeatures[] = {
     {WEFT_FEATURE_X86_V3, feature::kX86V3, "x86-64-v3"},
     {WEFT_FEATURE_X86_V4, feature::kX86V4, "x86-64-v4"},
     {WEFT_FEATURE_NEON, feature::kNeon, "neon"},
+    {WEFT_FEATURE_HELIUM, feature::kHelium, "helium"},
     {WEFT_FEATURE_SM70, feature::kSm70, "sm_70"},
     {WEFT_FEATURE_SM80, feature::kSm80, "sm_80"},
     {WEFT_FEATURE_SM90, feature::kSm90, "sm_90"},
@@ -87,7 +90,8 @@ uint32_t weft_type_size(weft_type type) {
 }
 
 const char* weft_format_name(weft_format format) {
-    static constexpr const char* kNames[] = {"source", "x86-64", "aarch64", "ptx", "spir-v", "wgsl"};
+    static constexpr const char* kNames[] = {"source", "x86-64", "aarch64", "ptx",   "spir-v",
+                                             "wgsl",   "wasm",   "thumb",   "ethosu"};
     return look_up(kNames, format);
 }
 
