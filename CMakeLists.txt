@@ -24,6 +24,9 @@ endif()
 
 include(cmake/Package.cmake)
 include(cmake/WeftAddBundle.cmake)
+if(NOT WEFT_RUNTIME_ONLY)
+    add_subdirectory(web web-steps) # So that web/ holds the package alone.
+endif()
 
 if(WEFT_TESTS)
     enable_testing()

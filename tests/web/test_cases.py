@@ -1,0 +1,73 @@
+"""The acceptance cases, and those for what WGSL lacks, in Chromium."""
+
+import base64
+import re
+
+import numpy as np
+import pytest
+
+import edges
+import references
+from case import mismatch
+from webgpu import programs
+
+KINDS = ("webgpu", "wasm")
+ACCEPTANCE = [case for case in references.CASES + edges.CASES if not case.devices or "cpu" in case.devices]
+CALL = "async (name, ...rest) => (await import('/tests/cases.js'))[name](...rest)"
+
+
+def encoded(value):
+    if not isinstance(value, np.ndarray):
+        return {"true": True, "false": False}.get(value, value)
+    packed = value.astype(value.dtype.newbyteorder("<")).tobytes()
+    name = f"{value.dtype.kind}{8 * value.itemsize}"
+    return {"type": name, "shape": value.shape, "base64": base64.b64encode(packed).decode()}
+
+
+def decoded(array):
+    dtype = f"{array['type'][0]}{int(array['type'][1:]) // 8}"
+    return np.frombuffer(base64.b64decode(array["base64"]), dtype).reshape(array["shape"])
+
+
+def check(weft, page, site, case, kind):
+    source = weft.write("program.weft", case.source)
+    built = weft(
+        "build", source, "-o", "program.wfb", "--target", kind, *case.flags, status=None if case.refusal else 0
+    )
+    calls = [case.inputs(np.random.default_rng(0), *size) for size in case.sizes]
+    if built.returncode == 0:
+        sent = [{name: encoded(value) for name, value in call.items()} for call in calls]
+        results = page.evaluate(CALL, "runCalls", kind, site(weft.folder / "program.wfb"), sent)
+    else:
+        results = [built.stderr] * len(calls)
+
+    for size, call, result in zip(case.sizes, calls, results, strict=True):
+        assert isinstance(result, str) == bool(case.refusal), f"{list(size)}: {str(result)[:2000]}"
+        assert all(word in result for word in case.refusal), result
+        with np.errstate(all="ignore"):
+            wanted = case.expect(**call) if case.expect else {}
+        for name, want in wanted.items():
+            assert mismatch(case, decoded(result[name]), np.asarray(want)) is None, f"{name} at {list(size)}"
+
+    if kind == "webgpu" and not case.refusal:
+        # Also the modules that these calls did not choose.
+        texts = (weft.folder / "program.wfb").read_bytes().split(b"\0")
+        modules = [text.decode() for text in texts if re.search(rb"@compute\b", text)]
+        assert modules
+        assert page.evaluate(CALL, "complaintsAbout", modules) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("case", ACCEPTANCE, ids=lambda case: case.name)
+def test_acceptance(weft, page, site, case, kind):
+    check(weft, page, site, case, kind)
+
+
+@pytest.mark.parametrize("case", programs.CASES + programs.REFUSALS, ids=lambda case: case.name)
+def test_what_wgsl_lacks(weft, page, site, case):
+    check(weft, page, site, case, "webgpu")
+
+
+def test_a_faulty_module_is_noticed(page):
+    assert page.evaluate(CALL, "complaintsAbout", ["fn f(a: u32) -> u32 { return a + a << 1; }"])

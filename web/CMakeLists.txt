@@ -1,0 +1,26 @@
+# Makes web/ in the build folder an npm package: one minified module, its declarations and its source map.
+find_program(WEFT_ESBUILD esbuild)
+if(NOT WEFT_ESBUILD)
+    message(STATUS "Weft: esbuild was not found, so the JavaScript module is left out")
+    return()
+endif()
+
+set(package ${PROJECT_BINARY_DIR}/web)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.js)
+add_custom_command(
+    OUTPUT ${package}/weft.js ${package}/weft.js.map
+    COMMAND ${WEFT_ESBUILD} src/weft.js --bundle --format=esm --target=es2022 --minify --sourcemap --log-level=warning
+            --outfile=${package}/weft.js
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    DEPENDS ${sources}
+    VERBATIM)
+add_custom_target(weft_web ALL DEPENDS ${package}/weft.js)
+add_dependencies(weft_product weft_web)
+
+configure_file(package.json ${package}/package.json @ONLY)
+configure_file(weft.d.ts ${package}/weft.d.ts COPYONLY)
+configure_file(${PROJECT_SOURCE_DIR}/LICENSE ${package}/LICENSE COPYONLY)
+
+if(WEFT_INSTALL)
+    install(DIRECTORY ${package} DESTINATION ${CMAKE_INSTALL_DATADIR}/weft)
+endif()

@@ -1,0 +1,102 @@
+// What a device, its programs and its arrays share: the driver, and who owns which memory.
+/** @import { Binding, Driver } from "./internal.js" */
+import { WeftError } from "./error.js";
+
+export class Context {
+    #isDestroyed = false;
+    /** @type {Set<unknown>} All that has been allocated and not freed. */
+    #allocations = new Set();
+    /** @type {unknown[]} What the current call has allocated and not yet given an owner. */
+    #temporaries = [];
+    /** @type {Binding[]} Runs take turns, so all programs share these. They only grow. */
+    #scratch = [];
+    #collector = new FinalizationRegistry((memory) => this.#free(memory));
+
+    /** @param {Driver} driver */
+    constructor(driver) {
+        this.driver = driver;
+    }
+
+    /**
+     * Every public call that uses the driver goes through here. `work` is called at once.
+     * @template T
+     * @param {() => T} work
+     * @returns {Promise<Awaited<T>>}
+     */
+    async call(work) {
+        this.#checkAlive();
+        const tidily = () => {
+            try {
+                return work();
+            } finally {
+                for (const memory of this.#temporaries.splice(0)) this.#free(memory);
+            }
+        };
+        try {
+            return await (this.driver.watch ? this.driver.watch(tidily) : tidily());
+        } catch (error) {
+            // Scratch that the device could not allocate must not spoil later runs.
+            if (error instanceof WeftError && error.status === "out of memory") {
+                for (const { memory } of this.#scratch.splice(0)) this.#free(memory);
+            }
+            this.#checkAlive();
+            throw error;
+        }
+    }
+
+    /** @type {(bytes: number) => Binding} Zeros, until the current call's `work` returns. */
+    temporary(bytes) {
+        const binding = this.#allocate(bytes);
+        this.#temporaries.push(binding.memory);
+        return binding;
+    }
+
+    /** @type {(owner: object, memory: unknown) => void} Keeps a temporary until `owner` is released or collected. */
+    keep(owner, memory) {
+        this.#temporaries = this.#temporaries.filter((other) => other !== memory);
+        this.#collector.register(owner, memory, owner);
+    }
+
+    /** @type {(owner: object, memory: unknown) => void} */
+    release(owner, memory) {
+        if (this.#collector.unregister(owner)) this.#free(memory);
+    }
+
+    /** @type {(index: number, bytes: number) => Binding} */
+    scratch(index, bytes) {
+        const old = this.#scratch[index];
+        if (!old || old.bytes < bytes) {
+            this.#scratch[index] = this.#allocate(bytes);
+            if (old) this.#free(old.memory);
+        }
+        return { ...this.#scratch[index], bytes };
+    }
+
+    destroy() {
+        if (this.#isDestroyed) return;
+        this.#isDestroyed = true;
+        for (const memory of this.#allocations) this.#free(memory);
+        this.driver.destroy();
+    }
+
+    #checkAlive() {
+        if (this.#isDestroyed) throw new WeftError("destroyed", "the device has been destroyed");
+    }
+
+    /** @type {(bytes: number) => Binding} */
+    #allocate(bytes) {
+        const { name, maxBufferBytes } = this.driver;
+        if (bytes > maxBufferBytes) {
+            const message = `a buffer of ${bytes} bytes is beyond the limit of ${name}, which is ${maxBufferBytes}`;
+            throw new WeftError("out of memory", message);
+        }
+        const memory = this.driver.allocate(bytes);
+        this.#allocations.add(memory);
+        return { memory, offset: 0, bytes };
+    }
+
+    /** @param {unknown} memory */
+    #free(memory) {
+        if (this.#allocations.delete(memory)) this.driver.free(memory);
+    }
+}

@@ -1,0 +1,64 @@
+/** @import { ImageOptions } from "../weft.js" */
+/** @import { Driver } from "./internal.js" */
+import { DeviceArray } from "./array.js";
+import { readBundle } from "./bundle.js";
+import { mayRun } from "./choose.js";
+import { Context } from "./context.js";
+import { invalidArgument } from "./error.js";
+import { Program } from "./program.js";
+import { sourceOf } from "./source.js";
+import { bytesIn } from "./types.js";
+
+/** @param {unknown} bytes */
+function copyOf(bytes) {
+    if (ArrayBuffer.isView(bytes)) return bytesIn(bytes).slice();
+    if (/ArrayBuffer/.test(Object(bytes)[Symbol.toStringTag])) {
+        return new Uint8Array(/** @type {ArrayBuffer} */ (bytes)).slice();
+    }
+    throw invalidArgument("load needs a bundle's bytes, as from `await response.arrayBuffer()`");
+}
+
+export class Device {
+    #context;
+
+    /** @param {Driver} driver */
+    constructor(driver) {
+        this.#context = new Context(driver);
+        this.kind = driver.kind;
+        this.name = driver.name;
+        this.gpuDevice = driver.gpuDevice;
+    }
+
+    /** @param {unknown} bytes */
+    load(bytes) {
+        const context = this.#context;
+        const { driver } = context;
+        return context.call(async () => {
+            const entries = readBundle(copyOf(bytes));
+            // All that takes a promise is done here, so that a run is queued before `run` returns.
+            const variants = entries.flatMap((entry) => entry.variants).filter((variant) => mayRun(driver, variant));
+            const loaded = await Promise.all(variants.map(async (variant) => driver.load(variant)));
+            return new Program(context, entries, new Map(variants.map((variant, i) => [variant, loaded[i]])));
+        });
+    }
+
+    /**
+     * @param {unknown} given
+     * @param {ImageOptions} [options]
+     */
+    upload(given, options = {}) {
+        const context = this.#context;
+        return context.call(() => {
+            const source = sourceOf(context, "the upload", given, () => options);
+            return new DeviceArray(context, source, source.place(), options.planar);
+        });
+    }
+
+    async finish() {
+        await this.#context.call(() => this.#context.driver.finish?.());
+    }
+
+    destroy() {
+        this.#context.destroy();
+    }
+}

@@ -1,0 +1,152 @@
+// Images to arrays and back, by way of a 2D canvas where the driver has no better way.
+/** @import { ElementType, Image, ImageOptions, Surface } from "../weft.js" */
+/** @import { Driver, Entry, ImageForm, Parameter } from "./internal.js" */
+import { invalidArgument, unsupported } from "./error.js";
+import { CONSTANT } from "./plan.js";
+import { TYPES, bytesIn, describe } from "./types.js";
+
+/** @type {Partial<Record<ElementType, number>>} */
+export const WHITE = { u8: 255, u16: 65535, f32: 1 };
+const FORMS = "an image is u8, u16 or f32, and [H, W], or [H, W, C] or [C, H, W] with 1 to 4 channels";
+
+/** @param {number | undefined} extent */
+const isChannelCount = (extent) => [1, 2, 3, 4].some((count) => count === extent);
+
+/** @type {(value: unknown) => value is Image} By class name, since a worker lacks some classes and Node all. */
+export const isImage = (value) =>
+    /^(ImageData|ImageBitmap|VideoFrame|OffscreenCanvas|HTML(Image|Video|Canvas)Element)$/.test(
+        Object(value)[Symbol.toStringTag],
+    );
+
+/** @type {(type: ElementType, height: number, width: number, channels: number, planar?: boolean) => ImageForm} */
+const formOf = (type, height, width, channels, planar) => ({
+    type,
+    width,
+    height,
+    channels,
+    pixelStride: planar ? 1 : channels,
+    channelStride: planar ? width * height : 1,
+});
+
+/**
+ * How a parameter would hold an image. A constant extent of 1 to 4 marks the channels; without one they are RGBA.
+ * @type {(entry: Entry, parameter: Parameter) => ImageOptions}
+ */
+export function imageOptionsOf({ steps }, { type, extents }) {
+    const [first, , last] = extents.map(({ value }) =>
+        steps[value].op === CONSTANT ? Number(steps[value].value) : undefined,
+    );
+    const planar = extents.length === 3 && isChannelCount(first) && !isChannelCount(last);
+    const channels = extents.length === 2 ? 1 : planar ? first : last;
+    return /** @type {ImageOptions} */ ({ type, channels, planar });
+}
+
+/**
+ * The array that an image becomes.
+ * @param {string} what
+ * @param {Image} image
+ * @param {ImageOptions} options
+ */
+export function imageArray(what, image, { type = "u8", channels = 4, planar }) {
+    if (!WHITE[type] || !isChannelCount(channels)) throw invalidArgument(`${what} cannot be an image: ${FORMS}`);
+    const sizes = Object(image);
+    const width = sizes.videoWidth ?? sizes.displayWidth ?? sizes.naturalWidth ?? sizes.width;
+    const height = sizes.videoHeight ?? sizes.displayHeight ?? sizes.naturalHeight ?? sizes.height;
+    if (!width || !height) throw invalidArgument(`${what} has no pixels: it has not loaded yet, or has been closed`);
+    const shape = planar ? [channels, height, width] : channels === 1 ? [height, width] : [height, width, channels];
+    return { form: formOf(type, height, width, channels, planar), shape };
+}
+
+/** @type {(array: {type: ElementType, shape: readonly number[]}, prefersPlanar?: boolean) => ImageForm} */
+export function formToDraw(array, prefersPlanar) {
+    const [first, middle, last = 1] = array.shape;
+    const planar = isChannelCount(first) && (prefersPlanar || !isChannelCount(last));
+    const form = planar ? formOf(array.type, middle, last, first, true) : formOf(array.type, first, middle, last);
+    if (WHITE[array.type] && array.shape.length < 4 && isChannelCount(form.channels) && form.width && form.height) {
+        return form;
+    }
+    throw invalidArgument(`cannot draw ${describe(array)}: ${FORMS}`);
+}
+
+/** @type {OffscreenCanvasRenderingContext2D | undefined} Kept, since a video brings many frames. */
+let decoder;
+
+/** @type {(image: Image, form: ImageForm) => Uint8ClampedArray} */
+function pixelsOf(image, { width, height }) {
+    if ("data" in image) {
+        if (image.data.BYTES_PER_ELEMENT === 1 && image.colorSpace === "srgb") return image.data;
+        const canvas = new OffscreenCanvas(width, height);
+        canvas.getContext("2d")?.putImageData(image, 0, 0);
+        image = canvas;
+    }
+    decoder ??= new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true }) ?? undefined;
+    if (!decoder) throw unsupported("there is no 2D canvas here");
+    // This also clears it.
+    Object.assign(decoder.canvas, { width, height });
+    decoder.drawImage(image, 0, 0, width, height);
+    return decoder.getImageData(0, 0, width, height).data;
+}
+
+/** @param {ImageForm} form */
+const isRgbaBytes = ({ type, pixelStride }) => type === "u8" && pixelStride === 4;
+
+/** @type {(rgba: Uint8ClampedArray, form: ImageForm) => ArrayBufferView} */
+function fromRgba(rgba, form) {
+    if (isRgbaBytes(form)) return rgba;
+    const { type, channels, pixelStride, channelStride } = form;
+    const samples = /** @type {Float32Array} */ (new TYPES[type].array((rgba.length / 4) * channels));
+    const white = WHITE[type] ?? 0;
+    for (let channel = 0; channel < channels; channel++) {
+        const isGrey = channels < 3 && channel === 0;
+        const within = channels === 2 ? 3 : channel;
+        for (let from = 0, to = channel * channelStride; from < rgba.length; from += 4, to += pixelStride) {
+            const byte = isGrey
+                ? Math.floor((299 * rgba[from] + 587 * rgba[from + 1] + 114 * rgba[from + 2] + 500) / 1000)
+                : rgba[from + within];
+            samples[to] = (byte * white) / 255;
+        }
+    }
+    return samples;
+}
+
+/** @type {(bytes: ArrayBuffer, form: ImageForm) => Uint8ClampedArray<ArrayBuffer>} */
+function toRgba(bytes, form) {
+    if (isRgbaBytes(form)) return new Uint8ClampedArray(bytes);
+    const { type, width, height, channels, pixelStride, channelStride } = form;
+    const samples = /** @type {Float32Array} */ (new TYPES[type].array(bytes));
+    const rgba = new Uint8ClampedArray(width * height * 4).fill(255);
+    const scale = 255 / (WHITE[type] ?? 0);
+    for (let within = 0; within < (channels % 2 ? 3 : 4); within++) {
+        const channel = within === 3 ? channels - 1 : channels < 3 ? 0 : within;
+        for (let to = within, from = channel * channelStride; to < rgba.length; to += 4, from += pixelStride) {
+            rgba[to] = samples[from] * scale;
+        }
+    }
+    return rgba;
+}
+
+/** @type {(driver: Driver, memory: unknown, image: Image, form: ImageForm) => void} */
+export function writeImage(driver, memory, image, form) {
+    try {
+        if (!driver.writeImage?.(memory, image, form))
+            driver.write(memory, bytesIn(fromRgba(pixelsOf(image, form), form)));
+    } catch (error) {
+        // Such as for an image from another origin.
+        throw error instanceof DOMException ? invalidArgument(`cannot read the image: ${error.message}`) : error;
+    }
+}
+
+/** @type {(canvas: Surface, form: ImageForm) => void} Setting a size clears a canvas, even to the size that it has. */
+export function resize(canvas, { width, height }) {
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+}
+
+/** @type {(driver: Driver, source: import("./internal.js").Binding, form: ImageForm, canvas: Surface) => Promise<void>} */
+export async function drawImage(driver, source, form, canvas) {
+    if (driver.draw?.(source, form, canvas)) return;
+    const context = /** @type {OffscreenCanvas} */ (canvas).getContext("2d");
+    if (!context) throw invalidArgument("the canvas already has a context of another kind");
+    const pixels = toRgba(await driver.read(source), form);
+    resize(canvas, form);
+    context.putImageData(new ImageData(pixels, form.width), 0, 0);
+}

@@ -1,0 +1,172 @@
+// Takes a run from the caller's arguments to the driver's dispatches.
+/** @import { Context } from "./context.js" */
+/** @import { Binding, Entry, Parameter, Variant } from "./internal.js" */
+/** @import { Call } from "./plan.js" */
+/** @import { Source } from "./source.js" */
+import { DeviceArray } from "./array.js";
+import { chooseVariant } from "./choose.js";
+import { WeftError, invalidArgument } from "./error.js";
+import { imageOptionsOf, isImage } from "./image.js";
+import { checkFamily } from "./plan.js";
+import { scalarBits } from "./scalar.js";
+import { sourceOf } from "./source.js";
+import { bytesOf, describe } from "./types.js";
+
+/** @type {<T extends {name: string}>(items: T[], name: string, complaint: string) => T} */
+function findNamed(items, name, complaint) {
+    const found = items.find((item) => item.name === name);
+    if (found) return found;
+    throw new WeftError("not found", `${complaint} ${items.map((item) => `'${item.name}'`).join(", ") || "none"}`);
+}
+
+/** @param {Parameter} parameter */
+const isWritten = ({ role }) => role === "output" || role === "inout";
+
+/** @param {unknown} value */
+const isScalar = (value) => typeof value === "number" || typeof value === "bigint" || typeof value === "boolean";
+
+/** @type {(context: Context, entry: Entry, parameter: Parameter, given: unknown) => Source} */
+function arrayArgument(context, entry, parameter, given) {
+    const { name, role, type, extents } = parameter;
+    const what = `'${name}'`;
+    if (isScalar(given)) throw invalidArgument(`${what} must be an array, but a scalar was given`);
+    if (role === "scalar" && typeof given !== "object") {
+        throw invalidArgument(`${what} must be ${type}, but a ${typeof given} was given`);
+    }
+    const source =
+        given instanceof DeviceArray
+            ? DeviceArray.asSource(given, context, what)
+            : sourceOf(context, what, given, () => imageOptionsOf(entry, parameter), type);
+    // Grey has two axes unless the parameter asks for three.
+    if (isImage(given) && source.shape.length < extents.length) source.shape = [...source.shape, 1];
+    if (role !== "scalar" && source.type === type && source.shape.length === extents.length) return source;
+    const wanted = role === "scalar" ? type : describe({ type, shape: extents.map(({ text }) => text) });
+    throw invalidArgument(`${what} must be ${wanted}, but ${describe(source)} was given`);
+}
+
+/**
+ * Checks each argument, and then all of them together. Nothing is allocated yet.
+ * @param {Context} context
+ * @param {Entry} entry
+ * @param {Map<string, unknown>} args
+ */
+function checkArguments(context, entry, args) {
+    for (const name of args.keys()) {
+        findNamed(entry.parameters, name, `'${entry.name}' has no parameter '${name}'; it has`);
+    }
+    /** @type {Call} */
+    const call = { entry, scalars: [], shapes: [] };
+    /** @type {Source[]} With holes for the scalars. */
+    const sources = [];
+    entry.parameters.forEach((parameter, i) => {
+        const given = args.get(parameter.name);
+        if (given === undefined || given === null) {
+            if (parameter.role !== "output") throw invalidArgument(`'${parameter.name}' has not been given`);
+        } else if (parameter.role === "scalar" && isScalar(given)) {
+            call.scalars[i] = scalarBits(given, parameter);
+        } else {
+            sources[i] = arrayArgument(context, entry, parameter, given);
+            call.shapes[i] = sources[i].shape;
+        }
+    });
+    checkFamily(call);
+    entry.parameters.forEach(({ role, type }, i) => {
+        const array = { type, shape: call.shapes[i] };
+        if (role === "output") sources[i] ??= { ...array, place: () => context.temporary(bytesOf(array)) };
+    });
+    return { call, sources };
+}
+
+/**
+ * Of two arguments in one buffer, an input goes through a copy; of two written ones, the later, so that it is
+ * written last.
+ * @type {(parameters: Parameter[], bindings: Binding[]) => boolean[]}
+ */
+function findOverlaps(parameters, bindings) {
+    const overlaps = parameters.map(() => false);
+    bindings.forEach((second, later) =>
+        bindings.forEach((first, earlier) => {
+            if (earlier >= later || first.memory !== second.memory) return;
+            if (isWritten(parameters[earlier])) overlaps[later] = true;
+            else if (isWritten(parameters[later])) overlaps[earlier] = true;
+        }),
+    );
+    return overlaps;
+}
+
+/**
+ * Queues the work, and gives each array argument's memory.
+ * @type {(context: Context, call: Call, sources: Source[], loaded: Map<Variant, unknown>) => Binding[]}
+ */
+function execute(context, call, sources, loaded) {
+    const { driver } = context;
+    const { parameters } = call.entry;
+    const offsets = sources.map((source) => (source.isBorrowed ? source.place().offset : 0));
+    /** @type {(variant: Variant, parameter: number) => boolean} */
+    const isAligned = (variant, i) => offsets[i] % variant.layouts[i].alignment === 0;
+    const work = chooseVariant(driver, call, (variant) => offsets.every((_, i) => isAligned(variant, i)));
+
+    const originals = sources.map((source) => source.place());
+    const overlaps = findOverlaps(parameters, originals);
+    const bindings = originals.map((original, i) => {
+        if (!overlaps[i] && isAligned(work.variant, i)) return original;
+        const staged = context.temporary(original.bytes);
+        driver.copy(staged, original);
+        return staged;
+    });
+    work.scratch.forEach((bytes, i) => (bindings[parameters.length + i] = context.scratch(i, bytes)));
+    driver.execute(
+        loaded.get(work.variant),
+        work.dispatches.map((dispatch) => ({ ...dispatch, bindings: dispatch.buffers.map((i) => bindings[i]) })),
+    );
+    originals.forEach((original, i) => {
+        if (bindings[i] !== original && isWritten(parameters[i])) driver.copy(original, bindings[i]);
+    });
+    return originals;
+}
+
+export class Program {
+    #context;
+    #entries;
+    #loaded;
+
+    /**
+     * @param {Context} context
+     * @param {Entry[]} entries
+     * @param {Map<Variant, unknown>} loaded What the driver made of each variant that it may run.
+     */
+    constructor(context, entries, loaded) {
+        this.#context = context;
+        this.#entries = entries;
+        this.#loaded = loaded;
+        this.entries = entries.map(({ name, version, parameters }) => ({
+            name,
+            version,
+            parameters: parameters.map((one) => ({ ...one, extents: one.extents.map(({ text }) => text) })),
+        }));
+    }
+
+    /**
+     * @param {string} name
+     * @param {Readonly<Record<string, unknown>>} [args]
+     * @returns {Promise<Record<string, DeviceArray>>}
+     */
+    run(name, args) {
+        const context = this.#context;
+        return context.call(() => {
+            const entry = findNamed(this.#entries, name, `there is no entry '${name}'; the bundle has`);
+            const given = new Map(Object.entries(args ?? {}));
+            const { call, sources } = checkArguments(context, entry, given);
+            const bindings = execute(context, call, sources, this.#loaded);
+            const results = entry.parameters.flatMap((parameter, i) => {
+                if (!isWritten(parameter)) return [];
+                const own = given.get(parameter.name);
+                const { planar } = imageOptionsOf(entry, parameter);
+                const array =
+                    own instanceof DeviceArray ? own : new DeviceArray(context, sources[i], bindings[i], planar);
+                return [[parameter.name, array]];
+            });
+            return Object.fromEntries(results);
+        });
+    }
+}

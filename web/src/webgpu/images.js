@@ -1,0 +1,140 @@
+// Moves images between the browser and arrays without leaving the GPU. The results are those of ../image.js.
+/** @import { Image, Surface } from "../../weft.js" */
+/** @import { Binding, ImageForm } from "../internal.js" */
+import { resize } from "../image.js";
+import { TYPES, roundUp } from "../types.js";
+import { BINDING_ALIGNMENT, UNIFORM_USAGE, createBuffer, fold, submit } from "./gpu.js";
+
+/** COPY_DST, TEXTURE_BINDING and RENDER_ATTACHMENT */
+const TEXTURE_USAGE = 0x2 | 0x4 | 0x10;
+const GROUP_THREADS = 64;
+
+const FORM = `
+struct Form { width: u32, pixels: u32, channels: u32, pixel_stride: u32, channel_stride: u32, bits: u32, first_word: u32 }
+@group(0) @binding(0) var<uniform> form: Form;`;
+
+// Each thread makes one word of the array.
+const FROM_TEXTURE = `${FORM}
+@group(0) @binding(1) var<storage, read_write> words: array<u32>;
+@group(0) @binding(2) var image: texture_2d<f32>;
+@compute @workgroup_size(${GROUP_THREADS})
+fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) grid: vec3u) {
+  let index = id.y * grid.x * ${GROUP_THREADS} + id.x;
+  if index >= arrayLength(&words) { return; }
+  var word = 0u;
+  for (var shift = 0u; shift < 32; shift += form.bits) {
+    let element = index * (32 / form.bits) + shift / form.bits;
+    let pixel = element / form.pixel_stride % form.pixels;
+    let channel = element / form.channel_stride % form.channels;
+    let rgba = vec4u(textureLoad(image, vec2u(pixel % form.width, pixel / form.width), 0) * 255 + 0.5);
+    var level = rgba[channel];
+    if form.channels < 3 { level = select(rgba.a, (dot(rgba.rgb, vec3u(299, 587, 114)) + 500) / 1000, channel == 0); }
+    word |= select(level * select(1u, 257u, form.bits == 16), bitcast<u32>(f32(level) / 255), form.bits == 32) << shift;
+  }
+  words[index] = word;
+}`;
+
+const TO_CANVAS = `${FORM}
+@group(0) @binding(1) var<storage> words: array<u32>;
+fn level(pixel: u32, channel: u32) -> f32 {
+  let element = pixel * form.pixel_stride + channel * form.channel_stride;
+  let word = words[form.first_word + element / (32 / form.bits)];
+  if form.bits == 32 { return saturate(bitcast<f32>(word)); }
+  return f32(extractBits(word, element * form.bits % 32, form.bits)) / f32((1u << form.bits) - 1);
+}
+@vertex fn cover(@builtin(vertex_index) corner: u32) -> @builtin(position) vec4f {
+  return vec4f(vec2f(vec2u(corner & 1, corner >> 1)) * 4 - 1, 0, 1);
+}
+@fragment fn shade(@builtin(position) at: vec4f) -> @location(0) vec4f {
+  let pixel = u32(at.y) * form.width + u32(at.x);
+  let next = u32(form.channels > 2);
+  let alpha = select(level(pixel, form.channels - 1), 1, form.channels % 2 == 1);
+  return vec4f(level(pixel, 0), level(pixel, next), level(pixel, 2 * next), 1) * alpha;
+}`;
+
+/** @param {GPUDevice} device */
+export function imageCalls(device) {
+    /** @type {GPUComputePipeline | undefined} */
+    let importer;
+    /** @type {GPURenderPipeline | undefined} */
+    let painter;
+    /** @type {GPUBuffer | undefined} */
+    let uniforms;
+
+    /** @type {(form: ImageForm, bytes: number) => boolean} */
+    const fits = ({ width, height }, bytes) =>
+        Math.max(width, height) <= device.limits.maxTextureDimension2D &&
+        bytes <= device.limits.maxStorageBufferBindingSize;
+
+    /** @type {(pipeline: GPUPipelineBase, form: ImageForm, firstWord: number, ...rest: object[]) => GPUBindGroup} */
+    const bind = (pipeline, { type, width, height, channels, pixelStride, channelStride }, firstWord, ...rest) => {
+        const words = Uint32Array.of(
+            width,
+            width * height,
+            channels,
+            pixelStride,
+            channelStride,
+            8 * TYPES[type].bytes,
+            firstWord,
+        );
+        uniforms ??= createBuffer(device, words.byteLength, UNIFORM_USAGE);
+        device.queue.writeBuffer(uniforms, 0, words);
+        const entries = [{ buffer: uniforms }, ...rest].map((resource, binding) => ({ binding, resource }));
+        return device.createBindGroup({ layout: pipeline.getBindGroupLayout(0), entries });
+    };
+
+    return {
+        /** @type {(buffer: GPUBuffer, image: Image, form: ImageForm) => boolean} */
+        writeImage(buffer, source, form) {
+            if (!fits(form, buffer.size)) return false;
+            const pipeline = (importer ??= device.createComputePipeline({
+                layout: "auto",
+                compute: { module: device.createShaderModule({ code: FROM_TEXTURE }) },
+            }));
+            const size = [form.width, form.height];
+            const texture = device.createTexture({ size, format: "rgba8unorm", usage: TEXTURE_USAGE });
+            try {
+                device.queue.copyExternalImageToTexture({ source }, { texture }, size);
+                submit(device, (encoder) => {
+                    const pass = encoder.beginComputePass();
+                    pass.setPipeline(pipeline);
+                    pass.setBindGroup(0, bind(pipeline, form, 0, { buffer }, texture.createView()));
+                    pass.dispatchWorkgroups(...fold(Math.ceil(buffer.size / 4 / GROUP_THREADS)));
+                    pass.end();
+                });
+            } finally {
+                texture.destroy();
+            }
+            return true;
+        },
+
+        /** @type {(source: Binding<GPUBuffer>, form: ImageForm, canvas: Surface) => boolean} */
+        draw({ memory, offset, bytes }, form, canvas) {
+            const lead = offset % BINDING_ALIGNMENT;
+            const array = { buffer: memory, offset: offset - lead, size: roundUp(lead + bytes, 4) };
+            const context = fits(form, array.size) && canvas.getContext("webgpu");
+            if (!context) return false;
+            const format = navigator.gpu?.getPreferredCanvasFormat() ?? "rgba8unorm";
+            if (!painter) {
+                const module = device.createShaderModule({ code: TO_CANVAS });
+                const fragment = { module, targets: [{ format }] };
+                painter = device.createRenderPipeline({ layout: "auto", vertex: { module }, fragment });
+            }
+            const pipeline = painter;
+            resize(canvas, form);
+            if (context.getConfiguration?.()?.device !== device)
+                context.configure({ device, format, alphaMode: "premultiplied" });
+            submit(device, (encoder) => {
+                const view = context.getCurrentTexture().createView();
+                const pass = encoder.beginRenderPass({
+                    colorAttachments: [{ view, loadOp: "clear", storeOp: "store" }],
+                });
+                pass.setPipeline(pipeline);
+                pass.setBindGroup(0, bind(pipeline, form, lead / 4, array));
+                pass.draw(3);
+                pass.end();
+            });
+            return true;
+        },
+    };
+}
