@@ -8,6 +8,7 @@ option(WEFT_INSTALL "Let `cmake --install` install Weft" ${PROJECT_IS_TOP_LEVEL}
 include(cmake/Toolchain.cmake)
 include(cmake/Helpers.cmake)
 
+add_subdirectory(src/ethosu_sim)
 add_subdirectory(src/runtime)
 if(WEFT_TESTS OR NOT WEFT_RUNTIME_ONLY) # The runtime's tests write bundles of their own.
     find_package(fmt REQUIRED)

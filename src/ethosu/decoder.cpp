@@ -31,7 +31,6 @@ constexpr int32_t widen(uint16_t value, bool is_signed) { return is_signed ? sta
 
 constexpr int64_t kTableSpace = 2048;  // At the end of the shared RAM.
 constexpr int64_t kTableSlot = 256;
-constexpr int64_t kScaleRecord = 10;
 
 /// The tiles' heights follow `left_width`; the other bases and then the strides follow `base`.
 struct MapRegisters {
@@ -89,7 +88,7 @@ struct Reading {
 
     /// No register holds the input's size.
     int32_t input_size(const Window& window, int32_t outputs) {
-        const int32_t size = window.span(outputs) - window.pad_before - window.pad_after;
+        const int32_t size = window.covered(outputs);
         require(size > 0, "the padding leaves no input");
         return op.upscale == Upscale::None ? size : (size + 1) / 2;
     }

@@ -9,6 +9,9 @@ namespace weft::ethosu {
 constexpr uint8_t kRegions = 8;
 constexpr uint8_t kShram = kRegions;
 
+/// The bytes of one channel's bias and scale.
+constexpr int64_t kScaleRecord = 10;
+
 /// The bytes from `begin` up to `end` of a region. `begin` is negative where a stream reaches before the region.
 struct Extent {
     uint8_t region = 0;
@@ -91,11 +94,13 @@ struct Window {
     constexpr int32_t taps() const { return (size - 1) / dilation + 1; }
     /// The positions under `outputs` windows, padding included.
     constexpr int32_t span(int32_t outputs) const { return (outputs - 1) * stride + size; }
+    /// Those of them that are not padding.
+    constexpr int32_t covered(int32_t outputs) const { return span(outputs) - pad_before - pad_after; }
 };
 
 struct Activation {
     Function function = Function::None;
-    bool clamps = true;  ///< False for plain 32-bit results, which take no zero point either.
+    bool clamps = true;  ///< False for plain 32-bit results.
     int32_t min = 0, max = 0;
     uint8_t clip_size = 1;  ///< The bytes of a clamped value, which is what indexes a table.
     bool clip_signed = false;
@@ -145,6 +150,7 @@ struct Operation {
     Scale first_scale, second_scale;
 
     constexpr bool has_weights() const { return kind <= Kind::Depthwise; }
+    constexpr bool is_padded() const { return y.pad_before + y.pad_after + x.pad_before + x.pad_after > 0; }
     constexpr bool is_elementwise() const { return kind >= Kind::Multiply && kind <= Kind::ShiftLeft; }
     constexpr bool is_binary() const {
         return is_elementwise() && (kind < Kind::LeakyRelu || kind > Kind::LeadingZeros);

@@ -19,7 +19,7 @@ struct Stream {
 struct Outcome {
     enum class Status : uint8_t {
         Ok,
-        Unsupported,  ///< Hardware could run it, but the simulator cannot do so exactly.
+        Unsupported,  ///< Hardware could run it, but the simulator cannot do so exactly. `message` is a noun phrase.
         Malformed,
         OutOfBounds,  ///< `message` names the access, such as "the weights", and `extent` is where it lies.
         ReadOnly,     ///< Likewise.
@@ -61,12 +61,14 @@ struct Layer {
     void copy_to(uint8_t* destination) const;
 };
 
+/// How convolutions are computed. All give the same bytes; the last two are there to be compared with the first.
+enum class Kernels : uint8_t { Native, Portable, Plain };
+
 struct Job {
     Region regions[ethosu::kRegions];
     void (*on_layer)(void* user, const Layer& layer) = nullptr;
     void* user = nullptr;
-    /// Leaves out the vectorised shortcuts, and so gives the same bytes more slowly.
-    bool plain = false;
+    Kernels kernels = Kernels::Native;
 };
 
 /// Cheap to make, and for one thread at a time.

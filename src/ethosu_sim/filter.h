@@ -1,0 +1,70 @@
+// A convolution's weights and scales, decoded and in the order that the kernels read.
+#pragma once
+
+#include <stddef.h>
+
+#include "ethosu/config.h"
+#include "ethosu/operation.h"
+#include "ethosu_sim/lanes.h"
+
+namespace weft::ethosu_sim {
+
+/// Everything but the encoded bytes that a decoded filter depends on.
+struct FilterShape {
+    FilterShape(ethosu::Config config, const ethosu::Operation& operation);
+
+    bool operator==(const FilterShape&) const = default;
+
+    int32_t panels() const { return (outputs + kLanes - 1) / kLanes; }
+    int32_t pairs() const { return (inputs + 1) / 2; }
+    int64_t panel_weights() const { return int64_t{rows} * columns * (is_depthwise ? 1 : 2 * pairs()) * kLanes; }
+    /// Where the weight of `lane` lies within its panel.
+    int64_t position(int32_t tap, int32_t input, int32_t lane) const {
+        if (is_depthwise) return int64_t{tap} * kLanes + lane;
+        return ((int64_t{tap} * pairs() + input / 2) * kLanes + lane) * 2 + input % 2;
+    }
+
+    bool is_depthwise, is_part_kernel_first, has_wide_input;
+    ethosu::Rounding rounding;
+    int32_t rows, columns, inputs, outputs;
+    int32_t part_rows, part_columns;  ///< Of a sub-kernel, at most.
+    int32_t cores, block_depth, micro_block_depth;
+};
+
+struct Bytes {
+    bool operator==(const Bytes&) const = default;
+
+    const uint8_t* data = nullptr;
+    size_t size = 0;
+};
+
+/// For each core.
+struct EncodedFilter {
+    bool operator==(const EncodedFilter&) const = default;
+
+    Bytes weights[2], scales[2];
+};
+
+/// A view of `size(shape)` bytes, aligned to 8.
+struct Filter {
+    struct Channel {
+        int64_t bias;
+        ethosu::Scale scale;
+    };
+
+    static int64_t size(const FilterShape& shape);
+
+    Filter(const FilterShape& shape, uint8_t* memory);
+
+    /// Returns null, or what is wrong with the weights.
+    const char* decode(const EncodedFilter& encoded) const;
+
+    const int16_t* panel(int32_t index) const { return weights + index * shape.panel_weights(); }
+
+    FilterShape shape;
+    int16_t* weights;
+    Channel* channels;
+    LaneScales* lane_scales;  ///< For each panel. They hold for 8-bit inputs.
+};
+
+}  // namespace weft::ethosu_sim

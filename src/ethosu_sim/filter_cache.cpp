@@ -1,0 +1,71 @@
+#include "ethosu_sim/filter_cache.h"
+
+#include <new>
+
+#include "ethosu_sim/arithmetic.h"
+#include "ethosu_sim/band.h"
+
+namespace weft::ethosu_sim {
+namespace {
+
+uintptr_t begin_of(Bytes bytes) { return reinterpret_cast<uintptr_t>(bytes.data); }
+uintptr_t end_of(Bytes bytes) { return begin_of(bytes) + bytes.size; }
+
+struct Key {
+    FilterShape shape;
+    EncodedFilter constants;
+};
+
+constexpr int64_t kKeySize = round_up(sizeof(Key), kAlignment);
+
+}  // namespace
+
+void Copies::add(Bytes copy, const uint8_t* original) {
+    if (count_ == kCount) count_ = 0;
+    copies_[count_++] = {copy, original};
+}
+
+void Copies::forget(Bytes overwritten) {
+    for (int i = count_ - 1; i >= 0; --i) {
+        const Bytes copy = copies_[i].bytes;
+        if (begin_of(copy) < end_of(overwritten) && begin_of(overwritten) < end_of(copy))
+            copies_[i] = copies_[--count_];
+    }
+}
+
+const uint8_t* Copies::original_of(Bytes bytes) const {
+    for (int i = 0; i < count_; ++i) {
+        const auto& [copy, original] = copies_[i];
+        if (begin_of(copy) <= begin_of(bytes) && end_of(bytes) <= end_of(copy))
+            return original + (bytes.data - copy.data);
+    }
+    return nullptr;
+}
+
+int64_t FilterCache::entry_size(const FilterShape& shape) {
+    return kKeySize + round_up(Filter::size(shape), kAlignment);
+}
+
+uint8_t* FilterCache::find(const FilterShape& shape, const EncodedFilter& constants) {
+    for (size_t seen = 0; seen < used_;) {
+        if (next_ == used_) next_ = 0;
+        uint8_t* entry = memory_ + next_;
+        const Key& key = *reinterpret_cast<const Key*>(entry);
+        const auto size = static_cast<size_t>(entry_size(key.shape));
+        next_ += size;
+        seen += size;
+        if (key.constants == constants && key.shape == shape) return entry + kKeySize;
+    }
+    return nullptr;
+}
+
+uint8_t* FilterCache::room_for(const FilterShape& shape) const {
+    return static_cast<uint64_t>(entry_size(shape)) <= size_ - used_ ? memory_ + used_ + kKeySize : nullptr;
+}
+
+void FilterCache::keep(const FilterShape& shape, const EncodedFilter& constants) {
+    new (memory_ + used_) Key{shape, constants};
+    used_ += entry_size(shape);
+}
+
+}  // namespace weft::ethosu_sim
