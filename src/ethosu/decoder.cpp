@@ -5,22 +5,25 @@ namespace {
 
 using enum Opcode;
 
-enum class Slot : uint8_t {
-#define WEFT_ENUMERATOR(name, code) name,
-    WEFT_ETHOSU_OPCODES(WEFT_ENUMERATOR)
-#undef WEFT_ENUMERATOR
+constexpr Opcode kOpcodes[] = {
+#define WEFT_ELEMENT(name, code) name,
+    WEFT_ETHOSU_OPCODES(WEFT_ELEMENT)
+#undef WEFT_ELEMENT
 };
 
-/// Opcodes are sparse, and slots dense. Negative for an unknown opcode.
-constexpr int slot_of(Opcode opcode) {
-    switch (opcode) {
-#define WEFT_CASE(name, code) \
-    case name: return static_cast<int>(Slot::name);
-        WEFT_ETHOSU_OPCODES(WEFT_CASE)
-#undef WEFT_CASE
+/// Opcodes are sparse, and registers are stored densely: in the slot of their place in `kOpcodes`.
+struct Slots {
+    uint8_t by_key[512] = {};
+
+    /// Differs between any two registers.
+    static constexpr uint32_t key(Opcode opcode) { return static_cast<uint32_t>(opcode) & 0x1FF; }
+
+    constexpr Slots() {
+        for (uint8_t slot = 0; const Opcode opcode : kOpcodes) by_key[key(opcode)] = slot++;
     }
-    return -1;
-}
+    constexpr uint8_t operator[](Opcode opcode) const { return by_key[key(opcode)]; }
+};
+constexpr Slots kSlots;
 
 constexpr Opcode operator+(Opcode opcode, int distance) {
     return static_cast<Opcode>(static_cast<int>(opcode) + distance);
@@ -215,7 +218,7 @@ struct Reading {
                 break;
             default: read_dma();
         }
-        if (fault) return;
+        if (fault || (op.kind != Kind::Dma && op.activation.function != Function::Table)) return;
         for (const Access& access : footprint_of(op)) {
             if (access.extent.region != kShram) continue;
             require(access.extent.begin >= 0 && access.extent.end <= config.shram_size(),
@@ -227,15 +230,15 @@ struct Reading {
 }  // namespace
 
 bool Registers::set(const Command& command) {
-    const int slot = slot_of(command.opcode);
-    if (slot < 0 || !command.sets_register()) return false;
+    const uint8_t slot = kSlots[command.opcode];
+    if (kOpcodes[slot] != command.opcode || !command.sets_register()) return false;
     parameters_[slot] = command.parameter;
     payloads_[slot] = command.payload;
     return true;
 }
 
-uint16_t Registers::parameter(Opcode opcode) const { return parameters_[slot_of(opcode)]; }
-uint32_t Registers::payload(Opcode opcode) const { return payloads_[slot_of(opcode)]; }
+uint16_t Registers::parameter(Opcode opcode) const { return parameters_[kSlots[opcode]]; }
+uint32_t Registers::payload(Opcode opcode) const { return payloads_[kSlots[opcode]]; }
 
 bool Decoder::next(Operation& operation) {
     while (reader_.next(command_)) {

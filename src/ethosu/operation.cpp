@@ -60,8 +60,10 @@ Footprint footprint_of(const Operation& operation) {
     }
     add(footprint, operation.ifm, false, "the input");
     if (operation.is_binary() && !operation.has_scalar) add(footprint, operation.ifm2, false, "the second input");
+    footprint.filter_begin = footprint.count;
     for (const Extent& weights : operation.weights) add(footprint, weights, false, "the weights");
     for (const Extent& scales : operation.scales) add(footprint, scales, false, "the scales");
+    footprint.filter_end = footprint.count;
     add(footprint, operation.activation.table, false, "the table");
     add(footprint, operation.ofm, true, "the output");
     return footprint;

@@ -165,8 +165,13 @@ struct Access {
 
 /// Holds every byte that an operation touches. Each extent is tight: its first and last bytes are touched.
 struct Footprint {
-    Access accesses[17];  // Three maps of four tiles, two cores' weights and scales, and a table.
+    Footprint() {}  // Clearing every slot would take longer than filling the few that are used.
+
+    union {
+        Access accesses[17];  // Three maps of four tiles, two cores' weights and scales, and a table.
+    };
     uint32_t count = 0;
+    uint32_t filter_begin = 0, filter_end = 0;  ///< Which of the accesses are to weights and scales.
 
     const Access* begin() const { return accesses; }
     const Access* end() const { return accesses + count; }

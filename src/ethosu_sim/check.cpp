@@ -4,6 +4,7 @@
 #include "ethosu_sim/band.h"
 #include "ethosu_sim/filter_cache.h"
 #include "ethosu_sim/simulator.h"
+#include "ethosu_sim/step.h"
 
 namespace weft::ethosu_sim {
 namespace {
@@ -12,7 +13,7 @@ using ethosu::Kind;
 using ethosu::Operation;
 using enum Outcome::Status;
 
-/// Of working memory for one operation, and of kept filters. Indices within an operation therefore fit in 32 bits.
+/// Of working memory for one operation, and of what is kept. Indices within an operation therefore fit in 32 bits.
 constexpr int64_t kMostBytes = int64_t{1} << 30;
 
 bool is_one(ethosu::Scale scale) { return scale.factor == uint64_t{1} << scale.shift; }
@@ -96,8 +97,9 @@ const char* unsupported(const Operation& op) {
 Outcome check(const Stream& stream, Needs& needs) {
     if (const char* what = unsupported(stream.config)) return {Unsupported, what};
     int64_t work = 0, filters = 0;
+    uint32_t operations = 0;
     ethosu::Decoder decoder(stream.config, stream.commands, stream.size);
-    for (Operation op; decoder.next(op);) {
+    for (Operation op; decoder.next(op); ++operations) {
         if (const char* what = unsupported(op)) return {Unsupported, what, op.offset};
         if (op.kind == Kind::Dma) continue;
         int64_t size = BandLayout(op).size;
@@ -111,7 +113,8 @@ Outcome check(const Stream& stream, Needs& needs) {
     }
     if (decoder.fault()) return {Malformed, decoder.fault(), decoder.offset()};
     needs.least = static_cast<size_t>(kAlignment + stream.config.shram_size() + work);
-    needs.fastest = needs.least + static_cast<size_t>(filters);
+    needs.fastest = needs.least + static_cast<size_t>(std::min(Step::size(operations) + filters, kMostBytes));
+    needs.operations = operations;
     return {};
 }
 

@@ -29,12 +29,14 @@ void convolve_in_lanes(const Filter& filter, const LaneKernels& kernels, const B
     for (int32_t panel = 0; panel < shape.panels(); ++panel) {
         const int32_t first = panel * kLanes, lanes = std::min(kLanes, shape.outputs - first);
         if (shape.is_depthwise) {
-            kernels.depthwise(input + first, windows, filter.panel(panel), sums);
+            kernels.depthwise(input + first, windows, filter.weights_of(panel), sums);
+        } else if (filter.panels[panel].has_narrow_weights) {
+            kernels.narrow_convolution(input, windows, filter.narrow_weights_of(panel), sums);
         } else {
-            kernels.convolution(input, windows, filter.panel(panel), sums);
+            kernels.convolution(input, windows, filter.weights_of(panel), sums);
         }
-        const bool is_scaled = filter.lane_scales[panel].is_exact;
-        if (is_scaled) kernels.scale(filter.lane_scales[panel], sums, windows.count);
+        const bool is_scaled = filter.panels[panel].has_scales;
+        if (is_scaled) kernels.scale(filter.panels[panel].scales, sums, windows.count);
         for (int32_t pixel = 0; pixel < windows.count; ++pixel) {
             const int32_t* from = sums + pixel * kLanes;
             int32_t* to = band.results() + pixel * shape.outputs + first;
@@ -54,7 +56,7 @@ void accumulate_wide(const Filter& filter, int32_t panel, int32_t lanes, const i
     for (int32_t tap = 0; tap < shape.rows * shape.columns; ++tap) {
         const int32_t* in = origin + tap / shape.columns * windows.row_step + tap % shape.columns * windows.column_step;
         for (int32_t c = 0; c < shape.inputs; ++c) {
-            const int16_t* weights = filter.panel(panel) + shape.position(tap, c, 0);
+            const int16_t* weights = filter.weights_of(panel) + shape.position(tap, c, 0);
             if (shape.is_depthwise) {
                 for (int32_t i = 0; i < lanes; ++i) sums[i] += int64_t{in[panel * kLanes + i]} * weights[i];
             } else {

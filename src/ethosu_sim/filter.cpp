@@ -11,7 +11,8 @@ namespace {
 constexpr int32_t kInputMicroBlock = 8;
 constexpr int32_t kSubKernel = 8;
 
-int64_t weights_size(const FilterShape& shape) { return shape.panels() * shape.panel_weights() * 2; }
+int64_t weight_count(const FilterShape& shape) { return shape.panels() * shape.panel_weights(); }
+int64_t weights_size(const FilterShape& shape) { return weight_count(shape) * (shape.is_dense ? 3 : 2); }
 int64_t channels_size(const FilterShape& shape) { return shape.outputs * int64_t{sizeof(Filter::Channel)}; }
 
 struct Range {
@@ -98,21 +99,22 @@ Filter::Channel read_channel(const uint8_t* record) {
     return {bias << 24 >> 24, {factor, static_cast<uint8_t>(record[9] & 63)}};
 }
 
-LaneScales lane_scales_of(const Filter& filter, int32_t panel) {
+bool fill_lane_scales(const Filter& filter, int32_t panel) {
     const FilterShape& shape = filter.shape;
     int64_t weight_sums[kLanes] = {};
     for (int64_t i = 0; i < shape.panel_weights(); ++i) {
-        const int16_t weight = filter.panel(panel)[i];
+        const int16_t weight = filter.weights_of(panel)[i];
         weight_sums[(shape.is_depthwise ? i : i / 2) % kLanes] += weight < 0 ? -weight : weight;
     }
 
     constexpr int32_t kHalf = 1 << 30;
-    LaneScales scales{.is_exact = true};
+    LaneScales& scales = filter.panels[panel].scales;
+    scales = {};
     for (int32_t lane = 0; lane < std::min(kLanes, shape.outputs - panel * kLanes); ++lane) {
         const auto [bias, scale] = filter.channels[panel * kLanes + lane];
         const int32_t left = std::max(31 - scale.shift, 0), right = std::max(scale.shift - 31, 0);
         const int64_t largest = 255 * weight_sums[lane] + (bias < 0 ? -bias : bias);
-        if (largest >= kHalf >> std::min<int32_t>(left, 30) || scale.factor > INT32_MAX) return {};
+        if (largest >= kHalf >> std::min<int32_t>(left, 30) || scale.factor > INT32_MAX) return false;
         if (right > 30) continue;  // Everything rounds to zero.
         scales.bias[lane] = static_cast<int32_t>(bias);
         scales.left[lane] = left;
@@ -122,7 +124,14 @@ LaneScales lane_scales_of(const Filter& filter, int32_t panel) {
         scales.nudge[lane] = right == 0 || shape.rounding == ethosu::Rounding::Double ? kHalf : 0;
         scales.negative_nudge[lane] = right == 0 ? kHalf : -scales.nudge[lane];
     }
-    return scales;
+    return true;
+}
+
+bool fill_narrow_weights(const Filter& filter, int32_t panel) {
+    const int16_t* weights = filter.weights_of(panel);
+    const int16_t* end = weights + filter.shape.panel_weights();
+    std::copy(weights, end, filter.narrow_weights_of(panel));
+    return std::equal(weights, end, filter.narrow_weights_of(panel));
 }
 
 }  // namespace
@@ -131,6 +140,7 @@ FilterShape::FilterShape(ethosu::Config config, const ethosu::Operation& operati
     : is_depthwise(operation.kind == ethosu::Kind::Depthwise),
       is_part_kernel_first(operation.part_kernel_first && !is_depthwise),
       has_wide_input(operation.ifm.element_size > 1),
+      is_dense(!is_depthwise && operation.ofm.height == 1 && operation.ofm.width == 1),
       rounding(operation.rounding),
       rows(operation.y.taps()),
       columns(operation.x.taps()),
@@ -143,17 +153,18 @@ FilterShape::FilterShape(ethosu::Config config, const ethosu::Operation& operati
       micro_block_depth(config.macs() == 32 ? 4 : 8) {}
 
 int64_t Filter::size(const FilterShape& shape) {
-    return weights_size(shape) + channels_size(shape) + shape.panels() * int64_t{sizeof(LaneScales)};
+    return weights_size(shape) + channels_size(shape) + shape.panels() * int64_t{sizeof(Panel)};
 }
 
 Filter::Filter(const FilterShape& shape, uint8_t* memory)
     : shape(shape),
       weights(reinterpret_cast<int16_t*>(memory)),
+      narrow_weights(reinterpret_cast<int8_t*>(weights + weight_count(shape))),
       channels(reinterpret_cast<Channel*>(memory + weights_size(shape))),
-      lane_scales(reinterpret_cast<LaneScales*>(memory + weights_size(shape) + channels_size(shape))) {}
+      panels(reinterpret_cast<Panel*>(memory + weights_size(shape) + channels_size(shape))) {}
 
 const char* Filter::decode(const EncodedFilter& encoded) const {
-    memset(weights, 0, weights_size(shape));
+    std::fill_n(weights, weight_count(shape), 0);
     for (int32_t core = 0; core < shape.cores; ++core) {
         Unpacking unpacking{*this, core, {encoded.weights[core].data, encoded.weights[core].size}};
         if (const char* fault = unpacking.read()) return fault;
@@ -161,7 +172,10 @@ const char* Filter::decode(const EncodedFilter& encoded) const {
     for (int32_t c = 0; c < shape.outputs; ++c) {
         channels[c] = read_channel(encoded.scales[c % shape.cores].data + c / shape.cores * ethosu::kScaleRecord);
     }
-    for (int32_t i = 0; i < shape.panels(); ++i) lane_scales[i] = lane_scales_of(*this, i);
+    for (int32_t i = 0; i < shape.panels(); ++i) {
+        panels[i].has_scales = fill_lane_scales(*this, i);
+        panels[i].has_narrow_weights = shape.is_dense && fill_narrow_weights(*this, i);
+    }
     return nullptr;
 }
 

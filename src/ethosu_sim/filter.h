@@ -25,6 +25,7 @@ struct FilterShape {
     }
 
     bool is_depthwise, is_part_kernel_first, has_wide_input;
+    bool is_dense;  ///< A convolution with one output pixel, which is as fast as its weights can be read.
     ethosu::Rounding rounding;
     int32_t rows, columns, inputs, outputs;
     int32_t part_rows, part_columns;  ///< Of a sub-kernel, at most.
@@ -52,6 +53,13 @@ struct Filter {
         ethosu::Scale scale;
     };
 
+    /// Of sixteen channels, for 8-bit inputs.
+    struct Panel {
+        LaneScales scales;
+        bool has_scales;          ///< False if some input would overflow their form.
+        bool has_narrow_weights;  ///< False unless the filter is dense, and they all fit.
+    };
+
     static int64_t size(const FilterShape& shape);
 
     Filter(const FilterShape& shape, uint8_t* memory);
@@ -59,12 +67,14 @@ struct Filter {
     /// Returns null, or what is wrong with the weights.
     const char* decode(const EncodedFilter& encoded) const;
 
-    const int16_t* panel(int32_t index) const { return weights + index * shape.panel_weights(); }
+    int16_t* weights_of(int32_t panel) const { return weights + panel * shape.panel_weights(); }
+    int8_t* narrow_weights_of(int32_t panel) const { return narrow_weights + panel * shape.panel_weights(); }
 
     FilterShape shape;
     int16_t* weights;
+    int8_t* narrow_weights;
     Channel* channels;
-    LaneScales* lane_scales;  ///< For each panel. They hold for 8-bit inputs.
+    Panel* panels;
 };
 
 }  // namespace weft::ethosu_sim

@@ -8,9 +8,6 @@
 namespace weft::ethosu_sim {
 namespace {
 
-uintptr_t begin_of(Bytes bytes) { return reinterpret_cast<uintptr_t>(bytes.data); }
-uintptr_t end_of(Bytes bytes) { return begin_of(bytes) + bytes.size; }
-
 struct Key {
     FilterShape shape;
     EncodedFilter constants;
@@ -19,28 +16,6 @@ struct Key {
 constexpr int64_t kKeySize = round_up(sizeof(Key), kAlignment);
 
 }  // namespace
-
-void Copies::add(Bytes copy, const uint8_t* original) {
-    if (count_ == kCount) count_ = 0;
-    copies_[count_++] = {copy, original};
-}
-
-void Copies::forget(Bytes overwritten) {
-    for (int i = count_ - 1; i >= 0; --i) {
-        const Bytes copy = copies_[i].bytes;
-        if (begin_of(copy) < end_of(overwritten) && begin_of(overwritten) < end_of(copy))
-            copies_[i] = copies_[--count_];
-    }
-}
-
-const uint8_t* Copies::original_of(Bytes bytes) const {
-    for (int i = 0; i < count_; ++i) {
-        const auto& [copy, original] = copies_[i];
-        if (begin_of(copy) <= begin_of(bytes) && end_of(bytes) <= end_of(copy))
-            return original + (bytes.data - copy.data);
-    }
-    return nullptr;
-}
 
 int64_t FilterCache::entry_size(const FilterShape& shape) {
     return kKeySize + round_up(Filter::size(shape), kAlignment);

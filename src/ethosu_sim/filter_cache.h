@@ -5,26 +5,6 @@
 
 namespace weft::ethosu_sim {
 
-/// Which bytes of writable memory are, for now, copies of constants. Weights mostly reach an operation by DMA.
-class Copies {
-  public:
-    void add(Bytes copy, const uint8_t* original);
-    void forget(Bytes overwritten);
-    /// Null unless all of `bytes` are one copy.
-    const uint8_t* original_of(Bytes bytes) const;
-
-  private:
-    static constexpr int kCount = 32;  // A cascade holds the weights of each of its layers at once.
-
-    struct Copy {
-        Bytes bytes;
-        const uint8_t* original = nullptr;
-    };
-
-    Copy copies_[kCount];
-    int count_ = 0;
-};
-
 /// Filters by the address of their constant bytes, in memory that fills up once and is never emptied.
 class FilterCache {
   public:

@@ -19,15 +19,16 @@ struct Windows {
 struct LaneScales {
     int32_t bias[kLanes], left[kLanes], factor[kLanes], half[kLanes], right[kLanes];
     int32_t nudge[kLanes], negative_nudge[kLanes];
-    bool is_exact;  ///< False if some input would overflow that form.
 };
 
 struct LaneKernels {
     /// Writes `kLanes` sums for each window. A depthwise kernel's input starts at the panel's first channel.
-    using Accumulate = void(const int16_t* input, const Windows& windows, const int16_t* weights, int32_t* sums);
+    template <typename Weight>
+    using Accumulate = void(const int16_t* input, const Windows& windows, const Weight* weights, int32_t* sums);
 
-    Accumulate* convolution;
-    Accumulate* depthwise;
+    Accumulate<int16_t>* convolution;
+    Accumulate<int8_t>* narrow_convolution;
+    Accumulate<int16_t>* depthwise;
     /// In place, for `count` pixels.
     void (*scale)(const LaneScales& scales, int32_t* sums, int32_t count);
 };

@@ -2,10 +2,14 @@
 
 #include <string.h>
 
+#include <new>
+
 #include "ethosu/decoder.h"
+#include "ethosu_sim/copies.h"
 #include "ethosu_sim/filter_cache.h"
 #include "ethosu_sim/operations.h"
 #include "ethosu_sim/rows.h"
+#include "ethosu_sim/step.h"
 
 namespace weft::ethosu_sim {
 namespace {
@@ -22,7 +26,7 @@ struct Run {
     uint8_t* work;
     FilterCache cache;
     Bases bases = {};
-    Copies copies = {};
+    PendingCopies copies = {};
     uint32_t layers = 0;
 
     Bytes bytes_of(const Extent& extent) const {
@@ -42,30 +46,26 @@ struct Run {
     }
 
     /// The same bytes in a constant region, or null.
-    const uint8_t* original_of(const Extent& extent) const {
-        if (extent.region == kShram) return nullptr;
-        return job.regions[extent.region].constant ? bytes_of(extent).data : copies.original_of(bytes_of(extent));
+    const uint8_t* constants_of(const Extent& extent) const {
+        const auto [data, size] = bytes_of(extent);
+        return extent.region != kShram && job.regions[extent.region].constant ? data : copies.source_of(data, size);
     }
 
-    void forget_outputs(const ethosu::Footprint& footprint) {
-        for (const ethosu::Access& access : footprint) {
-            if (access.writes) copies.forget(bytes_of(access.extent));
-        }
-    }
+    void settle(const Extent& extent) { copies.settle(bytes_of(extent).data, bytes_of(extent).size); }
 
     void transfer(const ethosu::Dma& dma, const ethosu::Footprint& footprint) {
-        const Extent source{dma.from.region, dma.from.base, dma.from.base + dma.length};
-        const uint8_t* original = dma.rows == 1 && dma.planes == 1 ? original_of(source) : nullptr;
+        const auto start = [&](const ethosu::Dma::Side& side, int32_t plane, int32_t row) {
+            return bases[side.region] + (side.base + plane * side.plane_stride + row * side.row_stride);
+        };
+        const uint8_t* constants = constants_of({dma.from.region, dma.from.base, dma.from.base + dma.length});
+        if (constants && dma.rows == 1 && dma.planes == 1)
+            return copies.add(start(dma.to, 0, 0), constants, dma.length);
+        for (const ethosu::Access& access : footprint) settle(access.extent);
         for (int32_t plane = 0; plane < dma.planes; ++plane) {
             for (int32_t row = 0; row < dma.rows; ++row) {
-                const auto start = [&](const ethosu::Dma::Side& side) {
-                    return bases[side.region] + (side.base + plane * side.plane_stride + row * side.row_stride);
-                };
-                memmove(start(dma.to), start(dma.from), dma.length);
+                memmove(start(dma.to, plane, row), start(dma.from, plane, row), dma.length);
             }
         }
-        forget_outputs(footprint);
-        if (original) copies.add({bases[dma.to.region] + dma.to.base, static_cast<size_t>(dma.length)}, original);
     }
 
     const LaneKernels* kernels() const {
@@ -79,9 +79,9 @@ struct Run {
         const auto find = [&](const Extent& extent) {
             Bytes bytes = bytes_of(extent);
             if (bytes.size == 0) return bytes;
-            const uint8_t* original = original_of(extent);
-            if (original) bytes.data = original;
-            is_constant &= original != nullptr;
+            if (const uint8_t* constants = constants_of(extent)) return Bytes{constants, bytes.size};
+            settle(extent);
+            is_constant = false;
             return bytes;
         };
         const EncodedFilter encoded{{find(op.weights[0]), find(op.weights[1])},
@@ -101,18 +101,20 @@ struct Run {
         return unsupported ? Outcome{Unsupported, unsupported, op.offset} : Outcome{};
     }
 
-    Outcome execute(const Operation& op) {
-        const ethosu::Footprint footprint = footprint_of(op);
+    Outcome execute(const Step& step) {
+        const auto& [op, footprint] = step;
         if (Outcome outcome = check_bounds(footprint, op.offset); !outcome.ok()) return outcome;
         if (op.kind == ethosu::Kind::Dma) {
             transfer(op.dma, footprint);
             return {};
         }
+        for (uint32_t i = 0; i < footprint.count; ++i) {
+            if (i < footprint.filter_begin || i >= footprint.filter_end) settle(footprint.accesses[i].extent);
+        }
         Band band(op, bases, work);
         const Outcome outcome = op.has_weights()
                                     ? apply_filter(op, band)
                                     : outcome_of(op.is_elementwise() ? combine(op, bases, band) : pool(op, band), op);
-        forget_outputs(footprint);
         if (outcome.ok() && job.on_layer) job.on_layer(job.user, {layers++, &op, bases[op.ofm.region]});
         return outcome;
     }
@@ -133,20 +135,31 @@ void Layer::copy_to(uint8_t* destination) const {
 Outcome Simulator::run(const Job& job) {
     if (size_ < needs_.least || needs_.least == 0)
         return {TooLittleMemory, "the simulator has too little working memory"};
-    // The memory holds the shared RAM, one operation's band and filter, and then the kept filters.
+    // The memory holds the shared RAM, one operation's band and filter, and then what is kept: steps and filters.
     uint8_t* shram = memory_ + -reinterpret_cast<uintptr_t>(memory_) % kAlignment;
     uint8_t* kept = shram + needs_.least - kAlignment;
-    const size_t shram_size = stream_.config.shram_size();
-    memset(shram, 0, shram_size);
+    const size_t shram_size = stream_.config.shram_size(), room = size_ - needs_.least;
+    const bool keeps_steps = size_ >= needs_.fastest && static_cast<uint64_t>(Step::size(needs_.operations)) <= room;
+    const auto steps_size = static_cast<size_t>(keeps_steps ? Step::size(needs_.operations) : 0);
+    auto* steps = reinterpret_cast<Step*>(kept);
 
-    Run run{stream_.config, job, shram + shram_size, {kept, size_ - needs_.least, kept_}};
+    ethosu::Decoder decoder(stream_.config, stream_.commands, stream_.size);
+    Operation op;
+    if (!has_run_) {
+        memset(shram, 0, shram_size);
+        for (uint32_t i = 0; keeps_steps && i < needs_.operations && decoder.next(op); ++i) new (steps + i) Step(op);
+        has_run_ = true;
+    }
+
+    Run run{stream_.config, job, shram + shram_size, {kept + steps_size, room - steps_size, kept_}};
     for (uint8_t i = 0; i < ethosu::kRegions; ++i) run.bases[i] = job.regions[i].data;
     run.bases[kShram] = shram;
-    ethosu::Decoder decoder(stream_.config, stream_.commands, stream_.size);
-    for (Operation op; decoder.next(op);) {
-        if (Outcome outcome = run.execute(op); !outcome.ok()) return outcome;
+    for (uint32_t i = 0; i < needs_.operations; ++i) {
+        if (!keeps_steps) decoder.next(op);
+        const Outcome outcome = keeps_steps ? run.execute(steps[i]) : run.execute(Step(op));
+        if (!outcome.ok()) return outcome;
     }
-    return decoder.fault() ? Outcome{Malformed, decoder.fault(), decoder.offset()} : Outcome{};
+    return {};
 }
 
 }  // namespace weft::ethosu_sim

@@ -34,10 +34,12 @@ struct Outcome {
     bool ok() const { return status == Status::Ok; }
 };
 
-/// Bytes of working memory. With more than `least`, decoded weights are kept from run to run; `fastest` keeps them all.
+/// Bytes of working memory. With more than `least`, decoded weights are kept from run to run; `fastest` keeps them all,
+/// and the decoded stream too.
 struct Needs {
     size_t least = 0;
     size_t fastest = 0;
+    uint32_t operations = 0;  ///< In the stream.
 };
 
 /// Refuses whatever the stream alone shows to be malformed or unsupported, and sizes the working memory.
@@ -74,7 +76,8 @@ struct Job {
 /// Cheap to make, and for one thread at a time.
 class Simulator {
   public:
-    /// `needs` is from a `check` that passed. The stream and `memory`, of any alignment, outlive the simulator.
+    /// `needs` is from a `check` of this stream that passed. The stream stays unchanged, and it and `memory` (of any
+    /// alignment) outlive the simulator.
     Simulator(const Stream& stream, const Needs& needs, void* memory, size_t size)
         : stream_(stream), needs_(needs), memory_(static_cast<uint8_t*>(memory)), size_(size) {}
 
@@ -87,6 +90,7 @@ class Simulator {
     uint8_t* memory_;
     size_t size_;
     size_t kept_ = 0;  // Bytes of decoded weights.
+    bool has_run_ = false;
 };
 
 }  // namespace weft::ethosu_sim

@@ -1,0 +1,1 @@
+weft_test(weft_ethosu_sim_test USES weft_ethosu_sim)
