@@ -1,11 +1,11 @@
 # weft_add_bundle(TARGET SOURCE [NAME name] [TARGETS target...] [SHAPES shape...] [SCHEDULE file]
-#                 [STRICT_FLOAT] [UNCHECKED])
+#                 [STRICT_FLOAT] [UNCHECKED] [REGIONS])
 #
 # Compiles SOURCE when TARGET is built, and lets TARGET include "NAME.h", which embeds the bundle and declares its
 # entries. NAME defaults to the source's stem. TARGET must link Weft::runtime or Weft::runtime_static itself.
 # When cross-compiling, set WEFT_EXECUTABLE to a `weft` that runs on the build machine.
 function(weft_add_bundle target source)
-    cmake_parse_arguments(PARSE_ARGV 2 arg "STRICT_FLOAT;UNCHECKED" "NAME;SCHEDULE" "TARGETS;SHAPES")
+    cmake_parse_arguments(PARSE_ARGV 2 arg "STRICT_FLOAT;UNCHECKED;REGIONS" "NAME;SCHEDULE" "TARGETS;SHAPES")
     if(arg_UNPARSED_ARGUMENTS)
         message(FATAL_ERROR "weft_add_bundle: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
     endif()
@@ -37,6 +37,9 @@ function(weft_add_bundle target source)
     endif()
     if(arg_UNCHECKED)
         list(APPEND flags --unchecked)
+    endif()
+    if(arg_REGIONS)
+        list(APPEND flags --regions)
     endif()
 
     set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}_bundles)

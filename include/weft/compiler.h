@@ -19,7 +19,8 @@ enum {
     WEFT_COMPILE_STRICT_FLOAT = 1,
     WEFT_COMPILE_UNCHECKED = 2,   /* Kernels check no bounds. */
     WEFT_COMPILE_SHAPES_ONLY = 4, /* Leave out the variants that serve any shape. */
-    WEFT_COMPILE_NO_CACHE = 8
+    WEFT_COMPILE_NO_CACHE = 8,
+    WEFT_COMPILE_REGIONS = 16 /* Add "NAME/region" for each pipeline: see `weft_bundle_infer_regions`. */
 };
 
 typedef struct weft_compile_desc {

@@ -246,7 +246,7 @@ WEFT_API weft_status weft_bundle_create(weft_instance* instance, const void* byt
                                         weft_bundle** bundle, weft_error* error);
 WEFT_API void weft_bundle_retain(weft_bundle* bundle);
 WEFT_API void weft_bundle_release(weft_bundle* bundle);
-/* A NULL name means the only entry. */
+/* A NULL name means the only entry, not counting one for its regions. */
 WEFT_API weft_status weft_bundle_find_entry(const weft_bundle* bundle, const char* name, uint32_t* entry,
                                             weft_error* error);
 WEFT_API weft_status weft_bundle_find_parameter(const weft_bundle* bundle, uint32_t entry, const char* name,
@@ -269,6 +269,19 @@ WEFT_API weft_status weft_bundle_get_function(const weft_bundle* bundle, uint32_
  * has a value for each dimension, and every array is filled in. */
 WEFT_API weft_status weft_bundle_infer_shapes(const weft_bundle* bundle, uint32_t entry, const int64_t* dimensions,
                                               weft_shape* shapes, weft_error* error);
+
+/* A box of indices in an array. */
+typedef struct weft_region {
+    int64_t begin[WEFT_MAX_RANK];
+    int64_t extents[WEFT_MAX_RANK];
+} weft_region;
+
+/* Tells which part of each input some parts of the outputs need. `entry` is "NAME/region", which a bundle built with
+ * regions has beside each pipeline NAME. `shapes` and `regions` have one item for each parameter of NAME: `shapes` is
+ * the whole call, as `weft_bundle_infer_shapes` completes it; the outputs' regions are given, and the inputs' filled
+ * in. An axis whose extent is a constant up to 16 is never cut, so an output's region is widened there. */
+WEFT_API weft_status weft_bundle_infer_regions(const weft_bundle* bundle, uint32_t entry, const weft_shape* shapes,
+                                               weft_region* regions, weft_error* error);
 
 /* ---- Device ---- */
 
@@ -293,6 +306,10 @@ typedef struct weft_cuda_native {
     uint32_t size;
     void* context; /* CUcontext. NULL: the primary context of the device named. */
     void* stream;  /* CUstream. NULL: the default stream. */
+    /* Unless NULL, it is asked on the calling thread for the stream of each run, copy and fence, in place of `stream`.
+     * Work is then in order within each stream, and the order between streams is the caller's business. */
+    void* (*current_stream)(void* stream_context);
+    void* stream_context;
 } weft_cuda_native;
 
 typedef struct weft_vulkan_native {
@@ -461,6 +478,10 @@ WEFT_API weft_status weft_invocation_set_view(weft_invocation* invocation, uint3
                                               weft_error* error);
 WEFT_API weft_status weft_invocation_set_scalar(weft_invocation* invocation, uint32_t parameter, weft_type type,
                                                 weft_value value, weft_error* error);
+/* For an invocation of "NAME/region": sets its scalars from `shapes`, and says which region of its whole array each
+ * view holds. Both are as `weft_bundle_infer_regions` leaves them, but an input may hold more than is needed. */
+WEFT_API weft_status weft_invocation_set_regions(weft_invocation* invocation, const weft_shape* shapes,
+                                                 const weft_region* regions, weft_error* error);
 /* Takes all scratch from `arena`, which is aligned like a created buffer. NULL: the invocation allocates its own. */
 WEFT_API weft_status weft_invocation_set_scratch(weft_invocation* invocation, weft_buffer* arena, weft_error* error);
 /* Checks the arguments, and chooses and loads a variant, as the next run would. Allocates no scratch. */

@@ -5,7 +5,8 @@
  *
  * The core has checked all that it can before it calls a driver: shapes, bounds, features, and every limit that
  * `open` reported. It stages awkward and overlapping views. It never hands back an object (`free`, `unload`,
- * `discard`) while queued work may use it, and hands back every one before `close`.
+ * `discard`) while queued work may use it, and hands back every one before `close`. The one exception is a wrapped
+ * address with no `state`, which may be freed at any time.
  *
  * A device is one queue: each `copy` and `execute` sees all that the earlier ones wrote. Calls on one device never
  * overlap unless the driver says WEFT_DRIVER_CONCURRENT, but they come from any thread. `error` is never NULL.

@@ -24,6 +24,8 @@ Result<BuiltBundle> build_entry(const graph::Program& program, const graph::Entr
     if (auto found = cache.find(key)) return BuiltBundle{std::move(*found)};
     bundle::Bundle alone;
     alone.entries.push_back(WEFT_TRY(compile_entry(program, entry, options)));
+    if (options.regions && has_regions(entry))
+        alone.entries.push_back(WEFT_TRY(compile_region_entry(program, entry, options)));
     BuiltBundle built{WEFT_TRY(bundle::write(alone)), 1};
     cache.store(key, built.bytes);
     return built;
@@ -61,7 +63,8 @@ Result<BuiltBundle> build_bundle(const graph::Program& program, const std::vecto
     size_t compiled = 0;
     for (const graph::Entry* entry : entries) {
         const BuiltBundle built = WEFT_TRY(build_entry(program, *entry, options, cache));
-        joined.entries.push_back(WEFT_TRY(bundle::read(built.bytes)).entries.front());
+        bundle::Bundle alone = WEFT_TRY(bundle::read(built.bytes));
+        for (bundle::Entry& made : alone.entries) joined.entries.push_back(std::move(made));
         compiled += built.compiled;
     }
     return BuiltBundle{WEFT_TRY(bundle::write(joined)), compiled};

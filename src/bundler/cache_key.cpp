@@ -55,7 +55,8 @@ class KeyWriter {
     WEFT_KEY_FIELDS(Location, file, line, column)
     WEFT_KEY_FIELDS(Target, kind, name, level, format, features, vector_bytes)
     WEFT_KEY_FIELDS(ShapeLimit, name, low, high)
-    WEFT_KEY_FIELDS(CompileOptions, targets, profiles, general, strict_float, unchecked, schedule, schedule_path)
+    WEFT_KEY_FIELDS(CompileOptions, targets, profiles, general, strict_float, unchecked, regions, schedule,
+                    schedule_path)
 
     WEFT_KEY_FIELDS(ir::Region, arguments, body, yields)
     WEFT_KEY_FIELDS(ir::Instruction, op, flags, immediate, operands, results, regions, location)

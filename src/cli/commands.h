@@ -34,6 +34,7 @@ struct Options {
     bool general = false;
     bool strict_float = false;
     bool unchecked = false;
+    bool regions = false;
     bool lossy = false;
     bool json = false;
     bool time = false;

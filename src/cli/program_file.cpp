@@ -44,8 +44,10 @@ Result<PendingFile> create_output(const std::string& path, const graph::Program&
 }
 
 Result<CompileOptions> compile_options(const Options& options) {
-    CompileOptions compiling{
-        .profiles = options.profiles, .strict_float = options.strict_float, .unchecked = options.unchecked};
+    CompileOptions compiling{.profiles = options.profiles,
+                             .strict_float = options.strict_float,
+                             .unchecked = options.unchecked,
+                             .regions = options.regions};
     if (options.schedule_file.empty()) return compiling;
     compiling.schedule = WEFT_TRY(read_file(options.schedule_file));
     compiling.schedule_path = options.schedule_file;

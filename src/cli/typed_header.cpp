@@ -148,6 +148,7 @@ Result<std::string> typed_header(const std::vector<uint8_t>& bytes, const std::s
     std::string entries;
     for (size_t index = 0; index < description.entries.size(); ++index) {
         const bundle::Entry& entry = description.entries[index];
+        if (entry.name.ends_with("/region")) continue;
         entries += declare_entry(entry, index, entry.name == stem ? stem : names.claim(stem + "_" + entry.name));
     }
     return fmt::format(

@@ -14,6 +14,7 @@
 #include "compiler/lower/family.h"
 #include "compiler/lower/lower.h"
 #include "compiler/outline.h"
+#include "compiler/region/region_entry.h"
 #include "compiler/rewrite/rewrites.h"
 #include "compiler/schedule/draw_outline.h"
 #include "compiler/schedule/scheduler.h"
@@ -30,6 +31,7 @@ struct Order {
     ShapeProfile profile;
     bool aligned_rows = true;
     const ast::Schedule* block = nullptr;
+    bool is_region = false;
 };
 
 struct Scheduled {
@@ -43,6 +45,7 @@ Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, cons
     Scheduled made{normalise(entry, order.profile), machine_for(order.target, order.aligned_rows)};
     Pipeline& pipeline = *made.pipeline;
     pipeline.strict_float = options.strict_float;
+    if (order.is_region) region::cut(pipeline);
     infer_regions(pipeline);  // What it asks of a run, the family has checked.
     rewrite::apply_ranges(pipeline);
     rewrite::purify_updates(pipeline);  // First, so that what follows sees their sums as reductions.
@@ -140,10 +143,9 @@ std::string describe(const Order& order) {
     return order.aligned_rows ? text : text + ", unaligned";
 }
 
-Result<bundle::Entry> make_entry(const graph::Program& program, const graph::Entry& entry,
-                                 const CompileOptions& options, const ScheduleBook& book) {
-    bundle::Entry made{entry.name, entry.version, lower::make_family(program.sources, entry)};
-    for (const Order& order : list_orders(entry, options, book)) {
+Result<bundle::Entry> add_variants(bundle::Entry made, const graph::Program& program, const graph::Entry& entry,
+                                   const CompileOptions& options, const std::vector<Order>& orders) {
+    for (const Order& order : orders) {
         if (is_foreign_on(entry, order.target)) {
             // One variant serves every level and profile.
             const auto same = [&](const bundle::Variant& variant) { return variant.target == order.target.name; };
@@ -196,8 +198,32 @@ Result<Value> with_schedules(const graph::Program& program, const CompileOptions
 
 Result<bundle::Entry> compile_entry(const graph::Program& program, const graph::Entry& entry,
                                     const CompileOptions& options) {
-    return with_schedules<bundle::Entry>(
-        program, options, [&](const ScheduleBook& book) { return make_entry(program, entry, options, book); });
+    return with_schedules<bundle::Entry>(program, options, [&](const ScheduleBook& book) {
+        bundle::Entry made{entry.name, entry.version, lower::make_family(program.sources, entry)};
+        return add_variants(std::move(made), program, entry, options, list_orders(entry, options, book));
+    });
+}
+
+Result<bundle::Entry> compile_region_entry(const graph::Program& program, const graph::Entry& entry,
+                                           const CompileOptions& options) {
+    // Shapes and schedules describe the whole call, and the interpreter knows only the source.
+    CompileOptions plain{.targets = options.targets, .strict_float = options.strict_float};
+    std::erase_if(plain.targets, [](const Target& target) { return target.kind == TargetKind::Interp; });
+    return with_schedules<bundle::Entry>(program, plain, [&](const ScheduleBook& book) -> Result<bundle::Entry> {
+        std::vector<Order> orders = list_orders(entry, plain, book);
+        for (Order& order : orders) order.block = nullptr, order.is_region = true;
+        bundle::Entry made =
+            WEFT_TRY(add_variants(region::make_entry(program.sources, entry), program, entry, plain, orders));
+        for (bundle::Variant& variant : made.variants) region::take_dimensions_from_scalars(variant.plan, entry);
+        return made;
+    });
+}
+
+bool has_regions(const graph::Entry& entry) {
+    const auto has_role = [&](graph::Role role) {
+        return std::ranges::any_of(entry.parameters, [&](const graph::Parameter& item) { return item.role == role; });
+    };
+    return entry.launches.empty() && has_role(graph::Role::Output) && !has_role(graph::Role::InOut);
 }
 
 Status check_schedules(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options) {

@@ -26,6 +26,7 @@ struct CompileOptions {
     bool general = true;                 ///< Also make the variants that serve any shape.
     bool strict_float = false;
     bool unchecked = false;
+    bool regions = false;  ///< A bundle also gets each entry that `compile_region_entry` can make.
     std::string schedule;  ///< The text of a schedule file. Its blocks are tried before the source's.
     std::string schedule_path = "<schedule>";  ///< For messages.
 };
@@ -33,6 +34,13 @@ struct CompileOptions {
 /// An error's message is ready to show.
 Result<bundle::Entry> compile_entry(const graph::Program& program, const graph::Entry& entry,
                                     const CompileOptions& options);
+
+/// The entry "NAME/region", which computes parts of the outputs from parts of the inputs. `has_regions` must hold.
+Result<bundle::Entry> compile_region_entry(const graph::Program& program, const graph::Entry& entry,
+                                           const CompileOptions& options);
+
+/// Not so where kernels or `inout` arrays take part, which see their arrays whole.
+bool has_regions(const graph::Entry& entry);
 
 /// Follows each schedule block of the entry for each target that it names, at the widest shapes that it allows.
 Status check_schedules(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options);

@@ -17,8 +17,8 @@ struct weft_compilation {
 namespace weft {
 namespace {
 
-constexpr uint32_t kKnownFlags =
-    WEFT_COMPILE_STRICT_FLOAT | WEFT_COMPILE_UNCHECKED | WEFT_COMPILE_SHAPES_ONLY | WEFT_COMPILE_NO_CACHE;
+constexpr uint32_t kKnownFlags = WEFT_COMPILE_STRICT_FLOAT | WEFT_COMPILE_UNCHECKED | WEFT_COMPILE_SHAPES_ONLY |
+                                 WEFT_COMPILE_NO_CACHE | WEFT_COMPILE_REGIONS;
 
 std::string text_or(const char* text, const char* otherwise) { return text != nullptr ? text : otherwise; }
 
@@ -42,6 +42,7 @@ Result<CompileOptions> options_of(const weft_compile_desc& desc) {
     CompileOptions options{.general = (desc.flags & WEFT_COMPILE_SHAPES_ONLY) == 0,
                            .strict_float = (desc.flags & WEFT_COMPILE_STRICT_FLOAT) != 0,
                            .unchecked = (desc.flags & WEFT_COMPILE_UNCHECKED) != 0,
+                           .regions = (desc.flags & WEFT_COMPILE_REGIONS) != 0,
                            .schedule = text_or(desc.schedule, "")};
     if (desc.targets != nullptr || desc.device == nullptr) {
         options.targets = WEFT_TRY(parse_targets(text_or(desc.targets, "cpu")));

@@ -36,8 +36,8 @@ Error complaint(Pipeline& pipeline, const Obligation& obligation, const std::str
 
 class FamilyBuilder {
   public:
-    FamilyBuilder(const Sources& sources, const graph::Entry& entry)
-        : sources_(sources), entry_(entry), pipeline_(normalise(entry, {})), plan_(pipeline_->entry) {}
+    FamilyBuilder(const Sources& sources, const graph::Entry& entry, Pipeline& pipeline)
+        : sources_(sources), entry_(entry), pipeline_(pipeline), plan_(pipeline.entry) {}
 
     bundle::Family build() {
         for (const graph::Dimension& dimension : entry_.dimensions) {
@@ -56,7 +56,7 @@ class FamilyBuilder {
             for (const Expr extent : stage.shape.value_or(ExprList{}))
                 check_size(extent, fmt::format("an extent of '{}'", stage.name));
         }
-        for (const Obligation& obligation : infer_regions(*pipeline_)) add_bounds_check(obligation);
+        for (const Obligation& obligation : infer_regions(pipeline_)) add_bounds_check(obligation);
         family_.plan = std::move(plan_.steps);
         return std::move(family_);
     }
@@ -93,7 +93,7 @@ class FamilyBuilder {
     }
 
     void add_bounds_check(const Obligation& obligation) {
-        Pipeline& pipeline = *pipeline_;
+        Pipeline& pipeline = pipeline_;
         const auto [used, allowed] = std::pair(obligation.used, obligation.allowed);
         const Expr inside = all_hold(pipeline, {used.low - allowed.low, allowed.high - used.high});
         if (inside == pipeline.algebra.boolean(false)) {
@@ -119,7 +119,7 @@ class FamilyBuilder {
 
     const Sources& sources_;
     const graph::Entry& entry_;
-    std::unique_ptr<Pipeline> pipeline_;
+    Pipeline& pipeline_;
     PlanBuilder plan_;
     bundle::Family family_;
     std::set<Register> checked_;
@@ -128,7 +128,11 @@ class FamilyBuilder {
 }  // namespace
 
 bundle::Family make_family(const Sources& sources, const graph::Entry& entry) {
-    return FamilyBuilder(sources, entry).build();
+    return FamilyBuilder(sources, entry, *normalise(entry, {})).build();
+}
+
+bundle::Family make_family(const Sources& sources, Pipeline& pipeline) {
+    return FamilyBuilder(sources, pipeline.entry, pipeline).build();
 }
 
 }  // namespace weft::lower

@@ -88,6 +88,13 @@ void Access::hand_back(Resource& resource) {
 }
 
 void Access::retire(Resource& resource) {
+    if (!resource.awaits_work) {
+        {
+            const Locked locked(device_.lock);
+            device_.live.remove(resource);
+        }
+        return hand_back(resource);
+    }
     // With no ticket it stays until some later wait has passed it.
     const SomeError ignored(nullptr);
     mark(resource.last_use, ignored);

@@ -30,6 +30,9 @@ weft_status ask_driver(weft_device& device, const weft_memory& request, Memory& 
         memory.driver_memory = request;
         status = device.driver->allocate(device.state, &memory.driver_memory, error);
     }
+    // Nobody needs to know when work on a bare address ends, and asking would spoil the capture of a CUDA graph.
+    memory.awaits_work =
+        request.pointer == nullptr || memory.driver_memory.state != nullptr || memory.release != nullptr;
     if (status == WEFT_OK) access.adopt(memory, kMemory);
     return status;
 }

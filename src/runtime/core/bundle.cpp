@@ -123,7 +123,8 @@ weft_status weft_bundle_find_entry(const weft_bundle* bundle, const char* name, 
         if (find_named(reader, reader.entries, name, *entry) == WEFT_OK) return WEFT_OK;
         weft_error_set(error, WEFT_NOT_FOUND, "there is no entry '%s'; the bundle has", name);
     } else {
-        *entry = reader.entries.count == 1 ? 0 : WEFT_NONE;
+        const uint32_t count = reader.entries.count;
+        *entry = count == 1 || (count == 2 && is_derived(reader.string(reader.entries[1].name))) ? 0 : WEFT_NONE;
         if (*entry == 0) return WEFT_OK;
         weft_error_set(error, WEFT_NOT_FOUND, "name an entry; the bundle has");
     }

@@ -28,6 +28,7 @@ struct Resource : Counted {
     Resource* next = nullptr;
     std::atomic<uint32_t> state = 0;  ///< Twice the pins, plus 1 once abandoned.
     Mark last_use;
+    bool awaits_work = true;  ///< If not, it goes back without a word to the queue.
 
     /// False once it is abandoned. Neither these nor `abandon` may be called inside an `Access`.
     [[nodiscard]] bool pin();

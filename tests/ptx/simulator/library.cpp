@@ -32,6 +32,10 @@ int handle(void** made) { return *made = &allocations, 0; }
 #pragma GCC visibility push(default)
 extern "C" {
 
+// For tests of streams: where the last kernel went, and how many calls would have spoilt the capture of a graph.
+void* simulated_last_stream = nullptr;
+unsigned simulated_uncapturable_calls = 0;
+
 int cuInit(unsigned) { return 0; }
 int cuGetErrorName(int, const char** name) { return *name = "CUDA_ERROR_SIMULATED", 0; }
 int cuGetErrorString(int, const char** text) { return *text = "the simulator stopped", 0; }
@@ -57,21 +61,24 @@ int cuCtxPushCurrent_v2(void* context) { return current = context, 0; }
 int cuCtxPopCurrent_v2(void**) { return current = nullptr, 0; }
 int cuStreamCreate(void** stream, unsigned) { return handle(stream); }
 int cuStreamDestroy_v2(void*) { return 0; }
-int cuStreamSynchronize(void*) { return 0; }
+int cuStreamSynchronize(void*) { return ++simulated_uncapturable_calls, 0; }
 int cuEventCreate(void** event, unsigned) { return handle(event); }
 int cuEventDestroy_v2(void*) { return 0; }
-int cuEventRecord(void*, void*) { return 0; }
-int cuEventQuery(void*) { return 0; }
+int cuEventRecord(void*, void*) { return ++simulated_uncapturable_calls, 0; }
+int cuEventQuery(void*) { return ++simulated_uncapturable_calls, 0; }
 int cuEventElapsedTime(float*, void*, void*) { return kInvalidValue; }
 
 int cuMemAlloc_v2(uint64_t* address, size_t bytes) {
+    ++simulated_uncapturable_calls;
     const size_t padded = (bytes / kAlignment + 1) * kAlignment;
     *address = reinterpret_cast<uint64_t>(std::memset(std::aligned_alloc(kAlignment, padded), 0xCD, padded));
     allocations[*address] = bytes;
     return 0;
 }
 
-int cuMemFree_v2(uint64_t address) { return allocations.erase(address), std::free(pointer(address)), 0; }
+int cuMemFree_v2(uint64_t address) {
+    return ++simulated_uncapturable_calls, allocations.erase(address), std::free(pointer(address)), 0;
+}
 int cuMemcpyHtoDAsync_v2(uint64_t to, const void* from, size_t bytes, void*) {
     return std::memcpy(pointer(to), from, bytes), 0;
 }
@@ -98,7 +105,8 @@ int cuFuncGetAttribute(int* value, int attribute, void*) { return *value = attri
 int cuFuncSetAttribute(void*, int, int) { return 0; }
 
 int cuLaunchKernel(void* kernel, unsigned x, unsigned y, unsigned z, unsigned group_x, unsigned group_y,
-                   unsigned group_z, unsigned shared_bytes, void*, void** parameters, void**) {
+                   unsigned group_z, unsigned shared_bytes, void* stream, void** parameters, void**) {
+    simulated_last_stream = stream;
     const auto [module, function] = *static_cast<std::pair<const Module*, const Function*>*>(kernel);
     Launch launch = {{x, y, z}, {group_x, group_y, group_z}, shared_bytes};
     for (const auto& [offset, bytes] : function->parameters) {

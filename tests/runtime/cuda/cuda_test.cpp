@@ -60,6 +60,23 @@ TEST_F(Cuda, LaunchesOnTheCallersStreamAndMemoryWithOneCall) {
     EXPECT_EQ(mock.calls, calls + 1);
 }
 
+TEST_F(Cuda, FollowsTheCallersStreamAndOnlyLaunches) {
+    void* stream = nullptr;
+    int32_t memory[3][16] = {};
+    const weft_cuda_native native = {.size = sizeof native,
+                                     .current_stream = [](void* held) { return *static_cast<void**>(held); },
+                                     .stream_context = static_cast<void*>(&stream)};
+    const Device device(instance, "cuda", &native);
+    const auto wrapped = [&](int i) { return View(Buffer::wrap(device, memory[i], 64), WEFT_I32, {2, 8}); };
+    Invocation invocation = invoke(device, {2, 8});
+    invocation.set("src", wrapped(0)).set("dst", wrapped(1)).run();
+    const int calls = mock.calls;
+    stream = memory;
+    invocation.set("dst", wrapped(2)).run();
+    EXPECT_EQ(std::tuple(mock.launches.at(0).stream, mock.launches.at(1).stream), std::tuple(nullptr, stream));
+    EXPECT_EQ(mock.calls, calls + 1);
+}
+
 TEST_F(Cuda, SplitsAGridBeyondItsLimits) {
     invoke(open(), {4, 150}).run();
     std::vector<Numbers> parts;

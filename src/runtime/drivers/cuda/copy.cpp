@@ -47,7 +47,7 @@ weft_status copy_strided(Device& device, const weft_copy& copy, Address destinat
     void* parameters[] = {&job};
     const auto groups = static_cast<unsigned>(min((job.count - 1) / kThreads + 1, kMaxGroups));
     const Result result =
-        device.api.launch(function, groups, 1, 1, kThreads, 1, 1, 0, device.native.stream, parameters, nullptr);
+        device.api.launch(function, groups, 1, 1, kThreads, 1, 1, 0, device.stream(), parameters, nullptr);
     return device.api.check(result, "copy", error);
 }
 
@@ -55,12 +55,11 @@ weft_status copy_strided(Device& device, const weft_copy& copy, Address destinat
 weft_status queue_transfer(Device& device, const weft_copy& copy, Address packed, size_t bytes, weft_error* error) {
     const Api& api = device.api;
     if (copy.source.memory == nullptr) {
-        WEFT_RETURN_IF_FAILED(
-            api.check(api.upload(packed, copy.source.host, bytes, device.native.stream), "upload", error));
+        WEFT_RETURN_IF_FAILED(api.check(api.upload(packed, copy.source.host, bytes, device.stream()), "upload", error));
         return copy.rank == 0 ? WEFT_OK : copy_strided(device, copy, address_of(copy.destination), packed, error);
     }
     if (copy.rank != 0) WEFT_RETURN_IF_FAILED(copy_strided(device, copy, packed, address_of(copy.source), error));
-    return api.check(api.download(copy.destination.host, packed, bytes, device.native.stream), "download", error);
+    return api.check(api.download(copy.destination.host, packed, bytes, device.stream()), "download", error);
 }
 
 weft_status transfer(Device& device, const weft_copy& copy, weft_error* error) {
@@ -71,7 +70,7 @@ weft_status transfer(Device& device, const weft_copy& copy, weft_error* error) {
     if (copy.rank != 0) WEFT_RETURN_IF_FAILED(api.check(api.allocate(&packed, bytes), "allocate for a copy", error));
     const weft_status status = queue_transfer(device, copy, packed, bytes, error);
     // Also after an upload, since the source may be page-locked, and is then read later.
-    const Result finished = api.finish_stream(device.native.stream);
+    const Result finished = api.finish_stream(device.stream());
     if (copy.rank != 0) api.free(packed);
     return status != WEFT_OK ? status : api.check(finished, "finish its work", error);
 }
@@ -85,8 +84,7 @@ weft_status copy(void* state, const weft_copy* copy, weft_error* error) {
     const Address destination = address_of(copy->destination);
     const Address source = address_of(copy->source);
     if (copy->rank != 0) return copy_strided(device, *copy, destination, source, error);
-    return current.api.check(current.api.copy(destination, source, copy->run_bytes, device.native.stream), "copy",
-                             error);
+    return current.api.check(current.api.copy(destination, source, copy->run_bytes, device.stream()), "copy", error);
 }
 
 }  // namespace weft::cuda

@@ -11,6 +11,10 @@ struct Device {
     /// Ticket t is event t % kEvents. A ticket whose event has been used again waits for a later point than it need.
     static constexpr uint32_t kEvents = 32;
 
+    Stream stream() const {
+        return native.current_stream != nullptr ? native.current_stream(native.stream_context) : native.stream;
+    }
+
     Api api;
     weft_allocator allocator = {};
     weft_cuda_native native = {};

@@ -130,7 +130,7 @@ weft_status signal(void* state, uint64_t* ticket, weft_error* error) {
     const Locked locked(device.lock);
     Event event = device.events[(device.last_ticket + 1) % Device::kEvents];
     WEFT_RETURN_IF_FAILED(
-        current.api.check(current.api.record_event(event, device.native.stream), "record an event", error));
+        current.api.check(current.api.record_event(event, device.stream()), "record an event", error));
     *ticket = ++device.last_ticket;
     return WEFT_OK;
 }

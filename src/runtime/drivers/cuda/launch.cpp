@@ -78,7 +78,7 @@ weft_status launch(const Device& device, const weft_work& work, const weft_dispa
     for (int axis = 0; axis < 3;) {
         const Result result =
             device.api.launch(function, part(0), part(1), part(2), info.group[0], info.group[1], info.group[2],
-                              dispatch.shared_bytes, device.native.stream, const_cast<void**>(parameters), nullptr);
+                              dispatch.shared_bytes, device.stream(), const_cast<void**>(parameters), nullptr);
         if (result != kSuccess)
             return labelled(device.api.explain(result, "launch", error), "kernel", info.name, error);
         for (axis = 0; axis < 3; ++axis) {
@@ -95,7 +95,7 @@ weft_status launch_timed(const Device& device, const weft_work& work, const weft
                          const Array<Event>& events, weft_error* error) {
     const Api& api = device.api;
     const auto record = [&](size_t index) {
-        return api.check(api.record_event(events[index], device.native.stream), "record an event", error);
+        return api.check(api.record_event(events[index], device.stream()), "record an event", error);
     };
     WEFT_RETURN_IF_FAILED(record(0));
     for (uint32_t repeat = 0; repeat < timing.repeats; ++repeat) {
@@ -105,7 +105,7 @@ weft_status launch_timed(const Device& device, const weft_work& work, const weft
         }
     }
     if (timing.per_dispatch == 0) WEFT_RETURN_IF_FAILED(record(1));
-    WEFT_RETURN_IF_FAILED(api.check(api.finish_stream(device.native.stream), "finish its work", error));
+    WEFT_RETURN_IF_FAILED(api.check(api.finish_stream(device.stream()), "finish its work", error));
     timing.nanoseconds[0] = 0;
     for (size_t i = 1; i < events.size(); ++i) {
         float milliseconds = 0;

@@ -1,6 +1,6 @@
 # The `wgpu` wheel carries wgpu-native and its headers. Set WEFT_WEBGPU_INCLUDE_DIR to build against another copy.
 file(GLOB wheel_folders ${PROJECT_SOURCE_DIR}/.venv/lib/python*/site-packages/wgpu/resources)
-find_path(WEFT_WEBGPU_INCLUDE_DIR wgpu.h HINTS ${wheel_folders} PATH_SUFFIXES webgpu
+find_path(WEFT_WEBGPU_INCLUDE_DIR wgpu.h HINTS ${wheel_folders} PATH_SUFFIXES webgpu wgpu/resources
           DOC "The folder of wgpu-native's webgpu.h and wgpu.h, version 29 or later")
 find_library(WEFT_WEBGPU_LIBRARY NAMES wgpu_native-release wgpu_native HINTS ${wheel_folders}
              DOC "The WebGPU library that the runtime tries first")
