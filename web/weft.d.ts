@@ -1,4 +1,5 @@
 /** Runs Weft bundles on WebGPU, or on WebAssembly where there is no GPU. */
+/// <reference lib="dom" />
 
 declare global {
     // Empty, so that they merge with WebGPU's own declarations where a project has them.

@@ -13,7 +13,8 @@ from urllib.parse import urlsplit
 
 FLAGS = """--headless --remote-debugging-pipe --enable-unsafe-webgpu --enable-features=Vulkan --use-vulkan=swiftshader
     --use-angle=swiftshader --enable-unsafe-swiftshader --disable-gpu-watchdog --disable-quic --no-first-run
-    --disable-background-networking --disable-component-update --disable-sync --no-proxy-server"""
+    --disable-background-networking --disable-component-update --disable-sync --no-proxy-server
+    --js-flags=--expose-gc"""
 ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 PATIENCE_SECONDS = 300
 
@@ -97,7 +98,7 @@ class Page:
         expression = f"({function})(...{json.dumps(arguments)})"
         answer = self.command("Runtime.evaluate", expression=expression, awaitPromise=True, returnByValue=True)
         if "exceptionDetails" in answer:
-            raise ScriptError(answer["result"].get("description", answer["exceptionDetails"]))
+            raise ScriptError(answer["exceptionDetails"]["exception"].get("description", answer["exceptionDetails"]))
         return answer["result"].get("value")
 
     def screenshot(self):

@@ -39,7 +39,8 @@ const sharedWithin = (driver, kernel, bytes) =>
     within(bytes, Math.min(driver.maxSharedBytes, MAX_I32), nameOf(kernel), "bytes of shared memory");
 
 /** @type {(driver: Driver, variant: Variant) => void} */
-function checkDevice(driver, { features, subgroupSize, functions }) {
+function checkDevice(driver, { features, subgroupSize, functions, refusal }) {
+    if (refusal) throw new Misfit(refusal);
     const missing = [...(features & ~driver.features).toString(2)]
         .reverse()
         .flatMap((digit, bit) => (+digit ? (FEATURES[bit] ?? "a feature of a later runtime") : []));

@@ -10,7 +10,10 @@ export class Context {
     #temporaries = [];
     /** @type {Binding[]} Runs take turns, so all programs share these. They only grow. */
     #scratch = [];
-    #collector = new FinalizationRegistry((memory) => this.#free(memory));
+    /** The caller may still hold a collected array's `gpuBuffer`, so that is left to be collected in its turn. */
+    #collector = new FinalizationRegistry((memory) =>
+        this.driver.gpuDevice ? this.#allocations.delete(memory) : this.#free(memory),
+    );
 
     /** @param {Driver} driver */
     constructor(driver) {

@@ -1,10 +1,10 @@
 /** @import { ImageOptions } from "../weft.js" */
-/** @import { Driver } from "./internal.js" */
+/** @import { Driver, Variant } from "./internal.js" */
 import { DeviceArray } from "./array.js";
 import { readBundle } from "./bundle.js";
 import { mayRun } from "./choose.js";
 import { Context } from "./context.js";
-import { invalidArgument } from "./error.js";
+import { WeftError, invalidArgument } from "./error.js";
 import { Program } from "./program.js";
 import { sourceOf } from "./source.js";
 import { bytesIn } from "./types.js";
@@ -16,6 +16,16 @@ function copyOf(bytes) {
         return new Uint8Array(/** @type {ArrayBuffer} */ (bytes)).slice();
     }
     throw invalidArgument("load needs a bundle's bytes, as from `await response.arrayBuffer()`");
+}
+
+/** @type {(driver: Driver, variant: Variant) => Promise<void>} */
+async function loadVariant(driver, variant) {
+    try {
+        variant.loaded = await driver.load(variant);
+    } catch (error) {
+        if (!(error instanceof WeftError) || error.status !== "unsupported") throw error;
+        variant.refusal = error.message;
+    }
 }
 
 export class Device {
@@ -37,8 +47,8 @@ export class Device {
             const entries = readBundle(copyOf(bytes));
             // All that takes a promise is done here, so that a run is queued before `run` returns.
             const variants = entries.flatMap((entry) => entry.variants).filter((variant) => mayRun(driver, variant));
-            const loaded = await Promise.all(variants.map(async (variant) => driver.load(variant)));
-            return new Program(context, entries, new Map(variants.map((variant, i) => [variant, loaded[i]])));
+            await Promise.all(variants.map((variant) => loadVariant(driver, variant)));
+            return new Program(context, entries);
         });
     }
 

@@ -51,6 +51,9 @@ export interface Variant extends Code {
     scratch: number[];
     /** A buffer is a parameter's number or, counting on from those, a scratch buffer's. */
     dispatches: { function: number; grid: number[]; buffers: number[]; scalars: number[] }[];
+    /** What the driver made of it, or why it could not. */
+    loaded?: unknown;
+    refusal?: string;
 }
 
 export interface Kernel {

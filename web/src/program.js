@@ -96,9 +96,9 @@ function findOverlaps(parameters, bindings) {
 
 /**
  * Queues the work, and gives each array argument's memory.
- * @type {(context: Context, call: Call, sources: Source[], loaded: Map<Variant, unknown>) => Binding[]}
+ * @type {(context: Context, call: Call, sources: Source[]) => Binding[]}
  */
-function execute(context, call, sources, loaded) {
+function execute(context, call, sources) {
     const { driver } = context;
     const { parameters } = call.entry;
     const offsets = sources.map((source) => (source.isBorrowed ? source.place().offset : 0));
@@ -116,7 +116,7 @@ function execute(context, call, sources, loaded) {
     });
     work.scratch.forEach((bytes, i) => (bindings[parameters.length + i] = context.scratch(i, bytes)));
     driver.execute(
-        loaded.get(work.variant),
+        work.variant.loaded,
         work.dispatches.map((dispatch) => ({ ...dispatch, bindings: dispatch.buffers.map((i) => bindings[i]) })),
     );
     originals.forEach((original, i) => {
@@ -128,17 +128,14 @@ function execute(context, call, sources, loaded) {
 export class Program {
     #context;
     #entries;
-    #loaded;
 
     /**
      * @param {Context} context
      * @param {Entry[]} entries
-     * @param {Map<Variant, unknown>} loaded What the driver made of each variant that it may run.
      */
-    constructor(context, entries, loaded) {
+    constructor(context, entries) {
         this.#context = context;
         this.#entries = entries;
-        this.#loaded = loaded;
         this.entries = entries.map(({ name, version, parameters }) => ({
             name,
             version,
@@ -157,7 +154,7 @@ export class Program {
             const entry = findNamed(this.#entries, name, `there is no entry '${name}'; the bundle has`);
             const given = new Map(Object.entries(args ?? {}));
             const { call, sources } = checkArguments(context, entry, given);
-            const bindings = execute(context, call, sources, this.#loaded);
+            const bindings = execute(context, call, sources);
             const results = entry.parameters.flatMap((parameter, i) => {
                 if (!isWritten(parameter)) return [];
                 const own = given.get(parameter.name);

@@ -17,7 +17,7 @@ interface OffscreenCanvas {
 
 interface GPUCanvasContext {
     configure(configuration: { device: GPUDevice; format: string; alphaMode: string }): void;
-    getConfiguration?(): { device: GPUDevice } | null;
+    getConfiguration?(): { device: GPUDevice; format: string } | null;
     getCurrentTexture(): GPUTexture;
 }
 

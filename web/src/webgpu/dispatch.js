@@ -131,6 +131,8 @@ function record(encoder, steps, groups) {
 
 /** @type {(device: GPUDevice, kernels: GpuKernel[], dispatches: Dispatch<GPUBuffer>[]) => void} */
 export function execute(device, kernels, dispatches) {
+    // Deno aborts on a write of no bytes.
+    if (!dispatches.length) return;
     /** @type {GPUBuffer[]} */
     const borrowed = [];
     /** @type {Borrow} */

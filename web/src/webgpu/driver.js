@@ -27,7 +27,7 @@ async function read(device, source) {
 /** @type {(device: GPUDevice, memory: GPUBuffer, bytes: Uint8Array) => void} WebGPU writes only whole words. */
 function write({ queue }, memory, bytes) {
     const whole = bytes.length - (bytes.length % 4);
-    queue.writeBuffer(memory, 0, bytes.subarray(0, whole));
+    if (whole) queue.writeBuffer(memory, 0, bytes.subarray(0, whole));
     if (whole < bytes.length)
         queue.writeBuffer(
             memory,

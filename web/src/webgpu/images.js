@@ -122,8 +122,10 @@ export function imageCalls(device) {
             }
             const pipeline = painter;
             resize(canvas, form);
-            if (context.getConfiguration?.()?.device !== device)
+            const old = context.getConfiguration?.();
+            if (old?.device !== device || old.format !== format) {
                 context.configure({ device, format, alphaMode: "premultiplied" });
+            }
             submit(device, (encoder) => {
                 const view = context.getCurrentTexture().createView();
                 const pass = encoder.beginRenderPass({
