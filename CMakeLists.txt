@@ -10,6 +10,7 @@ include(cmake/Helpers.cmake)
 
 add_subdirectory(src/ethosu_sim)
 add_subdirectory(src/runtime)
+add_subdirectory(src/ethosu_driver)
 if(WEFT_TESTS OR NOT WEFT_RUNTIME_ONLY) # The runtime's tests write bundles of their own.
     find_package(fmt REQUIRED)
     add_subdirectory(src/support)
@@ -20,6 +21,7 @@ if(NOT WEFT_RUNTIME_ONLY)
     add_subdirectory(src/interpreter)
     add_subdirectory(src/arrays)
     add_subdirectory(src/bundler)
+    add_subdirectory(src/importer)
     add_subdirectory(src/cli)
 endif()
 

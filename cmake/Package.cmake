@@ -29,6 +29,8 @@ endfunction()
 
 weft_publish(weft_runtime runtime)
 weft_publish(weft_runtime_static runtime_static)
+weft_publish(weft_ethosu ethosu)
+weft_publish(weft_ethosu_static ethosu_static)
 weft_pkg_config(weft "Runs Weft bundles on CPUs and GPUs" -lweft_runtime)
 if(TARGET weft)
     weft_publish(weft weft)

@@ -26,6 +26,15 @@ typedef uint32_t weft_ethosu_phase;
 #define WEFT_ETHOSU_NPU 1U
 #define WEFT_ETHOSU_COPY_OUT 2U /* Of one output. */
 
+/* What one operation of the simulator wrote. It lives only during the call that reports it. */
+typedef struct weft_ethosu_layer {
+    uint32_t size;
+    weft_type type;
+    const char* operation; /* Such as "conv" or "max_pool". */
+    int64_t extents[3];    /* Height, width and depth. */
+    const void* data;      /* Packed. */
+} weft_ethosu_layer;
+
 /* For `weft_device_desc.native`. Any field but `size` may be zero. */
 typedef struct weft_ethosu_native {
     uint32_t size;
@@ -38,6 +47,8 @@ typedef struct weft_ethosu_native {
     /* Around each phase of a run. They must not call the runtime. */
     void (*begin)(void* context, weft_ethosu_phase phase);
     void (*end)(void* context, weft_ethosu_phase phase, weft_status status);
+    /* On the simulator, after each operation but a DMA. */
+    void (*layer)(void* context, const weft_ethosu_layer* layer);
     /* On Cortex-M, these replace the maintenance of the processor's own data cache. */
     void (*clean_cache)(void* context, const void* start, size_t bytes);
     void (*invalidate_cache)(void* context, void* start, size_t bytes);

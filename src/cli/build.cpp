@@ -1,4 +1,4 @@
-// The commands that only compile: build, check and emit.
+// The commands that only compile: build, import, check and emit.
 #include <fmt/core.h>
 
 #include "bundler/bundler.h"
@@ -7,6 +7,7 @@
 #include "cli/program_file.h"
 #include "cli/runtime.h"
 #include "cli/typed_header.h"
+#include "importer/importer.h"
 #include "support/files.h"
 
 namespace weft::cli {
@@ -91,6 +92,19 @@ Status build(const Options& options) {
                    built.compiled, entries.size() - built.compiled);
     }
     return Ok{};
+}
+
+Status import_model(const Options& options) {
+    importer::Options importing = {
+        .vela_flags = options.vela_flags, .data_files = options.data_files, .entry = options.entry};
+    for (size_t start = 0; start < options.targets.size(); start += importing.npus.back().size() + 1)
+        importing.npus.push_back(options.targets.substr(start, options.targets.find_first_of(",\n", start) - start));
+    const std::vector<uint8_t> bytes = WEFT_TRY(importer::import_model(options.file, importing));
+    std::vector<Product> products = {{options.output, {bytes.begin(), bytes.end()}}};
+    if (!options.header.empty()) products.push_back({options.header, WEFT_TRY(typed_header(bytes, options.header))});
+    std::vector<std::string> inputs = options.data_files;
+    inputs.push_back(options.file);
+    return write_products(products, inputs);
 }
 
 Status check(const Options& options) {

@@ -27,11 +27,13 @@ class Parser {
         add_tune();
         add_explain();
         add_build();
+        add_import();
         add_check();
         add_emit();
         CLI::App& inspecting = add_command("inspect", "Show what a bundle holds", inspect);
         add_file(inspecting, "A .wfb bundle");
         inspecting.add_flag("--json", options_.json, "Print one JSON object");
+        inspecting.add_flag("-v,--verbose", options_.verbose, "Also list each register that an NPU stream sets");
         add_command("devices", "List this machine's devices", devices);
     }
 
@@ -113,18 +115,22 @@ class Parser {
 
     void add_run() {
         CLI::App& command = add_command("run", "Run a program on files", run);
-        add_running(command, "cpu (default), interp, cuda, vulkan, webgpu, best, or all to compare them",
+        add_running(command,
+                    "cpu (default), interp, cuda, vulkan, webgpu, ethosu, ethosu-sim, best, or all to compare them",
                     "What the arguments must satisfy");
         command.add_flag("--time", options_.time, "Also print how long a run takes");
         command.add_option("--tolerance", options_.tolerance, "With --device all: a share of the largest value")
             ->type_name("SHARE")
             ->check(CLI::Range(0.0, 1.0).description(""));
+        command.add_option("--dump-layers", options_.layers_folder, "On ethosu-sim: save what each operation writes")
+            ->type_name("FOLDER");
         command.footer("An output of '-' is printed. An inout is changed in place, unless it is named a second time.");
     }
 
     void add_bench() {
         CLI::App& command = add_command("bench", "Time a program", bench);
-        add_running(command, "cpu (default), interp, cuda, vulkan, webgpu or best", "Sizes for the random inputs");
+        add_running(command, "cpu (default), interp, cuda, vulkan, webgpu, ethosu, ethosu-sim or best",
+                    "Sizes for the random inputs");
         command.add_option("--seconds", options_.seconds, "How long to measure (default: 0.5)")
             ->type_name("S")
             ->check(CLI::Range(0.0, 3600.0).description(""));
@@ -177,6 +183,22 @@ class Parser {
         command.add_option("--header", options_.header, "Also write a C header that embeds it")->type_name("FILE");
         command.add_option("--depfile", options_.depfile, "Also write its sources as a make rule")->type_name("FILE");
         command.add_flag("-v,--verbose", options_.verbose, "Say how much came from the cache");
+    }
+
+    void add_import() {
+        CLI::App& command = add_command("import", "Make a bundle of a neural network, for Arm's Ethos-U", import_model);
+        add_file(command, "A .tflite, a .pte or a vela_bin_stream");
+        command.add_option("-o,--output", options_.output, "The bundle to write")->required()->type_name("OUT.wfb");
+        add_target(command, "The NPUs to compile for (default: ethos-u55-128)");
+        command.add_option("--vela", options_.vela_flags, "One more argument for Vela; may be repeated")
+            ->type_name("FLAG")
+            ->allow_extra_args(false);
+        command.add_option("--data", options_.data_files, "A .pte's external data; may be repeated")
+            ->type_name("FILE.ptd")
+            ->allow_extra_args(false);
+        command.add_option("--entry", options_.entry, "Which method of a .pte; else the entry's name (default: main)")
+            ->type_name("NAME");
+        command.add_option("--header", options_.header, "Also write a C header that embeds it")->type_name("FILE");
     }
 
     void add_check() {

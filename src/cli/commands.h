@@ -27,6 +27,9 @@ struct Options {
     std::string header;
     std::string depfile;
     std::string trace_file;
+    std::string layers_folder;
+    std::vector<std::string> vela_flags;
+    std::vector<std::string> data_files;
     double seconds = 0.5;
     double tune_seconds = 60;
     double tolerance = -1;  ///< Negative: by the element type.
@@ -46,6 +49,7 @@ Status bench(const Options& options);
 Status tune(const Options& options);
 Status explain(const Options& options);
 Status build(const Options& options);
+Status import_model(const Options& options);
 Status check(const Options& options);
 Status emit(const Options& options);
 Status inspect(const Options& options);

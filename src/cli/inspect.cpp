@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/runtime.h"
+#include "importer/report.h"
 #include "support/files.h"
 
 namespace weft::cli {
@@ -90,6 +91,7 @@ Json describe_parameter(const bundle::Parameter& parameter) {
                  {"type", type_name(parameter.type)}};
     if (parameter.role != bundle::Role::Scalar) json["shape"] = Json::array();
     for (const bundle::Extent& extent : parameter.shape) json["shape"].push_back(extent.text);
+    if (parameter.scale != 0) json.update({{"scale", parameter.scale}, {"zero_point", parameter.zero_point}});
     return json;
 }
 
@@ -170,6 +172,26 @@ Json describe_entry(weft_bundle* handle, uint32_t index, const bundle::Entry& en
     return json;
 }
 
+/// Adds its command streams to each Ethos-U variant of an entry.
+Status describe_streams(weft_bundle* handle, uint32_t entry, bool every_command, Json& variants) {
+    for (uint32_t i = 0; i < variants.size(); ++i) {
+        if (variants[i]["target"] != "ethosu") continue;
+        for (const importer::StreamReport& report :
+             WEFT_TRY(importer::report_streams(handle, entry, i, every_command))) {
+            Json specs = Json::object();
+            for (const auto& [key, value] : report.specs) specs[key] = value;
+            variants[i]["streams"].push_back({{"npu", report.npu},
+                                              {"scratch_bytes", report.scratch_bytes},
+                                              {"fast_scratch_bytes", report.fast_scratch_bytes},
+                                              {"constant_bytes", report.constant_bytes},
+                                              {"command_bytes", report.command_bytes},
+                                              {"compile_specs", specs},
+                                              {"disassembly", report.listing}});
+        }
+    }
+    return Ok{};
+}
+
 /// A string without its quotes, or a list without its brackets.
 std::string plain(const Json& json) {
     if (json.is_string()) return json.get<std::string>();
@@ -185,6 +207,17 @@ void print_row(int indent, std::string_view heading, const Json& value) {
     if (!value.empty()) fmt::print("{:{}}{:<9} {}\n", "", indent, heading, plain(value));
 }
 
+void print_stream(const Json& stream) {
+    print_row(4, "stream",
+              fmt::format("{}, {} bytes of commands, {} of constants", plain(stream["npu"]),
+                          plain(stream["command_bytes"]), plain(stream["constant_bytes"])));
+    print_row(6, "scratch", plain(stream["scratch_bytes"]) + " bytes");
+    print_row(6, "fast", plain(stream["fast_scratch_bytes"]) + " bytes");
+    for (const auto& [key, value] : stream["compile_specs"].items())
+        fmt::print("      spec      {} = {}", key, to_text(value, -1));
+    for (const Json& line : stream["disassembly"]) fmt::print("      {}\n", plain(line));
+}
+
 void print_variant(const Json& variant) {
     fmt::print("  variant {} ({}), {}\n", plain(variant["target"]), plain(variant["profile"]),
                brief(variant["fingerprint"]));
@@ -192,6 +225,10 @@ void print_variant(const Json& variant) {
     if (variant["subgroup_size"] != 0) print_row(4, "subgroup", variant["subgroup_size"]);
     print_row(4, "when", variant["guards"]);
     print_row(4, "scratch", variant["scratch_bytes"]);
+    if (variant.contains("streams")) {
+        for (const Json& stream : variant["streams"]) print_stream(stream);
+        return;
+    }
     for (const Json& code : variant["modules"]) {
         print_row(
             4, "module",
@@ -213,7 +250,12 @@ void print_bundle(const std::string& path, const Json& json) {
                    brief(entry["family_fingerprint"]));
         for (const Json& parameter : entry["parameters"]) {
             const std::string shape = parameter.contains("shape") ? "[" + plain(parameter["shape"]) + "]" : "";
-            print_row(2, plain(parameter["role"]), plain(parameter["name"]) + ": " + plain(parameter["type"]) + shape);
+            const std::string quantisation =
+                !parameter.contains("scale") ? ""
+                                             : fmt::format(", scale {}, zero point {}", parameter["scale"].get<float>(),
+                                                           plain(parameter["zero_point"]));
+            print_row(2, plain(parameter["role"]),
+                      plain(parameter["name"]) + ": " + plain(parameter["type"]) + shape + quantisation);
         }
         print_row(2, "where", entry["checks"]);
         print_row(2, "in bounds", entry["bounds_checks"]);
@@ -239,8 +281,11 @@ Status inspect(const Options& options) {
                  {"bytes", bytes.size()},
                  {"fingerprint", hex_of(info.fingerprint)},
                  {"entries", Json::array()}};
-    for (uint32_t i = 0; i < info.entry_count; ++i)
+    for (uint32_t i = 0; i < info.entry_count; ++i) {
         json["entries"].push_back(describe_entry(handle->get(), i, description.entries[i]));
+        const Status described = describe_streams(handle->get(), i, options.verbose, json["entries"][i]["variants"]);
+        if (!described) return Error{fmt::format("cannot load '{}': {}", options.file, described.error().message)};
+    }
     if (options.json) {
         fmt::print("{}", to_text(json, 2));
     } else {

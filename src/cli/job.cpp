@@ -107,22 +107,26 @@ Result<std::vector<uint8_t>> Job::read_family() {
     return WEFT_TRY(build_bundle(*source_, {entry}, {}, DiskCache::from_environment())).bytes;
 }
 
-bool Job::can_target(std::string_view target) const {
-    return source_ || std::find(targets_.begin(), targets_.end(), target) != targets_.end();
+bool Job::can_target(std::string_view driver) const {
+    const std::string_view target = driver == "ethosu-sim" ? "ethosu" : driver;
+    if (source_) return target != "ethosu";
+    return std::find(targets_.begin(), targets_.end(), target) != targets_.end();
 }
 
 Result<Device> Job::open(const std::string& device_name) const {
     if (device_name != "best") return open_device(instance(), device_name, options_->threads);
-    for (const char* driver : {"cuda", "vulkan", "webgpu"}) {
+    for (const char* driver : {"cuda", "vulkan", "webgpu", "ethosu"}) {
         if (!can_target(driver)) continue;
         Result<Device> device = open_device(instance(), driver);
         if (device && (info_of(*device).flags & WEFT_DEVICE_SOFTWARE) == 0) return device;
     }
-    return open("cpu");
+    return open(can_target("ethosu") ? "ethosu-sim" : "cpu");
 }
 
 Result<CompileOptions> Job::options_for(const Device& opened) const {
     const weft_device_info device = info_of(opened);
+    if (!can_target(device.target))
+        return Error{"an Ethos-U runs no .weft source, only what 'weft import' makes of a model"};
     CompileOptions compiling = WEFT_TRY(compile_options(*options_));
     compiling.targets = {WEFT_TRY(target_for_device(device.target, device.features))};
     compiling.general = options_->general;

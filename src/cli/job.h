@@ -40,7 +40,7 @@ class Job {
     /// Also takes "best".
     Result<Device> open(const std::string& device_name) const;
     /// Whether there is, or could be, code for such a device.
-    bool can_target(std::string_view target) const;
+    bool can_target(std::string_view driver) const;
     Result<Placed> place(Device device) const;
 
     /// Null when FILE is a bundle.

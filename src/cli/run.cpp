@@ -6,6 +6,7 @@
 #include "bundler/options.h"
 #include "cli/commands.h"
 #include "cli/job.h"
+#include "cli/layers.h"
 #include "cli/outputs.h"
 #include "cli/timing.h"
 
@@ -34,6 +35,7 @@ class Comparison {
         std::vector<std::string> drivers = driver_names(job_.instance());
         std::stable_partition(drivers.begin(), drivers.end(), [](const std::string& name) { return name == "interp"; });
         for (const std::string& driver : drivers) {
+            if (driver.starts_with("ethosu") && !job_.can_target(driver)) continue;  // Only models are for those.
             const std::string verdict = visit(driver);
             fmt::print("{:<8} {}\n", driver, verdict);
             std::fflush(stdout);
@@ -97,12 +99,17 @@ class Comparison {
 
 Status run(const Options& options) {
     const bool everywhere = options.device == "all";
+    const bool dumps = !options.layers_folder.empty();
+    if (dumps && !options.device.starts_with("ethosu-sim")) return Error{"--dump-layers needs --device ethosu-sim"};
     const Job job = WEFT_TRY(Job::prepare(options, everywhere ? Missing::SkipOutputs : Missing::Refuse));
     Outputs outputs = WEFT_TRY(Outputs::open(job.call(), options.lossy));
     if (everywhere) return outputs.save(WEFT_TRY(Comparison(job, options).run()));
 
-    const Placed placed = WEFT_TRY(job.place(WEFT_TRY(job.open(options.device))));
+    LayerDump layers;
+    const Placed placed = WEFT_TRY(job.place(
+        WEFT_TRY(dumps ? open_device(job.instance(), options.device, 0, layers.native()) : job.open(options.device))));
     const Results results = WEFT_TRY(placed.run(job.call()));
+    if (dumps) WEFT_TRY(layers.save(options.layers_folder));
     const std::string time = options.time ? WEFT_TRY(describe_time(placed)) + "\n" : "";
     WEFT_TRY(outputs.save(results));
     fmt::print("{}", time);

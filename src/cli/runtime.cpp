@@ -3,12 +3,13 @@
 #include <fmt/core.h>
 
 #include "interpreter/driver.h"
+#include "weft/weft_ethosu.h"
 
 namespace weft::cli {
 
 Result<Instance> create_instance() {
-    const weft_driver* const drivers[] = {interpreter::driver()};
-    const weft_instance_desc desc{.size = sizeof desc, .driver_count = 1, .drivers = drivers};
+    const weft_driver* const drivers[] = {interpreter::driver(), weft_ethosu_linux_driver(), weft_ethosu_sim_driver()};
+    const weft_instance_desc desc{.size = sizeof desc, .driver_count = std::size(drivers), .drivers = drivers};
     return create<Instance>(weft_instance_create, &desc);
 }
 
@@ -23,8 +24,8 @@ std::vector<std::string> driver_names(const weft_instance* instance) {
     return names;
 }
 
-Result<Device> open_device(weft_instance* instance, const std::string& name, uint32_t threads) {
-    const weft_device_desc desc{.size = sizeof desc, .threads = threads, .name = name.c_str()};
+Result<Device> open_device(weft_instance* instance, const std::string& name, uint32_t threads, const void* native) {
+    const weft_device_desc desc{.size = sizeof desc, .threads = threads, .name = name.c_str(), .native = native};
     return create<Device>(weft_device_open, instance, &desc);
 }
 

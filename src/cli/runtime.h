@@ -45,14 +45,15 @@ Info query(auto function, auto... arguments) {
     return info;
 }
 
-/// Has the interpreter beside the runtime's own drivers.
+/// Has the interpreter and the Ethos-U drivers, all linked in, beside the runtime's own drivers.
 Result<Instance> create_instance();
 
 Result<Bundle> create_bundle(weft_instance* instance, const std::vector<uint8_t>& bytes);
 
 std::vector<std::string> driver_names(const weft_instance* instance);
 
-Result<Device> open_device(weft_instance* instance, const std::string& name, uint32_t threads = 0);
+Result<Device> open_device(weft_instance* instance, const std::string& name, uint32_t threads = 0,
+                           const void* native = nullptr);
 
 inline weft_device_info info_of(const Device& device) {
     return query<weft_device_info>(weft_device_get_info, device.get());

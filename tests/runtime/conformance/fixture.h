@@ -34,7 +34,8 @@ class OnDevice : public testing::TestWithParam<std::string> {
         const Instance instance = ledger.instance(extra_driver());
         std::vector<std::string> names;
         for (uint32_t i = 0; const char* name = weft_instance_get_driver_name(instance.get(), i); ++i) {
-            if (std::string(name) != "recording") names.emplace_back(name);
+            // An NPU runs no compiled pipeline; tests/ethosu has its tests.
+            if (std::string(name) != "recording" && std::string(name).find("ethosu") != 0) names.emplace_back(name);
         }
         return names;
     }

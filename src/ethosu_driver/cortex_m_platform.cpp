@@ -1,0 +1,119 @@
+// The platform that is Arm's core driver, on a Cortex-M. The NPU does not see the processor's data cache.
+#include "bundle/ethosu_launch.h"
+#include "ethosu/config.h"
+#include "ethosu_driver/core_driver.h"
+#include "ethosu_driver/driver.h"
+#include "runtime/core/error.h"
+
+namespace weft::ethosu {
+namespace {
+
+namespace region = bundle::ethosu_region;
+
+/// The System Control Block's registers that act on the line of an address: DCCMVAC and DCIMVAC.
+enum class Maintenance : uint32_t { Clean = 0xE000EF68, Invalidate = 0xE000EF5C };
+
+#if defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+void maintain(Maintenance operation, const void* start, size_t bytes) {
+    constexpr uintptr_t kControl = 0xE000ED14, kDataCacheOn = 1U << 16U, kLine = 32;
+    if ((*reinterpret_cast<volatile uint32_t*>(kControl) & kDataCacheOn) == 0) return;
+    const auto begin = reinterpret_cast<uintptr_t>(start);
+    __asm__ volatile("dsb" ::: "memory");
+    for (uintptr_t line = begin & ~(kLine - 1); line < begin + bytes; line += kLine)
+        *reinterpret_cast<volatile uint32_t*>(operation) = line;
+    __asm__ volatile("dsb\n\tisb" ::: "memory");
+}
+#else
+void maintain(Maintenance /*operation*/, const void* /*start*/, size_t /*bytes*/) {}  // It has no such cache.
+#endif
+
+void clean(const weft_ethosu_native& native, const void* start, size_t bytes) {
+    if (bytes == 0) return;
+    if (native.clean_cache != nullptr) return native.clean_cache(native.context, start, bytes);
+    maintain(Maintenance::Clean, start, bytes);
+}
+
+void invalidate(const weft_ethosu_native& native, void* start, size_t bytes) {
+    if (bytes == 0) return;
+    if (native.invalidate_cache != nullptr) return native.invalidate_cache(native.context, start, bytes);
+    maintain(Maintenance::Invalidate, start, bytes);
+}
+
+/// The core driver leaves out the product field of CONFIG, but the ID register tells it too.
+uint32_t product_of(const ethosu_hw_info& info) {
+    constexpr uint32_t kUnknown = 15;
+    switch (info.product_major) {
+        case 4: return static_cast<uint32_t>(Product::U55);
+        case 6: return static_cast<uint32_t>(Product::U65);
+        case 7: return static_cast<uint32_t>(Product::U85);
+        default: return kUnknown;
+    }
+}
+
+weft_status no_npu(weft_error* error) { return weft_error_set(error, WEFT_NOT_FOUND, "Arm's core driver has no NPU"); }
+
+/// The device is the caller's settings and no more.
+weft_status open(void* /*context*/, const weft_host* host, const weft_ethosu_native* native, void** state,
+                 weft_ethosu_npu* npu, weft_error* error) {
+    WEFT_RETURN_IF_FAILED(check_only_device(*host, error));
+    ethosu_driver* driver = ethosu_reserve_driver();
+    if (driver == nullptr) return no_npu(error);
+    ethosu_hw_info info = {};
+    ethosu_get_hw_info(driver, &info);
+    ethosu_release_driver(driver);
+    *npu = {.config = product_of(info) << 28U | info.cmd_stream_version << 4U | info.macs_per_cc,
+            .id = info.arch_major_rev << 28U | info.arch_minor_rev << 20U | info.arch_patch_rev << 16U};
+    *state = const_cast<weft_ethosu_native*>(native);
+    return WEFT_OK;
+}
+
+weft_status load(void* state, weft_ethosu_model* model, weft_error* error) {
+    void* constants = model->regions[region::kConstants];
+    if ((reinterpret_cast<uintptr_t>(model->payload) | reinterpret_cast<uintptr_t>(constants)) %
+            bundle::record::kNpuAlignment !=
+        0) {
+        return weft_error_set(error, WEFT_INVALID_ARGUMENT, "the NPU reads the bundle in place: align it to 16 bytes");
+    }
+    const auto& native = *static_cast<const weft_ethosu_native*>(state);
+    clean(native, model->payload, model->payload_bytes);
+    clean(native, constants, model->region_bytes[region::kConstants]);
+    return WEFT_OK;
+}
+
+weft_status run(void* state, const weft_ethosu_model* model, weft_error* error) {
+    const auto& native = *static_cast<const weft_ethosu_native*>(state);
+    uint64_t bases[region::kCount];
+    int count = region::kFastScratch + 1;
+    for (uint32_t i = 0; i < region::kCount; ++i) {
+        bases[i] = reinterpret_cast<uintptr_t>(model->regions[i]);
+        // Even where the NPU only writes: a dirty line could otherwise be evicted on top of its results.
+        if (i != region::kConstants) clean(native, model->regions[i], model->region_bytes[i]);
+        if (i > region::kFastScratch && model->region_bytes[i] != 0) count = static_cast<int>(i) + 1;
+    }
+    ethosu_driver* driver = ethosu_reserve_driver();
+    if (driver == nullptr) return no_npu(error);
+    const int result = ethosu_invoke_v3(driver, model->payload, static_cast<int>(model->payload_bytes), bases,
+                                        model->region_bytes, count, native.context);
+    ethosu_release_driver(driver);
+    // The scratch buffer is whole cache lines, so this discards nothing of anyone else's.
+    for (uint32_t i = 0; i < region::kCount; ++i) {
+        if (bundle::EthosuRun::in_scratch(i)) invalidate(native, model->regions[i], model->region_bytes[i]);
+    }
+    return result == 0 ? WEFT_OK
+                       : weft_error_set(error, WEFT_DEVICE_ERROR, "Arm's core driver reports that the NPU failed");
+}
+
+constexpr weft_ethosu_platform kPlatform = {.size = sizeof(weft_ethosu_platform),
+                                            .name = "ethosu",
+                                            .count_devices = count_one,
+                                            .open = open,
+                                            .close = [](void*) {},
+                                            .load = load,
+                                            .unload = [](void*, weft_ethosu_model*) {},
+                                            .run = run};
+constexpr weft_driver kDriver = driver_over(kPlatform);
+
+}  // namespace
+}  // namespace weft::ethosu
+
+const weft_driver* weft_ethosu_cortex_m_driver() { return &weft::ethosu::kDriver; }

@@ -1,0 +1,197 @@
+// The platform that is Linux's accel interface. The NPU reaches only the kernel's buffers, so each region is one.
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "ethosu_driver/driver.h"
+#include "ethosu_driver/linux/accel.h"
+#include "ethosu_driver/stream.h"
+#include "runtime/core/error.h"
+#include "runtime/core/memory.h"
+
+namespace weft::ethosu {
+namespace {
+
+using namespace runtime;
+namespace region = bundle::ethosu_region;
+
+constexpr unsigned kNodes = 64;
+constexpr uint64_t kPatienceNs = 60'000'000'000;  // The kernel gives up on a job long before.
+
+struct Device {
+    const weft_allocator& allocator;
+    int node;
+    uint32_t sram_bytes;
+};
+
+struct Model {
+    accel::Job job;
+    void* maps[region::kCount];
+};
+
+/// 0, or `errno`.
+int request(int node, unsigned code, void* argument) {
+    while (ioctl(node, code, argument) != 0) {
+        if (errno != EINTR && errno != EAGAIN) return errno;
+    }
+    return 0;
+}
+
+weft_status report(int code, const char* attempt, weft_error* error) {
+    if (code == 0) return WEFT_OK;
+    return weft_error_set(error, code == ENOMEM ? WEFT_OUT_OF_MEMORY : WEFT_DEVICE_ERROR, "Linux could not %s: %s",
+                          attempt, strerror(code));
+}
+
+bool is_ethosu(int node) {
+    char name[sizeof accel::kDriverName] = {};
+    accel::Version version = {.name_bytes = sizeof name - 1, .name = name};
+    return request(node, accel::kVersion, &version) == 0 && version.name_bytes == sizeof name - 1 &&
+           same_text(name, accel::kDriverName);
+}
+
+/// Counts the NPUs, and leaves the one of index `wanted` open. Other accelerators share these nodes.
+weft_status find_npus(uint32_t wanted, int& found, uint32_t& count, weft_error* error) {
+    weft_error_set(error, WEFT_OK, "no /dev/accel node is an Ethos-U");
+    for (unsigned number = 0; number < kNodes; ++number) {
+        char path[32];
+        snprintf(path, sizeof path, "/dev/accel/accel%u", number);
+        const int node = ::open(path, O_RDWR | O_CLOEXEC);
+        if (node < 0) {
+            if (errno != ENOENT) weft_error_set(error, WEFT_OK, "cannot open %s: %s", path, strerror(errno));
+        } else if (is_ethosu(node) && count++ == wanted) {
+            found = node;
+        } else {
+            ::close(node);
+        }
+    }
+    return count != 0 ? WEFT_OK : WEFT_NOT_FOUND;
+}
+
+weft_status count_devices(void* /*context*/, const weft_allocator* /*allocator*/, uint32_t* count, weft_error* error) {
+    int none = -1;
+    *count = 0;
+    return find_npus(WEFT_NONE, none, *count, error);
+}
+
+weft_status open(void* /*context*/, const weft_host* host, const weft_ethosu_native* /*native*/, void** state,
+                 weft_ethosu_npu* npu, weft_error* error) {
+    int node = -1;
+    uint32_t count = 0;
+    WEFT_RETURN_IF_FAILED(find_npus(host->index, node, count, error));
+    if (node < 0) return weft_error_set(error, WEFT_NOT_FOUND, "there is no NPU %u; Linux has %u", host->index, count);
+    accel::NpuInfo info = {};
+    accel::Query query = {.bytes = sizeof info, .pointer = reinterpret_cast<uintptr_t>(&info)};
+    int code = request(node, accel::kQuery, &query);
+    if (code == 0) *state = make<Device>(host->allocator, host->allocator, node, info.sram_bytes);
+    if (code == 0 && *state == nullptr) code = ENOMEM;
+    if (code != 0) ::close(node);
+    *npu = {info.config, info.id};
+    return report(code, "describe the NPU", error);
+}
+
+void close(void* state) {
+    auto* device = static_cast<Device*>(state);
+    ::close(device->node);
+    destroy(device->allocator, device);
+}
+
+void close_handle(const Device& device, uint32_t handle) {
+    accel::Close closing = {handle};
+    if (handle != 0) request(device.node, accel::kClose, &closing);
+}
+
+void unload(void* state, weft_ethosu_model* model) {
+    const Device& device = *static_cast<Device*>(state);
+    auto* loaded = static_cast<Model*>(model->state);
+    for (uint32_t i = 0; i < region::kCount; ++i) {
+        if (loaded->maps[i] != nullptr) munmap(loaded->maps[i], model->region_bytes[i]);
+        close_handle(device, loaded->job.regions[i]);
+    }
+    close_handle(device, loaded->job.stream);
+    destroy(device.allocator, loaded);
+}
+
+/// 0, or `errno`.
+int create_buffer(const Device& device, size_t bytes, uint32_t& handle, void*& map) {
+    accel::CreateBuffer buffer = {.bytes = bytes};
+    if (const int code = request(device.node, accel::kCreateBuffer, &buffer)) return code;
+    handle = buffer.handle;
+    accel::MapOffset place = {.handle = handle};
+    if (const int code = request(device.node, accel::kMapOffset, &place)) return code;
+    void* address =
+        mmap64(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, device.node, static_cast<off64_t>(place.offset));
+    if (address == MAP_FAILED) return errno;
+    map = address;
+    return 0;
+}
+
+weft_status create_job(const Device& device, weft_ethosu_model& model, Model& loaded, weft_error* error) {
+    accel::CreateStream stream = {.bytes = static_cast<uint32_t>(model.command_bytes),
+                                  .commands = reinterpret_cast<uintptr_t>(model.commands)};
+    const int refusal = request(device.node, accel::kCreateStream, &stream);
+    if (refusal == EINVAL)
+        return weft_error_set(error, WEFT_UNSUPPORTED, "Linux's own check refuses this command stream");
+    WEFT_RETURN_IF_FAILED(report(refusal, "take the command stream", error));
+    loaded.job.stream = stream.handle;
+
+    for (uint32_t i = 0; i < region::kCount; ++i) {
+        const size_t bytes = model.region_bytes[i];
+        if (i == region::kFastScratch && bytes <= device.sram_bytes) {
+            loaded.job.sram_bytes = static_cast<uint32_t>(bytes);
+        } else if (bytes != 0) {
+            const int code = create_buffer(device, bytes, loaded.job.regions[i], loaded.maps[i]);
+            if (code != 0) {
+                return weft_error_set(error, code == ENOMEM ? WEFT_OUT_OF_MEMORY : WEFT_DEVICE_ERROR,
+                                      "Linux could not give %zu bytes for %s: %s", bytes, region_name(i),
+                                      strerror(code));
+            }
+            if (i == region::kConstants) memcpy(loaded.maps[i], model.regions[i], bytes);
+            model.regions[i] = loaded.maps[i];
+        }
+    }
+    return WEFT_OK;
+}
+
+weft_status load(void* state, weft_ethosu_model* model, weft_error* error) {
+    const Device& device = *static_cast<Device*>(state);
+    auto* loaded = make<Model>(device.allocator);
+    if (loaded == nullptr) return weft_error_set(error, WEFT_OUT_OF_MEMORY, "out of memory");
+    model->state = loaded;
+    const weft_status status = create_job(device, *model, *loaded, error);
+    if (status != WEFT_OK) unload(state, model);
+    return status;
+}
+
+weft_status run(void* state, const weft_ethosu_model* model, weft_error* error) {
+    const Device& device = *static_cast<Device*>(state);
+    const accel::Job& job = static_cast<const Model*>(model->state)->job;
+    accel::Submit submit = {.jobs = reinterpret_cast<uintptr_t>(&job), .count = 1};
+    WEFT_RETURN_IF_FAILED(report(request(device.node, accel::kSubmit, &submit), "start the NPU", error));
+    for (uint32_t i = 0; i < region::kCount; ++i) {
+        if (!bundle::EthosuRun::in_scratch(i) || job.regions[i] == 0) continue;
+        accel::Wait wait = {.handle = job.regions[i],
+                            .deadline_ns = static_cast<int64_t>(weft_get_nanoseconds() + kPatienceNs)};
+        WEFT_RETURN_IF_FAILED(report(request(device.node, accel::kWait, &wait), "finish the NPU's job", error));
+    }
+    return WEFT_OK;
+}
+
+constexpr weft_ethosu_platform kPlatform = {.size = sizeof(weft_ethosu_platform),
+                                            .flags = WEFT_ETHOSU_OWN_FAST_SCRATCH,
+                                            .name = "ethosu",
+                                            .count_devices = count_devices,
+                                            .open = open,
+                                            .close = close,
+                                            .load = load,
+                                            .unload = unload,
+                                            .run = run};
+constexpr weft_driver kDriver = driver_over(kPlatform);
+
+}  // namespace
+}  // namespace weft::ethosu
+
+const weft_driver* weft_ethosu_linux_driver() { return &weft::ethosu::kDriver; }

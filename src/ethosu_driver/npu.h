@@ -1,0 +1,21 @@
+// The configurations of Ethos-U, and which streams each can run.
+#pragma once
+
+#include "ethosu/config.h"
+#include "weft/weft_ethosu.h"
+
+namespace weft::ethosu {
+
+/// Vela's names, in order. Null past the last one.
+const char* npu_name_at(uint32_t index);
+
+/// Null for a configuration that Vela has no name for.
+const char* npu_name(Config config);
+
+/// Whether it is one that Vela could have written: a known NPU, with the shared RAM that this has.
+bool is_known(Config config);
+
+/// WEFT_UNSUPPORTED, with both configurations, unless `hardware` can run what was compiled for `stream`.
+weft_status check_suits(const weft_ethosu_npu& stream, const weft_ethosu_npu& hardware, weft_error* error);
+
+}  // namespace weft::ethosu

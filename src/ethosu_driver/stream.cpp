@@ -1,0 +1,68 @@
+#include "ethosu_driver/stream.h"
+
+#include "ethosu/decoder.h"
+#include "ethosu/u85.h"
+#include "ethosu_driver/npu.h"
+#include "runtime/core/error.h"
+
+namespace weft::ethosu {
+namespace {
+
+namespace region = bundle::ethosu_region;
+using runtime::Long;
+
+struct Bounds {
+    const RegionBytes& limits;
+    RegionBytes& used;
+    weft_error* error;
+
+    weft_status take(const Access& access, unsigned offset) const {
+        const Extent& extent = access.extent;
+        if (extent.region == kShram) return WEFT_OK;  // The decoders check that.
+        if (extent.region >= region::kCount || (access.writes && extent.region == region::kConstants)) {
+            return weft_error_set(error, WEFT_INVALID_BUNDLE, "the command at 0x%x puts %s in %s", offset, access.what,
+                                  region_name(extent.region));
+        }
+        if (extent.begin < 0 || extent.end > limits[extent.region]) {
+            return weft_error_set(error, WEFT_INVALID_BUNDLE,
+                                  "the command at 0x%x puts %s at bytes %lld to %lld of %s, which has %lld", offset,
+                                  access.what, Long{extent.begin}, Long{extent.end}, region_name(extent.region),
+                                  Long{limits[extent.region]});
+        }
+        if (extent.end > used[extent.region]) used[extent.region] = static_cast<uint32_t>(extent.end);
+        return WEFT_OK;
+    }
+};
+
+template <typename Operation, typename Decoder>
+weft_status follow(Decoder&& decoder, const Bounds& bounds) {
+    for (Operation operation; decoder.next(operation);) {
+        for (const Access& access : footprint_of(operation))
+            WEFT_RETURN_IF_FAILED(bounds.take(access, decoder.offset()));
+    }
+    if (decoder.fault() == nullptr) return WEFT_OK;
+    return weft_error_set(bounds.error, WEFT_INVALID_BUNDLE, "the command at 0x%x is malformed: %s",
+                          unsigned{decoder.offset()}, decoder.fault());
+}
+
+}  // namespace
+
+const char* region_name(uint32_t region) {
+    constexpr const char* kNames[] = {"the constants", "the scratch", "the fast scratch", "the input region",
+                                      "the output region"};
+    return region < region::kCount ? kNames[region] : "a region that has no memory";
+}
+
+weft_status check_stream(Config config, const uint8_t* commands, size_t size, const RegionBytes& limits,
+                         RegionBytes& used, weft_error* error) {
+    if (!is_known(config)) {
+        return weft_error_set(error, WEFT_INVALID_BUNDLE, "the stream is for an unknown NPU (configuration 0x%x)",
+                              unsigned{config.word});
+    }
+    for (uint32_t& bytes : used) bytes = 0;
+    const Bounds bounds = {limits, used, error};
+    if (config.product() == Product::U85) return follow<u85::Operation>(u85::Decoder(commands, size), bounds);
+    return follow<Operation>(Decoder(config, commands, size), bounds);
+}
+
+}  // namespace weft::ethosu

@@ -1,0 +1,100 @@
+#include "importer/ports.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ethosu_driver/copy.h"
+#include "ethosu_driver/stream.h"
+
+namespace weft::importer {
+namespace {
+
+using bundle::ElementType;
+using bundle::EthosuCopy;
+using bundle::EthosuPhase;
+
+std::string text_of(const std::vector<int32_t>& shape) {
+    std::string text;
+    for (const int32_t extent : shape) text += fmt::format("{}{}", text.empty() ? "" : ", ", extent);
+    return "[" + text + "]";
+}
+
+void set_axes(EthosuCopy& copy, std::initializer_list<uint32_t> extents, std::initializer_list<uint32_t> strides) {
+    std::copy(extents.begin(), extents.end(), copy.extents);
+    std::copy(strides.begin(), strides.end(), copy.strides);
+}
+
+/// False if the port cannot hold the tensor. Only an output's rows may be padded or packed.
+bool arrange(EthosuCopy& copy, const Part& part, const Port& port, const Tensor& tensor) {
+    const uint32_t count = element_count(tensor.shape);
+    const std::vector<int32_t>& nchw = tensor.shape;
+    if (part.channels_last && nchw.size() == 4 && port.shape == std::vector{nchw[0], nchw[2], nchw[3], nchw[1]}) {
+        const uint32_t images = nchw[0], channels = nchw[1];
+        set_axes(copy, {images, channels, count / images / channels}, {count / images, 1, channels});
+        return true;
+    }
+    set_axes(copy, {1, 1, count}, {0, 0, 1});
+    if (element_count(port.shape) == count) return true;
+    if (copy.phase == EthosuPhase::CopyIn || port.shape.empty()) return false;
+    const uint32_t stored = port.shape.back(), rows = element_count(port.shape) / stored, wanted = count / rows;
+    const bool is_packed = tensor.type == ElementType::I8 && wanted == 2 * stored;
+    if (is_packed) copy.bits /= 2;
+    set_axes(copy, {1, rows, wanted}, {0, is_packed ? wanted : stored, 1});
+    return count % rows == 0 && (is_packed || wanted < stored);
+}
+
+}  // namespace
+
+uint32_t element_count(const std::vector<int32_t>& shape) {
+    if (shape.size() > WEFT_MAX_RANK) refuse("it has a tensor of {} axes", shape.size());
+    int64_t count = 1;
+    for (const int32_t extent : shape) {
+        count *= extent;
+        if (count <= 0 || count > INT32_MAX) refuse("it has a tensor of shape {}", text_of(shape));
+    }
+    return count;
+}
+
+EthosuCopy copy_for(EthosuPhase phase, const Part& part, const Port& port, const Tensor& tensor,
+                    const std::string& what) {
+    const auto type = static_cast<weft_type>(tensor.type);
+    const uint32_t size = weft_type_size(type);
+    if (tensor.type >= ElementType::F16) refuse("{} is {}, which the NPU cannot take", what, weft_type_name(type));
+    EthosuCopy copy = {.phase = phase,
+                       .region = static_cast<uint32_t>(port.region),
+                       .offset = static_cast<uint32_t>(port.offset),
+                       .type = type,
+                       .bits = 8 * size};
+    if (port.element_bytes != static_cast<int32_t>(size) || !arrange(copy, part, port, tensor)) {
+        refuse("{} is {}{}, but the NPU has {} with elements of {} bytes", what, weft_type_name(type),
+               text_of(tensor.shape), text_of(port.shape), port.element_bytes);
+    }
+    if (copy.region >= bundle::ethosu_region::kCount || !bundle::EthosuRun::in_scratch(copy.region))
+        refuse("{} lies in {} (region {})", what, ethosu::region_name(copy.region), port.region);
+    const uint64_t limit = copy.region == bundle::ethosu_region::kScratch ? part.scratch_bytes : INT32_MAX;
+    if (port.offset < 0 || ethosu::region_end(copy) > limit) {
+        refuse("{} lies at bytes {} to {} of {}, which has {}", what, port.offset,
+               port.offset + static_cast<int64_t>(ethosu::region_end(copy) - copy.offset),
+               ethosu::region_name(copy.region), limit);
+    }
+    return copy;
+}
+
+void convert_with(const Conversion& conversion, EthosuCopy& copy) {
+    copy.conversion = conversion.kind;
+    if (!ethosu::is_well_formed(copy)) refuse_cpu_operators({conversion.name});
+    const uint32_t bits = 8 * weft_type_size(copy.type);
+    const int64_t least = copy.type <= WEFT_I64 ? -(int64_t{1} << (bits - 1)) : 0;
+    const int64_t greatest = least + (int64_t{1} << bits) - 1;
+    copy.scale = conversion.scale;
+    copy.zero_point = static_cast<int32_t>(conversion.zero_point);
+    copy.min = static_cast<int32_t>(std::clamp(conversion.min, least, greatest));
+    copy.max = static_cast<int32_t>(std::clamp(conversion.max, least, greatest));
+    if (!std::isfinite(copy.scale) || copy.scale <= 0 || copy.zero_point != conversion.zero_point ||
+        copy.min > copy.max) {
+        refuse("its {} has the scale {}, the zero point {} and the range {} to {}", conversion.name, conversion.scale,
+               conversion.zero_point, copy.min, copy.max);
+    }
+}
+
+}  // namespace weft::importer

@@ -1,0 +1,107 @@
+#include "importer/vela.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+
+#include "importer/model.h"
+#include "support/files.h"
+
+namespace weft::importer {
+namespace {
+
+namespace fs = std::filesystem;
+
+class TemporaryFolder {
+  public:
+    TemporaryFolder() : path_(fs::absolute(fs::temp_directory_path()) / "weft-vela-XXXXXX") {
+        if (mkdtemp(path_.data()) == nullptr) refuse("cannot make the folder '{}': {}", path_, std::strerror(errno));
+    }
+    TemporaryFolder(const TemporaryFolder&) = delete;
+    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+    ~TemporaryFolder() {
+        std::error_code ignored;
+        fs::remove_all(path_, ignored);
+    }
+
+    std::string operator/(const char* name) const { return path_ + "/" + name; }
+
+  private:
+    std::string path_;
+};
+
+/// A bare name is left for PATH.
+std::string find_vela() {
+    if (const char* chosen = std::getenv("WEFT_VELA"); chosen != nullptr && *chosen != 0) return chosen;
+    std::error_code ignored;
+    const std::string beside = fs::read_symlink("/proc/self/exe", ignored).replace_filename("vela");
+    for (const std::string& path : {beside, std::string(WEFT_VELA_OF_BUILD)}) {
+        if (access(path.c_str(), X_OK) == 0) return path;
+    }
+    return "vela";
+}
+
+/// Gives the status of `waitpid`. No shell sees the words.
+int run(std::vector<std::string> words, const std::string& log) {
+    std::vector<char*> pointers;
+    for (std::string& word : words) pointers.push_back(word.data());
+    pointers.push_back(nullptr);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    pid_t child = 0;
+    const int failure = posix_spawnp(&child, pointers[0], &actions, nullptr, pointers.data(), environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (failure != 0) {
+        throw Error{
+            fmt::format("it has yet to be compiled, and '{}' does not start: {}", words[0], std::strerror(failure)),
+            {},
+            "install Arm's Vela with 'pip install ethos-u-vela', or set WEFT_VELA to it"};
+    }
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0) {
+        if (errno != EINTR) refuse("cannot wait for Vela: {}", std::strerror(errno));
+    }
+    return status;
+}
+
+std::string last_lines(const std::string& log) {
+    constexpr int kLines = 8;
+    const Result<std::string> read = read_file(log);
+    std::string_view text = read ? std::string_view(*read) : "";
+    std::string lines;
+    for (int count = 0; count < kLines && !text.empty(); text.remove_suffix(text.empty() ? 0 : 1)) {
+        const std::string_view line = text.substr(text.rfind('\n') + 1);
+        text.remove_suffix(line.size());
+        if (line.empty()) continue;
+        lines.insert(0, fmt::format("\n  {}", line));
+        ++count;
+    }
+    return lines;
+}
+
+}  // namespace
+
+std::string compile_with_vela(std::string_view model, const std::string& npu, const std::vector<std::string>& flags) {
+    const TemporaryFolder folder;
+    if (const Status written = write_file(folder / "model.tflite", model); !written) throw Error(written.error());
+    std::vector<std::string> words = {find_vela(), folder / "model.tflite"};
+    words.insert(words.end(), flags.begin(), flags.end());
+    words.insert(words.end(),
+                 {"--accelerator-config", npu, "--output-format", "tflite", "--output-dir", folder / "out"});
+    const int status = run(words, folder / "log");
+    Result<std::string> compiled = read_file(folder / "out/model_vela.tflite");
+    if (status == 0 && compiled) return std::move(*compiled);
+    refuse("Vela {}{}",
+           WIFSIGNALED(status) ? fmt::format("ended with signal {}", WTERMSIG(status)) : "cannot compile it",
+           last_lines(folder / "log"));
+}
+
+}  // namespace weft::importer
