@@ -1,4 +1,4 @@
-# Defines weft_llvm: LLVM's x86 and AArch64 code generators. They are linked statically and never exported, because a
+# Defines weft_llvm: the LLVM code generators that Weft uses. They are linked statically and never exported, because a
 # Vulkan driver in the same process may load another LLVM.
 if(NOT LLVM_DIR)
     file(GLOB llvm_prefixes /usr/lib/llvm-* /usr/lib64/llvm* /usr/lib/llvm/*)
@@ -11,7 +11,7 @@ if(LLVM_VERSION_MAJOR LESS 19)
 endif()
 
 set(llvm_components Core IRReader Passes Analysis)
-foreach(architecture X86 AArch64)
+foreach(architecture X86 AArch64 ARM WebAssembly)
     foreach(part CodeGen Desc Info)
         list(APPEND llvm_components ${architecture}${part})
     endforeach()

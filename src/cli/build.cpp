@@ -67,7 +67,7 @@ Result<Target> target_to_list(const Options& options) {
                                                        : "";
     const std::string_view name = !options.targets.empty() ? options.targets : implied.empty() ? "cpu" : implied;
     const Target target = WEFT_TRY(name == "cpu" ? target_of_this_cpu() : WEFT_TRY(targets_named(name)).front());
-    if (implied.empty() || target.name == implied) return target;
+    if (implied.empty() || target.name == implied || (form == "asm" && target.kind == TargetKind::Cpu)) return target;
     return Error{fmt::format("{} is what the target {} makes, not {}", form, implied, name)};
 }
 

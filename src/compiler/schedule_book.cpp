@@ -49,7 +49,7 @@ void check_targets(const ast::Schedule& block) {
         if (targets) continue;
         fail(name.location, targets.error().message,
              name.text == "gpu" ? "write 'for cuda, vulkan, webgpu'"
-                                : syntax::did_you_mean(name.text, {"cpu", "cuda", "vulkan", "webgpu"}));
+                                : syntax::did_you_mean(name.text, {"cpu", "cuda", "vulkan", "webgpu", "wasm"}));
     }
 }
 

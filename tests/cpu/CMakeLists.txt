@@ -15,3 +15,8 @@ if(WEFT_AARCH64_CC AND WEFT_QEMU_AARCH64)
     target_sources(cpu_test PRIVATE ${runner})
     target_compile_definitions(cpu_test PRIVATE RUN_IMAGE_AARCH64="${WEFT_QEMU_AARCH64} ${runner}")
 endif()
+
+find_program(WEFT_NODE node)
+if(WEFT_NODE)
+    target_compile_definitions(cpu_test PRIVATE RUN_MODULE="${WEFT_NODE} ${CMAKE_CURRENT_SOURCE_DIR}/run_module.mjs")
+endif()

@@ -37,6 +37,9 @@ std::string runner_for(const Target& target) {
 #ifdef RUN_IMAGE_AARCH64
     if (target.format == bundle::Format::AArch64) return RUN_IMAGE_AARCH64;
 #endif
+#ifdef RUN_MODULE
+    if (target.format == bundle::Format::Wasm) return RUN_MODULE;
+#endif
     return "";
 }
 
@@ -121,7 +124,9 @@ ir::Kernel parse_kernel(const std::string& text) {
     return kernel;
 }
 
-Target target_at(const std::string& level) { return value_of(targets_named("cpu:" + level))[0]; }
+Target target_at(const std::string& level) {
+    return value_of(targets_named(level == "wasm" ? level : "cpu:" + level))[0];
+}
 
 void OnEachLevel::SetUp() {
     target_ = target_at(GetParam());
@@ -161,7 +166,7 @@ void OnEachLevel::expect_as_interpreted(const ir::Kernel& kernel, const std::vec
     }
 }
 
-INSTANTIATE_TEST_SUITE_P(Cpu, OnEachLevel, ::testing::Values("x86-64-v4", "x86-64-v3", "x86-64-v2", "aarch64"),
+INSTANTIATE_TEST_SUITE_P(Cpu, OnEachLevel, ::testing::Values("x86-64-v4", "x86-64-v3", "x86-64-v2", "aarch64", "wasm"),
                          [](const auto& level) { return level.param.substr(level.param.rfind('-') + 1); });
 
 }  // namespace weft::cpu

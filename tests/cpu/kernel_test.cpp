@@ -79,7 +79,7 @@ void expect_words(const std::string& text, const std::string& level, bool presen
 TEST(Cpu, SelectsTheIntendedInstructions) {
     for (const std::filesystem::path& path : kernel_files()) {
         SCOPED_TRACE(path);
-        for (const char* level : {"x86-64-v4", "x86-64-v3", "x86-64-v2", "aarch64"}) {
+        for (const char* level : {"x86-64-v4", "x86-64-v3", "x86-64-v2", "aarch64", "wasm"}) {
             for (const bool present : {true, false}) expect_words(read_file(path), level, present);
         }
     }

@@ -17,6 +17,7 @@ constexpr Target kTargets[] = {
     {TargetKind::Cpu, "cpu", "x86-64-v3", Format::X86_64, kX86V2 | kX86V3, 32},
     {TargetKind::Cpu, "cpu", "x86-64-v2", Format::X86_64, kX86V2, 16},
     {TargetKind::Cpu, "cpu", "aarch64", Format::AArch64, kNeon, 16},
+    {TargetKind::Cpu, "wasm", "simd128", Format::Wasm},
     {TargetKind::Cuda, "cuda", "sm_80", Format::Ptx, kSm70 | kSm80},
     {TargetKind::Cuda, "cuda", "sm_70", Format::Ptx, kSm70},
     {TargetKind::Vulkan, "vulkan", "full", Format::SpirV, kShaderExtras | kStrictFloat},
@@ -34,7 +35,7 @@ constexpr Format kHostFormat = Format::X86_64;
 /// A bare "cpu" means this machine's architecture; "cpu:x86-64" means all levels of that one.
 bool matches(const Target& target, std::string_view name, std::string_view level) {
     if (target.name != name) return false;
-    if (level.empty()) return target.kind != TargetKind::Cpu || target.format == kHostFormat;
+    if (level.empty()) return name != "cpu" || target.format == kHostFormat;
     return target.level == level || (level == "x86-64" && target.format == Format::X86_64);
 }
 

@@ -100,7 +100,7 @@ Term address_of(Context& context, const Storage& storage, const Sum& sum) {
         if (const std::optional<int64_t> known = context.constant_of(value)) {
             displacement += static_cast<uint64_t>(*known) * static_cast<uint64_t>(scale);
         } else if (value != context.lane || context.width == 0) {
-            const Term base = context.wide_base(value);
+            const Term base = context.address_base(value);
             address = code.advance(address, storage.element, scale == 1 ? base : code.binary("mul", base, scale));
         }
     }
@@ -152,7 +152,7 @@ ScatteredAddress scattered_address(Context& context, const Storage& storage, ir:
         return {storage.pointer, wrapped_offsets(context, offset, Element::I32)};
     }
     return {address_of(context, storage, uniform),
-            in_each_lane(context, spread, is_narrow ? Element::I32 : Element::I64)};
+            in_each_lane(context, spread, is_narrow ? Element::I32 : context.address_element())};
 }
 
 std::optional<IndexedAddress> indexed_address(Context& context, const Storage& storage, ir::Value offset) {

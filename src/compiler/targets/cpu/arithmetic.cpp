@@ -22,7 +22,7 @@ std::string relaxed(const Context& context, const char* opcode) {
 
 Term float_extreme(Context& context, Op op, const Term& a, const Term& b) {
     Function& code = context.code;
-    if (!context.machine.is_x86 && !context.kernel.strict_float) {
+    if (!context.machine.is_x86() && !context.machine.is_wasm() && !context.kernel.strict_float) {
         return code.elementwise(op == Op::Min ? "minnum" : "maxnum", {a, b});
     }
     const Term extreme = code.select(code.binary(op == Op::Min ? "fcmp olt" : "fcmp ogt", a, b), a, b);
@@ -48,7 +48,7 @@ Term estimate_rsqrt(Context& context, const Term& x) {
 
 Term reciprocal_sqrt(Context& context, const Term& x) {
     Function& code = context.code;
-    if (context.kernel.strict_float || !context.machine.is_x86 || x.lanes() == 0 || x.element() != Element::Float) {
+    if (context.kernel.strict_float || !context.machine.is_x86() || x.lanes() == 0 || x.element() != Element::Float) {
         return code.binary("fdiv", real(x.form, 1), code.elementwise("sqrt", {x}));
     }
     // One Newton step, y (1.5 - 0.5 x y y). At 0 and infinity the estimate is exact and the factor is NaN, which the
@@ -121,7 +121,8 @@ Term float_operation(Context& context, Op op, const Terms& operands) {
 std::optional<Term> round_and_convert(Context& context, const ir::Instruction& cast) {
     const ir::Instruction* round = context.defined_by(cast.operands[0], Op::Round);
     const uint32_t lanes = context.machine.vector_bytes / 4;
-    if (round == nullptr || !context.machine.is_x86 || context.type_of(cast.result()) != Type::I32) return std::nullopt;
+    if (round == nullptr || !context.machine.is_x86() || context.type_of(cast.result()) != Type::I32)
+        return std::nullopt;
     const Term& x = context.terms[round->operands[0]];
     if (x.element() != Element::Float || x.lanes() < lanes) return std::nullopt;
     return context.code.in_pieces(x, lanes, [&](const Term& piece) {
@@ -179,8 +180,8 @@ Term emit_arithmetic(Context& context, const ir::Instruction& instruction) {
         case Op::Select: return code.select(operands[0], operands[1], operands[2]);
         case Op::Bitcast: return code.bitcast(operands[0], operands[0].form.of(element_of(result_type)));
         case Op::Cast: {
-            if (!varying && type == Type::I32 && result_type == Type::Index)
-                return context.wide_base(instruction.operands[0]);
+            if (!varying && type == Type::I32 && result_type == Type::Index && context.machine.pointer_bytes == 8)
+                return context.address_base(instruction.operands[0]);
             if (const std::optional<Term> rounded = round_and_convert(context, instruction)) return *rounded;
             const bool keeps_value = (instruction.flags & ir::flag::kPlain) != 0 && is_integer(result_type);
             return emit_cast(context, operands[0],
@@ -193,7 +194,7 @@ Term emit_arithmetic(Context& context, const ir::Instruction& instruction) {
     if (instruction.op == Op::Div || instruction.op == Op::Rem) {
         return emit_division(context, instruction, operands[0], operands[1]);
     }
-    if (instruction.op == Op::Mul && varying && bytes_of(type) == 2 && context.machine.is_x86) {
+    if (instruction.op == Op::Mul && varying && bytes_of(type) == 2 && context.machine.is_x86()) {
         for (size_t i = 0; i < 2; ++i) {
             if (would_become_shifts(context.constant_of(instruction.operands[i])))
                 operands[i] = code.opaque(operands[i]);

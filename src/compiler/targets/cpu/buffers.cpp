@@ -71,7 +71,7 @@ class Placer {
     }
 
     Term next_argument() {
-        const Term table = launch_field(context_, Element::Pointer, offsetof(bundle::CpuLaunch, buffers));
+        const Term table = launch_pointer(context_, LaunchPointer::Buffers);
         return code_.load({Element::Pointer}, code_.advance(table, Element::Pointer, i64(arguments_++)), kInvariant);
     }
 
@@ -135,16 +135,23 @@ class Placer {
 
 }  // namespace
 
-Term launch_field(Context& context, Element element, size_t offset) {
+Term launch_pointer(Context& context, LaunchPointer field) {
     Function& code = context.code;
-    return code.load({element}, code.advance(context.launch, Element::I8, i64(static_cast<int64_t>(offset))),
-                     kInvariant);
+    const Term address = code.advance(context.launch, Element::Pointer, i64(static_cast<int64_t>(field)));
+    return code.load({Element::Pointer}, address, kInvariant);
+}
+
+Term grid_size(Context& context, uint64_t axis) {
+    Function& code = context.code;
+    const Term grid =
+        code.advance(context.launch, Element::Pointer, i64(offsetof(bundle::CpuLaunch, grid) / sizeof(void*)));
+    return code.load({Element::I32}, code.advance(grid, Element::I32, i64(static_cast<int64_t>(axis))), kInvariant);
 }
 
 Term kernel_parameter(Context& context, uint64_t number) {
     Function& code = context.code;
     const Type type = context.kernel.parameters[number].type;
-    const Term table = launch_field(context, Element::Pointer, offsetof(bundle::CpuLaunch, scalars));
+    const Term table = launch_pointer(context, LaunchPointer::Scalars);
     const Term slot = code.advance(table, Element::I64, i64(static_cast<int64_t>(number)));
     if (type == Type::Bool) return code.binary("icmp ne", code.load({Element::I8}, slot, kInvariant), 0);
     if (type == Type::Index && context.kernel.small_indices) {

@@ -65,9 +65,9 @@ Term Context::expanded(ir::Value value) const {
     return code.binary("add", term, steps);
 }
 
-Term Context::wide_base(ir::Value value) const {
+Term Context::address_base(ir::Value value) const {
     if (!wide_counters[value].text.empty()) return wide_counters[value];
-    return code.resize(terms[value], Element::I64, is_signed(type_of(value)));
+    return code.resize(terms[value], address_element(), is_signed(type_of(value)));
 }
 
 Term Context::in_lane(ir::Value value, const Term& lane) const {

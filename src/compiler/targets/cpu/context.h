@@ -49,7 +49,7 @@ struct Context {
     std::vector<bool> is_used_as_is;    ///< By anything but a cast to 32 bits or more.
     std::vector<uint32_t> loop_depths;  ///< Of the innermost loop in which each value changes.
     Terms terms;
-    Terms wide_counters;  ///< A uniform loop's variable is also held in 64 bits, as addresses want it.
+    Terms wide_counters;  ///< A uniform loop's variable is also held as wide as an address.
     std::vector<Storage> buffers;
     Term launch;
     uint32_t width = 0;  ///< Of the `lanes` region being written; 0 outside one.
@@ -67,8 +67,10 @@ struct Context {
     /// A scalar if the value is uniform, otherwise a vector.
     Term expanded(ir::Value value) const;
     Term vector_of(ir::Value value) const { return code.splat(expanded(value), width); }
-    /// An integer that is not varying, in lane 0 and in 64 bits.
-    Term wide_base(ir::Value value) const;
+    /// The integer that is as wide as a pointer.
+    Element address_element() const { return integer_element(machine.pointer_bytes); }
+    /// An integer that is not varying, in lane 0 and as wide as an address.
+    Term address_base(ir::Value value) const;
     /// What `value` is in one lane.
     Term in_lane(ir::Value value, const Term& lane) const;
 

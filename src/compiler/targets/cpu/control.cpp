@@ -83,7 +83,9 @@ class Control {
         context_.width = width;
         context_.lane = body.arguments[0];
         context_.terms[context_.lane] = i32(0);
-        if (2 * most_carried_registers() >= context_.machine.vector_registers) vacate_registers();
+        // WebAssembly names no registers.
+        if (!context_.machine.is_wasm() && 2 * most_carried_registers() >= context_.machine.vector_registers)
+            vacate_registers();
         const bool is_full = context_.facts[count].low >= width || width == 1;
         Terms yields =
             run_under(is_full ? Mask::all(width) : context_.leading_mask(context_.terms[count], width), body);
@@ -109,7 +111,7 @@ class Control {
     void vacate_registers() {
         std::string clobbers;
         for (uint32_t i = 0; i < context_.machine.vector_registers; ++i) {
-            clobbers += fmt::format("{}~{{{}{}}}", i == 0 ? "" : ",", context_.machine.is_x86 ? "xmm" : "v", i);
+            clobbers += fmt::format("{}~{{{}{}}}", i == 0 ? "" : ",", context_.machine.is_x86() ? "xmm" : "v", i);
         }
         code_.statement(fmt::format(
             R"(call void asm sideeffect "", "{}"() nounwind willreturn memory(inaccessiblemem: readwrite))", clobbers));
@@ -224,9 +226,9 @@ class Control {
 
     void uniform_for() {
         const Region& body = control_.regions[0];
-        const Term begin = context_.wide_base(control_.operands[0]);
-        const Term end = context_.wide_base(control_.operands[1]);
-        const Term step = context_.wide_base(control_.operands[2]);
+        const Term begin = context_.address_base(control_.operands[0]);
+        const Term end = context_.address_base(control_.operands[1]);
+        const Term step = context_.address_base(control_.operands[2]);
         const Variable position = code_.variable(begin);
         const auto turn = [&] {
             const Term counter = code_.get(position);

@@ -63,7 +63,7 @@ Term emit_cast(Context& context, const Term& value, const ir::Facts& facts, Type
     }
     if (is_float(to)) return code.convert(to == Type::F64 ? "fpext" : "fptrunc", value, element_of(to));
     const char* opcode = is_signed(to) ? "fptosi" : "fptoui";
-    if (context.machine.is_x86) return code.convert(opcode, value, element_of(to));
+    if (context.machine.is_x86()) return code.convert(opcode, value, element_of(to));
     const Form form = value.form.of(element_of(to));
     return code.intrinsic(form, std::string(opcode) + ".sat." + form.mangled() + '.' + value.form.mangled(), {value});
 }

@@ -19,6 +19,7 @@
 #include "compiler/targets/cpu/emit.h"
 #include "compiler/targets/cpu/float_casts.h"
 #include "compiler/targets/cpu/link_image.h"
+#include "compiler/targets/cpu/link_module.h"
 #include "compiler/targets/cpu/llvm_backend.h"
 #include "compiler/targets/cpu/narrow_lanes.h"
 
@@ -44,8 +45,8 @@ void legalise(ir::Kernel& kernel, const Machine& machine) {
     };
     passes::expand_maths(kernel, is_native);
     expand_half_casts(kernel, machine);
-    if (machine.is_x86) clamp_before_converting(kernel);  // While a saturating cast is still one instruction.
-    passes::expand_integer_ops(kernel, {.saturating_casts = !machine.is_x86});
+    if (machine.is_x86()) clamp_before_converting(kernel);  // While a saturating cast is still one instruction.
+    passes::expand_integer_ops(kernel, {.saturating_casts = !machine.is_x86()});
     narrow_lanes(kernel, machine);  // Last, so that it narrows the expansions too.
     passes::remove_dead_code(kernel);
 }
@@ -60,7 +61,7 @@ bool should_flush_subnormals(const ir::Kernel& kernel, const Machine& machine) {
         loops = loops || op == Op::For || op == Op::While;
         multiplies = multiplies || ((op == Op::Mul || op == Op::Fma) && is_float(kernel.type_of(instruction.result())));
     });
-    return machine.is_x86 && !kernel.strict_float && loops && multiplies;
+    return machine.is_x86() && !kernel.strict_float && loops && multiplies;
 }
 
 struct Built {
@@ -103,7 +104,13 @@ Result<bundle::Code> compile(std::vector<ir::Kernel> kernels, const Target& targ
         }
         bundle::Function& function = code.functions.emplace_back(describe_function(kernels[i]));
         function.static_shared_bytes = static_cast<uint32_t>(built[i].static_shared_bytes);
-        function.code_offset = link_into(code.modules[0].bytes, built[i].output);
+        if (target.format != bundle::Format::Wasm)
+            function.code_offset = link_into(code.modules[0].bytes, built[i].output);
+    }
+    if (target.format == bundle::Format::Wasm && !kernels.empty()) {
+        std::vector<std::string_view> objects;
+        for (const Built& kernel : built) objects.emplace_back(kernel.output);
+        code.modules[0].bytes = link_module(objects);
     }
     return code;
 }

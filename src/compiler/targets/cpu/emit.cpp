@@ -1,8 +1,5 @@
 #include "compiler/targets/cpu/emit.h"
 
-#include <cstddef>
-
-#include "bundle/cpu_launch.h"
 #include "compiler/targets/cpu/accesses.h"
 #include "compiler/targets/cpu/arithmetic.h"
 #include "compiler/targets/cpu/buffers.h"
@@ -71,8 +68,7 @@ class Emitter {
             case Op::Const: return constant({context_.type_of(instruction.result()), immediate});
             case Op::Parameter: return kernel_parameter(context_, immediate);
             case Op::GroupId: return group_id_[immediate];
-            case Op::GridSize:
-                return launch_field(context_, Element::I32, offsetof(bundle::CpuLaunch, grid) + 4 * immediate);
+            case Op::GridSize: return grid_size(context_, immediate);
             case Op::LocalId:
             case Op::SubgroupLane: return i32(0);
             case Op::SubgroupSize: return i32(std::max(context_.width, 1U));

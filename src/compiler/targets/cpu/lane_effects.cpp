@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstddef>
-
-#include "bundle/cpu_launch.h"
 #include "compiler/targets/cpu/addresses.h"
 #include "compiler/targets/cpu/arithmetic.h"
 #include "compiler/targets/cpu/buffers.h"
@@ -51,6 +48,8 @@ class Atomic {
             condition, [&] { return Terms{body()}; }, [&] { return Terms{zeros(form_)}; }, Odds::Likely)[0];
     }
 
+    bool is_contended() const { return buffer_.space == ir::Space::Global && !context_.machine.is_single_threaded; }
+
     Term uniform_address() { return first_address(context_, storage_, offset_); }
 
     Term in_one_thread() {
@@ -86,7 +85,7 @@ class Atomic {
             for (uint32_t lane = 0; lane < context_.width; ++lane) body(i64(lane));
         };
         // Beside a locked instruction the loop costs nothing.
-        if (mask.is_all() && buffer_.space != ir::Space::Global) return unrolled();
+        if (mask.is_all() && !is_contended()) return unrolled();
         code_.for_each_bit(code_.lane_bits(mask.lanes), body);
     }
 
@@ -103,7 +102,7 @@ class Atomic {
     }
 
     Term update(const Term& address, const Term& expected, const Term& value) {
-        if (buffer_.space == ir::Space::Global) return locked_update(address, expected, value);
+        if (is_contended()) return locked_update(address, expected, value);
         Term old = code_.load(value.form, address, storage_.alias_tag);
         Term updated = value;
         if (atomic_.op == Op::AtomicCompareExchange) {
@@ -142,6 +141,14 @@ class Atomic {
     const Form form_;
 };
 
+/// WebAssembly imports it, since a call through a pointer would need a table.
+Term print_function(Context& context) {
+    if (!context.machine.is_wasm()) return launch_pointer(context, LaunchPointer::Print);
+    Module& module = context.code.module();
+    if (module.claim("weft.print")) module.add("declare hidden void @weft.print(ptr, ptr, i32, ptr, ptr)");
+    return {{Element::Pointer}, "@weft.print"};
+}
+
 }  // namespace
 
 Term emit_atomic(Context& context, const ir::Instruction& atomic) { return Atomic(context, atomic).emit(); }
@@ -164,8 +171,8 @@ void emit_print(Context& context, const ir::Instruction& print) {
             const Term bits = is_float(type) ? code.bitcast(value, value.form.as_integer()) : value;
             code.store(code.resize(bits, Element::I64, is_signed(type)), code.advance(values, Element::I64, i64(i)));
         }
-        const Term callee = launch_field(context, Element::Pointer, offsetof(bundle::CpuLaunch, print));
-        const Term owner = launch_field(context, Element::Pointer, offsetof(bundle::CpuLaunch, print_context));
+        const Term callee = print_function(context);
+        const Term owner = launch_pointer(context, LaunchPointer::PrintContext);
         code.statement(fmt::format("call void {}({}, {}, i32 {}, {}, {})", callee.text, owner.typed(), format.typed(),
                                    count, types.typed(), values.typed()));
     };

@@ -44,6 +44,14 @@ void register_targets() {
     LLVMInitializeAArch64Target();
     LLVMInitializeAArch64TargetMC();
     LLVMInitializeAArch64AsmPrinter();
+    LLVMInitializeARMTargetInfo();
+    LLVMInitializeARMTarget();
+    LLVMInitializeARMTargetMC();
+    LLVMInitializeARMAsmPrinter();
+    LLVMInitializeWebAssemblyTargetInfo();
+    LLVMInitializeWebAssemblyTarget();
+    LLVMInitializeWebAssemblyTargetMC();
+    LLVMInitializeWebAssemblyAsmPrinter();
 }
 
 LLVMTargetMachineRef create_target_machine(const Machine& machine) {
@@ -55,7 +63,7 @@ LLVMTargetMachineRef create_target_machine(const Machine& machine) {
     const bool found = LLVMGetTargetFromTriple(machine.triple, &target, &message) == 0;
     require(found, message);
     // AArch64's usual model addresses data by 4 KiB pages, and an image need not start on one.
-    const LLVMCodeModel model = machine.is_x86 ? LLVMCodeModelSmall : LLVMCodeModelTiny;
+    const LLVMCodeModel model = machine.is_aarch64() ? LLVMCodeModelTiny : LLVMCodeModelSmall;
     return LLVMCreateTargetMachine(target, machine.triple, machine.processor, machine.llvm_features,
                                    LLVMCodeGenLevelDefault, LLVMRelocPIC, model);
 }

@@ -9,7 +9,7 @@ namespace weft::cpu {
 
 enum class Output : uint8_t { Object, Assembly };
 
-/// Turns a module of LLVM IR text into an ELF object or its assembly. Any number of threads may call it at once.
+/// Turns a module of LLVM IR text into an object file or its assembly. Any number of threads may call it at once.
 std::string run_llvm(const std::string& module_text, const Machine& machine, Output output);
 
 }  // namespace weft::cpu

@@ -275,8 +275,10 @@ Term Function::advance(const Term& pointer, Element element, const Term& count) 
 }
 
 Term Function::load(Form form, const Term& pointer, std::string_view suffix) {
-    return instruction(
-        form, fmt::format("load {}, {}, align {}{}", form.text(), pointer.typed(), bytes_of(form.element), suffix));
+    // Only the machine knows a pointer's size.
+    const std::string alignment =
+        form.element == Element::Pointer ? "" : fmt::format(", align {}", bytes_of(form.element));
+    return instruction(form, fmt::format("load {}, {}{}{}", form.text(), pointer.typed(), alignment, suffix));
 }
 
 void Function::store(const Term& value, const Term& pointer, std::string_view suffix) {

@@ -59,7 +59,7 @@ class Lookup {
     }
 
     Term element_at(const Term& index) {
-        const Term offset = code_.binary("mul", code_.resize(index, Element::I64, true), address_.scale);
+        const Term offset = code_.binary("mul", code_.resize(index, context_.address_element(), true), address_.scale);
         return code_.advance(address_.start, storage_.element, offset);
     }
 

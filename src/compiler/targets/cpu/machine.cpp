@@ -1,22 +1,14 @@
 #include "compiler/targets/cpu/machine.h"
 
 namespace weft::cpu {
+namespace {
 
-Machine machine_for(const Target& target) {
-    constexpr const char* kX86 = "x86_64-unknown-linux-gnu";
-    if (target.format == bundle::Format::AArch64) {
-        return {.triple = "aarch64-unknown-linux-gnu",
-                .processor = "generic",
-                .llvm_features = "+neon,-outline-atomics",
-                .is_x86 = false,
-                .vector_registers = 32,
-                .has_fma = true,
-                .converts_f16 = true};
-    }
-    if ((target.features & bundle::feature::kX86V3) == 0) return {.triple = kX86, .processor = "x86-64-v2"};
+Machine x86(bundle::Features features) {
+    constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
+    if ((features & bundle::feature::kX86V3) == 0) return {.triple = kTriple, .processor = "x86-64-v2"};
 
-    const bool avx512 = (target.features & bundle::feature::kX86V4) != 0;
-    return {.triple = kX86,
+    const bool avx512 = (features & bundle::feature::kX86V4) != 0;
+    return {.triple = kTriple,
             .processor = avx512 ? "x86-64-v4" : "x86-64-v3",
             .llvm_features = avx512 ? "+fast-gather,-prefer-256-bit" : "+fast-gather",
             .vector_bytes = avx512 ? 64U : 32U,
@@ -25,6 +17,32 @@ Machine machine_for(const Target& target) {
             .converts_f16 = true,
             .has_gather = true,
             .has_mask_registers = avx512};
+}
+
+constexpr Machine kAArch64 = {.architecture = Architecture::AArch64,
+                              .triple = "aarch64-unknown-linux-gnu",
+                              .processor = "generic",
+                              .llvm_features = "+neon,-outline-atomics",
+                              .vector_registers = 32,
+                              .has_fma = true,
+                              .converts_f16 = true};
+
+/// Every engine with SIMD has the other features too. LLVM's "generic" would gain more with each release.
+constexpr Machine kWasm = {.architecture = Architecture::Wasm,
+                           .triple = "wasm32-unknown-unknown",
+                           .processor = "mvp",
+                           .llvm_features = "+simd128,+sign-ext,+nontrapping-fptoint,+mutable-globals",
+                           .pointer_bytes = 4,
+                           .is_single_threaded = true};
+
+}  // namespace
+
+Machine machine_for(const Target& target) {
+    switch (target.format) {
+        case bundle::Format::AArch64: return kAArch64;
+        case bundle::Format::Wasm: return kWasm;
+        default: return x86(target.features);
+    }
 }
 
 }  // namespace weft::cpu

@@ -166,7 +166,7 @@ class Narrower {
         const Value dividend = division.operands[0];
         const std::optional<Term> low = low_bits(dividend, 2);
         WeightedSum sum;
-        if (!machine_.is_x86 || !right || !low || !gather_terms(dividend, 1, sum)) return std::nullopt;
+        if (!machine_.is_x86() || !right || !low || !gather_terms(dividend, 1, sum)) return std::nullopt;
         const int64_t divisor = division.op == Op::Div ? *right : int64_t{1} << *right;
         const int64_t most_left = 2 * static_cast<int64_t>(sum.terms.size()) * divisor + sum.constant;
         const auto is_light = [&](const auto& term) { return term.second < divisor; };

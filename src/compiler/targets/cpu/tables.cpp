@@ -18,7 +18,9 @@ struct Permute {
 std::optional<Permute> permute_for(const Machine& machine, uint32_t element_bytes, uint32_t width) {
     const uint32_t vector_bytes = std::min(machine.vector_bytes, element_bytes * width);
     if (element_bytes == 1) {
-        if (!machine.is_x86) return Permute{"aarch64.neon.tbl1.v16i8", 16, 16, 64};
+        if (machine.is_aarch64()) return Permute{"aarch64.neon.tbl1.v16i8", 16, 16, 64};
+        if (machine.is_wasm()) return Permute{"wasm.swizzle", 16, 16, 64};
+        if (!machine.is_x86()) return std::nullopt;
         if (vector_bytes == 64) return Permute{"x86.avx512.pshuf.b.512", 64, 16, 256};
         return vector_bytes == 32 ? Permute{"x86.avx2.pshuf.b", 32, 16, 128}
                                   : Permute{"x86.ssse3.pshuf.b.128", 16, 16, 64};

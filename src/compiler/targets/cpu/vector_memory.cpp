@@ -86,13 +86,13 @@ Terms VectorMemory::load(const Term& start, int64_t stride, uint32_t count) {
 
 /// Whether each lane's elements are best handled as one integer, by shifts.
 bool VectorMemory::packs(int64_t stride) const {
-    return values_are_wide_ && context_.machine.is_x86 && stride > 1 && stride * bytes_of(form_.element) == 4;
+    return values_are_wide_ && context_.machine.is_x86() && stride > 1 && stride * bytes_of(form_.element) == 4;
 }
 
 /// Whether to shuffle in log2(stride) rounds. LLVM would make each result from all the sources by itself.
 bool VectorMemory::shuffles_in_rounds(int64_t stride, size_t count) const {
     if (stride != static_cast<int64_t>(count) || !std::has_single_bit(count)) return false;
-    return count == 8 || (count == 4 && context_.machine.is_x86 && form_.element != Element::I8);
+    return count == 8 || (count == 4 && context_.machine.is_x86() && form_.element != Element::I8);
 }
 
 Terms VectorMemory::deinterleave(const Term& whole, int64_t stride, uint32_t count) {
@@ -254,7 +254,7 @@ void VectorMemory::store_masked(const Term& start, int64_t stride, const Terms& 
 void VectorMemory::stream(const Term& start, const Terms& values, uint64_t alignment) {
     const auto count = static_cast<int64_t>(values.size());
     const uint32_t needed = std::min(form_.bytes(), context_.machine.vector_bytes);
-    if (!mask_.is_all() || !context_.machine.is_x86 || needed < 16) return store(start, count, values);
+    if (!mask_.is_all() || !context_.machine.is_x86() || needed < 16) return store(start, count, values);
 
     context_.has_streamed = true;
     const Term whole = interleave(count, values);
