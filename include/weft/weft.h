@@ -102,11 +102,13 @@ typedef uint64_t weft_features;
 #define WEFT_FEATURE_X86_V2 (UINT64_C(1) << 32)
 #define WEFT_FEATURE_X86_V3 (UINT64_C(1) << 33)
 #define WEFT_FEATURE_X86_V4 (UINT64_C(1) << 34)
+#define WEFT_FEATURE_X86_VNNI (UINT64_C(1) << 35)
 #define WEFT_FEATURE_NEON (UINT64_C(1) << 40)
 #define WEFT_FEATURE_HELIUM (UINT64_C(1) << 41)
 #define WEFT_FEATURE_SM70 (UINT64_C(1) << 48)
 #define WEFT_FEATURE_SM80 (UINT64_C(1) << 49)
 #define WEFT_FEATURE_SM90 (UINT64_C(1) << 50)
+#define WEFT_FEATURE_SM90A (UINT64_C(1) << 51) /* Exactly 9.0. */
 
 typedef void (*weft_proc)(void);
 

@@ -28,11 +28,13 @@ constexpr Features kBufferAddresses = 1ULL << 7;  ///< Shaders can reach a buffe
 constexpr Features kX86V2 = 1ULL << 32;           ///< The x86-64 psABI levels: SSE4.2; AVX2, FMA and F16C; AVX-512.
 constexpr Features kX86V3 = 1ULL << 33;
 constexpr Features kX86V4 = 1ULL << 34;
+constexpr Features kX86Vnni = 1ULL << 35;  ///< AVX-512's integer dot products.
 constexpr Features kNeon = 1ULL << 40;
 constexpr Features kHelium = 1ULL << 41;
 constexpr Features kSm70 = 1ULL << 48;  ///< This CUDA compute capability or a later one.
 constexpr Features kSm80 = 1ULL << 49;
 constexpr Features kSm90 = 1ULL << 50;
+constexpr Features kSm90a = 1ULL << 51;  ///< Exactly 9.0.
 }  // namespace feature
 
 /// A plan's arithmetic, on 64-bit signed registers. `a`, `b` and `c` name earlier registers unless said otherwise.

@@ -5,6 +5,7 @@
 //   local_id #axis, group_id #axis, grid_size #axis, subgroup_lane, subgroup_size -> i32
 //   stride #place -> index                 Of a global buffer, in elements. Lowering resolves it: no target sees one.
 //   in_bounds #place (i, extent) -> bool   0 <= i < extent, both i32 or both i64. The interpreter stops when false.
+//   dot_product #n (a, b, total) -> i32    Adds the products of the n signed integers, 2 or 4, packed in each i32.
 //   load #buffer (offset, guard) -> v...   Consecutive elements from an index-typed offset; zeros unless `guard`.
 //   store #buffer (offset, guard, v...)    Likewise; nothing unless `guard`.
 //   prefetch #buffer (offset)              A hint, for the second-level cache. Any offset is safe.
@@ -47,6 +48,8 @@ namespace flag {
 constexpr uint8_t kPlain = 1;
 /// On a store: nothing will read it soon, so it may bypass the caches.
 constexpr uint8_t kStreaming = 2;
+/// On a store to shared memory: it may take effect as late as the `await_copies` for its batch.
+constexpr uint8_t kDeferred = 4;
 }  // namespace flag
 
 struct Instruction;
@@ -114,6 +117,7 @@ struct Kernel {
     std::string label;
     std::array<uint32_t, 3> group = {1, 1, 1};
     std::array<uint32_t, 3> grid_limit = {INT32_MAX, INT32_MAX, INT32_MAX};  ///< No launch has more groups.
+    uint32_t least_resident = 0;  ///< A hint: a GPU's multiprocessor should have registers for this many groups.
     bool strict_float = false;
     bool small_indices = false;  ///< Every `index` whose value matters fits i32. Always so for Vulkan and WebGPU.
     std::vector<Buffer> buffers;

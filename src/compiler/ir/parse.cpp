@@ -165,6 +165,7 @@ class Parser {
         if (accept("grid_limit")) kernel_.grid_limit = triple();
         kernel_.strict_float = accept("strict_float");
         kernel_.small_indices = accept("small_indices");
+        if (accept("resident")) kernel_.least_resident = number<uint32_t>();
     }
 
     Space space() {
@@ -261,6 +262,7 @@ class Parser {
 
     uint64_t immediate(const Instruction& instruction) {
         if (is_access(instruction.op)) return known('@');
+        if (is_matrix(instruction.op)) return number<uint64_t>();
         switch (instruction.op) {
             case Op::Const:
                 return literal(instruction.results.empty() ? Type::I32 : kernel_.type_of(instruction.result())).bits;
@@ -275,6 +277,7 @@ class Parser {
             case Op::Stride:
             case Op::InBounds: return Place{known('@'), number<uint32_t>()}.immediate();
             case Op::Print: kernel_.formats.push_back(string_or("")); return kernel_.formats.size() - 1;
+            case Op::DotProduct:
             case Op::Lanes: return number<uint32_t>();
             default: return 0;
         }
@@ -282,7 +285,8 @@ class Parser {
 
     void operation(Instruction& instruction) {
         std::string_view word = peek();
-        for (const auto& [suffix, bit] : {std::pair{".streaming", flag::kStreaming}, {".plain", flag::kPlain}}) {
+        for (const auto& [suffix, bit] :
+             {std::pair{".deferred", flag::kDeferred}, {".streaming", flag::kStreaming}, {".plain", flag::kPlain}}) {
             if (!word.ends_with(suffix)) continue;
             word.remove_suffix(std::string_view(suffix).size());
             instruction.flags |= bit;

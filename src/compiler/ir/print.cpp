@@ -68,6 +68,7 @@ class Printer {
         if (kernel_.grid_limit != Kernel().grid_limit) triple("grid_limit", kernel_.grid_limit);
         if (kernel_.strict_float) out_ += " strict_float";
         if (kernel_.small_indices) out_ += " small_indices";
+        if (kernel_.least_resident > 0) out_ += fmt::format(" resident {}", kernel_.least_resident);
     }
 
     void declaration(std::string_view start, const std::string& handle, const std::string& name, Type type) {
@@ -115,6 +116,7 @@ class Printer {
     std::string immediate(const Instruction& instruction) const {
         const uint64_t value = instruction.immediate;
         if (is_access(instruction.op)) return " @" + item_of(buffers_, value);
+        if (is_matrix(instruction.op)) return fmt::format(" {}", value);
         switch (instruction.op) {
             case Op::Parameter: return " $" + item_of(parameters_, value);
             case Op::LocalId:
@@ -124,6 +126,7 @@ class Printer {
             case Op::InBounds:
                 return fmt::format(" @{} {}", item_of(buffers_, Place::of(value).buffer), Place::of(value).axis);
             case Op::Print: return ' ' + quoted(item_of(kernel_.formats, value));
+            case Op::DotProduct:
             case Op::Lanes: return fmt::format(" {}", value);
             default: return "";
         }
@@ -155,6 +158,7 @@ class Printer {
         out_ += info_of(instruction.op).name;
         if ((instruction.flags & flag::kPlain) != 0) out_ += ".plain";
         if ((instruction.flags & flag::kStreaming) != 0) out_ += ".streaming";
+        if ((instruction.flags & flag::kDeferred) != 0) out_ += ".deferred";
         out_ += immediate(instruction);
         uses(instruction.operands);
         for (const Region& region : instruction.regions) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "compiler/ir/matrix.h"
+
 namespace weft::ir {
 namespace {
 
@@ -138,6 +140,8 @@ class Validator {
 
         if (info.op_class == OpClass::Control) return control(instruction);
         if (is_access(op)) return access(instruction);
+        if (is_matrix(op)) return matrix(instruction);
+        if (op == Op::DotProduct) return signature(instruction, Types(3, Type::I32), {Type::I32});
         if (op == Op::Barrier) return signature(instruction, {}, {});
         if (op == Op::Print) {
             WEFT_TRY(require(instruction.immediate < kernel_.formats.size(), "its format does not exist"));
@@ -193,6 +197,30 @@ class Validator {
         if (instruction.op == Op::SubgroupShuffle) return signature(instruction, {type, Type::I32}, {type});
         WEFT_TRY(require(is_defined(Op::Add, type), "its type has no arithmetic"));
         return signature(instruction, {type}, {type});
+    }
+
+    Status matrix(const Instruction& instruction) const {
+        const MatrixForm form = MatrixForm::of(instruction.immediate);
+        const Types totals(instruction.results.size(), form.type == Type::I8 ? Type::I32 : Type::F32);
+        const auto is_shared = [&](BufferId id) {
+            return id < kernel_.buffers.size() && kernel_.buffers[id].space == Space::Shared;
+        };
+        const bool is_held = form.has(MatrixForm::kLeftInRegisters);
+        switch (instruction.op) {
+            case Op::PackPair:
+                return signature(instruction, Types(2, kernel_.type_of(instruction.operands[0])), {Type::U32});
+            case Op::LoadFragments:
+                WEFT_TRY(require(is_shared(form.left), "its buffer is not a shared one"));
+                return signature(instruction, {Type::Index}, Types(4, Type::U32));
+            case Op::MultiplyFragments: return signature(instruction, joined(Types(6, Type::U32), totals), totals);
+            case Op::MultiplyPanels: {
+                WEFT_TRY(require(is_shared(form.right) && (is_held || is_shared(form.left)),
+                                 "its buffers are not shared ones"));
+                const Types operands = joined(is_held ? Types(4, Type::U32) : Types{Type::Index}, {Type::Index});
+                return signature(instruction, joined(operands, totals), totals);
+            }
+            default: return match(instruction.operands, types_of(instruction.results), "operands");
+        }
     }
 
     Status access(const Instruction& instruction) const {

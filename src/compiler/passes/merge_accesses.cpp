@@ -76,7 +76,8 @@ class Planner {
             if (!merging) continue;
             if (instruction.op == Op::Load || instruction.op == Op::Store) {
                 visit_access(instruction, open[instruction.buffer()]);
-            } else if (!instruction.regions.empty() || instruction.op == Op::Barrier || is_atomic(instruction.op)) {
+            } else if (!instruction.regions.empty() || instruction.op == Op::Barrier || is_atomic(instruction.op) ||
+                       is_matrix(instruction.op)) {
                 for (auto& [buffer, groups] : open) {
                     if (kernel_.buffers[buffer].written) close_all(groups);
                 }

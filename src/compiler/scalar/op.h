@@ -70,6 +70,7 @@ namespace weft {
     X(SubgroupSize, "subgroup_size", Leaf, 0)                                                     \
     X(Stride, "stride", Leaf, 0)                                                                  \
     X(InBounds, "in_bounds", Pure, 2)                                                             \
+    X(DotProduct, "dot_product", Pure, 3)                                                         \
     X(Load, "load", Memory, 2)                                                                    \
     X(Store, "store", Effect, -1)                                                                 \
     X(Prefetch, "prefetch", Effect, 1)                                                            \
@@ -83,6 +84,14 @@ namespace weft {
     X(AtomicCompareExchange, "atomic_compare_exchange", Effect, 4)                                \
     X(Barrier, "barrier", Effect, 0)                                                              \
     X(Print, "print", Effect, -1)                                                                 \
+    /* A matrix unit's: see ir/matrix.h. */                                                       \
+    X(CloseCopies, "close_copies", Effect, 0)                                                     \
+    X(AwaitCopies, "await_copies", Effect, 0)                                                     \
+    X(PackPair, "pack_pair", Effect, 2)                                                           \
+    X(LoadFragments, "load_fragments", Effect, 1)                                                 \
+    X(MultiplyFragments, "multiply_fragments", Effect, 10)                                        \
+    X(MultiplyPanels, "multiply_panels", Effect, -1)                                              \
+    X(AwaitPanels, "await_panels", Effect, -1)                                                    \
     X(SubgroupSum, "subgroup_sum", Subgroup, 1)                                                   \
     X(SubgroupMin, "subgroup_min", Subgroup, 1)                                                   \
     X(SubgroupMax, "subgroup_max", Subgroup, 1)                                                   \
@@ -124,6 +133,7 @@ inline bool is_scalar(Op op) { return info_of(op).op_class == OpClass::Scalar; }
 constexpr bool is_comparison(Op op) { return op >= Op::Eq && op <= Op::Le; }
 constexpr bool is_atomic(Op op) { return op >= Op::AtomicAdd && op <= Op::AtomicCompareExchange; }
 constexpr bool is_access(Op op) { return op >= Op::Load && op <= Op::AtomicCompareExchange; }
+constexpr bool is_matrix(Op op) { return op >= Op::CloseCopies && op <= Op::AwaitPanels; }
 constexpr bool yields_bool(Op op) { return is_comparison(op) || op == Op::IsNan || op == Op::IsInf; }
 constexpr bool is_commutative(Op op) { return op == Op::Add || op == Op::Mul || (op >= Op::And && op <= Op::Ne); }
 

@@ -22,7 +22,7 @@ struct Target {
     int vector_bytes = 16;  ///< A CPU's registers, or a GPU thread's widest access.
 };
 
-/// The targets that `--target` means by `name` ("cpu", "cpu:aarch64", "cuda:sm_90"), best first.
+/// The targets that `--target` means by `name` ("cpu", "cpu:aarch64", "cuda:sm_80"), best first.
 Result<std::vector<Target>> targets_named(std::string_view name);
 
 /// The best target for a device of kind `name` that has `features`.

@@ -48,11 +48,13 @@ constexpr FeatureName kFeatures[] = {
     {WEFT_FEATURE_X86_V2, feature::kX86V2, "x86-64-v2"},
     {WEFT_FEATURE_X86_V3, feature::kX86V3, "x86-64-v3"},
     {WEFT_FEATURE_X86_V4, feature::kX86V4, "x86-64-v4"},
+    {WEFT_FEATURE_X86_VNNI, feature::kX86Vnni, "vnni"},
     {WEFT_FEATURE_NEON, feature::kNeon, "neon"},
     {WEFT_FEATURE_HELIUM, feature::kHelium, "helium"},
     {WEFT_FEATURE_SM70, feature::kSm70, "sm_70"},
     {WEFT_FEATURE_SM80, feature::kSm80, "sm_80"},
     {WEFT_FEATURE_SM90, feature::kSm90, "sm_90"},
+    {WEFT_FEATURE_SM90A, feature::kSm90a, "sm_90a"},
 };
 
 constexpr bool features_agree() {

@@ -1,0 +1,49 @@
+// The instructions of CUDA's matrix units, which only the lowering of a product writes. "#" is the immediate.
+//
+//   close_copies                     Ends a batch of the thread's `flag::kDeferred` stores.
+//   await_copies #n                  Waits until at most its last n batches are unfinished.
+//   pack_pair (low, high) -> u32     Of two 16-bit values.
+//   load_fragments #form (offset) -> 4 u32
+//       A warp loads four blocks of 8 lines of 16 bytes from the `left` buffer. Each lane gives one line's offset.
+//   multiply_fragments #form (4 u32, 2 u32, 4 totals) -> 4 totals
+//       A warp adds the product of 16 rows and 8 columns, 32 bytes deep.
+//   multiply_panels #form (offset or 4 u32, offset, totals...) -> totals...
+//       Four warps start to add the product of 64 rows and up to 256 columns, 32 bytes deep. It uses its totals up,
+//       and only another of its kind or `await_panels` may take its results.
+//   await_panels #n (totals...) -> totals...
+//       Waits until at most the last n batches of `multiply_panels` are unfinished.
+//
+// Fragments and totals are spread over the lanes as PTX says. A panel is made of 128-byte lines, in which the number
+// of each 16-byte piece is exclusive-ored with the line's number modulo 8.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+#include "compiler/scalar/type.h"
+
+namespace weft::ir {
+
+struct MatrixForm {
+    static constexpr uint8_t kLeftTurned = 1;  ///< Its lines run along the rows or columns, and not along the depth.
+    static constexpr uint8_t kRightTurned = 2;
+    static constexpr uint8_t kLeftInRegisters = 4;
+    static constexpr uint8_t kOpens = 8;    ///< Its registers were last written by another kind of instruction.
+    static constexpr uint8_t kCloses = 16;  ///< The last of its batch.
+
+    Type type = Type::F16;
+    uint8_t traits = 0;
+    uint8_t left = 0;  ///< Buffers.
+    uint8_t right = 0;
+    uint16_t left_lines = 0;  ///< From one line of a turned panel to the one that continues it.
+    uint16_t right_lines = 0;
+
+    bool has(uint8_t trait) const { return (traits & trait) != 0; }
+    static MatrixForm of(uint64_t immediate) { return std::bit_cast<MatrixForm>(immediate); }
+    uint64_t immediate() const { return std::bit_cast<uint64_t>(*this); }
+};
+
+/// Panels come first in a group's memory, and are multiples of this long.
+constexpr uint32_t kPanelAlignment = 1024;
+
+}  // namespace weft::ir
