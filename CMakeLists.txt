@@ -5,11 +5,21 @@ option(WEFT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_RUNTIME_ONLY "Build only the runtime, which needs no LLVM" OFF)
 option(WEFT_INSTALL "Let `cmake --install` install Weft" ${PROJECT_IS_TOP_LEVEL})
 
+if(CMAKE_SYSTEM_NAME STREQUAL Generic) # No operating system: see docs/bare-metal.md.
+    set(WEFT_BARE_METAL ON)
+    set(WEFT_RUNTIME_ONLY ON)
+    set(WEFT_TESTS OFF)
+endif()
+
 include(cmake/Toolchain.cmake)
 include(cmake/Helpers.cmake)
 
 add_subdirectory(src/ethosu_sim)
-add_subdirectory(src/runtime)
+if(WEFT_BARE_METAL)
+    add_subdirectory(src/runtime/bare_metal)
+else()
+    add_subdirectory(src/runtime)
+endif()
 add_subdirectory(src/ethosu_driver)
 if(WEFT_TESTS OR NOT WEFT_RUNTIME_ONLY) # The runtime's tests write bundles of their own.
     find_package(fmt REQUIRED)

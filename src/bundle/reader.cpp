@@ -4,16 +4,24 @@ namespace weft::bundle {
 namespace {
 
 using record::Range;
-using record::SectionKind;
+
+// A microcontroller spends 1 KiB neither on a faster checksum nor on telling apart faults that no writer makes.
+#ifdef WEFT_BARE_METAL
+constexpr bool kIsTerse = true;
+#else
+constexpr bool kIsTerse = false;
+#endif
+
+constexpr uint32_t kCrcBits = kIsTerse ? 4 : 8;  ///< Taken at a time.
 
 struct CrcTable {
-    uint32_t entries[256] = {};
+    uint32_t entries[1U << kCrcBits] = {};
 
     constexpr CrcTable() {
-        for (uint32_t byte = 0; byte < 256; ++byte) {
-            uint32_t crc = byte;
-            for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1U) ^ ((crc & 1U) != 0 ? 0xEDB88320U : 0U);
-            entries[byte] = crc;
+        for (uint32_t digit = 0; digit < 1U << kCrcBits; ++digit) {
+            uint32_t crc = digit;
+            for (uint32_t bit = 0; bit < kCrcBits; ++bit) crc = (crc >> 1U) ^ ((crc & 1U) != 0 ? 0xEDB88320U : 0U);
+            entries[digit] = crc;
         }
     }
 };
@@ -35,34 +43,26 @@ const char* check_header(const uint8_t* bytes, size_t size) {
     return nullptr;
 }
 
-/// Only structs can grow: strings, blobs and words are read as arrays.
-template <typename Record>
-bool bind(Table<Record>& table, const uint8_t* bytes, const record::Section& section) {
-    const bool is_new = table.data == nullptr;
-    table = {bytes + section.offset, section.count, section.record_bytes};
-    if (sizeof(Record) <= sizeof(uint32_t)) return is_new && table.stride == sizeof(Record);
-    return is_new && table.stride >= sizeof(Record) && table.stride % alignof(Record) == 0;
-}
+/// A section of any kind.
+using Rows = Table<uint8_t>;
 
-bool bind_section(Reader& reader, const uint8_t* bytes, const record::Section& section) {
-    switch (section.kind) {
-        case SectionKind::Strings: return bind(reader.strings, bytes, section);
-        case SectionKind::Blobs: return bind(reader.blobs, bytes, section);
-        case SectionKind::Words: return bind(reader.words, bytes, section);
-        case SectionKind::Entries: return bind(reader.entries, bytes, section);
-        case SectionKind::Parameters: return bind(reader.parameters, bytes, section);
-        case SectionKind::Extents: return bind(reader.extents, bytes, section);
-        case SectionKind::Dimensions: return bind(reader.dimensions, bytes, section);
-        case SectionKind::Steps: return bind(reader.steps, bytes, section);
-        case SectionKind::Checks: return bind(reader.checks, bytes, section);
-        case SectionKind::Variants: return bind(reader.variants, bytes, section);
-        case SectionKind::Layouts: return bind(reader.layouts, bytes, section);
-        case SectionKind::Modules: return bind(reader.modules, bytes, section);
-        case SectionKind::Functions: return bind(reader.functions, bytes, section);
-        case SectionKind::Dispatches: return bind(reader.dispatches, bytes, section);
+struct RecordLayout {
+    uint8_t bytes, alignment;
+
+    /// Only structs can grow: strings, blobs and words are read as arrays.
+    bool allows(uint32_t stride) const {
+        return bytes <= sizeof(uint32_t) ? stride == bytes : stride >= bytes && stride % alignment == 0;
     }
-    return true;
-}
+};
+
+template <typename... Records>
+constexpr RecordLayout kLayoutsOf[] = {{sizeof(Records), alignof(Records)}...};
+
+/// By `SectionKind`.
+constexpr auto& kLayouts = kLayoutsOf<char, uint8_t, uint32_t, record::Entry, record::Parameter, record::Extent,
+                                      record::Dimension, record::Step, record::Check, record::Variant, record::Layout,
+                                      record::Module, record::Function, record::Dispatch>;
+static_assert(sizeof kLayouts / sizeof *kLayouts == record::kSectionKinds);
 
 /// Follows every index once. It stops at the first problem, so later checks may rely on earlier ones.
 class Validator {
@@ -71,16 +71,15 @@ class Validator {
 
     const char* run() {
         const Table<char>& strings = reader_.strings;
-        if (!require(strings.count == 0 || strings[strings.count - 1] == 0, "its last string has no end")) {
-            return problem_;
-        }
-        each(reader_.entries, {0, reader_.entries.count}, &Validator::entry);
-        return problem_;
+        const bool is_valid =
+            require(strings.count == 0 || strings[strings.count - 1] == 0, "its last string has no end") &&
+            each<&Validator::entry>(reader_.entries, {0, reader_.entries.count});
+        return is_valid ? nullptr : problem_;
     }
 
   private:
-    bool require(bool condition, const char* problem) {
-        if (!condition) problem_ = problem;
+    [[gnu::always_inline]] bool require(bool condition, const char* problem) {
+        if (!kIsTerse && !condition) problem_ = problem;
         return condition;
     }
 
@@ -95,13 +94,21 @@ class Validator {
         return true;
     }
 
-    template <typename Record>
-    bool each(const Table<Record>& table, Range range, bool (Validator::*check)(const Record&)) {
-        if (!inside(range, table.count) || !spend(range.count)) return false;
-        for (const Record& item : table[range]) {
-            if (!(this->*check)(item)) return false;
+    bool each_row(const uint8_t* data, uint32_t count, uint32_t stride, Range range,
+                  bool (*check)(Validator&, const void*)) {
+        if (!inside(range, count) || !spend(range.count)) return false;
+        for (const uint8_t& row : Rows{data, count, stride}[range]) {
+            if (!check(*this, &row)) return false;
         }
         return true;
+    }
+
+    /// One loop serves every kind of record, to keep the runtime small.
+    template <auto kCheck, typename Record>
+    [[gnu::noinline]] bool each(const Table<Record>& table, const Range& range) {
+        return each_row(table.data, table.count, table.stride, range, [](Validator& self, const void* row) {
+            return (self.*kCheck)(*static_cast<const Record*>(row));
+        });
     }
 
     bool string(record::String offset) { return require(offset < reader_.strings.count, "a string is missing"); }
@@ -127,11 +134,11 @@ class Validator {
         parameters_ = reader_.parameters[entry.parameters];
         dimension_count_ = entry.dimensions.count;
         variant_ = nullptr;
-        return plan(entry.steps) && each(reader_.parameters, entry.parameters, &Validator::parameter) &&
-               each(reader_.dimensions, entry.dimensions, &Validator::dimension) &&
-               each(reader_.checks, entry.checks, &Validator::check) &&
-               each(reader_.checks, entry.bounds_checks, &Validator::check) &&
-               each(reader_.variants, entry.variants, &Validator::variant);
+        return plan(entry.steps) && each<&Validator::parameter>(reader_.parameters, entry.parameters) &&
+               each<&Validator::dimension>(reader_.dimensions, entry.dimensions) &&
+               each<&Validator::check>(reader_.checks, entry.checks) &&
+               each<&Validator::check>(reader_.checks, entry.bounds_checks) &&
+               each<&Validator::variant>(reader_.variants, entry.variants);
     }
 
     bool parameter(const record::Parameter& parameter) {
@@ -139,7 +146,7 @@ class Validator {
         return string(parameter.name) && type(parameter.type) &&
                require(parameter.role <= uint32_t(Role::InOut), "a parameter's role is unknown") &&
                require(parameter.extents.count <= max_rank, "a parameter has too many axes") &&
-               each(reader_.extents, parameter.extents, &Validator::extent);
+               each<&Validator::extent>(reader_.extents, parameter.extents);
     }
 
     bool extent(const record::Extent& extent) { return value(extent.value) && string(extent.text); }
@@ -152,7 +159,7 @@ class Validator {
 
     bool plan(Range steps) {
         registers_ = 0;
-        return each(reader_.steps, steps, &Validator::step);
+        return each<&Validator::step>(reader_.steps, steps);
     }
 
     bool reads_what_exists(const record::Step& step) const {
@@ -176,19 +183,19 @@ class Validator {
     }
 
     bool check(const record::Check& check) {
-        return value(check.condition) && string(check.message) && each(reader_.words, check.values, &Validator::value);
+        return value(check.condition) && string(check.message) && each<&Validator::value>(reader_.words, check.values);
     }
 
     bool variant(const record::Variant& variant) {
         variant_ = &variant;
         return string(variant.target) && string(variant.profile) && plan(variant.steps) &&
                require(variant.layouts.count == parameters_.count, "a variant lacks a layout for each parameter") &&
-               each(reader_.layouts, variant.layouts, &Validator::layout) &&
-               each(reader_.modules, variant.modules, &Validator::module) &&
-               each(reader_.functions, variant.functions, &Validator::function) &&
-               each(reader_.checks, variant.guards, &Validator::check) &&
-               each(reader_.words, variant.scratch, &Validator::value) &&
-               each(reader_.dispatches, variant.dispatches, &Validator::dispatch);
+               each<&Validator::layout>(reader_.layouts, variant.layouts) &&
+               each<&Validator::module>(reader_.modules, variant.modules) &&
+               each<&Validator::function>(reader_.functions, variant.functions) &&
+               each<&Validator::check>(reader_.checks, variant.guards) &&
+               each<&Validator::value>(reader_.words, variant.scratch) &&
+               each<&Validator::dispatch>(reader_.dispatches, variant.dispatches);
     }
 
     bool layout(const record::Layout& layout) {
@@ -206,7 +213,7 @@ class Validator {
                require(function.group[0] != 0 && function.group[1] != 0 && function.group[2] != 0,
                        "a group is empty") &&
                blob(function.buffer_written) && blob(function.driver_data) && blob(function.scalar_types) &&
-               each(reader_.blobs, function.scalar_types, &Validator::scalar_type) && dynamic_shared(function);
+               each<&Validator::scalar_type>(reader_.blobs, function.scalar_types) && dynamic_shared(function);
     }
 
     bool dynamic_shared(const record::Function& function) {
@@ -226,8 +233,8 @@ class Validator {
                            dispatch.scalars.count == function.scalar_types.count,
                        "a dispatch does not give its function what it takes") &&
                value(dispatch.grid[0]) && value(dispatch.grid[1]) && value(dispatch.grid[2]) &&
-               each(reader_.words, dispatch.scalars, &Validator::value) &&
-               each(reader_.words, dispatch.buffers, &Validator::buffer);
+               each<&Validator::value>(reader_.words, dispatch.scalars) &&
+               each<&Validator::buffer>(reader_.words, dispatch.buffers);
     }
 
     bool buffer(const uint32_t& word) {
@@ -241,7 +248,7 @@ class Validator {
 
     const Reader& reader_;
     size_t budget_;
-    const char* problem_ = nullptr;
+    const char* problem_ = "it is malformed";
     Table<record::Parameter> parameters_;
     uint32_t dimension_count_ = 0;
     uint32_t registers_ = 0;
@@ -253,24 +260,34 @@ class Validator {
 
 uint32_t record::checksum(const uint8_t* bytes, size_t size) {
     uint32_t crc = ~0U;
-    for (size_t i = 0; i < size; ++i) crc = (crc >> 8U) ^ kCrcTable.entries[(crc ^ bytes[i]) & 0xFFU];
+    for (size_t i = 0; i < size; ++i) {
+        crc ^= bytes[i];
+        for (uint32_t bit = 0; bit < 8; bit += kCrcBits)
+            crc = (crc >> kCrcBits) ^ kCrcTable.entries[crc % (1U << kCrcBits)];
+    }
     return ~crc;
 }
 
 const char* Reader::open(const uint8_t* bytes, size_t size) {
-    *this = {};
     if (const char* problem = check_header(bytes, size)) return problem;
     header = reinterpret_cast<const record::Header*>(bytes);
+    Rows tables[record::kSectionKinds];
     for (const record::Section& section : Table<record::Section>{bytes + sizeof *header, header->section_count}) {
         if (section.offset % record::kAlignment != 0 ||
             section.offset + uint64_t{section.count} * section.record_bytes > size) {
             return "a section lies outside it";
         }
-        if (uint32_t(section.kind) >= record::kSectionKinds && (section.flags & record::kRequired) != 0) {
+        const auto kind = static_cast<uint32_t>(section.kind);
+        if (kind >= record::kSectionKinds) {
+            if ((section.flags & record::kRequired) == 0) continue;
             return "it needs a later runtime: it has a required section that this one does not know";
         }
-        if (!bind_section(*this, bytes, section)) return "a section is repeated, or its records have the wrong size";
+        if (tables[kind].data != nullptr || !kLayouts[kind].allows(section.record_bytes)) {
+            return "a section is repeated, or its records have the wrong size";
+        }
+        tables[kind] = {bytes + section.offset, section.count, section.record_bytes};
     }
+    static_cast<Sections&>(*this) = __builtin_bit_cast(Sections, tables);
     return Validator(*this, size).run();
 }
 

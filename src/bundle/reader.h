@@ -28,14 +28,8 @@ struct Table {
     Iterator end() const { return {address(count), stride}; }
 };
 
-/// Once `open` has succeeded, every index in every record may be followed with no further check.
-struct Reader {
-    /// `bytes` is aligned to 8 and outlives the reader. Returns null, or what is wrong.
-    const char* open(const uint8_t* bytes, size_t size);
-
-    const char* string(record::String offset) const { return &strings[offset]; }
-
-    const record::Header* header = nullptr;
+/// In the order of `SectionKind`.
+struct Sections {
     Table<char> strings;
     Table<uint8_t> blobs;
     Table<uint32_t> words;
@@ -50,6 +44,16 @@ struct Reader {
     Table<record::Module> modules;
     Table<record::Function> functions;
     Table<record::Dispatch> dispatches;
+};
+
+/// Once `open` has succeeded, every index in every record may be followed with no further check.
+struct Reader : Sections {
+    /// `bytes` is aligned to 8 and outlives the reader. Returns null, or what is wrong.
+    const char* open(const uint8_t* bytes, size_t size);
+
+    const char* string(record::String offset) const { return &strings[offset]; }
+
+    const record::Header* header = nullptr;
 };
 
 /// `parameter` is one of `reader.parameters`.

@@ -88,7 +88,7 @@ void Access::hand_back(Resource& resource) {
 }
 
 void Access::retire(Resource& resource) {
-    if (!resource.awaits_work) {
+    if (!device_.has_queue() || !resource.awaits_work) {
         {
             const Locked locked(device_.lock);
             device_.live.remove(resource);
@@ -126,14 +126,14 @@ void Access::collect() {
 }
 
 void Access::count_submission() {
-    if (device_.driver->signal == nullptr) return;
+    if (!device_.has_queue()) return;
     const Locked locked(device_.lock);
     ++device_.submitted;
 }
 
 weft_status Access::mark(Mark& mark, weft_error* error) {
     mark = {};
-    if (device_.driver->signal == nullptr) return WEFT_OK;
+    if (!device_.has_queue()) return WEFT_OK;
     {
         const Locked locked(device_.lock);
         mark.submissions = device_.submitted;
@@ -145,7 +145,7 @@ weft_status Access::mark(Mark& mark, weft_error* error) {
 }
 
 weft_status Access::wait(const Mark& mark, uint64_t timeout_ns, weft_error* error) {
-    if (!mark.has_ticket) return WEFT_OK;
+    if (!device_.has_queue() || !mark.has_ticket) return WEFT_OK;
     WEFT_RETURN_IF_FAILED(device_.driver->wait(device_.state, mark.ticket, timeout_ns, error));
     {
         const Locked locked(device_.lock);
@@ -156,6 +156,7 @@ weft_status Access::wait(const Mark& mark, uint64_t timeout_ns, weft_error* erro
 }
 
 weft_status Access::finish(weft_error* error) {
+    if (!device_.has_queue()) return WEFT_OK;
     Mark end;
     WEFT_RETURN_IF_FAILED(mark(end, error));
     weft_status status = WEFT_TIMEOUT;
@@ -164,16 +165,19 @@ weft_status Access::finish(weft_error* error) {
 }
 
 bool Access::has_retired() const {
+    if (!device_.has_queue()) return false;
     const Locked locked(device_.lock);
     return device_.retired.first != nullptr;
 }
 
 void Access::close() {
-    // A device that twice cannot finish is lost, and its objects must go all the same.
-    const SomeError ignored(nullptr);
-    if (finish(ignored) != WEFT_OK) finish(ignored);
-    device_.completed = device_.submitted;
-    collect();
+    if (device_.has_queue()) {
+        // A device that twice cannot finish is lost, and its objects must go all the same.
+        const SomeError ignored(nullptr);
+        if (finish(ignored) != WEFT_OK) finish(ignored);
+        device_.completed = device_.submitted;
+        collect();
+    }
     // The newest first, since it may refer to older ones.
     while (Resource* resource = device_.live.last) {
         device_.live.remove(*resource);

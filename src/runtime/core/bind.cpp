@@ -157,7 +157,7 @@ int64_t shared_bytes(const weft_invocation& invocation, const record::Function& 
 }
 
 uint64_t scratch_alignment(const weft_device& device) {
-    return max(device.has(WEFT_DEVICE_HOST_MEMORY) ? 64U : 256U, device.info.binding_alignment);
+    return max<uint32_t>(device.has(WEFT_DEVICE_HOST_MEMORY) ? 64U : 256U, device.info.binding_alignment);
 }
 
 weft_status bind_work(weft_invocation& invocation, weft_error* error) {

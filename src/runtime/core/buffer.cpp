@@ -89,7 +89,7 @@ weft_status allocate_memory(weft_device& device, uint64_t bytes, Memory*& memory
     }
     const uint64_t rounded = round_up(max<uint64_t>(bytes, 1), kGranule);
     const uint64_t limit = device.info.max_buffer_bytes;
-    if (limit != 0 && rounded > limit) {
+    if (kServesGpus && limit != 0 && rounded > limit) {
         return weft_error_set(error, WEFT_UNSUPPORTED,
                               "a buffer of %llu bytes is beyond the limit of %s, which is %llu", ULong{bytes},
                               device.info.name, ULong{limit});
@@ -99,7 +99,7 @@ weft_status allocate_memory(weft_device& device, uint64_t bytes, Memory*& memory
 
 bool may_overlap(const Memory& a, Span a_span, const Memory& b, Span b_span) {
     if (a_span.begin == a_span.end || b_span.begin == b_span.end) return false;
-    if (a.address() == 0 && &a != &b) {
+    if (kServesGpus && a.address() == 0 && &a != &b) {
         if (a.driver_memory.handle == 0 || a.driver_memory.handle != b.driver_memory.handle) return false;
     }
     return a.address() + a_span.begin < b.address() + b_span.end &&

@@ -10,8 +10,7 @@ enum class Staging : uint8_t { Unavoidable, ForLayout, Everything };
 bool is_written(const weft_argument& argument) { return argument.role == WEFT_OUTPUT || argument.role == WEFT_INOUT; }
 
 bool conflict(const weft_device& device, const weft_view& a, const weft_view& b) {
-    if (!device.has(WEFT_DEVICE_WHOLE_BUFFER_HAZARDS))
-        return may_overlap(*a.buffer->memory, a.span, *b.buffer->memory, b.span);
+    if (!device.has_whole_buffer_hazards()) return may_overlap(*a.buffer->memory, a.span, *b.buffer->memory, b.span);
     const auto whole = [](const weft_view& view) { return Span{0, max<int64_t>(view.buffer->bytes, 1)}; };
     return may_overlap(*a.buffer->memory, whole(a), *b.buffer->memory, whole(b));
 }
@@ -57,7 +56,9 @@ class Candidate {
           variant_(variant),
           reasons_(reasons) {}
 
-    bool fits(Staging staging) { return has_features() && groups_fit() && place_arguments(staging) && plan_fits(); }
+    bool fits(Staging staging) {
+        return has_features() && (!kServesGpus || groups_fit()) && place_arguments(staging) && plan_fits();
+    }
 
   private:
     /// A `limit` of 0 is none.
@@ -67,15 +68,20 @@ class Candidate {
         return false;
     }
 
+    bool binding_fits(uint64_t bytes, const char* name) const {
+        return !kServesGpus || within(bytes, limits_.max_binding_bytes, name, "bytes in one binding");
+    }
+
     bool has_features() const {
         const weft_features missing = variant_.features & ~limits_.features;
         for (weft_features rest = missing; rest != 0; rest &= rest - 1) {
-            const char* name = weft_feature_name(rest & (0 - rest));
+            // A microcontroller that opens has every feature that its code can need today.
+            const char* name = kIsBareMetal ? nullptr : weft_feature_name(rest & (0 - rest));
             append(reasons_, "%s%s", rest == missing ? "the device lacks " : ", ",
                    name != nullptr ? name : "a feature of a later runtime");
         }
         if (missing != 0) return false;
-        if (variant_.subgroup_size == 0 || limits_.subgroup_size == 0 ||
+        if (!kServesGpus || variant_.subgroup_size == 0 || limits_.subgroup_size == 0 ||
             variant_.subgroup_size == limits_.subgroup_size)
             return true;
         append(reasons_, "it needs subgroups of %u, and the device's are of %u", variant_.subgroup_size,
@@ -133,8 +139,7 @@ class Candidate {
         __builtin_memcpy(argument.strides, placement.strides, sizeof argument.strides);
         argument.binding.bytes =
             slot.is_staged ? placement.packed_bytes() : slot.view->span.end - slot.view->span.begin;
-        return within(argument.binding.bytes, limits_.max_binding_bytes, invocation_.call.name(index),
-                      "bytes in one binding");
+        return binding_fits(argument.binding.bytes, invocation_.call.name(index));
     }
 
     bool place_arguments(Staging staging) const {
@@ -153,8 +158,7 @@ class Candidate {
         }
         bool fits = true;
         for (const uint32_t size : reader_.words[variant_.scratch]) {
-            fits = fits && within(max<int64_t>(call.value(size), 0), limits_.max_binding_bytes, "scratch",
-                                  "bytes in one binding");
+            fits = fits && binding_fits(max<int64_t>(call.value(size), 0), "scratch");
         }
         for (const record::Dispatch& dispatch : reader_.dispatches[variant_.dispatches]) {
             if (!has_groups(call, dispatch)) continue;
@@ -217,7 +221,7 @@ weft_status size_regions(weft_invocation& invocation, weft_error* error) {
     const Table<uint32_t> scratch = invocation.reader.words[invocation.variant().scratch];
     // It never shrinks, since a region may own memory.
     if (!invocation.regions.resize(invocation.device.allocator(),
-                                   max(invocation.regions.size(), parameters + scratch.count))) {
+                                   max<size_t>(invocation.regions.size(), parameters + scratch.count))) {
         return out_of_memory(error);
     }
     weft_invocation_info& info = invocation.info;

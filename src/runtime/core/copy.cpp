@@ -11,7 +11,7 @@ struct End {
     void* host = nullptr;
     Placement placement;
 
-    bool needs_driver() const { return memory != nullptr && memory->device->driver->copy != nullptr; }
+    bool needs_driver() const { return kServesGpus && memory != nullptr && memory->device->driver->copy != nullptr; }
     char* base() const { return static_cast<char*>(memory != nullptr ? memory->driver_memory.pointer : host); }
 };
 
@@ -86,7 +86,7 @@ struct HostRows {
 };
 
 weft_status copy_on_host(End to, End from) {
-    order_axes(to.placement, from.placement);
+    if (!kIsBareMetal) order_axes(to.placement, from.placement);  // For the caches' sake.
     weft_copy copy = merge_axes(to.placement, from.placement);
     HostRows rows = {to.base(), from.base(), static_cast<size_t>(copy.run_bytes)};
     if (copy.rank > 0) {
@@ -94,7 +94,7 @@ weft_status copy_on_host(End to, End from) {
         rows.destination_stride = copy.destination.strides[copy.rank];
         rows.source_stride = copy.source.strides[copy.rank];
     }
-    switch (rows.run_bytes) {
+    switch (kIsBareMetal ? 0 : rows.run_bytes) {
         case 1: return weft_copy_for_each_run(&copy, HostRows::visit<1>, &rows);
         case 2: return weft_copy_for_each_run(&copy, HostRows::visit<2>, &rows);
         case 4: return weft_copy_for_each_run(&copy, HostRows::visit<4>, &rows);

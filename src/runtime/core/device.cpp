@@ -29,6 +29,13 @@ weft_status choose_driver(weft_device& device, const char* name, weft_error* err
     return WEFT_OK;
 }
 
+bool is_like_a_gpu(const weft_driver& driver, const weft_device_info& info) {
+    const uint64_t limits = info.max_group_threads | info.max_group_size[0] | info.max_group_size[1] |
+                            info.max_group_size[2] | info.max_binding_bytes | info.max_buffer_bytes;
+    return driver.signal != nullptr || driver.copy != nullptr || limits != 0 || info.subgroup_size != 0 ||
+           (info.flags & WEFT_DEVICE_WHOLE_BUFFER_HAZARDS) != 0;
+}
+
 weft_status open_driver(weft_device& device, const weft_device_desc& desc, weft_error* error) {
     if (!device.label.assign(device.allocator(), desc.label)) return out_of_memory(error);
     WEFT_RETURN_IF_FAILED(choose_driver(device, desc.name, error));
@@ -43,6 +50,10 @@ weft_status open_driver(weft_device& device, const weft_device_desc& desc, weft_
         return weft_error_set(error, WEFT_INVALID_ARGUMENT, "the driver '%s' must have `copy`, or host memory",
                               driver.name);
     }
+    if (!kServesGpus && is_like_a_gpu(driver, info)) {
+        return weft_error_set(error, WEFT_UNSUPPORTED, "on bare metal, '%s' may have no queue, `copy` or limits",
+                              driver.name);
+    }
     if (!device.target.assign(device.allocator(), info.target != nullptr ? info.target : driver.name) ||
         !device.name.assign(device.allocator(), info.name != nullptr ? info.name : driver.name)) {
         return out_of_memory(error);
@@ -50,12 +61,13 @@ weft_status open_driver(weft_device& device, const weft_device_desc& desc, weft_
     info.driver = driver.name;
     info.target = device.target.get();
     info.name = device.name.get();
-    info.compute_units = max(info.compute_units, 1U);
+    info.compute_units = max<uint32_t>(info.compute_units, 1);
     return WEFT_OK;
 }
 
 /// Waits in slices, between which other threads can reach a driver that is not concurrent.
 weft_status wait_for(weft_device& device, const Mark& mark, uint64_t timeout_ns, weft_error* error) {
+    if (!device.has_queue()) return Access(device).check(error);
     constexpr uint64_t kSliceNs = 5'000'000;
     const uint64_t start = mark.has_ticket ? weft_get_nanoseconds() : 0;
     for (uint64_t waited = 0;; waited = min(weft_get_nanoseconds() - start, timeout_ns)) {
@@ -81,7 +93,7 @@ weft_status mark_end(weft_device& device, Mark& mark, weft_error* error) {
 }  // namespace
 
 weft_status weft::runtime::signal_fence(weft_fence* fence, weft_error* error) {
-    if (fence == nullptr || fence->device->driver->signal == nullptr) return WEFT_OK;
+    if (fence == nullptr || !fence->device->has_queue()) return WEFT_OK;
     Mark mark;
     WEFT_RETURN_IF_FAILED(mark_end(*fence->device, mark, error));
     const Locked locked(fence->device->lock);
@@ -164,7 +176,7 @@ void weft_fence_release(weft_fence* fence) {
 weft_status weft_fence_wait(weft_fence* fence, uint64_t timeout_ns, weft_error* error) {
     if (fence == nullptr) return null_argument(__func__, error);
     Mark mark;
-    {
+    if (fence->device->has_queue()) {
         const Locked locked(fence->device->lock);
         if (fence->mark.submissions > fence->device->completed) mark = fence->mark;
     }

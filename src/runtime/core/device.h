@@ -107,4 +107,9 @@ struct weft_device : weft::runtime::Counted {
 
     const weft_allocator& allocator() const { return host.allocator; }
     bool has(uint32_t flag) const { return (info.flags & flag) != 0; }
+    /// Whether work may still be under way when its call has returned.
+    bool has_queue() const { return weft::runtime::kServesGpus && driver->signal != nullptr; }
+    bool has_whole_buffer_hazards() const {
+        return weft::runtime::kServesGpus && has(WEFT_DEVICE_WHOLE_BUFFER_HAZARDS);
+    }
 };

@@ -17,7 +17,7 @@ Handle* retain(Handle* handle) {
 }
 
 /// Whether that was the last reference.
-inline bool drop(Counted* handle) {
+[[gnu::noinline]] inline bool drop(Counted* handle) {
     return handle != nullptr && handle->references.fetch_sub(1, std::memory_order_acq_rel) == 1;
 }
 

@@ -231,7 +231,7 @@ weft_status weft_invocation_set_scalar(weft_invocation* invocation, uint32_t par
 
 weft_status weft_invocation_set_scratch(weft_invocation* invocation, weft_buffer* arena, weft_error* error) {
     if (invocation == nullptr) return null_argument(__func__, error);
-    if (arena != nullptr && invocation->device.has(WEFT_DEVICE_WHOLE_BUFFER_HAZARDS)) {
+    if (arena != nullptr && invocation->device.has_whole_buffer_hazards()) {
         return weft_error_set(error, WEFT_UNSUPPORTED, "%s cannot keep all scratch in one buffer",
                               invocation->device.info.name);
     }

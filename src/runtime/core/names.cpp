@@ -64,6 +64,22 @@ constexpr bool features_agree() {
 }
 static_assert(features_agree());
 
+struct BitName {
+    uint32_t bit;
+    const char* name;
+};
+
+/// All of `kFeatures` that the library keeps.
+struct BitNames {
+    BitName items[sizeof kFeatures / sizeof *kFeatures] = {};
+
+    constexpr BitNames() {
+        BitName* next = items;
+        for (const FeatureName& known : kFeatures) *next++ = {uint32_t(__builtin_ctzll(known.exported)), known.name};
+    }
+};
+constexpr BitNames kBitNames;
+
 template <typename Item, size_t kCount>
 Item look_up(const Item (&items)[kCount], uint32_t index) {
     return index < kCount ? items[index] : Item{};
@@ -98,8 +114,8 @@ const char* weft_format_name(weft_format format) {
 }
 
 const char* weft_feature_name(weft_features feature) {
-    for (const FeatureName& known : kFeatures) {
-        if (known.exported == feature) return known.name;
+    for (const BitName& known : kBitNames.items) {
+        if (weft_features{1} << known.bit == feature) return known.name;
     }
     return nullptr;
 }

@@ -59,12 +59,13 @@ bool is_digit(char character) { return character >= '0' && character <= '9'; }
 
 }  // namespace
 
-int64_t saturating_add(int64_t a, int64_t b) {
+// On a 32-bit processor these are far longer than the inliner thinks.
+[[gnu::noinline]] int64_t saturating_add(int64_t a, int64_t b) {
     int64_t result = 0;
     return __builtin_add_overflow(a, b, &result) ? extreme(a < 0) : result;
 }
 
-int64_t saturating_multiply(int64_t a, int64_t b) {
+[[gnu::noinline]] int64_t saturating_multiply(int64_t a, int64_t b) {
     int64_t result = 0;
     return __builtin_mul_overflow(a, b, &result) ? extreme((a < 0) != (b < 0)) : result;
 }

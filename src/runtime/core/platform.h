@@ -8,6 +8,16 @@
 
 namespace weft::runtime {
 
+#ifdef WEFT_BARE_METAL
+constexpr bool kIsBareMetal = true;
+#else
+constexpr bool kIsBareMetal = false;
+#endif
+
+/// Whether a device may have memory of its own, a queue, and limits on its groups and bindings. A microcontroller's
+/// devices have none of these, and its build leaves out the code for them.
+constexpr bool kServesGpus = !kIsBareMetal;
+
 namespace platform {
 
 /// Zero where there is no heap.
@@ -27,14 +37,14 @@ uint32_t list_builtin_drivers(weft_driver* drivers);
 
 class Lock {
   public:
-    void lock() {
+    [[gnu::noinline]] void lock() {
         uint32_t expected = kFree;
         if (state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire)) return;
         while (state_.exchange(kContended, std::memory_order_acquire) != kFree)
             platform::sleep_while(state_, kContended);
     }
 
-    void unlock() {
+    [[gnu::noinline]] void unlock() {
         if (state_.exchange(kFree, std::memory_order_release) == kContended) platform::wake_all(state_);
     }
 

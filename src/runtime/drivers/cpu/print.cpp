@@ -1,9 +1,5 @@
 #include "runtime/drivers/cpu/print.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "runtime/core/error.h"
 
 namespace weft::cpu {
@@ -16,29 +12,6 @@ float widen_half(uint16_t bits) {
     const uint32_t moved = (bits & 0x7FFFU) << 13U;
     if ((bits & 0x7C00U) == 0x7C00U) return __builtin_bit_cast(float, sign | moved | 0x7F800000U);
     return __builtin_bit_cast(float, sign | moved) * 0x1p112F;  // The difference between the two biases.
-}
-
-/// The fewest digits that read back as the same value, with a point whatever the locale.
-void append_float(weft_error& line, double value, bool is_double) {
-    if (value != value) {
-        append(&line, "nan");
-        return;
-    }
-    char text[40];
-    int digits = 1;
-    for (; digits < 17; ++digits) {
-        snprintf(text, sizeof text, "%.*e", digits - 1, value);
-        if (is_double ? strtod(text, nullptr) == value : strtof(text, nullptr) == static_cast<float>(value)) break;
-    }
-    // Whole numbers are written out up to 1e16, rather than as 1e+02.
-    double reach = 1;
-    for (int whole = 1; whole <= 16 && __builtin_fabs(value) < 1e16 && __builtin_fabs(value) >= reach; ++whole) {
-        if (whole > digits) digits = whole;
-        reach *= 10;
-    }
-    if (snprintf(text, sizeof text, "%.*g", digits, value) < 0) return;
-    if (char* comma = strchr(text, ',')) *comma = '.';
-    append(&line, "%s", text);
 }
 
 void append_value(weft_error& line, weft_type type, uint64_t bits) {
@@ -62,19 +35,20 @@ void append_value(weft_error& line, weft_type type, uint64_t bits) {
 void print_line(void* hooks, const char* format, uint32_t count, const uint8_t* types, const uint64_t* values) {
     weft_error line;
     line.message[0] = 0;
-    for (uint32_t i = 0; i < count; ++i) {
-        const char* hole = strstr(format, "{}");
-        if (hole == nullptr) break;
-        append(&line, "%.*s", static_cast<int>(hole - format), format);
-        append_value(line, types[i], values[i]);
-        format = hole + 2;
+    for (uint32_t i = 0; *format != 0; ++format) {
+        if (i < count && format[0] == '{' && format[1] == '}') {
+            append_value(line, types[i], values[i]);
+            ++i;
+            ++format;
+        } else {
+            append(&line, "%.*s", 1, format);
+        }
     }
-    append(&line, "%s", format);
     const auto& given = *static_cast<const weft_hooks*>(hooks);
     if (given.print != nullptr) {
         given.print(given.context, line.message);
     } else {
-        printf("%s\n", line.message);
+        print_to_standard_output(line.message);
     }
 }
 
