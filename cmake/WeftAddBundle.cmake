@@ -3,6 +3,7 @@
 #
 # Compiles SOURCE when TARGET is built, and lets TARGET include "NAME.h", which embeds the bundle and declares its
 # entries. NAME defaults to the source's stem. TARGET must link Weft::runtime or Weft::runtime_static itself.
+# For cortex-m55 the bundle is in an object file, which joins TARGET.
 # When cross-compiling, set WEFT_EXECUTABLE to a `weft` that runs on the build machine.
 function(weft_add_bundle target source)
     cmake_parse_arguments(PARSE_ARGV 2 arg "STRICT_FLOAT;UNCHECKED;REGIONS" "NAME;SCHEDULE" "TARGETS;SHAPES")
@@ -44,10 +45,15 @@ function(weft_add_bundle target source)
 
     set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}_bundles)
     set(stem ${folder}/${arg_NAME})
+    set(output ${stem}.wfb)
+    if(arg_TARGETS MATCHES "cortex-m55")
+        set(output ${stem}.o)
+        target_sources(${target} PRIVATE ${output})
+    endif()
     add_custom_command(
-        OUTPUT ${stem}.wfb ${stem}.h
+        OUTPUT ${output} ${stem}.h
         COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
-        COMMAND ${weft} build ${source} -o ${stem}.wfb --header ${stem}.h --depfile ${stem}.d ${flags}
+        COMMAND ${weft} build ${source} -o ${output} --header ${stem}.h --depfile ${stem}.d ${flags}
         DEPENDS ${source} ${weft}
         DEPFILE ${stem}.d
         COMMENT "Building Weft bundle ${arg_NAME}"

@@ -1,9 +1,12 @@
 // The commands that only compile: build, import, check and emit.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "bundler/bundler.h"
 #include "bundler/options.h"
 #include "cli/commands.h"
+#include "cli/object_file.h"
 #include "cli/program_file.h"
 #include "cli/runtime.h"
 #include "cli/typed_header.h"
@@ -52,6 +55,11 @@ Status write_products(const std::vector<Product>& products, const std::vector<st
     return PendingFile::commit(files);
 }
 
+bool wants_object(const std::string& output, const CompileOptions& compiling) {
+    const auto is_thumb = [](const Target& target) { return target.format == bundle::Format::Thumb; };
+    return !output.ends_with(".wfb") && std::any_of(compiling.targets.begin(), compiling.targets.end(), is_thumb);
+}
+
 Result<Target> target_of_this_cpu() {
     const Instance instance = WEFT_TRY(create_instance());
     const Device device = WEFT_TRY(open_device(instance.get(), "cpu", 1));
@@ -82,13 +90,17 @@ Status build(const Options& options) {
     note_unused_schedule(program, entries, compiling);
 
     const std::vector<std::string> inputs = inputs_of(program, options);
-    std::vector<Product> products = {{options.output, {built.bytes.begin(), built.bytes.end()}}};
+    const std::string symbol =
+        wants_object(options.output, compiling) ? identifier_for(options.output) + "_bundle" : "";
+    std::vector<Product> products = {{options.output, symbol.empty()
+                                                          ? std::string(built.bytes.begin(), built.bytes.end())
+                                                          : object_file(built.bytes, symbol)}};
     if (!options.header.empty())
-        products.push_back({options.header, WEFT_TRY(typed_header(built.bytes, options.header))});
+        products.push_back({options.header, WEFT_TRY(typed_header(built.bytes, options.header, symbol))});
     if (!options.depfile.empty()) products.push_back({options.depfile, make_rule(options.output, inputs)});
     WEFT_TRY(write_products(products, inputs));
     if (options.verbose) {
-        fmt::print("{}: {} bytes; entries: {} compiled, {} from the cache\n", options.output, built.bytes.size(),
+        fmt::print("{}: {} bytes; entries: {} compiled, {} from the cache\n", options.output, products[0].bytes.size(),
                    built.compiled, entries.size() - built.compiled);
     }
     return Ok{};

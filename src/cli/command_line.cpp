@@ -177,7 +177,8 @@ class Parser {
         CLI::App& command = add_command("build", "Compile a program to a bundle", build);
         add_file(command, "A .weft source");
         command.add_option("-o,--output", options_.output, "The bundle to write")->required()->type_name("OUT.wfb");
-        add_target(command, "Of cpu (default), cuda, vulkan, webgpu, wasm and interp, each with an optional :LEVEL");
+        add_target(command,
+                   "Of cpu (default), cuda, vulkan, webgpu, wasm, cortex-m55 and interp, each with an optional :LEVEL");
         add_compiling(command, "Add a specialised variant; may be repeated");
         command.add_flag("--regions", options_.regions, "Let each pipeline also compute just a part of its outputs");
         command.add_option("--header", options_.header, "Also write a C header that embeds it")->type_name("FILE");

@@ -138,37 +138,62 @@ std::string list_words(const std::vector<uint8_t>& bytes) {
     return text;
 }
 
+std::string declare_loader(const std::vector<uint8_t>& bytes, const std::string& stem, const std::string& symbol) {
+    constexpr std::string_view kEmbedded = R"(
+/* Reads the bundle in place. Each file that calls this holds a copy of it. */
+static inline weft_status {0}_load(weft_instance* instance, weft_bundle** bundle, weft_error* error) {{
+#ifdef __GNUC__
+    __attribute__((aligned(16))) /* For an NPU. */
+#endif
+    static const uint64_t words[] = {{{1}
+    }};
+    return weft_bundle_create(instance, words, {2}, WEFT_BUNDLE_BORROW, bundle, error);
+}}
+)";
+    constexpr std::string_view kLinked = R"(
+#ifdef __cplusplus
+extern "C" const uint8_t {1}[];
+#else
+extern const uint8_t {1}[];
+#endif
+
+/* Reads the bundle in place, from the object file that was written with this header. */
+static inline weft_status {0}_load(weft_instance* instance, weft_bundle** bundle, weft_error* error) {{
+    return weft_bundle_create(instance, {1}, {2}, WEFT_BUNDLE_BORROW, bundle, error);
+}}
+)";
+    return symbol.empty() ? fmt::format(kEmbedded, stem, list_words(bytes), bytes.size())
+                          : fmt::format(kLinked, stem, symbol, bytes.size());
+}
+
 }  // namespace
 
-Result<std::string> typed_header(const std::vector<uint8_t>& bytes, const std::string& path) {
-    const bundle::Bundle description = WEFT_TRY(bundle::read(bytes));
+std::string identifier_for(const std::string& path) {
     const std::string file_name = path.substr(path.rfind('/') + 1);
+    return Names().claim(file_name.substr(0, file_name.find('.')));
+}
+
+Result<std::string> typed_header(const std::vector<uint8_t>& bytes, const std::string& path,
+                                 const std::string& symbol) {
+    const bundle::Bundle description = WEFT_TRY(bundle::read(bytes));
     Names names;
-    const std::string stem = names.claim(file_name.substr(0, file_name.find('.')));
+    const std::string stem = names.claim(identifier_for(path));
     std::string entries;
     for (size_t index = 0; index < description.entries.size(); ++index) {
         const bundle::Entry& entry = description.entries[index];
         if (entry.name.ends_with("/region")) continue;
         entries += declare_entry(entry, index, entry.name == stem ? stem : names.claim(stem + "_" + entry.name));
     }
-    return fmt::format(
-        R"(/* Written by `weft build --header`. Each file that calls {0}_load holds a copy of the bundle. */
-#ifndef {1}_WEFT_BUNDLE_H
-#define {1}_WEFT_BUNDLE_H
+    return fmt::format(R"(/* Written by `weft build --header`. */
+#ifndef {0}_WEFT_BUNDLE_H
+#define {0}_WEFT_BUNDLE_H
 
 #include <stdbool.h>
 #include <weft/weft.h>
-{2}
-/* Reads the embedded bundle in place. */
-static inline weft_status {0}_load(weft_instance* instance, weft_bundle** bundle, weft_error* error) {{
-    static const uint64_t words[] = {{{3}
-    }};
-    return weft_bundle_create(instance, words, {4}, WEFT_BUNDLE_BORROW, bundle, error);
-}}
-
+{1}{2}
 #endif
 )",
-        stem, upper(stem), entries, list_words(bytes), bytes.size());
+                       upper(stem), entries, declare_loader(bytes, stem, symbol));
 }
 
 }  // namespace weft::cli

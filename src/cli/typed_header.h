@@ -10,6 +10,11 @@ namespace weft::cli {
 
 /// A C99 header that holds a bundle's bytes, and for each entry a struct of its arguments and functions that take it.
 /// Its names start with the stem of `path`.
-Result<std::string> typed_header(const std::vector<uint8_t>& bytes, const std::string& path);
+/// With a `symbol`, it refers to the bundle in an object file instead of holding it.
+Result<std::string> typed_header(const std::vector<uint8_t>& bytes, const std::string& path,
+                                 const std::string& symbol = "");
+
+/// A file's stem, as a C identifier.
+std::string identifier_for(const std::string& path);
 
 }  // namespace weft::cli

@@ -48,8 +48,9 @@ void check_targets(const ast::Schedule& block) {
         const auto targets = targets_named(name.text);
         if (targets) continue;
         fail(name.location, targets.error().message,
-             name.text == "gpu" ? "write 'for cuda, vulkan, webgpu'"
-                                : syntax::did_you_mean(name.text, {"cpu", "cuda", "vulkan", "webgpu", "wasm"}));
+             name.text == "gpu"
+                 ? "write 'for cuda, vulkan, webgpu'"
+                 : syntax::did_you_mean(name.text, {"cpu", "cuda", "vulkan", "webgpu", "wasm", "cortex-m55"}));
     }
 }
 

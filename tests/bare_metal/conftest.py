@@ -21,7 +21,7 @@ def firmware(root, build_dir, absent):
         with (build_dir / "bare-metal.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # The tests' workers share the folder.
             if not (folder / "build.ninja").exists():
-                options = [f"-DWEFT_EXECUTABLE={build_dir}/bin/weft", f"-DPython3_EXECUTABLE={sys.executable}"]
+                options = [f"-DWEFT_EXECUTABLE={build_dir}/bin/weft", f"-DPYTHON_EXECUTABLE={sys.executable}"]
                 options += ["--toolchain", root / "cmake/cortex-m55.cmake", "-G", "Ninja"]
                 cmake("-S", root / "tests/bare_metal/firmware", "-B", folder, *options)
             cmake("--build", folder, "--target", *targets)

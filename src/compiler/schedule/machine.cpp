@@ -3,6 +3,17 @@
 namespace weft {
 
 Machine machine_for(const Target& target, bool aligned_rows) {
+    if (target.format == bundle::Format::Thumb) {
+        // One core and no cache to speak of. An array in memory costs no more time than a tile, but RAM is scarce.
+        return {.vector_registers = 8,
+                .local_bytes = 32 << 10,
+                .cache_bytes = INT64_MAX,
+                .load_cost = 1,
+                .local_store_cost = 1.5,
+                .cached_byte_cost = 9,
+                .memory_byte_cost = 9,
+                .dispatch_cost = 500};
+    }
     if (target.kind == TargetKind::Cpu) {
         return {.vector_bytes = target.vector_bytes,
                 .vector_registers = target.vector_bytes == 64 || target.format == bundle::Format::AArch64 ? 32 : 16,

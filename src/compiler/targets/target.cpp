@@ -18,6 +18,7 @@ constexpr Target kTargets[] = {
     {TargetKind::Cpu, "cpu", "x86-64-v2", Format::X86_64, kX86V2, 16},
     {TargetKind::Cpu, "cpu", "aarch64", Format::AArch64, kNeon, 16},
     {TargetKind::Cpu, "wasm", "simd128", Format::Wasm},
+    {TargetKind::Cpu, "cortex-m55", "helium", Format::Thumb, kHelium},
     {TargetKind::Cuda, "cuda", "sm_80", Format::Ptx, kSm70 | kSm80},
     {TargetKind::Cuda, "cuda", "sm_70", Format::Ptx, kSm70},
     {TargetKind::Vulkan, "vulkan", "full", Format::SpirV, kShaderExtras | kStrictFloat},

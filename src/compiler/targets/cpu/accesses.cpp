@@ -199,7 +199,7 @@ Terms emit_load(Context& context, const ir::Instruction& load) { return Access(c
 void emit_store(Context& context, const ir::Instruction& store) { Access(context, store).store(); }
 
 void emit_prefetch(Context& context, const ir::Instruction& prefetch) {
-    if (context.machine.is_wasm()) return;
+    if (context.machine.is_wasm() || context.machine.is_thumb()) return;
     constexpr int64_t kLineBytes = 64;
     Function& code = context.code;
     const Storage& storage = context.buffers[prefetch.buffer()];

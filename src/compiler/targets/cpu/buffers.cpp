@@ -12,6 +12,7 @@ namespace {
 
 /// A group's private arrays share this much stack, where LLVM can keep them in registers. The rest go to its memory.
 constexpr uint64_t kStackBudget = 8192;
+constexpr uint64_t kMicrocontrollerStackBudget = 512;
 constexpr std::string_view kInvariant = ", !invariant.load !{}";
 
 uint64_t aligned(uint64_t bytes) {
@@ -84,7 +85,8 @@ class Placer {
         const uint64_t element_bytes = bytes_of(storage.element);
         if (buffer.space == ir::Space::Private) storage.pitch = usage_[id].widest;
         const uint64_t bytes = aligned(buffer.size * element_bytes * storage.pitch);
-        if (buffer.space == ir::Space::Private && stack_bytes_ + bytes <= kStackBudget) {
+        const uint64_t budget = context_.machine.is_thumb() ? kMicrocontrollerStackBudget : kStackBudget;
+        if (buffer.space == ir::Space::Private && stack_bytes_ + bytes <= budget) {
             stack_bytes_ += bytes;
             storage.pointer = code_.stack_bytes(bytes);
             return;

@@ -109,9 +109,11 @@ class Control {
     /// LLVM hoists the constants of neighbouring regions over this one, and would then rather shuffle accumulators
     /// between registers on every turn of a loop than give them up.
     void vacate_registers() {
+        const Machine& machine = context_.machine;
+        const char* prefix = machine.is_x86() ? "xmm" : machine.is_thumb() ? "q" : "v";
         std::string clobbers;
-        for (uint32_t i = 0; i < context_.machine.vector_registers; ++i) {
-            clobbers += fmt::format("{}~{{{}{}}}", i == 0 ? "" : ",", context_.machine.is_x86() ? "xmm" : "v", i);
+        for (uint32_t i = 0; i < machine.vector_registers; ++i) {
+            clobbers += fmt::format("{}~{{{}{}}}", i == 0 ? "" : ",", prefix, i);
         }
         code_.statement(fmt::format(
             R"(call void asm sideeffect "", "{}"() nounwind willreturn memory(inaccessiblemem: readwrite))", clobbers));

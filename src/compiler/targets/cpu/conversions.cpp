@@ -2,6 +2,7 @@
 
 #include "compiler/ir/rewriter.h"
 #include "compiler/passes/half_bits.h"
+#include "compiler/targets/cpu/long_integers.h"
 
 namespace weft::cpu {
 namespace {
@@ -12,6 +13,7 @@ bool fits(const ir::Facts& facts, Type type) {
 
 Term integer_to_float(Function& code, const Term& value, const ir::Facts& facts, Type from, Element to) {
     if (fits(facts, Type::I32)) return code.convert("sitofp", code.resize(value, Element::I32, is_signed(from)), to);
+    if (code.module().is_thumb() && bytes_of(from) == 8) return long_to_float(code, value, is_signed(from), to);
     return code.convert(is_signed(from) ? "sitofp" : "uitofp", value, to);
 }
 
@@ -62,6 +64,7 @@ Term emit_cast(Context& context, const Term& value, const ir::Facts& facts, Type
                             : integer_to_integer(code, value, facts, from, to);
     }
     if (is_float(to)) return code.convert(to == Type::F64 ? "fpext" : "fptrunc", value, element_of(to));
+    if (context.machine.is_thumb() && bytes_of(to) == 8) return float_to_long(code, value, is_signed(to));
     const char* opcode = is_signed(to) ? "fptosi" : "fptoui";
     if (context.machine.is_x86()) return code.convert(opcode, value, element_of(to));
     const Form form = value.form.of(element_of(to));

@@ -71,11 +71,11 @@ struct Built {
 
 /// Each kernel is a module of its own, so that all processors can work on them.
 std::vector<Built> build_all(std::vector<ir::Kernel>& kernels, const Target& target, Output output) {
-    const Machine machine = machine_for(target);
     std::vector<Built> built(kernels.size());
     std::atomic<size_t> next = 0;
     const auto work = [&] {
         for (size_t i = next++; i < kernels.size(); i = next++) {
+            const Machine machine = machine_for(target, kernels[i].strict_float);
             const bool flushes = should_flush_subnormals(kernels[i], machine);
             legalise(kernels[i], machine);
             const EmittedKernel emitted = emit_kernel(kernels[i], machine, flushes);

@@ -3,6 +3,8 @@
 #include <bit>
 #include <cmath>
 
+#include "compiler/targets/cpu/long_integers.h"
+
 namespace weft::cpu {
 namespace {
 
@@ -57,15 +59,24 @@ Term emit_division(Context& context, const ir::Instruction& instruction, const T
                                          : code.binary("sub", dividend, code.binary("mul", quotient, divisor));
     };
 
-    if (const int64_t known = context.constant_of(instruction.operands[1]).value_or(0); known != 0) {
-        const auto magnitude = static_cast<uint64_t>(known);
+    const auto magnitude = static_cast<uint64_t>(context.constant_of(instruction.operands[1]).value_or(0));
+    const bool is_long =
+        context.machine.is_thumb() && dividend.element() == Element::I64 && !std::has_single_bit(magnitude);
+    if (magnitude != 0 && !is_long) {
         const bool is_small = dividend.lanes() != 0 && largest <= UINT32_MAX && !std::has_single_bit(magnitude);
         const std::optional<Term> quotient = is_small ? divide_small(code, dividend, most, magnitude) : std::nullopt;
         return quotient ? from_quotient(*quotient) : code.binary(opcode, dividend, divisor);
     }
     const Term safe = code.elementwise(
         "umax", {code.instruction(divisor.form, "freeze " + divisor.typed()), integer(divisor.form, 1)});
-    if (largest > UINT32_MAX || std::max(dividend.lanes(), divisor.lanes()) == 0) {
+    if (is_long && largest > UINT32_MAX) return from_quotient(divide_long(code, dividend, safe));
+    if (is_long) {
+        const Term word = code.resize(dividend, Element::I32, false);
+        const Term by = code.elementwise("umax", {code.resize(safe, Element::I32, false), i32(1)});
+        return code.resize(code.binary(opcode, word, by), Element::I64, false);
+    }
+    // Helium does not divide floats either.
+    if (largest > UINT32_MAX || context.machine.is_thumb() || std::max(dividend.lanes(), divisor.lanes()) == 0) {
         return code.binary(opcode, dividend, safe);
     }
     return from_quotient(divide_as_floats(code, dividend, safe, largest < (1U << 23U), largest <= INT32_MAX));

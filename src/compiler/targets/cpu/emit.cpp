@@ -13,7 +13,8 @@ namespace {
 
 class Emitter {
   public:
-    Emitter(const ir::Kernel& kernel, const Machine& machine) : code_(module_), context_(kernel, machine, code_) {}
+    Emitter(const ir::Kernel& kernel, const Machine& machine)
+        : module_(machine.is_thumb()), code_(module_), context_(kernel, machine, code_) {}
 
     EmittedKernel run(bool flushes_subnormals) {
         context_.launch = code_.parameter({Element::Pointer});

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "compiler/targets/cpu/helium.h"
 #include "compiler/targets/cpu/shuffles.h"
 
 namespace weft::cpu {
@@ -104,8 +105,8 @@ bool Gathers::gathers_natively() const { return context_.machine.has_gather && f
 
 /// Whether each lane's elements are long enough to move as a vector of their own, and be transposed.
 bool Gathers::moves_runs(size_t count) const {
-    return mask_.is_all() && storage_.pitch == 1 && count > 1 && std::has_single_bit(count) &&
-           count * bytes_of(form_.element) >= 16;
+    return !context_.machine.is_thumb() && mask_.is_all() && storage_.pitch == 1 && count > 1 &&
+           std::has_single_bit(count) && count * bytes_of(form_.element) >= 16;
 }
 
 Terms Gathers::gather(const Term& start, const Term& offsets, uint32_t count) {
@@ -128,6 +129,7 @@ Terms Gathers::gather(const Term& start, const Term& offsets, uint32_t count) {
 
 /// A gather costs by the lane and not by the byte, so this takes as many of `most` elements as one word holds.
 Terms Gathers::gather_word(const Term& start, const Term& offsets, uint32_t most) {
+    if (Helium::serves(context_.machine, form_)) return {Helium(context_, storage_, mask_).gather(start, offsets)};
     const uint32_t bytes = bytes_of(form_.element);
     const uint32_t wanted = std::min(most * bytes, bytes < 4 ? 4U : 8U);
     if (gathers_natively() && wanted < 4 && storage_.padding >= 4) {
@@ -191,6 +193,8 @@ void Gathers::scatter(const Term& start, const Term& offsets, const Terms& value
 }
 
 void Gathers::scatter_one(const Term& start, const Term& offsets, const Term& value) {
+    if (Helium::serves(context_.machine, form_))
+        return Helium(context_, storage_, mask_).scatter(start, offsets, value);
     if (!context_.machine.has_mask_registers || form_.lanes < 8 || bytes_of(form_.element) < 4) {
         return store_by_lane(start, offsets, value);
     }

@@ -109,7 +109,8 @@ Term Module::add_bytes(const std::string& bytes) {
     constants_.push_back(bytes);
     std::string escaped;
     for (const char byte : bytes) escaped += fmt::format("\\{:02X}", static_cast<uint8_t>(byte));
-    add(fmt::format("{} = private constant [{} x i8] c\"{}\", align 64", pointer.text, bytes.size(), escaped));
+    add(fmt::format("{} = private constant [{} x i8] c\"{}\", align {}", pointer.text, bytes.size(), escaped,
+                    alignment()));
     return pointer;
 }
 
@@ -264,7 +265,20 @@ Term Function::lane_bits(const Term& mask) {
     return instruction({Element::I64}, fmt::format("zext i{} {} to i64", mask.lanes(), packed.text));
 }
 
+/// Joins a mask's groups of four lanes, and reads the predicate register: four bits for each lane.
+Term Function::helium_predicate(const Term& mask, std::string_view opcode) {
+    Term joined = slice(mask, 0, 4);
+    for (uint32_t first = 4; first < mask.lanes(); first += 4) joined = binary(opcode, joined, slice(mask, first, 4));
+    return intrinsic({Element::I32}, "arm.mve.pred.v2i.v4i1", {joined});
+}
+
+Term Function::any(const Term& mask) {
+    return binary("icmp ne", module_.is_thumb() && mask.lanes() >= 4 ? helium_predicate(mask, "or") : lane_bits(mask),
+                  0);
+}
+
 Term Function::all(const Term& mask) {
+    if (module_.is_thumb() && mask.lanes() >= 4) return binary("icmp eq", helium_predicate(mask, "and"), 0xFFFF);
     return binary("icmp eq", lane_bits(mask), static_cast<int64_t>(UINT64_MAX >> (64 - mask.lanes())));
 }
 
@@ -293,7 +307,8 @@ Term Function::reload(Element element, const Term& vector_pointer, const Term& l
 
 Term Function::stack_bytes(uint64_t bytes) {
     Term pointer = {{Element::Pointer}, fresh('s')};
-    stack_ += fmt::format("  {} = alloca [{} x i8], align {}\n", pointer.text, bytes, bytes < 64 ? 16 : 64);
+    stack_ += fmt::format("  {} = alloca [{} x i8], align {}\n", pointer.text, bytes,
+                          std::min(bytes < 64 ? 16U : 64U, module_.alignment()));
     return pointer;
 }
 

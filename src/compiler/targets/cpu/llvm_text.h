@@ -55,16 +55,23 @@ inline Term i64(int64_t value) { return integer({Element::I64}, value); }
 
 class Module {
   public:
+    explicit Module(bool is_thumb) : is_thumb_(is_thumb) {}
+
+    bool is_thumb() const { return is_thumb_; }
+    /// Of constants and large stack slots. A microcontroller's image is aligned only as a bundle is.
+    uint32_t alignment() const { return is_thumb_ ? 8 : 64; }
+
     /// True only for the first call with this name. That caller defines it.
     bool claim(const std::string& name) { return names_.insert(name).second; }
     void add(std::string_view definition);
     /// Adds a metadata node, and returns its name.
     std::string node(std::string_view contents);
-    /// Returns the address of constant bytes, aligned to 64.
+    /// Returns the address of constant bytes.
     Term add_bytes(const std::string& bytes);
     std::string finish() const;
 
   private:
+    bool is_thumb_;
     std::set<std::string> names_;
     std::vector<std::string> constants_;
     std::string text_;
@@ -125,7 +132,7 @@ class Function {
 
     /// Of a vector of `i1`: lane i as bit i of an `i64`.
     Term lane_bits(const Term& mask);
-    Term any(const Term& mask) { return binary("icmp ne", lane_bits(mask), 0); }
+    Term any(const Term& mask);
     Term all(const Term& mask);
 
     Term advance(const Term& pointer, Element element, const Term& count);
@@ -149,6 +156,7 @@ class Function {
 
   private:
     std::string fresh(char prefix);
+    Term helium_predicate(const Term& mask, std::string_view opcode);
     void start_block(const std::string& label);
     void jump(const std::string& label);
     void branch(const Term& condition, const std::string& then, const std::string& otherwise, Odds odds);

@@ -35,12 +35,26 @@ constexpr Machine kWasm = {.architecture = Architecture::Wasm,
                            .pointer_bytes = 4,
                            .is_single_threaded = true};
 
+/// Helium flushes subnormals whatever the mode, so strict floats take the scalar unit.
+Machine cortex_m55(bool strict_float) {
+    return {.architecture = Architecture::Thumb,
+            .triple = "thumbv8.1m.main-none-eabihf",
+            .processor = "cortex-m55",
+            .llvm_features = strict_float ? "-mve.fp" : "",
+            .pointer_bytes = 4,
+            .vector_registers = 8,
+            .has_fma = true,
+            .converts_f16 = true,
+            .is_single_threaded = true};
+}
+
 }  // namespace
 
-Machine machine_for(const Target& target) {
+Machine machine_for(const Target& target, bool strict_float) {
     switch (target.format) {
         case bundle::Format::AArch64: return kAArch64;
         case bundle::Format::Wasm: return kWasm;
+        case bundle::Format::Thumb: return cortex_m55(strict_float);
         default: return x86(target.features);
     }
 }

@@ -4,7 +4,7 @@
 
 namespace weft::cpu {
 
-enum class Architecture : uint8_t { X86, AArch64, Wasm };
+enum class Architecture : uint8_t { X86, AArch64, Wasm, Thumb };
 
 /// What code generation needs to know of one instruction set.
 struct Machine {
@@ -24,8 +24,9 @@ struct Machine {
     bool is_x86() const { return architecture == Architecture::X86; }
     bool is_aarch64() const { return architecture == Architecture::AArch64; }
     bool is_wasm() const { return architecture == Architecture::Wasm; }
+    bool is_thumb() const { return architecture == Architecture::Thumb; }
 };
 
-Machine machine_for(const Target& target);
+Machine machine_for(const Target& target, bool strict_float);
 
 }  // namespace weft::cpu

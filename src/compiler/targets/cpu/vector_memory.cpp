@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "compiler/targets/cpu/buffers.h"
+#include "compiler/targets/cpu/helium.h"
 #include "compiler/targets/cpu/shuffles.h"
 
 namespace weft::cpu {
@@ -67,8 +68,30 @@ Term VectorMemory::piece_mask(uint32_t piece, uint32_t count) {
     return code_.binary("icmp slt", owners, code_.resize(mask_.count, form.element, false));
 }
 
+/// Helium has no general shuffle. It keeps to plain accesses only for whole vectors, of pairs, or of packed words.
+bool VectorMemory::is_for_helium(int64_t stride, size_t count) const {
+    if (!Helium::serves(context_.machine, form_)) return false;
+    const bool is_plain = stride == 1 || (stride == 2 && form_.bytes() >= 16) || packs(stride);
+    return !(mask_.is_all() && is_plain && is_dense(stride, count));
+}
+
+Terms VectorMemory::load_with_helium(const Term& start, int64_t stride, uint32_t count) {
+    Helium helium(context_, storage_, mask_);
+    Terms values;
+    for (uint32_t i = 0; i < count; ++i)
+        values.push_back(stride == 1 ? helium.load(at(start, i)) : helium.gather(at(start, i), stride));
+    return values;
+}
+
+void VectorMemory::store_with_helium(const Term& start, int64_t stride, const Terms& values) {
+    Helium helium(context_, storage_, mask_);
+    for (int64_t i = 0; i < std::ssize(values); ++i)
+        stride == 1 ? helium.store(at(start, i), values[i]) : helium.scatter(at(start, i), stride, values[i]);
+}
+
 Terms VectorMemory::load(const Term& start, int64_t stride, uint32_t count) {
     if (width_ == 1) stride = count;
+    if (is_for_helium(stride, count)) return load_with_helium(start, stride, count);
     if (!is_shuffled(stride, 1)) return gathers().gather(start, lane_offsets(stride), count);
     if (!is_shuffled(stride, count)) {
         Terms values;
@@ -86,7 +109,8 @@ Terms VectorMemory::load(const Term& start, int64_t stride, uint32_t count) {
 
 /// Whether each lane's elements are best handled as one integer, by shifts.
 bool VectorMemory::packs(int64_t stride) const {
-    return values_are_wide_ && context_.machine.is_x86() && stride > 1 && stride * bytes_of(form_.element) == 4;
+    const bool shifts_are_cheaper = context_.machine.is_x86() || context_.machine.is_thumb();
+    return values_are_wide_ && shifts_are_cheaper && stride > 1 && stride * bytes_of(form_.element) == 4;
 }
 
 /// Whether to shuffle in log2(stride) rounds. LLVM would make each result from all the sources by itself.
@@ -155,7 +179,9 @@ Terms VectorMemory::load_masked(const Term& start, int64_t stride, uint32_t coun
 
 void VectorMemory::store(const Term& start, int64_t stride, const Terms& values) {
     if (width_ == 1) stride = static_cast<int64_t>(values.size());
-    if (!is_shuffled(stride, values.size())) {
+    if (is_for_helium(stride, values.size())) {
+        store_with_helium(start, stride, values);
+    } else if (!is_shuffled(stride, values.size())) {
         gathers().scatter(start, lane_offsets(stride), values);
     } else if (mask_.is_all()) {
         store_whole(start, stride, values);
