@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(Weft VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WEFT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_PYTHON "Build the Python package, if nanobind is found" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_RUNTIME_ONLY "Build only the runtime, which needs no LLVM" OFF)
 option(WEFT_INSTALL "Let `cmake --install` install Weft" ${PROJECT_IS_TOP_LEVEL})
 
@@ -33,6 +34,9 @@ if(NOT WEFT_RUNTIME_ONLY)
     add_subdirectory(src/bundler)
     add_subdirectory(src/importer)
     add_subdirectory(src/cli)
+    if(WEFT_PYTHON)
+        add_subdirectory(python)
+    endif()
 endif()
 
 include(cmake/Package.cmake)

@@ -5,6 +5,9 @@ CMAKE_FLAGS ?=
 PYTEST_FLAGS ?=
 BENCH_FLAGS ?=
 
+# With relative paths, the wheel's build and a clone's find this one's objects in ccache.
+export CCACHE_BASEDIR ?= $(or $(shell ccache -k base_dir 2>/dev/null),$(CURDIR))
+
 WEFT = $(BUILD)/bin/weft
 WITH_TOOLS = PATH="$(CURDIR)/.venv/bin:$$PATH" WEFT_BUILD_DIR="$(BUILD)"
 PYTEST = $(WITH_TOOLS) python -m pytest -q -n auto --dist worksteal $(PYTEST_FLAGS)

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+
+#include "lane.h"
+
+namespace weft::python {
+
+/// An entry as a Python function. The GIL guards it.
+class Callable {
+  public:
+    /// `code_for(target, features)` gives the `LoadedBundle` to run on such a device. With `cut`, the arrays are
+    /// its pieces.
+    Callable(Signature signature, nb::object code_for, std::optional<Cut> cut);
+    Callable(const Callable&) = delete;
+    Callable& operator=(const Callable&) = delete;
+    ~Callable();
+
+    /// `keywords` may be null.
+    nb::object call(nb::handle positional, nb::handle keywords);
+
+  private:
+    /// Returns the value of `device=`, if there is one.
+    nb::object match(nb::handle positional, nb::handle keywords, std::vector<Argument>& arguments) const;
+    void give(uint32_t index, nb::handle value, std::vector<Argument>& arguments) const;
+    void give_outputs(nb::handle outputs, std::vector<Argument>& arguments) const;
+    /// Returns where the arrays lie.
+    int borrow(std::vector<Argument>& arguments, bool in_own_stream) const;
+    std::unique_ptr<Lane> take_lane(OpenDevice& home, OpenDevice& device);
+
+    Signature signature_;
+    nb::object code_for_;
+    std::optional<Cut> cut_;
+    std::vector<std::unique_ptr<Lane>> idle_;
+};
+
+}  // namespace weft::python

@@ -1,0 +1,93 @@
+#include "source.h"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bundler/bundler.h"
+#include "bundler/options.h"
+#include "cli/explain/graph.h"
+#include "cli/explain/style.h"
+#include "errors.h"
+
+namespace nb = nanobind;
+
+namespace weft::python {
+namespace {
+
+template <typename Work>
+auto compiled(Work work) {
+    auto result = [&] {
+        const nb::gil_scoped_release unlocked;
+        return work();
+    }();
+    return unwrap(std::move(result), "CompileError");
+}
+
+class Source {
+  public:
+    Source(const nb::bytes& text, const std::string& path, const std::vector<std::string>& shapes,
+           const std::string& schedule, bool strict_float, bool unchecked)
+        : program_(compiled([&, bytes = std::string(text.c_str(), text.size())] { return check_source(path, bytes); })),
+          options_{.strict_float = strict_float, .unchecked = unchecked, .schedule = schedule} {
+        for (const std::string& shape : shapes)
+            options_.profiles.push_back(unwrap(parse_profile(shape), "CompileError"));
+    }
+
+    /// `entry` is empty for all of them.
+    nb::bytes build(const std::string& entry, const std::string& targets, bool regions) const {
+        return build_for(
+            entry, targets.empty() ? std::vector<Target>() : unwrap(parse_targets(targets), "CompileError"), regions);
+    }
+
+    nb::bytes build_for_device(const std::string& entry, const std::string& target, uint64_t features,
+                               bool regions) const {
+        return build_for(entry, {unwrap(target_for_device(target, features), "DeviceError")}, regions);
+    }
+
+    /// A whole SVG document, as scheduled for the CPU.
+    std::string draw(const std::string& entry) const {
+        const std::string picture = compiled([&]() -> Result<std::string> {
+            CompileOptions options = options_;
+            options.targets = WEFT_TRY(parse_targets("cpu"));
+            return cli::draw_graph(WEFT_TRY(outline_entry(program_, *WEFT_TRY(entry_named(program_, entry)), options)));
+        });
+        const size_t name_end = picture.find(' ');
+        const size_t tag_end = picture.find('>') + 1;
+        return R"(<svg xmlns="http://www.w3.org/2000/svg")" + picture.substr(name_end, tag_end - name_end) +
+               "<style><![CDATA[" + cli::kStyle + "]]></style>" + picture.substr(tag_end);
+    }
+
+  private:
+    nb::bytes build_for(const std::string& entry, std::vector<Target> targets, bool regions) const {
+        CompileOptions options = options_;
+        options.targets = std::move(targets);
+        options.regions = regions;
+        const DiskCache cache = DiskCache::from_environment();
+        const BuiltBundle built = compiled([&]() -> Result<BuiltBundle> {
+            const std::vector<const graph::Entry*> entries = WEFT_TRY(entries_named(program_, entry));
+            // The shapes are for the whole program, so one entry may lack some of their names.
+            for (ShapeProfile& profile : options.profiles)
+                std::erase_if(profile, [&](const ShapeLimit& limit) {
+                    return !entry.empty() && !check_profile({limit}, entries);
+                });
+            return build_bundle(program_, entries, options, cache);
+        });
+        return nb::bytes(built.bytes.data(), built.bytes.size());
+    }
+
+    graph::Program program_;
+    CompileOptions options_;
+};
+
+}  // namespace
+
+void bind_source(nb::module_& module) {
+    nb::class_<Source>(module, "Source")
+        .def(nb::init<const nb::bytes&, const std::string&, const std::vector<std::string>&, const std::string&, bool,
+                      bool>())
+        .def("build", &Source::build)
+        .def("build_for_device", &Source::build_for_device)
+        .def("draw", &Source::draw);
+}
+
+}  // namespace weft::python

@@ -1,0 +1,170 @@
+"""What differs between the array libraries. The extension asks here once for each type of array.
+
+`gpu` is a CUDA device's index, or -1 for the host. No library is imported before one of its arrays has been seen.
+"""
+
+import functools
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from weft._errors import ArgumentError
+
+Maker = Callable[[], Any]
+
+TYPE_NAMES = {"bool": "bool", "bf16": "bfloat16"} | {
+    f"{kind[0]}{bits}": f"{kind}{bits}" for kind in ("int", "uint", "float") for bits in (8, 16, 32, 64)
+}
+
+
+def numpy_type(name: str) -> Any:
+    import numpy as np
+
+    if name != "bf16":
+        return np.dtype(TYPE_NAMES[name])
+    try:
+        return np.dtype(importlib.import_module("ml_dtypes").bfloat16)
+    except ImportError:
+        raise ArgumentError("NumPy has no bf16 of its own: install ml_dtypes") from None
+
+
+class Framework:
+    """Any library whose arrays have `__dlpack__`. Weft's own stream waits for them, and the call waits for that."""
+
+    uses_buffers = False
+    has_streams = False  # If it has, the work joins its current stream, and `scratch` is asked for.
+    has_gradients = False
+    is_mutable = True
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
+
+    def export(self, array: Any, stream: int | None) -> Any:
+        try:
+            return array.__dlpack__(stream=stream, max_version=(1, 0))
+        except TypeError:
+            return array.__dlpack__(stream=stream)
+
+    def maker(self, shape: tuple[int, ...], type: str, gpu: int, zeroed: bool) -> Maker | None:
+        """What allocates such an output. With None, Weft does, and `adopt` gets it after the run."""
+        return None
+
+    def adopt(self, array: Any) -> Any:
+        return self.module.from_dlpack(array) if hasattr(self.module, "from_dlpack") else array
+
+
+class NumPy(Framework):
+    """And whatever else has the buffer protocol."""
+
+    uses_buffers = True
+
+    def maker(self, shape: tuple[int, ...], type: str, gpu: int, zeroed: bool) -> Maker:
+        return functools.partial(self.module.zeros if zeroed else self.module.empty, shape, numpy_type(type))
+
+    def tame(self, array: Any, name: str, is_written: bool) -> tuple[Any, bool, Callable[[], None] | None]:
+        """Serves an array that is bf16, misaligned or of the other byte order.
+
+        Gives a buffer that can be used, whether it holds bf16, and what completes a write to it.
+        """
+        np = self.module
+        if not isinstance(array, np.ndarray):
+            try:
+                array = np.asarray(array if isinstance(array, np.generic) else memoryview(array))
+            except TypeError:
+                raise ArgumentError(f"'{name}' must be an array, but {type(array).__name__} was given") from None
+        if array.dtype.name not in TYPE_NAMES.values():
+            raise ArgumentError(f"'{name}' has the element type {array.dtype}, which Weft lacks")
+        if is_written and not array.flags.writeable:
+            raise ArgumentError(f"cannot write '{name}': it is read-only")
+        is_bf16 = array.dtype.name == "bfloat16"
+        original = array.view(np.uint16) if is_bf16 else array
+        if original.flags.aligned and original.dtype.isnative and original.size:
+            return original, is_bf16, None
+        copy = original.astype(original.dtype.newbyteorder("="), order="C")
+        return copy, is_bf16, functools.partial(np.copyto, original, copy) if is_written else None
+
+
+class Torch(Framework):
+    has_streams = True
+    has_gradients = True
+
+    def export(self, array: Any, stream: int | None) -> Any:
+        return super().export(array.detach(), stream)
+
+    def stream(self, gpu: int) -> int:
+        return int(self.module.cuda.current_stream(gpu).cuda_stream)
+
+    def maker(self, shape: tuple[int, ...], type: str, gpu: int, zeroed: bool) -> Maker:
+        torch = self.module
+        make = torch.zeros if zeroed else torch.empty
+        return functools.partial(make, shape, dtype=getattr(torch, TYPE_NAMES[type]), device=self._device(gpu))
+
+    def scratch(self, size: int, gpu: int) -> Any:
+        """During a capture it comes from the graph's own pool."""
+        return self.module.empty(size, dtype=self.module.uint8, device=self._device(gpu))
+
+    def refuse_gradient(self, name: str) -> None:
+        if self.module.is_grad_enabled():
+            raise ArgumentError(
+                f"'{name}' requires a gradient, which this call would lose: detach it, call under torch.no_grad(), "
+                "or give weft.torch.custom_op() a backward formula"
+            )
+
+    def _device(self, gpu: int) -> Any:
+        return self.module.device("cpu") if gpu < 0 else self.module.device("cuda", gpu)
+
+
+class CuPy(Framework):
+    has_streams = True
+
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        self._captured: list[Any] = []
+
+    def stream(self, gpu: int) -> int:
+        return int(self.module.cuda.get_current_stream(gpu).ptr)
+
+    def maker(self, shape: tuple[int, ...], type: str, gpu: int, zeroed: bool) -> Maker:
+        make = self.module.zeros if zeroed else self.module.empty
+        return functools.partial(self._make_on, gpu, make, shape, numpy_type(type))
+
+    def scratch(self, size: int, gpu: int) -> Any:
+        """CuPy's pool knows nothing of graphs, so what one has captured must never go back to it."""
+        memory = self._make_on(gpu, self.module.empty, (size,), "uint8")
+        stream = self.module.cuda.get_current_stream(gpu)
+        if stream.ptr != 0 and stream.is_capturing():
+            self._captured.append(memory)
+        return memory
+
+    def _make_on(self, gpu: int, make: Callable[..., Any], shape: tuple[int, ...], dtype: Any) -> Any:
+        if self.module.cuda.runtime.getDevice() == gpu:
+            return make(shape, dtype)
+        with self.module.cuda.Device(gpu):
+            return make(shape, dtype)
+
+
+class Jax(Framework):
+    is_mutable = False
+
+    def export(self, array: Any, stream: int | None) -> Any:
+        return array.__dlpack__(stream=stream)
+
+    def adopt(self, array: Any) -> Any:
+        return self.module.dlpack.from_dlpack(array)
+
+
+@functools.cache
+def _shared(kind: type[Framework], module: str) -> Framework:
+    return kind(sys.modules.get(module))
+
+
+def framework_of(array_type: type) -> Framework:
+    import numpy as np
+
+    for module, name, kind in (("torch", "Tensor", Torch), ("cupy", "ndarray", CuPy), ("jax", "Array", Jax)):
+        if issubclass(array_type, getattr(sys.modules.get(module), name, ())):
+            return _shared(kind, module)
+    if hasattr(array_type, "__dlpack__") and not issubclass(array_type, np.ndarray):
+        return _shared(Framework, array_type.__module__.partition(".")[0])
+    return _shared(NumPy, "numpy")

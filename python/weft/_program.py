@@ -1,0 +1,108 @@
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from weft import _native
+from weft._code import Code, Compiled, Compiling
+from weft._entry import Entry
+
+Shape = str | Mapping[str, int]
+
+_BUNDLE_MAGIC = b"\x89WFB"
+_DEFAULT_TARGETS = ("cpu", "cuda")
+
+
+class Program:
+    """The entries of a source or a bundle: `program.blur`, or `program["blur"]`. `compile` and `load` make one."""
+
+    __module__ = "weft"
+
+    def __init__(self, code: Code) -> None:
+        signatures = code.bundle_for("", "", 0)
+        self._code = code
+        self._entries = {name: Entry(code, signatures, name) for name in signatures.entries() if "/" not in name}
+        for name, entry in self._entries.items():
+            if not hasattr(self, name):
+                setattr(self, name, entry)
+
+    def __getattr__(self, name: str) -> Entry:
+        raise AttributeError(self._lack(name))
+
+    def __getitem__(self, name: str) -> Entry:
+        if name not in self._entries:
+            raise KeyError(self._lack(name))
+        return self._entries[name]
+
+    def _lack(self, name: str) -> str:
+        return f"the program has no entry {name!r}; it has: {', '.join(vars(self).get('_entries', ()))}"
+
+    def __iter__(self) -> Iterator[str]:
+        """The entries' names."""
+        return iter(self._entries)
+
+    def __bytes__(self) -> bytes:
+        """Its bundle, as `weft build` makes it."""
+        return self._code.shipped()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes its bundle, which `load`, the `weft` command and the C runtime all take."""
+        data = bytes(self)
+        final = Path(path).resolve()
+        partial = final.with_name(f".{final.name}.{os.urandom(4).hex()}")
+        try:
+            partial.write_bytes(data)
+            partial.replace(final)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load, (bytes(self),)
+
+    def __repr__(self) -> str:
+        return f"<weft.Program: {'; '.join(map(str, self._entries.values()))}>"
+
+    def _repr_html_(self) -> str:
+        return "".join(entry._repr_html_() for entry in self._entries.values())
+
+
+def _spell(shape: Shape) -> str:
+    return shape if isinstance(shape, str) else ",".join(f"{name}={value}" for name, value in shape.items())
+
+
+def compile(
+    source: str | bytes,
+    *,
+    path: str | os.PathLike[str] = "<source>",
+    targets: str | Iterable[str] = _DEFAULT_TARGETS,
+    shapes: Shape | Iterable[Shape] = (),
+    schedule: str = "",
+    regions: bool = False,
+    strict_float: bool = False,
+    unchecked: bool = False,
+) -> Program:
+    """Checks a program's text. Each entry is compiled for a device when it first runs there, through the disk cache.
+
+    `path` names the text in messages, and imports are found beside it. Each of `shapes`, such as {"H": 1080} or
+    "W=64..4096", adds a specialised variant. `schedule` is the text of a schedule file. `targets` and `regions` say
+    what a saved or pickled program holds.
+    """
+    if not isinstance(source, str | bytes):
+        raise TypeError(f"compile() takes a program's text, not {type(source).__name__}; weft.load() takes a file")
+    text = source.encode() if isinstance(source, str) else source
+    profiles = [_spell(shape) for shape in ([shapes] if isinstance(shapes, str | Mapping) else shapes)]
+    checked = _native.Source(text, os.fspath(path), profiles, schedule, bool(strict_float), bool(unchecked))
+    return Program(Compiling(checked, targets if isinstance(targets, str) else ",".join(targets), bool(regions)))
+
+
+def load(file: str | os.PathLike[str] | bytes, **options: Any) -> Program:
+    """Reads a `.weft` source, with the options of `compile`; or a `.wfb` bundle, or the bytes of one.
+
+    A bundle holds machine code: load only those that you trust.
+    """
+    data = file if isinstance(file, bytes) else Path(file).read_bytes()
+    if not isinstance(file, bytes) and not data.startswith(_BUNDLE_MAGIC) and Path(file).suffix != ".wfb":
+        return compile(data, path=file, **options)
+    if options:
+        raise TypeError(f"'{next(iter(options))}' is for source, and a bundle is compiled already")
+    return Program(Compiled(_native.Bundle(data)))
