@@ -1,6 +1,7 @@
 # Each target first installs what it needs; see docs/building.md. The build itself is CMake's.
 BUILD ?= build
 DEVICE ?= best
+PORT ?= 8000
 CMAKE_FLAGS ?=
 PYTEST_FLAGS ?=
 BENCH_FLAGS ?=
@@ -12,7 +13,7 @@ WEFT = $(BUILD)/bin/weft
 WITH_TOOLS = PATH="$(CURDIR)/.venv/bin:$$PATH" WEFT_BUILD_DIR="$(BUILD)"
 PYTEST = $(WITH_TOOLS) python -m pytest -q -n auto --dist worksteal $(PYTEST_FLAGS)
 
-.PHONY: all configure everything demo test test-slow lint format bench clean
+.PHONY: all configure everything demo web-demo test test-slow lint format bench clean
 .NOTPARALLEL:
 
 all: configure
@@ -32,6 +33,13 @@ demo: all
 	@image=$${IMAGE:-$$(echo .venv/lib/python*/site-packages/skimage/data/astronaut.png)}; \
 	$(WEFT) run examples/workloads/unsharp.weft "src=$$image" dst=$(BUILD)/demo.png --device $(DEVICE) --lossy --time && \
 	echo "Sharpened $$image into $(BUILD)/demo.png"
+
+# Its first photograph is Rachel Michetti's, under CC0, and also comes with scikit-image.
+web-demo: all
+	@scripts/setup demo
+	@cmake --build $(BUILD) --target weft_web_demo
+	@cp .venv/lib/python*/site-packages/skimage/data/coffee.png $(BUILD)/web-demo/photograph.png
+	.venv/bin/python -m http.server $(PORT) --bind 127.0.0.1 --directory $(BUILD)/web-demo
 
 test:
 	@scripts/setup build test

@@ -21,6 +21,21 @@ configure_file(package.json ${package}/package.json @ONLY)
 configure_file(weft.d.ts ${package}/weft.d.ts COPYONLY)
 configure_file(${PROJECT_SOURCE_DIR}/LICENSE ${package}/LICENSE COPYONLY)
 
+# The demo's site, all but its photograph.
+set(demo ${PROJECT_BINARY_DIR}/web-demo)
+file(GLOB demo_files CONFIGURE_DEPENDS demo/*)
+add_custom_command(
+    OUTPUT ${demo}/filters.wfb
+    COMMAND ${CMAKE_COMMAND} -E copy ${demo_files} ${package}/weft.js ${package}/weft.js.map ${demo}
+    COMMAND weft build ${demo}/filters.weft -o ${demo}/filters.wfb --target webgpu,wasm
+    DEPENDS ${demo_files} ${package}/weft.js weft
+    VERBATIM)
+add_custom_target(weft_web_demo DEPENDS ${demo}/filters.wfb)
+add_dependencies(weft_web_demo weft_web)
+if(WEFT_TESTS)
+    set_target_properties(weft_web_demo PROPERTIES EXCLUDE_FROM_ALL OFF)
+endif()
+
 if(WEFT_INSTALL)
     install(DIRECTORY ${package} DESTINATION ${CMAKE_INSTALL_DATADIR}/weft)
 endif()

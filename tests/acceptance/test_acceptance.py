@@ -57,9 +57,9 @@ def test_lower_cpu_level(weft, case, device, level, listed_devices, monkeypatch)
 
 
 @pytest.mark.slow
-@on(["vulkan", "webgpu"], COMPUTED)
+@on(["vulkan"], COMPUTED)
 def test_swiftshader(weft, case, device, absent, monkeypatch):
-    """It lacks narrow and wide types and float atomics, so it takes every fall-back."""
+    """It lacks narrow and wide types and float atomics, so it takes every fall-back. tests/web runs WGSL on it."""
     if not SWIFTSHADER.exists():
         absent("Chromium's SwiftShader is not installed")
     monkeypatch.setenv("VK_ICD_FILENAMES", str(SWIFTSHADER))
