@@ -1,7 +1,7 @@
 """Times Weft beside its peers and the floor.
 
 `python -m bench prepare` compiles the Halide peers first; `python -m bench pack` copies it all for another machine;
-`python -m bench chart` draws saved runs.
+`python -m bench chart` draws saved runs; `python -m bench ethosu` times the Ethos-U simulator.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from pathlib import Path
 from . import chart, report
 from .compare import ANYWHERE, COLUMNS, compare
 from .peers import Settings
+from .problem import PeerError
 from .workloads import CASES, GROUPS, ROOT, bench_size, cpu_target
 
 CORES = len(os.sched_getaffinity(0))
@@ -113,6 +114,23 @@ def chart_command(words: list[str]) -> int:
     return 0
 
 
+def ethosu_command(words: list[str]) -> int:
+    parser = argparse.ArgumentParser("python -m bench ethosu", description="Times the simulator beside TFLite.")
+    parser.add_argument("models", nargs="+", type=Path, metavar="MODEL.tflite", help="quantised, and not yet compiled")
+    parser.add_argument("--target", default="ethos-u55-128", help="default: ethos-u55-128")
+    parser.add_argument("--weft", default=str(WEFT), metavar="PATH", help="default: build/bin/weft")
+    options = parser.parse_intermixed_args(words)
+    if importlib.util.find_spec("ai_edge_litert") is None:
+        parser.exit(1, "TFLite is not installed: pip install -r requirements.txt\n")
+    from . import ethosu
+
+    try:
+        print(ethosu.compare(options.models, options.target, options.weft))
+    except (OSError, ValueError, PeerError) as error:
+        parser.exit(1, f"{error}\n")
+    return 0
+
+
 def compare_command(words: list[str]) -> int:
     parser = make_parser("python -m bench", __doc__)
     parser.add_argument("--weft", default=str(WEFT), metavar="PATH", help="default: build/bin/weft")
@@ -143,5 +161,6 @@ def compare_command(words: list[str]) -> int:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Stop the workers, remove the data.
-    verb = {"prepare": prepare_command, "pack": pack_command, "chart": chart_command}.get("".join(sys.argv[1:2]))
+    verbs = {"prepare": prepare_command, "pack": pack_command, "chart": chart_command, "ethosu": ethosu_command}
+    verb = verbs.get("".join(sys.argv[1:2]))
     sys.exit(verb(sys.argv[2:]) if verb else compare_command(sys.argv[1:]))

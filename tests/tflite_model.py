@@ -80,11 +80,23 @@ class Model:
         return bytes(builder.Output())
 
 
-def reference(model, inputs):
-    """The outputs of a .tflite file's bytes. The default kernels round differently, so they are no oracle."""
-    interpreter = Interpreter(model_content=model, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+def interpret(model, inputs, **options):
+    interpreter = Interpreter(model_content=model, experimental_op_resolver_type=OpResolverType.BUILTIN_REF, **options)
     interpreter.allocate_tensors()
     for details, values in zip(interpreter.get_input_details(), inputs, strict=True):
         interpreter.set_tensor(details["index"], values)
     interpreter.invoke()
+    return interpreter
+
+
+def reference(model, inputs):
+    """The outputs of a .tflite file's bytes. The default kernels round differently, so they are no oracle."""
+    interpreter = interpret(model, inputs)
     return [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]
+
+
+def last_operand(model, inputs):
+    """What goes into the model's last operator."""
+    graph = schema.Model.GetRootAs(model).Subgraphs(0)
+    index = graph.Operators(graph.OperatorsLength() - 1).Inputs(0)
+    return interpret(model, inputs, experimental_preserve_all_tensors=True).get_tensor(index)

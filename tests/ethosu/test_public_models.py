@@ -7,8 +7,42 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from ethosu.containers import SIMULATED
+
 DATA = Path(os.environ.get("WEFT_TEST_DATA", "")).resolve()
 pytestmark = pytest.mark.skipif("WEFT_TEST_DATA" not in os.environ, reason="WEFT_TEST_DATA is not set")
+
+
+MLPERF_TINY = (
+    "ad01_int8",
+    "kws_ref_model",
+    "pretrainedResnet_quant",
+    "pretrainedResnet_large_int8",
+    "str_ww_ref_model",
+    "vww_96_int8",
+)
+
+
+@pytest.mark.parametrize("target", SIMULATED)
+@pytest.mark.parametrize("name", MLPERF_TINY)
+def test_mlperf_tiny(importer, weft, name, target):
+    model, expected = DATA / f"mlperf_tiny/{name}.tflite", np.load(DATA / f"expected/{name}.npz")
+    importer(model, "--target", target)
+    for values, result in zip(expected["inputs"], expected["outputs"], strict=True):
+        assert_array_equal(importer.run(values), result, strict=True)
+
+    # Softmax saturates, which could hide an error: what goes into it must be among the layers.
+    if name != "ad01_int8":
+        logits = pytest.importorskip("tflite_model").last_operand(model.read_bytes(), [values])
+        importer.run(values, flags=["--dump-layers", "layers"])
+        assert any(np.array_equal(np.load(path).ravel(), logits.ravel()) for path in weft.folder.glob("layers/*"))
+
+
+@pytest.mark.parametrize("macs", [128, 256])
+def test_arms_u55_vectors(importer, macs):
+    source, _ = importer(DATA / f"arm_kws_vectors/kws_cnn_s_u55_{macs}_vela.tflite")["parameters"]
+    values = np.fromfile(DATA / "arm_kws_vectors/u55_input.bin", np.int8).reshape([int(n) for n in source["shape"]])
+    assert importer.run(values).tobytes() == (DATA / "arm_kws_vectors/u55_expected.bin").read_bytes()
 
 
 def test_a_pte_that_doubles(importer):
