@@ -23,7 +23,7 @@ def output_of(*command):
 
 
 def header_text():
-    text = "".join((INCLUDE / "weft" / name).read_text() for name in ("weft.h", "weft_driver.h"))
+    text = "".join((INCLUDE / "weft" / name).read_text() for name in ("weft.h", "weft_driver.h", "weft_ethosu.h"))
     return re.sub(r"/\*.*?\*/", "", text, flags=re.S)
 
 
@@ -53,7 +53,7 @@ def describe_abi(folder):
             for field, declaration in fields_of(body)
         ]
     source, program = folder / "abi.c", folder / "abi"
-    source.write_text(f"#include <stdio.h>\n#include <weft/weft_driver.h>\nint main(void) {{ {''.join(prints)} }}\n")
+    source.write_text(f"#include <stdio.h>\n#include <weft/weft_ethosu.h>\nint main(void) {{ {''.join(prints)} }}\n")
     output_of("cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", f"-I{INCLUDE}", source, "-o", program)
     return [*declared_functions().values(), *output_of(program).splitlines()]
 
@@ -72,7 +72,7 @@ def test_abi_is_as_recorded(tmp_path):
 
 def test_exports_the_headers_functions_and_no_more(library):
     exported = output_of("nm", "--dynamic", "--defined-only", "--format=just-symbols", library).split()
-    assert sorted(exported) == sorted(declared_functions())
+    assert sorted(exported) == sorted(name for name in declared_functions() if not name.startswith("weft_ethosu_"))
     runtime = ctypes.CDLL(library)
     runtime.weft_get_proc_address.restype = ctypes.c_void_p
     for name in exported:
