@@ -28,7 +28,7 @@ def make_parser(program: str, description: str | None) -> argparse.ArgumentParse
     parser = argparse.ArgumentParser(program, description=description)
     parser.add_argument("workloads", nargs="*", help=f"names, or the groups {', '.join(GROUPS)} (default: all)")
     parser.add_argument(
-        "--device", default="cpu", help="cpu (default), cuda, vulkan or webgpu; the last two take :INDEX"
+        "--device", default="cpu", help="cpu (default), wasm, cuda, vulkan or webgpu; the last two take :INDEX"
     )
     parser.add_argument("--cache", type=Path, default=CACHE, help="where the Halide peers are kept")
     parser.add_argument(
@@ -39,8 +39,8 @@ def make_parser(program: str, description: str | None) -> argparse.ArgumentParse
 
 
 def chosen_workloads(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[str]:
-    if not re.fullmatch(r"cpu|cuda|(vulkan|webgpu)(:\d+)?", options.device):
-        parser.error(f"unknown device '{options.device}'; choose from {', '.join(ANYWHERE)}")
+    if not re.fullmatch(r"cpu|wasm|cuda|(vulkan|webgpu)(:\d+)?", options.device):
+        parser.error(f"unknown device '{options.device}'; choose from {', '.join(ANYWHERE)}, wasm")
     default = [group for group in GROUPS if group != "narrow" or options.device.startswith("webgpu")]
     names = [name for word in options.workloads or default for name in GROUPS.get(word, [word])]
     if unknown := [name for name in names if name not in CASES]:
@@ -51,7 +51,7 @@ def chosen_workloads(parser: argparse.ArgumentParser, options: argparse.Namespac
 def describe_machine(device: str) -> str:
     models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = f"{CORES} cores of {models[0] if models else 'an unnamed processor'}"
-    if device != "cpu" and shutil.which("nvidia-smi"):
+    if device not in ("cpu", "wasm") and shutil.which("nvidia-smi"):
         query = ["nvidia-smi", "--id=0", "--query-gpu=name", "--format=csv,noheader"]
         machine += f" with {subprocess.run(query, capture_output=True, text=True, check=False).stdout.strip()}"
     return f"Device `{device}` on {machine}"
@@ -149,7 +149,7 @@ def compare_command(words: list[str]) -> int:
         parser.error(f"cannot save to {options.save}: its folder does not exist")
 
     columns = [name for name, column in COLUMNS.items() if name in asked and kind in column.devices]
-    sizes = {name: bench_size(name, "cpu" if options.small else kind) for name in names}
+    sizes = {name: bench_size(name, "cpu" if options.small or kind == "wasm" else kind) for name in names}
     settings = Settings(options.weft, options.cache.resolve(), CORES, options.schedules)
     rows = compare(sizes, options.device, columns, settings, options.limit, options.warm)
     machine = describe_machine(options.device)

@@ -35,8 +35,9 @@ COLUMNS = {
     "nvcc": Column("nvcc", "kernels", ALL, ("cuda",)),
     "pocl": Column("PoCL", "kernels", ALL, ("cpu",)),
     "weft-cuda": Column("Weft on CUDA", "weft", SECOND, ("vulkan", "webgpu")),
+    "weft-core": Column("Weft on one native core", "weft", SECOND, ("wasm",)),
     "floor": Column("Floor", "floor", ALL, ANYWHERE),
-    "weft": Column("Weft", "weft", FIRST, ANYWHERE),
+    "weft": Column("Weft", "weft", FIRST, (*ANYWHERE, "wasm")),
 }
 # Their first run leaves something on disk: the CUDA driver's cache, Inductor's, or Weft's results.
 REHEARSED = ("halide", "compile", "weft", "weft-cuda")

@@ -5,12 +5,14 @@ import os
 import re
 import shutil
 import subprocess
+import time
+from pathlib import Path
 
 import numpy as np
 
 from ..problem import Absent, PeerError, Problem
 from ..workloads import CASES
-from . import Figures, Settings
+from . import Figures, Settings, wasm
 
 CUDA_SECONDS = 0.25  # Still longer than a peer is timed for.
 
@@ -32,20 +34,32 @@ def command(*words: str) -> str:
 
 
 def variants(problem: Problem, settings: Settings) -> list[str]:
-    """The devices to run on: Vulkan and WebGPU are held against Weft's own CUDA."""
+    """The devices to run on: Vulkan and WebGPU are held against Weft's own CUDA, and wasm against its CPU."""
     if not shutil.which(settings.weft):
         raise Absent(f"{settings.weft} is not there: build it, or name it with --weft")
+    if problem.device == "wasm":
+        return ["wasm", "cpu"]
     return [problem.device, "cuda"] if problem.device.startswith(("vulkan", "webgpu")) else [problem.device]
+
+
+def measure_wasm(problem: Problem, program: Path, weft: str) -> Figures:
+    start = time.perf_counter()
+    command(weft, "build", str(program), "-o", str(problem.folder / wasm.BUNDLE), "--target", "wasm", *shape_flags(problem))
+    compile_ms = (time.perf_counter() - start) * 1e3
+    build_folder = Path(shutil.which(weft) or weft).resolve().parent.parent
+    return wasm.time_in_chromium(problem, build_folder / "web") | {"compile_ms": compile_ms}
 
 
 def measure(problem: Problem, device: str, settings: Settings) -> Figures:
     """A rehearsal leaves its results behind to be checked, which spares the timed turn a process."""
     program = problem.folder / f"{device}.weft"
     program.write_text(CASES[problem.name].source)
+    if device == "wasm":
+        return {} if problem.rehearsal else measure_wasm(problem, program, settings.weft)
     inputs = [f"{name}={problem.path(name)}" for name in problem.shapes]
     inputs += [f"{name}={value}" for name, value in problem.scalars.items()]
     words = [str(program), *inputs]
-    flags = ["--device", device, *shape_flags(problem)]
+    flags = ["--device", device, *shape_flags(problem), *(["--threads", "1"] if problem.device == "wasm" else [])]
     results = {want.output: problem.path(f"{device}_{want.output}") for want in problem.outputs}
     if not all(path.exists() for path in results.values()):
         command(settings.weft, "run", *words, *(f"{name}={path}" for name, path in results.items()), *flags)

@@ -8,6 +8,7 @@ namespace weft::cpu {
 namespace {
 
 constexpr int64_t kMaxFactor = INT32_MAX;
+constexpr int64_t kStencilReach = 16;
 
 struct Summand {
     ir::Value value = 0;
@@ -94,8 +95,11 @@ Term address_of(Context& context, const Storage& storage, const Sum& sum) {
     std::sort(parts.begin(), parts.end(), [&](const Summand& a, const Summand& b) {
         return std::tie(context.loop_depths[a.value], a.value) < std::tie(context.loop_depths[b.value], b.value);
     });
-    Term address = storage.pointer;
-    uint64_t displacement = 0;
+    // WebAssembly has no negative displacements, so a stencil's are made positive. The stack's arrays stay plain, for
+    // LLVM to keep in registers.
+    const int64_t bias = context.machine.is_wasm() && !storage.is_on_stack ? kStencilReach : 0;
+    Term address = code.advance(storage.pointer, storage.element, i64(-bias));
+    uint64_t displacement = bias;
     for (const auto& [value, scale] : parts) {
         if (const std::optional<int64_t> known = context.constant_of(value)) {
             displacement += static_cast<uint64_t>(*known) * static_cast<uint64_t>(scale);

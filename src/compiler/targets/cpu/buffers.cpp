@@ -89,6 +89,7 @@ class Placer {
         if (buffer.space == ir::Space::Private && stack_bytes_ + bytes <= budget) {
             stack_bytes_ += bytes;
             storage.pointer = code_.stack_bytes(bytes);
+            storage.is_on_stack = true;
             return;
         }
         storage.padding = static_cast<uint32_t>(aligned(usage_[id].reach * element_bytes));

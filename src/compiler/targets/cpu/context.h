@@ -33,6 +33,7 @@ struct Storage {
     std::string alias_tag;  ///< Follows each access, and tells LLVM that no other buffer overlaps.
     uint32_t padding = 0;   ///< This many bytes on both sides may be read, and written back unchanged.
     uint32_t pitch = 1;     ///< How many lanes have a copy of each element, side by side.
+    bool is_on_stack = false;
 };
 
 /// A value is held as its `Spread` says: a uniform one as a scalar, a linear one as the scalar of lane 0, and a

@@ -234,7 +234,9 @@ class Control {
         const Variable position = code_.variable(begin);
         const auto turn = [&] {
             const Term counter = code_.get(position);
-            const Term shown = access_count(body) > kMaxStrengthReduced ? code_.opaque(counter) : counter;
+            // On WebAssembly it would also take the displacements out of the accesses.
+            const bool hides = context_.machine.is_wasm() || access_count(body) > kMaxStrengthReduced;
+            const Term shown = hides ? code_.opaque(counter) : counter;
             context_.wide_counters[body.arguments[0]] = shown;
             context_.terms[body.arguments[0]] = code_.convert("trunc nsw", shown, Element::I32);
             take_turn(body, std::nullopt);

@@ -43,6 +43,45 @@ Term divide_as_floats(Function& code, const Term& dividend, const Term& divisor,
     return code.resize(code.convert(fits_i32 ? "fptosi" : "fptoui", quotient, Element::I32), dividend.element(), false);
 }
 
+/// `q15mulr` gives `(n * m + 2^14) >> 15`, which rounds to nearest. With half the divisor taken off, that is down.
+std::optional<Term> divide_by_rounding(Function& code, const Term& dividend, int64_t most, int64_t divisor) {
+    constexpr int64_t kOne = 1 << 15;
+    if (most >= kOne || divisor >= kOne) return std::nullopt;
+    const int64_t bias = divisor / 2;
+    const int64_t multiplier = (kOne + divisor - 1) / divisor;
+    for (int64_t n = 0; n <= most; ++n) {
+        if (((n - bias) * multiplier + kOne / 2) >> 15 != n / divisor) return std::nullopt;
+    }
+    return code.in_pieces(code.binary("sub", dividend, bias), 8, [&](const Term& piece) {
+        return code.intrinsic(piece.form, "wasm.q15mulr.sat.signed", {piece, integer(piece.form, multiplier)});
+    });
+}
+
+/// For WebAssembly, LLVM leaves a division by a constant to the engine, lane by lane.
+Term divide_on_wasm(Function& code, const Term& dividend, uint64_t most, uint64_t divisor) {
+    const Element element = dividend.element();
+    const auto multiply_and_shift = [&](Element wide) -> std::optional<Term> {
+        const auto limit = UINT64_MAX >> (64 - 8 * bytes_of(wide));
+        for (unsigned shift = 1; shift < 8 * bytes_of(wide); ++shift) {
+            const std::optional<uint64_t> multiplier = exact_multiplier(most, divisor, shift);
+            if (!multiplier || *multiplier > UINT32_MAX || *multiplier * most > limit) continue;
+            const Term product = code.binary("mul", code.resize(dividend, wide, false), static_cast<int64_t>(*multiplier));
+            return code.resize(code.binary("lshr", product, shift), element, false);
+        }
+        return std::nullopt;
+    };
+    std::optional<Term> quotient = multiply_and_shift(std::max(element, Element::I16));
+    if (!quotient && element == Element::I16)
+        quotient = divide_by_rounding(code, dividend, static_cast<int64_t>(most), static_cast<int64_t>(divisor));
+    if (!quotient && element < Element::I32) quotient = multiply_and_shift(Element::I32);
+    if (!quotient && element <= Element::I32) {
+        quotient = divide_small(code, code.resize(dividend, Element::I32, false), most, divisor);
+        if (!quotient) quotient = multiply_and_shift(Element::I64);
+    }
+    if (quotient) return code.resize(*quotient, element, false);
+    return divide_as_floats(code, dividend, integer(dividend.form, static_cast<int64_t>(divisor)), false, false);
+}
+
 }  // namespace
 
 Term emit_division(Context& context, const ir::Instruction& instruction, const Term& dividend, const Term& divisor) {
@@ -64,6 +103,7 @@ Term emit_division(Context& context, const ir::Instruction& instruction, const T
         context.machine.is_thumb() && dividend.element() == Element::I64 && !std::has_single_bit(magnitude);
     if (magnitude != 0 && !is_long) {
         const bool is_small = dividend.lanes() != 0 && largest <= UINT32_MAX && !std::has_single_bit(magnitude);
+        if (is_small && context.machine.is_wasm()) return from_quotient(divide_on_wasm(code, dividend, most, magnitude));
         const std::optional<Term> quotient = is_small ? divide_small(code, dividend, most, magnitude) : std::nullopt;
         return quotient ? from_quotient(*quotient) : code.binary(opcode, dividend, divisor);
     }

@@ -14,7 +14,9 @@ namespace {
 class Emitter {
   public:
     Emitter(const ir::Kernel& kernel, const Machine& machine)
-        : module_(machine.is_thumb()), code_(module_), context_(kernel, machine, code_) {}
+        : module_(machine.is_thumb()), code_(module_), context_(kernel, machine, code_) {
+        module_.unused_low_bytes = machine.unused_low_bytes;
+    }
 
     EmittedKernel run(bool flushes_subnormals) {
         context_.launch = code_.parameter({Element::Pointer});

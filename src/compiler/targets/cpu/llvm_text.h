@@ -61,6 +61,10 @@ class Module {
     /// Of constants and large stack slots. A microcontroller's image is aligned only as a bundle is.
     uint32_t alignment() const { return is_thumb_ ? 8 : 64; }
 
+    /// No array lies below this address, so a shorter step to an element of one cannot wrap. WebAssembly needs that
+    /// promise to make the step part of the access.
+    uint32_t unused_low_bytes = 0;
+
     /// True only for the first call with this name. That caller defines it.
     bool claim(const std::string& name) { return names_.insert(name).second; }
     void add(std::string_view definition);

@@ -33,6 +33,7 @@ constexpr Machine kWasm = {.architecture = Architecture::Wasm,
                            .processor = "mvp",
                            .llvm_features = "+simd128,+sign-ext,+nontrapping-fptoint,+mutable-globals",
                            .pointer_bytes = 4,
+                           .unused_low_bytes = 1 << 16,
                            .is_single_threaded = true};
 
 /// Helium flushes subnormals whatever the mode, so strict floats take the scalar unit.

@@ -19,6 +19,7 @@ struct Machine {
     bool converts_f16 = false;
     bool has_gather = false;          ///< Also masked loads and stores; all of 32- and 64-bit elements only.
     bool has_mask_registers = false;  ///< Also scatters, and masked loads and stores of 8- and 16-bit elements.
+    uint32_t unused_low_bytes = 0;    ///< No array lies below this address.
     bool is_single_threaded = false;  ///< Groups run one after another, so atomics are plain accesses.
 
     bool is_x86() const { return architecture == Architecture::X86; }

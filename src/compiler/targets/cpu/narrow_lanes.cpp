@@ -159,24 +159,48 @@ class Narrower {
         return definition->op == Op::Mul && factor && gather_terms(right ? a : b, weight * *factor, sum);
     }
 
-    /// A weighted mean of 16-bit values needs no wider lanes. Dividing each term by itself falls short by under 2 for
-    /// each, so the remainder is small and the sum's low bits give it.
+    /// A weighted mean of 16-bit values needs no wider lanes.
     std::optional<Term> divide_sum(const Instruction& division) const {
         const std::optional<int64_t> right = small_constant(division.operands[1]);
         const Value dividend = division.operands[0];
         const std::optional<Term> low = low_bits(dividend, 2);
         WeightedSum sum;
-        if (!machine_.is_x86() || !right || !low || !gather_terms(dividend, 1, sum)) return std::nullopt;
+        if (!right || !low || !gather_terms(dividend, 1, sum)) return std::nullopt;
         const int64_t divisor = division.op == Op::Div ? *right : int64_t{1} << *right;
+        if (machine_.is_wasm()) return divide_by_bytes(sum, *low, divisor);
+        return machine_.is_x86() ? divide_by_terms(sum, *low, divisor) : std::nullopt;
+    }
+
+    /// With no multiplication that gives a high half, the sum of the high bytes gives most of the quotient.
+    std::optional<Term> divide_by_bytes(const WeightedSum& sum, Term low, int64_t divisor) const {
+        if (divisor == 0) return std::nullopt;
+        int64_t most_left = sum.constant;
+        Term highs = low.like(0);
+        for (const auto& [value, weight] : sum.terms) {
+            most_left += 255 * weight * (1 + 256 % divisor);
+            highs = highs + (low_bits(value, 2).value_or(low) >> 8) * weight;
+        }
+        if (most_left >= kWordLimit) return std::nullopt;
+        const Term estimate = highs * (256 / divisor);
+        const Term left = low - estimate * divisor;
+        if (std::has_single_bit(static_cast<uint64_t>(divisor)))
+            return estimate + (left >> std::countr_zero(static_cast<uint64_t>(divisor)));
+        // The `min` changes nothing, but shows the range to the division.
+        return estimate + left.op(Op::Min, left.like(most_left)).op(Op::Div, left.like(divisor), ir::flag::kPlain);
+    }
+
+    /// Dividing each term by itself falls short by under 2 for each, so the remainder is small and the sum's low bits
+    /// give it.
+    std::optional<Term> divide_by_terms(const WeightedSum& sum, Term low, int64_t divisor) const {
         const int64_t most_left = 2 * static_cast<int64_t>(sum.terms.size()) * divisor + sum.constant;
         const auto is_light = [&](const auto& term) { return term.second < divisor; };
         if (most_left >= kWordLimit || !std::all_of(sum.terms.begin(), sum.terms.end(), is_light)) return std::nullopt;
 
-        Term estimate = low->like(0);
+        Term estimate = low.like(0);
         for (const auto& [value, weight] : sum.terms) {
-            estimate = estimate + multiply_high(low_bits(value, 2).value_or(*low), weight * kWordLimit / divisor);
+            estimate = estimate + multiply_high(low_bits(value, 2).value_or(low), weight * kWordLimit / divisor);
         }
-        const Term left = *low - estimate * divisor;
+        const Term left = low - estimate * divisor;
         const int64_t reciprocal = (kWordLimit + divisor - 1) / divisor;
         const bool is_exact = (reciprocal * divisor - kWordLimit) * most_left < kWordLimit;
         return estimate +

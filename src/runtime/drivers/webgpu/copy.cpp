@@ -1,6 +1,7 @@
 #include "runtime/drivers/webgpu/copy.h"
 
 #include "bundle/wgsl_launch.h"
+#include "runtime/core/error.h"
 
 namespace weft::webgpu {
 namespace {
@@ -39,9 +40,11 @@ struct ShaderBox {
 };
 
 struct End {
-    WGPUBuffer buffer;
+    uint64_t buffer;  ///< 0: the host.
     int64_t offset;
     int64_t strides[kAxes];
+
+    Range range(uint64_t bytes) const { return {buffer, static_cast<uint64_t>(offset), bytes}; }
 };
 
 /// A copy of bytes on all `kAxes`, of which the last is the run.
@@ -56,7 +59,7 @@ uint64_t bytes_in(const Box& box) {
     return bytes;
 }
 
-End packed_end(const Box& box, WGPUBuffer buffer) {
+End packed_end(const Box& box, uint64_t buffer) {
     End end{buffer};
     int64_t stride = 1;
     for (uint32_t axis = kAxes; axis-- > 0; stride *= box.extents[axis]) end.strides[axis] = stride;
@@ -73,7 +76,7 @@ Box box_of(const weft_copy& request) {
     for (uint32_t side = 0; side < 2; ++side) {
         if (places[side]->memory == nullptr) continue;
         End& end = box.ends[side];
-        end = {buffer_of(places[side]->memory), static_cast<int64_t>(places[side]->offset)};
+        end = {places[side]->memory->handle, static_cast<int64_t>(places[side]->offset)};
         for (uint32_t axis = 0; axis < request.rank; ++axis) end.strides[first + axis] = places[side]->strides[axis];
         end.strides[kAxes - 1] = 1;
     }
@@ -89,7 +92,7 @@ bool moves_words(const Box& box) {
     return bits % kWordBytes == 0;
 }
 
-WGPUBindGroupEntry binding_of(const Box& box, uint32_t side) {
+Range binding_of(const Box& box, uint32_t side) {
     const End& end = box.ends[side];
     int64_t low = end.offset;
     int64_t high = end.offset;
@@ -97,43 +100,22 @@ WGPUBindGroupEntry binding_of(const Box& box, uint32_t side) {
         (end.strides[axis] < 0 ? low : high) += end.strides[axis] * (box.extents[axis] - 1);
     }
     low -= low % bundle::kWgslBindingAlignment;
-    return {nullptr, side, end.buffer, static_cast<uint64_t>(low), round_up(high + 1 - low, kWordBytes)};
+    return {end.buffer, static_cast<uint64_t>(low), round_up(high + 1 - low, kWordBytes)};
 }
 
-weft_status run_copier(Device& device, const Box& box, uint32_t unit, weft_error* error) {
-    const Api& api = device.api;
-    if (device.copier.pipeline == nullptr) {
-        const WGPUBindGroupLayoutEntry layout[] = {layout_entry(0, WGPUBufferBindingType_Storage),
-                                                   layout_entry(1, WGPUBufferBindingType_ReadOnlyStorage),
-                                                   layout_entry(2, WGPUBufferBindingType_Uniform)};
-        device.create_shader(device.copier, kCopier, layout, 3);
-        device.create_pipeline(device.copier, "main", nullptr, 0);
-    }
-    const Owned<WGPUBuffer> uniform = device.create_buffer(sizeof(ShaderBox), WGPUBufferUsage_Uniform | kCopyUsage);
-    const WGPUBindGroupEntry entries[] = {
-        binding_of(box, 0), binding_of(box, 1), {nullptr, 2, uniform, 0, sizeof(ShaderBox)}};
+weft_status copy_by_shader(Device& device, const Box& box, uint32_t unit, weft_error* error) {
     ShaderBox words{static_cast<uint32_t>(bytes_in(box) / unit), unit};
+    const auto groups = static_cast<uint32_t>(round_up(words.count, kGroupThreads) / kGroupThreads);
+    const CopierRun run = {{binding_of(box, 0), binding_of(box, 1)}, kCopier, &words, sizeof words, groups};
     for (uint32_t axis = 0; axis < kAxes; ++axis) {
         const uint32_t scale = axis + 1 == kAxes ? unit : 1;
         for (uint32_t side = 0; side < 2; ++side) {
-            words.at[side] = box.ends[side].offset - entries[side].offset;
+            words.at[side] = box.ends[side].offset - run.bindings[side].offset;
             words.axes[axis][side] = box.ends[side].strides[axis] * scale;
         }
         words.axes[axis][2] = box.extents[axis] / scale;
     }
-    api.QueueWriteBuffer(device.queue, uniform, 0, &words, sizeof words);
-
-    const Owned<WGPUBindGroup> group = device.bind(device.copier, entries, 3);
-    const Owned<WGPUCommandEncoder> encoder = device.create_encoder();
-    WGPUComputePassEncoder pass = api.CommandEncoderBeginComputePass(encoder, nullptr);
-    api.ComputePassEncoderSetPipeline(pass, device.copier.pipeline);
-    api.ComputePassEncoderSetBindGroup(pass, 0, group, 0, nullptr);
-    api.ComputePassEncoderDispatchWorkgroups(pass, round_up(words.count, kGroupThreads) / kGroupThreads, 1, 1);
-    api.ComputePassEncoderEnd(pass);
-    api.ComputePassEncoderRelease(pass);
-    const weft_status status = device.submit(encoder, error);
-    if (status != WEFT_OK) device.copier = {};
-    return status;
+    return run_copier(device, run, error);
 }
 
 /// The axis along which either end reaches furthest.
@@ -163,15 +145,11 @@ weft_status copy_box(Device& device, const Box& box, weft_error* error) {
     const uint64_t bytes = bytes_in(box);
     const bool contiguous = bytes == static_cast<uint64_t>(box.extents[kAxes - 1]);
     const uint32_t unit = moves_words(box) ? kWordBytes : 1;
-    if (contiguous && unit == kWordBytes) {
-        const Owned<WGPUCommandEncoder> encoder = device.create_encoder();
-        device.api.CommandEncoderCopyBufferToBuffer(encoder, from.buffer, from.offset, to.buffer, to.offset, bytes);
-        return device.submit(encoder, error);
-    }
+    if (contiguous && unit == kWordBytes) return copy_words(device, to.range(bytes), from.range(bytes), error);
     const bool has_words = contiguous && (to.offset | from.offset) % kWordBytes == 0 && bytes > kWordBytes;
-    const bool fits = bytes / unit <= kMostThreads && binding_of(box, 0).size <= kMostSpanBytes &&
-                      binding_of(box, 1).size <= kMostSpanBytes;
-    if (fits && !has_words) return run_copier(device, box, unit, error);
+    const bool fits = bytes / unit <= kMostThreads && binding_of(box, 0).bytes <= kMostSpanBytes &&
+                      binding_of(box, 1).bytes <= kMostSpanBytes;
+    if (fits && !has_words) return copy_by_shader(device, box, unit, error);
 
     const uint32_t axis = longest_axis(box);
     Box first = box;
@@ -184,7 +162,7 @@ weft_status copy_box(Device& device, const Box& box, weft_error* error) {
 }
 
 /// `offset` starts a word. A last word that is incomplete is filled with zeros.
-weft_status upload(Device& device, WGPUBuffer buffer, uint64_t offset, const char* data, uint64_t bytes,
+weft_status upload(Device& device, uint64_t buffer, uint64_t offset, const char* data, uint64_t bytes,
                    weft_error* error) {
     for (uint64_t done = 0; done < bytes;) {
         char last[kWordBytes] = {};
@@ -192,9 +170,7 @@ weft_status upload(Device& device, WGPUBuffer buffer, uint64_t offset, const cha
         const char* from =
             taken == 0 ? static_cast<char*>(__builtin_memcpy(last, data + done, bytes - done)) : data + done;
         if (taken == 0) taken = kWordBytes;
-        device.api.QueueWriteBuffer(device.queue, buffer, offset + done, from, taken);
-        // Until a submission the library holds on to its own copy.
-        WEFT_RETURN_IF_FAILED(device.submit(device.create_encoder(), error));
+        WEFT_RETURN_IF_FAILED(write_words(device, {buffer, offset + done, taken}, from, error));
         done += taken;
     }
     return WEFT_OK;
@@ -203,15 +179,17 @@ weft_status upload(Device& device, WGPUBuffer buffer, uint64_t offset, const cha
 /// Goes by way of a packed buffer, which stands for the host or keeps two parts of one buffer apart.
 weft_status copy_packed(Device& device, const Box& box, const char* from_host, void* to_host, weft_error* error) {
     const uint64_t bytes = bytes_in(box);
-    const Owned<WGPUBuffer> packed =
-        device.create_buffer(round_up(bytes, kWordBytes), WGPUBufferUsage_Storage | kCopyUsage);
+    const uint64_t packed = create_staging(device, round_up(bytes, kWordBytes));
     Box inward = box;
     Box outward = box;
     inward.ends[0] = outward.ends[1] = packed_end(box, packed);
-    const weft_status status =
+    weft_status status =
         from_host != nullptr ? upload(device, packed, 0, from_host, bytes, error) : copy_box(device, inward, error);
-    if (status != WEFT_OK) return status;
-    return to_host != nullptr ? device.read(packed, 0, bytes, to_host, error) : copy_box(device, outward, error);
+    if (status == WEFT_OK) {
+        status = to_host != nullptr ? read_bytes(device, {packed, 0, bytes}, to_host, error) : copy_box(device, outward, error);
+    }
+    release_staging(device, packed);
+    return status;
 }
 
 }  // namespace
@@ -219,11 +197,11 @@ weft_status copy_packed(Device& device, const Box& box, const char* from_host, v
 weft_status copy(Device& device, const weft_copy& request, weft_error* error) {
     Box box = box_of(request);
     const auto& [to, from] = box.ends;
-    const auto* from_host = from.buffer == nullptr ? static_cast<const char*>(request.source.host) : nullptr;
-    void* to_host = to.buffer == nullptr ? request.destination.host : nullptr;
+    const auto* from_host = from.buffer == 0 ? static_cast<const char*>(request.source.host) : nullptr;
+    void* to_host = to.buffer == 0 ? request.destination.host : nullptr;
     if (from_host == nullptr && to_host == nullptr && to.buffer != from.buffer) return copy_box(device, box, error);
     if (request.rank == 0 && to_host != nullptr)
-        return device.read(from.buffer, from.offset, request.run_bytes, to_host, error);
+        return read_bytes(device, from.range(request.run_bytes), to_host, error);
     if (request.rank == 0 && from_host != nullptr && to.offset % kWordBytes == 0) {
         const uint64_t whole = request.run_bytes / kWordBytes * kWordBytes;
         const weft_status status = upload(device, to.buffer, to.offset, from_host, whole, error);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/drivers/webgpu/device.h"
+#include "runtime/drivers/webgpu/transfers.h"
 
 namespace weft::webgpu {
 

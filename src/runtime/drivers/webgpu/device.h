@@ -1,15 +1,11 @@
 #pragma once
 
-#include "runtime/core/memory.h"
 #include "runtime/drivers/webgpu/api.h"
+#include "runtime/drivers/webgpu/transfers.h"
 
 namespace weft::webgpu {
 
-constexpr uint64_t kWordBytes = 4;
-constexpr uint64_t kMostGroups = 65535;  ///< On one axis of a dispatch, on every device.
 constexpr WGPUBufferUsage kCopyUsage = WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst;
-
-constexpr uint64_t round_up(uint64_t value, uint64_t multiple) { return runtime::round_up(value, multiple); }
 
 inline WGPUBuffer buffer_of(const weft_memory* memory) { return reinterpret_cast<WGPUBuffer>(memory->handle); }
 
