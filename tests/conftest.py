@@ -53,13 +53,14 @@ class Weft:
         return name
 
     def compute(self, source, inputs, outputs=("dst",), *, device="cpu", flags=(), env=None):
-        """Runs a program on arrays and scalars by name, and returns its outputs by name."""
+        """Runs a program, or a bundle at a path, on arrays and scalars by name, and returns its outputs by name."""
         words = [
             f"{name}={self.write(f'in_{name}.npy', value) if isinstance(value, np.ndarray) else value}"
             for name, value in inputs.items()
         ]
         words += [f"{name}=out_{name}.npy" for name in outputs]
-        self("run", self.write("program.weft", source), *words, "--device", device, *flags, env=env)
+        program = source if isinstance(source, Path) else self.write("program.weft", source)
+        self("run", program, *words, "--device", device, *flags, env=env)
         return {name: np.load(self.folder / f"out_{name}.npy") for name in outputs}
 
 

@@ -17,6 +17,7 @@
 #include "compiler/region/region_entry.h"
 #include "compiler/rewrite/rewrites.h"
 #include "compiler/schedule/draw_outline.h"
+#include "compiler/schedule/product.h"
 #include "compiler/schedule/scheduler.h"
 #include "compiler/schedule/text.h"
 #include "compiler/schedule_book.h"
@@ -50,7 +51,9 @@ Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, cons
     rewrite::apply_ranges(pipeline);
     rewrite::purify_updates(pipeline);  // First, so that what follows sees their sums as reductions.
     rewrite::privatise_scatters(pipeline, made.machine);
-    rewrite::block_scans(pipeline, made.machine);
+    rewrite::part_scans(pipeline, made.machine);
+    rewrite::lift_contractions(pipeline);
+    rewrite::fuse_running_maxima(pipeline, made.machine);  // Before unrolling, which spares the products that it finds.
     rewrite::unroll_reductions(pipeline);
     rewrite::split_reductions(pipeline, made.machine);  // After unrolling: only the long ones are left.
     rewrite::assign_homes(pipeline);                    // Late: those above change who reads what.
@@ -78,6 +81,18 @@ Result<lower::Lowered> lower_entry(const graph::Entry& entry, const CompileOptio
     return lowered;
 }
 
+/// Whether one of the options' targets differs from the next only in matrix units, for which the entry has no work.
+bool adds_nothing(const graph::Entry& entry, const CompileOptions& options, const Target& target,
+                  const ShapeProfile& profile) {
+    const bool has_fall_back = &target != &options.targets.back() && (&target)[1].kind == target.kind;
+    if (!has_fall_back || machine_for(target, true).matrix_units != MatrixUnits::WarpGroups) return false;
+    const auto is_narrow = [](const graph::Stage& stage) { return is_half(stage.type) || stage.type == Type::I8; };
+    if (std::none_of(entry.stages.begin(), entry.stages.end(), is_narrow)) return true;
+    const auto pipeline = prepare(entry, options, {target, profile}).pipeline;
+    return std::none_of(pipeline->order.begin(), pipeline->order.end(),
+                        [&](StageId id) { return find_large_product(*pipeline, id, pipeline->stage(id)).has_value(); });
+}
+
 /// Best first: the profiles before the general variant, and on a GPU aligned rows before any.
 std::vector<Order> list_orders(const graph::Entry& entry, const CompileOptions& options, const ScheduleBook& book) {
     std::vector<ShapeProfile> profiles;
@@ -91,6 +106,7 @@ std::vector<Order> list_orders(const graph::Entry& entry, const CompileOptions& 
     std::vector<Order> orders;
     for (const Target& target : options.targets) {
         for (const ShapeProfile& profile : profiles) {
+            if (adds_nothing(entry, options, target, profile)) continue;
             orders.push_back({target, profile});
             if (target.kind == TargetKind::Interp) break;
             const bool is_last = &profile == &profiles.back();

@@ -42,6 +42,7 @@ class Bench:
             os.environ | {"WEFT_CACHE": "0"} | ({"WEFT_CPU_LEVEL": detail} if kind == "cpu" and detail else {})
         )
         if kind == "lowered":
+            detail = "cuda:sm_70" if detail == "cuda" else detail  # The interpreter has no matrix units.
             command = [self.build / "bin" / "weft_run_lowered", *words, "--target", detail]
         else:
             command = [self.build / "bin" / "weft", "run", *words, "--entry", "main", "--device", kind]

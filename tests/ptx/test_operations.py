@@ -11,18 +11,6 @@ from ptx.operations import PROGRAMS
 CASES = [case for case in references.CASES + edges.CASES if "cuda" in (case.devices or ["cuda"])]
 
 
-@pytest.fixture
-def simulate(build_dir, monkeypatch):
-    def start(major):
-        library = build_dir / "lib" / "ptx_simulator" / "libcuda.so.1"
-        assert library.exists(), f"{library} is not there: run make"
-        monkeypatch.setenv("LD_LIBRARY_PATH", str(library.parent), prepend=":")
-        monkeypatch.setenv("WEFT_SIMULATED_SM", major)
-        return "cuda"
-
-    return start
-
-
 @pytest.fixture(params=["gpu", "simulated_sm_80", pytest.param("simulated_sm_70", marks=pytest.mark.slow)])
 def cuda(request, require_device, simulate):
     return require_device("cuda") if request.param == "gpu" else simulate(request.param[-2])

@@ -1,10 +1,6 @@
 """What can be checked of the CUDA target without a GPU: that ptxas takes its code, and which instructions it has."""
 
 import re
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -13,26 +9,6 @@ import references
 from ptx.operations import PROGRAMS
 
 CASES = [case for case in references.CASES + edges.CASES if not case.refusal and "cuda" in (case.devices or ["cuda"])]
-
-
-@pytest.fixture(scope="session")
-def ptxas(absent):
-    found = shutil.which("ptxas") or shutil.which("ptxas", path=Path(sys.executable).parent)
-    return found or absent("ptxas is not installed")
-
-
-@pytest.fixture
-def assemble(weft, ptxas):
-    """Returns a program's PTX, and what ptxas reports of it."""
-
-    def run(source, *flags, level=0):
-        text = weft("emit", "ptx", weft.write("program.weft", source), *flags).stdout
-        command = [ptxas, "-arch=sm_90", f"-O{level}", "-v", "-o", "program.cubin", weft.write("program.ptx", text)]
-        done = subprocess.run(command, cwd=weft.folder, capture_output=True, text=True, check=False)
-        assert done.returncode == 0, done.stderr
-        return text, done.stderr
-
-    return run
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

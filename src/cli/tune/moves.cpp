@@ -17,6 +17,7 @@ constexpr int64_t kWarp = 32;
 constexpr int64_t kLongestBlock = 16;
 constexpr int64_t kLongestRun = 64;
 
+constexpr int64_t kDeepestStep = 1024;
 constexpr double kLikely = 3;
 constexpr double kPlain = 1;
 constexpr double kUnlikely = 0.4;
@@ -103,6 +104,7 @@ class Mover {
 
     void add_all() {
         add_placements();
+        if (is_gpu_ && head_.count_of("depth") > 1) return add_product_tiles();
         if (!is_gpu_) {
             add_cpu_tiles();
             add_joint_vectors();
@@ -228,7 +230,29 @@ class Mover {
             add_shape({now.tile, now.block, threads}, line_.inner.empty() ? kUnlikely : kPlain);
     }
 
+    void add_depths(const LineView& view, double share) {
+        if (view.count_of("depth") == 1) return;
+        for (const int64_t depth : around(view.count_of("depth"), 2, kDeepestStep))
+            add(view.with({count("depth", depth)}), kLikely * share);
+    }
+
+    void add_product_tiles() {
+        const Sizes tile = head_.sizes_of("tile", 0);
+        const int64_t threads = head_.count_of("threads");
+        add_depths(head_, 1);
+        for (const int64_t other : around(threads, kWarp, kMostThreads))
+            add(head_.with({count("threads", other)}), kPlain);
+        for (const size_t axis : head_.axes()) {
+            for (const int64_t size : around(tile[axis], 1, 2 * head_.extent(axis))) {
+                add(head_.with({head_.changed("tile", 0, axis, size)}), kPlain);
+                add(head_.with({head_.changed("tile", 0, axis, size), count("threads", threads * size / tile[axis])}),
+                    kPlain);
+            }
+        }
+    }
+
     void add_loops(const LineView& view, double share) {
+        add_depths(view, share);
         const bool is_update = view.stage().kind == graph::StageKind::Update;
         const bool is_head = &view == &head_;
         const int64_t team = view.count_of("team");
@@ -328,7 +352,7 @@ std::vector<Move> list_moves(const Outline& outline, bool is_gpu) {
 
 ast::Schedule spelt_out(const Outline& outline, bool is_gpu) {
     const auto complete = [&](Line& line) {
-        std::vector<Directive> plain = {{{"block"}}, count("run", 1)};
+        std::vector<Directive> plain = {{{"block"}}, count("run", 1), count("depth", 1)};
         if (find_directive(line, "team") == nullptr) plain.push_back(is_gpu ? count("team", 1) : Directive{{"vector"}});
         if (line.kind == Kind::Compute) plain.push_back({{"tile"}});
         if (line.kind == Kind::Compute && !is_gpu) plain.push_back({{"slide"}});

@@ -29,6 +29,14 @@ struct Region {
 ///  - nothing reads an `Extend` stage: its border is spelt out at each read;
 ///  - `if (inside, then, otherwise, size)` evaluates `then` only when `inside`, which implies `size > 0`.
 struct Pipeline {
+    /// A scan whose parts run side by side. `helper` has the running total of the parts; or, if they look back, the
+    /// zeros in which they publish their own.
+    struct ScanParts {
+        int64_t length = 0;
+        StageId helper = 0;
+        bool looks_back = false;
+    };
+
     explicit Pipeline(const graph::Entry& checked) : entry(checked), algebra(entry) {}
 
     graph::Entry entry;
@@ -40,6 +48,7 @@ struct Pipeline {
     std::unordered_map<StageId, uint32_t> homes;  ///< The stages that live in an argument, and in which.
     std::unordered_map<StageId, Region>
         stored_regions;  ///< Of the stages that leave part of their storage to an update.
+    std::unordered_map<StageId, ScanParts> scan_parts;
     bool strict_float = false;
 
     Stage& stage(StageId id) { return entry.stages[id]; }

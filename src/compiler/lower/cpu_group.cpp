@@ -2,7 +2,10 @@
 #include <algorithm>
 
 #include "compiler/lower/groups.h"
+#include "compiler/lower/products/products.h"
 #include "compiler/lower/rows.h"
+#include "compiler/lower/scans.h"
+#include "compiler/lower/teams.h"
 #include "compiler/lower/updates.h"
 
 namespace weft::lower {
@@ -80,13 +83,27 @@ class TileWriter {
                      [&] { write_stage(kept.loops, kept.value, box, step); });
     }
 
+    void write_product(const Loops& loops, Expr value, const Box& box) {
+        const auto kept = std::find_if(layout_.members.begin(), layout_.members.end(),
+                                       [&](const Kept& member) { return member.loops.stage == loops.stage; });
+        Syms most;
+        Syms has_elements;
+        for (size_t axis = 0; axis < box.size(); ++axis) {
+            const Sym whole = max(pipeline_.region(loops.stage).box[axis].extent(), pipeline_.number(1));
+            most.push_back(kept != layout_.members.end() ? kept->extents[axis]
+                           : group_.tile[axis] > 0       ? min(whole, pipeline_.number(group_.tile[axis]))
+                                                         : whole);
+            has_elements.push_back(box[axis].extent() - 1);
+        }
+        writer_.when(writer_.all_hold(has_elements), [&] { write_cpu_product(writer_, loops, value, box, most); });
+    }
+
     void write_stage(const Loops& loops, Expr value, const Box& box, const Step& step = {}) {
+        if (loops.is_product()) return write_product(loops, value, step.part_of(box));
         if (loops.vector_axis) return write_rows(writer_, loops, value, box, step);
         for_each_point(writer_, step.part_of(box), std::vector<int>(box.size(), 1), [&](const Point& point) {
             writer_.lanes(loops.lanes, pipeline_.number(loops.lanes), [&](Sym lane) {
-                const auto join = [&](Op op, ir::Value part) {
-                    return writer_.builder.emit({.op = op, .operands = {part}}, {writer_.builder.type_of(part)})[0];
-                };
+                const auto join = [&](Op op, ir::Value part) { return join_team(writer_, op, part); };
                 const Team team{lane, loops.lanes, loops.run, join};
                 const Expr element = at_point(pipeline_, pipeline_.stage(loops.stage), value, point);
                 writer_.store(loops.stage, point, writer_.values({element}, loops.is_teamed() ? &team : nullptr)[0]);
@@ -109,7 +126,9 @@ class TileWriter {
             if (!is_free(update, axis) || axis == loops.vector_axis) steps[axis] = 0;
         }
         const bool is_narrow = walks_down_narrow_tile(loops, update);
+        const auto scan = loops.is_teamed() ? as_scan(pipeline_, loops.stage, update) : std::nullopt;
         for_each_point(writer_, box, steps, [&](const Point& first) {
+            if (scan) return write_scan(writer_, loops, update, *scan, first);
             if (!loops.vector_axis) return write_scalar_updates(loops, update, box, first);
             const auto along_row = [&](const Stage& part) {
                 for_each_vector(writer_, box[*loops.vector_axis], loops.lanes, [&](Sym x) {

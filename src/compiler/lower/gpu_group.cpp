@@ -2,6 +2,8 @@
 #include <algorithm>
 
 #include "compiler/lower/groups.h"
+#include "compiler/lower/scans.h"
+#include "compiler/lower/teams.h"
 #include "compiler/lower/updates.h"
 
 namespace weft::lower {
@@ -200,7 +202,7 @@ class TileWriter {
 
     void write_teamed(const Loops& loops, Expr value, const Box& box) {
         for_each_point(writer_, box, std::vector<int>(box.size(), 1), [&](const Point& point) {
-            const auto join = [&](Op op, ir::Value part) { return join_across_group(op, part); };
+            const auto join = [&](Op op, ir::Value part) { return join_team(writer_, op, part); };
             const Team team{thread_, group_.threads, loops.run, join};
             const ir::Value total =
                 writer_.values({at_point(pipeline_, pipeline_.stage(loops.stage), value, point)}, &team)[0];
@@ -208,35 +210,15 @@ class TileWriter {
         });
     }
 
-    /// Halves the partial results in shared memory, which needs nothing of a device's subgroups.
-    ir::Value join_across_group(Op subgroup_op, ir::Value part) {
-        const Op op = subgroup_op == Op::SubgroupSum ? Op::Add : subgroup_op == Op::SubgroupMin ? Op::Min : Op::Max;
-        const ir::BufferId parts =
-            writer_.add_shared("parts", builder_.type_of(part), pipeline_.number(group_.threads));
-        const ir::Value always = builder_.boolean(true);
-        constexpr int kFanIn = 16;
-        builder_.barrier();
-        builder_.store(parts, writer_.offset(thread_), always, part);
-        for (int count = group_.threads; count > 1;) {
-            const int left = (count + kFanIn - 1) / kFanIn;
-            builder_.barrier();
-            writer_.when(writer_.all_hold({-thread_ + (left - 1)}), [&] {
-                ir::Value total = builder_.load(parts, writer_.offset(thread_), always);
-                for (int at = left; at < count; at += left)
-                    total = builder_.op(op, {total, builder_.load(parts, writer_.offset(thread_ + at), always)});
-                builder_.store(parts, writer_.offset(thread_), always, total);
-            });
-            count = left;
-        }
-        builder_.barrier();
-        return builder_.load(parts, writer_.offset(pipeline_.number(0)), always);
-    }
-
     void write_updates() {
         const Loops& loops = group_.head;
         std::vector<int> block;
         for (size_t axis = 0; axis < layout_.head.rank; ++axis) block.push_back(is_free(layout_.head, axis) ? 1 : 0);
         const Box& region = pipeline_.region(loops.stage).box;
+        if (const auto scan = loops.is_teamed() ? as_scan(pipeline_, loops.stage, layout_.head) : std::nullopt) {
+            return for_each_point(writer_, intersection(layout_.tiling.box, region), block,
+                                  [&](const Point& point) { write_scan(writer_, loops, layout_.head, *scan, point); });
+        }
         for_each_block(layout_.tiling.box, block, [&](const Point& point) {
             Syms is_inside;
             for (size_t axis = 0; axis < point.size(); ++axis) {

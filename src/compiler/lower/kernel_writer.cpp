@@ -15,6 +15,11 @@ constexpr int64_t kLargestStaticShared = 1 << 22;
 
 uint64_t key_of(Expr expr, uint8_t kind) { return uint64_t{expr} << 8U | kind; }
 
+index::Interval counter_range(Sym begin, Sym end) {
+    const int64_t low = std::max<int64_t>(begin.algebra->range(begin.expr).low, INT32_MIN);
+    return {low, std::max(low, std::min<int64_t>(end.algebra->range(end.expr).high, INT32_MAX) - 1)};
+}
+
 }  // namespace
 
 KernelWriter::KernelWriter(Lowering& lowering, std::string label)
@@ -73,10 +78,18 @@ ir::Value KernelWriter::all_hold(const Syms& conditions) {
     return all;
 }
 
+ir::Values KernelWriter::carry(Sym begin, Sym end, int64_t step, const ir::Values& initial,
+                               FunctionRef<ir::Values(Sym, const ir::Values&)> body) {
+    if (proves_at_most(end, begin)) return initial;
+    return builder.for_loop(coordinate(begin), coordinate(end), builder.i32(step), initial,
+                            [&](ir::Value i, const ir::Values& carried) {
+                                const Scope scope(*this);
+                                return body(bind("k", i, counter_range(begin, end)), carried);
+                            });
+}
+
 void KernelWriter::loop(const std::string& name, Sym begin, Sym end, int64_t step, FunctionRef<void(Sym)> body) {
-    index::Algebra& algebra = pipeline.algebra;
-    const int64_t low = std::max<int64_t>(algebra.range(begin.expr).low, INT32_MIN);
-    const index::Interval range = {low, std::max(low, std::min<int64_t>(algebra.range(end.expr).high, INT32_MAX) - 1)};
+    const index::Interval range = counter_range(begin, end);
     if (proves_at_most(end, begin + step)) {
         const auto& terms = begin.linear().terms;
         const bool is_simple = std::all_of(terms.begin(), terms.end(), [&](const index::Term& term) {
@@ -109,10 +122,16 @@ void KernelWriter::lanes(int width, Sym count, FunctionRef<void(Sym)> body) {
         const Scope scope(*this);
         return body(pipeline.number(0));
     }
-    builder.lanes(width, builder.cast(Type::I32, bound(count), ir::flag::kPlain), [&](ir::Value lane) {
-        const Scope scope(*this);
-        body(bind("lane", lane, {0, width - 1}));
+    lanes_yielding(width, count, [&](Sym lane) {
+        body(lane);
         return ir::Values{};
+    });
+}
+
+ir::Values KernelWriter::lanes_yielding(int width, Sym count, FunctionRef<ir::Values(Sym)> body) {
+    return builder.lanes(width, builder.cast(Type::I32, bound(count), ir::flag::kPlain), [&](ir::Value lane) {
+        const Scope scope(*this);
+        return body(bind("lane", lane, {0, width - 1}));
     });
 }
 

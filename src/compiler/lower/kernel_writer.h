@@ -14,6 +14,8 @@ struct Team {
     FunctionRef<ir::Value(Op subgroup_op, ir::Value)> join;
 };
 
+Op subgroup_op_of(graph::Reduction reduction);
+
 /// Writes one kernel and its dispatch: turns expressions into instructions, each once in a scope, and finds the
 /// buffers and parameters that they need.
 class KernelWriter {
@@ -42,6 +44,8 @@ class KernelWriter {
     ir::Value value(Expr expr);
     /// Reductions over equal ranges share one loop.
     ir::Values values(const ExprList& exprs, const Team* team = nullptr);
+    /// Zero unless `guard`.
+    ir::Value load(const graph::Node& read, ir::Value guard);
     /// An index that is known to fit i32, as one.
     ir::Value coordinate(Sym index) { return integer(index, Width::Coordinate); }
     /// A sum of coordinates times strides, as an `index`.
@@ -58,9 +62,14 @@ class KernelWriter {
 
     /// `begin`, `begin + step`, ... below `end`.
     void loop(const std::string& name, Sym begin, Sym end, int64_t step, FunctionRef<void(Sym)> body);
+    /// As `loop`, passing values from each turn to the next.
+    ir::Values carry(Sym begin, Sym end, int64_t step, const ir::Values& initial,
+                     FunctionRef<ir::Values(Sym, const ir::Values&)> body);
     void when(ir::Value condition, FunctionRef<void()> then);
     void branch(ir::Value condition, FunctionRef<void()> then, FunctionRef<void()> otherwise);
     void lanes(int width, Sym count, FunctionRef<void(Sym lane)> body);
+    /// What `body` returns must be the same in every lane.
+    ir::Values lanes_yielding(int width, Sym count, FunctionRef<ir::Values(Sym lane)> body);
 
     /// Call it before the first load from the stage.
     ir::BufferId will_write(StageId id);
@@ -94,7 +103,6 @@ class KernelWriter {
     std::optional<ir::Value> recall(Expr expr, Width width) const;
     ir::Value remember(Expr expr, Width width, ir::Value value);
     ir::Value compute(Expr expr);
-    ir::Value load(const graph::Node& read, ir::Value guard);
     ir::Value guarded(const graph::Node& node);
     ir::Value integer(Sym index, Width width);
     ir::Value atom(Expr expr, Width width);

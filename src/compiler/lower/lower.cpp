@@ -6,6 +6,8 @@
 #include "compiler/bounds/regions.h"
 #include "compiler/lower/arrays.h"
 #include "compiler/lower/groups.h"
+#include "compiler/lower/products/products.h"
+#include "compiler/lower/scans.h"
 
 namespace weft::lower {
 namespace {
@@ -28,8 +30,15 @@ void lower_group(Lowering& lowering, const Group& group, const std::set<StageId>
     Pipeline& pipeline = lowering.pipeline;
     if (all_hold(pipeline, pipeline.region(group.head.stage).conditions) == pipeline.algebra.boolean(false)) return;
     const Layout layout(pipeline, lowering.machine, group, roots);
+    const StageId head = group.head.stage;
+    if (group.head.is_teamed() && group.earlier.empty() && pipeline.scan_parts.contains(head)) {
+        if (const auto scan = as_scan(pipeline, head, layout.head))
+            return lower_parted_scan(lowering, group, layout, *scan);
+    }
     if (!lowering.machine.is_gpu) return lower_cpu_group(lowering, group, layout);
-    const bool is_scatter = layout.head.kind == StageKind::Update && group.head.is_teamed();
+    if (group.head.is_product()) return lower_gpu_product(lowering, group, layout);
+    const bool is_scatter = layout.head.kind == StageKind::Update && group.head.is_teamed() &&
+                            !as_scan(pipeline, head, pipeline.stage(head));
     // Inlining may leave one that adds nothing.
     if (is_scatter && pipeline[layout.head.value].op == Op::Read) return;
     is_scatter ? lower_scatter(lowering, group, layout) : lower_gpu_group(lowering, group, layout);

@@ -1,6 +1,7 @@
 #include "compiler/lower/reductions.h"
 
 #include <algorithm>
+#include "compiler/schedule/shape_of_work.h"
 
 namespace weft::lower {
 namespace {
@@ -42,34 +43,17 @@ class Nest {
         for (const Expr reduce : reductions_) {
             const Reduction reduction = pipeline_[reduce].reduction();
             if (reduction >= Reduction::ArgMin) ++slot;
-            const Op join = reduction == Reduction::Sum   ? Op::SubgroupSum
-                            : reduction == Reduction::Min ? Op::SubgroupMin
-                                                          : Op::SubgroupMax;
-            writer_.define(reduce, team_ != nullptr ? team_->join(join, totals[slot]) : totals[slot]);
+            writer_.define(reduce,
+                           team_ != nullptr ? team_->join(subgroup_op_of(reduction), totals[slot]) : totals[slot]);
             ++slot;
         }
     }
 
   private:
-    using Step = FunctionRef<ir::Values(Sym, const ir::Values&)>;
-
     Expr at_point(Expr expr, const std::vector<Range>& ranges, const Syms& point) {
         index::Substitution substitution;
         for (size_t i = 0; i < point.size(); ++i) substitution[ranges[i].variable] = point[i].expr;
         return pipeline_.algebra.substitute(expr, substitution);
-    }
-
-    ir::Values loop(Sym begin, Sym end, int64_t step, const ir::Values& initial, Step body) {
-        index::Algebra& algebra = pipeline_.algebra;
-        const int64_t low = std::max<int64_t>(algebra.range(begin.expr).low, INT32_MIN);
-        const index::Interval range = {low,
-                                       std::max(low, std::min<int64_t>(algebra.range(end.expr).high, INT32_MAX) - 1)};
-        if (proves_at_most(end, begin)) return initial;
-        return builder_.for_loop(writer_.coordinate(begin), writer_.coordinate(end), builder_.i32(step), initial,
-                                 [&](ir::Value i, const ir::Values& carried) {
-                                     const KernelWriter::Scope scope(writer_);
-                                     return body(writer_.bind("k", i, range), carried);
-                                 });
     }
 
     ir::Values write_range(const Syms& outer, const ir::Values& initial) {
@@ -82,22 +66,24 @@ class Nest {
             return point;
         };
         const auto one_step = [&](Sym k, const ir::Values& carried) { return write_range(with(k), carried); };
-        if (team_ == nullptr || outer.size() + 1 < ranges_.size()) return loop(begin, end, 1, initial, one_step);
+        if (team_ == nullptr || outer.size() + 1 < ranges_.size())
+            return writer_.carry(begin, end, 1, initial, one_step);
 
         const int64_t round = int64_t{team_->size} * team_->run;
         // An end far below the beginning must not wrap around into a length.
         const Sym length = max(end, begin) - begin;
         const Sym rounds = writer_.let("rounds", length / round);
-        const ir::Values most = loop(pipeline_.number(0), rounds, 1, initial, [&](Sym turn, const ir::Values& carried) {
-            std::vector<Syms> points;
-            for (int i = 0; i < team_->run; ++i)
-                points.push_back(with(begin + turn * round + team_->member * team_->run + i));
-            return accumulate(points, carried);
-        });
+        const ir::Values most =
+            writer_.carry(pipeline_.number(0), rounds, 1, initial, [&](Sym turn, const ir::Values& carried) {
+                std::vector<Syms> points;
+                for (int i = 0; i < team_->run; ++i)
+                    points.push_back(with(begin + turn * round + team_->member * team_->run + i));
+                return accumulate(points, carried);
+            });
         // Counted from the last whole round, since the sum of that and a member's number might overflow.
         const Sym done = begin + rounds * round;
-        return loop(team_->member, length - rounds * round, team_->size, most,
-                    [&](Sym k, const ir::Values& carried) { return one_step(done + k, carried); });
+        return writer_.carry(team_->member, length - rounds * round, team_->size, most,
+                             [&](Sym k, const ir::Values& carried) { return one_step(done + k, carried); });
     }
 
     ir::Values accumulate(const std::vector<Syms>& points, ir::Values carried) {
@@ -143,7 +129,29 @@ class Nest {
 
 }  // namespace
 
+Op subgroup_op_of(Reduction reduction) {
+    return reduction == Reduction::Sum   ? Op::SubgroupSum
+           : reduction == Reduction::Min ? Op::SubgroupMin
+                                         : Op::SubgroupMax;
+}
+
 void write_reductions(KernelWriter& writer, const ExprList& reductions, const Team* team) {
+    // One that another's terms all share, such as the maximum under a sum of exponentials, comes first.
+    ExprList shared_by_terms;
+    for (const Expr reduce : reductions) {
+        const graph::Node& node = writer.pipeline[reduce];
+        const std::vector<Range> ranges = node.ranges();
+        for (const Expr inner : outer_reductions(writer.pipeline, {node.operands[0]})) {
+            const auto varies = [&](const Range& range) {
+                return writer.pipeline.algebra.depends_on(inner, range.variable);
+            };
+            const bool is_shared =
+                same_ranges(node, writer.pipeline[inner]) && std::none_of(ranges.begin(), ranges.end(), varies);
+            if (is_shared) shared_by_terms.push_back(inner);
+        }
+    }
+    if (!shared_by_terms.empty()) writer.values(shared_by_terms);
+
     std::vector<ExprList> nests;
     for (const Expr reduce : reductions) {
         const auto shared = std::find_if(nests.begin(), nests.end(), [&](const ExprList& nest) {

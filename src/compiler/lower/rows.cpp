@@ -41,7 +41,7 @@ class RowWriter {
         block_interior_ = find_interior(pipeline_, loops.stage, interior_.value, may_shrink);
         channels_ = flattened_channels();
 
-        is_streamed_ = outgrows_caches() && is_last_use() && is_dense() && has_aligned_block();
+        is_streamed_ = suits_streaming(pipeline_, loops.stage) && is_dense() && has_aligned_block();
         if (is_streamed_) std::erase_if(streams_, [&](const Stream& stream) { return stream.stage == loops.stage; });
     }
 
@@ -52,15 +52,6 @@ class RowWriter {
     }
 
   private:
-    bool outgrows_caches() const {
-        const auto bytes_in = [&](StageId id) {
-            return pipeline_.estimate_points(pipeline_.region(id).box) * bytes_of(pipeline_.stage(id).type);
-        };
-        double bytes = 0;
-        for (const auto& [id, parameter] : pipeline_.homes) bytes += bytes_in(id);
-        return bytes > kStreamingBytes && bytes_in(loops_.stage) > kStreamingBytes / 8;
-    }
-
     bool is_dense() const { return channels_ > 1 || (row_ + 1 == stage_.rank && loops_.block[row_] == 1); }
 
     /// One skew aligns every row of a block only if they all start at the same place in a vector.
@@ -70,13 +61,6 @@ class RowWriter {
             if (loops_.block[axis] > 1 && (strides[axis] % loops_.lanes).number().value_or(0) != 0) return false;
         }
         return true;
-    }
-
-    bool is_last_use() const {
-        return pipeline_.homes.contains(loops_.stage) &&
-               std::none_of(pipeline_.order.begin(), pipeline_.order.end(), [&](StageId id) {
-                   return is_in_place(pipeline_.stage(id)) && pipeline_.stage(id).source == loops_.stage;
-               });
     }
 
     /// Where every access treats the channels alike, a row of pixels is just a longer row of elements.
@@ -233,6 +217,21 @@ class RowWriter {
 
 }  // namespace
 
+bool suits_streaming(Pipeline& pipeline, StageId id) {
+    const auto bytes_in = [&](StageId stage) {
+        return pipeline.estimate_points(pipeline.region(stage).box) * bytes_of(pipeline.stage(stage).type);
+    };
+    const auto changes_it = [&](StageId other) {
+        return is_in_place(pipeline.stage(other)) && pipeline.stage(other).source == id;
+    };
+    if (!pipeline.homes.contains(pipeline.owner_of(id)) ||
+        std::any_of(pipeline.order.begin(), pipeline.order.end(), changes_it))
+        return false;
+    double bytes = bytes_in(id);
+    for (const auto& [home, parameter] : pipeline.homes) bytes += home == pipeline.owner_of(id) ? 0 : bytes_in(home);
+    return bytes > kStreamingBytes && bytes_in(id) > kStreamingBytes / 8;
+}
+
 Box Step::part_of(Box box) const {
     if (axis) box[*axis] = intersection({box[*axis]}, {rows})[0];
     return box;
@@ -248,7 +247,9 @@ void for_each_vector(KernelWriter& writer, const Bounds& row, int lanes, Functio
     writer.loop("vector", pipeline.number(0), whole, 1, [&](Sym i) {
         writer.lanes(lanes, pipeline.number(lanes), [&](Sym lane) { body(row.low + i * lanes + lane); });
     });
-    masked_vectors(writer, row.low + whole * lanes, row.high + 1, lanes, body);
+    const Sym rest = row.extent() - whole * lanes;
+    writer.when(writer.all_hold({rest - 1}),
+                [&] { writer.lanes(lanes, rest, [&](Sym lane) { body(row.low + whole * lanes + lane); }); });
 }
 
 }  // namespace weft::lower

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <bit>
 
+#include <cmath>
 #include "compiler/bounds/accesses.h"
 #include "compiler/rewrite/accumulation.h"
 #include "compiler/rewrite/rewrites.h"
+#include "compiler/schedule/product.h"
 #include "compiler/schedule/shape_of_work.h"
 
 namespace weft::rewrite {
@@ -77,8 +79,22 @@ class Unroller {
     index::Algebra& algebra_;
 };
 
+/// As `part_length`, for a product with too few tiles to fill the machine.
+int64_t product_part_length(Pipeline& pipeline, const Machine& machine, StageId id, const Product& product) {
+    constexpr double kSmallTile = 64;
+    constexpr double kLeastTerms = 256;
+    const ProductSize size = size_of(pipeline, id, product.contraction);
+    const double tiles = size.batch * std::ceil(size.rows / kSmallTile) * std::ceil(size.columns / kSmallTile);
+    const double parts = std::min(machine.busy_tiles / tiles, size.depth / kLeastTerms);
+    if (product.running || parts < (machine.is_gpu ? 3 : 8)) return 0;
+    const double steps = estimate_trips(pipeline, id, {pipeline[product.contraction.reduce].ranges()[0]});
+    return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max(steps / parts, 1.0))));
+}
+
 /// How many steps of the outermost range one part should take; or 0 to leave the reduction whole.
 int64_t part_length(Pipeline& pipeline, const Machine& machine, StageId id, Expr reduce) {
+    if (const auto product = find_large_product(pipeline, id, pipeline.stage(id)))
+        return reduce == product->contraction.reduce ? product_part_length(pipeline, machine, id, *product) : 0;
     const std::vector<Range> ranges = pipeline[reduce].ranges();
     const double points = estimate_free_points(pipeline, id);
     const double trips = estimate_trips(pipeline, id, ranges);
@@ -138,6 +154,7 @@ void unroll_reductions(Pipeline& pipeline) {
     const Unroller unroll(pipeline);
     index::Substitution memo;
     for (const StageId id : pipeline.order) {
+        if (find_large_product(pipeline, id, pipeline.stage(id))) continue;
         for (Expr* expr : expressions_of(pipeline.stage(id))) *expr = transform(pipeline, *expr, memo, unroll);
     }
 }

@@ -16,8 +16,15 @@ void purify_updates(Pipeline& pipeline);
 /// Gives each part of a long scatter into few bins its own bins.
 void privatise_scatters(Pipeline& pipeline, const Machine& machine);
 
-/// Turns a long running sum into short ones side by side, and a running sum of their totals.
-void block_scans(Pipeline& pipeline, const Machine& machine);
+/// Cuts a long scan of few rows into parts that run side by side, and fills in `scan_parts`.
+void part_scans(Pipeline& pipeline, const Machine& machine);
+
+/// Gives a contraction that stands inside another reduction, or beside another contraction, a stage of its own.
+void lift_contractions(Pipeline& pipeline);
+
+/// Where a product is weighted by `exp(x - max(x))`, as in attention, brings the maximum, the exponential and their
+/// sums into its stage, so that one pass can compute them all.
+void fuse_running_maxima(Pipeline& pipeline, const Machine& machine);
 
 /// Cuts a long reduction with too few results to fill the machine into parts.
 void split_reductions(Pipeline& pipeline, const Machine& machine);

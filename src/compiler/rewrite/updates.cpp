@@ -103,77 +103,6 @@ void gather_few_bins(Pipeline& pipeline, StageId id) {
               algebra.op(scatter->op, {pipeline.read(stage.source, pipeline.syms(variables)), total}));
 }
 
-/// Adds `stage[..., j] = stage[..., j - 1] op stage[..., j]` along the last axis.
-StageId add_scan(Pipeline& pipeline, StageId source, Op op, StageId consumer) {
-    const StageId id = add_update(pipeline, source, consumer);
-    Stage& scan = pipeline.stage(id);
-    const Box& box = pipeline.region(id).box;
-    scan.site = pipeline.variables_over(box, scan.variables);
-    scan.variables.assign(scan.site.begin(), scan.site.end() - 1);
-    scan.loops = {{scan.site.back(), (box.back().low + 1).expr, (box.back().high + 1).expr}};
-    Syms before = pipeline.syms(scan.site);
-    before.back() = before.back() - 1;
-    scan.value = pipeline.algebra.op(op, {pipeline.read(id, before), pipeline.read(id, pipeline.syms(scan.site))});
-    return id;
-}
-
-void block_scan(Pipeline& pipeline, StageId id, const Accumulation& scan, int64_t length) {
-    index::Algebra& algebra = pipeline.algebra;
-    const Stage original = pipeline.stage(id);
-    const Region region = pipeline.region(id);
-    const Sym zero = pipeline.number(0);
-    const Bounds along = region.box.back();
-    const Sym first = min(max(pipeline.sym(original.loops[0].begin) - 1, along.low), along.high);
-    const Sym last = max(min(pipeline.sym(original.loops[0].end) - 1, along.high), first);
-
-    Region blocks = region;
-    blocks.box.back() = {zero, (last - first) / length};
-    Region elements = blocks;
-    elements.box.push_back({zero, pipeline.number(length - 1)});
-    ExprList variables = pipeline.variables_over(elements.box);
-    Syms at = pipeline.syms(variables);
-    at.pop_back();
-    at.back() = first + min(at.back() * length + pipeline.sym(variables.back()), last - first);
-    const StageId copied =
-        pipeline.add(like(original, ".blocks", variables, pipeline.read(original.source, at)), elements, id);
-    const StageId local = add_scan(pipeline, copied, scan.op, id);
-
-    // What comes before each block.
-    variables = pipeline.variables_over(blocks.box);
-    at = pipeline.syms(variables);
-    const Expr is_first = at_most(at.back(), zero);
-    at.back() = max(at.back() - 1, zero);
-    at.push_back(pipeline.number(length - 1));
-    const Expr previous =
-        algebra.op(Op::Select, {is_first, identity(pipeline, scan, original.type), pipeline.read(local, at)});
-    const StageId carried =
-        add_scan(pipeline, pipeline.add(like(original, ".carries", variables, previous), blocks, id), scan.op, id);
-
-    variables = pipeline.variables_over(region.box);
-    at = pipeline.syms(variables);
-    const Expr untouched = pipeline.read(original.source, at);
-    const Expr is_scanned = algebra.op(Op::And, {at_most(first, at.back()), at_most(at.back(), last)});
-    const Sym position = min(max(at.back(), first), last) - first;
-    at.back() = position / length;
-    const Expr carry = pipeline.read(carried, at);
-    at.push_back(position % length);
-    const Expr scanned = algebra.op(scan.op, {carry, pipeline.read(local, at)});
-    make_pure(pipeline.stage(id), variables,
-              is_scanned == algebra.boolean(true) ? scanned : algebra.op(Op::Select, {is_scanned, scanned, untouched}));
-}
-
-/// The accumulation of `stage[..., i] op= stage[..., i - 1] for i in a..b`, with every other axis free.
-std::optional<Accumulation> as_scan(Pipeline& pipeline, StageId id) {
-    const Stage& stage = pipeline.stage(id);
-    const auto accumulation = as_accumulation(pipeline, id);
-    if (!accumulation || stage.loops.size() != 1 || stage.variables.size() + 1 != stage.rank) return std::nullopt;
-    const Range& loop = stage.loops[0];
-    if (loop.reversed || stage.site.back() != loop.variable || !is_fixed(pipeline, loop)) return std::nullopt;
-    Syms before = pipeline.syms(stage.site);
-    before.back() = before.back() - 1;
-    return accumulation->term == pipeline.read(id, before) ? accumulation : std::nullopt;
-}
-
 }  // namespace
 
 void purify_updates(Pipeline& pipeline) {
@@ -215,24 +144,6 @@ void privatise_scatters(Pipeline& pipeline, const Machine& machine) {
                                        estimate_trips(pipeline, id, {stage.loops[0]})});
         if (parts >= 2 && stage.rank < 8)
             privatise(pipeline, id, *scatter, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(parts))));
-    }
-}
-
-void block_scans(Pipeline& pipeline, const Machine& machine) {
-    constexpr int64_t kBlock = 128;
-    constexpr double kShort = 16 * kBlock;
-    constexpr int kMostLevels = 2;  // Where the length is not known: enough for 2^14 times the longest serial scan.
-    if (!machine.is_gpu) return;    // One core scans as fast as memory delivers.
-    for (int level = 0; level < kMostLevels; ++level) {
-        for (const StageId id : std::vector(pipeline.order)) {
-            const auto scan = as_scan(pipeline, id);
-            if (!scan) continue;
-            const Range& loop = pipeline.stage(id).loops[0];
-            const Sym length = pipeline.sym(loop.end) - pipeline.sym(loop.begin);
-            const bool is_long = static_cast<double>(pipeline.algebra.upper_bound(length)) > kShort;
-            if (is_long && estimate_free_points(pipeline, id) < machine.busy_tiles)
-                block_scan(pipeline, id, *scan, kBlock);
-        }
     }
 }
 

@@ -25,6 +25,7 @@ void adjust_loops(Pipeline& pipeline, const Choice& choice, Loops& loops) {
     }
     if (choice.says("block") || said.is_teamed() || (is_update && said.vector_axis)) loops.block = said.block;
     if (choice.says("run") || was_teamed != loops.is_teamed()) loops.run = said.run;
+    if (choice.says("depth")) loops.depth = said.depth;
 }
 
 /// A member gets no more rows at once than a step of the group asks for.
@@ -85,7 +86,7 @@ void fit_to_gpu(Pipeline& pipeline, const Machine& machine, const Choice& choice
     Loops& head = group.head;
     if (choice.says("threads") || choice.values.head.is_teamed()) {
         group.threads = choice.values.threads;
-    } else if (choice.says("tile") && !head.is_teamed()) {
+    } else if (choice.says("tile") && !head.is_teamed() && !head.is_product()) {
         double blocks = 1;
         for (size_t axis = 0; axis < group.tile.size(); ++axis) {
             if (!is_free(pipeline.stage(head.stage), axis)) continue;
@@ -95,7 +96,7 @@ void fit_to_gpu(Pipeline& pipeline, const Machine& machine, const Choice& choice
         group.threads = std::min(power_at_least(blocks), machine.threads);
     }
     if (head.is_teamed() && group.threads > 1) head.lanes = group.threads;
-    if (choice.says("tile")) return;
+    if (choice.says("tile") || (head.is_product() && !head.is_teamed() && block_size(head) == 1)) return;
     for (size_t axis = 0; axis < group.tile.size(); ++axis) {
         const int64_t blocks = before.tile[axis] / before.head.block[axis];
         group.tile[axis] = (head.is_teamed() ? std::min<int64_t>(blocks, 1) : blocks) * head.block[axis];
@@ -110,6 +111,11 @@ const Choice* Choices::find_local(StageId head, StageId id) const {
         if (const auto found = local.find({group, id}); found != local.end()) return &found->second;
     }
     return nullptr;
+}
+
+bool Choices::says_depth(StageId head, StageId id) const {
+    const Choice* choice = stored.contains(id) ? &stored.at(id) : find_local(head, id);
+    return choice != nullptr && choice->says("depth");
 }
 
 bool Choices::is_first(StageId id) const { return stored.contains(id) && stored.at(id).place == Choice::Place::First; }

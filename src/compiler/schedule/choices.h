@@ -35,6 +35,7 @@ struct Choices {
     std::map<StageId, Location> never_stored;
 
     const Choice* find_local(StageId head, StageId id) const;
+    bool says_depth(StageId head, StageId id) const;
     /// A version that is computed in another's tiles has none of its own to keep stages in.
     bool is_first(StageId id) const;
 

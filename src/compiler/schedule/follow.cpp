@@ -5,7 +5,9 @@
 #include <unordered_set>
 
 #include "compiler/schedule/loop_shapes.h"
+#include "compiler/schedule/product_shapes.h"
 #include "compiler/schedule/read_choices.h"
+#include "compiler/schedule/scan.h"
 #include "compiler/schedule/scheduler.h"
 #include "compiler/schedule/shape_of_work.h"
 #include "compiler/schedule/text.h"
@@ -130,10 +132,13 @@ class Checker {
         if (pipeline_.stage(loops.stage).kind != StageKind::Update) return;
         refuse_if((machine_.is_gpu || loops.vector_axis) && block_size(loops) > 1, loops.stage,
                   "only a scalar update on the CPU takes blocks");
+        refuse_if(loops.is_product(), loops.stage, "an update has no depth");
+        const auto scan = as_scan(pipeline_, loops.stage, pipeline_.stage(loops.stage));
+        if (loops.is_teamed() && scan && can_team_scan(machine_, *scan)) return;
         refuse_if(loops.is_teamed() && !(machine_.is_gpu && can_scatter_atomically(pipeline_, loops.stage)),
                   loops.stage,
-                  "a team takes an update only on a GPU, and only sums, minima and maxima of 32-bit values over fixed "
-                  "ranges");
+                  "a team takes only a running sum along the last axis; or on a GPU a running minimum or maximum, or a "
+                  "scatter of 32-bit sums, minima or maxima over fixed ranges");
     }
 
     /// Follows the reads that inlining would expand, and stops long before that would run out of time or stack.
@@ -176,6 +181,10 @@ class Checker {
         for (size_t i = 0; i < group.earlier.size(); ++i) check_team(group.earlier[i], layout.earlier[i].value);
         for (const Kept& member : layout.members) check_team(member.loops, member.value);
 
+        for_each_product(pipeline_, group, layout, [&](const Loops& loops, const Stage& stage) {
+            const auto problem = product_problem(pipeline_, machine_, group, loops, stage);
+            refuse_if(problem.has_value(), loops.stage, problem.value_or(""));
+        });
         const double bytes = layout.estimate_bytes(pipeline_);
         refuse_if(bytes > most_tile_bytes(target_), group.head.stage,
                   fmt::format("a tile keeps {:.0f} KiB in {}, and {} allows at most {:.0f} KiB", bytes / 1024,

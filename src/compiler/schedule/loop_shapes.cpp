@@ -230,9 +230,32 @@ class Shaper {
         return across && extent(*across) >= 64 && is_worth_it ? across : std::nullopt;
     }
 
+    bool wants_team_scan() const {
+        const auto scan = as_scan(pipeline_, loops_.stage, stage_);
+        return scan && can_team_scan(machine_, *scan) && work_.nodes < 64 && reductions_.empty() &&
+               (pipeline_.scan_parts.contains(loops_.stage) ||
+                estimate_trips(pipeline_, loops_.stage, stage_.loops) >= (machine_.is_gpu ? 128 : 64));
+    }
+
+    void shape_scan() {
+        if (!machine_.is_gpu) {
+            loops_.lanes = std::clamp(machine_.vector_bytes / bytes_of(stage_.type), 2, 16);
+            return;
+        }
+        const int longest = longest_scan_run(bytes_of(stage_.type));
+        const bool is_whole = !pipeline_.scan_parts.contains(loops_.stage) && stage_.rank > 1;
+        const double length =
+            is_whole ? estimate_trips(pipeline_, loops_.stage, stage_.loops) + 1 : machine_.threads * longest;
+        loops_.lanes = std::clamp(power_at_least(length / longest), 32, machine_.threads);
+        const double chunks = std::ceil(length / loops_.lanes / longest);
+        loops_.run = static_cast<int>(std::ceil(length / chunks / loops_.lanes)) / 2 * 2 + 1;
+    }
+
     void shape_update() {
         const bool is_dense = row_ && is_free(stage_, *row_) && extent(*row_) >= 4;
-        if (!machine_.is_gpu && is_dense) {
+        if (wants_team_scan()) {
+            shape_scan();
+        } else if (!machine_.is_gpu && is_dense) {
             loops_.vector_axis = row_;
             loops_.lanes = std::min(natural_lanes(), power_at_least(extent(*row_)));
         } else if (const auto across = rows_of_recurrence()) {
@@ -288,6 +311,10 @@ bool can_team(Pipeline& pipeline, Expr value) {
         return is_joinable && node.type != Type::Bool && !(pipeline.strict_float && is_float(node.type));
     });
 }
+
+bool can_team_scan(const Machine& machine, const Scan& scan) { return machine.is_gpu || scan.op == Op::Add; }
+
+int longest_scan_run(int bytes) { return bytes > 4 ? 11 : 23; }
 
 bool can_scatter_atomically(Pipeline& pipeline, StageId update) {
     const Stage& stage = pipeline.stage(update);

@@ -24,10 +24,15 @@ Machine machine_for(const Target& target, bool aligned_rows) {
                 .local_store_cost = 3,
                 .cached_byte_cost = 1.5,
                 .memory_byte_cost = 9,
-                .dispatch_cost = 2e4};
+                .dispatch_cost = 2e4,
+                .product_bytes = 256 << 10,
+                .groups_progress = target.format == bundle::Format::X86_64 || target.format == bundle::Format::AArch64};
     }
     // Vulkan and WebGPU promise only 16 KiB of shared memory.
     const bool is_cuda = target.kind == TargetKind::Cuda;
+    const MatrixUnits units = (target.features & bundle::feature::kSm90a) != 0  ? MatrixUnits::WarpGroups
+                              : (target.features & bundle::feature::kSm80) != 0 ? MatrixUnits::Warps
+                                                                                : MatrixUnits::None;
     return {.is_gpu = true,
             .vector_bytes = target.vector_bytes,
             .wide_accesses = aligned_rows,
@@ -39,7 +44,15 @@ Machine machine_for(const Target& target, bool aligned_rows) {
             .local_store_cost = 18,
             .cached_byte_cost = 5,
             .memory_byte_cost = 11,
-            .dispatch_cost = 6e7};
+            .dispatch_cost = 6e7,
+            .product_bytes = (units == MatrixUnits::WarpGroups ? 227
+                              : units == MatrixUnits::Warps    ? 99
+                              : is_cuda                        ? 64
+                                                               : 16)
+                             << 10,
+            .matrix_units = units,
+            .subgroup_lanes = is_cuda ? 32 : 1,
+            .groups_progress = is_cuda};
 }
 
 }  // namespace weft

@@ -6,6 +6,9 @@
 
 namespace weft {
 
+/// Who multiplies matrices together on a GPU's tensor cores: a warp from its registers, or four from shared memory.
+enum class MatrixUnits : uint8_t { None, Warps, WarpGroups };
+
 /// What the scheduler knows of a target. Costs count operations on one `f32`.
 struct Machine {
     bool is_gpu = false;
@@ -22,6 +25,12 @@ struct Machine {
     double cached_byte_cost = 1;
     double memory_byte_cost = 1;
     double dispatch_cost = 0;
+    int64_t product_bytes = 0;  ///< For the panels of a product.
+    MatrixUnits matrix_units = MatrixUnits::None;
+    int dot_terms = 1;       ///< Narrow integer terms that one `dot_product` adds.
+    int subgroup_lanes = 1;  ///< On a GPU: neighbouring threads that are sure to form a subgroup.
+    /// A group that has started keeps running while others wait for it, and there are 64-bit atomics to wait on.
+    bool groups_progress = false;
 };
 
 Machine machine_for(const Target& target, bool aligned_rows);

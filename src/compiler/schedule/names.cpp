@@ -6,7 +6,7 @@ namespace weft {
 namespace {
 
 /// Stored schedules use these, so none may ever be taken out.
-constexpr std::string_view kAddedSuffixes[] = {".parts", ".blocks", ".carries", ".copy"};
+constexpr std::string_view kAddedSuffixes[] = {".parts", ".terms", ".progress", ".carries", ".copy"};
 
 bool is_defined(const Stage& stage) { return stage.kind == StageKind::Pure || stage.kind == StageKind::Update; }
 

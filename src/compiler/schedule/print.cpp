@@ -52,6 +52,7 @@ class Speller {
             line.directives.push_back({{"vector"}, {sized(loops.stage, *loops.vector_axis, loops.lanes)}});
         if (loops.is_teamed()) add_count(line, "team", loops.lanes);
         if (loops.run > 1) add_count(line, "run", loops.run);
+        if (loops.is_product()) add_count(line, "depth", loops.depth);
         add_sizes(line, "block", loops.stage, loops.block, 1);
     }
 

@@ -21,6 +21,7 @@ constexpr int kLargestBlock = 256;
 constexpr int kMostLanes = 64;
 constexpr int kMostThreads = 1024;
 constexpr int kLongestRun = 64;
+constexpr int kDeepestStep = 1024;
 constexpr int kLargestTile = 1 << 30;
 
 int number_of(const ast::Name& word, std::string_view what, int most) {
@@ -68,10 +69,12 @@ class LineReader {
   private:
     void check_word(const ast::Name& name) const {
         const std::string& word = name.text;
-        const std::vector<std::string_view> known = {"tile", "slide", "threads", "vector", "block", "team", "run"};
+        const std::vector<std::string_view> known = {"tile",  "slide", "threads", "vector",
+                                                     "block", "team",  "run",     "depth"};
         if (std::find(known.begin(), known.end(), word) == known.end()) {
             fail(name.location, fmt::format("there is no directive '{}'", word),
-                 syntax::did_you_mean(word, known, "there are tile, slide, threads, vector, block, team and run"));
+                 syntax::did_you_mean(word, known,
+                                      "there are tile, slide, threads, vector, block, team, run and depth"));
         }
         if (line_.kind == Kind::Inline) fail(name.location, "an inlined stage has no loops of its own");
         if (line_.kind != Kind::Compute && (word == "tile" || word == "slide" || word == "threads"))
@@ -85,7 +88,7 @@ class LineReader {
 
     void check_form(const ast::Directive& directive) const {
         const std::string& word = directive.word.text;
-        const bool is_count = word == "team" || word == "run" || word == "threads";
+        const bool is_count = word == "team" || word == "run" || word == "threads" || word == "depth";
         const bool is_list = word == "tile" || word == "block";
         const auto fits = [&](const ast::ScheduleArgument& argument) {
             return word == "slide" || argument.second.text.empty() == is_count;
@@ -109,6 +112,8 @@ class LineReader {
         const auto& [first, second] = argument;
         if (word == "run") {
             loops.run = number_of(first, word, kLongestRun);
+        } else if (word == "depth") {
+            loops.depth = number_of(first, word, kDeepestStep);
         } else if (word == "threads") {
             group.threads = power_of_two(first, word, kMostThreads);
         } else if (word == "team") {

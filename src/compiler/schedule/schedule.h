@@ -21,7 +21,10 @@ struct Loops {
     int lanes = 1;
     /// Steps of a team's reduction, or of an update's innermost loop, that one lane takes together.
     int run = 1;
+    /// More than 1 makes the stage a product: the operands of this many of its terms are staged in panels at a time.
+    int depth = 1;
 
+    bool is_product() const { return depth > 1; }
     bool is_teamed() const { return !vector_axis && lanes > 1; }
 };
 

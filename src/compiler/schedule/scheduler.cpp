@@ -6,8 +6,10 @@
 #include <map>
 #include <unordered_set>
 
+#include <functional>
 #include "compiler/rewrite/accumulation.h"
 #include "compiler/schedule/loop_shapes.h"
+#include "compiler/schedule/product_shapes.h"
 #include "compiler/schedule/shape_of_work.h"
 #include "compiler/schedule/tiles.h"
 #include "compiler/schedule/tiling.h"
@@ -84,11 +86,26 @@ class Scheduler {
         for (Group& group : schedule.groups) refine_group(pipeline_, machine_, group, roots);
         for (Group& group : schedule.groups) choices_.adjust(pipeline_, machine_, group);
         choices_.join_firsts(schedule);
+        for (Group& group : schedule.groups) drop_unfit_depths(group, roots);
         if (!machine_.is_gpu) join_versions(pipeline_, schedule, choices_);
         return schedule;
     }
 
   private:
+    /// A written schedule may have given a product loops that suit only the plain form.
+    void drop_unfit_depths(Group& group, const std::set<StageId>& roots) {
+        std::vector<Loops*> all = {&group.head};
+        for (Loops& loops : group.earlier) all.push_back(&loops);
+        for (Loops& loops : group.members) all.push_back(&loops);
+        if (std::none_of(all.begin(), all.end(), std::mem_fn(&Loops::is_product))) return;
+        const Layout layout(pipeline_, machine_, group, roots);
+        for_each_product(pipeline_, group, layout, [&](const Loops& product, const Stage& stage) {
+            if (choices_.says_depth(group.head.stage, product.stage)) return;
+            if (!product_problem(pipeline_, machine_, group, product, stage)) return;
+            for (Loops* loops : all) loops->depth = loops->stage == product.stage ? 1 : loops->depth;
+        });
+    }
+
     double points_of(StageId id) { return pipeline_.estimate_points(pipeline_.region(id).box); }
 
     /// Of moving all of a stage to or from global memory.
@@ -103,6 +120,7 @@ class Scheduler {
         Stage& stage = pipeline_.stage(id);
         if (expressions_of(stage).empty()) return;
         work_[id] = measure_work(pipeline_, machine_, id, stage.value);
+        if (const auto product = find_large_product(pipeline_, id, stage)) products_.emplace(id, *product);
         std::set<StageId> producers;
         for (const Access& access : accesses_of(pipeline_, stage)) producers.insert(pipeline_[access.read].stage());
         for (const StageId producer : producers) {
@@ -112,14 +130,26 @@ class Scheduler {
         }
     }
 
-    void start_group(StageId id) {
-        Group group = draft_group(pipeline_, machine_, id, work_[id].cost + upstream_[id] / points_of(id));
+    /// Of computing one element of a stage in loops of its own.
+    double cost_of_stage(StageId id) {
+        constexpr double kProductShare = 0.2;  // Its loads are shared, and its arithmetic never waits.
+        return work_[id].cost * (products_.contains(id) ? kProductShare : 1);
+    }
+
+    Draft draft_of(Group group, double nodes) {
         if (machine_.is_gpu) choices_.adjust(pipeline_, machine_, group);  // A CPU's draft is only a yardstick.
         Draft draft{group, Tiling(pipeline_, machine_, group)};
         draft.tiles = count_tiles(pipeline_, group);
-        const double points = estimate_free_points(pipeline_, id);
-        draft.readers.push_back({group.head, draft.tiling.box, points, static_cast<double>(work_[id].nodes)});
-        drafts_.push_back(std::move(draft));
+        draft.readers.push_back(
+            {group.head, draft.tiling.box, estimate_free_points(pipeline_, group.head.stage), nodes});
+        return draft;
+    }
+
+    void start_group(StageId id) {
+        const Group group = products_.contains(id)
+                                ? shape_product(pipeline_, machine_, id, products_.at(id))
+                                : draft_group(pipeline_, machine_, id, work_[id].cost + upstream_[id] / points_of(id));
+        drafts_.push_back(draft_of(group, static_cast<double>(work_[id].nodes)));
         demand_reads(drafts_.size() - 1, id);
     }
 
@@ -128,6 +158,22 @@ class Scheduler {
         for (const Access& access : accesses_of(pipeline_, pipeline_.stage(id))) {
             demands_[pipeline_[access.read].stage()][draft].push_back({drafts_[draft].readers.size() - 1, access});
         }
+    }
+
+    /// For each element of a product, whose tile reads an operand once for all the rows or columns that share it.
+    double staged_reads(const Draft& draft, const Demand& demand) {
+        const Reader& reader = draft.readers[demand.reader];
+        const Stage& stage = pipeline_.stage(reader.loops.stage);
+        std::vector<graph::Range> ranges = demand.access.ranges;
+        std::erase_if(ranges, [&](const graph::Range& range) {
+            return !pipeline_.algebra.depends_on(demand.access.read, range.variable);
+        });
+        double reads = estimate_trips(pipeline_, reader.loops.stage, ranges);
+        for (size_t axis = 0; axis < stage.rank && !demand.access.ranges.empty(); ++axis) {
+            if (!pipeline_.algebra.depends_on(demand.access.read, stage.variables[axis]))
+                reads /= pipeline_.estimate_points({reader.box[axis]});
+        }
+        return reads;
     }
 
     /// How many distinct elements one block of each reader asks for, each weighted by its trips or by 1.
@@ -139,6 +185,10 @@ class Scheduler {
             const Loops& loops = draft.readers[demand.reader].loops;
             const Stage& stage = pipeline_.stage(loops.stage);
             if (!blocks.contains(demand.reader)) blocks[demand.reader] = typical_block(pipeline_, stage, loops.block);
+            if (with_trips && loops.is_product()) {
+                counts[demand.reader] += staged_reads(draft, demand) * block_size(loops);
+                continue;
+            }
             const double trips = with_trips ? estimate_trips(pipeline_, loops.stage, demand.access.ranges) : 1;
             for (const Point& point : blocks[demand.reader]) {
                 const uint64_t read = at_point(pipeline_, stage, demand.access.read, point);
@@ -192,7 +242,7 @@ class Scheduler {
         const StageId head = draft.group.head.stage;
         const bool is_chosen = choices_.find_local(head, id) != nullptr;  // Its limits are checked afterwards.
         if (pipeline_.stage(head).kind != StageKind::Pure || choices_.is_first(head)) return {};
-        if (!is_chosen && draft.readers.size() > kMostMembers) return {};
+        if (!is_chosen && (draft.readers.size() > kMostMembers || draft.group.head.is_product())) return {};
         Reader kept{draft_member(pipeline_, machine_, id, draft.group)};
         choices_.adjust_member(pipeline_, draft.group, kept.loops);
         for (const Demand& demand : demands) {
@@ -220,7 +270,9 @@ class Scheduler {
         if (is_too_large && !is_chosen) return {};
         kept.points = points * draft.tiles;
         kept.nodes = static_cast<double>(work_[id].nodes) * block_size(kept.loops);
-        const double computing = kept.points * (work_[id].cost + machine_.local_store_cost) * idleness(draft, id);
+        const double computing = kept.points *
+                                 ((machine_.is_gpu ? work_[id].cost : cost_of_stage(id)) + machine_.local_store_cost) *
+                                 idleness(draft, id);
         return {computing + reads * cost_of_read(pipeline_, machine_, demands[0].access.read),
                 kept.points / points_of(id), kept, bytes * 1.05 + bundle::kSharedAlignment};
     }
@@ -230,9 +282,79 @@ class Scheduler {
         return std::find(pipeline_.parted.begin(), pipeline_.parted.end(), id) != pipeline_.parted.end();
     }
 
+    /// The group that alone reads a stage, if it keeps nothing yet and so may still change its shape.
+    std::optional<size_t> sole_reader(StageId id, const Demands& demands) {
+        const size_t index = demands.begin()->first;
+        const StageId head = drafts_[index].group.head.stage;
+        const bool is_sole =
+            demands.size() == 1 && drafts_[index].readers.size() == 1 && pipeline_.stage(head).kind == StageKind::Pure;
+        return is_sole && !is_parted(id) && !choices_.is_first(head) ? std::optional(index) : std::nullopt;
+    }
+
+    /// A product is inlined into its element-wise reader, which becomes the product; and into a running maximum, as
+    /// its scores.
+    bool joins_reader(StageId id, Draft& draft, const std::vector<Demand>& demands) {
+        const StageId head = draft.group.head.stage;
+        const Choice* choice = choices_.find_local(head, id);
+        if (choice != nullptr && choice->place == Choice::Place::Kept) return false;
+        const Stage& stage = pipeline_.stage(id);
+        const auto expanded = [&](Expr read) {
+            return at_point(pipeline_, stage, stage.value, pipeline_.syms(pipeline_[read].operands));
+        };
+        Stage joined = pipeline_.stage(head);
+        if (draft.group.head.is_product()) {
+            index::Substitution inlined;
+            for (const Demand& demand : demands) {
+                if (demand.depth > 0 || demand.access.ranges.empty()) return false;
+                inlined[demand.access.read] = expanded(demand.access.read);
+            }
+            joined.value = replace_in(pipeline_, joined.value, inlined);
+            const auto product = find_product(pipeline_, joined);
+            if (!product || !product->running || !product->running->inner) return false;
+            draft = draft_of(shape_product(pipeline_, machine_, head, *product), draft.readers[0].nodes);
+            return true;
+        }
+        const Expr read = demands[0].access.read;
+        const auto is_same = [&](const Demand& demand) {
+            return demand.access.read == read && demand.access.ranges.empty() && demand.access.conditions.empty();
+        };
+        if (!std::all_of(demands.begin(), demands.end(), is_same) || pipeline_[read].operands != joined.variables)
+            return false;
+        joined.value = expanded(read);
+        const auto product = find_large_product(pipeline_, head, joined);
+        if (product) draft = draft_of(shape_product(pipeline_, machine_, head, *product), draft.readers[0].nodes);
+        return product.has_value();
+    }
+
+    /// On a GPU, a team's reduction of a row can be kept only by tiles that are whole rows.
+    std::optional<Draft> as_rows(StageId id, const Draft& draft, const std::vector<Demand>& demands) {
+        const Loops& head = draft.group.head;
+        const ExprList& variables = pipeline_.stage(head.stage).variables;
+        if (!machine_.is_gpu || work_[id].reductions == 0 || variables.size() < 2 || head.is_teamed() ||
+            head.is_product())
+            return std::nullopt;
+        const auto is_row = [&](const Demand& demand) {
+            return pipeline_[demand.access.read].operands == ExprList(variables.begin(), variables.end() - 1);
+        };
+        const Loops team = shape_loops(pipeline_, machine_, id, pipeline_.stage(id));
+        if (!team.is_teamed() || !std::all_of(demands.begin(), demands.end(), is_row)) return std::nullopt;
+        return draft_of(draft_rows(pipeline_, machine_, head.stage, team.lanes), draft.readers[0].nodes);
+    }
+
     void place(StageId id) {
         const Demands demands = std::move(demands_[id]);
-        double whole_cost = machine_.dispatch_cost + points_of(id) * work_[id].cost + traffic_of(id);
+        const auto index = sole_reader(id, demands);
+        if (!index) return weigh_places(id, demands);
+        if (products_.contains(id) && joins_reader(id, drafts_[*index], demands.at(*index)))
+            return pass_on_demands(id, *index, demands.at(*index));
+        std::optional<Draft> other = as_rows(id, drafts_[*index], demands.at(*index));
+        if (other) std::swap(*other, drafts_[*index]);
+        weigh_places(id, demands);
+        if (other && drafts_[*index].readers.size() == 1) std::swap(*other, drafts_[*index]);
+    }
+
+    void weigh_places(StageId id, const Demands& demands) {
+        double whole_cost = machine_.dispatch_cost + points_of(id) * cost_of_stage(id) + traffic_of(id);
         double local_cost = 0;
         double coverage = 0;
         std::map<size_t, Option> options;
@@ -253,7 +375,11 @@ class Scheduler {
         }
         // The overlap of tiles is mostly served from cache, so only a second group pays in full for its inputs.
         local_cost += std::max(coverage - 1, 0.0) * upstream_[id] * (demands.size() > 1 ? 1 : 0.3);
-        if ((is_parted(id) || whole_cost < local_cost) && !choices_.never_stored.contains(id)) return start_group(id);
+        // Left in a product, a widening cast lets it use the narrow type.
+        const Expr narrow = narrow_form(pipeline_, pipeline_.stage(id).value);
+        const bool only_widens = work_[id].nodes == 2 && pipeline_[narrow].op == Op::Read && local_cost < kNever;
+        if ((is_parted(id) || (whole_cost < local_cost && !only_widens)) && !choices_.never_stored.contains(id))
+            return start_group(id);
 
         for (const auto& [index, option] : options) {
             if (option.kept) {
@@ -294,6 +420,7 @@ class Scheduler {
     std::vector<Work> work_;
     std::vector<double> upstream_;
     std::vector<Draft> drafts_;
+    std::map<StageId, Product> products_;
 };
 
 }  // namespace
@@ -307,6 +434,7 @@ std::vector<bool> forced_roots(Pipeline& pipeline) {
         for (const Access& access : accesses_of(pipeline, pipeline.stage(id)))
             forced[pipeline[access.read].stage()] = true;
     }
+    for (const auto& [id, parts] : pipeline.scan_parts) forced[parts.helper] = true;
     for (const StageId id : pipeline.order) {
         const Stage& stage = pipeline.stage(id);
         if (is_in_place(stage)) forced[stage.source] = true;

@@ -5,8 +5,10 @@
 #include <numeric>
 #include <utility>
 
+#include <functional>
 #include "compiler/rewrite/accumulation.h"
 #include "compiler/schedule/loop_shapes.h"
+#include "compiler/schedule/product_shapes.h"
 #include "compiler/schedule/shape_of_work.h"
 #include "compiler/schedule/tiling.h"
 
@@ -24,6 +26,8 @@ void tile_for_gpu(Pipeline& pipeline, const Machine& machine, Group& group) {
     const Stage& stage = pipeline.stage(group.head.stage);
     const Loops& head = group.head;
     int budget = head.is_teamed() ? 1 : machine.threads;
+    // A square reads whole sectors down the source's columns as well.
+    const bool is_turned = stage.rank > 1 && head.block.back() > 1 && transposed_axis(pipeline, stage, stage.rank - 1);
     if (stage.kind == StageKind::Update && !stage.loops.empty())
         budget = std::min(budget,
                           std::max(32, power_at_most(estimate_free_points(pipeline, head.stage) / machine.busy_tiles)));
@@ -34,8 +38,9 @@ void tile_for_gpu(Pipeline& pipeline, const Machine& machine, Group& group) {
         const double blocks = extent_of(pipeline, group, axis) / head.block[axis];
         outer_blocks /= blocks;
         // A warp's worth along the row, unless the outer axes cannot use the rest.
+        const int row = is_turned ? 16 : 32;
         const int most =
-            group.threads < 32 ? std::max(32 / group.threads, budget / power_at_least(outer_blocks)) : budget;
+            group.threads < row ? std::max(row / group.threads, budget / power_at_least(outer_blocks)) : budget;
         const int threads = std::min({power_at_least(blocks), most, budget});
         group.tile[axis] = int64_t{threads} * head.block[axis];
         group.threads *= threads;
@@ -134,6 +139,17 @@ void fit_blocks_to_step(Pipeline& pipeline, Group& group) {
     }
 }
 
+/// A product packs its right operands for each tile, so the tile must be tall, and computed all at once.
+void tile_around_product(Pipeline& pipeline, Group& group) {
+    constexpr int64_t kRows = 192;
+    const std::vector<int>& block = group.head.block;
+    const size_t rows = block.size() < 2 ? 0 : strip_axis(pipeline, group.head).value_or(block.size() - 1);
+    for (size_t axis = 0; axis < block.size(); ++axis)
+        group.tile[axis] = axis > rows ? 0 : block[axis] * (axis == rows ? kRows / block[axis] : 1);
+    group.slide_axis.reset();
+    group.slide_rows = 1;
+}
+
 void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots,
                     const Layout& draft) {
     group.head = reshape_loops(pipeline, machine, group.head, draft.head);
@@ -141,8 +157,12 @@ void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, co
     for (const Kept& kept : draft.members) {
         Stage expanded = pipeline.stage(kept.loops.stage);
         expanded.value = kept.value;
-        group.members.push_back(reshape_loops(pipeline, machine, kept.loops, expanded));
+        const auto product = find_large_product(pipeline, kept.loops.stage, expanded);
+        group.members.push_back(product ? shape_product(pipeline, machine, kept.loops.stage, *product).head
+                                        : reshape_loops(pipeline, machine, kept.loops, expanded));
     }
+    if (std::any_of(group.members.begin(), group.members.end(), std::mem_fn(&Loops::is_product)))
+        return tile_around_product(pipeline, group);
     const int drafted_rows = std::exchange(group.slide_rows, 1);
     std::fill(group.tile.begin(), group.tile.end(), 0);
     fit_blocks_to_step(pipeline, group);
@@ -196,6 +216,8 @@ double count_tiles(Pipeline& pipeline, const Group& group) {
 }
 
 Loops draft_member(Pipeline& pipeline, const Machine& machine, StageId id, const Group& group) {
+    const auto product = machine.is_gpu ? std::nullopt : find_large_product(pipeline, id, pipeline.stage(id));
+    if (product) return shape_product(pipeline, machine, id, *product).head;
     Loops loops = shape_loops(pipeline, machine, id, pipeline.stage(id));
     if (!machine.is_gpu) return loops;
     if (loops.is_teamed()) loops.lanes = group.threads;
@@ -216,8 +238,23 @@ Group draft_group(Pipeline& pipeline, const Machine& machine, StageId head, doub
     return group;
 }
 
+Group draft_rows(Pipeline& pipeline, const Machine& machine, StageId head, int threads) {
+    Group group = draft_group(pipeline, machine, head, 1);
+    std::fill(group.head.block.begin(), group.head.block.end() - 1, 1);
+    std::fill(group.tile.begin(), group.tile.end(), 1);
+    group.tile.back() = 0;
+    group.threads = threads;
+    return group;
+}
+
 void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots) {
     const Layout layout(pipeline, machine, group, roots);
+    const auto product =
+        group.members.empty() ? find_large_product(pipeline, group.head.stage, layout.head) : std::nullopt;
+    if (product) {
+        group = shape_product(pipeline, machine, group.head.stage, *product);
+        return;
+    }
     if (!machine.is_gpu) return refine_for_cpu(pipeline, machine, group, roots, layout);
     const Loops reshaped = reshape_loops(pipeline, machine, group.head, layout.head);
     if (group.members.empty()) {
@@ -246,7 +283,9 @@ void join_versions(Pipeline& pipeline, Schedule& schedule, const Choices& choice
             if (choices.stored.contains(version)) break;
             const auto source = std::find_if(groups.begin(), groups.end(),
                                              [&](const Group& group) { return group.head.stage == version; });
-            if (source == groups.end() || !source->members.empty() || !shares_tiles(pipeline, version, groups[last]))
+            if (pipeline.scan_parts.contains(version) || pipeline.scan_parts.contains(groups[last].head.stage)) break;
+            if (source == groups.end() || !source->members.empty() || source->head.is_product() ||
+                !shares_tiles(pipeline, version, groups[last]))
                 break;
             if (count_tiles(pipeline, groups[last]) < std::min(count_tiles(pipeline, *source), 16.0)) break;
             groups[last].earlier.insert(groups[last].earlier.begin(), source->head);

@@ -12,6 +12,8 @@ namespace weft {
 
 /// `cost` is that of one element, with what it will likely compute for itself.
 Group draft_group(Pipeline& pipeline, const Machine& machine, StageId head, double cost);
+/// On a GPU: a whole row in each tile.
+Group draft_rows(Pipeline& pipeline, const Machine& machine, StageId head, int threads);
 Loops draft_member(Pipeline& pipeline, const Machine& machine, StageId id, const Group& group);
 
 void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots);

@@ -19,6 +19,7 @@ constexpr Target kTargets[] = {
     {TargetKind::Cpu, "cpu", "aarch64", Format::AArch64, kNeon, 16},
     {TargetKind::Cpu, "wasm", "simd128", Format::Wasm},
     {TargetKind::Cpu, "cortex-m55", "helium", Format::Thumb, kHelium},
+    {TargetKind::Cuda, "cuda", "sm_90a", Format::Ptx, kSm70 | kSm80 | kSm90 | kSm90a},
     {TargetKind::Cuda, "cuda", "sm_80", Format::Ptx, kSm70 | kSm80},
     {TargetKind::Cuda, "cuda", "sm_70", Format::Ptx, kSm70},
     {TargetKind::Vulkan, "vulkan", "full", Format::SpirV, kShaderExtras | kStrictFloat},

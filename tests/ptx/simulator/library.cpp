@@ -49,7 +49,7 @@ int cuDeviceGetAttribute(int* value, int attribute, int) {
     const std::map<int, int> values = {
         {1, 1024},      {2, 1024},  {3, 1024}, {4, 64}, {5, INT32_MAX},
         {6, 65535},     {7, 65535}, {10, 32},  {16, 4}, {75, major != nullptr ? std::stoi(major) : 8},
-        {97, 99 * 1024}};
+        {76, 0}, {97, (major != nullptr && *major == '9' ? 227 : 99) * 1024}};
     return values.contains(attribute) ? (*value = values.at(attribute), 0) : kInvalidValue;
 }
 

@@ -101,7 +101,7 @@ class Parser {
             in_braces = (in_braces || word->front() == '{') && word->back() != '}';
             const std::vector<std::string> parts = split(*word, "{}+");
             made.operands.back().push_back(slot(parts[0]));
-            if (parts.size() > 1) made.displacement = std::stoi(parts[1]);
+            made.displacements.resize(made.operands.size(), parts.size() > 1 ? std::stoi(parts[1]) : 0);
         }
         function_->code.push_back(std::move(made));
     }

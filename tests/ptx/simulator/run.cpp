@@ -13,17 +13,7 @@ void require(bool condition, const char* fault) {
     if (!condition) throw std::runtime_error(fault);
 }
 
-struct Thread {
-    std::vector<uint64_t> slots;
-    std::vector<uint8_t> local;
-    size_t next = 0;
-
-    uint64_t operand(const Instruction& instruction, size_t index) const {
-        return index < instruction.operands.size() ? slots[instruction.operands[index][0]] : 0;
-    }
-};
-
-bool is_collective(Word name) { return name == "shfl" || name == "vote" || name == "redux"; }
+bool is_collective(Word name) { return name == "shfl" || name == "vote" || name == "redux" || name == "ldmatrix" || name == "mma" || name == "wgmma"; }
 
 /// Runs each thread alone, up to an instruction that needs others.
 class Group {
@@ -58,14 +48,43 @@ class Group {
                 require(thread.next == at, "the threads of a group wait at different places");
             if (at == function_.code.size()) return;
             const Instruction& instruction = function_.code[at];
-            for (size_t first = 0; first < threads_.size() && is_collective(instruction.name); first += kWarp) {
-                exchange(instruction, std::span(threads_).subspan(first, std::min(kWarp, threads_.size() - first)));
-            }
+            if (is_collective(instruction.name)) cooperate(instruction);
             for (Thread& thread : threads_) ++thread.next;
         }
     }
 
   private:
+    void cooperate(const Instruction& instruction) {
+        if (instruction.name == "wgmma" && !instruction.has("mma_async")) {
+            if (instruction.has("commit_group")) multiplications_.close();
+            if (instruction.has("wait_group")) multiplications_.await(threads_[0].operand(instruction, 0));
+            return;
+        }
+        const size_t count = instruction.name == "wgmma" ? 4 * kWarp : kWarp;
+        for (size_t first = 0; first < threads_.size(); first += count) {
+            const std::span<Thread> some = std::span(threads_).subspan(first, std::min(count, threads_.size() - first));
+            if (instruction.name == "wgmma") {
+                multiplications_.add(start_multiplying_panels(instruction, some, shared_));
+            } else if (instruction.name == "ldmatrix") {
+                load_fragments(instruction, some, shared_);
+            } else {
+                instruction.name == "mma" ? multiply_fragments(instruction, some) : exchange(instruction, some);
+            }
+        }
+    }
+
+    /// The destination is spoilt at once, and filled only when the copy is awaited.
+    void copy(const Instruction& instruction, Thread& thread) {
+        if (instruction.has("commit_group")) return thread.copies.close();
+        if (instruction.has("wait_group")) return thread.copies.await(thread.operand(instruction, 0));
+        const size_t bytes = thread.operand(instruction, 2);
+        const bool is_taken = instruction.operands.size() < 4 || thread.operand(instruction, 3) > 0;
+        uint8_t* to = locate_within(shared_, static_cast<uint32_t>(thread.address(instruction, 0)), bytes);
+        const uint8_t* from = is_taken ? locate(instruction, thread, 1, bytes) : nullptr;
+        std::memset(to, kPoison, bytes);
+        thread.copies.add([=] { from != nullptr ? std::memcpy(to, from, bytes) : std::memset(to, 0, bytes); });
+    }
+
     void advance(Thread& thread) {
         while (thread.next < function_.code.size()) {
             const Instruction& instruction = function_.code[thread.next];
@@ -90,7 +109,9 @@ class Group {
             update(instruction, thread, name == "atom" ? 1 : 0);
         } else if (name == "mov" && instruction.operands[0].size() + instruction.operands[1].size() == 3) {
             repack(instruction, thread.slots);
-        } else if (name != "prefetch") {
+        } else if (name == "cp") {
+            copy(instruction, thread);
+        } else if (name != "prefetch" && name != "fence") {
             thread.slots[instruction.operands[0][0]] = compute(
                 instruction, name,
                 {thread.operand(instruction, 1), thread.operand(instruction, 2), thread.operand(instruction, 3)});
@@ -107,13 +128,13 @@ class Group {
     }
 
     uint8_t* locate(const Instruction& access, Thread& thread, size_t operand, size_t bytes) {
-        uint64_t address = thread.operand(access, operand) + access.displacement;
+        uint64_t address = thread.address(access, operand);
         require(address % bytes == 0, "a misaligned access");
         if (access.has("global") || access.has("const")) {
             auto above = allocations_.upper_bound(address);
             require(above != allocations_.begin(), "an access outside every allocation");
             const auto [start, size] = *--above;
-            const size_t needed = access.name == "ld" ? 1 : bytes;  // A load may fill out its aligned piece.
+            const size_t needed = access.name == "ld" || access.name == "cp" ? 1 : bytes;  // A load may fill out its aligned piece.
             require(address + needed <= start + size, "an access outside every allocation");
             return reinterpret_cast<uint8_t*>(address);  // NOLINT(performance-no-int-to-ptr): device memory is ours.
         }
@@ -121,6 +142,11 @@ class Group {
                                        : access.has("local") ? thread.local
                                                              : launch_.parameters;
         if (access.has("shared")) address = static_cast<uint32_t>(address);
+        return locate_within(memory, address, bytes);
+    }
+
+    static uint8_t* locate_within(std::vector<uint8_t>& memory, uint64_t address, size_t bytes) {
+        require(address % bytes == 0, "a misaligned access");
         require(address < memory.size() && address + bytes <= memory.size(), "an access outside its space");
         return &memory[address];
     }
@@ -191,6 +217,7 @@ class Group {
     const Allocations& allocations_;
     std::vector<uint8_t> shared_;
     std::vector<Thread> threads_;
+    Batches multiplications_;
 };
 
 }  // namespace

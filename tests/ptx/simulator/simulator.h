@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <functional>
+#include <list>
 #include <map>
+#include <span>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -35,7 +38,7 @@ struct Instruction {
     std::vector<Word> modifiers;
     std::vector<Type> types;  ///< A `b32` is a `u32`.
     std::vector<std::vector<Slot>> operands;
-    int64_t displacement = 0;
+    std::vector<int64_t> displacements;  ///< For each operand.
     std::optional<Slot> guard;
     bool guard_value = true;
 
@@ -66,6 +69,38 @@ struct Launch {
     size_t shared_bytes = 0;
     std::vector<uint8_t> parameters;
 };
+
+/// Work that may finish as late as it is awaited, and here always does.
+class Batches {
+  public:
+    void add(std::function<void()> work) { batches_.back().push_back(std::move(work)); }
+    void close() { batches_.emplace_back(); }
+    void await(size_t pending) {
+        for (; batches_.size() > pending + 1; batches_.pop_front()) {
+            for (const auto& work : batches_.front()) work();
+        }
+    }
+
+  private:
+    std::list<std::vector<std::function<void()>>> batches_{1};
+};
+
+struct Thread {
+    std::vector<uint64_t> slots;
+    std::vector<uint8_t> local;
+    size_t next = 0;
+    Batches copies;
+
+    uint64_t operand(const Instruction& instruction, size_t index) const {
+        return index < instruction.operands.size() ? slots[instruction.operands[index][0]] : 0;
+    }
+    uint64_t address(const Instruction& access, size_t index) const { return operand(access, index) + access.displacements[index]; }
+};
+
+void load_fragments(const Instruction& load, std::span<Thread> warp, const std::vector<uint8_t>& shared);
+void multiply_fragments(const Instruction& multiply, std::span<Thread> warp);
+/// For four warps. What it returns reads the panels and does the work.
+std::function<void()> start_multiplying_panels(const Instruction& multiply, std::span<Thread> threads, const std::vector<uint8_t>& shared);
 
 /// Any instruction that is a function of its operands. All of these throw `std::runtime_error`.
 uint64_t compute(const Instruction& instruction, Word name, std::array<uint64_t, 3> operands);

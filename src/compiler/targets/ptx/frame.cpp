@@ -115,14 +115,14 @@ std::string Frame::opening() const {
     double threads = 1;
     for (size_t axis = 0; axis < 3; ++axis)
         threads *= static_cast<double>(kernel.grid_limit[axis]) * kernel.group[axis];
-    const bool is_sparse = threads <= kFewThreads;
+    const uint32_t resident = threads <= kFewThreads ? 1 : kernel.least_resident;
     return fmt::format(
         ".visible .entry {}(\n{}"
         "    .param .u32 $first_x, .param .u32 $first_y, .param .u32 $first_z,\n"
         "    .param .u32 $grid_x, .param .u32 $grid_y, .param .u32 $grid_z)\n"
         ".maxntid {}, {}, {}\n{}{{\n{}",
         kernel.name, parameters, kernel.group[0], kernel.group[1], kernel.group[2],
-        is_sparse ? ".minnctapersm 1\n" : "", arrays);
+        resident > 0 ? fmt::format(".minnctapersm {}\n", resident) : "", arrays);
 }
 
 }  // namespace weft::ptx

@@ -6,6 +6,7 @@
 #include "compiler/targets/ptx/arithmetic.h"
 #include "compiler/targets/ptx/casts.h"
 #include "compiler/targets/ptx/dot_products.h"
+#include "compiler/targets/ptx/matrix.h"
 #include "compiler/targets/ptx/memory.h"
 #include "compiler/targets/ptx/subgroups.h"
 #include "support/check.h"
@@ -39,6 +40,7 @@ class FunctionPrinter {
         : kernel_(kernel),
           facts_(ir::analyse(kernel)),
           dots_(find_dot_products(kernel)),
+          copies_(find_copies(kernel)),
           out_(kernel, target),
           frame_(out_, facts_, module),
           values_(kernel.types.size()),
@@ -55,9 +57,12 @@ class FunctionPrinter {
   private:
     void mark_uses(const Region& region) {
         for (const Instruction& instruction : region.body) {
-            for (size_t i = 0; i < instruction.operands.size(); ++i) {
+            const size_t count = copies_.contains(&instruction) ? 0 : instruction.operands.size();
+            for (size_t i = 0; i < count; ++i) {
                 const Value operand = instruction.operands[i];
-                if (i > 0 || !is_access(instruction.op)) used_[operand] = true;
+                const bool is_offset = is_matrix(instruction.op) ? kernel_.type_of(operand) == Type::Index
+                                                                 : i == 0 && is_access(instruction.op);
+                if (!is_offset) used_[operand] = true;
             }
             for (const Region& inner : instruction.regions) mark_uses(inner);
         }
@@ -88,8 +93,14 @@ class FunctionPrinter {
 
     /// Goes through copies, since one of the sources may be another of the destinations.
     void assign(const Operands& registers, std::span<const Value> values) {
-        const Operands sources = registers.size() > 1 ? copies_of(values) : operands_of(values);
-        for (size_t i = 0; i < registers.size(); ++i) out_.move(registers[i], sources[i]);
+        Operands sources = operands_of(values);
+        const auto changes = [&](size_t i) { return sources[i].text != registers[i].text; };
+        for (size_t i = 0; i < registers.size() && registers.size() > 1; ++i) {
+            if (changes(i)) sources[i] = out_.copy(sources[i]);
+        }
+        for (size_t i = 0; i < registers.size(); ++i) {
+            if (changes(i)) out_.move(registers[i], sources[i]);
+        }
     }
 
     void emit(const Region& region) {
@@ -107,6 +118,7 @@ class FunctionPrinter {
             default: break;
         }
         if (is_access(instruction.op)) return emit_access(instruction);
+        if (is_matrix(instruction.op)) return emit_matrix_step(instruction);
         WEFT_CHECK(instruction.results.size() == 1);
         const Value result = instruction.result();
         if (dots_.replaced[result]) return;
@@ -141,13 +153,17 @@ class FunctionPrinter {
     }
 
     Address address_of(const Instruction& access) {
-        const Storage& storage = frame_.storage(access.buffer());
-        const int bytes = bytes_of(kernel_.buffers[access.buffer()].type);
-        Address address{.space = storage.space, .base = storage.start.text};
+        Address address = address_of(access.buffer(), access.operands[0]);
         if (access.op != Op::Prefetch && values_[access.operands[1]].constant != Scalar::of_bool(true)) {
             address.predicate = fmt::format("@{} ", values_[access.operands[1]]);
         }
-        Value base = access.operands[0];
+        return address;
+    }
+
+    Address address_of(ir::BufferId buffer, Value base) {
+        const Storage& storage = frame_.storage(buffer);
+        const int bytes = bytes_of(kernel_.buffers[buffer].type);
+        Address address{.space = storage.space, .base = storage.start.text};
         const auto absorb = [&](Value constant) {
             address.displacement = values_[constant].constant.value_or(Scalar{}).as_int() * bytes;
         };
@@ -159,7 +175,7 @@ class FunctionPrinter {
             absorb(sum->operands[1]);
             base = sum->operands[0];
         }
-        std::string& known = addresses_[{access.buffer(), base}];
+        std::string& known = addresses_[{buffer, base}];
         if (known.empty()) known = element_address(storage.start, values_[base], bytes).text;
         address.base = known;
         return address;
@@ -174,9 +190,31 @@ class FunctionPrinter {
                           bytes, start);
     }
 
+    void emit_matrix_step(const Instruction& instruction) {
+        const ir::MatrixForm form = ir::MatrixForm::of(instruction.immediate);
+        std::vector<Address> addresses;
+        Operands operands;
+        for (const Value operand : instruction.operands) {
+            if (kernel_.type_of(operand) != Type::Index) {
+                operands.push_back(values_[operand]);
+            } else {
+                addresses.push_back(
+                    address_of(addresses.empty() && operands.empty() ? form.left : form.right, operand));
+            }
+        }
+        bind(instruction.results, emit_matrix(out_, instruction, addresses, operands));
+    }
+
     void emit_access(const Instruction& access) {
         const ir::Buffer& buffer = kernel_.buffers[access.buffer()];
+        const auto is_used = [&](Value value) { return used_[value]; };
+        if (access.op == Op::Load && buffer.type != Type::Index &&
+            std::none_of(access.results.begin(), access.results.end(), is_used))
+            return;
         Address address = address_of(access);
+        if (const auto copy = copies_.find(&access); copy != copies_.end())
+            return emit_copy(out_, address, address_of(*copy->second),
+                             copy->second->results.size() * bytes_of(buffer.type));
         if (access.op == Op::Prefetch) {
             if (address.space == "global") out_.line("prefetch.global.L2 [{}+{}]", address.base, address.displacement);
             return;
@@ -260,6 +298,7 @@ class FunctionPrinter {
     const ir::Kernel& kernel_;
     const std::vector<ir::Facts> facts_;
     const DotProducts dots_;
+    const std::unordered_map<const Instruction*, const Instruction*> copies_;
     Assembler out_;
     Frame frame_;
     Operands values_;

@@ -7,18 +7,6 @@ namespace {
 
 using Operands = std::vector<Operand>;
 
-std::string bracketed(const Address& address) {
-    return address.displacement == 0 ? fmt::format("[{}]", address.base)
-                                     : fmt::format("[{}+{}]", address.base, address.displacement);
-}
-
-std::string listed(std::span<const Operand> operands) {
-    if (operands.size() == 1) return operands[0].text;
-    std::string text;
-    for (const Operand& operand : operands) text += (text.empty() ? "{" : ", ") + operand.text;
-    return text + "}";
-}
-
 std::string vector_suffix(std::span<const Operand> operands) {
     return fmt::format("{}.{}", operands.size() > 1 ? fmt::format(".v{}", operands.size()) : "",
                        memory_suffix(operands[0].type));
@@ -110,6 +98,18 @@ void write_float_extreme(Assembler& out, Op op, Address address, const Operand& 
 
 }  // namespace
 
+std::string bracketed(const Address& address) {
+    return address.displacement == 0 ? fmt::format("[{}]", address.base)
+                                     : fmt::format("[{}+{}]", address.base, address.displacement);
+}
+
+std::string listed(std::span<const Operand> operands) {
+    if (operands.size() == 1) return operands[0].text;
+    std::string text;
+    for (const Operand& operand : operands) text += (text.empty() ? "{" : ", ") + operand.text;
+    return text + "}";
+}
+
 Operands emit_load(Assembler& out, const Address& address, Type type, size_t count, bool read_only) {
     if (type == Type::Bool) {
         Operands values = emit_load(out, address, Type::U8, count, read_only);
@@ -142,7 +142,11 @@ Operand emit_atomic(Assembler& out, Op op, const Address& address, std::span<con
     const Type type = values[0].type;
     const bool returns = wanted || op == Op::AtomicExchange || op == Op::AtomicCompareExchange;
     Operand old = returns ? destination(out, address, type) : Operand{};
-    if (type == Type::F32 && (op == Op::AtomicMin || op == Op::AtomicMax)) {
+    if (op == Op::AtomicOr && returns && values[0].constant && values[0].constant->bits == 0) {
+        // It changes nothing, and a load does not queue up behind the others.
+        out.line("{}ld.relaxed.gpu.{}.{} {}, {}", address.predicate, address.space, bits_suffix(type), old,
+                 bracketed(address));
+    } else if (type == Type::F32 && (op == Op::AtomicMin || op == Op::AtomicMax)) {
         write_float_extreme(out, op, address, values[0], returns ? &old : nullptr);
     } else {
         write_atomic(out, op, address, values, returns ? &old : nullptr);

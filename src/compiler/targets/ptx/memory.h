@@ -14,6 +14,10 @@ struct Address {
     std::string predicate;  ///< "@%p1 ", or empty.
 };
 
+std::string bracketed(const Address& address);
+/// In braces, unless there is one.
+std::string listed(std::span<const Operand> operands);
+
 /// Several values are one aligned piece, as `merge_accesses` makes them.
 std::vector<Operand> emit_load(Assembler& out, const Address& address, Type type, size_t count, bool read_only);
 void emit_store(Assembler& out, const Address& address, std::span<const Operand> values, bool streaming);

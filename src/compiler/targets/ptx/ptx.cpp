@@ -1,5 +1,6 @@
 #include "compiler/targets/ptx/ptx.h"
 
+#include <algorithm>
 #include "compiler/ir/rewriter.h"
 #include "compiler/passes/expand_integer_ops.h"
 #include "compiler/passes/expand_maths.h"
@@ -11,6 +12,7 @@
 #include "compiler/passes/unroll_loops.h"
 #include "compiler/targets/ptx/arithmetic.h"
 #include "compiler/targets/ptx/function.h"
+#include "compiler/targets/ptx/matrix.h"
 #include "compiler/targets/ptx/overlap_loads.h"
 #include "compiler/targets/ptx/split_offsets.h"
 #include "compiler/targets/ptx/subgroups.h"
@@ -46,6 +48,18 @@ void specialise(ir::Kernel& kernel) {
         });
 }
 
+/// `sm_90a` runs on no later device, so it is claimed only where it is used.
+Target least_level(const std::vector<ir::Kernel>& kernels, Target target) {
+    if (std::none_of(kernels.begin(), kernels.end(), multiplies_panels))
+        target.features &= ~(bundle::feature::kSm90 | bundle::feature::kSm90a);
+    return target;
+}
+
+uint32_t shared_alignment(const std::vector<ir::Kernel>& kernels) {
+    return std::any_of(kernels.begin(), kernels.end(), multiplies_panels) ? ir::kPanelAlignment
+                                                                          : bundle::kSharedAlignment;
+}
+
 void legalise(ir::Kernel& kernel) {
     specialise(kernel);
     passes::unroll_loops(kernel, kUnrollBudget);  // First: it gives the next two their constant offsets.
@@ -74,14 +88,16 @@ Result<std::string> listing(std::vector<ir::Kernel> kernels, const Target& targe
         functions += "\n" + print_function(kernel, target, module);
     }
     // The oldest versions that have all we use, so that old drivers load them.
-    const bool sm80 = (target.features & bundle::feature::kSm80) != 0;
-    return fmt::format(".version {}\n.target {}\n.address_size 64\n\n.extern .shared .align {} .b8 $shared[];\n{}{}",
-                       sm80 ? "7.0" : "6.3", sm80 ? "sm_80" : "sm_70", bundle::kSharedAlignment, module.declarations,
-                       functions);
+    const bundle::Features features = least_level(kernels, target).features;
+    const char* level = (features & bundle::feature::kSm90a) != 0  ? "8.0\n.target sm_90a"
+                        : (features & bundle::feature::kSm80) != 0 ? "7.0\n.target sm_80"
+                                                                   : "6.3\n.target sm_70";
+    return fmt::format(".version {}\n.address_size 64\n\n.extern .shared .align {} .b8 $shared[];\n{}{}", level,
+                       shared_alignment(kernels), module.declarations, functions);
 }
 
 Result<bundle::Code> compile(std::vector<ir::Kernel> kernels, const Target& target) {
-    bundle::Code code{.needs = {target.features}};
+    bundle::Code code{.needs = {least_level(kernels, target).features}};
     for (const ir::Kernel& kernel : kernels) code.functions.push_back(describe_function(kernel));
     const std::string text = WEFT_TRY(listing(std::move(kernels), target));
     // With its terminator, so that the driver can read it in place.

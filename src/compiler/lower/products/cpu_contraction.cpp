@@ -1,0 +1,234 @@
+#include "compiler/lower/products/cpu_contraction.h"
+
+#include <algorithm>
+
+#include "compiler/lower/rows.h"
+
+namespace weft::lower {
+namespace {
+
+constexpr int kPackedTogether = 8;  // Enough to turn a square over in registers, where the source lies the other way.
+
+int64_t count_panel_vectors(KernelWriter& writer, const Contraction& contraction, const CpuContraction::Shape& shape) {
+    int64_t bytes = 0;
+    for (const Expr operand : contraction.right) bytes += bytes_of(writer.pipeline[operand].type);
+    const int64_t fitting = writer.lowering.machine.product_bytes / (bytes * shape.depth * shape.lanes);
+    return std::max<int64_t>(std::min(fitting, writer.pipeline.algebra.upper_bound(shape.most_vectors)), 1);
+}
+
+bool has_one_step(Pipeline& pipeline, const Contraction& contraction, int depth) {
+    double terms = 1;
+    for (const graph::Range& range : contraction.ranges)
+        terms *= static_cast<double>(pipeline.algebra.upper_bound(pipeline.sym(range.end) - pipeline.sym(range.begin)));
+    return terms >= 0 && terms <= depth;
+}
+
+}  // namespace
+
+CpuContraction::CpuContraction(KernelWriter& writer, const Contraction& contraction, const Shape& shape)
+    : writer_(writer),
+      pipeline_(writer.pipeline),
+      contraction_(contraction),
+      shape_(shape),
+      panel_vectors_(count_panel_vectors(writer, contraction, shape)),
+      left_pitch_(shape.depth + 16),  // The rows fall in different sets of the cache.
+      has_one_step_(has_one_step(pipeline_, contraction, shape.depth)),
+      totals_(writer, "totals", pipeline_[contraction.reduce].type,
+              round_up(has_one_step_ ? pipeline_.number(1) : shape.most_rows, shape.rows) *
+                  (panel_vectors_ * shape.lanes)) {
+    const Sym zero = pipeline_.number(0);
+    for (const Expr operand : contraction.left)
+        left_.emplace_back(writer, "left", pipeline_[operand].type, zero + shape.rows * left_pitch_);
+    for (const Expr operand : contraction.right)
+        right_.emplace_back(writer, "right", pipeline_[operand].type, right_offset(zero + panel_vectors_, zero, zero));
+}
+
+Sym CpuContraction::right_offset(Sym vector, Sym k, Sym lane) const {
+    return (vector * (shape_.depth + 1) + k) * shape_.lanes + lane;
+}
+
+Sym CpuContraction::total_offset(Sym first_row, Sym slot, Sym vector, Sym lane) const {
+    const Sym in_block = (vector * shape_.rows + slot) * shape_.lanes + lane;
+    return has_one_step_ ? in_block : first_row * (panel_vectors_ * shape_.lanes) + in_block;
+}
+
+void CpuContraction::write(const Area& area, Finish finish, const Weights* weights) {
+    area_ = &area;
+    weights_ = weights;
+    const Sym zero = pipeline_.number(0);
+    const Sym all_vectors =
+        writer_.let("vectors", area.lines.count(pipeline_) * ceil_div(area.line.extent(), shape_.lanes));
+    const Sym terms = writer_.let(
+        "terms", Joined::outer_ranges(pipeline_, contraction_, area.batch).count(pipeline_) * area.range.extent());
+    // An empty reduction still has results.
+    const Sym steps = has_one_step_ ? zero + 1 : max(ceil_div(terms, shape_.depth), zero + 1);
+
+    // A block that lacks rows multiplies whatever its last slots hold.
+    writer_.when(writer_.all_hold({-area.rows.count(pipeline_) + (shape_.rows - 1)}), [&] {
+        lower::for_each_vector(writer_, {zero, zero + (shape_.rows * left_pitch_ - 1)}, shape_.lanes, [&](Sym x) {
+            for (size_t i = 0; i < left_.size(); ++i)
+                left_[i].store(x, writer_.builder.constant({pipeline_[contraction_.left[i]].type, 0}));
+        });
+    });
+    writer_.loop("panel", zero, all_vectors, panel_vectors_, [&](Sym first) {
+        first_vector_ = first;
+        vectors_ = writer_.let("vectors", min(all_vectors - first, zero + panel_vectors_));
+        if (weights != nullptr) weights->start();
+        writer_.loop("step", zero, steps, 1, [&](Sym step) { write_step(step, terms, finish); });
+    });
+}
+
+void CpuContraction::write_step(Sym step, Sym terms, Finish finish) {
+    const Sym zero = pipeline_.number(0);
+    first_term_ = step * shape_.depth;
+    terms_ = writer_.let("terms", max(min(terms - first_term_, zero + shape_.depth), zero));
+    if (weights_ != nullptr)
+        weights_->start_step({area_->range.low + first_term_, area_->range.low + first_term_ + terms_ - 1});
+    for_each_run([&](const Run& run) { pack_right(run); });
+
+    const Sym rows = writer_.let("rows", area_->rows.count(pipeline_));
+    const ir::Value is_last =
+        has_one_step_ ? writer_.builder.boolean(true) : writer_.all_hold({first_term_ + shape_.depth - terms});
+    writer_.loop("block", zero, rows, shape_.rows, [&](Sym first_row) {
+        const Sym slots = min(rows - first_row, zero + shape_.rows);
+        writer_.loop("slot", zero, slots, 1, [&](Sym slot) { pack_left(first_row + slot, slot); });
+        writer_.loop("vector", zero, vectors_, 1,
+                     [&](Sym vector) { multiply(first_row, vector, writer_.all_hold({-step})); });
+        const auto finish_row = [&](Sym slot) {
+            const Place row = area_->rows.place(first_row + slot, area_->batch);
+            for_each_vector(row, [&](Sym vector, const Place& line, Sym x, Sym left) {
+                const auto finish_lanes = [&](Sym count) {
+                    writer_.lanes(shape_.lanes, count, [&](Sym lane) {
+                        finish(with(line, contraction_.columns.back(), x + lane), first_row + slot, lane,
+                               totals_.load(total_offset(first_row, slot, vector, lane)));
+                    });
+                };
+                writer_.branch(
+                    writer_.all_hold({left - shape_.lanes}), [&] { finish_lanes(zero + shape_.lanes); },
+                    [&] { finish_lanes(left); });
+            });
+        };
+        writer_.when(is_last, [&] { writer_.loop("slot", zero, slots, 1, finish_row); });
+    });
+}
+
+void CpuContraction::for_each_run(FunctionRef<void(const Run&)> body) {
+    const Bounds& range = area_->range;
+    const Joined outer = Joined::outer_ranges(pipeline_, contraction_, area_->batch);
+    if (outer.variables.empty()) return body({area_->batch, range.low + first_term_, pipeline_.number(0), terms_});
+    const Sym length = max(range.extent(), pipeline_.number(1));
+    const Sym end = first_term_ + terms_;
+    writer_.loop("run", first_term_ / length, (end + length - 1) / length, 1, [&](Sym number) {
+        const Sym start = writer_.let("start", max(number * length, first_term_));
+        body({outer.place(number, area_->batch), writer_.let("first", range.low + start - number * length),
+              start - first_term_, writer_.let("length", min((number + 1) * length, end) - start)});
+    });
+}
+
+void CpuContraction::for_each_vector(const Place& place, FunctionRef<void(Sym, const Place&, Sym, Sym)> body) {
+    const Area& area = *area_;
+    writer_.loop("vector", pipeline_.number(0), vectors_, 1, [&](Sym vector) {
+        const Sym number = first_vector_ + vector;
+        const Sym in_line = max(ceil_div(area.line.extent(), shape_.lanes), pipeline_.number(1));
+        const Sym x = area.line.low + (area.lines.variables.empty() ? number : number % in_line) * shape_.lanes;
+        body(vector, area.lines.place(number / in_line, place), x, area.line.high + 1 - x);
+    });
+}
+
+void CpuContraction::pack_right(const Run& run) {
+    const Sym zero = pipeline_.number(0);
+    const Sym whole = zero + shape_.lanes;
+    const auto pack = [&](Sym vector, const Place& line, Sym x, Sym count, Sym first, int terms) {
+        writer_.lanes(shape_.lanes, count, [&](Sym lane) {
+            ExprList operands;
+            for (int i = 0; i < terms; ++i) {
+                const Place place = with(with(line, contraction_.columns.back(), x + lane),
+                                         contraction_.ranges.back().variable, run.first + first + i);
+                for (const Expr operand : contraction_.right) operands.push_back(at(pipeline_, operand, place));
+            }
+            const ir::Values values = writer_.values(operands);
+            for (size_t i = 0; i < values.size(); ++i) {
+                const auto term = static_cast<int64_t>(i / right_.size());
+                right_[i % right_.size()].store(right_offset(vector, run.k + first + term, lane), values[i]);
+            }
+        });
+    };
+    const auto pack_ragged = [&](Sym vector, const Place& line, Sym x, Sym left, Sym k) {
+        writer_.lanes(shape_.lanes, whole, [&](Sym lane) {
+            for (size_t i = 0; i < right_.size(); ++i) {
+                right_[i].store(right_offset(vector, run.k + k, lane),
+                                writer_.builder.constant({pipeline_[contraction_.right[i]].type, 0}));
+            }
+        });
+        pack(vector, line, x, min(left, whole), k, 1);
+    };
+    const auto pack_some = [&](Sym first, Sym vector, const Place& line, Sym x, Sym left) {
+        writer_.branch(
+            writer_.all_hold({left - whole, run.length - first - kPackedTogether}),
+            [&] { pack(vector, line, x, whole, first, kPackedTogether); },
+            [&] {
+                writer_.loop("k", first, min(first + kPackedTogether, run.length), 1,
+                             [&](Sym k) { pack_ragged(vector, line, x, left, k); });
+            });
+    };
+    // The inner loop follows the source's rows.
+    if (is_denser_along(pipeline_, contraction_.right, contraction_.ranges.back().variable,
+                        contraction_.columns.back())) {
+        return for_each_vector(run.place, [&](Sym vector, const Place& line, Sym x, Sym left) {
+            writer_.loop("k", zero, run.length, kPackedTogether, [&](Sym k) { pack_some(k, vector, line, x, left); });
+        });
+    }
+    writer_.loop("k", zero, run.length, kPackedTogether, [&](Sym k) {
+        for_each_vector(run.place,
+                        [&](Sym vector, const Place& line, Sym x, Sym left) { pack_some(k, vector, line, x, left); });
+    });
+}
+
+void CpuContraction::pack_left(Sym row, Sym slot) {
+    const ir::Value shift = weights_ != nullptr ? weights_->start_row(row) : 0;
+    Place in_row = area_->rows.place(row, {});
+    for (auto& [variable, value] : in_row) value = writer_.let("row", pipeline_.sym(value)).expr;
+    for_each_run([&](const Run& run) {
+        Place place = run.place;
+        place.insert(in_row.begin(), in_row.end());
+        lower::for_each_vector(writer_, {pipeline_.number(0), run.length - 1}, shape_.lanes, [&](Sym k) {
+            place = with(place, contraction_.ranges.back().variable, run.first + k);
+            if (weights_ != nullptr) weights_->define(place, row, k, shift);
+            for (size_t i = 0; i < left_.size(); ++i)
+                left_[i].store(slot * left_pitch_ + run.k + k,
+                               writer_.value(at(pipeline_, contraction_.left[i], place)));
+        });
+    });
+}
+
+void CpuContraction::multiply(Sym first_row, Sym vector, ir::Value is_first_step) {
+    const Sym zero = pipeline_.number(0);
+    writer_.lanes(shape_.lanes, zero + shape_.lanes, [&](Sym lane) {
+        const auto offset = [&](int slot) { return total_offset(first_row, zero + slot, vector, lane); };
+        const auto resume = [&] {
+            const KernelWriter::Scope scope(writer_);
+            ir::Values totals;
+            for (int slot = 0; slot < shape_.rows; ++slot) {
+                ir::Value& total = totals.emplace_back(totals_.load(offset(slot)));
+                if (weights_ != nullptr)
+                    total = writer_.builder.op(Op::Mul, {total, weights_->factor(first_row + slot)});
+            }
+            return totals;
+        };
+        const ir::Values initial = writer_.builder.if_else(
+            is_first_step, [&] { return ir::Values(shape_.rows, identity(writer_, contraction_)); }, resume);
+        const ir::Values totals = writer_.carry(zero, terms_, 1, initial, [&](Sym k, ir::Values carried) {
+            ir::Values right;
+            for (const LocalArray& panel : right_) right.push_back(panel.load(right_offset(vector, k, lane)));
+            for (int slot = 0; slot < shape_.rows; ++slot) {
+                ir::Values left;
+                for (const LocalArray& panel : left_) left.push_back(panel.load(k + slot * left_pitch_));
+                carried[slot] = add_term(writer_, contraction_, carried[slot], left, right);
+            }
+            return carried;
+        });
+        for (int slot = 0; slot < shape_.rows; ++slot) totals_.store(offset(slot), totals[slot]);
+    });
+}
+
+}  // namespace weft::lower

@@ -1,0 +1,102 @@
+#pragma once
+
+#include "compiler/lower/products/terms.h"
+#include "compiler/schedule/schedule.h"
+
+namespace weft::lower {
+
+/// An array in the tile's own memory.
+class LocalArray {
+  public:
+    LocalArray(KernelWriter& writer, std::string name, Type type, Sym elements)
+        : writer_(&writer), buffer_(writer.add_shared(std::move(name), type, elements)) {}
+
+    ir::Value load(Sym offset) const {
+        return writer_->builder.load(buffer_, writer_->offset(offset), writer_->builder.boolean(true));
+    }
+    void store(Sym offset, ir::Value value) const {
+        writer_->builder.store(buffer_, writer_->offset(offset), writer_->builder.boolean(true), value);
+    }
+
+  private:
+    KernelWriter* writer_;
+    ir::BufferId buffer_;
+};
+
+/// A contraction on the CPU. A step's right operands are packed into a panel that stays in the second-level cache.
+/// A block of rows at a time has its left operands packed, and passes along that panel with its totals in registers.
+class CpuContraction {
+  public:
+    struct Shape {
+        int rows = 1;  ///< In a block.
+        int lanes = 1;
+        int depth = 1;
+        Sym most_rows;
+        Sym most_vectors;  ///< Of columns.
+    };
+
+    struct Area {
+        Place batch;
+        Joined rows;
+        Joined lines;  ///< The columns' variables but the last.
+        Bounds line;   ///< The last.
+        Bounds range;  ///< Of the last range's variable.
+    };
+
+    /// Lets a running maximum take part. Rows are numbered within the area.
+    struct Weights {
+        FunctionRef<void()> start;
+        FunctionRef<void(Bounds step)> start_step;
+        /// Before a row is packed. Returns what `define` is to be given.
+        FunctionRef<ir::Value(Sym row)> start_row;
+        /// Defines the weight at a place, in a lane. `k` counts from the start of the step.
+        FunctionRef<void(const Place&, Sym row, Sym k, ir::Value)> define;
+        FunctionRef<ir::Value(Sym row)> factor;
+    };
+
+    /// Receives a finished total, in a lane.
+    using Finish = FunctionRef<void(const Place&, Sym row, Sym lane, ir::Value total)>;
+
+    CpuContraction(KernelWriter& writer, const Contraction& contraction, const Shape& shape);
+
+    void write(const Area& area, Finish finish, const Weights* weights = nullptr);
+
+  private:
+    /// Terms that follow each other in the last range. The first is at `k` in the panels.
+    struct Run {
+        Place place;
+        Sym first;
+        Sym k;
+        Sym length;
+    };
+
+    void write_step(Sym step, Sym terms, Finish finish);
+    void for_each_run(FunctionRef<void(const Run&)> body);
+    /// With the place of its line, its first column, and how many columns are left from there.
+    void for_each_vector(const Place& place, FunctionRef<void(Sym vector, const Place&, Sym x, Sym left)> body);
+    void pack_right(const Run& run);
+    void pack_left(Sym row, Sym slot);
+    void multiply(Sym first_row, Sym vector, ir::Value is_first_step);
+    Sym right_offset(Sym vector, Sym k, Sym lane) const;
+    Sym total_offset(Sym first_row, Sym slot, Sym vector, Sym lane) const;
+
+    KernelWriter& writer_;
+    Pipeline& pipeline_;
+    const Contraction& contraction_;
+    Shape shape_;
+    int64_t panel_vectors_ = 1;
+    int64_t left_pitch_ = 1;
+    bool has_one_step_ = false;
+    std::vector<LocalArray> left_;
+    std::vector<LocalArray> right_;
+    LocalArray totals_;
+
+    const Area* area_ = nullptr;
+    const Weights* weights_ = nullptr;
+    Sym first_vector_;  ///< Of those in the panel.
+    Sym vectors_;
+    Sym first_term_;  ///< Of those in the step, counting through all the ranges.
+    Sym terms_;
+};
+
+}  // namespace weft::lower

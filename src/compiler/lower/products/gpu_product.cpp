@@ -1,0 +1,111 @@
+#include <algorithm>
+
+#include "compiler/lower/blocks.h"
+#include "compiler/lower/products/products.h"
+#include "compiler/lower/products/running_pass.h"
+
+namespace weft::lower {
+namespace {
+
+class ProductWriter {
+  public:
+    ProductWriter(Lowering& lowering, const Group& group, const Layout& layout, const Product& product)
+        : writer_(lowering, label_of(lowering.pipeline, group)),
+          pipeline_(lowering.pipeline),
+          group_(group),
+          layout_(layout),
+          product_(product),
+          tile_(pipeline_, lowering.machine, group, product),
+          rows_(window_over(product.contraction.rows)),
+          columns_(window_over(product.contraction.columns)) {
+        for (size_t axis = 0; axis < layout.head.rank; ++axis)
+            batch_[layout.head.variables[axis]] = layout.tiling.box[axis].low.expr;
+    }
+
+    void write() {
+        constexpr int kRegisters = 65536;
+        constexpr int kSpareRegisters = 64;
+        const int totals = tile_.rows * (tile_.columns + (product_.running ? tile_.depth : 0)) / tile_.threads;
+        writer_.kernel.group[0] = tile_.threads;
+        writer_.kernel.least_resident = std::clamp(kRegisters / tile_.threads / (totals + kSpareRegisters), 1, 2);
+        const std::array<Sym, 3> grid = start_tile(writer_, group_, layout_);
+        const Contraction& contraction = product_.contraction;
+        if (product_.running) {
+            RunningPass pass(writer_, contraction, *product_.running, tile_);
+            write_results(pass.multiplier(), pass.run(batch_, rows_, columns_));
+        } else {
+            const auto multiplier = tile_.units == MatrixUnits::None
+                                        ? thread_multiplier(writer_, contraction, tile_, tile_.columns, tile_.columns)
+                                        : unit_multiplier(writer_, tile_, tile_.columns, false);
+            const Contractor contractor(writer_, contraction, tile_, tile_.columns, tile_.depth);
+            write_results(*multiplier, {contractor.contract(*multiplier, batch_, rows_, columns_)});
+        }
+        writer_.finish(grid);
+    }
+
+  private:
+    Window window_over(const ExprList& variables) const {
+        Window window{Joined::over(layout_.head, variables, layout_.tiling.box)};
+        for (size_t i = 0; i < variables.size(); ++i) {
+            const size_t axis = axis_of(layout_.head, variables[i]);
+            window.axes.extents[i] = pipeline_.number(group_.tile[axis]);
+            window.lasts.push_back(pipeline_.region(group_.head.stage).box[axis].high);
+        }
+        return window;
+    }
+
+    void write_result(const Multiplier& multiplier, const RunningPass::State& state, size_t row, size_t column) {
+        const KernelWriter::Scope scope(writer_);
+        writer_.define(product_.total, state.totals[row * multiplier.columns.size() + column]);
+        if (product_.running) {
+            writer_.define(product_.running->peak, state.peaks[row]);
+            for (size_t i = 0; i < state.sums.size(); ++i)
+                writer_.define(product_.running->sums[i].total, state.sums[i][row]);
+        }
+        const Place place =
+            columns_.axes.place(multiplier.columns[column], rows_.axes.place(multiplier.rows[row], batch_));
+        Point point;
+        for (const Expr variable : layout_.head.variables) point.push_back(pipeline_.sym(place.at(variable)));
+        writer_.store(group_.head.stage, point, writer_.value(at(pipeline_, product_.result, place)));
+    }
+
+    void write_results(const Multiplier& multiplier, const RunningPass::State& state) {
+        const size_t run = columns_.keeps_together(multiplier.run) ? multiplier.run : 1;
+        const auto write_rows = [&](bool is_narrow) {
+            for (size_t row = 0; row < multiplier.rows.size(); ++row) {
+                writer_.when(writer_.all_hold(rows_.conditions(multiplier.rows[row])), [&] {
+                    for (size_t first = 0; first < multiplier.columns.size(); first += run) {
+                        writer_.when(
+                            writer_.all_hold(is_narrow ? columns_.conditions(multiplier.columns[first]) : Syms{}), [&] {
+                                for (size_t column = first; column < first + run; ++column)
+                                    write_result(multiplier, state, row, column);
+                            });
+                    }
+                });
+            }
+        };
+        writer_.branch(
+            writer_.all_hold(columns_.conditions(pipeline_.number(tile_.columns - 1))), [&] { write_rows(false); },
+            [&] { write_rows(true); });
+    }
+
+    KernelWriter writer_;
+    Pipeline& pipeline_;
+    const Group& group_;
+    const Layout& layout_;
+    const Product& product_;
+    ProductTile tile_;
+    Window rows_;
+    Window columns_;
+    Place batch_;  ///< The tile's first element.
+};
+
+}  // namespace
+
+void lower_gpu_product(Lowering& lowering, const Group& group, const Layout& layout) {
+    const auto product = find_product(lowering.pipeline, layout.head);
+    if (!product) WEFT_UNREACHABLE("only a product has a depth");
+    ProductWriter(lowering, group, layout, *product).write();
+}
+
+}  // namespace weft::lower

@@ -1,0 +1,45 @@
+// How the threads of a GPU group share the product of some panels.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "compiler/lower/products/panel.h"
+
+namespace weft::lower {
+
+/// One stage of some panels, from `first` along their depth.
+struct Operands {
+    std::span<const Panel> panels;
+    Sym stage;
+    Sym first;
+};
+
+/// A thread's totals are those of its `rows` and `columns`, row by row.
+class Multiplier {
+  public:
+    virtual ~Multiplier() = default;
+
+    Syms rows;     ///< Positions in the tile.
+    Syms columns;  ///< Likewise, in aligned runs of `run` neighbours.
+    int run = 1;
+
+    /// Adds `depth` terms. Only the first `count` of them exist, and zeros pad the rest.
+    virtual ir::Values multiply(const Operands& left, const Operands& right, int depth, Sym count,
+                                ir::Values totals) = 0;
+    /// As `multiply`, with left operands that lie like the totals of another multiplier. Only matrix units can.
+    virtual ir::Values multiply_held(const ir::Values& left, const Operands& right, ir::Values totals) = 0;
+    /// Waits until no more than `pending` multiplications are unfinished.
+    virtual ir::Values await(ir::Values totals, int pending) = 0;
+    /// Joins one value for each of `rows` with those of the other threads that hold the row.
+    virtual ir::Values join_rows(Op op, ir::Values values) = 0;
+};
+
+/// Two multipliers with the same `narrowest` give each thread the same rows.
+std::unique_ptr<Multiplier> thread_multiplier(KernelWriter& writer, const Contraction& contraction,
+                                              const ProductTile& tile, int columns, int narrowest);
+/// With `whole_rows`, each row belongs to one warp.
+std::unique_ptr<Multiplier> unit_multiplier(KernelWriter& writer, const ProductTile& tile, int columns,
+                                            bool whole_rows);
+
+}  // namespace weft::lower

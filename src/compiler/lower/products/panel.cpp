@@ -1,0 +1,212 @@
+#include "compiler/lower/products/panel.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/bounds/accesses.h"
+#include "compiler/ir/matrix.h"
+
+namespace weft::lower {
+namespace {
+
+constexpr int kPieceBytes = 16;
+
+bool is_zero(const Pipeline& pipeline, Expr expr) {
+    return pipeline[expr].op == Op::Const && pipeline[expr].immediate == 0;
+}
+
+/// Whether a guarded load, which gives zero, will do in place of a branch.
+bool is_plain_read(const Pipeline& pipeline, Expr expr) {
+    const graph::Node& node = pipeline[expr];
+    if (node.op == Op::Cast) return is_plain_read(pipeline, node.operands[0]);
+    if (node.op == Op::If) {
+        return !pipeline.entry.exprs.reads(node.operands[0]) && is_zero(pipeline, node.operands[2]) &&
+               is_plain_read(pipeline, node.operands[1]);
+    }
+    return node.op == Op::Read && std::none_of(node.operands.begin(), node.operands.end(),
+                                               [&](Expr subscript) { return pipeline.entry.exprs.reads(subscript); });
+}
+
+ir::Value guarded_read(KernelWriter& writer, Expr expr, ir::Value guard) {
+    const graph::Node& node = writer.pipeline[expr];
+    if (node.op == Op::Read) return writer.load(node, guard);
+    if (node.op == Op::Cast) return writer.builder.cast(node.type, guarded_read(writer, node.operands[0], guard));
+    return guarded_read(writer, node.operands[1], writer.builder.op(Op::And, {guard, writer.value(node.operands[0])}));
+}
+
+ir::Values values_or_zeros(KernelWriter& writer, const ExprList& exprs, ir::Value guard) {
+    if (std::all_of(exprs.begin(), exprs.end(), [&](Expr expr) { return is_plain_read(writer.pipeline, expr); })) {
+        ir::Values values;
+        for (const Expr expr : exprs) values.push_back(guarded_read(writer, expr, guard));
+        return values;
+    }
+    const auto compute = [&] {
+        const KernelWriter::Scope scope(writer);
+        return writer.values(exprs);
+    };
+    const ir::Value zero = writer.builder.constant({writer.pipeline[exprs[0]].type, 0});
+    return writer.builder.if_else(guard, compute, [&] { return ir::Values(exprs.size(), zero); });
+}
+
+}  // namespace
+
+Window Window::of(Expr variable, Sym first, int length, const Bounds& range) {
+    return {{{variable}, {first}, {first.algebra->number(length)}}, {range.high}};
+}
+
+Syms Window::conditions(Sym position) const {
+    const Place place = axes.place(position, {});
+    Syms margins;
+    for (size_t i = 0; i < lasts.size(); ++i)
+        margins.push_back(lasts[i] - Sym{position.algebra, place.at(axes.variables[i])});
+    return margins;
+}
+
+Place Window::nearest(Sym position, Place others) const {
+    others = axes.place(position, std::move(others));
+    for (size_t i = 0; i < lasts.size(); ++i) {
+        Expr& value = others[axes.variables[i]];
+        value = min({position.algebra, value}, lasts[i]).expr;
+    }
+    return others;
+}
+
+bool Window::keeps_together(int run) const {
+    return axes.extents.back().number().value_or(1) % run == 0 &&
+           ((lasts.back() + 1 - axes.firsts.back()) % run).number() == 0;
+}
+
+Panel::Panel(KernelWriter& writer, Expr operand, Expr across, Expr along, const Shape& shape)
+    : writer_(&writer),
+      operand_(shape.is_for_units ? narrow_form(writer.pipeline, operand) : operand),
+      type_(writer.pipeline[operand_].type),
+      shape_(shape),
+      reads_along_(!is_denser_along(writer.pipeline, {operand}, across, along)),
+      // A matrix unit can turn 16-bit operands over as it reads them.
+      is_turned_(!shape.is_for_units || (!reads_along_ && bytes_of(type_) == 2)),
+      // Threads that write down a column would otherwise all meet in one bank.
+      pitch_(shape.length + (!shape.is_for_units && reads_along_ ? 4 : 0)),
+      buffer_(writer.add_shared("panel", type_, writer.pipeline.number(int64_t{shape.stages} * shape.depth * pitch_))) {
+    if (shape.is_for_units) writer.kernel.buffers[buffer_].alignment = ir::kPanelAlignment;
+}
+
+ir::Value Panel::offset(Sym stage, Sym position, Sym k) const {
+    const Sym start = stage * (int64_t{shape_.depth} * pitch_);
+    if (!shape_.is_for_units) return writer_->offset(start + k * pitch_ + position);
+    const auto [line, within] = is_turned_ ? std::pair(k, position) : std::pair(position, k);
+    const int line_length = kPanelLineBytes / bytes_of(type_);
+    const int piece_length = kPieceBytes / bytes_of(type_);
+    const ir::Value piece = writer_->builder.op(
+        Op::Xor, {writer_->coordinate(within % line_length / piece_length), writer_->coordinate(line % 8)});
+    return writer_->offset(start + (within / line_length * lines() + line) * line_length +
+                           writer_->bind("piece", piece, {0, 7}) * piece_length + within % piece_length);
+}
+
+ir::Value Panel::load(Sym stage, Sym position, Sym k) const {
+    return writer_->builder.load(buffer_, offset(stage, position, k), writer_->builder.boolean(true));
+}
+
+void Panel::store(Sym stage, Sym position, Sym k, ir::Value value, uint8_t flags) const {
+    writer_->builder.store(buffer_, offset(stage, position, k), writer_->builder.boolean(true), value, flags);
+}
+
+std::vector<Panel::Piece> Panel::pieces(const Slice& slice) const {
+    Pipeline& pipeline = writer_->pipeline;
+    const auto threads = static_cast<int>(writer_->kernel.group[0]);
+    int narrowest = bytes_of(type_);
+    for (const Access& access : accesses_in(pipeline, {operand_}))
+        narrowest = std::min(narrowest, bytes_of(pipeline[access.read].type));
+    // Bytes that must be turned over come in fours, to be stored as words.
+    const int runs = shape_.is_for_units && is_turned_ == reads_along_ ? 4 : 1;
+    const int elements = shape_.length * shape_.depth;
+    const auto fastest =
+        static_cast<int>((reads_along_ ? slice.along : slice.across).axes.extents.back().number().value_or(1));
+    const int run =
+        std::min({kPieceBytes / narrowest, fastest, std::max({elements / threads / runs, 4 / narrowest, 1})});
+    const int in_row = (reads_along_ ? shape_.depth : shape_.length) / run;
+    const int count = elements / run / runs;
+
+    std::vector<Piece> found;
+    const Sym thread = thread_of(*writer_);
+    for (int first = 0; first < count; first += threads) {
+        const Sym number = thread + first;
+        Piece& piece = found.emplace_back(Piece{.run = run, .exists = writer_->all_hold({-number + (count - 1)})});
+        for (int i = 0; i < runs * run; ++i) {
+            const Sym fast = number % in_row * run + i % run;
+            const Sym slow = number / in_row * runs + i / run;
+            piece.elements.push_back(reads_along_ ? Element{slow, fast} : Element{fast, slow});
+        }
+    }
+    return found;
+}
+
+ir::Values Panel::read(const Slice& slice, const Piece& piece, ir::Value guard,
+                       FunctionRef<ir::Values(const ir::Values&)> use) const {
+    ir::Builder& builder = writer_->builder;
+    const auto exists = [&](const Element& element) {
+        return builder.op(Op::And, {writer_->all_hold(slice.across.conditions(element.position)),
+                                    writer_->all_hold(slice.along.conditions(element.k))});
+    };
+    const ir::Value is_wanted = builder.op(Op::And, {guard, piece.exists});
+    const auto read_by = [&](size_t together) {
+        const KernelWriter::Scope scope(*writer_);
+        ir::Values all;
+        for (size_t first = 0; first < piece.elements.size(); first += together) {
+            ExprList operands;
+            for (size_t i = first; i < first + together; ++i) {
+                const auto& [position, k] = piece.elements[i];
+                operands.push_back(at(writer_->pipeline, operand_,
+                                      slice.along.axes.place(k, slice.across.axes.place(position, slice.place))));
+            }
+            const ir::Values values =
+                values_or_zeros(*writer_, operands, builder.op(Op::And, {is_wanted, exists(piece.elements[first])}));
+            all.insert(all.end(), values.begin(), values.end());
+        }
+        return use(all);
+    };
+    const Window& followed = reads_along_ ? slice.along : slice.across;
+    if (followed.keeps_together(piece.run)) return read_by(piece.run);
+    const Element& last = piece.elements.back();
+    return builder.if_else(
+        writer_->all_hold(followed.conditions(reads_along_ ? last.k : last.position)),
+        [&] { return read_by(piece.run); }, [&] { return read_by(1); });
+}
+
+void Panel::write(const Piece& piece, Sym stage, const ir::Value* values, uint8_t flags) const {
+    writer_->when(piece.exists, [&] {
+        // In the order of the panel's memory, so that neighbours become one store.
+        const size_t runs = piece.elements.size() / piece.run;
+        for (size_t i = 0; i < piece.elements.size(); ++i) {
+            const size_t which = i % runs * piece.run + i / runs;
+            store(stage, piece.elements[which].position, piece.elements[which].k, values[which], flags);
+        }
+    });
+}
+
+ir::Values Panel::fetch(const Slice& slice, ir::Value guard) const {
+    ir::Values all;
+    for (const Piece& piece : pieces(slice)) {
+        const ir::Values values = read(slice, piece, guard, [](const ir::Values& read) { return read; });
+        all.insert(all.end(), values.begin(), values.end());
+    }
+    return all;
+}
+
+void Panel::put(const Slice& slice, Sym stage, const ir::Values& fetched) const {
+    const ir::Value* next = fetched.data();
+    for (const Piece& piece : pieces(slice)) write(piece, stage, std::exchange(next, next + piece.elements.size()), 0);
+}
+
+void Panel::copy(const Slice& slice, ir::Value guard, Sym stage) const {
+    // What is computed on the way passes through registers, and then all its loads should start before any store.
+    if (!is_plain_read(writer_->pipeline, operand_) || is_turned_ == reads_along_)
+        return put(slice, stage, fetch(slice, guard));
+    for (const Piece& piece : pieces(slice)) {
+        read(slice, piece, guard, [&](const ir::Values& values) {
+            write(piece, stage, values.data(), ir::flag::kDeferred);
+            return ir::Values{};
+        });
+    }
+}
+
+}  // namespace weft::lower

@@ -1,0 +1,113 @@
+#include "compiler/lower/products/stream.h"
+
+namespace weft::lower {
+namespace {
+
+/// A step that may lie past the end: its fillings are then those of the last one, and not to be read.
+struct Ahead {
+    ir::Value exists;
+    std::vector<Stream::Filling> fillings;
+
+    Ahead(const Stream& stream, Sym step)
+        : exists(stream.writer.all_hold({stream.steps - 1 - step})),
+          fillings(
+              stream.fillings(stream.writer.let("step", max(min(step, stream.steps - 1), step.algebra->number(0))))) {}
+};
+
+/// Two stages: the next one's loads wait in registers during the work.
+ir::Values run_through_registers(const Stream& stream, const ir::Values& initial, Stream::Work work) {
+    KernelWriter& writer = stream.writer;
+    const auto fill_around = [&](Sym step, FunctionRef<void()> meanwhile) {
+        const Ahead ahead(stream, step);
+        std::vector<ir::Values> fetched;
+        for (const auto& [panel, slice] : ahead.fillings) fetched.push_back(panel->fetch(slice, ahead.exists));
+        meanwhile();
+        for (size_t i = 0; i < fetched.size(); ++i)
+            ahead.fillings[i].panel->put(ahead.fillings[i].slice, step % 2, fetched[i]);
+        writer.builder.barrier();
+    };
+    const Sym zero = writer.pipeline.number(0);
+    fill_around(zero, [] {});
+    return writer.carry(zero, stream.steps, 1, initial, [&](Sym step, ir::Values carried) {
+        fill_around(step + 1, [&] { carried = work(step, step % 2, std::move(carried)); });
+        return carried;
+    });
+}
+
+ir::Values run_with_copies(const Stream& stream, const ir::Values& initial, Stream::Work work, Multiplier* unfinished) {
+    KernelWriter& writer = stream.writer;
+    const int stages = stream.tile.stages;
+    // An unfinished multiplication holds a stage, which leaves enough for the copies only if there are four.
+    const int pending = unfinished != nullptr && stream.tile.units == MatrixUnits::WarpGroups && stages >= 4 ? 1 : 0;
+    const int lead = stages - 1 - pending;
+    const auto fill = [&](Sym step) {
+        const Ahead ahead(stream, step);
+        for (const auto& [panel, slice] : ahead.fillings) panel->copy(slice, ahead.exists, step % stages);
+        writer.builder.emit({.op = Op::CloseCopies}, {});
+    };
+    const Sym zero = writer.pipeline.number(0);
+    writer.loop("step", zero, zero + lead, 1, fill);
+    const ir::Values results = writer.carry(zero, stream.steps, 1, initial, [&](Sym step, ir::Values carried) {
+        writer.builder.emit({.op = Op::AwaitCopies, .immediate = static_cast<uint64_t>(lead - 1)}, {});
+        writer.builder.barrier();
+        const bool works_first = unfinished != nullptr && stream.tile.units == MatrixUnits::WarpGroups;
+        if (!works_first) fill(step + lead);
+        carried = work(step, step % stages, std::move(carried));
+        if (!works_first) return carried;
+        fill(step + lead);
+        return unfinished->await(std::move(carried), pending);
+    });
+    writer.builder.emit({.op = Op::AwaitCopies}, {});
+    return pending > 0 ? unfinished->await(results, 0) : results;
+}
+
+}  // namespace
+
+ir::Values Stream::run(const ir::Values& initial, Work work, Multiplier* unfinished) const {
+    return tile.units == MatrixUnits::None ? run_through_registers(*this, initial, work)
+                                           : run_with_copies(*this, initial, work, unfinished);
+}
+
+Contractor::Contractor(KernelWriter& writer, const Contraction& contraction, const ProductTile& tile, int columns,
+                       int depth)
+    : writer_(writer), contraction_(contraction), tile_(tile), depth_(depth) {
+    const Expr along = contraction.ranges.back().variable;
+    const bool is_for_units = tile.units != MatrixUnits::None;
+    for (const Expr operand : contraction.left)
+        left_.emplace_back(writer, operand, contraction.rows.back(), along,
+                           Panel::Shape{tile.rows, depth, tile.stages, is_for_units});
+    for (const Expr operand : contraction.right)
+        right_.emplace_back(writer, operand, contraction.columns.back(), along,
+                            Panel::Shape{columns, depth, tile.stages, is_for_units});
+}
+
+ir::Values Contractor::contract(Multiplier& multiplier, const Place& batch, const Window& rows,
+                                const Window& columns) const {
+    Pipeline& pipeline = writer_.pipeline;
+    const Sym zero = pipeline.number(0);
+    const Joined outer = Joined::outer_ranges(pipeline, contraction_, batch);
+    const Bounds range = inner_range(pipeline, contraction_, batch);
+    const Sym inner_steps = ceil_div(range.extent(), depth_);
+    const Sym period = max(inner_steps, zero + 1);
+    const auto first_of = [&](Sym step) {
+        return range.low + (outer.variables.empty() ? step : step % period) * depth_;
+    };
+
+    const auto fillings = [&](Sym step) {
+        const Place place = outer.place(step / period, batch);
+        const Window along = Window::of(contraction_.ranges.back().variable, first_of(step), depth_, range);
+        std::vector<Stream::Filling> all;
+        for (const Panel& panel : left_) all.push_back({&panel, {place, rows, along}});
+        for (const Panel& panel : right_) all.push_back({&panel, {place, columns, along}});
+        return all;
+    };
+    const auto work = [&](Sym step, Sym stage, ir::Values totals) {
+        const Sym count = min(range.high + 1 - first_of(step), zero + depth_);
+        return multiplier.multiply({left_, stage, zero}, {right_, stage, zero}, depth_, count, std::move(totals));
+    };
+    const Stream stream{writer_, tile_, outer.count(pipeline) * inner_steps, fillings};
+    return stream.run(ir::Values(multiplier.rows.size() * multiplier.columns.size(), identity(writer_, contraction_)),
+                      work, &multiplier);
+}
+
+}  // namespace weft::lower

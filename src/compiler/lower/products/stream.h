@@ -1,0 +1,40 @@
+#pragma once
+
+#include "compiler/lower/products/multiplier.h"
+
+namespace weft::lower {
+
+/// The steps of a contraction on a GPU. The panels of later steps are filled while an earlier one is worked on.
+struct Stream {
+    struct Filling {
+        const Panel* panel = nullptr;
+        Slice slice;
+    };
+    using Work = FunctionRef<ir::Values(Sym step, Sym stage, ir::Values carried)>;
+
+    KernelWriter& writer;
+    const ProductTile& tile;
+    Sym steps;
+    FunctionRef<std::vector<Filling>(Sym step)> fillings;
+
+    /// Work that leaves a multiplication `unfinished` overlaps the next step's barrier.
+    ir::Values run(const ir::Values& initial, Work work, Multiplier* unfinished = nullptr) const;
+};
+
+/// The panels of a contraction, and the steps that pass all its terms through them.
+class Contractor {
+  public:
+    Contractor(KernelWriter& writer, const Contraction& contraction, const ProductTile& tile, int columns, int depth);
+
+    ir::Values contract(Multiplier& multiplier, const Place& batch, const Window& rows, const Window& columns) const;
+
+  private:
+    KernelWriter& writer_;
+    const Contraction& contraction_;
+    const ProductTile& tile_;
+    int depth_;
+    std::vector<Panel> left_;
+    std::vector<Panel> right_;
+};
+
+}  // namespace weft::lower

@@ -1,0 +1,72 @@
+#include <algorithm>
+
+#include "compiler/rewrite/accumulation.h"
+#include "compiler/rewrite/rewrites.h"
+#include "compiler/schedule/product.h"
+#include "compiler/schedule/shape_of_work.h"
+
+namespace weft::rewrite {
+namespace {
+
+/// Makes a stage of `reduce`, which stands in the stage `id` and inside `around`, if that stage is a large product.
+/// Returns the read that stands for it.
+std::optional<Expr> lift(Pipeline& pipeline, StageId id, Expr reduce, const std::vector<graph::Range>& around) {
+    const Stage original = pipeline.stage(id);
+    ExprList old_variables = original.variables;
+    Region region = pipeline.region(id);
+    for (const graph::Range& range : around) {
+        if (!is_fixed(pipeline, range)) return std::nullopt;
+        old_variables.push_back(range.variable);
+        region.box.push_back({pipeline.sym(range.begin), pipeline.sym(range.end) - 1});
+        region.conditions.push_back(region.box.back().extent() - 1);
+    }
+    const auto contraction = old_variables.size() <= 8 ? as_contraction(pipeline, reduce, old_variables) : std::nullopt;
+    if (!contraction) return std::nullopt;
+    const auto count = [&](const ExprList& variables) {
+        Box box;
+        for (const Expr variable : variables)
+            box.push_back(
+                region.box[std::find(old_variables.begin(), old_variables.end(), variable) - old_variables.begin()]);
+        return pipeline.estimate_points(box);
+    };
+    const ProductSize size{1, count(contraction->rows), count(contraction->columns),
+                           estimate_trips(pipeline, id, contraction->ranges)};
+    if (!size.is_large()) return std::nullopt;
+
+    Stage terms{.name = original.name + ".terms",
+                .type = pipeline[reduce].type,
+                .rank = static_cast<uint32_t>(old_variables.size()),
+                .location = original.location,
+                .variables = pipeline.variables_over(region.box, old_variables)};
+    index::Substitution renamed;
+    for (size_t axis = 0; axis < terms.rank; ++axis) renamed[old_variables[axis]] = terms.variables[axis];
+    terms.value = pipeline.algebra.substitute(reduce, renamed);
+    return pipeline.read(pipeline.add(std::move(terms), std::move(region), id), pipeline.syms(old_variables));
+}
+
+}  // namespace
+
+void lift_contractions(Pipeline& pipeline) {
+    for (const StageId id : std::vector(pipeline.order)) {
+        if (pipeline.stage(id).kind != StageKind::Pure) continue;
+        const auto own = find_large_product(pipeline, id, pipeline.stage(id));
+        if (own && own->running) continue;
+        index::Substitution lifted;
+        for (const Expr reduce : outer_reductions(pipeline, {pipeline.stage(id).value})) {
+            const bool is_second = own && reduce != own->contraction.reduce;
+            if (const auto read = is_second ? lift(pipeline, id, reduce, {}) : std::nullopt) {
+                lifted[reduce] = *read;
+                continue;
+            }
+            const graph::Node node = pipeline[reduce];
+            index::Substitution inside;
+            for (const Expr inner : outer_reductions(pipeline, {node.operands[0]})) {
+                if (const auto read = lift(pipeline, id, inner, node.ranges())) inside[inner] = *read;
+            }
+            if (!inside.empty()) lifted[reduce] = replace_in(pipeline, reduce, inside);
+        }
+        if (!lifted.empty()) pipeline.stage(id).value = replace_in(pipeline, pipeline.stage(id).value, lifted);
+    }
+}
+
+}  // namespace weft::rewrite

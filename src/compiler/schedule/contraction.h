@@ -1,0 +1,36 @@
+// Recognises the reductions that are like a matrix product, whatever their operands, order and arithmetic.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "compiler/bounds/pipeline.h"
+
+namespace weft {
+
+/// A reduction whose term joins *left* operands, which all columns share, with *right* ones, which all rows share.
+/// Any variable that is neither a row nor a column picks one of a batch of such products.
+struct Contraction {
+    Expr reduce = 0;
+    Expr term = 0;
+    std::vector<graph::Range> ranges;  ///< Their ends depend on the batch alone. The last one is long, if any is.
+    ExprList rows;
+    ExprList columns;
+    ExprList left;
+    ExprList right;
+    bool is_sum_of_products = false;  ///< Of one left and one right operand, so that zeros can pad them.
+};
+
+/// `variables` are the free ones; the last of them becomes the last column.
+std::optional<Contraction> as_contraction(Pipeline& pipeline, Expr reduce, const ExprList& variables);
+
+/// An operand before it was widened: `f32(a[i, k])` gives `a[i, k]`.
+Expr narrow_form(const Pipeline& pipeline, Expr operand);
+
+/// The type, `f16`, `bf16` or `i8`, in which a matrix unit can take both operands with no change in the result.
+std::optional<Type> matrix_type(const Pipeline& pipeline, const Contraction& contraction);
+
+/// Whether more of what the operands read lies in rows along `first` than along `second`.
+bool is_denser_along(Pipeline& pipeline, const ExprList& operands, Expr first, Expr second);
+
+}  // namespace weft

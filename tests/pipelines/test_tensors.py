@@ -1,0 +1,68 @@
+"""Products, running maxima and scans, which have lowerings of their own."""
+
+import re
+
+import pytest
+
+from pipelines.tensors import PRODUCTS, SCANS, attention, matmul
+
+QUICK = [("cpu", ""), ("cpu", "--general"), ("vulkan", "--general"), ("cuda", ""), ("cuda", "--general")]
+SLOW = [("webgpu", ""), ("lowered cpu:x86-64-v4", "--general"), ("lowered cuda", "")]
+SAMPLES = PRODUCTS | {f"scan_{name}": make for name, make in SCANS.items()}
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize(("runner", "flag"), QUICK + [pytest.param(*way, marks=pytest.mark.slow) for way in SLOW])
+def test_result(bench, require_device, name, runner, flag):
+    if not runner.startswith("lowered"):
+        require_device(runner)
+    sample = SAMPLES[name]()
+    sample.check(bench.run(runner, sample.source, sample.inputs, ["dst"], flag.split())["dst"])
+
+
+def schedule_of(weft, sample, target):
+    return weft("emit", "schedule", weft.write("program.weft", sample.source), "--target", target).stdout
+
+
+@pytest.mark.parametrize("target", ["cpu", "cuda"])
+@pytest.mark.parametrize("name", PRODUCTS)
+def test_product_is_recognised(weft, name, target):
+    assert "depth(" in schedule_of(weft, PRODUCTS[name](), target)
+
+
+@pytest.mark.parametrize("target", ["cpu", "cuda", "vulkan", "webgpu"])
+def test_attention_stores_no_scores(weft, target):
+    assert re.findall(r"(?:compute|keep) (\S+)", schedule_of(weft, attention(), target)) == ["dst"]
+
+
+@pytest.mark.parametrize(
+    ("runner", "schedule"),
+    [
+        ("cpu", "compute dst tile(i 10, j 24) vector(j 8) block(i 5) depth(7)"),
+        ("cpu", "compute dst vector(i 8)"),
+        ("cpu", "compute dst depth(1)"),
+        ("lowered cuda", "compute dst tile(i 8, j 32) threads(16) depth(4)"),
+        ("lowered cuda", "compute dst tile(i 6, j 10)"),
+    ],
+)
+def test_written_schedule(bench, runner, schedule):
+    sample = matmul(m=21, k=30, n=45)
+    sample.check(bench.run(runner, sample.source, sample.inputs, ["dst"], schedule=schedule)["dst"])
+
+
+@pytest.mark.parametrize(
+    ("target", "schedule", "reason"),
+    [
+        ("cpu", "compute dst vector(i 8) depth(16)", "its vector must run along the last axis"),
+        ("cuda", "compute dst tile(i 48, j 64) depth(16)", "its tile must be a power of two"),
+        ("cuda", "compute dst tile(i 4, j 4) threads(64) depth(16)", "from 1 to 256 elements"),
+    ],
+)
+def test_unfit_depth_is_refused(weft, target, schedule, reason):
+    files = weft.write("program.weft", matmul().source), "--schedule", weft.write("schedule.txt", schedule)
+    assert reason in weft.refuses("emit", "schedule", *files, "--target", target)
+
+
+def test_depth_needs_a_contraction(weft):
+    source = "pipeline f(a: f32[M, N]) -> (dst: f32[M, N]) { dst[i, j] = a[i, j]; } schedule f { compute dst depth(8) }"
+    assert "'depth' is for a reduction" in weft.refuses("emit", "schedule", weft.write("program.weft", source))

@@ -1,0 +1,60 @@
+"""Products on tensor cores: the code that is chosen, and its results on a GPU and on the simulator."""
+
+import re
+
+import pytest
+
+from pipelines.tensors import FOR_MATRIX_UNITS, SCANS, matmul
+
+
+@pytest.fixture(params=["gpu", "simulated_sm_90", pytest.param("simulated_sm_80", marks=pytest.mark.slow)])
+def cuda(request, require_device, simulate):
+    return require_device("cuda") if request.param == "gpu" else simulate(request.param[-2])
+
+
+def check(weft, sample, device, *flags):
+    sample.check(weft.compute(sample.source, sample.inputs, device=device, flags=flags)["dst"])
+
+
+@pytest.mark.parametrize("flag", ["", pytest.param("--general", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", FOR_MATRIX_UNITS)
+def test_result(weft, cuda, name, flag):
+    check(weft, FOR_MATRIX_UNITS[name](), cuda, *flag.split())
+
+
+@pytest.mark.parametrize("name", FOR_MATRIX_UNITS)
+def test_earlier_level_on_a_gpu(weft, require_device, name):
+    sample = FOR_MATRIX_UNITS[name]()
+    device = require_device("cuda")
+    weft("build", weft.write("program.weft", sample.source), "-o", "program.wfb", "--target", "cuda:sm_80")
+    sample.check(weft.compute(weft.folder / "program.wfb", sample.inputs, device=device)["dst"])
+
+
+@pytest.mark.parametrize("tile", ["tile(i 128, j 256) threads(256)", "tile(i 128, j 64) threads(128)", "threads(64)"])
+def test_written_tile(weft, cuda, tile):
+    check(weft, FOR_MATRIX_UNITS["aligned"](), cuda, "--schedule", weft.write("schedule.txt", f"compute dst {tile}"))
+
+
+def test_scan_in_one_pass(weft, cuda):
+    check(weft, SCANS["part_of_long_rows"](), cuda)
+
+
+@pytest.mark.parametrize(("level", "instruction"), [("sm_90a", "wgmma.mma_async"), ("sm_80", "mma.sync")])
+@pytest.mark.parametrize(("workload", "shape"), [("matmul_f16", "M=4096,K=4096,N=4096"), ("attention", "B=32,S=4096")])
+def test_units_are_fed_by_copies(assemble, root, workload, shape, level, instruction):
+    source = (root / "examples" / "workloads" / f"{workload}.weft").read_text()
+    text, report = assemble(source, "--shape", shape, "--target", f"cuda:{level}", level=3)
+    assert instruction in text
+    assert "cp.async.cg" in text
+    assert "ld.global" not in text
+    assert "serialized" not in report
+    assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", report)) == {"0"}
+
+
+def test_only_its_users_need_the_latest_level(weft):
+    def levels(sample):
+        weft("build", weft.write("program.weft", sample.source), "-o", "program.wfb", "--target", "cuda")
+        return set(re.findall(r"sm_\w+", weft("inspect", "program.wfb").stdout))
+
+    assert levels(matmul("f32")) == {"sm_70", "sm_80"}
+    assert "sm_90a" in levels(matmul("f16"))
