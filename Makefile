@@ -48,7 +48,7 @@ test:
 	$(PYTEST)
 
 test-slow:
-	@scripts/setup build test slow
+	@scripts/setup build test slow emscripten
 	@$(MAKE) --no-print-directory everything
 	$(PYTEST) -m slow
 

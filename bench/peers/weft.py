@@ -44,7 +44,9 @@ def variants(problem: Problem, settings: Settings) -> list[str]:
 
 def measure_wasm(problem: Problem, program: Path, weft: str) -> Figures:
     start = time.perf_counter()
-    command(weft, "build", str(program), "-o", str(problem.folder / wasm.BUNDLE), "--target", "wasm", *shape_flags(problem))
+    command(
+        weft, "build", str(program), "-o", str(problem.folder / wasm.BUNDLE), "--target", "wasm", *shape_flags(problem)
+    )
     compile_ms = (time.perf_counter() - start) * 1e3
     build_folder = Path(shutil.which(weft) or weft).resolve().parent.parent
     return wasm.time_in_chromium(problem, build_folder / "web") | {"compile_ms": compile_ms}

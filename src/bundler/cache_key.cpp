@@ -32,9 +32,9 @@ class KeyWriter {
     }
 
     template <typename List>
-        requires requires(const List& list) { list.begin(); }
+        requires requires(const List& list) { std::begin(list); }
     void add(const List& list) {
-        add(list.size());
+        add(std::size(list));
         for (const auto& item : list) add(item);
     }
 
@@ -62,8 +62,10 @@ class KeyWriter {
     WEFT_KEY_FIELDS(ir::Instruction, op, flags, immediate, operands, results, regions, location)
     WEFT_KEY_FIELDS(ir::Buffer, name, type, space, written, alignment, size, size_parameter, data)
     WEFT_KEY_FIELDS(ir::Parameter, name, type, low, high, multiple_of)
-    WEFT_KEY_FIELDS(ir::Kernel, name, label, group, grid_limit, strict_float, small_indices, buffers, parameters,
-                    formats, types, body)
+    WEFT_KEY_FIELDS(bundle::TensorMap::Axis, box, extent, stride)
+    WEFT_KEY_FIELDS(bundle::TensorMap, buffer, element_bytes, rank, axes)
+    WEFT_KEY_FIELDS(ir::Kernel, name, label, group, grid_limit, least_resident, strict_float, small_indices, buffers,
+                    parameters, tensor_maps, formats, types, body)
 
     WEFT_KEY_FIELDS(graph::Node, op, type, immediate, operands, location)
     WEFT_KEY_FIELDS(graph::Range, variable, begin, end, reversed)

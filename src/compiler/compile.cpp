@@ -81,16 +81,20 @@ Result<lower::Lowered> lower_entry(const graph::Entry& entry, const CompileOptio
     return lowered;
 }
 
-/// Whether one of the options' targets differs from the next only in matrix units, for which the entry has no work.
+/// Whether one of the options' targets differs from the next only in how it multiplies narrow matrices, of which the
+/// entry has none.
 bool adds_nothing(const graph::Entry& entry, const CompileOptions& options, const Target& target,
                   const ShapeProfile& profile) {
+    using namespace bundle::feature;
     const bool has_fall_back = &target != &options.targets.back() && (&target)[1].kind == target.kind;
-    if (!has_fall_back || machine_for(target, true).matrix_units != MatrixUnits::WarpGroups) return false;
-    const auto is_narrow = [](const graph::Stage& stage) { return is_half(stage.type) || stage.type == Type::I8; };
+    if (!has_fall_back || (target.features & (kSm90a | kCooperativeMatrices | kX86Vnni)) == 0) return false;
+    const auto is_narrow = [](const graph::Stage& stage) { return bytes_of(stage.type) < 4; };
     if (std::none_of(entry.stages.begin(), entry.stages.end(), is_narrow)) return true;
     const auto pipeline = prepare(entry, options, {target, profile}).pipeline;
-    return std::none_of(pipeline->order.begin(), pipeline->order.end(),
-                        [&](StageId id) { return find_large_product(*pipeline, id, pipeline->stage(id)).has_value(); });
+    return std::none_of(pipeline->order.begin(), pipeline->order.end(), [&](StageId id) {
+        return find_large_product(*pipeline, id, pipeline->stage(id)).has_value() &&
+               (target.kind != TargetKind::Cpu || is_integer(pipeline->stage(id).type));
+    });
 }
 
 /// Best first: the profiles before the general variant, and on a GPU aligned rows before any.

@@ -90,6 +90,7 @@ class Translator {
             case Op::Parameter:
                 return tape_.preset(result,
                                     Scalar::of_bits(kernel_.type_of(result), call_.parameters.at(immediate).bits).bits);
+            case Op::HasMatrixUnits: return tape_.preset(result, 0);
             case Op::GridSize: return tape_.preset(result, call_.grid.at(immediate));
             case Op::Stride: return tape_.preset(result, stride(ir::Place::of(immediate)));
             case Op::LocalId: return tape_.move(result, out_.local_id.at(immediate));

@@ -1,6 +1,5 @@
 """Code for the target cortex-m55: what it is made of, and what it computes under QEMU."""
 
-import os
 import re
 import subprocess
 
@@ -9,7 +8,7 @@ import pytest
 
 import edges
 import references
-from bare_metal.board import Refusal, emulate, run_bundle
+from bare_metal.board import Refusal, run_bundle
 from case import mismatch
 
 CASES = [case for case in references.CASES + edges.CASES if not case.devices or "cpu" in case.devices]

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from pipelines.tensors import PRODUCTS, SCANS, attention, matmul
+from pipelines.tensors import FOR_MATRIX_UNITS, PRODUCTS, SCANS, attention, matmul
 
 QUICK = [("cpu", ""), ("cpu", "--general"), ("vulkan", "--general"), ("cuda", ""), ("cuda", "--general")]
 SLOW = [("webgpu", ""), ("lowered cpu:x86-64-v4", "--general"), ("lowered cuda", "")]
@@ -18,6 +18,24 @@ def test_result(bench, require_device, name, runner, flag):
         require_device(runner)
     sample = SAMPLES[name]()
     sample.check(bench.run(runner, sample.source, sample.inputs, ["dst"], flag.split())["dst"])
+
+
+@pytest.mark.parametrize("name", FOR_MATRIX_UNITS)
+def test_result_on_vulkans_matrices(weft, require_device, name):
+    device = require_device("vulkan")
+    if "cooperative-matrices" not in weft("devices").stdout:
+        pytest.skip("the Vulkan device has no cooperative matrices")
+    sample = FOR_MATRIX_UNITS[name]()
+    sample.check(weft.compute(sample.source, sample.inputs, device=device)["dst"])
+
+
+@pytest.mark.parametrize(
+    ("listing", "target", "instruction"),
+    [("asm", "cpu:vnni", "vpdpwssd"), ("asm", "cpu:x86-64-v3", "vpmaddwd"), ("wgsl", "webgpu", "dot4I8Packed")],
+)
+def test_bytes_use_dot_products(weft, listing, target, instruction):
+    source = weft.write("program.weft", matmul("i8").source)
+    assert instruction in weft("emit", listing, source, "--target", target).stdout
 
 
 def schedule_of(weft, sample, target):

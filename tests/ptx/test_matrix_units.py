@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from language.tiles import SAMPLES as TILES
 from pipelines.tensors import FOR_MATRIX_UNITS, SCANS, matmul
 
 
@@ -35,6 +36,12 @@ def test_written_tile(weft, cuda, tile):
     check(weft, FOR_MATRIX_UNITS["aligned"](), cuda, "--schedule", weft.write("schedule.txt", f"compute dst {tile}"))
 
 
+@pytest.mark.parametrize("name", ["dense", "causal_attention"])
+def test_tiles_of_a_kernel(weft, cuda, assemble, name):
+    assert "mma.sync" in assemble(TILES[name]().source)[0]
+    check(weft, TILES[name](), cuda)
+
+
 def test_scan_in_one_pass(weft, cuda):
     check(weft, SCANS["part_of_long_rows"](), cuda)
 
@@ -45,7 +52,7 @@ def test_units_are_fed_by_copies(assemble, root, workload, shape, level, instruc
     source = (root / "examples" / "workloads" / f"{workload}.weft").read_text()
     text, report = assemble(source, "--shape", shape, "--target", f"cuda:{level}", level=3)
     assert instruction in text
-    assert "cp.async.cg" in text
+    assert ("cp.async.bulk.tensor" if level == "sm_90a" else "cp.async.cg") in text
     assert "ld.global" not in text
     assert "serialized" not in report
     assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", report)) == {"0"}

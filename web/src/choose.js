@@ -16,6 +16,7 @@ const FEATURES = [
     "subgroups",
     "strict-float",
     "buffer-addresses",
+    "cooperative-matrices",
 ];
 const SHARED_ALIGNMENT = 64;
 

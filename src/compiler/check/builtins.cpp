@@ -69,6 +69,15 @@ constexpr Builtin kBuiltins[] = {
     {"subgroup_prefix_sum", Cooperative, Op::SubgroupPrefixSum, "x", 1},
     {"subgroup_shuffle", Cooperative, Op::SubgroupShuffle, "x, lane", 2},
     {"subgroup_ballot", Cooperative, Op::SubgroupBallot, "condition", 1},
+    {"tile_of", TileOf, Op::Const, "x, rows, columns", 3},
+    {"tile_rows", TileRows, Op::Const, "rows", 1},
+    {"tile_columns", TileColumns, Op::Const, "columns", 1},
+    {"tile_load", TileLoad, Op::Load, "a[y, x], rows, columns", 3},
+    {"tile_store", TileStore, Op::Store, "a[y, x], tile", 2},
+    {"tile_multiply_add", TileProduct, Op::Fma, "left, right, totals", 3},
+    {"tile_sum", TileReduction, Op::Add, "tile, axis", 2},
+    {"tile_min", TileReduction, Op::Min, "tile, axis", 2},
+    {"tile_max", TileReduction, Op::Max, "tile, axis", 2},
 };
 
 }  // namespace

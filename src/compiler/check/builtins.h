@@ -25,6 +25,13 @@ struct Builtin {
         Extend,
         Thread,       ///< A kernel's value.
         Cooperative,  ///< A kernel's call of `op`.
+        TileOf,
+        TileRows,
+        TileColumns,
+        TileLoad,
+        TileStore,
+        TileProduct,
+        TileReduction,
     };
 
     std::string_view name;
@@ -32,6 +39,9 @@ struct Builtin {
     Op op = Op::Const;
     std::string_view usage;  ///< Its arguments, for messages.
     size_t arguments = 0;    ///< 0 when the count varies.
+
+    bool is_for_tiles() const { return kind >= Kind::TileOf; }
+    bool is_cooperative() const { return kind >= Kind::Cooperative; }
 };
 
 const Builtin* find_builtin(std::string_view name);

@@ -130,6 +130,7 @@ Value Evaluator::name(const Expression& expression, const std::string& text) {
         case Symbol::Kind::Constant:
             return symbol.number ? Value{.location = at, .number = symbol.number} : Value{at, constant(symbol.scalar)};
         case Symbol::Kind::Local:
+        case Symbol::Kind::Tile:
         case Symbol::Kind::Variable: return {at, named_scalar(symbol, expression)};
         default: break;
     }
@@ -234,7 +235,7 @@ std::optional<Value> Evaluator::call(const Expression& call) {
         return cast(value(call.operands[0]), *type, call.location);
     }
     if (builtin->arguments != 0) require_arguments(call, builtin->arguments, builtin->usage);
-    if (builtin->kind != Builtin::Kind::Cooperative) return call_builtin(*builtin, call);
+    if (!builtin->is_cooperative()) return call_builtin(*builtin, call);
     const auto result = cooperate(*builtin, call);
     return result ? std::optional(Value{call.location, *result}) : std::nullopt;
 }

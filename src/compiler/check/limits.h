@@ -13,6 +13,8 @@ constexpr uint32_t kMaxStages = 4096;
 constexpr uint32_t kMaxAxes = 8;
 constexpr int64_t kMaxUnrolled = 65536;
 constexpr int64_t kMaxPrivateElements = 65536;
+constexpr int64_t kMaxTileSide = 1024;
+constexpr uint32_t kMaxTileSlots = 256;  ///< For each thread.
 constexpr int64_t kMaxGroupThreads = 65536;
 
 }  // namespace weft::check

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/check/flow.h"
+#include "compiler/check/limits.h"
 #include "compiler/check/loop_steps.h"
 #include "compiler/check/promote_private_arrays.h"
 #include "compiler/passes/remove_dead_code.h"
@@ -34,6 +35,7 @@ void check_function(Context& context, const Symbol& function) {
     EntryBuilder scratch;
     LaunchBuilder launch(scratch);
     launch.grid.fill(scratch.exprs.integer(Type::I32, 1));
+    launch.kernel.group[0] = kMaxGroupThreads;  // Whatever tiles it has then fit.
     Lowering(context, *function.home, launch.kernel, &launch).function(function, function.location);
 }
 
@@ -98,7 +100,10 @@ std::optional<Id> Lowering::call_function(const Symbol& function, const Ids& arg
         scope_->declare(parameter.name.text, {Kind::Variable, parameter.name.location});
         new_variable(parameter.name, arguments[i]);
     }
+    // Its own tiles are apart from those of an expression that calls it.
+    const auto outer_tile = in_tile_ && !in_tile_->is_repeated ? std::exchange(in_tile_, std::nullopt) : in_tile_;
     const auto result = routine_body(routine);
+    in_tile_ = outer_tile;
     variables_.resize(outer_variables);
     return result;
 }
@@ -110,6 +115,7 @@ Id Lowering::emit(Op op, Type type, Ids operands, Location location) {
 Id Lowering::named_scalar(const Symbol& symbol, const Expression& name) {
     if (symbol.kind == Kind::Local) return symbol.id;
     if (symbol.kind == Kind::Variable) return variables_[symbol.id];
+    if (symbol.kind == Kind::Tile) return tile_element(symbol, name);
     const graph::Exprs& exprs = launch_->entry.exprs;
     builder_.location = name.location;
     if (const auto known = exprs.constant_of(symbol.id)) return constant(*known);
@@ -124,7 +130,7 @@ bool Lowering::may_touch_memory(const Expression& expression) {
     if (expression.kind == Expression::Kind::Call) {
         const Builtin* builtin = builtin_of(expression);
         const bool is_user = scope_->find(expression.text) != nullptr;
-        if (builtin != nullptr ? builtin->kind == Builtin::Kind::Cooperative : is_user) return true;
+        if (builtin != nullptr ? builtin->is_cooperative() : is_user) return true;
     }
     return std::ranges::any_of(expression.operands, [&](const Expression& part) { return may_touch_memory(part); });
 }
@@ -158,6 +164,7 @@ void Lowering::declaration(const Statement& statement) {
     const Expression& target = statement.targets[0];
     if (target.kind != Expression::Kind::Name) fail(target.location, "expected a name here");
     if (statement.type && statement.type->shape) return private_array(statement);
+    if (statement.value && mentions_tiles(*statement.value)) return tile_declaration(statement);
     Id initial = 0;
     if (!statement.type) {
         initial = typed(value(*statement.value));
@@ -194,6 +201,8 @@ void Lowering::assignment(const Statement& statement) {
     }
     if (target.kind != Expression::Kind::Name) fail(target.location, "this cannot be assigned to");
     const Symbol& symbol = symbol_named(target.text, target.location);
+    if (symbol.kind == Kind::Tile && named_tiles_[symbol.id].is_variable)
+        return tile_assignment(statement, named_tiles_[symbol.id].tile);
     if (symbol.kind != Kind::Variable) {
         fail(target.location, fmt::format("cannot assign to '{}', which is {}", target.text, symbol.description()),
              symbol.is_array() ? "assign to one element at a time" : "only a 'var' can change");
@@ -207,7 +216,8 @@ void Lowering::call_statement(const Expression& expression) {
     call(expression);
     const Builtin* builtin = builtin_of(expression);
     const bool is_cast = builtin == nullptr && scope_->find(expression.text) == nullptr;
-    if (is_cast || (builtin != nullptr && builtin->kind != Builtin::Kind::Cooperative)) {
+    if (is_cast || (builtin != nullptr && builtin->kind != Builtin::Kind::Cooperative &&
+                    builtin->kind != Builtin::Kind::TileStore)) {
         fail(expression.location, "this call has no effect", "name its result with 'let'");
     }
 }

@@ -1,5 +1,5 @@
 // Statements to structured SSA. lowering.cpp has declarations, assignments and calls; lowering_control.cpp branches
-// and loops; lowering_memory.cpp arrays, and what threads do together.
+// and loops; lowering_memory.cpp arrays, and what threads do together; lowering_tiles.cpp tiles.
 #pragma once
 
 #include <map>
@@ -8,6 +8,7 @@
 #include "compiler/check/convergence.h"
 #include "compiler/check/evaluator.h"
 #include "compiler/check/launch.h"
+#include "compiler/check/tile_group.h"
 #include "compiler/ir/builder.h"
 
 namespace weft::check {
@@ -63,6 +64,24 @@ class Lowering : Evaluator {
         Ids variables;
     };
 
+    struct NamedTile {
+        Tile tile;
+        bool is_variable = false;  ///< Its slots are then the numbers of variables.
+    };
+    using TileCalls = std::map<const ast::Expression*, Tile>;
+    /// Which element an expression of tiles is being checked for.
+    struct InTile {
+        TileGroup::Slot slot;
+        const TileCalls* calls = nullptr;
+        bool is_repeated = false;
+    };
+    /// Where a tile lies in an array.
+    struct TileWindow {
+        ir::BufferId buffer = 0;
+        Ids corner;
+        Id is_inside = 0;
+    };
+
     Id emit(Op op, Type type, Ids operands, Location location) override;
     Id constant(Scalar value) override { return builder_.constant(value); }
     Type type_of(Id id) const override { return builder_.type_of(id); }
@@ -111,10 +130,34 @@ class Lowering : Evaluator {
     void shared_array(const ast::Statement& statement);
     void private_array(const ast::Statement& statement);
     ir::BufferId buffer_named(const ast::Expression& name);
+    ir::BufferId writable_if(bool for_writing, const ast::Expression& index);
+    Id offset_of(ir::BufferId buffer, const Ids& subscripts);
     Element element(const ast::Expression& index, bool for_writing);
     Id atomic(const Builtin& builtin, const ast::Expression& call);
     Id subgroup(const Builtin& builtin, const ast::Expression& call);
     void print(const ast::Expression& call);
+
+    bool mentions_tiles(const ast::Expression& expression);
+    TileShape prepare_tiles(const ast::Expression& expression, TileCalls& calls);
+    /// Stretched to `wanted`. `settle` gives each slot's value its type.
+    Tile tile_of(const ast::Expression& expression, std::optional<TileShape> wanted,
+                 FunctionRef<Id(const Value&, size_t slot)> settle);
+    Tile tile_of(const ast::Expression& expression, std::optional<TileShape> wanted);
+    void require_room(TileShape shape, Location location);
+    void require_tile_group(const Builtin& builtin, const ast::Expression& call);
+    [[noreturn]] static void refuse_in_tile(const ast::Expression& call);
+    Id tile_element(const Symbol& symbol, const ast::Expression& name);
+    void tile_declaration(const ast::Statement& statement);
+    void tile_assignment(const ast::Statement& statement, Tile places);
+    TileShape tile_shape(const ast::Expression* rows, const ast::Expression* columns);
+    TileWindow tile_window(const ast::Expression& call, TileShape shape, bool for_writing);
+    Element in_window(const TileWindow& window, ir::Term row, ir::Term column, bool is_inside);
+    Tile tile_load(const ast::Expression& call);
+    void tile_store(const ast::Expression& call);
+    Tile tile_product(const ast::Expression& call);
+    Tile tile_reduction(const Builtin& builtin, const ast::Expression& call);
+    Tile tile_call(const Builtin& builtin, const ast::Expression& call);
+    std::optional<Id> tile_builtin(const Builtin& builtin, const ast::Expression& call);
 
     ir::Kernel& code_;
     ir::Builder builder_;
@@ -126,6 +169,9 @@ class Lowering : Evaluator {
     Exits exits_;
     std::map<ir::BufferId, Array> arrays_;
     std::map<const Table*, ir::BufferId> tables_;
+    TileGroup tile_group_{builder_};
+    std::vector<NamedTile> named_tiles_;
+    std::optional<InTile> in_tile_;
 };
 
 }  // namespace weft::check

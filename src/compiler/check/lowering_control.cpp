@@ -204,6 +204,9 @@ void Lowering::loop(const Statement& statement) {
     for (const std::string& name : flow.assigned) {
         const Symbol* symbol = scope_->find(name);
         if (symbol != nullptr && symbol->kind == Symbol::Kind::Variable) carried.push_back(symbol->id);
+        if (symbol == nullptr || symbol->kind != Symbol::Kind::Tile) continue;
+        const auto& [tile, is_variable] = named_tiles_[symbol->id];
+        if (is_variable) carried.insert(carried.end(), tile.slots.begin(), tile.slots.end());
     }
     if (flow.breaks || flow.returns) carried.push_back(frame_.first_flag + Leaving);
     if (flow.returns) carried.insert(carried.end(), {frame_.first_flag + Returned, frame_.first_flag + Outcome});

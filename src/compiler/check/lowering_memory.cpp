@@ -125,39 +125,52 @@ ir::BufferId Lowering::buffer_named(const Expression& name) {
     return tables_[&table] = buffer;
 }
 
-Lowering::Element Lowering::element(const Expression& index, bool for_writing) {
+ir::BufferId Lowering::writable_if(bool for_writing, const Expression& index) {
     const Expression& name = index.operands[0];
     const ir::BufferId buffer = buffer_named(name);
-    const Array& array = arrays_.at(buffer);
-    const bool is_global = code_.buffers[buffer].space == Space::Global;
-    if (for_writing && !array.writable) {
+    if (for_writing && !arrays_.at(buffer).writable) {
         fail(index.location, fmt::format("'{}' is read-only", name.text),
-             is_global ? "declare it 'inout', or make it an output" : "only a 'var' or 'shared' array can change");
+             code_.buffers[buffer].space == Space::Global ? "declare it 'inout', or make it an output"
+                                                          : "only a 'var' or 'shared' array can change");
     }
-    Element at{buffer, builder_.integer(Type::Index, 0), yes_, subscripts(index, name.text, array.shape.size())};
+    return buffer;
+}
+
+Id Lowering::offset_of(ir::BufferId buffer, const Ids& subscripts) {
+    Id offset = builder_.integer(Type::Index, 0);
+    for (uint32_t axis = 0; axis < subscripts.size(); ++axis) {
+        Id term = builder_.cast(Type::Index, subscripts[axis], kPlain);
+        if (code_.buffers[buffer].space == Space::Global) {
+            term = builder_.op(Op::Mul, {term, builder_.leaf(Op::Stride, ir::Place{buffer, axis}.immediate())}, kPlain);
+        } else {
+            offset = builder_.op(
+                Op::Mul, {offset, builder_.cast(Type::Index, length_value(arrays_.at(buffer).shape[axis]), kPlain)},
+                kPlain);
+        }
+        offset = builder_.op(Op::Add, {offset, term}, kPlain);
+    }
+    return offset;
+}
+
+Lowering::Element Lowering::element(const Expression& index, bool for_writing) {
+    const ir::BufferId buffer = writable_if(for_writing, index);
+    const Array& array = arrays_.at(buffer);
+    Element at{buffer, 0, yes_, subscripts(index, index.operands[0].text, array.shape.size())};
     builder_.location = index.location;
     for (uint32_t axis = 0; axis < at.subscripts.size(); ++axis) {
         // An unsigned subscript that this makes negative was out of bounds already.
         const Type type = bits_of(type_of(at.subscripts[axis])) == 64 ? Type::I64 : Type::I32;
         const Id i = at.subscripts[axis] = builder_.cast(type, at.subscripts[axis]);
         const Length length = array.shape[axis];
-        const uint64_t place = ir::Place{buffer, axis}.immediate();
         const auto known = builder_.constant_of(i);
-        if (!known || known->bits >= static_cast<uint64_t>(length.constant)) {
-            const Ids operands = {i, builder_.cast(type, length_value(length), kPlain)};
-            const Id inside =
-                builder_.emit({.op = Op::InBounds, .immediate = place, .operands = operands}, {Type::Bool})[0];
-            at.guard = builder_.op(Op::And, {at.guard, inside});
-        }
-        Id term = builder_.cast(Type::Index, i, kPlain);
-        if (is_global) {
-            term = builder_.op(Op::Mul, {term, builder_.leaf(Op::Stride, place)}, kPlain);
-        } else {
-            at.offset =
-                builder_.op(Op::Mul, {at.offset, builder_.cast(Type::Index, length_value(length), kPlain)}, kPlain);
-        }
-        at.offset = builder_.op(Op::Add, {at.offset, term}, kPlain);
+        if (known && known->bits < static_cast<uint64_t>(length.constant)) continue;
+        const Ids operands = {i, builder_.cast(type, length_value(length), kPlain)};
+        const Id inside =
+            builder_.emit({.op = Op::InBounds, .immediate = ir::Place{buffer, axis}.immediate(), .operands = operands},
+                          {Type::Bool})[0];
+        at.guard = builder_.op(Op::And, {at.guard, inside});
     }
+    at.offset = offset_of(buffer, at.subscripts);
     return at;
 }
 
@@ -191,6 +204,8 @@ Id Lowering::thread_value(const Builtin& builtin, const Expression& name, std::o
 
 std::optional<Id> Lowering::cooperate(const Builtin& builtin, const Expression& call) {
     if (launch_ == nullptr) return Evaluator::cooperate(builtin, call);
+    if (builtin.is_for_tiles()) return tile_builtin(builtin, call);
+    if (in_tile_ && in_tile_->is_repeated) refuse_in_tile(call);
     if (is_atomic(builtin.op)) return atomic(builtin, call);
     if (builtin.op == Op::Print) {
         print(call);

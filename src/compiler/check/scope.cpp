@@ -27,6 +27,7 @@ std::string_view Symbol::description() const {
         case Kind::NamedArray: return "an array named by 'let'";
         case Kind::Family: return "a family";
         case Kind::Variable: return "a scalar variable";
+        case Kind::Tile: return "a tile";
         case Kind::Buffer: break;
     }
     return "an array";

@@ -41,6 +41,7 @@ struct Symbol {
         Family,    ///< Its members are symbols with names such as "level[2]".
         Local,     ///< `id` is an `ir::Value`.
         Variable,  ///< `id` numbers a `var` of a kernel or a `fn`.
+        Tile,      ///< `id` numbers a tile that a kernel or a `fn` has named.
         Buffer,    ///< `id` is an `ir::BufferId`.
     };
 

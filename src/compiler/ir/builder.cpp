@@ -50,9 +50,10 @@ std::vector<Type> Builder::types_of(const Values& values) const {
 Value Builder::constant(Scalar value) { return emit({.op = Op::Const, .immediate = value.bits}, {value.type})[0]; }
 
 Value Builder::leaf(Op op, uint64_t immediate) {
-    const Type type = op == Op::Parameter ? kernel_.parameters[immediate].type
-                      : op == Op::Stride  ? Type::Index
-                                          : Type::I32;
+    const Type type = op == Op::Parameter        ? kernel_.parameters[immediate].type
+                      : op == Op::Stride         ? Type::Index
+                      : op == Op::HasMatrixUnits ? Type::Bool
+                                                 : Type::I32;
     return emit({.op = op, .immediate = immediate}, {type})[0];
 }
 

@@ -3,6 +3,7 @@
 // Beyond the scalar operations of scalar/op.h ("#" is the instruction's immediate):
 //
 //   local_id #axis, group_id #axis, grid_size #axis, subgroup_lane, subgroup_size -> i32
+//   has_matrix_units -> bool               Whether warps can multiply fragments. Lowering resolves it.
 //   stride #place -> index                 Of a global buffer, in elements. Lowering resolves it: no target sees one.
 //   in_bounds #place (i, extent) -> bool   0 <= i < extent, both i32 or both i64. The interpreter stops when false.
 //   dot_product #n (a, b, total) -> i32    Adds the products of the n signed integers, 2 or 4, packed in each i32.
@@ -31,6 +32,7 @@
 #include <string>
 #include <vector>
 
+#include "bundle/ptx_launch.h"
 #include "compiler/scalar/op.h"
 #include "compiler/scalar/scalar.h"
 #include "support/result.h"
@@ -122,8 +124,9 @@ struct Kernel {
     bool small_indices = false;  ///< Every `index` whose value matters fits i32. Always so for Vulkan and WebGPU.
     std::vector<Buffer> buffers;
     std::vector<Parameter> parameters;
-    std::vector<std::string> formats;  ///< For `print`, with a "{}" for each value.
-    std::vector<Type> types;           ///< Of each value.
+    std::vector<bundle::TensorMap> tensor_maps;  ///< For `copy_box`.
+    std::vector<std::string> formats;            ///< For `print`, with a "{}" for each value.
+    std::vector<Type> types;                     ///< Of each value.
     Region body;
 
     Type type_of(Value value) const { return types[value]; }

@@ -1,7 +1,12 @@
-// The instructions of CUDA's matrix units, which only the lowering of a product writes. "#" is the immediate.
+// The instructions of matrix units, which products and tiles are lowered to. "#" is the immediate.
 //
 //   close_copies                     Ends a batch of the thread's `flag::kDeferred` stores.
 //   await_copies #n                  Waits until at most its last n batches are unfinished.
+//   init_signal #form (offset)       Readies a `u64` of the `left` buffer, in its phase 0.
+//   expect_bytes #form (offset)      The signal's phase ends when 16 times `left_lines` bytes have been copied.
+//   await_signal #form (offset, parity: i32)
+//   copy_box #form (offset, signal's offset, coordinates...)
+//       Starts to copy a box of the kernel's tensor map `left_lines` into `left`. The signal is in `right`.
 //   pack_pair (low, high) -> u32     Of two 16-bit values.
 //   load_fragments #form (offset) -> 4 u32
 //       A warp loads four blocks of 8 lines of 16 bytes from the `left` buffer. Each lane gives one line's offset.
@@ -15,6 +20,12 @@
 //
 // Fragments and totals are spread over the lanes as PTX says. A panel is made of 128-byte lines, in which the number
 // of each 16-byte piece is exclusive-ored with the line's number modulo 8.
+//
+// Vulkan has only these two. A subgroup's 16 x 16 totals are spread over its lanes in a way that only the device knows,
+// and `left_lines` and `right_lines` are the pitches of plain panels.
+//
+//   multiply_tiles #form (offset, offset, 8 totals) -> 8 totals     Adds a product that is 16 terms deep.
+//   store_tile #form (offset, 8 totals)                             Into `left`, row by row.
 #pragma once
 
 #include <bit>

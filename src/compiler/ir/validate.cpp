@@ -162,6 +162,7 @@ class Validator {
             case Op::Parameter:
                 WEFT_TRY(require(immediate < kernel_.parameters.size(), "it does not exist"));
                 return signature(instruction, {}, {kernel_.parameters[immediate].type});
+            case Op::HasMatrixUnits: return signature(instruction, {}, {Type::Bool});
             case Op::Stride: {
                 const BufferId buffer = Place::of(immediate).buffer;
                 WEFT_TRY(require(buffer < kernel_.buffers.size() && kernel_.buffers[buffer].space == Space::Global,
@@ -212,6 +213,17 @@ class Validator {
             case Op::LoadFragments:
                 WEFT_TRY(require(is_shared(form.left), "its buffer is not a shared one"));
                 return signature(instruction, {Type::Index}, Types(4, Type::U32));
+            case Op::InitSignal:
+            case Op::ExpectBytes: return signature(instruction, {Type::Index}, {});
+            case Op::AwaitSignal: return signature(instruction, {Type::Index, Type::I32}, {});
+            case Op::CopyBox:
+                WEFT_TRY(require(form.left_lines < kernel_.tensor_maps.size(), "its tensor map does not exist"));
+                return signature(
+                    instruction,
+                    joined(Types(2, Type::Index), Types(kernel_.tensor_maps[form.left_lines].rank, Type::I32)), {});
+            case Op::MultiplyTiles:
+                return signature(instruction, joined(Types(2, Type::Index), Types(8, Type::F32)), Types(8, Type::F32));
+            case Op::StoreTile: return signature(instruction, joined({Type::Index}, Types(8, Type::F32)), {});
             case Op::MultiplyFragments: return signature(instruction, joined(Types(6, Type::U32), totals), totals);
             case Op::MultiplyPanels: {
                 WEFT_TRY(require(is_shared(form.right) && (is_held || is_shared(form.left)),

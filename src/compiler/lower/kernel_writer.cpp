@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/matrix.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/passes/remove_dead_code.h"
 #include "support/check.h"
@@ -227,11 +228,19 @@ ir::Values KernelWriter::inline_code(const ir::Kernel& code, const ir::Values& a
         if (instruction.op == Op::Parameter || instruction.op == Op::Stride)
             return ir::Values{parameter_or_stride(instruction)};
         if (instruction.op == Op::InBounds && lowering.unchecked) return ir::Values{builder.boolean(true)};
-        if (!is_access(instruction.op) && instruction.op != Op::InBounds && instruction.op != Op::Print)
+        if (instruction.op == Op::HasMatrixUnits)
+            return ir::Values{
+                builder.boolean(lowering.machine.matrix_units >= MatrixUnits::Warps && !kernel.strict_float)};
+        if (!is_access(instruction.op) && instruction.op != Op::LoadFragments && instruction.op != Op::InBounds &&
+            instruction.op != Op::Print)
             return std::nullopt;
         ir::Instruction moved = instruction;
         if (instruction.op == Op::Print) {
             moved.immediate += first_format;
+        } else if (instruction.op == Op::LoadFragments) {
+            ir::MatrixForm form = ir::MatrixForm::of(instruction.immediate);
+            form.left = static_cast<uint8_t>(buffers[form.left].value_or(0));
+            moved.immediate = form.immediate();
         } else if (instruction.op == Op::InBounds) {
             const ir::Place place = ir::Place::of(instruction.immediate);
             moved.immediate = ir::Place{buffers[place.buffer].value_or(0), place.axis}.immediate();

@@ -90,6 +90,10 @@ class KernelWriter {
                            std::vector<std::optional<ir::BufferId>>& buffers,
                            FunctionRef<ir::Value(const ir::Instruction&)> parameter_or_stride);
 
+    /// Whether the plan can compute it.
+    bool is_planned(Expr expr);
+    uint32_t parameter_for(Expr expr, Type type);
+
     /// Adds the kernel and its dispatch to the variant.
     void finish(const std::array<Sym, 3>& grid);
 
@@ -106,8 +110,6 @@ class KernelWriter {
     ir::Value guarded(const graph::Node& node);
     ir::Value integer(Sym index, Width width);
     ir::Value atom(Expr expr, Width width);
-    bool is_planned(Expr expr);
-    uint32_t parameter_for(Expr expr, Type type);
     Placed& place(StageId id);
 
     std::unordered_map<uint64_t, ir::Value> memo_;

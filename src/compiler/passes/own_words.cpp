@@ -157,6 +157,8 @@ std::vector<bool> shared_to_spread(const ir::Kernel& kernel, const std::vector<i
             spread[store.buffer()] = true;
         }
     });
+    if (ir::any_instruction(kernel, [](const Instruction& found) { return is_matrix(found.op); }))
+        return std::vector<bool>(spread.size());
     uint64_t bytes = 0;
     for (size_t id = 0; id < spread.size(); ++id) {
         const ir::Buffer& buffer = kernel.buffers[id];

@@ -68,6 +68,7 @@ namespace weft {
     X(GridSize, "grid_size", Leaf, 0)                                                             \
     X(SubgroupLane, "subgroup_lane", Leaf, 0)                                                     \
     X(SubgroupSize, "subgroup_size", Leaf, 0)                                                     \
+    X(HasMatrixUnits, "has_matrix_units", Leaf, 0)                                                \
     X(Stride, "stride", Leaf, 0)                                                                  \
     X(InBounds, "in_bounds", Pure, 2)                                                             \
     X(DotProduct, "dot_product", Pure, 3)                                                         \
@@ -87,6 +88,12 @@ namespace weft {
     /* A matrix unit's: see ir/matrix.h. */                                                       \
     X(CloseCopies, "close_copies", Effect, 0)                                                     \
     X(AwaitCopies, "await_copies", Effect, 0)                                                     \
+    X(InitSignal, "init_signal", Effect, 1)                                                       \
+    X(ExpectBytes, "expect_bytes", Effect, 1)                                                     \
+    X(AwaitSignal, "await_signal", Effect, 2)                                                     \
+    X(CopyBox, "copy_box", Effect, -1)                                                            \
+    X(MultiplyTiles, "multiply_tiles", Effect, -1)                                                \
+    X(StoreTile, "store_tile", Effect, -1)                                                        \
     X(PackPair, "pack_pair", Effect, 2)                                                           \
     X(LoadFragments, "load_fragments", Effect, 1)                                                 \
     X(MultiplyFragments, "multiply_fragments", Effect, 10)                                        \

@@ -19,6 +19,7 @@ struct Contraction {
     ExprList left;
     ExprList right;
     bool is_sum_of_products = false;  ///< Of one left and one right operand, so that zeros can pad them.
+    int packed_terms = 1;             ///< If more, each operand is that many integers in an `i32`, for `dot_product`.
 };
 
 /// `variables` are the free ones; the last of them becomes the last column.

@@ -12,7 +12,8 @@ Machine machine_for(const Target& target, bool aligned_rows) {
                 .local_store_cost = 1.5,
                 .cached_byte_cost = 9,
                 .memory_byte_cost = 9,
-                .dispatch_cost = 500};
+                .dispatch_cost = 500,
+                .product_bytes = 16 << 10};
     }
     if (target.kind == TargetKind::Cpu) {
         return {.vector_bytes = target.vector_bytes,
@@ -26,13 +27,15 @@ Machine machine_for(const Target& target, bool aligned_rows) {
                 .memory_byte_cost = 9,
                 .dispatch_cost = 2e4,
                 .product_bytes = 256 << 10,
+                .dot_terms = target.format == bundle::Format::AArch64 ? 1 : 2,
                 .groups_progress = target.format == bundle::Format::X86_64 || target.format == bundle::Format::AArch64};
     }
     // Vulkan and WebGPU promise only 16 KiB of shared memory.
     const bool is_cuda = target.kind == TargetKind::Cuda;
-    const MatrixUnits units = (target.features & bundle::feature::kSm90a) != 0  ? MatrixUnits::WarpGroups
-                              : (target.features & bundle::feature::kSm80) != 0 ? MatrixUnits::Warps
-                                                                                : MatrixUnits::None;
+    const MatrixUnits units = (target.features & bundle::feature::kSm90a) != 0                 ? MatrixUnits::WarpGroups
+                              : (target.features & bundle::feature::kSm80) != 0                ? MatrixUnits::Warps
+                              : (target.features & bundle::feature::kCooperativeMatrices) != 0 ? MatrixUnits::Subgroups
+                                                                                               : MatrixUnits::None;
     return {.is_gpu = true,
             .vector_bytes = target.vector_bytes,
             .wide_accesses = aligned_rows,
@@ -51,6 +54,7 @@ Machine machine_for(const Target& target, bool aligned_rows) {
                                                                : 16)
                              << 10,
             .matrix_units = units,
+            .dot_terms = target.kind == TargetKind::WebGpu ? 4 : 1,
             .subgroup_lanes = is_cuda ? 32 : 1,
             .groups_progress = is_cuda};
 }

@@ -6,8 +6,9 @@
 
 namespace weft {
 
-/// Who multiplies matrices together on a GPU's tensor cores: a warp from its registers, or four from shared memory.
-enum class MatrixUnits : uint8_t { None, Warps, WarpGroups };
+/// Who multiplies matrices together on a GPU's tensor cores: a subgroup in a layout that only Vulkan knows, a warp
+/// from its registers, or four warps from shared memory.
+enum class MatrixUnits : uint8_t { None, Subgroups, Warps, WarpGroups };
 
 /// What the scheduler knows of a target. Costs count operations on one `f32`.
 struct Machine {

@@ -30,14 +30,22 @@ int64_t round_up(double value, int64_t unit) {
 }
 
 /// The type in which matrix units would do all of the product's multiplying.
-std::optional<Type> unit_type(Pipeline& pipeline, const Product& product) {
+std::optional<Type> unit_type(Pipeline& pipeline, const Machine& machine, const Product& product) {
     constexpr int64_t kDeepestInner = 256;
     const auto type = matrix_type(pipeline, product.contraction);
+    if (machine.matrix_units < MatrixUnits::Warps)
+        return machine.matrix_units == MatrixUnits::Subgroups && type == Type::F16 && !product.running ? type
+                                                                                                       : std::nullopt;
     if (!product.running || !product.running->inner) return type;
     const Contraction& inner = *product.running->inner;
     const bool is_resident =
         inner.ranges.size() == 1 && pipeline.algebra.upper_bound(length_of(pipeline, inner.ranges[0])) <= kDeepestInner;
     return is_resident && matrix_type(pipeline, inner) == type ? type : std::nullopt;
+}
+
+/// Vulkan has little shared memory, and no use for whole lines.
+int unit_depth(const Machine& machine, Type type) {
+    return kPanelLineBytes / bytes_of(type) / (machine.matrix_units == MatrixUnits::Subgroups ? 2 : 1);
 }
 
 class ProductShaper {
@@ -80,7 +88,7 @@ class ProductShaper {
     }
 
     Group shape_for_gpu() {
-        const auto type = machine_.matrix_units == MatrixUnits::None ? std::nullopt : unit_type(pipeline_, product_);
+        const auto type = unit_type(pipeline_, machine_, product_);
         const double inner = estimate_trips(pipeline_, group_.head.stage, {product_.contraction.ranges.back()});
         const bool has_units = type && inner * bytes_of(*type) >= kPanelLineBytes / 4.0;
         const bool is_small = machine_.product_bytes < 48 << 10;
@@ -89,7 +97,7 @@ class ProductShaper {
         const int widening = static_cast<int>(std::max(left.size(), right.size())) *
                              std::max(bytes_of(pipeline_[product_.contraction.reduce].type) / 4, 1);
         group_.head.depth =
-            has_units          ? kPanelLineBytes / bytes_of(*type)
+            has_units          ? unit_depth(machine_, *type)
             : product_.running ? 32
                                : std::clamp(power_at_least(inner), 2, power_at_most(std::max(narrowest / widening, 2)));
         const Shape best = product_.running ? running_shape(has_units, is_small) : cheapest_shape(has_units);
@@ -172,7 +180,9 @@ class ProductShaper {
         double least = INFINITY;
         for (Shape shape : has_units ? std::span<const Shape>(kForUnits) : kForThreads) {
             const bool by_warps = has_units && machine_.matrix_units == MatrixUnits::Warps;
-            if (shape.threads > machine_.threads || (by_warps && shape.columns > 128)) continue;
+            if (has_units ? machine_.matrix_units != MatrixUnits::WarpGroups && shape.columns > 128
+                          : shape.threads > machine_.threads)
+                continue;
             if (by_warps) shape.threads = kWarpGroup;
             const double tiles =
                 size_.batch * cut_in_powers(rows_, shape.rows) * cut_in_powers(columns_, shape.columns);
@@ -281,13 +291,17 @@ ProductTile::ProductTile(Pipeline& pipeline, const Machine& machine, const Group
     const Contraction* inner = product.running && product.running->inner ? &*product.running->inner : nullptr;
     inner_depth = machine.product_bytes < 48 << 10 ? 8 : 16;
 
-    const auto type = machine.matrix_units == MatrixUnits::None ? std::nullopt : unit_type(pipeline, product);
+    const auto type = unit_type(pipeline, machine, product);
     if (!type) return;
-    const int line = kPanelLineBytes / bytes_of(*type);
+    const int line = unit_depth(machine, *type);
     const int warps = threads / kWarp;
     // A warp takes at least 16 rows and 16 columns, and under a running maximum whole rows.
     const bool suits_warps = warps > 0 && (product.running ? rows >= 16 * warps : rows * columns >= 256 * warps);
     if (depth % line != 0 || rows % 64 != 0 || columns % 64 != 0 || !suits_warps) return;
+    if (machine.matrix_units == MatrixUnits::Subgroups) {
+        units = MatrixUnits::Subgroups;
+        return;
+    }
     const bool suits_groups = threads >= kWarpGroup && rows >= 16 * warps && std::max(columns, depth) <= 256;
     units = suits_groups ? machine.matrix_units : MatrixUnits::Warps;
 

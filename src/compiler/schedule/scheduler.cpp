@@ -3,10 +3,10 @@
 #include "compiler/schedule/scheduler.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <unordered_set>
 
-#include <functional>
 #include "compiler/rewrite/accumulation.h"
 #include "compiler/schedule/loop_shapes.h"
 #include "compiler/schedule/product_shapes.h"

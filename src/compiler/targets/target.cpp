@@ -13,6 +13,7 @@ constexpr Features kShaderExtras = kFloat16 | kFloat64 | kInt64 | kNarrowStorage
 
 constexpr Target kTargets[] = {
     {TargetKind::Interp, "interp", "reference", Format::Source},
+    {TargetKind::Cpu, "cpu", "vnni", Format::X86_64, kX86V2 | kX86V3 | kX86V4 | kX86Vnni, 64},
     {TargetKind::Cpu, "cpu", "x86-64-v4", Format::X86_64, kX86V2 | kX86V3 | kX86V4, 64},
     {TargetKind::Cpu, "cpu", "x86-64-v3", Format::X86_64, kX86V2 | kX86V3, 32},
     {TargetKind::Cpu, "cpu", "x86-64-v2", Format::X86_64, kX86V2, 16},
@@ -22,6 +23,7 @@ constexpr Target kTargets[] = {
     {TargetKind::Cuda, "cuda", "sm_90a", Format::Ptx, kSm70 | kSm80 | kSm90 | kSm90a},
     {TargetKind::Cuda, "cuda", "sm_80", Format::Ptx, kSm70 | kSm80},
     {TargetKind::Cuda, "cuda", "sm_70", Format::Ptx, kSm70},
+    {TargetKind::Vulkan, "vulkan", "matrices", Format::SpirV, kShaderExtras | kStrictFloat | kCooperativeMatrices},
     {TargetKind::Vulkan, "vulkan", "full", Format::SpirV, kShaderExtras | kStrictFloat},
     {TargetKind::Vulkan, "vulkan", "core", Format::SpirV},
     {TargetKind::WebGpu, "webgpu", "full", Format::Wgsl, kSubgroups},
@@ -63,7 +65,8 @@ Result<std::vector<Target>> targets_named(std::string_view name) {
 Result<Target> target_for_device(std::string_view name, Features features) {
     for (Target target : WEFT_TRY(targets_named(name))) {
         // A shader target emulates whatever is missing, so it can take exactly what the device has.
-        if (target.kind == TargetKind::Vulkan || target.kind == TargetKind::WebGpu) target.features &= features;
+        if (target.kind == TargetKind::Vulkan || target.kind == TargetKind::WebGpu)
+            target.features &= features | kCooperativeMatrices;
         if ((target.features & ~features) == 0) return target;
     }
     return Error{fmt::format("this {} device is older than any that Weft compiles for", name)};

@@ -46,10 +46,12 @@ int cuDeviceTotalMem_v2(size_t* bytes, int) { return *bytes = size_t{1} << 32U, 
 
 int cuDeviceGetAttribute(int* value, int attribute, int) {
     const char* major = std::getenv("WEFT_SIMULATED_SM");
-    const std::map<int, int> values = {
-        {1, 1024},      {2, 1024},  {3, 1024}, {4, 64}, {5, INT32_MAX},
-        {6, 65535},     {7, 65535}, {10, 32},  {16, 4}, {75, major != nullptr ? std::stoi(major) : 8},
-        {76, 0}, {97, (major != nullptr && *major == '9' ? 227 : 99) * 1024}};
+    const std::map<int, int> values = {{1, 1024},      {2, 1024},
+                                       {3, 1024},      {4, 64},
+                                       {5, INT32_MAX}, {6, 65535},
+                                       {7, 65535},     {10, 32},
+                                       {16, 4},        {75, major != nullptr ? std::stoi(major) : 8},
+                                       {76, 0},        {97, (major != nullptr && *major == '9' ? 227 : 99) * 1024}};
     return values.contains(attribute) ? (*value = values.at(attribute), 0) : kInvalidValue;
 }
 
@@ -104,6 +106,19 @@ int cuModuleGetFunction(void** function, void* module, const char* name) {
 int cuFuncGetAttribute(int* value, int attribute, void*) { return *value = attribute == 0 ? 1024 : 0, 0; }
 int cuFuncSetAttribute(void*, int, int) { return 0; }
 
+int cuTensorMapEncodeTiled(void* encoded, int type, unsigned rank, const uint8_t* start, const int64_t* extents,
+                           const int64_t* strides, const uint32_t* box, const uint32_t*, int, int swizzle, int, int) {
+    TensorMap map = {start, 1U << type, rank};
+    bool is_valid = reinterpret_cast<uint64_t>(start) % 16 == 0 && swizzle == 3 && box[0] * map.element_bytes == 128;
+    for (unsigned axis = 0; axis < rank; ++axis) {
+        map.extents.at(axis) = extents[axis];
+        map.strides[axis] = axis == 0 ? map.element_bytes : strides[axis - 1];
+        map.box[axis] = box[axis];
+        is_valid = is_valid && extents[axis] > 0 && box[axis] <= 256 && (axis == 0 || map.strides[axis] % 16 == 0);
+    }
+    std::memcpy(encoded, &map, sizeof map);
+    return is_valid ? 0 : kInvalidValue;
+}
 int cuLaunchKernel(void* kernel, unsigned x, unsigned y, unsigned z, unsigned group_x, unsigned group_y,
                    unsigned group_z, unsigned shared_bytes, void* stream, void** parameters, void**) {
     simulated_last_stream = stream;

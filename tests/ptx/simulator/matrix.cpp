@@ -23,7 +23,8 @@ void gather(std::span<const Thread> warp, const std::vector<Slot>& registers, Bl
     block.resize(first + eights * 8);
     for (size_t lane = 0; lane < warp.size(); ++lane) {
         for (size_t i = 0; i < registers.size(); ++i)
-            std::memcpy(&block[first + i % eights * 8 + lane / 4][i / eights * 16 + lane % 4 * 4], &warp[lane].slots[registers[i]], 4);
+            std::memcpy(&block[first + i % eights * 8 + lane / 4][i / eights * 16 + lane % 4 * 4],
+                        &warp[lane].slots[registers[i]], 4);
     }
 }
 
@@ -33,8 +34,9 @@ Block follow_descriptor(const std::vector<uint8_t>& shared, uint64_t descriptor,
     Block block(count);
     for (size_t i = 0; i < count; ++i) {
         for (size_t pair = 0; pair < 16; ++pair) {
-            const uint64_t address = field(0) + (is_turned ? i / 64 * field(16) + pair / 8 * field(32) + pair % 8 * 128 + i % 64 * 2
-                                                           : i / 8 * field(32) + i % 8 * 128 + pair * 2);
+            const uint64_t address =
+                field(0) + (is_turned ? i / 64 * field(16) + pair / 8 * field(32) + pair % 8 * 128 + i % 64 * 2
+                                      : i / 8 * field(32) + i % 8 * 128 + pair * 2);
             read(shared, address ^ (address >> 7U & 7U) << 4U, &block[i][pair * 2], 2);
         }
     }
@@ -68,7 +70,9 @@ void add_product(const Instruction& instruction, std::span<Thread> threads, cons
             const auto& column = columns[i / 4 * 8 + number % 4 * 2 + i % 2];
             double total = from.empty() ? 0 : Scalar::of_bits(total_type, slots[from[i]]).as_float();
             for (size_t k = 0; k < row.size(); ++k) total += row[k] * column[k];
-            slots[to[i]] = (is_float(total_type) ? Scalar::of_float(total_type, total) : Scalar::of_int(total_type, static_cast<int64_t>(total))).bits;
+            slots[to[i]] = (is_float(total_type) ? Scalar::of_float(total_type, total)
+                                                 : Scalar::of_int(total_type, static_cast<int64_t>(total)))
+                               .bits;
         }
     }
 }
@@ -101,12 +105,14 @@ std::function<void()> start_multiplying_panels(const Instruction& multiply, std:
                                                const std::vector<uint8_t>& shared) {
     const bool is_held = multiply.operands[1].size() == 4;
     Block held;
-    for (size_t first = 0; is_held && first < threads.size(); first += 32) gather(threads.subspan(first, 32), multiply.operands[1], held);
+    for (size_t first = 0; is_held && first < threads.size(); first += 32)
+        gather(threads.subspan(first, 32), multiply.operands[1], held);
     std::array<uint64_t, 8> options = {};
     for (size_t i = 1; i < options.size(); ++i) options[i] = threads[0].operand(multiply, i);
     return [=, &multiply, &shared] {
         const Block left = is_held ? held : follow_descriptor(shared, options[1], 64, options[6] != 0);
-        const Block right = follow_descriptor(shared, options[2], multiply.operands[0].size() * 2, options[is_held ? 6 : 7] != 0);
+        const Block right =
+            follow_descriptor(shared, options[2], multiply.operands[0].size() * 2, options[is_held ? 6 : 7] != 0);
         add_product(multiply, threads, left, right, options[3] != 0 ? multiply.operands[0] : std::vector<Slot>());
     };
 }

@@ -13,7 +13,10 @@ void require(bool condition, const char* fault) {
     if (!condition) throw std::runtime_error(fault);
 }
 
-bool is_collective(Word name) { return name == "shfl" || name == "vote" || name == "redux" || name == "ldmatrix" || name == "mma" || name == "wgmma"; }
+bool is_collective(Word name) {
+    return name == "shfl" || name == "vote" || name == "redux" || name == "ldmatrix" || name == "mma" ||
+           name == "wgmma";
+}
 
 /// Runs each thread alone, up to an instruction that needs others.
 class Group {
@@ -109,6 +112,10 @@ class Group {
             update(instruction, thread, name == "atom" ? 1 : 0);
         } else if (name == "mov" && instruction.operands[0].size() + instruction.operands[1].size() == 3) {
             repack(instruction, thread.slots);
+        } else if (name == "mbarrier") {
+            signals_.execute(instruction, thread);
+        } else if (name == "cp" && instruction.has("bulk")) {
+            signals_.start_copy(instruction, thread, launch_, allocations_);
         } else if (name == "cp") {
             copy(instruction, thread);
         } else if (name != "prefetch" && name != "fence") {
@@ -134,7 +141,8 @@ class Group {
             auto above = allocations_.upper_bound(address);
             require(above != allocations_.begin(), "an access outside every allocation");
             const auto [start, size] = *--above;
-            const size_t needed = access.name == "ld" || access.name == "cp" ? 1 : bytes;  // A load may fill out its aligned piece.
+            const size_t needed =
+                access.name == "ld" || access.name == "cp" ? 1 : bytes;  // A load may fill out its aligned piece.
             require(address + needed <= start + size, "an access outside every allocation");
             return reinterpret_cast<uint8_t*>(address);  // NOLINT(performance-no-int-to-ptr): device memory is ours.
         }
@@ -218,6 +226,7 @@ class Group {
     std::vector<uint8_t> shared_;
     std::vector<Thread> threads_;
     Batches multiplications_;
+    Signals signals_{shared_};
 };
 
 }  // namespace

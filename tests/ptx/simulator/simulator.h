@@ -8,8 +8,8 @@
 #include <functional>
 #include <list>
 #include <map>
-#include <span>
 #include <optional>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -94,13 +94,43 @@ struct Thread {
     uint64_t operand(const Instruction& instruction, size_t index) const {
         return index < instruction.operands.size() ? slots[instruction.operands[index][0]] : 0;
     }
-    uint64_t address(const Instruction& access, size_t index) const { return operand(access, index) + access.displacements[index]; }
+    uint64_t address(const Instruction& access, size_t index) const {
+        return operand(access, index) + access.displacements[index];
+    }
 };
 
 void load_fragments(const Instruction& load, std::span<Thread> warp, const std::vector<uint8_t>& shared);
 void multiply_fragments(const Instruction& multiply, std::span<Thread> warp);
 /// For four warps. What it returns reads the panels and does the work.
-std::function<void()> start_multiplying_panels(const Instruction& multiply, std::span<Thread> threads, const std::vector<uint8_t>& shared);
+std::function<void()> start_multiplying_panels(const Instruction& multiply, std::span<Thread> threads,
+                                               const std::vector<uint8_t>& shared);
+
+/// What cuTensorMapEncodeTiled was told. Strides count bytes.
+struct TensorMap {
+    const uint8_t* start;
+    uint32_t element_bytes;
+    uint32_t rank;
+    std::array<int64_t, 5> extents, strides;
+    std::array<uint16_t, 5> box;
+};
+
+/// A group's `mbarrier`s, and the copies of boxes that they wait for, which finish as late as they may.
+class Signals {
+  public:
+    explicit Signals(std::vector<uint8_t>& shared) : shared_(shared) {}
+    void execute(const Instruction& instruction, Thread& thread);
+    void start_copy(const Instruction& copy, const Thread& thread, const Launch& launch,
+                    const Allocations& allocations);
+
+  private:
+    struct Signal {
+        uint64_t phase = 0;
+        std::optional<uint64_t> expected_bytes;
+        std::map<size_t, uint8_t> arriving;
+    };
+    std::vector<uint8_t>& shared_;
+    std::map<uint32_t, Signal> signals_;
+};
 
 /// Any instruction that is a function of its operands. All of these throw `std::runtime_error`.
 uint64_t compute(const Instruction& instruction, Word name, std::array<uint64_t, 3> operands);

@@ -2,6 +2,7 @@
 
 #include "compiler/lower/blocks.h"
 #include "compiler/lower/products/cpu_contraction.h"
+#include "compiler/lower/products/packed_terms.h"
 #include "compiler/lower/products/products.h"
 #include "compiler/lower/rows.h"
 #include "compiler/lower/teams.h"
@@ -143,8 +144,9 @@ void write_cpu_product(KernelWriter& writer, const Loops& loops, Expr value, con
     Pipeline& pipeline = writer.pipeline;
     Stage stage = pipeline.stage(loops.stage);
     stage.value = value;
-    const auto found = find_product(pipeline, stage);
+    auto found = find_product(pipeline, stage);
     if (!found) WEFT_UNREACHABLE("only a product has a depth");
+    pack_terms(pipeline, found->contraction, writer.lowering.machine.dot_terms);
     const Product& product = *found;
     const Contraction& contraction = product.contraction;
     const ExprList lines(contraction.columns.begin(), contraction.columns.end() - 1);

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "compiler/lower/blocks.h"
+#include "compiler/lower/products/packed_terms.h"
 #include "compiler/lower/products/products.h"
 #include "compiler/lower/products/running_pass.h"
 
@@ -36,6 +37,8 @@ class ProductWriter {
         } else {
             const auto multiplier = tile_.units == MatrixUnits::None
                                         ? thread_multiplier(writer_, contraction, tile_, tile_.columns, tile_.columns)
+                                    : tile_.units == MatrixUnits::Subgroups
+                                        ? subgroup_multiplier(writer_, tile_)
                                         : unit_multiplier(writer_, tile_, tile_.columns, false);
             const Contractor contractor(writer_, contraction, tile_, tile_.columns, tile_.depth);
             write_results(*multiplier, {contractor.contract(*multiplier, batch_, rows_, columns_)});
@@ -103,8 +106,9 @@ class ProductWriter {
 }  // namespace
 
 void lower_gpu_product(Lowering& lowering, const Group& group, const Layout& layout) {
-    const auto product = find_product(lowering.pipeline, layout.head);
+    auto product = find_product(lowering.pipeline, layout.head);
     if (!product) WEFT_UNREACHABLE("only a product has a depth");
+    pack_terms(lowering.pipeline, product->contraction, lowering.machine.dot_terms);
     ProductWriter(lowering, group, layout, *product).write();
 }
 

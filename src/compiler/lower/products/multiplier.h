@@ -31,6 +31,8 @@ class Multiplier {
     virtual ir::Values multiply_held(const ir::Values& left, const Operands& right, ir::Values totals) = 0;
     /// Waits until no more than `pending` multiplications are unfinished.
     virtual ir::Values await(ir::Values totals, int pending) = 0;
+    /// Puts finished totals in the places that `rows` and `columns` name, if they were elsewhere.
+    virtual ir::Values arrange(ir::Values totals) { return totals; }
     /// Joins one value for each of `rows` with those of the other threads that hold the row.
     virtual ir::Values join_rows(Op op, ir::Values values) = 0;
 };
@@ -38,6 +40,7 @@ class Multiplier {
 /// Two multipliers with the same `narrowest` give each thread the same rows.
 std::unique_ptr<Multiplier> thread_multiplier(KernelWriter& writer, const Contraction& contraction,
                                               const ProductTile& tile, int columns, int narrowest);
+std::unique_ptr<Multiplier> subgroup_multiplier(KernelWriter& writer, const ProductTile& tile);
 /// With `whole_rows`, each row belongs to one warp.
 std::unique_ptr<Multiplier> unit_multiplier(KernelWriter& writer, const ProductTile& tile, int columns,
                                             bool whole_rows);

@@ -84,21 +84,24 @@ Panel::Panel(KernelWriter& writer, Expr operand, Expr across, Expr along, const 
       reads_along_(!is_denser_along(writer.pipeline, {operand}, across, along)),
       // A matrix unit can turn 16-bit operands over as it reads them.
       is_turned_(!shape.is_for_units || (!reads_along_ && bytes_of(type_) == 2)),
-      // Threads that write down a column would otherwise all meet in one bank.
-      pitch_(shape.length + (!shape.is_for_units && reads_along_ ? 4 : 0)),
-      buffer_(writer.add_shared("panel", type_, writer.pipeline.number(int64_t{shape.stages} * shape.depth * pitch_))) {
-    if (shape.is_for_units) writer.kernel.buffers[buffer_].alignment = ir::kPanelAlignment;
+      is_swizzled_(shape.is_for_units && writer.lowering.machine.matrix_units >= MatrixUnits::Warps),
+      // Without padding, threads that go down a column would all meet in one bank.
+      pitch_((is_turned_ ? shape.length : shape.depth) + (is_swizzled_         ? 0
+                                                          : shape.is_for_units ? 8
+                                                          : reads_along_       ? 4
+                                                                               : 0)),
+      buffer_(writer.add_shared("panel", type_, writer.pipeline.number(int64_t{shape.stages} * lines() * pitch_))) {
+    if (is_swizzled_) writer.kernel.buffers[buffer_].alignment = ir::kPanelAlignment;
 }
 
 ir::Value Panel::offset(Sym stage, Sym position, Sym k) const {
-    const Sym start = stage * (int64_t{shape_.depth} * pitch_);
-    if (!shape_.is_for_units) return writer_->offset(start + k * pitch_ + position);
+    const Sym start = stage * (int64_t{lines()} * pitch_);
     const auto [line, within] = is_turned_ ? std::pair(k, position) : std::pair(position, k);
-    const int line_length = kPanelLineBytes / bytes_of(type_);
+    if (!is_swizzled_) return writer_->offset(start + line * pitch_ + within);
     const int piece_length = kPieceBytes / bytes_of(type_);
     const ir::Value piece = writer_->builder.op(
-        Op::Xor, {writer_->coordinate(within % line_length / piece_length), writer_->coordinate(line % 8)});
-    return writer_->offset(start + (within / line_length * lines() + line) * line_length +
+        Op::Xor, {writer_->coordinate(within % line_length() / piece_length), writer_->coordinate(line % 8)});
+    return writer_->offset(start + (within / line_length() * lines() + line) * line_length() +
                            writer_->bind("piece", piece, {0, 7}) * piece_length + within % piece_length);
 }
 

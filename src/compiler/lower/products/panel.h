@@ -53,7 +53,11 @@ class Panel {
     ir::Value offset(Sym stage, Sym position, Sym k) const;
 
     ir::BufferId buffer() const { return buffer_; }
+    Expr operand() const { return operand_; }
     Type type() const { return type_; }
+    int pitch() const { return pitch_; }
+    int line_length() const { return kPanelLineBytes / bytes_of(type_); }
+    int stage_bytes() const { return lines() * pitch_ * bytes_of(type_); }
     /// Whether neighbours in memory are neighbouring rows or columns, rather than terms.
     bool is_turned() const { return is_turned_; }
     int lines() const { return is_turned_ ? shape_.depth : shape_.length; }
@@ -81,7 +85,8 @@ class Panel {
     Shape shape_;
     bool reads_along_;
     bool is_turned_;
-    int pitch_;
+    bool is_swizzled_;
+    int pitch_;  ///< The room that a line takes.
     ir::BufferId buffer_;
 };
 

@@ -1,5 +1,8 @@
 #include "compiler/lower/products/stream.h"
 
+#include "compiler/ir/matrix.h"
+#include "compiler/lower/products/box_copy.h"
+
 namespace weft::lower {
 namespace {
 
@@ -61,11 +64,66 @@ ir::Values run_with_copies(const Stream& stream, const ir::Values& initial, Stre
     return pending > 0 ? unfinished->await(results, 0) : results;
 }
 
+/// Empty unless the copy engine can fill every panel.
+std::vector<BoxCopy> plan_boxes(const Stream& stream) {
+    std::vector<BoxCopy> copies;
+    if (stream.tile.units != MatrixUnits::WarpGroups) return copies;
+    for (const auto& [panel, slice] : stream.fillings(stream.writer.pipeline.number(0))) {
+        const auto copy = BoxCopy::plan(stream.writer, *panel, slice);
+        if (!copy) return {};
+        copies.push_back(*copy);
+    }
+    for (BoxCopy& copy : copies) copy.declare();
+    return copies;
+}
+
+/// Each stage has a signal that says when it is full. The first thread refills it once the whole group is done with it.
+ir::Values run_with_boxes(const Stream& stream, const std::vector<BoxCopy>& copies, const ir::Values& initial,
+                          Stream::Work work, Multiplier* unfinished) {
+    KernelWriter& writer = stream.writer;
+    const Sym zero = writer.pipeline.number(0);
+    const int stages = stream.tile.stages;
+    const int pending = unfinished != nullptr ? 1 : 0;
+    const ir::BufferId signals = writer.add_shared("signals", Type::U64, zero + stages);
+    const auto on_signal = [&](Op op, ir::Values operands, int bytes = 0) {
+        const ir::MatrixForm form{.left = static_cast<uint8_t>(signals),
+                                  .left_lines = static_cast<uint16_t>(bytes / 16)};
+        writer.builder.emit({.op = op, .immediate = form.immediate(), .operands = std::move(operands)}, {});
+    };
+    const auto fill = [&](Sym step) {
+        const std::vector<Stream::Filling> fillings = stream.fillings(step);
+        int bytes = 0;
+        for (const Stream::Filling& filling : fillings) bytes += filling.panel->stage_bytes();
+        on_signal(Op::ExpectBytes, {writer.offset(step % stages)}, bytes);
+        for (size_t i = 0; i < copies.size(); ++i) copies[i].start(fillings[i].slice, step % stages, signals);
+    };
+    writer.when(writer.all_hold({-thread_of(writer)}), [&] {
+        for (int stage = 0; stage < stages; ++stage) on_signal(Op::InitSignal, {writer.offset(zero + stage)});
+        writer.loop("step", zero, min(stream.steps, zero + stages), 1, fill);
+    });
+    writer.builder.emit({.op = Op::CloseCopies}, {});  // Of any panel that stays throughout.
+    writer.builder.emit({.op = Op::AwaitCopies}, {});
+    writer.builder.barrier();
+    const ir::Values results = writer.carry(zero, stream.steps, 1, initial, [&](Sym step, ir::Values carried) {
+        on_signal(Op::AwaitSignal, {writer.offset(step % stages), writer.coordinate(step / stages % 2)});
+        carried = work(step, step % stages, std::move(carried));
+        if (unfinished != nullptr) carried = unfinished->await(std::move(carried), pending);
+        writer.builder.barrier();
+        const Sym next = step + (stages - pending);
+        writer.when(writer.all_hold({-thread_of(writer), step - pending, stream.steps - 1 - next}),
+                    [&] { fill(next); });
+        return carried;
+    });
+    return unfinished != nullptr ? unfinished->await(results, 0) : results;
+}
+
 }  // namespace
 
 ir::Values Stream::run(const ir::Values& initial, Work work, Multiplier* unfinished) const {
-    return tile.units == MatrixUnits::None ? run_through_registers(*this, initial, work)
-                                           : run_with_copies(*this, initial, work, unfinished);
+    if (tile.units < MatrixUnits::Warps) return run_through_registers(*this, initial, work);
+    const std::vector<BoxCopy> copies = plan_boxes(*this);
+    return copies.empty() ? run_with_copies(*this, initial, work, unfinished)
+                          : run_with_boxes(*this, copies, initial, work, unfinished);
 }
 
 Contractor::Contractor(KernelWriter& writer, const Contraction& contraction, const ProductTile& tile, int columns,
@@ -106,8 +164,8 @@ ir::Values Contractor::contract(Multiplier& multiplier, const Place& batch, cons
         return multiplier.multiply({left_, stage, zero}, {right_, stage, zero}, depth_, count, std::move(totals));
     };
     const Stream stream{writer_, tile_, outer.count(pipeline) * inner_steps, fillings};
-    return stream.run(ir::Values(multiplier.rows.size() * multiplier.columns.size(), identity(writer_, contraction_)),
-                      work, &multiplier);
+    const ir::Values initial(multiplier.rows.size() * multiplier.columns.size(), identity(writer_, contraction_));
+    return multiplier.arrange(stream.run(initial, work, &multiplier));
 }
 
 }  // namespace weft::lower

@@ -81,6 +81,12 @@ ir::Value identity(KernelWriter& writer, const Contraction& contraction) {
 ir::Value add_term(KernelWriter& writer, const Contraction& contraction, ir::Value total, const ir::Values& left,
                    const ir::Values& right) {
     const graph::Node& reduce = writer.pipeline[contraction.reduce];
+    if (contraction.packed_terms > 1) {
+        return writer.builder.emit({.op = Op::DotProduct,
+                                    .immediate = static_cast<uint64_t>(contraction.packed_terms),
+                                    .operands = {left[0], right[0], total}},
+                                   {Type::I32})[0];
+    }
     std::unordered_map<Expr, ir::Value> known;
     for (size_t i = 0; i < left.size(); ++i) known[contraction.left[i]] = left[i];
     for (size_t i = 0; i < right.size(); ++i) known[contraction.right[i]] = right[i];

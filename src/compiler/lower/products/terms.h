@@ -3,6 +3,7 @@
 
 #include "compiler/lower/kernel_writer.h"
 #include "compiler/schedule/product.h"
+#include "support/check.h"
 
 namespace weft::lower {
 

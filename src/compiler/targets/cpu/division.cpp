@@ -65,7 +65,8 @@ Term divide_on_wasm(Function& code, const Term& dividend, uint64_t most, uint64_
         for (unsigned shift = 1; shift < 8 * bytes_of(wide); ++shift) {
             const std::optional<uint64_t> multiplier = exact_multiplier(most, divisor, shift);
             if (!multiplier || *multiplier > UINT32_MAX || *multiplier * most > limit) continue;
-            const Term product = code.binary("mul", code.resize(dividend, wide, false), static_cast<int64_t>(*multiplier));
+            const Term product =
+                code.binary("mul", code.resize(dividend, wide, false), static_cast<int64_t>(*multiplier));
             return code.resize(code.binary("lshr", product, shift), element, false);
         }
         return std::nullopt;
@@ -103,7 +104,8 @@ Term emit_division(Context& context, const ir::Instruction& instruction, const T
         context.machine.is_thumb() && dividend.element() == Element::I64 && !std::has_single_bit(magnitude);
     if (magnitude != 0 && !is_long) {
         const bool is_small = dividend.lanes() != 0 && largest <= UINT32_MAX && !std::has_single_bit(magnitude);
-        if (is_small && context.machine.is_wasm()) return from_quotient(divide_on_wasm(code, dividend, most, magnitude));
+        if (is_small && context.machine.is_wasm())
+            return from_quotient(divide_on_wasm(code, dividend, most, magnitude));
         const std::optional<Term> quotient = is_small ? divide_small(code, dividend, most, magnitude) : std::nullopt;
         return quotient ? from_quotient(*quotient) : code.binary(opcode, dividend, divisor);
     }

@@ -4,6 +4,7 @@
 #include "compiler/targets/cpu/arithmetic.h"
 #include "compiler/targets/cpu/buffers.h"
 #include "compiler/targets/cpu/control.h"
+#include "compiler/targets/cpu/dot_products.h"
 #include "compiler/targets/cpu/lane_effects.h"
 #include "compiler/targets/cpu/subgroups.h"
 #include "support/check.h"
@@ -56,6 +57,7 @@ class Emitter {
         switch (info_of(instruction.op).op_class) {
             case OpClass::Leaf: return {leaf(instruction)};
             case OpClass::Scalar: return {emit_arithmetic(context_, instruction)};
+            case OpClass::Pure: return {emit_dot_product(context_, instruction)};
             case OpClass::Memory: return emit_load(context_, instruction);
             case OpClass::Effect: return effect(instruction);
             case OpClass::Subgroup: return {emit_subgroup(context_, instruction)};

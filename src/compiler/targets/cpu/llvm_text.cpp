@@ -287,7 +287,8 @@ Term Function::advance(const Term& pointer, Element element, const Term& count) 
     const bool is_positive = count.text[0] >= '1' && count.text[0] <= '9';
     const bool is_short = is_positive && std::stoll(count.text) < module_.unused_low_bytes / bytes_of(element);
     return instruction(count.form.of(Element::Pointer),
-                       fmt::format("getelementptr {}{}, {}, {}", is_short ? "nuw " : "", Form{element}.text(), pointer.typed(), count.typed()));
+                       fmt::format("getelementptr {}{}, {}, {}", is_short ? "nuw " : "", Form{element}.text(),
+                                   pointer.typed(), count.typed()));
 }
 
 Term Function::load(Form form, const Term& pointer, std::string_view suffix) {

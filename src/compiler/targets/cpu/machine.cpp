@@ -10,7 +10,10 @@ Machine x86(bundle::Features features) {
     const bool avx512 = (features & bundle::feature::kX86V4) != 0;
     return {.triple = kTriple,
             .processor = avx512 ? "x86-64-v4" : "x86-64-v3",
-            .llvm_features = avx512 ? "+fast-gather,-prefer-256-bit" : "+fast-gather",
+            .llvm_features = (features & bundle::feature::kX86Vnni) != 0
+                                 ? "+fast-gather,-prefer-256-bit,+avx512vnni,+fast-dpwssd"
+                             : avx512 ? "+fast-gather,-prefer-256-bit"
+                                      : "+fast-gather",
             .vector_bytes = avx512 ? 64U : 32U,
             .vector_registers = avx512 ? 32U : 16U,
             .has_fma = true,

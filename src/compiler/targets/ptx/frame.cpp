@@ -110,6 +110,9 @@ std::string Frame::opening() const {
     }
     for (size_t i = 0; i < kernel.parameters.size(); ++i)
         parameters += fmt::format("    .param .align 8 .b8 $scalar{}[8],\n", i);
+    std::string maps;
+    for (size_t i = 0; i < kernel.tensor_maps.size(); ++i)
+        maps += fmt::format(",\n    .param .align 64 .b8 $map{}[128]", i);
     // With so few groups no multiprocessor fills up, and saving registers would only keep loads from overlapping.
     constexpr double kFewThreads = 16384;
     double threads = 1;
@@ -119,9 +122,9 @@ std::string Frame::opening() const {
     return fmt::format(
         ".visible .entry {}(\n{}"
         "    .param .u32 $first_x, .param .u32 $first_y, .param .u32 $first_z,\n"
-        "    .param .u32 $grid_x, .param .u32 $grid_y, .param .u32 $grid_z)\n"
+        "    .param .u32 $grid_x, .param .u32 $grid_y, .param .u32 $grid_z{})\n"
         ".maxntid {}, {}, {}\n{}{{\n{}",
-        kernel.name, parameters, kernel.group[0], kernel.group[1], kernel.group[2],
+        kernel.name, parameters, maps, kernel.group[0], kernel.group[1], kernel.group[2],
         resident > 0 ? fmt::format(".minnctapersm {}\n", resident) : "", arrays);
 }
 

@@ -16,7 +16,7 @@ struct Storage {
     Operand start;
 };
 
-/// A kernel's parameters and memory, laid out by the convention in ptx.h.
+/// A kernel's parameters and memory, laid out by the convention in bundle/ptx_launch.h.
 class Frame {
   public:
     /// Writes the function's prologue, and adds its tables to the module.

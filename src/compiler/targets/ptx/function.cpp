@@ -1,5 +1,6 @@
 #include "compiler/targets/ptx/function.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 

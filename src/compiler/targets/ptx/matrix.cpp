@@ -74,6 +74,20 @@ Operands multiply_panels(Assembler& out, MatrixForm form, std::span<const Addres
     return totals;
 }
 
+void await_signal(Assembler& out, const Address& signal, const Operand& parity) {
+    const std::string again = out.new_label();
+    out.place(again);
+    out.line("@!{} bra {}",
+             out.value(Type::Bool, "mbarrier.try_wait.parity.shared.b64 {}, {}", bracketed(signal), parity), again);
+}
+
+void copy_box(Assembler& out, int number, std::span<const Address> addresses, const Operands& coordinates) {
+    const Operand map = out.value(Type::U64, "cvta.param.u64 {}", out.value(Type::U64, "mov.u64 $map{}", number));
+    out.line("cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes {}, [{}, {}], {}",
+             coordinates.size(), bracketed(addresses[0]), map,
+             coordinates.size() == 1 ? '{' + coordinates[0].text + '}' : listed(coordinates), bracketed(addresses[1]));
+}
+
 }  // namespace
 
 bool multiplies_panels(const ir::Kernel& kernel) {
@@ -122,6 +136,15 @@ Operands emit_matrix(Assembler& out, const ir::Instruction& instruction, std::sp
             // The matrix unit reads shared memory by a path of its own.
             if (multiplies_panels(out.kernel)) out.line("fence.proxy.async.shared::cta");
             return {};
+        case Op::InitSignal:
+            out.line("mbarrier.init.shared.b64 {}, 1", bracketed(addresses[0]));
+            out.line("fence.proxy.async.shared::cta");
+            return {};
+        case Op::ExpectBytes:
+            out.line("mbarrier.arrive.expect_tx.shared.b64 _, {}, {}", bracketed(addresses[0]), form.left_lines * 16);
+            return {};
+        case Op::AwaitSignal: await_signal(out, addresses[0], operands[0]); return {};
+        case Op::CopyBox: copy_box(out, form.left_lines, addresses, in_registers(out, operands)); return {};
         case Op::PackPair: return {out.value(Type::U32, "mov.b32 {}", listed(in_registers(out, operands)))};
         case Op::LoadFragments: {
             Operands fragments = fresh(out, Type::U32, 4);

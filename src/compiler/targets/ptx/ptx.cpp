@@ -98,7 +98,11 @@ Result<std::string> listing(std::vector<ir::Kernel> kernels, const Target& targe
 
 Result<bundle::Code> compile(std::vector<ir::Kernel> kernels, const Target& target) {
     bundle::Code code{.needs = {least_level(kernels, target).features}};
-    for (const ir::Kernel& kernel : kernels) code.functions.push_back(describe_function(kernel));
+    for (const ir::Kernel& kernel : kernels) {
+        const auto* maps = reinterpret_cast<const uint8_t*>(kernel.tensor_maps.data());
+        code.functions.emplace_back(describe_function(kernel))
+            .driver_data.assign(maps, maps + std::span(kernel.tensor_maps).size_bytes());
+    }
     const std::string text = WEFT_TRY(listing(std::move(kernels), target));
     // With its terminator, so that the driver can read it in place.
     code.modules.push_back({bundle::Format::Ptx, {text.c_str(), text.c_str() + text.size() + 1}});

@@ -1,7 +1,5 @@
 // The CUDA target: PTX text, which the device's driver compiles.
-//
-// A kernel's parameters are each global buffer's address, each scalar in the low bytes of an 8-byte slot, and six
-// `u32`s: the launch's first group on each axis, then the whole grid's size. All its shared memory is dynamic.
+// bundle/ptx_launch.h says how it is called.
 #pragma once
 
 #include "compiler/targets/target.h"

@@ -2,7 +2,7 @@
 
 #include "bundle/spirv_launch.h"
 #include "compiler/targets/spirv/arithmetic.h"
-#include "compiler/targets/spirv/memory.h"
+#include "compiler/targets/spirv/matrices.h"
 #include "support/check.h"
 
 namespace weft::spirv {
@@ -63,7 +63,12 @@ class FunctionWriter {
             case Op::Const: return {module_.constant({kernel_.type_of(instruction.result()), instruction.immediate})};
             case Op::Load: return memory_.load(instruction, operands);
             case Op::Store: memory_.store(instruction, operands); return {};
-            case Op::Barrier: memory_.barrier(); return {};
+            case Op::Barrier:
+                memory_.barrier();
+                matrices_.forget_loads();
+                return {};
+            case Op::MultiplyTiles:
+            case Op::StoreTile: return matrices_.write(instruction, operands);
             case Op::Prefetch: return {};
             case Op::SubgroupShuffle:
                 return {write_subgroup(module_, instruction.op, kernel_.type_of(instruction.result()),
@@ -147,6 +152,7 @@ class FunctionWriter {
     Module& module_;
     Inputs inputs_;
     Memory memory_;
+    Matrices matrices_{module_, memory_};
     Words ids_;
     bool has_loop_ = false;
 };

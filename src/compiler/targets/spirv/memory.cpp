@@ -51,6 +51,10 @@ void Memory::survey() {
         bool has_barrier = false;
         const auto visit = [&](const Instruction& instruction) {
             has_barrier = has_barrier || instruction.op == Op::Barrier;
+            if (is_matrix(instruction.op)) {
+                module_.require(kCapabilityMatrices);
+                module_.require(spv::CapabilityVulkanMemoryModel);
+            }
             if (!is_access(instruction.op) || instruction.op == Op::Prefetch) return;
             Array& array = arrays_[instruction.buffer()];
             array.loaded = array.loaded || instruction.op == Op::Load;
@@ -170,6 +174,8 @@ Id Memory::pointer_to(BufferId id, Id offset, Piece piece) {
 
 /// An address has no variable to decorate, so each access through it says what a decoration would.
 Words Memory::with_alignment(BufferId id, uint32_t width, Words operands) const {
+    if (module_.has(kCapabilityMatrices) && kernel_.buffers[id].space == Space::Shared)
+        operands.push_back(spv::MemoryAccessNonPrivatePointerMask);
     if (!is_addressed(id)) return operands;
     operands.push_back(spv::MemoryAccessAlignedMask | (arrays_[id].ordered ? spv::MemoryAccessVolatileMask : 0));
     operands.push_back(element_bytes(kernel_.buffers[id].type) * width);
@@ -272,10 +278,18 @@ Id Memory::atomic(const Instruction& instruction, const Words& operands) {
     return module_.if_else(operands[1], {type}, write, [&] { return Words{module_.constant({buffer.type, 0})}; })[0];
 }
 
+std::pair<Id, Id> Memory::lines_at(BufferId id, Id offset, uint32_t pitch, uint32_t bytes) {
+    const uint32_t unit = arrays_[id].unit;
+    const uint32_t per_word = 4 / bytes;
+    return {pointer_to(id, word_op(spv::OpUDiv, offset, per_word), {0, unit}), module_.word(pitch / per_word / unit)};
+}
+
 void Memory::barrier() {
-    const uint32_t semantics = uint32_t{spv::MemorySemanticsAcquireReleaseMask} |
-                               spv::MemorySemanticsWorkgroupMemoryMask |
-                               (barriers_order_globals_ ? spv::MemorySemanticsUniformMemoryMask : 0);
+    const uint32_t semantics =
+        uint32_t{spv::MemorySemanticsAcquireReleaseMask} | spv::MemorySemanticsWorkgroupMemoryMask |
+        (barriers_order_globals_ ? spv::MemorySemanticsUniformMemoryMask : 0) |
+        (module_.has(kCapabilityMatrices) ? spv::MemorySemanticsMakeAvailableMask | spv::MemorySemanticsMakeVisibleMask
+                                          : 0);
     const Id group = module_.word(spv::ScopeWorkgroup);
     module_.write(Section::Body, spv::OpControlBarrier, {group, group, module_.word(semantics)});
 }

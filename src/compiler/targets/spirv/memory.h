@@ -17,6 +17,9 @@ class Memory {
     void store(const ir::Instruction& instruction, const Words& operands);
     Id atomic(const ir::Instruction& instruction, const Words& operands);
     void barrier();
+    /// For a matrix in a shared array: the pointer to its first item, and its pitch in items. `offset` and `pitch`
+    /// count elements of `bytes` each.
+    std::pair<Id, Id> lines_at(ir::BufferId id, Id offset, uint32_t pitch, uint32_t bytes);
     /// Says what may alias, which is known only after the last access.
     void finish();
 

@@ -23,6 +23,8 @@ constexpr CapabilityInfo kCapabilities[] = {
     {spv::CapabilityStorageBuffer16BitAccess, kNarrowStorage},
     {spv::CapabilityAtomicFloat32AddEXT, kFloatAtomicAdd, "SPV_EXT_shader_atomic_float_add"},
     {spv::CapabilityGroupNonUniform, kSubgroups},
+    {kCapabilityMatrices, kCooperativeMatrices, "SPV_KHR_cooperative_matrix"},
+    {spv::CapabilityVulkanMemoryModel, kCooperativeMatrices, "SPV_KHR_vulkan_memory_model"},
     {spv::CapabilityRoundingModeRTE, 0, "SPV_KHR_float_controls"},
     {spv::CapabilitySignedZeroInfNanPreserve, kStrictFloat},
     {spv::CapabilityPhysicalStorageBufferAddresses, kBufferAddresses, "SPV_KHR_physical_storage_buffer"},
@@ -235,7 +237,7 @@ std::vector<uint8_t> Module::bytes() const {
     const bool addresses = capabilities_.contains(spv::CapabilityPhysicalStorageBufferAddresses);
     append(all, spv::OpMemoryModel,
            {addresses ? spv::AddressingModelPhysicalStorageBuffer64 : spv::AddressingModelLogical,
-            spv::MemoryModelGLSL450});
+            has(kCapabilityMatrices) ? spv::MemoryModelVulkan : spv::MemoryModelGLSL450});
     append(all, spv::OpEntryPoint, entry_point_);
     for (const Words& section : sections_) all.insert(all.end(), section.begin(), section.end());
 

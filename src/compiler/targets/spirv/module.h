@@ -21,6 +21,9 @@ using Words = std::vector<uint32_t>;
 /// In the order that the format wants. `Locals` and `Prologue` open the one function's first block.
 enum class Section : uint8_t { Modes, Names, Decorations, Globals, Locals, Prologue, Body, Count };
 
+/// Older headers lack it. A module that has it is in Vulkan's own memory model.
+constexpr auto kCapabilityMatrices = static_cast<spv::Capability>(6022);
+
 /// What a device needs in order to have a capability; nothing if the driver never enables it.
 std::optional<bundle::Features> features_of(spv::Capability capability);
 
@@ -35,6 +38,7 @@ class Module {
     void decorate(Id target, spv::Decoration decoration, Words operands = {});
     void name(Id target, std::string_view text);
     void require(spv::Capability capability) { capabilities_.insert(capability); }
+    bool has(spv::Capability capability) const { return capabilities_.contains(capability); }
     void set_mode(spv::ExecutionMode mode, Words operands);
 
     /// The type of a value in a register. Integers have no sign, and those of up to 32 bits take 32.

@@ -89,7 +89,7 @@ void legalise(ir::Kernel& kernel, bundle::Features features) {
     passes::remove_dead_code(kernel);
 }
 
-std::string disassemble(const std::vector<uint8_t>& bytes) {
+Result<std::string> disassemble(const std::vector<uint8_t>& bytes) {
     Words words(bytes.size() / 4);
     std::memcpy(words.data(), bytes.data(), bytes.size());
     spv_context context = spvContextCreate(SPV_ENV_VULKAN_1_1);
@@ -97,7 +97,10 @@ std::string disassemble(const std::vector<uint8_t>& bytes) {
     constexpr uint32_t kOptions = SPV_BINARY_TO_TEXT_OPTION_INDENT | SPV_BINARY_TO_TEXT_OPTION_FRIENDLY_NAMES;
     const spv_result_t result = spvBinaryToText(context, words.data(), words.size(), kOptions, &text, nullptr);
     spvContextDestroy(context);
-    WEFT_CHECK(result == SPV_SUCCESS);
+    if (result != SPV_SUCCESS)
+        return Error{"Weft was built with a SPIRV-Tools that is too old to show cooperative matrices",
+                     {},
+                     "use --target vulkan:full"};
     std::string copy(text->str, text->length);
     spvTextDestroy(text);
     return copy;
@@ -128,7 +131,8 @@ Result<bundle::Code> compile(std::vector<ir::Kernel> kernels, const Target& targ
 Result<std::string> listing(std::vector<ir::Kernel> kernels, const Target& target) {
     const bundle::Code code = WEFT_TRY(compile(std::move(kernels), target));
     std::string text;
-    for (const bundle::Module& module : code.modules) text += (text.empty() ? "" : "\n") + disassemble(module.bytes);
+    for (const bundle::Module& module : code.modules)
+        text += (text.empty() ? "" : "\n") + WEFT_TRY(disassemble(module.bytes));
     return text;
 }
 

@@ -63,6 +63,7 @@ const char* pattern_of(Op op, Type operand) {
         case Op::Sqrt: return "sqrt({0})";
         case Op::Rsqrt: return "inverseSqrt({0})";
         case Op::Exp: return "exp({0})";
+        case Op::DotProduct: return "{2} + dot4I8Packed(u32({0}), u32({1}))";
         case Op::Popcount: return "countOneBits({0})";
         case Op::SubgroupSum: return "subgroupAdd({0})";
         case Op::SubgroupMin: return "subgroupMin({0})";

@@ -23,7 +23,8 @@ constexpr weft_features kEverywhere = WEFT_FEATURE_FLOAT16 | WEFT_FEATURE_FLOAT6
 
 #if defined(__x86_64__)
 
-constexpr weft_features kLevels[] = {WEFT_FEATURE_X86_V2, WEFT_FEATURE_X86_V3, WEFT_FEATURE_X86_V4};
+constexpr weft_features kLevels[] = {WEFT_FEATURE_X86_V2, WEFT_FEATURE_X86_V3, WEFT_FEATURE_X86_V4,
+                                     WEFT_FEATURE_X86_VNNI};
 
 struct Leaf {
     explicit Leaf(unsigned leaf) { __get_cpuid_count(leaf, 0, &eax, &ebx, &ecx, &edx); }
@@ -57,7 +58,8 @@ size_t count_levels() {
         return 1;
     }
     const unsigned avx512 = bit_AVX512F | bit_AVX512DQ | bit_AVX512CD | bit_AVX512BW | bit_AVX512VL;
-    return has(structured.ebx, avx512) && has(saved_state(), kZmmState) ? 3 : 2;
+    if (!has(structured.ebx, avx512) || !has(saved_state(), kZmmState)) return 2;
+    return has(structured.ecx, bit_AVX512VNNI) ? 4 : 3;
 }
 
 #else

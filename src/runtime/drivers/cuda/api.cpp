@@ -14,7 +14,9 @@ weft_status Api::open(weft_error* error) {
         return weft_error_set(error, WEFT_NOT_FOUND, "no NVIDIA driver is installed: %s", dlerror());
 
 #define WEFT_SYMBOL(name, symbol, ...) #symbol "\0"
-    const char* symbol = WEFT_EACH_CUDA_CALL(WEFT_SYMBOL);
+    static constexpr char kSymbols[] = WEFT_EACH_CUDA_CALL(WEFT_SYMBOL);
+    constexpr const char* kEnd = kSymbols + sizeof kSymbols - 1;
+    const char* symbol = kSymbols;
     void* calls[sizeof(Api) / sizeof(void*)];
     for (void*& call : calls) {
         call = dlsym(library, symbol);
@@ -22,7 +24,8 @@ weft_status Api::open(weft_error* error) {
         symbol += strlen(symbol) + 1;
     }
     dlclose(library);
-    if (*symbol != 0) return weft_error_set(error, WEFT_NOT_FOUND, "the NVIDIA driver is too old: it lacks %s", symbol);
+    if (symbol != kEnd && symbol + strlen(symbol) + 1 != kEnd)
+        return weft_error_set(error, WEFT_NOT_FOUND, "the NVIDIA driver is too old: it lacks %s", symbol);
     *this = __builtin_bit_cast(Api, calls);
     return check(init(0), "start", error) == WEFT_OK ? WEFT_OK : WEFT_NOT_FOUND;
 }

@@ -23,7 +23,7 @@ constexpr int kJitErrorLog = 5, kJitErrorLogBytes = 6;
 constexpr unsigned kStreamNonBlocking = 1, kEventDisableTiming = 2;
 
 // clang-format off
-/// Our name, the library's symbol, and the parameters.
+/// Our name, the library's symbol, and the parameters. The last is null before CUDA 12.
 #define WEFT_EACH_CUDA_CALL(X) \
     X(init, cuInit, unsigned) \
     X(error_name, cuGetErrorName, Result, const char**) \
@@ -58,7 +58,9 @@ constexpr unsigned kStreamNonBlocking = 1, kEventDisableTiming = 2;
     X(function_attribute, cuFuncGetAttribute, int*, int, Function) \
     X(set_function_attribute, cuFuncSetAttribute, Function, int, int) \
     X(launch, cuLaunchKernel, Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, \
-      void**, void**)
+      void**, void**) \
+    X(encode_map, cuTensorMapEncodeTiled, void*, int, unsigned, void*, const uint64_t*, const uint64_t*, \
+      const uint32_t*, const uint32_t*, int, int, int, int)
 // clang-format on
 
 struct Api {

@@ -43,11 +43,13 @@ weft_status describe(Device& device, weft_device_info& info, weft_error* error) 
         info.max_group_size[axis] = attribute(kMaxBlockDimX + axis);
     }
     const uint32_t major = attribute(kComputeCapabilityMajor);
-    info.features = WEFT_FEATURE_FLOAT16 | WEFT_FEATURE_FLOAT64 | WEFT_FEATURE_INT64 | WEFT_FEATURE_NARROW_STORAGE |
-                    WEFT_FEATURE_FLOAT_ATOMIC_ADD | WEFT_FEATURE_SUBGROUPS | WEFT_FEATURE_STRICT_FLOAT |
-                    (major >= 7 ? WEFT_FEATURE_SM70 : 0) | (major >= 8 ? WEFT_FEATURE_SM80 : 0) |
-                    (major >= 9 ? WEFT_FEATURE_SM90 : 0) |
-                    (major == 9 && attribute(kComputeCapabilityMajor + 1) == 0 ? WEFT_FEATURE_SM90A : 0);
+    info.features =
+        WEFT_FEATURE_FLOAT16 | WEFT_FEATURE_FLOAT64 | WEFT_FEATURE_INT64 | WEFT_FEATURE_NARROW_STORAGE |
+        WEFT_FEATURE_FLOAT_ATOMIC_ADD | WEFT_FEATURE_SUBGROUPS | WEFT_FEATURE_STRICT_FLOAT |
+        (major >= 7 ? WEFT_FEATURE_SM70 : 0) | (major >= 8 ? WEFT_FEATURE_SM80 : 0) |
+        (major >= 9 ? WEFT_FEATURE_SM90 : 0) |
+        (major == 9 && api.encode_map != nullptr && attribute(kComputeCapabilityMajor + 1) == 0 ? WEFT_FEATURE_SM90A
+                                                                                                : 0);
     info.flags = WEFT_DEVICE_TIMESTAMPS;
     info.name = device.name;
     info.native = &device.native;

@@ -1,6 +1,6 @@
-// Loading PTX and launching it. A kernel takes each buffer's address, each scalar in 8 bytes, and then six u32: where
-// this launch starts in the grid, and the whole grid's size. All of its shared memory is dynamic.
+// Loading PTX, and launching it as bundle/ptx_launch.h says.
 #include "runtime/drivers/cuda/device.h"
+#include "runtime/drivers/cuda/tensor_maps.h"
 
 namespace weft::cuda {
 namespace {
@@ -24,6 +24,8 @@ weft_status find_function(const Device& device, Module module, const weft_functi
         return weft_error_set(error, WEFT_UNSUPPORTED, "'%s' takes %u arguments, and CUDA's limit is %u", info.name,
                               info.buffer_count + info.scalar_count, kMaxArguments);
     }
+    if (!has_valid_maps(api, info))
+        return weft_error_set(error, WEFT_INVALID_BUNDLE, "'%s' has invalid tensor maps", info.name);
     int threads = 0;
     int declared_shared = 0;
     Result result = api.get_function(&function, module, info.name);
@@ -67,12 +69,18 @@ weft_status launch(const Device& device, const weft_work& work, const weft_dispa
     const weft_function_info& info = work.code->functions[dispatch.function];
     Function function = static_cast<const Loaded*>(work.loaded)->functions[dispatch.function];
     uint32_t start[3] = {};
-    const void* parameters[kMaxArguments + kGridParameters];
+    const void* parameters[kMaxArguments + kGridParameters + bundle::TensorMap::kMostInKernel];
     const void** next = parameters;
     for (uint32_t i = 0; i < info.buffer_count; ++i) *next++ = static_cast<const void*>(&dispatch.pointers[i]);
     for (uint32_t i = 0; i < info.scalar_count; ++i) *next++ = &dispatch.scalars[i];
     for (const uint32_t& groups : start) *next++ = &groups;
     for (const uint32_t& groups : dispatch.grid) *next++ = &groups;
+    EncodedMap maps[bundle::TensorMap::kMostInKernel];
+    for (uint32_t i = 0; i < count_maps(info); ++i) {
+        WEFT_RETURN_IF_FAILED(
+            device.api.check(encode_map(device.api, info, i, dispatch, maps[i]), "describe an array", error));
+        *next++ = &maps[i];
+    }
 
     const auto part = [&](int axis) { return min(dispatch.grid[axis] - start[axis], device.max_grid[axis]); };
     for (int axis = 0; axis < 3;) {

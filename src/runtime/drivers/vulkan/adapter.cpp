@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "runtime/core/memory.h"
+#include "runtime/drivers/vulkan/matrices.h"
 
 namespace weft::vulkan {
 namespace {
@@ -18,11 +19,14 @@ struct FeatureChain {
     VkPhysicalDeviceShaderAtomicFloatFeaturesEXT atomics = {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
 
-    FeatureChain(const Adapter& adapter, bool with_atomics) {
+    MatrixFeatures matrices;
+
+    FeatureChain(const Adapter& adapter, bool with_atomics, bool with_matrices) {
         if (adapter.properties.apiVersion < VK_API_VERSION_1_2) return;
         head.pNext = &v11;
         v11.pNext = &v12;
         if (with_atomics) v12.pNext = &atomics;
+        if (with_matrices) (with_atomics ? atomics.pNext : v12.pNext) = &matrices;
     }
 
     /// Calls `visit(feature, flag)` for each flag that a feature stands for.
@@ -37,11 +41,14 @@ struct FeatureChain {
         visit(WEFT_FEATURE_FLOAT_ATOMIC_ADD, atomics.shaderBufferFloat32AtomicAdd);
         visit(WEFT_FEATURE_FLOAT_ATOMIC_ADD, atomics.shaderSharedFloat32AtomicAdd);
         visit(WEFT_FEATURE_BUFFER_ADDRESSES, v12.bufferDeviceAddress);
+        visit(WEFT_FEATURE_COOPERATIVE_MATRICES, matrices.matrices);
+        visit(WEFT_FEATURE_COOPERATIVE_MATRICES, v12.vulkanMemoryModel);
     }
 };
 
 struct Extensions {
     bool float_atomics = false;
+    bool matrices = false;
     bool nvidia_multiprocessors = false;
 };
 
@@ -70,6 +77,7 @@ weft_status find_extensions(const Instance& instance, const weft_allocator& allo
     }
     for (const VkExtensionProperties& extension : extensions) {
         found.float_atomics |= runtime::same_text(extension.extensionName, VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME);
+        found.matrices |= runtime::same_text(extension.extensionName, kMatricesExtension);
         found.nvidia_multiprocessors |=
             runtime::same_text(extension.extensionName, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME);
     }
@@ -98,6 +106,7 @@ weft_features usable_features(FeatureChain& chain, const VkPhysicalDeviceSubgrou
     need(WEFT_FEATURE_STRICT_FLOAT, floats.shaderRoundingModeRTEFloat32 & floats.shaderRoundingModeRTEFloat64 &
                                         floats.shaderSignedZeroInfNanPreserveFloat32 &
                                         floats.shaderSignedZeroInfNanPreserveFloat64);
+    need(WEFT_FEATURE_COOPERATIVE_MATRICES, (missing & WEFT_FEATURE_FLOAT16) == 0 && subgroups.subgroupSize == 32);
     return known & ~missing;
 }
 
@@ -155,7 +164,9 @@ weft_status describe_adapter(const Instance& instance, const weft_allocator& all
                                                     &subgroups};
     VkPhysicalDeviceProperties2 head = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &sizes};
     instance.vk.GetPhysicalDeviceProperties2(handle, &head);
-    FeatureChain chain(adapter, extensions.float_atomics);
+    FeatureChain chain(adapter, extensions.float_atomics,
+                       extensions.matrices && adapter.properties.limits.maxComputeSharedMemorySize >= 48 << 10 &&
+                           has_half_matrices(instance, handle));
     instance.vk.GetPhysicalDeviceFeatures2(handle, &chain.head);
 
     adapter.max_allocation_bytes = sizes.maxMemoryAllocationSize;
@@ -169,9 +180,10 @@ weft_status describe_adapter(const Instance& instance, const weft_allocator& all
 
 weft_status create_device(const Instance& instance, const Adapter& adapter, VkDevice& device, weft_error* error) {
     const bool float_atomics = (adapter.features & WEFT_FEATURE_FLOAT_ATOMIC_ADD) != 0;
-    FeatureChain chain(adapter, float_atomics);
+    const bool matrices = (adapter.features & WEFT_FEATURE_COOPERATIVE_MATRICES) != 0;
+    FeatureChain chain(adapter, float_atomics, matrices);
     chain.for_each_flag([&](weft_features feature, VkBool32& flag) { flag = (adapter.features & feature) != 0; });
-    const char* const extension = VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME;
+    const char* const extensions[] = {VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME, kMatricesExtension};
     const float priority = 1;
     const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                            .queueFamilyIndex = adapter.queue_family,
@@ -181,8 +193,8 @@ weft_status create_device(const Instance& instance, const Adapter& adapter, VkDe
                                      .pNext = &chain.head,
                                      .queueCreateInfoCount = 1,
                                      .pQueueCreateInfos = &queue,
-                                     .enabledExtensionCount = float_atomics ? 1U : 0U,
-                                     .ppEnabledExtensionNames = &extension};
+                                     .enabledExtensionCount = (float_atomics ? 1U : 0U) + (matrices ? 1U : 0U),
+                                     .ppEnabledExtensionNames = extensions + (float_atomics ? 0 : 1)};
     return check(instance.vk.CreateDevice(adapter.handle, &info, nullptr, &device), "open the device", error);
 }
 

@@ -39,7 +39,7 @@ weft_status Instance::open(VkInstance given, weft_error* error) {
     library_ = dlopen(kLibrary, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     void* symbol = library_ == nullptr ? nullptr : dlsym(library_, "vkGetInstanceProcAddr");
     if (symbol == nullptr) return weft_error_set(error, WEFT_NOT_FOUND, "no Vulkan loader: %s", dlerror());
-    const auto find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(symbol);
+    find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(symbol);
 
     handle = given;
     if (given == VK_NULL_HANDLE) {

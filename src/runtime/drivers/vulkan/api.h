@@ -55,6 +55,7 @@ class Instance {
 
     VkInstance handle = VK_NULL_HANDLE;
     InstanceCalls vk = {};
+    PFN_vkGetInstanceProcAddr find = nullptr;
 
   private:
     void* library_ = nullptr;

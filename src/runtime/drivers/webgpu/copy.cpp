@@ -186,7 +186,8 @@ weft_status copy_packed(Device& device, const Box& box, const char* from_host, v
     weft_status status =
         from_host != nullptr ? upload(device, packed, 0, from_host, bytes, error) : copy_box(device, inward, error);
     if (status == WEFT_OK) {
-        status = to_host != nullptr ? read_bytes(device, {packed, 0, bytes}, to_host, error) : copy_box(device, outward, error);
+        status = to_host != nullptr ? read_bytes(device, {packed, 0, bytes}, to_host, error)
+                                    : copy_box(device, outward, error);
     }
     release_staging(device, packed);
     return status;

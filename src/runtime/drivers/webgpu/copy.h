@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/drivers/webgpu/transfers.h"
+#include "weft/weft_driver.h"
 
 namespace weft::webgpu {
 

@@ -1,0 +1,57 @@
+#include "compiler/lower/products/packed_terms.h"
+
+#include "compiler/lower/products/terms.h"
+
+namespace weft::lower {
+namespace {
+
+/// Sees through widening, and through the zero points of quantised values.
+index::Interval range_of(const Pipeline& pipeline, Expr expr) {
+    const graph::Node& node = pipeline[expr];
+    const index::Interval any = index::Interval::of(node.type);
+    if (const auto constant = pipeline.entry.exprs.constant_of(expr)) return {constant->as_int(), constant->as_int()};
+    if (node.op != Op::Cast && node.op != Op::Add && node.op != Op::Sub) return any;
+    const Type from = pipeline[node.operands[0]].type;
+    if (!is_integer(from) || bytes_of(from) > 4) return any;
+    const index::Interval a = range_of(pipeline, node.operands.front());
+    const index::Interval b = node.op == Op::Cast ? index::Interval{0, 0} : range_of(pipeline, node.operands.back());
+    const index::Interval found = node.op == Op::Sub ? index::Interval{a.low - b.high, a.high - b.low}
+                                                     : index::Interval{a.low + b.low, a.high + b.high};
+    return found.within(any) ? found : any;
+}
+
+}  // namespace
+
+void pack_terms(Pipeline& pipeline, Contraction& contraction, int count) {
+    if (count == 1 || !contraction.is_sum_of_products || pipeline[contraction.reduce].type != Type::I32) return;
+    const int bits = 32 / count;
+    const auto fits = [&](Expr operand) {
+        return range_of(pipeline, operand).within(index::Interval::of(integer_type(bits, true)));
+    };
+    if (!fits(contraction.left[0]) || !fits(contraction.right[0])) return;
+
+    graph::Exprs& exprs = pipeline.entry.exprs;
+    graph::Range& range = contraction.ranges.back();
+    const Sym begin = pipeline.sym(range.begin);
+    const Sym last = pipeline.sym(range.end) - 1;
+    const bool is_whole = ((last + 1 - begin) % count).number() == 0;
+    const Sym word = pipeline.algebra.variable("word", {0, INT32_MAX / count - 1});
+    const auto integer = [&](int64_t value) { return exprs.integer(Type::I32, value); };
+    for (Expr* operand : {contraction.left.data(), contraction.right.data()}) {
+        Expr packed = integer(0);
+        for (int i = 0; i < count; ++i) {
+            const Sym k = begin + word * count + i;
+            const bool exists = is_whole || i == 0;
+            Expr term = at(pipeline, *operand, with({}, range.variable, exists ? k : min(k, last)));
+            if (!exists && operand == contraction.left.data())
+                term = exprs.op(Op::Select, {at_most(k, last), term, integer(0)});
+            if (i + 1 < count) term = exprs.op(Op::And, {term, integer((1 << bits) - 1)});
+            packed = exprs.op(Op::Or, {packed, exprs.op(Op::Shl, {term, integer(int64_t{i} * bits)})});
+        }
+        *operand = packed;
+    }
+    range = {word.expr, pipeline.number(0).expr, ceil_div(max(last + 1, begin) - begin, count).expr};
+    contraction.packed_terms = count;
+}
+
+}  // namespace weft::lower
