@@ -86,7 +86,7 @@ def pack_command(words: list[str]) -> int:
         parser.error(f"{options.folder} exists already")
     if options.weft and not options.weft.is_file():
         parser.error(f"{options.weft} is not a file")
-    for part in ("bench", "tests/acceptance", "examples/workloads", "examples/images"):
+    for part in ("bench", "tests/acceptance", "examples/workloads", "examples/images", "examples/tensors"):
         shutil.copytree(ROOT / part, options.folder / part, ignore=shutil.ignore_patterns("__pycache__"))
     (options.folder / WEFT.parent.relative_to(ROOT)).mkdir(parents=True)
     if options.cache.is_dir():

@@ -32,6 +32,7 @@ COLUMNS = {
     "eager": Column("PyTorch eager", "pytorch", FIRST),
     "compile": Column("torch.compile", "pytorch", SECOND),
     "blas": Column("OpenBLAS", "blas", ALL, ("cpu",)),
+    "triton": Column("Triton", "triton_matmul", ALL, ("cuda",)),
     "nvcc": Column("nvcc", "kernels", ALL, ("cuda",)),
     "pocl": Column("PoCL", "kernels", ALL, ("cpu",)),
     "weft-cuda": Column("Weft on CUDA", "weft", SECOND, ("vulkan", "webgpu")),
@@ -40,7 +41,7 @@ COLUMNS = {
     "weft": Column("Weft", "weft", FIRST, (*ANYWHERE, "wasm")),
 }
 # Their first run leaves something on disk: the CUDA driver's cache, Inductor's, or Weft's results.
-REHEARSED = ("halide", "compile", "weft", "weft-cuda")
+REHEARSED = ("halide", "compile", "triton", "weft", "weft-cuda")
 
 
 @dataclass

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from .samples import Expected, expected
-from .workloads import CASES, Array, Values, aligned, mismatch
+from .workloads import CASES, Array, Values, aligned, mismatch, program_of
 
 SEED = 1
 CHUNK = 1 << 20
@@ -38,6 +38,10 @@ class Problem:
     @property
     def on_cpu(self) -> bool:
         return self.device.partition(":")[0] == "cpu"
+
+    @property
+    def program(self) -> str:
+        return program_of(self.name)
 
     @property
     def expected(self) -> Expected:
@@ -91,7 +95,7 @@ class Problem:
 def make_problem(name: str, device: str, size: tuple[int, ...], folder: Path) -> Problem:
     arguments = CASES[name].inputs(np.random.default_rng(SEED), *size)
     arrays = {key: value for key, value in arguments.items() if isinstance(value, np.ndarray)}
-    outputs = expected(name, arguments)
+    outputs = expected(program_of(name), arguments)
     moved = sum(array.nbytes for array in arrays.values())
     moved += sum(int(np.prod(want.shape)) * want.dtype.itemsize for want in outputs)
     shapes = {key: array.shape for key, array in arrays.items()}

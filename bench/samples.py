@@ -37,6 +37,10 @@ BY_FIRST_AXIS = {
     "matmul_f32": ["a"],
     "matmul_f16": ["a"],
     "matvec_i4": ["packed", "scales"],
+    "dense": ["x"],
+    "matmul_i8": ["a"],
+    "separable": ["src"],
+    "nearest_centre": ["points"],
 }
 
 
@@ -97,7 +101,7 @@ def windows(name: str, arguments: Values, reach: int) -> list[Expected]:
 
 def entries(name: str, arguments: Values) -> Expected:
     extent = len(arguments[BY_FIRST_AXIS[name][0]])
-    picked = spread(extent, 2 if name == "conv_layer" else 64)
+    picked = spread(extent, 2 if name in ("conv_layer", "separable") else 64)
     output, values = reference(name, arguments | {key: arguments[key][picked] for key in BY_FIRST_AXIS[name]})
     return Expected(output, (extent, *values.shape[1:]), [(picked, values)])
 

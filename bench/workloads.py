@@ -1,4 +1,4 @@
-"""The workloads, their groups and their sizes: the acceptance cases, and the further image programs."""
+"""The workloads, their groups and their sizes: the acceptance cases, and the further image and tensor programs."""
 
 import dataclasses
 import importlib
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import further
+from . import further, tensors
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests" / "acceptance"))
@@ -20,6 +20,8 @@ Values = dict[str, Any]  # arrays and scalars by parameter name
 CASES: dict[str, Any] = {case.name: case for case in importlib.import_module("references").CASES}
 mismatch = importlib.import_module("case").mismatch
 FURTHER = {case.name: case for case in further.cases()}
+TENSORS = {case.name: case for case in tensors.cases()}
+SHAPED = {case.name: case for name in ("matmul_f32", "matmul_f16") for case in tensors.shaped(CASES[name])}
 
 GROUPS = {
     "image": [
@@ -37,6 +39,8 @@ GROUPS = {
     "further": list(FURTHER),
     "streaming": ["softmax", "layernorm", "total", "transpose", "prefix_sum", "matvec_i4"],
     "contractions": ["matmul_f32", "matmul_f16", "conv_layer", "attention"],
+    "tensors": list(TENSORS),
+    "shapes": list(SHAPED),
     "kernels": ["histogram", "nbody", "mandelbrot"],
     "narrow": ["blur_u8", "blur_u16", "blur_u32"],
 }
@@ -57,7 +61,12 @@ def blur_of(bits: int) -> Any:
     return dataclasses.replace(blur, name=f"blur_u{bits}", source=source, inputs=inputs, expect=expect)
 
 
-CASES |= FURTHER | {case.name: case for case in map(blur_of, (8, 16, 32))}
+CASES |= FURTHER | TENSORS | SHAPED | {case.name: case for case in map(blur_of, (8, 16, 32))}
+
+
+def program_of(name: str) -> str:
+    """The workload that this one is another shape of, or itself."""
+    return name.rpartition("_")[0] if name in SHAPED else name
 
 
 def bench_size(name: str, device: str) -> tuple[int, ...]:

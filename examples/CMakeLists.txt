@@ -20,7 +20,7 @@ set(CMAKE_CXX_STANDARD 20)
 enable_testing()
 
 file(GLOB lists */CMakeLists.txt)
-list(FILTER lists EXCLUDE REGEX "/firmware/CMakeLists.txt$") # It takes a cross compiler, so it is a project apart.
+list(FILTER lists EXCLUDE REGEX "/(firmware|emscripten)/CMakeLists.txt$") # These take cross compilers.
 foreach(list ${lists})
     get_filename_component(folder ${list} DIRECTORY)
     add_subdirectory(${folder})

@@ -8,7 +8,7 @@ from . import Figures, Settings
 
 
 def variants(problem: Problem, _settings: Settings) -> list[str]:
-    if problem.name != "matmul_f32" or not problem.on_cpu:
+    if problem.program != "matmul_f32" or not problem.on_cpu:
         return []
     return [np.show_config(mode="dicts")["Build Dependencies"]["blas"]["name"]]
 

@@ -28,15 +28,18 @@ OPERATIONS: dict[str, Callable[..., int]] = {
     "matmul_f16": lambda m, k, n: 2 * m * k * n,
     "conv_layer": lambda n, h, w, c, f: 2 * n * (h - 2) * (w - 2) * 9 * c * f,
     "attention": lambda b, s: 4 * b * s * s * 128,
+    "dense": lambda m, k, n: 2 * m * k * n,
+    "separable": lambda n, h, w, c, f: 2 * n * (h - 2) * (w - 2) * c * (9 + f),
+    "nearest_centre": lambda n, k, d: 3 * n * k * d,
     "nbody": lambda n: 19 * n * n,
 }
-ON_MATRIX_UNITS = ("matmul_f16", "attention")
+ON_MATRIX_UNITS = ("matmul_f16", "attention", "dense")
 
 
 def operations(problem: Problem) -> float:
-    if problem.name == "mandelbrot":
+    if problem.program == "mandelbrot":
         return 8 * math.prod(problem.size) * float(problem.expected.parts[0][1].mean())
-    return OPERATIONS[problem.name](*problem.size) if problem.name in OPERATIONS else 0
+    return OPERATIONS[problem.program](*problem.size) if problem.program in OPERATIONS else 0
 
 
 @functools.cache
@@ -87,6 +90,6 @@ def variants(_problem: Problem, _settings: Settings) -> list[str]:
 def measure(problem: Problem, _variant: str, settings: Settings) -> Figures:
     figures = {"copy_ms": copy_ms(problem.bytes_moved // 2, problem.on_cpu, settings.cores)}
     if count := operations(problem):
-        peak = operations_per_ms(problem.on_cpu, problem.name in ON_MATRIX_UNITS, settings.cores)
+        peak = operations_per_ms(problem.on_cpu, problem.program in ON_MATRIX_UNITS, settings.cores)
         figures["arithmetic_ms"] = count / peak
     return {"median_ms": max(figures.values()), **figures}

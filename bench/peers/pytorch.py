@@ -11,11 +11,11 @@ from ..workloads import GROUPS
 from . import Figures, Settings
 
 # PyTorch has no linear recurrence, so iir_blur would be a launch to a row.
-SAYABLE = {*GROUPS["image"], *GROUPS["streaming"], *GROUPS["contractions"]} - {"iir_blur"}
+SAYABLE = {*GROUPS["image"], *GROUPS["streaming"], *GROUPS["contractions"], *GROUPS["tensors"]} - {"iir_blur"}
 
 
 def variants(problem: Problem, _settings: Settings) -> list[str]:
-    if problem.name not in SAYABLE:
+    if problem.program not in SAYABLE:
         return []
     if importlib.util.find_spec("torch") is None:
         raise Absent("PyTorch is not installed")
@@ -46,7 +46,7 @@ def measure(problem: Problem, variant: str, settings: Settings) -> Figures:
         arguments[name] = tensor if problem.on_cpu else tensor.cuda()
     if "filter" in arguments:  # Weights are laid out once, as the library's channels-last kernels want them.
         arguments["filter"] = arguments["filter"].permute(3, 0, 1, 2).contiguous().permute(1, 2, 3, 0)
-    function = WORKLOADS[problem.name]
+    function = WORKLOADS[problem.program]
     if variant == "compile":
         torch.compiler.reset()
         function = torch.compile(function, dynamic=False)

@@ -134,6 +134,16 @@ def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     return functional.scaled_dot_product_attention(q[None], k[None], v[None])[0]  # The fused kernels want 4 axes.
 
 
+def separable(src: Tensor, taps: Tensor, mix: Tensor) -> Tensor:
+    spread = functional.conv2d(src.permute(0, 3, 1, 2), taps.permute(2, 0, 1)[:, None], groups=len(mix)).relu_()
+    return (spread.permute(0, 2, 3, 1) @ mix).relu_()
+
+
+def nearest_centre(points: Tensor, centres: Tensor) -> Tensor:
+    """As one matrix product, which is a third less work than the program as it is written."""
+    return torch.addmm((centres * centres).sum(1), points, centres.T, alpha=-2).argmin(1).int()
+
+
 WORKLOADS: dict[str, Callable[..., Tensor]] = {
     "blur": blur,
     "unsharp": unsharp,
@@ -154,4 +164,9 @@ WORKLOADS: dict[str, Callable[..., Tensor]] = {
     "matmul_f16": lambda a, b: a @ b,
     "conv_layer": conv_layer,
     "attention": attention,
+    "dense": lambda x, weights, bias: functional.silu(functional.linear(x, weights, bias.half()), inplace=True),
+    "matmul_i8": lambda a, weights: torch._int_mm(a, weights.T),
+    "separable": separable,
+    "column_stats": lambda src: torch.stack(torch.var_mean(src, 0, correction=0)[::-1]),
+    "nearest_centre": nearest_centre,
 }

@@ -78,6 +78,26 @@ class Translator {
         tape_.pause(KernelTape::kEnd);
     }
 
+    void dot_product(const ir::Instruction& dot) {
+        const auto apply = [&](Op op, Register a, Register b) {
+            const Register result = tape_.fresh();
+            tape_.compute_into(result, op, Type::I32, Type::I32, ir::Values{a, b});
+            return result;
+        };
+        const auto shift = [&](Op op, Register word, uint64_t count) {
+            const Register constant = tape_.fresh();
+            tape_.preset(constant, count);
+            return apply(op, word, constant);
+        };
+        const uint64_t bits = 32 / dot.immediate;
+        Register total = dot.operands[2];
+        for (uint64_t above = 0; above < 32; above += bits) {
+            const auto term = [&](Register word) { return shift(Op::Shr, shift(Op::Shl, word, above), 32 - bits); };
+            total = apply(Op::Add, total, apply(Op::Mul, term(dot.operands[0]), term(dot.operands[1])));
+        }
+        tape_.move(dot.result(), total);
+    }
+
     int64_t stride(ir::Place place) const {
         const auto is_global = [](const ir::Buffer& buffer) { return buffer.space == ir::Space::Global; };
         const auto array = std::count_if(kernel_.buffers.begin(), kernel_.buffers.begin() + place.buffer, is_global);
@@ -115,6 +135,7 @@ class Translator {
             case Op::For: return for_loop(instruction);
             case Op::While: return while_loop(instruction);
             case Op::Lanes: return lanes(instruction);
+            case Op::DotProduct: return dot_product(instruction);
             case Op::Prefetch: return;
             default: return request(instruction);
         }

@@ -12,15 +12,20 @@ from case import run
 CASES = references.CASES + edges.CASES
 COMPUTED = [case for case in CASES if not case.refusal]
 SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
+LONG_TO_COMPILE = ("stencil_chain", "bilateral_grid", "local_laplacian")  # For lavapipe.
 CPU_LEVELS = ("x86-64-v2", "x86-64-v3", "x86-64-v4")
 
 
 def on(devices, cases, slow=()):
     """Pairs each case with the devices that it is meant for."""
+
+    def is_slow(device, case):
+        return device in slow or (device in ("vulkan", "webgpu") and case.name in LONG_TO_COMPILE)
+
     return pytest.mark.parametrize(
         ("device", "case"),
         [
-            pytest.param(device, case, id=f"{device}-{case.name}", marks=[pytest.mark.slow] if device in slow else [])
+            pytest.param(device, case, id=f"{device}-{case.name}", marks=[pytest.mark.slow] if is_slow(device, case) else [])
             for device in devices
             for case in cases
             if not case.devices or device in case.devices

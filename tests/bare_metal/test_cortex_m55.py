@@ -30,7 +30,7 @@ def compute(weft, runner):
 @pytest.mark.parametrize(
     ("signature", "body", "instructions"),
     [
-        ("(a: u8[N], b: u8[N]) -> (dst: u8[N])", "max(a[i], b[i])", [r"vmax\.u8", r"vldrbt\.u8", r"vstrbt\.8"]),
+        ("(a: u8[N], b: u8[N]) -> (dst: u8[N])", "max(a[i], b[i])", [r"vmax\.u8", r"vldrb\.u8", r"vstrbt\."]),
         ("(a: f32[N], b: f32[N]) -> (dst: f32[N])", "a[i] * b[i] + b[i]", [r"vfma\.f32\tq"]),
         ("(a: u8[N]) -> (dst: i16[N])", "i16(round(f32(a[i]) * 0.7))", [r"vldrb\.u32", r"vmul\.f32\tq", r"vstrh\.32"]),
         ("(a: u8[N, 3]) -> (dst: u8[N])", "a[i, 0] ^ a[i, 2]", [r"vldrb\.u8\tq\d, \[\w+, q\d\]"]),

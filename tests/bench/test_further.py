@@ -1,16 +1,17 @@
-"""The programs in examples/images, against NumPy on every device."""
+"""The programs in examples/images and examples/tensors, against NumPy on every device."""
 
 import pytest
 
-from bench.workloads import FURTHER
+from bench.workloads import CASES, GROUPS
 from case import run
 
 
-def test_every_program_has_a_reference(root):
-    assert sorted(FURTHER) == sorted(path.stem for path in (root / "examples" / "images").glob("*.weft"))
+@pytest.mark.parametrize(("group", "folder"), [("further", "images"), ("tensors", "tensors")])
+def test_every_program_has_a_reference(root, group, folder):
+    assert sorted(GROUPS[group]) == sorted(path.stem for path in (root / "examples" / folder).glob("*.weft"))
 
 
-@pytest.mark.parametrize("name", FURTHER)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * (name == "lanczos")) for name in GROUPS["further"] + GROUPS["tensors"]])
 def test_program_matches_its_reference(name, device, weft):
-    for size in FURTHER[name].sizes:
-        assert run(FURTHER[name], size, str(weft.binary), device, seed=1) is None, size
+    for size in CASES[name].sizes:
+        assert run(CASES[name], size, str(weft.binary), device, seed=1) is None, size

@@ -13,7 +13,7 @@ from .running import RunError
 from .schedules import random_schedule, repaired, without_line
 
 # A device may lack the room for what a random schedule or a wide index asks.
-LIMITS = re.compile(r"shared memory|workgroup memory|this device can index|strict-float")
+LIMITS = re.compile(r"shared memory|workgroup memory|this device can index|strict-float|that lavapipe allows")
 
 
 @dataclass(frozen=True)

@@ -46,11 +46,15 @@ def test_operator(load, importer, name, dtype, build, target):
     assert_array_equal(importer.run(*inputs), expected, strict=True)
 
 
+# By default a U65 has all the memory that it wants.
+ONE_MEMORY = ("--config", "Arm/vela.ini", "--system-config", "Ethos_U65_Embedded", "--memory-mode", "Shared_Sram")
+
+
 @pytest.mark.parametrize("target", SIMULATED)
 def test_a_cascade_through_rolling_buffers(load, importer, weft, target):
     m = Sketch("cascade", "int8")
     model, values = m.finish(network(m)), m.values(m.inputs[0].shape)
-    load(model, target, "--optimise", "Size", "--arena-cache-size", "24576")
+    load(model, target, "--optimise", "Size", "--arena-cache-size", "24576", *(ONE_MEMORY if "u65" in target else ()))
     assert_array_equal(importer.run(values, flags=["--dump-layers", "layers"]), reference(model, [values])[0])
     assert len(list(weft.folder.glob("layers/*_depthwise.npy"))) > 3, "Vela made no stripes"
 

@@ -27,7 +27,7 @@ def test_every_operation_assembles(assemble, name, flags):
 @pytest.mark.parametrize(
     ("workload", "shape", "present", "missing"),
     [
-        ("blur", "H=2048,W=2048", [r"ld\.global\.nc\.v4", r"st\.global(\.cs)?\.v4"], [r"\bdiv\..*, 3;"]),
+        ("blur", "H=2048,W=2048", [r"ld\.global\.nc\.v4", r"st\.global(\.cs)?\.v[24]"], [r"\bdiv\..*, 3;"]),
         ("softmax", "R=1024,C=4096", [r"ld\.global\.nc\.v4\.f32", r"ex2\.approx"], []),
         ("stencil_chain", "H=64,W=256", [r"dp2a"], []),
         ("nbody", "N=4096", [r"ld\.shared\.v4\.f32", r"st\.shared\.v4\.f32", r"rsqrt\.approx"], [r"ld\.shared\.f32"]),

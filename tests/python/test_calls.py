@@ -171,7 +171,7 @@ def test_lists_devices():
         (TypeError, "2 outputs, but 'out' holds 1", lambda p: p.split(np.int32([1]), 1, out=np.int32([1]))),
         (AttributeError, "no entry 'blur'; it has: scale, split", lambda p: p.blur),
         (weft.BundleError, "checksum", lambda p: weft.load(bytes(p)[:-1] + b"?")),
-        (MemoryError, "", lambda p: p.scale(np.broadcast_to(np.float32(0), (2**24, 2**24)), 1)),
+        (MemoryError, None, lambda p: p.scale(np.broadcast_to(np.float32(0), (2**24, 2**24)), 1)),
     ],
 )
 def test_refusals(program, kind, message, call):

@@ -42,11 +42,12 @@ QUICK = ("blur", "harris", "resize", "iir_blur", "equalize", "matmul_f32")
 def test_a_region_is_a_part_of_the_whole(case):
     entry = weft.compile(case.source)[case.name]
     arguments = case.inputs(RANDOM, *case.sizes[-1])
-    whole = np.asarray(case.expect(**arguments)["dst"])
+    ((output, whole),) = case.expect(**arguments).items()
+    whole = np.asarray(whole)
     pieced = whole.copy()
     for where in [(), *(random_slices(whole.shape) for _ in range(12))]:
         region = entry.region(where, **arguments)
-        pieced[region.slices["dst"]] = compute(region, entry, arguments)
+        pieced[region.slices[output]] = compute(region, entry, arguments)
         assert mismatch(case, pieced, whole) is None, region
 
 
@@ -77,7 +78,7 @@ def test_on_each_device(device):
 def test_resampling_needs_only_its_part(workload):
     needed = workload("resize").region(np.s_[50_000:50_100, :10], (300_000, 1000, 4), 100_000, 4000).slices["src"]
     assert 149_999 <= needed[0].start <= 150_001 and 150_300 <= needed[0].stop <= 150_302
-    assert needed[1:] == np.s_[0:4, 0:4]
+    assert needed[1:] == np.s_[0:3, 0:4]
 
 
 def test_positions_from_float_parameters():
@@ -150,11 +151,12 @@ def test_dask_reads_only_what_a_chunk_needs(workload):
         shape, ndim, dtype, chunks = (100, 100), 2, np.dtype("u2"), (10, 10)
 
         def __getitem__(self, where):
-            read.append(where)
+            self.read.append(where)
             return np.ones(self.shape, self.dtype)[where]
 
-    read = []
-    result = weft.dask.apply(workload("blur"), Watched())
+    source = Watched()
+    source.read = read = []
+    result = weft.dask.apply(workload("blur"), source)
     read.clear()
     assert computed(result.blocks[3, 3]).sum() == 100
     assert sorted((y.start, x.start) for y, x in read) == [(30, 30), (30, 40), (40, 30), (40, 40)]

@@ -1,6 +1,7 @@
 #include "compiler/lower/reductions.h"
 
 #include <algorithm>
+#include <numeric>
 #include "compiler/schedule/shape_of_work.h"
 
 namespace weft::lower {
@@ -86,12 +87,52 @@ class Nest {
                              [&](Sym k, const ir::Values& carried) { return one_step(done + k, carried); });
     }
 
-    ir::Values accumulate(const std::vector<Syms>& points, ir::Values carried) {
+    void add_factors(Expr term, ExprList& factors) const {
+        constexpr size_t kMostFactors = 8;
+        if (pipeline_[term].op != Op::Mul || factors.size() >= kMostFactors) return factors.push_back(term);
+        for (const Expr operand : pipeline_[term].operands) add_factors(operand, factors);
+    }
+
+    /// Makes one term of each sum's run, if all its terms have a factor in common, such as the scale of a block.
+    bool factor_runs(ExprList& terms) const {
+        graph::Exprs& exprs = pipeline_.entry.exprs;
+        const auto joined = [&](Op op, const ExprList& parts) {
+            return std::accumulate(parts.begin() + 1, parts.end(), parts[0],
+                                   [&](Expr a, Expr b) { return exprs.op(op, {a, b}); });
+        };
+        ExprList runs;
+        for (const Expr reduce : reductions_) {
+            if (pipeline_[reduce].reduction() != Reduction::Sum || pipeline_[terms[runs.size()]].op != Op::Mul)
+                return false;
+            std::vector<ExprList> products;
+            for (size_t i = runs.size(); i < terms.size(); i += reductions_.size())
+                add_factors(terms[i], products.emplace_back());
+            const auto is_common = [&](Expr factor) {
+                return std::ranges::all_of(products, [&](const ExprList& factors) {
+                    return factors.size() > 2 && std::ranges::count(factors, factor) > 0;
+                });
+            };
+            const auto found = std::ranges::find_if(products[0], is_common);
+            if (found == products[0].end()) return false;
+            const Expr common = *found;
+            ExprList rests;
+            for (ExprList& factors : products) {
+                factors.erase(std::ranges::find(factors, common));
+                rests.push_back(joined(Op::Mul, factors));
+            }
+            runs.push_back(exprs.op(Op::Mul, {joined(Op::Add, rests), common}));
+        }
+        terms = runs;
+        return true;
+    }
+
+    ir::Values accumulate(std::vector<Syms> points, ir::Values carried) {
         ExprList terms;
         for (const Syms& point : points) {
             for (const Expr reduce : reductions_)
                 terms.push_back(at_point(pipeline_[reduce].operands[0], pipeline_[reduce].ranges(), point));
         }
+        if (points.size() > 2 && factor_runs(terms)) points.resize(1);
         const ir::Values values = writer_.values(terms);
         auto term = values.begin();
         for (const Syms& point : points) {

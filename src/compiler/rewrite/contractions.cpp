@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "compiler/bounds/accesses.h"
 #include "compiler/rewrite/accumulation.h"
 #include "compiler/rewrite/rewrites.h"
 #include "compiler/schedule/product.h"
@@ -7,6 +8,27 @@
 
 namespace weft::rewrite {
 namespace {
+
+/// Spells out the element-wise stages of three axes or more that a reduction reads, in which its two sides may meet.
+Expr with_terms_open(Pipeline& pipeline, Expr reduce, int depth = 3) {
+    index::Substitution memo;
+    return transform(pipeline, reduce, memo, [&](Expr expr) -> Expr {
+        const graph::Node& node = pipeline[expr];
+        if (node.op != Op::Read || depth == 0) return expr;
+        const Stage& stage = pipeline.stage(node.stage());
+        if (stage.kind != StageKind::Pure || stage.rank < 3 || !outer_reductions(pipeline, {stage.value}).empty() || accesses_in(pipeline, {stage.value}).size() > 3) return expr;
+        return with_terms_open(pipeline, at_point(pipeline, stage, stage.value, pipeline.syms(node.operands)), depth - 1);
+    });
+}
+
+/// Keeps them spelt out only if that shows the stage to be a product.
+void open_if_product(Pipeline& pipeline, StageId id) {
+    Stage opened = pipeline.stage(id);
+    index::Substitution reductions;
+    for (const Expr reduce : outer_reductions(pipeline, {opened.value})) reductions[reduce] = with_terms_open(pipeline, reduce);
+    opened.value = replace_in(pipeline, opened.value, reductions);
+    if (find_large_product(pipeline, id, opened)) pipeline.stage(id).value = opened.value;
+}
 
 /// Makes a stage of `reduce`, which stands in the stage `id` and inside `around`, if that stage is a large product.
 /// Returns the read that stands for it.
@@ -16,11 +38,16 @@ std::optional<Expr> lift(Pipeline& pipeline, StageId id, Expr reduce, const std:
     Region region = pipeline.region(id);
     for (const graph::Range& range : around) {
         if (!is_fixed(pipeline, range)) return std::nullopt;
-        old_variables.push_back(range.variable);
-        region.box.push_back({pipeline.sym(range.begin), pipeline.sym(range.end) - 1});
-        region.conditions.push_back(region.box.back().extent() - 1);
+        // The reader's last axis stays last, so that its vectors read neighbours.
+        const int from_end = original.rank > 0 ? 1 : 0;
+        old_variables.insert(old_variables.end() - from_end, range.variable);
+        const Bounds bounds = {pipeline.sym(range.begin), pipeline.sym(range.end) - 1};
+        region.box.insert(region.box.end() - from_end, bounds);
+        region.conditions.push_back(bounds.extent() - 1);
     }
-    const auto contraction = old_variables.size() <= 8 ? as_contraction(pipeline, reduce, old_variables) : std::nullopt;
+    if (old_variables.size() > 8) return std::nullopt;
+    if (!as_contraction(pipeline, reduce, old_variables)) reduce = with_terms_open(pipeline, reduce);
+    const auto contraction = as_contraction(pipeline, reduce, old_variables);
     if (!contraction) return std::nullopt;
     const auto count = [&](const ExprList& variables) {
         Box box;
@@ -49,6 +76,7 @@ std::optional<Expr> lift(Pipeline& pipeline, StageId id, Expr reduce, const std:
 void lift_contractions(Pipeline& pipeline) {
     for (const StageId id : std::vector(pipeline.order)) {
         if (pipeline.stage(id).kind != StageKind::Pure) continue;
+        if (!find_product(pipeline, pipeline.stage(id))) open_if_product(pipeline, id);
         const auto own = find_large_product(pipeline, id, pipeline.stage(id));
         if (own && own->running) continue;
         index::Substitution lifted;

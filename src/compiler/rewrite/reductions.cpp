@@ -105,7 +105,9 @@ int64_t part_length(Pipeline& pipeline, const Machine& machine, StageId id, Expr
     const double results_per_tile = is_teamed ? 1 : machine.is_gpu ? 4 * machine.threads : 256;
     const double wanted_parts = 4 * machine.busy_tiles / std::max(points / results_per_tile, 1.0);
     const double least_terms = is_teamed ? 16384 : machine.is_gpu ? 64 : 256;
-    const double terms = std::max(least_terms, trips / wanted_parts);
+    // Vectors that go down wide rows make a stream of each, and a CPU can follow only so many.
+    const bool is_wide = !is_teamed && !machine.is_gpu && points >= 128 && ranges.size() == 1 && trips >= 4096;
+    const double terms = is_wide ? 32 : std::max(least_terms, trips / wanted_parts);
     // A length that only the run knows may be far above its guess.
     const bool is_open =
         points < machine.busy_tiles && !(pipeline.sym(ranges[0].end) - pipeline.sym(ranges[0].begin)).number();

@@ -71,10 +71,15 @@ class Shaper {
         if (reductions_.empty() || !can_team(pipeline_, stage_.value)) return false;
         return std::all_of(reductions_.begin(), reductions_.end(), [&](Expr reduce) {
             const double length = estimate_trips(pipeline_, loops_.stage, {pipeline_[reduce].ranges().back()});
-            // With many results that share their operands, registers full of results do better.
-            const bool is_product = machine_.is_gpu && row_ && column_axis(*row_) && extent(*row_) >= 32;
-            return length >= (machine_.is_gpu ? 128 : 16) && !is_product &&
-                   reads_along_reduction(pipeline_, stage_, reduce);
+            return length >= (machine_.is_gpu ? 128 : 16) && reads_along_reduction(pipeline_, stage_, reduce);
+        });
+    }
+
+    /// Whether neighbours along `axis` read one array alike through the first reduction, as rows do a vector.
+    bool shares_operand_along(size_t axis, Expr term) const {
+        return std::ranges::any_of(accesses_in(pipeline_, {reductions_[0]}), [&](const Access& access) {
+            return pipeline_.algebra.depends_on(access.read, term) &&
+                   !pipeline_.algebra.depends_on(access.read, stage_.variables[axis]);
         });
     }
 
@@ -83,9 +88,14 @@ class Shaper {
         const double length = estimate_trips(pipeline_, loops_.stage, {along});
         const int period = period_of(pipeline_, {stage_.value}, along.variable, machine_.is_gpu ? 8 : 4);
         if (machine_.is_gpu) {
-            loops_.run = std::lcm(
-                period, machine_.wide_accesses ? std::min(machine_.vector_bytes / work_.narrowest_bytes, 8) : 1);
+            // A wide load of packed values holds `period` terms in each element.
+            const int widest = std::min(machine_.vector_bytes / work_.narrowest_bytes, period > 1 ? 32 / period : 8);
+            loops_.run = period * (machine_.wide_accesses ? widest : 1);
             loops_.lanes = std::clamp(power_at_most(length / loops_.run / 4), 32, machine_.threads);
+            if (row_ && shares_operand_along(*row_, along.variable) && work_.nodes * loops_.run < 1000) {
+                const double teams = pipeline_.estimate_points(box_) * loops_.lanes / machine_.threads;
+                loops_.block[*row_] = power_at_most(std::min({teams / (4 * machine_.busy_tiles), extent(*row_), 4.0}));
+            }
         } else {
             loops_.run = period;
             loops_.lanes =
@@ -133,7 +143,8 @@ class Shaper {
     bool shares_loads_along(size_t axis) const {
         return std::any_of(reductions_.begin(), reductions_.end(), [&](Expr reduce) {
             const std::vector<Access> accesses = accesses_in(pipeline_, {reduce});
-            return trips(reduce) >= 16 && work_.nodes < 24 &&
+            const auto moves = [&](const graph::Range& range) { return pipeline_.algebra.depends_on(range.begin, stage_.variables[axis]); };
+            return trips(reduce) >= 16 && work_.nodes < 24 && std::ranges::none_of(pipeline_[reduce].ranges(), moves) &&
                    std::any_of(
                        accesses.begin(), accesses.end(),
                        [&](const Access& access) {

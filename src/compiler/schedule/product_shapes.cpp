@@ -101,6 +101,10 @@ class ProductShaper {
             : product_.running ? 32
                                : std::clamp(power_at_least(inner), 2, power_at_most(std::max(narrowest / widening, 2)));
         const Shape best = product_.running ? running_shape(has_units, is_small) : cheapest_shape(has_units);
+        // Wider scores spare four warps half their reading of the rows' operands.
+        if (has_units && product_.running && machine_.matrix_units == MatrixUnits::WarpGroups && best.rows >= 128 &&
+            best.columns <= 128 && size_.depth >= 512)
+            group_.head.depth *= 2;
         group_.threads = best.threads;
         cut_in_powers(rows_, best.rows);
         cut_in_powers(columns_, best.columns);

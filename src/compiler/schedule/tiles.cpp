@@ -220,7 +220,10 @@ Loops draft_member(Pipeline& pipeline, const Machine& machine, StageId id, const
     if (product) return shape_product(pipeline, machine, id, *product).head;
     Loops loops = shape_loops(pipeline, machine, id, pipeline.stage(id));
     if (!machine.is_gpu) return loops;
-    if (loops.is_teamed()) loops.lanes = group.threads;
+    if (loops.is_teamed()) {
+        loops.lanes = group.threads;
+        std::ranges::fill(loops.block, 1);
+    }
     // A tile with its halo seldom divides into tall blocks, and the odd ones out would keep the whole group waiting.
     const Box& box = pipeline.region(id).box;
     for (size_t axis = 0; axis < box.size(); ++axis) {

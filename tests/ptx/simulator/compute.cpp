@@ -131,6 +131,7 @@ uint64_t compute(const Instruction& instruction, Word name, std::array<uint64_t,
     const Type type = instruction.types.at(0);
     const auto [a, b, c] = operands;
     if (name == "mov" || name == "cvta") return a;
+    if (name == "lop3") return (a & operands[1]) | operands[2];  // The one table that Weft uses.
     if (name == "cvt") return convert(instruction, a);
     if (name == "selp") return c != 0 ? a : b;
     if (name == "setp") {

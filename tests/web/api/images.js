@@ -21,6 +21,25 @@ async function drawn(array, canvas = new OffscreenCanvas(1, 1)) {
     return context.getImageData(0, 0, canvas.width, canvas.height);
 }
 
+function shownCanvas(image) {
+    const canvas = Object.assign(document.createElement("canvas"), { width: WIDTH, height: HEIGHT });
+    canvas.getContext("2d").putImageData(image, 0, 0);
+    return canvas;
+}
+
+/** A stream keeps only each pixel's brightness, in about 220 levels, so this picture is grey. */
+async function checkVideo(program) {
+    const grey = picture();
+    grey.data.set(grey.data.map((value, i) => (i % 4 === 3 ? value : grey.data[i - (i % 4)])));
+    const video = Object.assign(document.createElement("video"), { muted: true });
+    const canvas = shownCanvas(grey);
+    video.srcObject = canvas.captureStream();
+    canvas.getContext("2d").putImageData(grey, 0, 0);
+    await video.play();
+    const { dst } = await program.run("invert", { src: video });
+    near(await dst.read(), grey.data.map((value, i) => (i % 4 === 3 ? value : 255 - value)), 1);
+}
+
 export async function everyKindOfImageIsAnInput({ program }) {
     const image = picture();
     const canvas = new OffscreenCanvas(WIDTH, HEIGHT);
@@ -33,12 +52,7 @@ export async function everyKindOfImageIsAnInput({ program }) {
             width: 99,
         });
         await element.decode();
-        const video = Object.assign(document.createElement("video"), { muted: true });
-        const shown = Object.assign(document.createElement("canvas"), { width: WIDTH, height: HEIGHT });
-        video.srcObject = shown.captureStream();
-        shown.getContext("2d").putImageData(image, 0, 0);
-        await video.play();
-        sources.push(element, shown, video);
+        sources.push(element, shownCanvas(image));
     }
     const runs = sources.map((src) => program.run("invert", { src }));
     frame.close();
@@ -48,6 +62,7 @@ export async function everyKindOfImageIsAnInput({ program }) {
         same(await dst.read(), inverted);
     }
     await refused(program.run("invert", { src: frame }), "invalid argument", /^'src' has no pixels/);
+    if (globalThis.document) await checkVideo(program);
 }
 
 export async function aDecodedVideoFrameIsConvertedToRgb({ device }) {

@@ -1,6 +1,7 @@
 #include "compiler/lower/products/panel.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "compiler/bounds/accesses.h"
@@ -99,10 +100,15 @@ ir::Value Panel::offset(Sym stage, Sym position, Sym k) const {
     const auto [line, within] = is_turned_ ? std::pair(k, position) : std::pair(position, k);
     if (!is_swizzled_) return writer_->offset(start + line * pitch_ + within);
     const int piece_length = kPieceBytes / bytes_of(type_);
+    // Neighbours in one piece must differ by a constant alone, to become one access.
+    int64_t step = piece_length;
+    for (const index::Term& term : within.linear().terms) step = std::gcd(step, term.factor);
+    const int64_t skip = within.linear().constant % step;
+    const Sym first = within - skip;
     const ir::Value piece = writer_->builder.op(
-        Op::Xor, {writer_->coordinate(within % line_length() / piece_length), writer_->coordinate(line % 8)});
-    return writer_->offset(start + (within / line_length() * lines() + line) * line_length() +
-                           writer_->bind("piece", piece, {0, 7}) * piece_length + within % piece_length);
+        Op::Xor, {writer_->coordinate(first % line_length() / piece_length), writer_->coordinate(line % 8)});
+    return writer_->offset(start + (first / line_length() * lines() + line) * line_length() +
+                           writer_->bind("piece", piece, {0, 7}) * piece_length + first % piece_length + skip);
 }
 
 ir::Value Panel::load(Sym stage, Sym position, Sym k) const {

@@ -1,5 +1,7 @@
 #include "compiler/targets/cpu/emit.h"
 
+#include <algorithm>
+
 #include "compiler/targets/cpu/accesses.h"
 #include "compiler/targets/cpu/arithmetic.h"
 #include "compiler/targets/cpu/buffers.h"
@@ -38,8 +40,31 @@ class Emitter {
                 const ir::Value value = instruction.results[i];
                 context_.terms[value] =
                     context_.is_varying(value) ? code_.splat(results[i], context_.width) : results[i];
+                if (pinned_.contains(value)) context_.terms[value] = pin(context_.terms[value]);
             }
         }
+    }
+
+    /// Where a loop's totals all but fill the registers, LLVM would start every load first, and spill.
+    void find_pinned(const ir::Instruction& loop) {
+        const Machine& machine = context_.machine;
+        if (loop.op != Op::For || !machine.is_x86() || context_.width * 4 < machine.vector_bytes) return;
+        const ir::Region& body = loop.regions[0];
+        const auto is_total = [&](ir::Value value) {
+            return context_.is_varying(value) && bytes_of(context_.type_of(value)) == 4 && context_.definitions[value] != nullptr;
+        };
+        const auto is_flat = [](const ir::Instruction& inner) { return inner.regions.empty(); };
+        const size_t registers = body.yields.size() * context_.width * 4 / machine.vector_bytes;
+        if (registers * 2 > machine.vector_registers && registers < machine.vector_registers &&
+            std::ranges::all_of(body.yields, is_total) && std::ranges::all_of(body.body, is_flat))
+            pinned_.insert(body.yields.begin(), body.yields.end());
+    }
+
+    /// No later load can start before the value is ready.
+    Term pin(const Term& value) {
+        return code_.in_pieces(value, context_.machine.vector_bytes / 4, [&](const Term& piece) {
+            return code_.instruction(piece.form, "call " + piece.form.text() + R"( asm sideeffect "", "=v,0"()" + piece.typed() + ") nounwind");
+        });
     }
 
     void emit_flushing(const ir::Region& region) {
@@ -62,6 +87,7 @@ class Emitter {
             case OpClass::Effect: return effect(instruction);
             case OpClass::Subgroup: return {emit_subgroup(context_, instruction)};
             case OpClass::Control:
+                find_pinned(instruction);
                 return emit_control(context_, instruction, [&](const ir::Region& inner) { emit(inner); });
             default: WEFT_UNREACHABLE("an operation was not lowered");
         }
@@ -95,6 +121,7 @@ class Emitter {
     Function code_;
     Context context_;
     Terms group_id_;
+    std::set<ir::Value> pinned_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compiler/targets/ptx/arithmetic.h"
+#include "compiler/targets/ptx/bit_fields.h"
 #include "compiler/targets/ptx/casts.h"
 #include "compiler/targets/ptx/dot_products.h"
 #include "compiler/targets/ptx/matrix.h"
@@ -41,6 +42,7 @@ class FunctionPrinter {
         : kernel_(kernel),
           facts_(ir::analyse(kernel)),
           dots_(find_dot_products(kernel)),
+          fields_(find_bit_fields(kernel)),
           copies_(find_copies(kernel)),
           out_(kernel, target),
           frame_(out_, facts_, module),
@@ -123,6 +125,10 @@ class FunctionPrinter {
         WEFT_CHECK(instruction.results.size() == 1);
         const Value result = instruction.result();
         if (dots_.replaced[result]) return;
+        if (const auto field = fields_.find(result); field != fields_.end()) {
+            const std::string& word = values_[field->second.element].word;
+            if (!word.empty()) return bind(result, emit_bit_field(out_, field->second, word));
+        }
         if (const auto sum = dots_.by_result.find(result); sum != dots_.by_result.end()) {
             return bind(result, emit_dot_product(out_, kernel_.type_of(result), sum->second, values_));
         }
@@ -299,6 +305,7 @@ class FunctionPrinter {
     const ir::Kernel& kernel_;
     const std::vector<ir::Facts> facts_;
     const DotProducts dots_;
+    const std::unordered_map<Value, BitField> fields_;
     const std::unordered_map<const Instruction*, const Instruction*> copies_;
     Assembler out_;
     Frame frame_;
