@@ -25,7 +25,9 @@ def on(devices, cases, slow=()):
     return pytest.mark.parametrize(
         ("device", "case"),
         [
-            pytest.param(device, case, id=f"{device}-{case.name}", marks=[pytest.mark.slow] if is_slow(device, case) else [])
+            pytest.param(
+                device, case, id=f"{device}-{case.name}", marks=[pytest.mark.slow] if is_slow(device, case) else []
+            )
             for device in devices
             for case in cases
             if not case.devices or device in case.devices

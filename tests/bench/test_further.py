@@ -11,7 +11,13 @@ def test_every_program_has_a_reference(root, group, folder):
     assert sorted(GROUPS[group]) == sorted(path.stem for path in (root / "examples" / folder).glob("*.weft"))
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * (name == "lanczos")) for name in GROUPS["further"] + GROUPS["tensors"]])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name == "lanczos"))
+        for name in GROUPS["further"] + GROUPS["tensors"]
+    ],
+)
 def test_program_matches_its_reference(name, device, weft):
     for size in CASES[name].sizes:
         assert run(CASES[name], size, str(weft.binary), device, seed=1) is None, size

@@ -13,7 +13,9 @@ CAMPAIGNS = {
 }
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * (name in ("vulkan", "webgpu"))) for name in CAMPAIGNS])
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in ("vulkan", "webgpu"))) for name in CAMPAIGNS]
+)
 def test_random_pipelines(build_dir, tmp_path, require_device, name):
     runners, seeds = CAMPAIGNS[name]
     if name != "lowered":

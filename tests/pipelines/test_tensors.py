@@ -81,6 +81,15 @@ def test_unfit_depth_is_refused(weft, target, schedule, reason):
     assert reason in weft.refuses("emit", "schedule", *files, "--target", target)
 
 
+def test_a_depth_suits_the_stage_after_a_product(weft):
+    files = (
+        weft.write("program.weft", PRODUCTS["dense_layer"]().source),
+        "--schedule",
+        weft.write("s.txt", "compute dst depth(8)"),
+    )
+    assert "depth(8)" in weft("emit", "schedule", *files, "--target", "cuda:sm_70").stdout
+
+
 def test_depth_needs_a_contraction(weft):
     source = "pipeline f(a: f32[M, N]) -> (dst: f32[M, N]) { dst[i, j] = a[i, j]; } schedule f { compute dst depth(8) }"
     assert "'depth' is for a reduction" in weft.refuses("emit", "schedule", weft.write("program.weft", source))

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pipelines.tensors import FOR_MATRIX_UNITS
 from ptx.operations import PROGRAMS
 from ptx.test_maths_errors import FUNCTIONS, evaluate
 from ptx.test_operations import differences
@@ -73,13 +74,28 @@ def test_the_validation_layer_is_loaded(weft, vulkan):
 def test_modules_are_valid_for_vulkan_1_1(weft, absent, path, level):
     if not shutil.which("spirv-val"):
         absent("spirv-tools is not installed")
+    validate_modules(weft, path, level, "spirv-val")
+
+
+def validate_modules(weft, path, level, validator):
     weft("build", path, "-o", "program.wfb", "--target", f"vulkan:{level}")
     bundle = (weft.folder / "program.wfb").read_bytes()
     # From the magic number to OpReturn, OpFunctionEnd.
     modules = re.findall(rb"(?s)\x03\x02\x23\x07\x00\x03\x01\x00.*?\xfd\x00\x01\x00\x38\x00\x01\x00", bundle)
     assert modules
     for module in modules:
-        subprocess.run(["spirv-val", "--target-env", "vulkan1.1", "-"], input=module, check=True)
+        subprocess.run([validator, "--target-env", "vulkan1.1", "-"], input=module, check=True)
+    return b"".join(modules)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["aligned", "turned", "dense_layer", "padded_convolution"])
+def test_cooperative_matrices_are_valid(weft, root, absent, name):
+    validator = root / ".venv/conda/spirv/bin/spirv-val"  # The distributions' are too old.
+    if not validator.exists():
+        absent("a recent spirv-val is not installed")
+    path = weft.write("program.weft", FOR_MATRIX_UNITS[name]().source)
+    assert b"SPV_KHR_cooperative_matrix" in validate_modules(weft, path, "matrices", validator)
 
 
 def test_needs_are_what_was_used(weft):

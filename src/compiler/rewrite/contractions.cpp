@@ -16,8 +16,11 @@ Expr with_terms_open(Pipeline& pipeline, Expr reduce, int depth = 3) {
         const graph::Node& node = pipeline[expr];
         if (node.op != Op::Read || depth == 0) return expr;
         const Stage& stage = pipeline.stage(node.stage());
-        if (stage.kind != StageKind::Pure || stage.rank < 3 || !outer_reductions(pipeline, {stage.value}).empty() || accesses_in(pipeline, {stage.value}).size() > 3) return expr;
-        return with_terms_open(pipeline, at_point(pipeline, stage, stage.value, pipeline.syms(node.operands)), depth - 1);
+        if (stage.kind != StageKind::Pure || stage.rank < 3 || !outer_reductions(pipeline, {stage.value}).empty() ||
+            accesses_in(pipeline, {stage.value}).size() > 3)
+            return expr;
+        return with_terms_open(pipeline, at_point(pipeline, stage, stage.value, pipeline.syms(node.operands)),
+                               depth - 1);
     });
 }
 
@@ -25,7 +28,8 @@ Expr with_terms_open(Pipeline& pipeline, Expr reduce, int depth = 3) {
 void open_if_product(Pipeline& pipeline, StageId id) {
     Stage opened = pipeline.stage(id);
     index::Substitution reductions;
-    for (const Expr reduce : outer_reductions(pipeline, {opened.value})) reductions[reduce] = with_terms_open(pipeline, reduce);
+    for (const Expr reduce : outer_reductions(pipeline, {opened.value}))
+        reductions[reduce] = with_terms_open(pipeline, reduce);
     opened.value = replace_in(pipeline, opened.value, reductions);
     if (find_large_product(pipeline, id, opened)) pipeline.stage(id).value = opened.value;
 }

@@ -55,10 +55,18 @@ class Shaper {
     double extent(size_t axis) const { return pipeline_.estimate_points({box_[axis]}); }
     double trips(Expr reduce) const { return estimate_trips(pipeline_, loops_.stage, pipeline_[reduce].ranges()); }
 
+    /// Whether neighbours along `axis` reduce over different ranges, and so would share no loop.
+    bool has_own_ranges(size_t axis) const {
+        return stage_.kind == StageKind::Pure && std::ranges::any_of(reductions_, [&](Expr reduce) {
+                   return pipeline_.algebra.depends_on(pipeline_[reduce].ranges()[0].begin, stage_.variables[axis]);
+               });
+    }
+
     /// The nearest axis before `axis` that is free and not unrolled.
     std::optional<size_t> column_axis(size_t axis) const {
         while (axis-- > 0) {
-            if (is_free(stage_, axis) && loops_.block[axis] == 1 && extent(axis) > 1) return axis;
+            if (is_free(stage_, axis) && loops_.block[axis] == 1 && extent(axis) > 1 && !has_own_ranges(axis))
+                return axis;
         }
         return std::nullopt;
     }
@@ -92,7 +100,8 @@ class Shaper {
             const int widest = std::min(machine_.vector_bytes / work_.narrowest_bytes, period > 1 ? 32 / period : 8);
             loops_.run = period * (machine_.wide_accesses ? widest : 1);
             loops_.lanes = std::clamp(power_at_most(length / loops_.run / 4), 32, machine_.threads);
-            if (row_ && shares_operand_along(*row_, along.variable) && work_.nodes * loops_.run < 1000) {
+            if (row_ && !has_own_ranges(*row_) && shares_operand_along(*row_, along.variable) &&
+                work_.nodes * loops_.run < 1000) {
                 const double teams = pipeline_.estimate_points(box_) * loops_.lanes / machine_.threads;
                 loops_.block[*row_] = power_at_most(std::min({teams / (4 * machine_.busy_tiles), extent(*row_), 4.0}));
             }
@@ -143,8 +152,7 @@ class Shaper {
     bool shares_loads_along(size_t axis) const {
         return std::any_of(reductions_.begin(), reductions_.end(), [&](Expr reduce) {
             const std::vector<Access> accesses = accesses_in(pipeline_, {reduce});
-            const auto moves = [&](const graph::Range& range) { return pipeline_.algebra.depends_on(range.begin, stage_.variables[axis]); };
-            return trips(reduce) >= 16 && work_.nodes < 24 && std::ranges::none_of(pipeline_[reduce].ranges(), moves) &&
+            return trips(reduce) >= 16 && work_.nodes < 24 && !has_own_ranges(axis) &&
                    std::any_of(
                        accesses.begin(), accesses.end(),
                        [&](const Access& access) {

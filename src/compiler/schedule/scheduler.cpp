@@ -302,7 +302,7 @@ class Scheduler {
             return at_point(pipeline_, stage, stage.value, pipeline_.syms(pipeline_[read].operands));
         };
         Stage joined = pipeline_.stage(head);
-        if (draft.group.head.is_product()) {
+        if (products_.contains(head)) {
             index::Substitution inlined;
             for (const Demand& demand : demands) {
                 if (demand.depth > 0 || demand.access.ranges.empty()) return false;
@@ -322,8 +322,10 @@ class Scheduler {
             return false;
         joined.value = expanded(read);
         const auto product = find_large_product(pipeline_, head, joined);
-        if (product) draft = draft_of(shape_product(pipeline_, machine_, head, *product), draft.readers[0].nodes);
-        return product.has_value();
+        if (!product) return false;
+        products_.emplace(head, *product);
+        draft = draft_of(shape_product(pipeline_, machine_, head, *product), draft.readers[0].nodes);
+        return true;
     }
 
     /// On a GPU, a team's reduction of a row can be kept only by tiles that are whole rows.

@@ -37,7 +37,11 @@ async function checkVideo(program) {
     canvas.getContext("2d").putImageData(grey, 0, 0);
     await video.play();
     const { dst } = await program.run("invert", { src: video });
-    near(await dst.read(), grey.data.map((value, i) => (i % 4 === 3 ? value : 255 - value)), 1);
+    near(
+        await dst.read(),
+        grey.data.map((value, i) => (i % 4 === 3 ? value : 255 - value)),
+        1,
+    );
 }
 
 export async function everyKindOfImageIsAnInput({ program }) {

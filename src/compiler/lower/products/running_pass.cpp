@@ -91,7 +91,9 @@ ir::Values RunningPass::weigh(Sym first, const ir::Values& scores, State& state)
         for (size_t i = 0; i < outer_->columns.size(); ++i) rescale(state.totals[row * outer_->columns.size() + i]);
         for (ir::Values& sums : state.sums) rescale(sums[row]);
         for (size_t i = row * width; i < (row + 1) * width; ++i) {
-            const ir::Value weight = builder.op(Op::Exp, {builder.op(Op::Sub, {exponents[i], rescaling.shift})});
+            // A plain `exp` may be less exact where it is far below 1, as only weights that hardly count are.
+            const ir::Value weight =
+                builder.op(Op::Exp, {builder.op(Op::Sub, {exponents[i], rescaling.shift})}, ir::flag::kPlain);
             operands.push_back(evaluate(left, i, running_.weight, weight, 0));
             for (size_t sum = 0; sum < state.sums.size(); ++sum) {
                 ir::Value& total = state.sums[sum][row];

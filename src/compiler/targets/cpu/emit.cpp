@@ -51,7 +51,8 @@ class Emitter {
         if (loop.op != Op::For || !machine.is_x86() || context_.width * 4 < machine.vector_bytes) return;
         const ir::Region& body = loop.regions[0];
         const auto is_total = [&](ir::Value value) {
-            return context_.is_varying(value) && bytes_of(context_.type_of(value)) == 4 && context_.definitions[value] != nullptr;
+            return context_.is_varying(value) && bytes_of(context_.type_of(value)) == 4 &&
+                   context_.definitions[value] != nullptr;
         };
         const auto is_flat = [](const ir::Instruction& inner) { return inner.regions.empty(); };
         const size_t registers = body.yields.size() * context_.width * 4 / machine.vector_bytes;
@@ -63,7 +64,8 @@ class Emitter {
     /// No later load can start before the value is ready.
     Term pin(const Term& value) {
         return code_.in_pieces(value, context_.machine.vector_bytes / 4, [&](const Term& piece) {
-            return code_.instruction(piece.form, "call " + piece.form.text() + R"( asm sideeffect "", "=v,0"()" + piece.typed() + ") nounwind");
+            return code_.instruction(piece.form, "call " + piece.form.text() + R"( asm sideeffect "", "=v,0"()" +
+                                                     piece.typed() + ") nounwind");
         });
     }
 

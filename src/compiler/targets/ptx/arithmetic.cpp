@@ -88,10 +88,11 @@ Operand emit_integer(Assembler& out, Op op, bool plain, const Operand& a, const 
 
 /// The hardware's 2^t, times 1 + (x - t ln 2) to make up for the rounding of t. Where t is infinite that factor is a
 /// NaN, which `max` replaces.
-Operand emit_exp(Assembler& out, const Operand& x, std::string_view flush) {
+Operand emit_exp(Assembler& out, const Operand& x, std::string_view flush, bool plain = false) {
     const auto real = [&](double value) { return out.constant(Scalar::of_float(Type::F32, value)); };
     constexpr double kLn2High = std::numbers::ln2_v<float>;
     const Operand t = out.value(Type::F32, "mul.rn.f32 {}, {}", x, real(std::numbers::log2e));
+    if (plain) return out.value(Type::F32, "ex2.approx{}.f32 {}", flush, t);
     const Operand coarse = out.value(Type::F32, "fma.rn.f32 {}, {}, {}", t, real(-kLn2High), x);
     const Operand rest = out.value(Type::F32, "fma.rn.f32 {}, {}, {}", t, real(kLn2High - std::numbers::ln2), coarse);
     const Operand factor = out.value(Type::F32, "add.rn.f32 {}, {}", rest, real(1));
@@ -161,6 +162,7 @@ Operand emit_select(Assembler& out, const Operand& condition, const Operand& a, 
 Operand emit_arithmetic(Assembler& out, Op op, bool plain, std::span<const Operand> operands) {
     if (op == Op::Select) return emit_select(out, operands[0], operands[1], operands[2]);
     if (is_comparison(op)) return emit_comparison(out, op, operands[0], operands[1]);
+    if (op == Op::Exp && plain) return emit_exp(out, operands[0], ".ftz", true);
     if (is_float(operands[0].type)) return emit_float(out, op, operands);
     return emit_integer(out, op, plain, operands.front(), operands.back());
 }
