@@ -46,6 +46,55 @@ class RowScanner {
         writer_.lowering.machine.is_gpu ? scan_by_threads(origin, named, carry) : scan_by_lanes(named, carry);
     }
 
+    /// Threads read and write side by side, and in between each scans a run of neighbours, through shared memory.
+    /// `carry_for` is given the chunk's own total. Returns the running one.
+    ir::Value scan_chunk(Sym first, const Bounds& part, FunctionRef<ir::Value(ir::Value)> carry_for) {
+        const int threads = loops_.lanes;
+        const int64_t length = int64_t{threads} * loops_.run;
+        const ir::BufferId chunk = writer_.add_shared("chunk", type_, pipeline_.number(length));
+        const ir::Value always = builder_.boolean(true);
+        const Sym thread = thread_of(writer_);
+        const auto place = [&](int i) { return first + thread + i * threads; };
+        const auto exists = [&](int i, bool is_whole) {
+            return is_whole ? always : writer_.all_hold({place(i) - part.low, part.high - place(i)});
+        };
+        const auto in_either_case = [&](FunctionRef<void(bool is_whole)> body) {
+            writer_.branch(
+                writer_.all_hold({first - part.low, part.high - first - (length - 1)}), [&] { body(true); },
+                [&] { body(false); });
+        };
+
+        ir::Values values(loops_.run);
+        in_either_case([&](bool is_whole) {
+            // Clamping in place of a branch lets all the loads start together.
+            for (int i = 0; i < loops_.run; ++i)
+                values[i] = term_at(is_whole ? place(i) : max(min(place(i), part.high), part.low));
+            for (int i = 0; i < loops_.run; ++i)
+                builder_.store(chunk, writer_.offset(thread + i * threads), always,
+                               builder_.select(exists(i, is_whole), values[i], identity_));
+        });
+        builder_.barrier();
+        for (int i = 0; i < loops_.run; ++i) {
+            values[i] = builder_.load(chunk, writer_.offset(thread * loops_.run + i), always);
+            if (i > 0) values[i] = builder_.op(scan_.op, {values[i - 1], values[i]});
+        }
+        const auto [before, total] = scan_threads(values.back());
+        for (int i = 0; i < loops_.run; ++i)
+            builder_.store(chunk, writer_.offset(thread * loops_.run + i), always,
+                           builder_.op(scan_.op, {before, values[i]}));
+        const ir::Value carry = carry_for(total);
+        builder_.barrier();
+        in_either_case([&](bool is_whole) {
+            for (int i = 0; i < loops_.run; ++i) {
+                const ir::Value own = builder_.load(chunk, writer_.offset(thread + i * threads), always);
+                writer_.when(exists(i, is_whole), [&] {
+                    writer_.store(loops_.stage, point_at(place(i)), builder_.op(scan_.op, {carry, own}));
+                });
+            }
+        });
+        return builder_.op(scan_.op, {carry, total});
+    }
+
   private:
     Point point_at(Sym i) const {
         Point point = row_;
@@ -108,47 +157,12 @@ class RowScanner {
         return {before, own};
     }
 
-    /// Threads read and write side by side, and in between each scans a run of neighbours, through shared memory.
     void scan_by_threads(Sym origin, const Bounds& part, ir::Value carry) {
-        const int threads = loops_.lanes;
-        const int64_t length = int64_t{threads} * loops_.run;
-        const ir::BufferId chunk = writer_.add_shared("chunk", type_, pipeline_.number(length));
-        const ir::Value always = builder_.boolean(true);
-        const Sym thread = thread_of(writer_);
+        const int64_t length = int64_t{loops_.lanes} * loops_.run;
         writer_.carry(
             pipeline_.number(0), ceil_div(part.high + 1 - origin, length), 1, {carry},
             [&](Sym number, const ir::Values& carried) {
-                const Sym first = origin + number * length;
-                ir::Values values;
-                // Clamping in place of a branch lets all the loads start together.
-                for (int i = 0; i < loops_.run; ++i)
-                    values.push_back(term_at(max(min(first + thread + i * threads, part.high), part.low)));
-                const auto exists = [&](int i) {
-                    return writer_.all_hold(
-                        {first + thread + i * threads - part.low, part.high - first - thread - i * threads});
-                };
-                for (int i = 0; i < loops_.run; ++i)
-                    builder_.store(chunk, writer_.offset(thread + i * threads), always,
-                                   builder_.select(exists(i), values[i], identity_));
-                builder_.barrier();
-
-                for (int i = 0; i < loops_.run; ++i) {
-                    values[i] = builder_.load(chunk, writer_.offset(thread * loops_.run + i), always);
-                    if (i > 0) values[i] = builder_.op(scan_.op, {values[i - 1], values[i]});
-                }
-                const auto [before, total] = scan_threads(values.back());
-                const ir::Value start = builder_.op(scan_.op, {carried[0], before});
-                for (int i = 0; i < loops_.run; ++i)
-                    builder_.store(chunk, writer_.offset(thread * loops_.run + i), always,
-                                   builder_.op(scan_.op, {start, values[i]}));
-                builder_.barrier();
-
-                for (int i = 0; i < loops_.run; ++i) {
-                    const ir::Value result = builder_.load(chunk, writer_.offset(thread + i * threads), always);
-                    writer_.when(exists(i),
-                                 [&] { writer_.store(loops_.stage, point_at(first + thread + i * threads), result); });
-                }
-                return ir::Values{builder_.op(scan_.op, {carried[0], total})};
+                return ir::Values{scan_chunk(origin + number * length, part, [&](ir::Value) { return carried[0]; })};
             });
     }
 
@@ -199,15 +213,20 @@ void lower_parted_scan(Lowering& lowering, const Group& group, const Layout& lay
                                       : writer.bind("part", builder.leaf(Op::GroupId, 0),
                                                     {0, pipeline.algebra.range(count.expr).high - 1});
     const Bounds range = scan.part(part, parts.length);
-    ir::Value carry = scanner.seed();
-    if (parts.looks_back) {
-        carry = builder.op(scan.op, {carry, look_back.total_before(part, scanner.total_of(range))});
-    } else {
+    const Sym origin = scan.origin() + part * parts.length;
+    const ir::Value seed = scanner.seed();
+    const auto looked_back = [&](ir::Value total) {
+        return builder.op(scan.op, {seed, look_back.total_before(part, total)});
+    };
+    if (!parts.looks_back) {
         row.back() = max(part - 1, pipeline.number(0));
-        const ir::Value later = builder.op(scan.op, {carry, writer.value(pipeline.read(parts.helper, row))});
-        carry = builder.select(writer.all_hold({-part}), carry, later);
+        const ir::Value later = builder.op(scan.op, {seed, writer.value(pipeline.read(parts.helper, row))});
+        scanner.scan(origin, range, builder.select(writer.all_hold({-part}), seed, later));
+    } else if (lowering.machine.is_gpu && int64_t{group.head.lanes} * group.head.run >= parts.length) {
+        scanner.scan_chunk(origin, range, looked_back);
+    } else {
+        scanner.scan(origin, range, looked_back(scanner.total_of(range)));
     }
-    scanner.scan(scan.origin() + part * parts.length, range, carry);
 
     Syms conditions = region.conditions;
     conditions.push_back(scan.range.extent() - 1);

@@ -187,7 +187,7 @@ class ProductShaper {
             if (has_units ? machine_.matrix_units != MatrixUnits::WarpGroups && shape.columns > 128
                           : shape.threads > machine_.threads)
                 continue;
-            if (by_warps) shape.threads = kWarpGroup;
+            if (by_warps || !has_units) shape.threads = std::min(shape.threads, kWarpGroup);
             const double tiles =
                 size_.batch * cut_in_powers(rows_, shape.rows) * cut_in_powers(columns_, shape.columns);
             const double loading = (has_units ? 128 : 32) * static_cast<double>(shape.rows + shape.columns);

@@ -340,7 +340,38 @@ class Scheduler {
         };
         const Loops team = shape_loops(pipeline_, machine_, id, pipeline_.stage(id));
         if (!team.is_teamed() || !std::all_of(demands.begin(), demands.end(), is_row)) return std::nullopt;
-        return draft_of(draft_rows(pipeline_, machine_, head.stage, team.lanes), draft.readers[0].nodes);
+        // Larger groups leave fewer rows in flight, which then stay in the first cache from pass to pass.
+        const double pairs = pipeline_.estimate_points({pipeline_.region(head.stage).box.back()}) / team.run / 2;
+        const int threads =
+            team.lanes < machine_.threads ? team.lanes : std::clamp(power_at_most(pairs), team.lanes, 2 * team.lanes);
+        return draft_of(draft_rows(pipeline_, machine_, head.stage, threads), draft.readers[0].nodes);
+    }
+
+    /// On a GPU, a tile grows taller while much of what it would keep is halo, and there is room to spare.
+    std::optional<Draft> as_taller(StageId id, const Draft& draft, const std::vector<Demand>& demands) {
+        constexpr double kMostCoverage = 1.35;
+        const auto row = row_axis(pipeline_, draft.group.head.stage);
+        if (!machine_.is_gpu || row.value_or(0) == 0 || draft.group.head.is_teamed()) return std::nullopt;
+        const auto height_of = [&](StageId stage) {
+            const auto axis = row_axis(pipeline_, stage);
+            return axis.value_or(0) == 0 ? 0 : pipeline_.estimate_points({pipeline_.region(stage).box[*axis - 1]});
+        };
+        // A coarser stage is too small a part of the work to pay for the groups that are lost.
+        if (height_of(id) < 0.75 * height_of(draft.group.head.stage)) return std::nullopt;
+        const double reads = count_reads(draft, demands);
+        std::optional<Draft> best;
+        for (Option kept = as_kept(id, draft, demands, reads); kept.kept && kept.coverage > kMostCoverage;) {
+            Group group = best ? best->group : draft.group;
+            group.tile[*row - 1] *= 2;
+            Draft taller = draft_of(group, draft.readers[0].nodes);
+            const Option next = as_kept(id, taller, demands, reads);
+            if (!next.kept || next.coverage > 0.9 * kept.coverage || taller.tiles < 4 * machine_.busy_tiles ||
+                next.bytes > static_cast<double>(std::min<int64_t>(machine_.local_bytes, int64_t{128} * group.threads)))
+                break;
+            kept = next;
+            best = std::move(taller);
+        }
+        return best;
     }
 
     void place(StageId id) {
@@ -350,13 +381,29 @@ class Scheduler {
         if (products_.contains(id) && joins_reader(id, drafts_[*index], demands.at(*index)))
             return pass_on_demands(id, *index, demands.at(*index));
         std::optional<Draft> other = as_rows(id, drafts_[*index], demands.at(*index));
+        if (!other) other = as_taller(id, drafts_[*index], demands.at(*index));
         if (other) std::swap(*other, drafts_[*index]);
         weigh_places(id, demands);
         if (other && drafts_[*index].readers.size() == 1) std::swap(*other, drafts_[*index]);
     }
 
+    /// Of the arguments that a stage reads and its readers read too, which a group of its own would fetch again.
+    double traffic_repeated(StageId id, const Demands& demands) {
+        std::set<StageId> inputs;
+        for (const Access& access : accesses_of(pipeline_, pipeline_.stage(id)))
+            inputs.insert(pipeline_[access.read].stage());
+        double traffic = 0;
+        for (const StageId input : inputs) {
+            const auto reads_it = [&](const auto& reader) { return demands_[input].contains(reader.first); };
+            if (pipeline_.stage(input).kind == StageKind::Input && std::ranges::all_of(demands, reads_it))
+                traffic += traffic_of(input);
+        }
+        return traffic;
+    }
+
     void weigh_places(StageId id, const Demands& demands) {
-        double whole_cost = machine_.dispatch_cost + points_of(id) * cost_of_stage(id) + traffic_of(id);
+        double whole_cost =
+            machine_.dispatch_cost + points_of(id) * cost_of_stage(id) + traffic_of(id) + traffic_repeated(id, demands);
         double local_cost = 0;
         double coverage = 0;
         std::map<size_t, Option> options;

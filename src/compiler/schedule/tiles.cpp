@@ -21,8 +21,9 @@ double extent_of(Pipeline& pipeline, const Group& group, size_t axis) {
     return pipeline.estimate_points({pipeline.region(group.head.stage).box[axis]});
 }
 
-/// Shares a group's threads among the axes, from the last one back.
-void tile_for_gpu(Pipeline& pipeline, const Machine& machine, Group& group) {
+/// Shares a group's threads among the axes, from the last one back. Where it keeps no stages, narrow elements are
+/// moved fastest in long rows.
+void tile_for_gpu(Pipeline& pipeline, const Machine& machine, Group& group, bool is_alone = false) {
     const Stage& stage = pipeline.stage(group.head.stage);
     const Loops& head = group.head;
     int budget = head.is_teamed() ? 1 : machine.threads;
@@ -38,7 +39,7 @@ void tile_for_gpu(Pipeline& pipeline, const Machine& machine, Group& group) {
         const double blocks = extent_of(pipeline, group, axis) / head.block[axis];
         outer_blocks /= blocks;
         // A warp's worth along the row, unless the outer axes cannot use the rest.
-        const int row = is_turned ? 16 : 32;
+        const int row = is_turned ? 16 : is_alone && bytes_of(stage.type) <= 2 ? 128 : 32;
         const int most =
             group.threads < row ? std::max(row / group.threads, budget / power_at_least(outer_blocks)) : budget;
         const int threads = std::min({power_at_least(blocks), most, budget});
@@ -262,11 +263,16 @@ void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, cons
     const Loops reshaped = reshape_loops(pipeline, machine, group.head, layout.head);
     if (group.members.empty()) {
         group.head = reshaped;
-        return tile_for_gpu(pipeline, machine, group);
+        return tile_for_gpu(pipeline, machine, group, true);
     }
-    // The members' shared memory was reckoned for this tile, so it stays, and smaller blocks take turns in it.
+    // The members' shared memory was reckoned for this tile, so it stays, and other blocks take turns in it.
     for (size_t axis = 0; axis < reshaped.block.size() && !group.head.is_teamed(); ++axis) {
-        if (group.head.block[axis] % reshaped.block[axis] == 0) group.head.block[axis] = reshaped.block[axis];
+        const int blocks = block_size(group.head) / group.head.block[axis] * reshaped.block[axis];
+        const bool fills_threads = std::accumulate(group.tile.begin(), group.tile.end(), int64_t{1},
+                                                   std::multiplies()) >= int64_t{blocks} * group.threads;
+        if (group.head.block[axis] % reshaped.block[axis] == 0 ||
+            (fills_threads && group.tile[axis] % reshaped.block[axis] == 0))
+            group.head.block[axis] = reshaped.block[axis];
     }
 }
 
