@@ -2,7 +2,7 @@
 
 import dataclasses
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,7 @@ def cases() -> list[Any]:
     references = importlib.import_module("references")
     normal, bits, f16 = references.normal, references.bits, np.float16
 
-    def case(compute: Callable[..., Array], inputs: Any, sizes: list[tuple[int, ...]], tolerance: float = 0) -> Any:
+    def case(compute: Callable[..., Array], inputs: Any, sizes: Sequence[tuple[int, ...]], tolerance: float = 0) -> Any:
         test, cpu, gpu = sizes
         source = (PROGRAMS / f"{compute.__name__}.weft").read_text()
         return references.Case(

@@ -41,7 +41,7 @@ def convolve(images: Floats, weights: Floats, biases: Floats) -> Floats:
 
 def make_model(random: np.random.Generator) -> bytes:
     labels = np.arange(240) % LABEL_COUNT
-    pictures = np.stack([draw(random, label, 2).mean(2) for label in labels])
+    pictures = np.stack([draw(random, int(label), 2).mean(2) for label in labels])
     activations = [pictures.reshape(-1, HEIGHT, 2, WIDTH, 2, 1).mean((2, 4))]
 
     y, x = np.mgrid[-2:3, -2:3]

@@ -168,7 +168,9 @@ class _Source:
         """A task's argument. A halo is cut out by a task of its own, so that only it travels between workers."""
         places, parts = [], []
         for overlaps in itertools.product(*map(_overlaps, self.starts, box)):
-            index, inside, place = (tuple(overlap[i] for overlap in overlaps) for i in range(3))
+            index = tuple(overlap[0] for overlap in overlaps)
+            inside = tuple(overlap[1] for overlap in overlaps)
+            place = tuple(overlap[2] for overlap in overlaps)
             key = (self.array.name, *index)
             if any(s.stop - s.start != cut[i] for s, cut, i in zip(inside, self.array.chunks, index, strict=True)):
                 identity = (index, tuple((s.start, s.stop) for s in inside))

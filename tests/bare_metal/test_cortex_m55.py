@@ -85,7 +85,8 @@ def test_long_integers_need_no_library(weft, compute, kind):
         [np.nan, np.inf, -np.inf, 2.0**63, -(2.0**63), 2.0**64, -1],
     )
     source = f"""
-pipeline p(a: {kind}[N], b: {kind}[N], x: f64[N]) -> (whole: {kind}[5, N], single: f32[N], double: f64[N], first: {kind}[]) {{
+pipeline p(a: {kind}[N], b: {kind}[N], x: f64[N])
+    -> (whole: {kind}[5, N], single: f32[N], double: f64[N], first: {kind}[]) {{
     whole[k, i] = select(k == 0, a[i] / b[i], select(k == 1, a[i] % 1000000007, select(k == 2, {kind}(x[i]),
         select(k == 3, {kind}(f32(x[i])), (a[i] & 0xFFFFFFFF) / (b[i] & 0xFFFF)))));
     single[i] = f32(a[i]);
@@ -98,7 +99,8 @@ pipeline p(a: {kind}[N], b: {kind}[N], x: f64[N]) -> (whole: {kind}[5, N], singl
 @pytest.mark.slow
 def test_strict_floats_keep_subnormals(weft, compute):
     a = np.float32([1e-40, -3e-39, 2e-38, 1, 3e-45, np.nan, 1e-20, -0.0, 7])
-    source = "pipeline p(a: f32[N]) -> (dst: f32[N], low: f32[N]) { dst[i] = a[i] * 0.5 + a[i] * a[i]; low[i] = floor(a[i]); }"
+    source = """
+pipeline p(a: f32[N]) -> (dst: f32[N], low: f32[N]) { dst[i] = a[i] * 0.5 + a[i] * a[i]; low[i] = floor(a[i]); }"""
     agrees_with_interpreter(weft, compute, source, "--strict-float", a=a)
 
 
@@ -109,7 +111,8 @@ def test_strided_accesses(weft, compute, kind):
         f"a[{index}]" for index in ("2 * i", "3 * i + 1", "17 * i", "17 * N - i - 1", "17 * N - 5 * i - 1")
     )
     source = f"""
-kernel k(n: u8[N], a: {kind}[17 * N]) -> (dst: {kind}[N], thirds: {kind}[3 * N], back: {kind}[N]) grid(ceil_div(N, 16)) group(16) {{
+kernel k(n: u8[N], a: {kind}[17 * N]) -> (dst: {kind}[N], thirds: {kind}[3 * N], back: {kind}[N])
+    grid(ceil_div(N, 16)) group(16) {{
     let i = global_id.x;
     if i < N {{
         dst[i] = {reads} + a[n[i]];
@@ -124,7 +127,8 @@ kernel k(n: u8[N], a: {kind}[17 * N]) -> (dst: {kind}[N], thirds: {kind}[3 * N],
     }
     agrees_with_interpreter(weft, compute, source, **arguments)
     source = f"""
-pipeline p(n: u8[N], a: {kind}[17 * N]) -> (dst: {kind}[N], pairs: {kind}[N, 2], pixels: {kind}[N, 3], quads: {kind}[N, 4]) {{
+pipeline p(n: u8[N], a: {kind}[17 * N])
+    -> (dst: {kind}[N], pairs: {kind}[N, 2], pixels: {kind}[N, 3], quads: {kind}[N, 4]) {{
     dst[i] = {reads};
     pairs[i, c] = a[2 * i + 1 - c];
     pixels[i, c] = a[3 * i + 2 - c];

@@ -36,8 +36,8 @@ def matmul(dtype="f32", m=70, k=75, n=90, *, turn_left=False, turn_right=False):
     a, b = whole_numbers(stored, m, k, most=most), whole_numbers(stored, k, n, most=most)
     declared = "f32" if dtype == "bf16" else dtype
     source = f"""
-        pipeline main(a: {declared}[{"K, M" if turn_left else "M, K"}], b: {declared}[{"N, K" if turn_right else "K, N"}])
-            -> (dst: {total}[M, N]) {{
+        pipeline main(a: {declared}[{"K, M" if turn_left else "M, K"}],
+                      b: {declared}[{"N, K" if turn_right else "K, N"}]) -> (dst: {total}[M, N]) {{
             dst[i, j] = sum({total}({dtype}(b[{"j, k" if turn_right else "k, j"}]))
                             * {total}({dtype}(a[{"k, i" if turn_left else "i, k"}])) for k in 0..K);
         }}"""

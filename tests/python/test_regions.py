@@ -178,7 +178,8 @@ def test_dask_says_when_an_axis_is_needed_whole(workload):
 
 
 def test_dask_with_several_arrays():
-    entry = weft.compile("""pipeline p(a: i32[H, W], k: i32, b: i32[W]) -> (s: i32[H, W], t: i32[W, H / 2], d: i32[H, W]) {
+    entry = weft.compile("""pipeline p(a: i32[H, W], k: i32, b: i32[W])
+        -> (s: i32[H, W], t: i32[W, H / 2], d: i32[H, W]) {
         s[y, x] = a[y, x] + b[x];
         d[y, x] = s[y, x] * k;
         t[x, y] = a[2 * y, x];
