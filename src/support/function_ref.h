@@ -15,7 +15,7 @@ class FunctionRef<Returned(Arguments...)> {
     template <typename Callable>
         requires std::is_invocable_r_v<Returned, const Callable&, Arguments...>
     FunctionRef(const Callable& callable)  // NOLINT(google-explicit-constructor)
-        : callable_(&callable), call_([](const void* target, Arguments... arguments) -> Returned {
+        : callable_(&callable), call_([](const void* target, Arguments&&... arguments) -> Returned {
               return (*static_cast<const Callable*>(target))(std::forward<Arguments>(arguments)...);
           }) {}
 
@@ -25,7 +25,7 @@ class FunctionRef<Returned(Arguments...)> {
 
   private:
     const void* callable_;
-    Returned (*call_)(const void*, Arguments...);
+    Returned (*call_)(const void*, Arguments&&...);
 };
 
 }  // namespace weft

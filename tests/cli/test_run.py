@@ -2,7 +2,9 @@
 
 import os
 import resource
+import signal
 import stat
+import subprocess
 
 import numpy as np
 import pytest
@@ -200,6 +202,18 @@ def test_out_of_memory(weft):
     words = ("run", weft.write("p.weft", TWO), "n=40000", "a=a.npy", "b=b.npy", "--threads", "1")
     assert "memory" in weft.refuses(*words, preexec_fn=limit_memory)
     assert names(weft) == ["in.npy", "p.weft"]
+
+
+def test_an_interrupted_run_changes_no_file(weft):
+    weft.write("a.npy", b"precious")
+    os.mkfifo(weft.folder / "b.npy")
+    command = [weft.binary, "run", weft.write("p.weft", TWO), "n=999", "a=a.npy", "b=b.npy"]
+    with subprocess.Popen(command, cwd=weft.folder) as process, (weft.folder / "b.npy").open("rb") as pipe:
+        assert pipe.read(6) == b"\x93NUMPY"  # It now waits in the middle of its second output.
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=60) == -signal.SIGINT
+    assert (weft.folder / "a.npy").read_bytes() == b"precious"
+    assert names(weft) == ["a.npy", "b.npy", "in.npy", "p.weft"]
 
 
 def test_best_device_is_never_an_emulated_one(weft, listed_devices):

@@ -1,1 +1,1 @@
-"""Random pipelines and schedules, held against the interpreter. For a long campaign: python -m tests.differential."""
+"""Random pipelines, schedules and kernels, held against the interpreter. A campaign: python -m tests.differential."""

@@ -52,6 +52,7 @@ class Case:
     statements: tuple
     helpers: dict  # Declarations by name, of which those that are used are printed.
     sizes: dict  # The dimensions, and the scalar `R`.
+    launch: str = ""  # A kernel's grid and group. A pipeline has none.
     runner: str = "cpu"
     flags: tuple = ()
     schedule: tuple = ()
@@ -62,7 +63,9 @@ class Case:
         used = "".join(text + "\n" for name, text in self.helpers.items() if re.search(rf"\b{name}\b", body))
         inputs = "".join(f"{parameter}, " for parameter in self.parameters if parameter.role != "output")
         outputs = ", ".join(str(parameter) for parameter in self.parameters if parameter.role == "output")
-        return f"{used}pipeline main({inputs}R: i32){f' -> ({outputs})' if outputs else ''} {{\n{body}}}\n"
+        signature = f"main({inputs}R: i32){f' -> ({outputs})' if outputs else ''}"
+        head = f"kernel {signature} {self.launch}" if self.launch else f"pipeline {signature}"
+        return f"{used}{head} {{\n{body}}}\n"
 
     def schedule_text(self):
         """Line n of the text is line n of the schedule."""

@@ -54,6 +54,8 @@ def cast(to, value):
 
 
 class Expressions:
+    has_reductions = True
+
     def __init__(self, random, sizes):
         self.random = random
         self.sizes = sizes
@@ -256,11 +258,14 @@ class Expressions:
             sides = (self.truth(scope, depth - 1), self.truth(scope, depth - 1))
             return Node("bool", self.pick("({} && {})", "({} || !{})"), sides)
 
+        def quantified():
+            return self.reduction(self.pick("any", "all"), "bool", "bool", scope, depth)
+
         return self.weighted(
             (3, of_position),
             (3, of_data),
             (depth > 0, joined),
-            (0.5 * (depth > 0), lambda: self.reduction(self.pick("any", "all"), "bool", "bool", scope, depth)),
+            (0.5 * (depth > 0 and self.has_reductions), quantified),
         )
 
     def leaf(self, kind, scope, depth):
@@ -269,6 +274,34 @@ class Expressions:
             (1, lambda: cast(kind, index(self.pick(self.variable(scope).name, "R", *self.dimensions)))),
             (0.5, lambda: Node(kind, f"{kind}({self.pick(0, 1, 3, 100)})")),
         )
+
+    def on_bits(self, kind, scope, depth):
+        """The integer operations that are rare in real programs."""
+        own, other = self.value(kind, scope, depth), self.value(self.pick(*INTEGERS), scope, depth)
+        twin = {"i": "u", "u": "i"}[kind[0]] + kind[1:]
+        alike = ("({} & {})", "({} | {})", "({} % {})", "ceil_div({}, {})", "clamp({}, 3, {})", "(popcount({}) - {})")
+        shifts = ("({} << {})", "({} >> {})", "({} << ({} & 15))", "({} >> ({} & 31))")
+        return self.pick(
+            *[Node(kind, self.pick(*alike), (own, cast(kind, other)))] * 3,
+            *[Node(kind, self.pick(*shifts), (own, other))] * 2,
+            Node(kind, f"saturate({{}}, {kind})", (other,)),
+            Node(kind, f"bitcast({{}}, {kind})", (cast(twin, other),)),
+            Node(kind, "(-{})", (own,)),
+        )
+
+    def through_floats(self, kind, scope, depth):
+        """Each step is exact or is a conversion, so no float freedom can change the result."""
+        real = self.pick(*["f32", "f16", "bf16"] * 3, "f64")
+        if self.chance(0.3):
+            return cast(kind, cast(real, self.value(self.pick(*INTEGERS), scope, depth)))
+        a, b = (f"{real}({{{number}}} >> 4)" for number in range(2))
+        rounding = self.pick("floor", "ceil", "trunc", "round", "abs", "")
+        exact = self.pick(
+            *(f"{a} * {b} * 0.25", f"{a} * 0.5 - {b}", f"min({a}, -{b}) * 1.5", f"lerp({a}, {b}, 0.25)"),
+            *(f"select({a} < {b}, {a}, 0.5)", f"clamp({a} + {b}, -2.5, 3.5)"),
+        )
+        operands = (self.value("i8", scope, depth), self.value("i8", scope, depth))
+        return Node(kind, f"{kind}({rounding}({exact}))", operands)
 
     def value(self, kind, scope, depth):
         if kind == "bool":
@@ -296,7 +329,9 @@ class Expressions:
         return self.weighted(
             (3, lambda: self.leaf(kind, scope, depth)),
             (6, binary),
-            (2.5 * (scope.trips >= 3), reduced),
+            (2.5 * (scope.trips >= 3 and self.has_reductions), reduced),
+            (1, lambda: self.on_bits(kind, scope, depth - 1)),
+            (0.7, lambda: self.through_floats(kind, scope, depth - 1)),
             (1, lambda: Node(kind, "select({}, {}, {})", (self.truth(scope, depth - 1), part(), part()))),
             (0.6, lambda: Node(kind, self.pick("({} >> 2)", "({} / 3)", "({} % 7)", "abs({})", "(~{})"), (part(),))),
             (0.4, lambda: cast(kind, self.value(self.pick(*INTEGERS), scope, depth - 1))),

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,7 +26,7 @@ class Bench:
     timeout: float = 120
 
     def run(self, runner, source, inputs, outputs, flags=(), schedule=""):
-        """`runner` is a device, "cpu LEVEL", or "lowered TARGET". The entry is `main`, the last of the source."""
+        """`runner` is a device, "cpu LEVEL", "strided cpu" or "lowered TARGET". The last entry is `main`."""
         (self.folder / "program.weft").write_text(source)
         words = ["program.weft", *flags]
         if schedule:
@@ -44,6 +45,10 @@ class Bench:
         if kind == "lowered":
             detail = "cuda:sm_70" if detail == "cuda" else detail  # The interpreter has no matrix units.
             command = [self.build / "bin" / "weft_run_lowered", *words, "--target", detail]
+        elif kind == "strided":
+            path = f"{self.build / 'python'}:{Path(__file__).parents[1]}"
+            environment |= {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"}
+            command = [sys.executable, "-m", "differential.run_strided", *words, "--device", detail]
         else:
             command = [self.build / "bin" / "weft", "run", *words, "--entry", "main", "--device", kind]
         done = subprocess.run(

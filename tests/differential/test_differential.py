@@ -7,6 +7,7 @@ from .trial import judge, random_case, shrink
 CAMPAIGNS = {
     "lowered": (LOWERED, range(300)),
     "cpu": (("cpu", "cpu x86-64-v2", "cpu x86-64-v3"), range(1000, 1050)),
+    "strided": (("strided cpu",), range(5000, 5020)),
     "cuda": (("cuda",), range(2000, 2050)),
     "vulkan": (("vulkan",), range(3000, 3020)),
     "webgpu": (("webgpu",), range(4000, 4020)),
@@ -16,9 +17,9 @@ CAMPAIGNS = {
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in ("vulkan", "webgpu"))) for name in CAMPAIGNS]
 )
-def test_random_pipelines(build_dir, tmp_path, require_device, name):
+def test_random_programs(build_dir, tmp_path, require_device, name):
     runners, seeds = CAMPAIGNS[name]
-    if name != "lowered":
+    if name not in ("lowered", "strided"):
         require_device(name)
     bench = Bench(build_dir, tmp_path)
     agreed = 0

@@ -8,12 +8,13 @@ from random import Random
 import numpy as np
 
 from .case import Node, extent_value
+from .kernels import block, random_kernel
 from .pipelines import random_pipeline
 from .running import RunError
 from .schedules import random_schedule, repaired, without_line
 
 # A device may lack the room for what a random schedule or a wide index asks.
-LIMITS = re.compile(r"shared memory|workgroup memory|this device can index|strict-float|that lavapipe allows")
+LIMITS = re.compile(r"shared memory|workgroup memory|this device can index|strict-float|f64|that lavapipe allows")
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,12 @@ class Verdict:
 
 def random_case(seed, runners):
     random = Random(seed)
-    case = random_pipeline(random)
+    case = random_kernel(random) if seed % 4 == 3 else random_pipeline(random)
     runner = runners[random.randrange(1 << 30) % len(runners)]
     flags = ["--general"] * (random.random() < 0.5) + ["--strict-float"] * (random.random() < 0.05)
     flags += ["--unaligned"] * (random.random() < 0.3 and runner.startswith("lowered"))
-    schedule = random_schedule(random, case, "cpu" not in runner) if random.random() < 0.6 else ()
+    is_scheduled = random.random() < 0.6 and not case.launch
+    schedule = random_schedule(random, case, "cpu" not in runner) if is_scheduled else ()
     return replace(case, runner=runner, flags=tuple(flags), schedule=schedule, is_exact=random.random() < 0.6)
 
 
@@ -66,7 +68,9 @@ def judge(bench, case):
                 case = replace(case, schedule=schedule)
                 continue
             is_limit = error.status == 1 and not case.runner.startswith("lowered") and LIMITS.search(str(error))
-            return Verdict("skipped", "beyond the device", case) if is_limit else Verdict("failed", str(error), case)
+            return (
+                Verdict("skipped", "it is beyond the device", case) if is_limit else Verdict("failed", str(error), case)
+            )
     for name in outputs:
         if len(wrong := np.argwhere(np.atleast_1d(actual[name] != expected[name]))):
             got, wanted = (np.atleast_1d(arrays[name])[tuple(wrong[0])] for arrays in (actual, expected))
@@ -76,6 +80,10 @@ def judge(bench, case):
     return Verdict("agreed", case=case)
 
 
+def without(items, number):
+    return items[:number] + items[number + 1 :]
+
+
 def descendants(node):
     for child in node.children:
         yield child
@@ -83,9 +91,13 @@ def descendants(node):
 
 
 def simpler_nodes(node):
-    if node.children and node.kind not in {"statement", "clause", "range", "site"}:
+    if node.children and node.kind not in {"statement", "block", "clause", "range", "site"}:
         yield Node(node.kind, "0" if node.kind == "index" else f"{node.kind}(1)")
         yield from [inner for inner in descendants(node) if inner.kind == node.kind][:4]
+    if node.kind == "statement" and node.children and not node.template.startswith("var"):
+        yield from [inner for inner in node.children if inner.kind == "block"]
+    if node.kind == "block" and len(node.children) > 1:
+        yield from (block(without(node.children, number)) for number in range(len(node.children)))
     if node.kind == "range" and node.template != "0..2":
         yield Node("range", "0..2")
     for number, child in enumerate(node.children):
@@ -95,10 +107,6 @@ def simpler_nodes(node):
 
 def simpler_cases(case):
     """From the boldest change to the mildest."""
-
-    def without(items, number):
-        return items[:number] + items[number + 1 :]
-
     for name, size in case.sizes.items():
         if size > 1:
             yield from (
@@ -112,7 +120,7 @@ def simpler_cases(case):
         )
         yield replace(case, parameters=without(case.parameters, number), statements=others)
     yield from (replace(case, statements=without(case.statements, n)) for n in reversed(range(len(case.statements))))
-    for body in simpler_nodes(Node("statement", "", case.statements[::-1])):
+    for body in simpler_nodes(Node("clause", "", case.statements[::-1])):
         yield replace(case, statements=body.children[::-1])
     for number, line in enumerate(case.schedule):
         for dropped in range(len(line.directives)):

@@ -201,7 +201,7 @@ TEST_F(Cpu, DetectsAndCapsItsLevel) {
     EXPECT_EQ((features & WEFT_FEATURE_X86_V3) != 0, __builtin_cpu_supports("avx2") != 0);
     EXPECT_EQ((features & WEFT_FEATURE_X86_V4) != 0, __builtin_cpu_supports("avx512vl") != 0);
     const Setting capped("WEFT_CPU_LEVEL", "x86-64-v2");
-    EXPECT_EQ(open().info().features, features & ~(WEFT_FEATURE_X86_V3 | WEFT_FEATURE_X86_V4));
+    EXPECT_EQ(open().info().features, features & ~(WEFT_FEATURE_X86_V3 | WEFT_FEATURE_X86_V4 | WEFT_FEATURE_X86_VNNI));
     const Setting unknown("WEFT_CPU_LEVEL", "avx");
     EXPECT_REFUSED(open(), WEFT_INVALID_ARGUMENT, "'avx'", "x86-64-v2");
 }

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ptx.test_maths_errors import FUNCTIONS, evaluate
 
 from pipelines.tensors import FOR_MATRIX_UNITS
 from ptx.operations import PROGRAMS
-from ptx.test_maths_errors import FUNCTIONS, evaluate
 from ptx.test_operations import differences
 
 SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")

@@ -29,6 +29,12 @@ class Loader {
     Loader(Context& context, FileReader read_file) : context_(context), read_file_(read_file) {}
 
     std::vector<graph::Entry> load(const std::string& path, const std::string& bytes) {
+        source_bytes_ += bytes.size();
+        if (source_bytes_ > kMaxSourceBytes) {
+            throw Error{fmt::format("'{}' takes this program past {} MiB of source", path, kMaxSourceBytes >> 20U),
+                        {},
+                        "pass large tables as input arrays"};
+        }
         const std::string key = std::filesystem::path(path).lexically_normal().string();
         Module& module = modules_[key];
         const auto number = static_cast<uint32_t>(context_.sources.files.size());
@@ -106,6 +112,7 @@ class Loader {
     FileReader read_file_;
     std::map<std::string, Module> modules_;
     std::vector<std::string> loading_;
+    uint64_t source_bytes_ = 0;
 };
 
 }  // namespace

@@ -7,7 +7,8 @@ namespace weft::check {
 
 constexpr int kMaxDepth = 640;  ///< Of expressions, blocks and calls together, after inlining.
 constexpr int kMaxImportDepth = 64;
-constexpr uint32_t kMaxSteps = 2'000'000;  ///< Expressions and statements of one declaration, after unrolling.
+constexpr uint64_t kMaxSourceBytes = 2U << 20U;  ///< Of a program, with its imports.
+constexpr uint32_t kMaxSteps = 500'000;          ///< Expressions and statements of one declaration, after unrolling.
 constexpr uint32_t kMaxOperationChain = 4096;
 constexpr uint32_t kMaxStages = 4096;
 constexpr uint32_t kMaxAxes = 8;

@@ -1,4 +1,4 @@
-"""The error bounds that docs/maths.md gives for CUDA. `pytest -s` prints what was measured."""
+"""The errors that docs/maths.md gives for GPUs. `pytest -s` prints what was measured."""
 
 import numpy as np
 import pytest
@@ -23,7 +23,13 @@ FUNCTIONS = {
     "atan2(x, y)": (np.arctan2, MODERATE, MODERATE[::-1], 4),
 }
 
-on_cuda = pytest.mark.parametrize("device", ["cuda"], indirect=True)
+GPUS = [
+    ("cuda", np.float32),
+    ("cuda", np.float64),
+    ("vulkan", np.float32),
+    ("vulkan", np.float64),
+    ("webgpu", np.float32),
+]
 
 
 def evaluate(weft, device, text, x, y):
@@ -36,19 +42,21 @@ def evaluate(weft, device, text, x, y):
     return weft.compute(source, {"a": x, "b": y}, device=device)["dst"]
 
 
-@on_cuda
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("text", FUNCTIONS)
-def test_error_is_within_its_bound(weft, device, text, dtype):
-    reference, x, y, bound = FUNCTIONS[text]
-    x, y = x.astype(dtype), y.astype(dtype)
-    exact = reference(x.astype(np.longdouble), y.astype(np.longdouble))
-    error = np.max(np.abs(evaluate(weft, device, text, x, y) - exact) / np.spacing(np.abs(exact).astype(dtype)))
-    print(f"{text} on {dtype.__name__}: {error:.2f} ulp")
-    assert error <= bound
+@pytest.mark.parametrize(("device", "dtype"), GPUS, indirect=["device"])
+def test_errors_are_within_their_bounds(weft, device, dtype):
+    excess = {}
+    for text, (reference, x, y, bound) in FUNCTIONS.items():
+        x, y = x.astype(dtype), y.astype(dtype)
+        exact = reference(x.astype(np.longdouble), y.astype(np.longdouble))
+        error = np.abs(evaluate(weft, device, text, x, y) - exact) / np.spacing(np.abs(exact).astype(dtype))
+        print(f"{device} {dtype.__name__} {text}: {error.max():.2f} ulp")
+        is_shader_exp = text == "exp(x)" and device != "cuda" and dtype == np.float32
+        if not np.all(error <= (3 + 2 * np.abs(x) if is_shader_exp else bound)):
+            excess[text] = error.max()
+    assert not excess
 
 
-@on_cuda
+@pytest.mark.parametrize("device", ["cuda", "vulkan", "webgpu"], indirect=True)
 def test_exp_at_its_ends(weft, device):
     x = np.array([-np.inf, -3.4e38, -1e30, -200, 0, 89, 1e30, 3.4e38, np.inf, np.nan], np.float32)
     expected = [0, 0, 0, 0, 1, np.inf, np.inf, np.inf, np.inf, np.nan]

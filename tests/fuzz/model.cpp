@@ -1,0 +1,46 @@
+// A compiled .tflite, a .pte, a .ptd or a vela_bin_stream. The driver must accept whatever the importer does.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "fuzz.h"
+#include "importer/importer.h"
+#include "importer/pte.h"
+#include "importer/report.h"
+#include "importer/tflite.h"
+#include "weft/weft.hpp"
+
+namespace weft::fuzz {
+namespace {
+
+std::string path_to(std::string_view bytes) {
+    static const int kFile = memfd_create("model", 0);
+    WEFT_CHECK(ftruncate(kFile, 0) == 0 && pwrite(kFile, bytes.data(), bytes.size(), 0) == std::ssize(bytes));
+    return fmt::format("/proc/self/fd/{}", kFile);
+}
+
+/// Not so for a plain .tflite, which would go to Vela, nor for a .ptd, which is read here.
+bool is_for_the_importer(std::string_view bytes) {
+    try {
+        if (importer::is_tflite(bytes)) return importer::is_compiled_tflite(bytes);
+        if (importer::is_pte(bytes) || importer::is_vela_stream(bytes)) return true;
+        importer::read_ptd(bytes);
+    } catch (const Error& error) {
+        WEFT_CHECK(!error.message.empty());
+    }
+    return false;
+}
+
+}  // namespace
+
+void try_input(std::string_view bytes) {
+    if (!is_for_the_importer(bytes)) return;
+    const Result<std::vector<uint8_t>> imported = importer::import_model(path_to(bytes), {});
+    if (!imported) return;
+    const Bundle bundle(Instance::create(), imported->data(), imported->size());
+    auto info = sized<weft_bundle_info>();
+    weft_bundle_get_info(bundle.get(), &info);
+    for (uint32_t entry = 0; entry < info.entry_count; ++entry)
+        WEFT_CHECK(importer::report_streams(bundle.get(), entry, 0, true));
+}
+
+}  // namespace weft::fuzz

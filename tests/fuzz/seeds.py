@@ -1,0 +1,110 @@
+"""Where each target starts: Weft's own files, and files that its own tools make."""
+
+import contextlib
+import io
+import re
+import struct
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from ethosu.containers import SIMULATED, ptd
+from ethosu.test_executorch import FORMS
+from ethosu_sim.operators import Sketch, cases
+
+ROOT = Path(__file__).parents[2]
+NPUS = (*SIMULATED, "ethos-u85-256")  # As commands.cpp numbers them.
+LARGEST = 24_000  # Bytes. Longer seeds slow the search and teach it no more.
+
+
+def output_of(weft, *words):
+    """What a command writes to `-o`."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([weft, *words, "-o", Path(folder, "out")], check=True, capture_output=True)
+        return Path(folder, "out").read_bytes()
+
+
+@cache
+def compiled_models():
+    """One-operator models after Vela, each with the number of its NPU."""
+    from ethosu.vela import vela
+
+    models = []
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+        for number, (name, types, build) in enumerate(cases()):
+            sketch, npu = Sketch(name, types[number % len(types)]), number % len(NPUS)
+            Path(folder, "model.tflite").write_bytes(sketch.finish(build(sketch)))
+            vela.main([f"{folder}/model.tflite", "--accelerator-config", NPUS[npu], "--output-dir", folder])
+            models.append((npu, Path(folder, "model_vela.tflite").read_bytes()))
+    return models
+
+
+def source(_weft):
+    for folder in ("examples", "tests", "web"):
+        yield from (path.read_bytes() for path in sorted((ROOT / folder).rglob("*.weft")))
+    for page in sorted((ROOT / "docs").glob("*.md")):
+        yield from re.findall(rb"^```(?:weft)?\n(.*?)^```", page.read_bytes(), re.DOTALL | re.MULTILINE)
+    yield 'import "library.weft";\r\npipeline p(a: f32[N]) -> (b: f32[N]) { b[é] = twice(a[é]); }'.encode("utf-16")
+
+
+def ir(weft):
+    yield from (path.read_bytes() for path in sorted((ROOT / "tests").rglob("*.ir")))
+    for name in ("blur", "histogram", "total", "nbody"):
+        for target in ("cpu", "cuda"):
+            command = [weft, "emit", "ir", ROOT / f"examples/workloads/{name}.weft", "--target", target]
+            yield from re.findall(rb"^kernel.*?^}\n", subprocess.check_output(command), re.DOTALL | re.MULTILINE)
+
+
+def bundle(weft):
+    for name in ("blur", "equalize", "histogram", "total", "transpose"):
+        for flags in (["interp"], ["vulkan:core"], ["cuda:sm_80", "--shape", "N=32,H=32,W=32"], ["wasm", "--regions"]):
+            with contextlib.suppress(subprocess.CalledProcessError):  # Not every program has each of these.
+                yield output_of(weft, "build", ROOT / f"examples/workloads/{name}.weft", "--target", *flags)
+    with tempfile.NamedTemporaryFile() as file:
+        for contents in (FORMS["inline"], compiled_models()[0][1]):
+            Path(file.name).write_bytes(contents)
+            yield output_of(weft, "import", file.name)
+
+
+def npy(_weft):
+    for number, dtype in enumerate(("?", "u1", "<i2", ">u4", "<i8", "<f2", ">f4", "<f8", "c8", "U2")):
+        array = np.arange(24).reshape((24,) if number % 4 == 0 else (2, 3, 4)).astype(dtype, order="CF"[number % 2])
+        file = io.BytesIO()
+        np.lib.format.write_array(file, array, version=(number % 3 + 1, 0))
+        yield file.getvalue()
+
+
+def model(_weft):
+    yield from FORMS.values()
+    yield ptd({"weights": bytes(16), "more": b"x"})
+    yield from (contents for _, contents in compiled_models()[::6])
+
+
+def commands(_weft):
+    for npu, contents in compiled_models():
+        flat = schema.ModelT.InitFromPackedBuf(contents)
+        graph = flat.subgraphs[0]
+        buffers = [flat.buffers[graph.tensors[index].buffer].data for index in graph.operators[0].inputs[:2]]
+        payload, constants = (b"" if data is None else data.tobytes() for data in buffers)
+        yield struct.pack("<I", npu | len(payload[32:]) << 8) + payload[32:] + constants
+
+
+def weights(_weft):
+    from ethosu import mlw_codec
+
+    random = np.random.default_rng(0)
+    for spread in (1, 3, 20, 255):
+        for share in (0.05, 0.5, 1):
+            values = random.integers(-spread, spread + 1, 300) * (random.random(300) < share)
+            yield bytes(mlw_codec.encode(values.tolist()))
+
+
+MAKERS = {maker.__name__: maker for maker in (source, ir, bundle, npy, model, commands, weights)}
+
+
+def seeds_for(target, weft):
+    return [seed for seed in MAKERS[target](weft) if len(seed) <= LARGEST]
