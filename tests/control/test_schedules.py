@@ -175,6 +175,8 @@ REFUSED = [
     (BLUR, "schedule blur for cuda { compute dst ^vector(x 4) }", "not a choice on a GPU"),
     (BLUR, "schedule blur for cuda { compute dst threads(^2048) }", "from 1 to 1024"),
     (BLUR, "schedule blur for vulkan { compute ^dst tile(y 256, x 256) { keep rows } }", "shared memory"),
+    (BLUR, "schedule blur for cuda { compute ^dst team(2) threads(1) }", "must agree"),
+    (BLUR, "exact schedule blur for cuda { compute ^dst team(2) threads(16) }", "must agree"),
     (SCAN, "schedule scan { compute dst#2 { keep ^twice } }", "the tiles of an update keep no stages"),
     (SCAN, "schedule scan { compute dst#2 tile(^y 2) }", "no free axis 'y'"),
     (SCAN, "schedule scan { compute dst#2 { first ^twice } }", "just before the group's update"),

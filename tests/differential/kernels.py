@@ -155,7 +155,7 @@ class KernelMaker(Expressions):
             inner = replace(scope, trips=scope.trips / 4)
             head = self.pick("if R > 0", "if group_id.x % 2 == 0", "for {} in 0..R", "for {} in 0..group_id.y % 3 + 1")
             body = block([self.together(inner, depth - 1) for _ in range(self.pick(1, 2))])
-            return statement(head.format(self.fresh("u")) + " {{ {} }}", body)
+            return statement(head.format(self.fresh("turn")) + " {{ {} }}", body)
 
         return self.weighted(
             (4, lambda: self.apart(scope, 2, False)), (2, exchange), (1, across_subgroup), (1.5 * (depth > 0), nested)

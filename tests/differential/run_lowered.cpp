@@ -2,10 +2,11 @@
 // buffer, a race, a read of unwritten group memory. The arguments must fit the shape family; they are spelt as for
 // `weft run`:
 //
-//   weft_run_lowered FILE NAME=VALUE... --target NAME[:LEVEL] [--general] [--unaligned] [--strict-float] [--schedule
-//   FILE]
+//   weft_run_lowered FILE NAME=VALUE... --target NAME[:LEVEL] [--schedule FILE]
+//                    [--general] [--unaligned] [--strict-float]
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 #include "arrays/npy.h"
@@ -149,7 +150,11 @@ class Run {
             shape.push_back(run_plan(plan.steps)[value]);
         }
         array = WEFT_TRY(arrays::Array::zeros(parameter.type, shape));
-        array.bytes.assign(array.bytes.size(), parameter.type == Type::Bool ? 1 : kJunk);
+        // A kernel may leave part of an output as it was, but a pipeline writes all of it.
+        const bool is_kept = std::any_of(entry_.stages.begin(), entry_.stages.end(), [&](const graph::Stage& stage) {
+            return stage.kind == graph::StageKind::Input && &entry_.parameters[stage.parameter] == &parameter;
+        });
+        if (!is_kept) array.bytes.assign(array.bytes.size(), parameter.type == Type::Bool ? 1 : kJunk);
         return Ok{};
     }
 

@@ -51,6 +51,8 @@ class Bench:
             command = [sys.executable, "-m", "differential.run_strided", *words, "--device", detail]
         else:
             command = [self.build / "bin" / "weft", "run", *words, "--entry", "main", "--device", kind]
+        if kind in ("lowered", "cpu", "strided", "interp"):  # GPU drivers reserve more addresses than this.
+            command = ["prlimit", f"--as={6 << 30}", *command]
         done = subprocess.run(
             command, cwd=self.folder, env=environment, capture_output=True, text=True, timeout=self.timeout, check=False
         )

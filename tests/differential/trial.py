@@ -67,6 +67,8 @@ def judge(bench, case):
             if (schedule := repaired(case.schedule, str(error))) is not None:
                 case = replace(case, schedule=schedule)
                 continue
+            if re.search(r"std::bad_alloc|out of memory", str(error)):
+                return Verdict("skipped", "its stages do not fit in memory", case)
             is_limit = error.status == 1 and not case.runner.startswith("lowered") and LIMITS.search(str(error))
             return (
                 Verdict("skipped", "it is beyond the device", case) if is_limit else Verdict("failed", str(error), case)

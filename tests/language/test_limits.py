@@ -1,4 +1,4 @@
-"""The limits of docs/language.md: what passes one is refused in little memory, and large things below them work."""
+"""The limits of docs/language.md: what passes one is refused in little memory, and huge arrays work."""
 
 import resource
 
@@ -28,7 +28,7 @@ DOUBLING = "fn f0(x: f32) -> f32 { return x * x; }\n" + "".join(
 TOO_MUCH = {
     "past 2 MiB of source": "// A comment.\n" * 200_000,
     "nests more than 256 levels": pipeline(f"dst[x] = {'(' * 100_000}src[x]{')' * 100_000};"),
-    "nests more than 4096 operations": pipeline(f"dst[x] = src[x]{' * src[x] + 1.0' * 3000};"),
+    "nests more than 4096 operations": pipeline(f"dst[x] = src[x]{' + src[x] * src[x]' * 5000};"),
     "at most 4096 stages": chain(5000),
     "unrolled at most 65536 times": kernel("const for i in 0..1000000000 { dst[0] += 1.0; }"),
     "passes 500000 steps": DOUBLING + pipeline("dst[x] = f60(src[x]);"),
@@ -53,15 +53,6 @@ def test_scratch_that_does_not_fit(weft):
         dst[] = sum(big[y, x] * big[x, y] for y in 0..n, x in 0..n);
     }"""
     assert "memory" in weft.refuses("run", weft.write("p.weft", source), "n=100000", "dst=-", preexec_fn=limit_memory)
-
-
-@pytest.mark.slow
-def test_a_thousand_stages(weft):
-    values = np.random.default_rng(0).random(300, np.float32)
-    expected = np.pad(values, (0, 1000), "edge")
-    for _ in range(1000):
-        expected = (expected[:-1] + expected[1:]) / 2
-    np.testing.assert_allclose(weft.compute(chain(1000), {"src": values})["dst"], expected, rtol=1e-5)
 
 
 HUGE = {

@@ -42,18 +42,23 @@ def evaluate(weft, device, text, x, y):
     return weft.compute(source, {"a": x, "b": y}, device=device)["dst"]
 
 
-@pytest.mark.parametrize(("device", "dtype"), GPUS, indirect=["device"])
-def test_errors_are_within_their_bounds(weft, device, dtype):
-    excess = {}
-    for text, (reference, x, y, bound) in FUNCTIONS.items():
-        x, y = x.astype(dtype), y.astype(dtype)
+def excesses(weft, device, dtype, count=COUNT):
+    """The functions that pass their bounds, each with its largest error."""
+    found = {}
+    for text, (reference, *operands, bound) in FUNCTIONS.items():
+        x, y = (values[:count].astype(dtype) for values in operands)
         exact = reference(x.astype(np.longdouble), y.astype(np.longdouble))
         error = np.abs(evaluate(weft, device, text, x, y) - exact) / np.spacing(np.abs(exact).astype(dtype))
         print(f"{device} {dtype.__name__} {text}: {error.max():.2f} ulp")
         is_shader_exp = text == "exp(x)" and device != "cuda" and dtype == np.float32
         if not np.all(error <= (3 + 2 * np.abs(x) if is_shader_exp else bound)):
-            excess[text] = error.max()
-    assert not excess
+            found[text] = error.max()
+    return found
+
+
+@pytest.mark.parametrize(("device", "dtype"), GPUS, indirect=["device"])
+def test_errors_are_within_their_bounds(weft, device, dtype):
+    assert not excesses(weft, device, dtype)
 
 
 @pytest.mark.parametrize("device", ["cuda", "vulkan", "webgpu"], indirect=True)

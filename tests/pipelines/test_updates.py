@@ -31,6 +31,13 @@ def test_scatter_of_nothing(program):
     program.gives(source, {"a": integers(np.uint8, 3000)}, dst=np.ones(256))
 
 
+@pytest.mark.parametrize("plane", ["clamp(y, 0, 2)", "2 * y - y"])
+def test_a_subscript_that_simplifies_to_a_free_variable(program, plane):
+    source = main("(a: i32[2, W]) -> (dst: i32[3, 2, W])", "dst[z, y, x] = 1", f"dst[{plane}, y, x] ^= a[y, x]")
+    a = integers(np.int32, 2, 9)
+    program.gives(source, {"a": a}, dst=1 ^ np.eye(3, 2, dtype=np.int32)[..., None] * a)
+
+
 def test_last_write_wins(program):
     a = integers(np.uint8, 3, 700)
     source = main("(a: u8[H, W]) -> (dst: i16[H, 256])", "dst[y, v] = -1", "dst[y, a[y, x]] = i16(x) for x in 0..W")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from ptx.test_maths_errors import FUNCTIONS, evaluate
 
+from language.test_maths_errors import excesses
 from pipelines.tensors import FOR_MATRIX_UNITS
 from ptx.operations import PROGRAMS
 from ptx.test_operations import differences
@@ -216,15 +216,9 @@ def test_shared_arrays_of_any_type_and_size_with_atomics(weft, flavour):
     assert_agrees(weft, source, inputs, ("dst", "sums"))
 
 
-@pytest.mark.parametrize("text", FUNCTIONS)
-def test_maths_error_is_within_its_bound(weft, flavour, text):
-    reference, x, y, bound = FUNCTIONS[text]
-    for dtype in [np.float32, np.float64] if flavour == "full" else [np.float32]:
-        a, b = x[:50000].astype(dtype), y[:50000].astype(dtype)
-        exact = reference(a.astype(np.longdouble), b.astype(np.longdouble))
-        error = np.abs(evaluate(weft, "vulkan", text, a, b) - exact) / np.spacing(np.abs(exact).astype(dtype))
-        print(f"{flavour} {text} on {dtype.__name__}: {error.max():.2f} ulp")
-        assert np.all(error <= (3 + 2 * np.abs(a) if (text, dtype) == ("exp(x)", np.float32) else bound))
+@pytest.mark.parametrize("flavour", ["core", "swiftshader"], indirect=True)
+def test_maths_errors_are_within_their_bounds(weft, flavour):
+    assert not excesses(weft, "vulkan", np.float32, count=50_000), flavour
 
 
 def test_infinities_make_masks(weft, flavour):

@@ -100,6 +100,9 @@ class Normaliser {
         Stage& stage = entry_.stages[id];
         if (stage.kind == StageKind::Extend) return cut(id);
         if (stage.kind != StageKind::Pure && stage.kind != StageKind::Update) return;
+        for (size_t axis = 0; axis < stage.site.size(); ++axis) {
+            if (!is_free(stage, axis)) stage.computed_axes |= 1U << axis;
+        }
         for (Expr& variable : stage.variables)
             variable = bind(variable, algebra_.variable(entry_.exprs.name_of(variable)));
         for (graph::Range& loop : stage.loops) loop = bind_range(loop, true);

@@ -80,7 +80,9 @@ std::vector<Expr*> expressions_of(Stage& stage) {
 
 size_t axis_of(const Stage& stage, Expr variable) {
     const ExprList& places = places_of(stage);
-    return std::find(places.begin(), places.end(), variable) - places.begin();
+    size_t axis = 0;
+    while (axis < places.size() && (places[axis] != variable || (stage.computed_axes >> axis & 1U) != 0)) ++axis;
+    return axis;
 }
 
 bool is_free(const Stage& stage, size_t axis) {

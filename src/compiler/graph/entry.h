@@ -70,8 +70,8 @@ struct Stage {
     /// Signature expressions, where the stage has a shape: inputs, tables, outputs, cuts, and updates of any of them.
     /// An update must read and write its own stage inside it.
     std::optional<ExprList> shape;
-    bool bounded =
-        false;  ///< Reading outside `shape` is refused. Not so for `Extend`, or for a pipeline's own outputs.
+    /// Reading outside `shape` is refused. Not so for `Extend`, or for a pipeline's own outputs.
+    bool bounded = false;
 
     /// `Pure`: one for each axis. `Update`: the free ones, each standing alone in a place of `site`, and in the
     /// first such place of every read of the stage itself.
@@ -80,7 +80,8 @@ struct Stage {
     /// For `Border::With`, the value outside.
     Expr value = 0;
     ExprList site;
-    std::vector<Range> loops;  ///< Outermost first.
+    std::vector<Range> loops;    ///< Outermost first.
+    uint32_t computed_axes = 0;  ///< A bit for each place that is not free, even if it is simplified to a variable.
 
     StageId source = 0;
     Border border = Border::Edge;

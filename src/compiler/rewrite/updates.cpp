@@ -18,6 +18,7 @@ void make_pure(Stage& stage, ExprList variables, Expr value) {
     stage.value = value;
     stage.site.clear();
     stage.loops.clear();
+    stage.computed_axes = 0;
 }
 
 Expr identity(Pipeline& pipeline, const Accumulation& accumulation, Type type) {

@@ -108,6 +108,8 @@ class Checker {
         const StageId head = group.head.stage;
         refuse_if(pipeline_.stage(head).kind == StageKind::Update && group.slide_axis, head, "an update cannot slide");
         check_update(group.head);
+        refuse_if(machine_.is_gpu && group.head.is_teamed() && group.threads != group.head.lanes, head,
+                  "on a GPU a team is the whole group, so 'team' and 'threads' must agree");
         refuse_if(group.slide_axis && group.slide_axis == group.head.vector_axis, head,
                   "vectors cannot run along the sliding axis");
         for (size_t axis = 0; axis < group.tile.size(); ++axis) {

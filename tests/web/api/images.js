@@ -22,15 +22,15 @@ async function drawn(array, canvas = new OffscreenCanvas(1, 1)) {
 }
 
 function shownCanvas(image) {
-    const canvas = Object.assign(document.createElement("canvas"), { width: WIDTH, height: HEIGHT });
+    const canvas = Object.assign(document.createElement("canvas"), { width: image.width, height: image.height });
     canvas.getContext("2d").putImageData(image, 0, 0);
     return canvas;
 }
 
-/** A stream keeps only each pixel's brightness, in about 220 levels, so this picture is grey. */
+/** A stream keeps only each pixel's brightness, in about 220 levels, so this is grey. Chromium resamples a tiny one. */
 async function checkVideo(program) {
-    const grey = picture();
-    grey.data.set(grey.data.map((value, i) => (i % 4 === 3 ? value : grey.data[i - (i % 4)])));
+    const grey = new ImageData(32, 16);
+    grey.data.set(grey.data.map((_, i) => (i % 4 === 3 ? 255 : ((i >> 2) * 148) % 256)));
     const video = Object.assign(document.createElement("video"), { muted: true });
     const canvas = shownCanvas(grey);
     video.srcObject = canvas.captureStream();
