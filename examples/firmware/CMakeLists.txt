@@ -27,3 +27,4 @@ add_executable(firmware main.c model.h)
 weft_add_bundle(firmware stages.weft TARGETS cortex-m55)
 target_include_directories(firmware PRIVATE ${PROJECT_BINARY_DIR})
 target_link_libraries(firmware PRIVATE board Weft::ethosu_static)
+set_target_properties(firmware PROPERTIES LINKER_LANGUAGE C) # Weft needs no C++ library.

@@ -26,24 +26,17 @@ class Run:
 
 def emulate(program, folder):
     """Each instruction takes a nanosecond of the board's time."""
-    command = [
-        "qemu-system-arm",
-        "-M",
-        "mps3-an547",
-        "-nographic",
-        "-monitor",
-        "none",
-        "-serial",
-        "none",
-        "-nic",
-        "none",
-    ]
+    command = ["qemu-system-arm", "-M", "mps3-an547", "-nographic", "-monitor", "none", "-serial", "none"]
     command += ["-icount", "shift=0", "-semihosting-config", "enable=on,target=native", "-kernel", program]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300, check=False)
+    command += ["-nic", "none"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300, check=False)
+    done.stderr = done.stderr.removeprefix("qemu-system-arm: warning: nic lan9118.0 has no peer\n")
+    return done
 
 
 def write_argument(path, value, is_bf16):
     if isinstance(value, np.ndarray):
+        value = value.astype(value.dtype.newbyteorder("<"))
         name, extents, scalar = value.dtype.name, value.shape, b""
         if is_bf16:
             bits = value.view(np.uint32)
@@ -68,6 +61,8 @@ def run_bundle(runner: Path, folder: Path, arguments, bf16=()):
     """Runs folder/program.wfb. The arrays named in `bf16` are given as `float32`."""
     for name, value in arguments.items():
         write_argument(folder / name, value, name in bf16)
+    for stale in folder.glob("*.result"):
+        stale.unlink()
     done = emulate(runner, folder)
     if done.returncode == 1:
         raise Refusal(done.stderr)

@@ -10,6 +10,8 @@ import edges
 import references
 from bare_metal.board import Refusal, run_bundle
 from case import mismatch
+from differential.running import Bench
+from differential.test_differential import hold_against_interpreter
 
 CASES = [case for case in references.CASES + edges.CASES if not case.devices or "cpu" in case.devices]
 
@@ -97,6 +99,16 @@ pipeline p(a: {kind}[N], b: {kind}[N], x: f64[N])
 
 
 @pytest.mark.slow
+def test_conversions_beside_a_power_of_two(weft, compute):
+    source = """pipeline p(a: i32[N], x: f32[N]) -> (scaled: f32[N], fixed: i32[N]) {
+    scaled[i] = f32(a[i] >> 3) / 8.0;
+    fixed[i] = i32(x[i] * 8.0) >> 3;
+}"""
+    values = np.arange(-300, 300, 7)
+    agrees_with_interpreter(weft, compute, source, a=np.int32(values), x=np.float32(values / 4))
+
+
+@pytest.mark.slow
 def test_strict_floats_keep_subnormals(weft, compute):
     a = np.float32([1e-40, -3e-39, 2e-38, 1, 3e-45, np.nan, 1e-20, -0.0, 7])
     source = """
@@ -135,6 +147,12 @@ pipeline p(n: u8[N], a: {kind}[17 * N])
     quads[i, c] = {kind}(u32(a[4 * i + 3 - c]) * 77777 % 100);
 }}"""
     agrees_with_interpreter(weft, compute, source, **arguments)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("runner")
+def test_random_programs(build_dir, tmp_path):
+    hold_against_interpreter(Bench(build_dir, tmp_path), ("cortex-m55",), range(6000, 6060))
 
 
 @pytest.mark.slow

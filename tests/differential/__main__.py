@@ -9,6 +9,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).parents[1]))  # As under pytest.
+
 from .running import LOWERED, Bench
 from .trial import judge, random_case, shrink
 
@@ -20,7 +22,9 @@ def main():
     parser.add_argument("--seconds", type=float, default=float("inf"), help="start no program after this long")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="programs at a time")
     parser.add_argument(
-        "--runner", action="append", help='a device, "cpu LEVEL", "strided cpu" or "lowered TARGET"; repeatable'
+        "--runner",
+        action="append",
+        help='a device, "cpu LEVEL", "strided cpu", "cortex-m55" or "lowered TARGET"; repeatable',
     )
     parser.add_argument("--attempts", type=int, default=400, help="at shrinking the first failure of each kind")
     options = parser.parse_args()

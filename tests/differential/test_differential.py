@@ -14,14 +14,7 @@ CAMPAIGNS = {
 }
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in ("vulkan", "webgpu"))) for name in CAMPAIGNS]
-)
-def test_random_programs(build_dir, tmp_path, require_device, name):
-    runners, seeds = CAMPAIGNS[name]
-    if name not in ("lowered", "strided"):
-        require_device(name)
-    bench = Bench(build_dir, tmp_path)
+def hold_against_interpreter(bench, runners, seeds):
     agreed = 0
     for seed in seeds:
         verdict = judge(bench, random_case(seed, runners))
@@ -30,3 +23,13 @@ def test_random_programs(build_dir, tmp_path, require_device, name):
             pytest.fail(f"seed {seed}: {smallest.reason}\n{smallest.case}", pytrace=False)
         agreed += verdict.outcome == "agreed"
     assert agreed >= 0.7 * len(seeds)
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in ("vulkan", "webgpu"))) for name in CAMPAIGNS]
+)
+def test_random_programs(build_dir, tmp_path, require_device, name):
+    runners, seeds = CAMPAIGNS[name]
+    if name not in ("lowered", "strided"):
+        require_device(name)
+    hold_against_interpreter(Bench(build_dir, tmp_path), runners, seeds)

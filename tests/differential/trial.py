@@ -36,7 +36,7 @@ def random_case(seed, runners):
     flags = ["--general"] * (random.random() < 0.5) + ["--strict-float"] * (random.random() < 0.05)
     flags += ["--unaligned"] * (random.random() < 0.3 and runner.startswith("lowered"))
     is_scheduled = random.random() < 0.6 and not case.launch
-    schedule = random_schedule(random, case, "cpu" not in runner) if is_scheduled else ()
+    schedule = random_schedule(random, case, "cpu" not in runner and runner != "cortex-m55") if is_scheduled else ()
     return replace(case, runner=runner, flags=tuple(flags), schedule=schedule, is_exact=random.random() < 0.6)
 
 

@@ -85,6 +85,6 @@ def test_the_runtime_builds_alone(root, prefix, examples, tmp_path):
 def test_fetch_content(root, examples, tmp_path):
     commit = shell("git", "rev-parse", "HEAD", cwd=root).strip()
     flags = ["-G", "Ninja", f"-DWEFT_GIT_URL=file://{root}", f"-DWEFT_GIT_TAG={commit}"]
-    report = build_and_test(examples, tmp_path / "build", *flags)
+    report = build_and_test(examples, tmp_path / "build", *flags, "-DCMAKE_BUILD_TYPE=None")  # The quickest to build.
     assert re.search(r"smooth \.+ +Passed", report)
     assert not list((tmp_path / "build").rglob("*_test")), "Weft's own tests are no part of an application's build"

@@ -18,6 +18,14 @@ print(weft.compile("pipeline p(a: i32[N]) -> (b: i32[N]) { b[i] = a[i] * 2; }").
 """
 
 
+@pytest.fixture(autouse=True)
+def same_compilers(build_dir, monkeypatch):
+    """Python would call them by other names, and ccache would then miss the ordinary build's objects."""
+    settings = (build_dir / "CMakeCache.txt").read_text()
+    for variable, language in (("CC", "C"), ("CXX", "CXX")):
+        monkeypatch.setenv(variable, re.search(rf"^CMAKE_{language}_COMPILER:\w+=(.*)", settings, re.M)[1])
+
+
 def shell(*words, **options):
     done = subprocess.run(list(map(str, words)), capture_output=True, text=True, check=False, **options)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.slow
 
 PROGRAMS = ("weft_runtime_test", "weft_cuda_driver_test", "weft_conformance_test")
 OPTIONS = {
-    "ASAN_OPTIONS": "allocator_may_return_null=1",
+    "ASAN_OPTIONS": "allocator_may_return_null=1 verify_asan_link_order=0",
     # The GPU libraries are not instrumented, so their own synchronisation cannot be seen.
     "TSAN_OPTIONS": "allocator_may_return_null=1 ignore_noninstrumented_modules=1 halt_on_error=1",
 }
@@ -32,8 +32,10 @@ def test_sanitizers_find_nothing(root, build_dir, sanitizers):
     run("cmake", "-S", root, "-B", folder, "-G", "Ninja", "-DWEFT_RUNTIME_ONLY=ON", *flag_options)
     run("cmake", "--build", folder, "--target", *PROGRAMS)
     shutil.copy(build_dir / "bin" / "conformance.wfb", folder / "bin")
+    # Mesa keeps a table of AMD's caches in a global, which looks leaked if the driver is unloaded.
+    resident = {"LD_PRELOAD": "libvulkan_lvp.so"} if "address" in sanitizers else {}
     for program in PROGRAMS:
-        assert "[  PASSED  ]" in run(folder / "bin" / program, **OPTIONS)
+        assert "[  PASSED  ]" in run(folder / "bin" / program, **OPTIONS, **resident)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="every other test runs on AArch64 here")

@@ -56,6 +56,7 @@ class Page:
         self._browser = browser
         self._received = b""
         self._session = {}
+        self._last_id = 0
         self.complaints = []
         target = self.command("Target.createTarget", url="about:blank")
         self._session = self.command("Target.attachToTarget", flatten=True, **target)
@@ -80,10 +81,11 @@ class Page:
 
     def command(self, method, **params):
         """One call of the DevTools protocol."""
-        request = json.dumps({"id": 1, "method": method, "params": params} | self._session).encode() + b"\0"
+        self._last_id += 1
+        request = json.dumps({"id": self._last_id, "method": method, "params": params} | self._session).encode() + b"\0"
         while request:
             request = request[self._browser.stdin.write(request) :]
-        while "id" not in (message := self._next_message()):
+        while (message := self._next_message()).get("id") != self._last_id:
             pass
         assert "result" in message, message
         return message["result"]

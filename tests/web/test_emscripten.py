@@ -11,7 +11,10 @@ pytestmark = pytest.mark.slow
 RUN = """async (address, check, hasDevice) => {
     const lines = [];
     const options = { arguments: [check], print: (line) => lines.push(line) };
-    const finished = new Promise((end) => (options.finished = end));
+    const finished = new Promise((end, fail) => {
+        options.finished = end;
+        onunhandledrejection = ({ reason }) => fail(reason);
+    });
     const gpu = hasDevice && (await (await navigator.gpu.requestAdapter()).requestDevice());
     if (gpu) {
         const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST;

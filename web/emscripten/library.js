@@ -11,7 +11,8 @@
     define("$weftAddBuffer", "weft.addBuffer");
     for (const name of Object.keys(calls)) define(`weft_js_${name}`, `weft.calls["${name}"]`);
     for (const name of Object.keys(waits)) {
-        const suspending = `(...args) => Asyncify.handleAsync(() => weft.waits["${name}"](...args))`;
+        // eslint-disable-next-line no-eval -- Only a real function can be marked as one that suspends.
+        const suspending = eval(`(...args) => Asyncify.handleAsync(() => weft.waits["${name}"](...args))`);
         define(`weft_js_${name}`, ASYNCIFY ? suspending : "weft.refuseToWait");
         library[`weft_js_${name}__async`] = Boolean(ASYNCIFY);
     }

@@ -50,7 +50,7 @@ static void allow(uint32_t region, uintptr_t start, uintptr_t end, int read_only
     if (region > last) return;
     MPU->number = region;
     MPU->base = start | (read_only && region < last ? 6 : 2);
-    MPU->limit = ((region < last ? end : ARRAYS + 256 * MIB) - 32) | (start != end || region == last);
+    MPU->limit = ((region < last ? end : ARRAYS + (uintptr_t)256 * MIB) - 32) | (start != end || region == last);
 }
 
 /* Each array touches the end of its pages, or else their start. */

@@ -105,14 +105,18 @@ export function webGpuDriver(device, isOwn) {
     };
 }
 
+export function findGpu() {
+    const gpu = globalThis.navigator?.gpu;
+    if (!gpu) throw new WeftError("not found", "there is no WebGPU here; a page needs https or localhost");
+    return gpu;
+}
+
 /**
  * Opens the fastest adapter, with its own limits rather than WebGPU's defaults.
  * @param {boolean} takesSoftware
  */
 export async function openWebGpu(takesSoftware) {
-    const gpu = globalThis.navigator?.gpu;
-    if (!gpu) throw new WeftError("not found", "there is no WebGPU here; a page needs https or localhost");
-    const adapter = await gpu.requestAdapter({ powerPreference: "high-performance" });
+    const adapter = await findGpu().requestAdapter({ powerPreference: "high-performance" });
     if (!adapter || (adapter.info?.isFallbackAdapter && !takesSoftware)) {
         throw new WeftError("not found", "WebGPU found no adapter");
     }

@@ -11,10 +11,20 @@ bool fits(const ir::Facts& facts, Type type) {
     return facts.low >= Scalar::lowest(type).as_int() && facts.high <= Scalar::highest(type).as_int();
 }
 
+/// LLVM joins a conversion and a multiplication into Helium's fixed-point one, and may then encode a register's number
+/// in place of the scale. This keeps the two apart.
+Term fenced(Function& code, const Term& value) {
+    if (!code.module().is_thumb() || value.lanes() == 0 || value.element() != Element::Float) return value;
+    return code.elementwise("arithmetic.fence", {value});
+}
+
 Term integer_to_float(Function& code, const Term& value, const ir::Facts& facts, Type from, Element to) {
-    if (fits(facts, Type::I32)) return code.convert("sitofp", code.resize(value, Element::I32, is_signed(from)), to);
-    if (code.module().is_thumb() && bytes_of(from) == 8) return long_to_float(code, value, is_signed(from), to);
-    return code.convert(is_signed(from) ? "sitofp" : "uitofp", value, to);
+    const bool is_thumb = code.module().is_thumb();
+    const bool with_sign = is_signed(from) || fits(facts, Type::I32);
+    const Term narrow = fits(facts, Type::I32) ? code.resize(value, Element::I32, is_signed(from)) : value;
+    if (is_thumb && narrow.element() == Element::I64) return long_to_float(code, narrow, with_sign, to);
+    if (is_thumb && (to == Element::Double || value.lanes() == 2)) return word_to_float(code, narrow, with_sign, to);
+    return code.convert(with_sign ? "sitofp" : "uitofp", narrow, to);
 }
 
 Term integer_to_integer(Function& code, const Term& value, const ir::Facts& facts, Type from, Type to) {
@@ -60,15 +70,18 @@ Term emit_cast(Context& context, const Term& value, const ir::Facts& facts, Type
         return code.bitcast(code.convert("fptrunc", value, Element::Half), value.form.of(Element::I16));
     if (to == Type::Bool) return code.binary(is_float(from) ? "fcmp une" : "icmp ne", value, zeros(value.form));
     if (!is_float(from)) {
-        return is_float(to) ? integer_to_float(code, value, facts, from, element_of(to))
+        return is_float(to) ? fenced(code, integer_to_float(code, value, facts, from, element_of(to)))
                             : integer_to_integer(code, value, facts, from, to);
     }
     if (is_float(to)) return code.convert(to == Type::F64 ? "fpext" : "fptrunc", value, element_of(to));
     if (context.machine.is_thumb() && bytes_of(to) == 8) return float_to_long(code, value, is_signed(to));
+    if (context.machine.is_thumb() && (from == Type::F64 || value.lanes() == 2))
+        return float_to_word(code, value, is_signed(to), element_of(to));
     const char* opcode = is_signed(to) ? "fptosi" : "fptoui";
     if (context.machine.is_x86()) return code.convert(opcode, value, element_of(to));
     const Form form = value.form.of(element_of(to));
-    return code.intrinsic(form, std::string(opcode) + ".sat." + form.mangled() + '.' + value.form.mangled(), {value});
+    return code.intrinsic(form, std::string(opcode) + ".sat." + form.mangled() + '.' + value.form.mangled(),
+                          {fenced(code, value)});
 }
 
 }  // namespace weft::cpu

@@ -99,6 +99,16 @@ Term emit_division(Context& context, const ir::Instruction& instruction, const T
                                          : code.binary("sub", dividend, code.binary("mul", quotient, divisor));
     };
 
+    const auto plainly = [&](const Term& a, const Term& b) {
+        if (!context.machine.is_thumb() || a.element() == Element::I64 || std::max(a.lanes(), b.lanes()) > 2)
+            return code.binary(opcode, a, b);
+        return lane_by_lane(code, a, b, a.element(), [&](const Term& one, const Term& by) {
+            // LLVM's strength reduction would redo a division that it can see in 64 bits.
+            const Term result = code.binary(opcode, one, by);
+            return result.element() == Element::I32 ? code.opaque(result) : result;
+        });
+    };
+
     const auto magnitude = static_cast<uint64_t>(context.constant_of(instruction.operands[1]).value_or(0));
     const bool is_long =
         context.machine.is_thumb() && dividend.element() == Element::I64 && !std::has_single_bit(magnitude);
@@ -107,7 +117,7 @@ Term emit_division(Context& context, const ir::Instruction& instruction, const T
         if (is_small && context.machine.is_wasm())
             return from_quotient(divide_on_wasm(code, dividend, most, magnitude));
         const std::optional<Term> quotient = is_small ? divide_small(code, dividend, most, magnitude) : std::nullopt;
-        return quotient ? from_quotient(*quotient) : code.binary(opcode, dividend, divisor);
+        return quotient ? from_quotient(*quotient) : plainly(dividend, divisor);
     }
     const Term safe = code.elementwise(
         "umax", {code.instruction(divisor.form, "freeze " + divisor.typed()), integer(divisor.form, 1)});
@@ -115,11 +125,11 @@ Term emit_division(Context& context, const ir::Instruction& instruction, const T
     if (is_long) {
         const Term word = code.resize(dividend, Element::I32, false);
         const Term by = code.elementwise("umax", {code.resize(safe, Element::I32, false), i32(1)});
-        return code.resize(code.binary(opcode, word, by), Element::I64, false);
+        return code.resize(plainly(word, by), Element::I64, false);
     }
     // Helium does not divide floats either.
     if (largest > UINT32_MAX || context.machine.is_thumb() || std::max(dividend.lanes(), divisor.lanes()) == 0) {
-        return code.binary(opcode, dividend, safe);
+        return plainly(dividend, safe);
     }
     return from_quotient(divide_as_floats(code, dividend, safe, largest < (1U << 23U), largest <= INT32_MAX));
 }

@@ -36,17 +36,6 @@ void define_division(Module& module) {
     code.finish("internal fastcc", kDivide, code.get(quotient), "noinline willreturn memory(none)");
 }
 
-Term word_to_double(Function& code, const Term& word, bool with_sign) {
-    return code.convert(with_sign ? "sitofp" : "uitofp", word, Element::Double);
-}
-
-Term double_to_word(Function& code, const Term& value, bool with_sign) {
-    const Form form = value.form.of(Element::I32);
-    const std::string name =
-        fmt::format("fpto{}i.sat.{}.{}", with_sign ? 's' : 'u', form.mangled(), value.form.mangled());
-    return code.intrinsic(form, name, {value});
-}
-
 /// Drops the bits that a double cannot hold, and keeps a trace of them in the next, so that they still break a tie.
 Term round_to_odd(Function& code, const Term& value, bool with_sign) {
     constexpr int64_t kDropped = 0x7FF;
@@ -60,34 +49,55 @@ Term round_to_odd(Function& code, const Term& value, bool with_sign) {
 
 }  // namespace
 
+Term lane_by_lane(Function& code, const Term& a, const Term& b, Element result,
+                  FunctionRef<Term(const Term&, const Term&)> compute) {
+    const uint32_t lanes = std::max(a.lanes(), b.lanes());
+    if (lanes == 0) return compute(a, b);
+    Term results = {{result, lanes}, "poison"};
+    for (uint32_t lane = 0; lane < lanes; ++lane) {
+        const Term first = code.extract(a, i32(lane));
+        results = code.insert(results, compute(first, code.extract(b, i32(lane))), i32(lane));
+    }
+    return results;
+}
+
+Term word_to_float(Function& code, const Term& word, bool with_sign, Element to) {
+    return lane_by_lane(code, word, word, to, [&](const Term& one, const Term&) {
+        return code.convert(with_sign ? "sitofp" : "uitofp", one, to);
+    });
+}
+
 Term divide_long(Function& code, const Term& dividend, const Term& divisor) {
     if (code.module().claim(kDivide)) define_division(code.module());
-    const uint32_t lanes = std::max(dividend.lanes(), divisor.lanes());
-    if (lanes == 0) return code.call(dividend.form, kDivide, {dividend, divisor});
-    Term quotients = {{Element::I64, lanes}, "poison"};
-    for (uint32_t lane = 0; lane < lanes; ++lane) {
+    return lane_by_lane(code, dividend, divisor, Element::I64, [&](const Term& one, const Term& by) {
         // An idle lane may hold poison, on which the loop must not branch.
-        const Term one = code.instruction({Element::I64}, "freeze " + code.extract(dividend, i32(lane)).typed());
-        quotients = code.insert(quotients, divide_long(code, one, code.extract(divisor, i32(lane))), i32(lane));
-    }
-    return quotients;
+        return code.call(one.form, kDivide, {code.instruction(one.form, "freeze " + one.typed()), by});
+    });
 }
 
 Term long_to_float(Function& code, const Term& value, bool with_sign, Element to) {
     const Term whole = to == Element::Double ? value : round_to_odd(code, value, with_sign);
-    const Term high = word_to_double(code, code.resize(code.binary("lshr", whole, 32), Element::I32, false), with_sign);
-    const Term low = word_to_double(code, code.resize(whole, Element::I32, false), false);
+    const Term high = word_to_float(code, code.resize(code.binary("lshr", whole, 32), Element::I32, false), with_sign);
+    const Term low = word_to_float(code, code.resize(whole, Element::I32, false), false);
     return code.convert("fptrunc", code.binary("fadd", code.binary("fmul", high, real(high.form, kWord)), low), to);
+}
+
+Term float_to_word(Function& code, const Term& value, bool with_sign, Element to) {
+    const std::string name =
+        fmt::format("fpto{}i.sat.{}.{}", with_sign ? 's' : 'u', Form{to}.mangled(), Form{value.element()}.mangled());
+    return lane_by_lane(code, value, value, to,
+                        [&](const Term& one, const Term&) { return code.intrinsic({to}, name, {one}); });
 }
 
 /// Where the high word saturates, what it leaves over saturates the low one.
 Term float_to_long(Function& code, const Term& value, bool with_sign) {
     const Term whole = code.elementwise("trunc", {code.convert("fpext", value, Element::Double)});
     const Term words = code.elementwise("floor", {code.binary("fmul", whole, real(whole.form, 1 / kWord))});
-    const Term high = double_to_word(code, words, with_sign);
-    const Term taken = code.binary("fmul", word_to_double(code, high, with_sign), real(whole.form, kWord));
-    const Term low = code.resize(double_to_word(code, code.binary("fsub", whole, taken), false), Element::I64, false);
-    return code.binary("or", code.binary("shl", code.resize(high, Element::I64, false), 32), low);
+    const Term high = float_to_word(code, words, with_sign, Element::I32);
+    const Term taken = code.binary("fmul", word_to_float(code, high, with_sign), real(whole.form, kWord));
+    const Term low = float_to_word(code, code.binary("fsub", whole, taken), false, Element::I32);
+    return code.binary("or", code.binary("shl", code.resize(high, Element::I64, false), 32),
+                       code.resize(low, Element::I64, false));
 }
 
 }  // namespace weft::cpu
