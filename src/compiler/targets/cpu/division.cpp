@@ -113,7 +113,8 @@ Term emit_division(Context& context, const ir::Instruction& instruction, const T
     const bool is_long =
         context.machine.is_thumb() && dividend.element() == Element::I64 && !std::has_single_bit(magnitude);
     if (magnitude != 0 && !is_long) {
-        const bool is_small = dividend.lanes() != 0 && largest <= UINT32_MAX && !std::has_single_bit(magnitude);
+        const bool is_vector = dividend.lanes() > (context.machine.is_thumb() ? 2U : 0U);
+        const bool is_small = is_vector && largest <= UINT32_MAX && !std::has_single_bit(magnitude);
         if (is_small && context.machine.is_wasm())
             return from_quotient(divide_on_wasm(code, dividend, most, magnitude));
         const std::optional<Term> quotient = is_small ? divide_small(code, dividend, most, magnitude) : std::nullopt;
