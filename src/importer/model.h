@@ -82,7 +82,8 @@ std::string_view slice(std::string_view bytes, uint64_t offset, uint64_t size, s
 template <typename T>
 T read_at(std::string_view bytes, uint64_t offset, std::string_view what) {
     T value;
-    std::memcpy(&value, slice(bytes, offset, sizeof value, what).data(), sizeof value);
+    const std::string_view part = slice(bytes, offset, sizeof value, what);
+    std::memcpy(&value, part.data(), part.size());
     return value;
 }
 

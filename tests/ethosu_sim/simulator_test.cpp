@@ -111,7 +111,7 @@ void expect(const Outcome& outcome, Outcome::Status status, const char* message)
 }
 
 TEST(Arithmetic, RescalingRoundsOnceOrTwice) {
-    std::mt19937_64 random(1);
+    std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
     for (int i = 0; i < 100000; ++i) {
         const int64_t value = static_cast<int64_t>(random()) >> (1 + random() % 63);
         const ethosu::Scale scale{static_cast<uint32_t>(random()) >> random() % 32,
@@ -159,7 +159,7 @@ TEST(Addressing, DmaScattersRows) {
 }
 
 TEST(Addressing, DelayedCopiesLeaveWhatPromptOnesWould) {
-    std::mt19937 random(2);
+    std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
     Npu npu;
     npu.maps(1, 1, 1, 1);
     Memory expected = npu.scratch;
@@ -256,7 +256,7 @@ TEST(Refusals, NameWhatCannotBeDoneExactly) {
 }
 
 TEST(Convolution, EveryKernelAndAmountOfMemoryGivesTheSameBytes) {
-    std::mt19937 random(3);
+    std::mt19937 random(3);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
     const auto between = [&](int low, int high) { return std::uniform_int_distribution(low, high)(random); };
     for (int trial = 0; trial < 150; ++trial) {
         const bool is_depthwise = trial % 3 == 0, is_dense = trial % 3 == 1, is_extreme = trial % 5 == 0;

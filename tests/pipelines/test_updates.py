@@ -18,6 +18,13 @@ def test_scans(program, length):
     program.gives(source, {"a": a, "data": a}, data=a.cumsum(dtype=np.int32), back=np.maximum.accumulate(a[::-1])[::-1])
 
 
+@pytest.mark.parametrize("target", ["cpu", "cuda"])
+def test_a_scan_reads_its_input_without_copying_it_first(weft, root, target):
+    program = root / "examples/workloads/prefix_sum.weft"
+    kernels = weft("emit", "ir", program, "--target", target, "--shape", "N=9000000").stdout.split("\nkernel ")
+    assert "@src" in kernels[-1]
+
+
 def test_histogram_in_place(program):
     a, counts = integers(np.uint8, 40_000), integers(np.uint32, 250)
     source = main("(counts: inout u32[250], a: u8[N])", "counts[a[i] % 250] += 1 for i in 0..N")

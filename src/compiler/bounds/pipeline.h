@@ -83,7 +83,7 @@ inline bool is_in_place(const Stage& stage) {
 }
 inline bool is_given(const Stage& stage) { return stage.kind == StageKind::Input || stage.kind == StageKind::Table; }
 
-/// The axis on which a stage's variable stands.
+/// The axis on which one of a stage's free variables stands.
 size_t axis_of(const Stage& stage, Expr variable);
 /// Whether the axis is a variable's first place: always, in a `Pure` stage.
 bool is_free(const Stage& stage, size_t axis);

@@ -30,7 +30,7 @@ void skip_first_passes(Pipeline& pipeline) {
         if (update.kind != StageKind::Update || update.loops.size() != 1 || update.variables.size() + 1 != update.rank)
             continue;
         const Stage& source = pipeline.stage(update.source);
-        const size_t axis = axis_of(update, update.loops[0].variable);
+        const size_t axis = std::ranges::find(update.site, update.loops[0].variable) - update.site.begin();
         if (source.kind != StageKind::Pure || axis == update.rank ||
             !outer_reductions(pipeline, {source.value}).empty())
             continue;

@@ -35,7 +35,7 @@ class OnDevice : public testing::TestWithParam<std::string> {
         std::vector<std::string> names;
         for (uint32_t i = 0; const char* name = weft_instance_get_driver_name(instance.get(), i); ++i) {
             // An NPU runs no compiled pipeline; tests/ethosu has its tests.
-            if (std::string(name) != "recording" && std::string(name).find("ethosu") != 0) names.emplace_back(name);
+            if (std::string(name) != "recording" && !std::string(name).starts_with("ethosu")) names.emplace_back(name);
         }
         return names;
     }

@@ -32,7 +32,7 @@ ir::Values run_through_registers(const Stream& stream, const ir::Values& initial
     const Sym zero = writer.pipeline.number(0);
     fill_around(zero, [] {});
     return writer.carry(zero, stream.steps, 1, initial, [&](Sym step, ir::Values carried) {
-        fill_around(step + 1, [&] { carried = work(step, step % 2, std::move(carried)); });
+        fill_around(step + 1, [&] { carried = work(step, step % 2, carried); });
         return carried;
     });
 }
@@ -55,7 +55,7 @@ ir::Values run_with_copies(const Stream& stream, const ir::Values& initial, Stre
         writer.builder.barrier();
         const bool works_first = unfinished != nullptr && stream.tile.units == MatrixUnits::WarpGroups;
         if (!works_first) fill(step + lead);
-        carried = work(step, step % stages, std::move(carried));
+        carried = work(step, step % stages, carried);
         if (!works_first) return carried;
         fill(step + lead);
         return unfinished->await(std::move(carried), pending);
@@ -106,7 +106,7 @@ ir::Values run_with_boxes(const Stream& stream, const std::vector<BoxCopy>& copi
     writer.builder.barrier();
     const ir::Values results = writer.carry(zero, stream.steps, 1, initial, [&](Sym step, ir::Values carried) {
         on_signal(Op::AwaitSignal, {writer.offset(step % stages), writer.coordinate(step / stages % 2)});
-        carried = work(step, step % stages, std::move(carried));
+        carried = work(step, step % stages, carried);
         if (unfinished != nullptr) carried = unfinished->await(std::move(carried), pending);
         writer.builder.barrier();
         const Sym next = step + (stages - pending);

@@ -10,7 +10,7 @@ struct Stream {
         const Panel* panel = nullptr;
         Slice slice;
     };
-    using Work = FunctionRef<ir::Values(Sym step, Sym stage, ir::Values carried)>;
+    using Work = FunctionRef<ir::Values(Sym step, Sym stage, const ir::Values& carried)>;
 
     KernelWriter& writer;
     const ProductTile& tile;

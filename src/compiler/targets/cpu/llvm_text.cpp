@@ -162,12 +162,24 @@ Term Function::select(const Term& condition, const Term& a, const Term& b) {
 
 Term Function::convert(std::string_view opcode, const Term& a, Element element) {
     if (a.element() == element) return a;
+    const auto found = opcode == "zext" ? fields_.find(a.text) : fields_.end();
+    if (found != fields_.end() && found->second.words.element() == element) {
+        const auto& [words, shift] = found->second;
+        return binary("and", binary("lshr", words, shift), (int64_t{1} << 8 * bytes_of(a.element())) - 1);
+    }
     const Form form = a.form.of(element);
     return instruction(form, fmt::format("{} {} to {}", opcode, a.typed(), form.text()));
 }
 
 Term Function::resize(const Term& a, Element element, bool with_sign) {
     return convert(element < a.element() ? "trunc" : with_sign ? "sext" : "zext", a, element);
+}
+
+Term Function::field(const Term& words, int64_t shift, Element element) {
+    if (words.element() == element) return words;
+    Term narrow = convert("trunc", shift == 0 ? words : binary("lshr", words, shift), element);
+    fields_[narrow.text] = {words, shift};
+    return narrow;
 }
 
 Term Function::bitcast(const Term& a, Form form) {

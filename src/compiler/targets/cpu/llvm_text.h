@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -110,6 +111,8 @@ class Function {
     Term convert(std::string_view opcode, const Term& a, Element element);
     /// Truncates or extends an integer.
     Term resize(const Term& a, Element element, bool with_sign);
+    /// The bits of `words` from `shift` on, as a narrower integer. Widening it again takes them straight from `words`.
+    Term field(const Term& words, int64_t shift, Element element);
     Term bitcast(const Term& a, Form form);
     /// The same scalar, of which LLVM then knows nothing.
     Term opaque(const Term& a);
@@ -165,7 +168,13 @@ class Function {
     void jump(const std::string& label);
     void branch(const Term& condition, const std::string& then, const std::string& otherwise, Odds odds);
 
+    struct Field {
+        Term words;
+        int64_t shift = 0;
+    };
+
     Module& module_;
+    std::map<std::string, Field> fields_;  ///< By name. LLVM would see this only within a block.
     std::string parameters_;
     std::string stack_;
     std::string body_;

@@ -14,10 +14,9 @@ Term pack(Function& code, const Terms& values) {
 Terms unpack(Function& code, const Term& words, Element element, uint32_t count) {
     const uint32_t bytes = bytes_of(element);
     Terms values;
-    for (int64_t i = 0; i < count; ++i) {
-        const Term part = i == 0 ? words : code.binary("lshr", words, 8 * i * bytes);
-        values.push_back(code.bitcast(code.resize(part, integer_element(bytes), false), words.form.of(element)));
-    }
+    for (int64_t i = 0; i < count; ++i)
+        values.push_back(
+            code.bitcast(code.field(words, 8 * i * bytes, integer_element(bytes)), words.form.of(element)));
     return values;
 }
 

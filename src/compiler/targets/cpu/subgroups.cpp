@@ -20,18 +20,27 @@ Term with_identity(Context& context, Op op, ir::Value value, const Mask& mask) {
     return context.code.select(mask.lanes, vector, constant(identity_of(op, context.type_of(value))));
 }
 
-Term exclusive_prefix_sum(Context& context, ir::Value value) {
-    Function& code = context.code;
+/// Shifts stay within 16 bytes, where they are cheap. Each longer step adds one element to a whole block.
+Term inclusive_prefix_sum(Context& context, Type type, Term sums) {
     const int64_t width = context.width;
-    const auto shifted_up = [&](const Term& vector, int64_t distance) {
-        return code.shuffle(zeros(vector.form), vector, context.width,
-                            [&](int64_t lane) { return width + lane - distance; });
-    };
-    Term sums = shifted_up(with_identity(context, Op::Add, value, context.mask), 1);
+    const int64_t block = std::min<int64_t>(16 / bytes_of(sums.element()), width);
     for (int64_t distance = 1; distance < width; distance *= 2) {
-        sums = combine(context, Op::Add, context.type_of(value), sums, shifted_up(sums, distance));
+        const auto source = [&](int64_t lane) {
+            if (distance < block) return lane % block >= distance ? lane - distance : width;
+            return (lane & distance) != 0 ? lane / distance * distance - 1 : width;
+        };
+        sums = combine(context, Op::Add, type, sums, context.code.shuffle(sums, zeros(sums.form), width, source));
     }
     return sums;
+}
+
+Term exclusive_prefix_sum(Context& context, ir::Value value) {
+    Function& code = context.code;
+    const Type type = context.type_of(value);
+    const Term terms = with_identity(context, Op::Add, value, context.mask);
+    if (!is_float(type)) return code.binary("sub", inclusive_prefix_sum(context, type, terms), terms);
+    const auto lane_below = [&](int64_t lane) { return context.width + lane - 1; };
+    return inclusive_prefix_sum(context, type, code.shuffle(zeros(terms.form), terms, context.width, lane_below));
 }
 
 Term shuffle_lanes(Context& context, ir::Value value, ir::Value source) {

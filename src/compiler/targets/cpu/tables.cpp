@@ -1,6 +1,7 @@
 #include "compiler/targets/cpu/tables.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/targets/cpu/addresses.h"
 
@@ -22,7 +23,7 @@ std::optional<Permute> permute_for(const Machine& machine, uint32_t element_byte
         if (machine.is_wasm()) return Permute{"wasm.swizzle", 16, 16, 64};
         if (!machine.is_x86()) return std::nullopt;
         if (vector_bytes == 64) return Permute{"x86.avx512.pshuf.b.512", 64, 16, 256};
-        return vector_bytes == 32 ? Permute{"x86.avx2.pshuf.b", 32, 16, 128}
+        return vector_bytes == 32 ? Permute{"x86.avx2.pshuf.b", 32, 16, 256}
                                   : Permute{"x86.ssse3.pshuf.b.128", 16, 16, 64};
     }
     if (element_bytes == 2 && machine.has_mask_registers) return Permute{"x86.avx512.vpermi2var.hi.512", 32, 64, 256};
@@ -46,22 +47,45 @@ class Table {
         return code_.select(code_.binary("icmp eq", code_.binary("and", indices, half), 0), lower, upper);
     }
 
+    /// x86's byte shuffle gives 0 for a negative index. So each part holds its difference from the one before, and an
+    /// index that falls by 16 from part to part gathers the differences up to its own. That takes no blends.
+    Term look_up_by_differences(const Term& indices) {
+        constexpr uint32_t kHalf = 128;
+        Term found = zeros(indices.form);
+        for (uint32_t half = 0; half < size_; half += kHalf) {
+            Term place = code_.binary("xor", indices, static_cast<int8_t>(half));
+            Term before = zeros(indices.form);
+            for (uint32_t first = half; first < std::min(size_, half + kHalf); first += permute_.entries) {
+                const Term part = repeated(entries(first, permute_.entries));
+                const Term difference = code_.binary("xor", part, std::exchange(before, part));
+                found =
+                    code_.binary("xor", found, code_.intrinsic(found.form, permute_.intrinsic, {difference, place}));
+                place = code_.elementwise("ssub.sat", {place, integer(place.form, permute_.entries)});
+            }
+        }
+        return found;
+    }
+
   private:
+    Term entries(uint32_t first, uint32_t count) {
+        const Element element = Form{storage_.element}.as_integer().element;
+        return code_.load({element, count}, code_.advance(storage_.pointer, element, i64(first)), storage_.alias_tag);
+    }
+
+    Term repeated(const Term& part) {
+        return code_.shuffle(part, permute_.lanes, [&](int64_t lane) { return lane % permute_.entries; });
+    }
+
     Term look_up_part(const Term& indices, uint32_t first) {
         const Element element = indices.element();
-        const auto entries = [&](uint32_t start, uint32_t count) {
-            return code_.load({element, count}, code_.advance(storage_.pointer, element, i64(start)),
-                              storage_.alias_tag);
-        };
         const Term low = entries(first, std::min(permute_.entries, permute_.lanes));
         if (permute_.entries > permute_.lanes) {
             const Term high = first + permute_.lanes < size_ ? entries(first + permute_.lanes, permute_.lanes) : low;
             return code_.intrinsic(indices.form, permute_.intrinsic, {low, indices, high});
         }
         // A byte shuffle works within each 16 bytes, and gives 0 for a large index.
-        const Term repeated = code_.shuffle(low, permute_.lanes, [&](int64_t lane) { return lane % permute_.entries; });
         const Term within = element == Element::I8 ? code_.binary("and", indices, permute_.entries - 1) : indices;
-        return code_.intrinsic(indices.form, permute_.intrinsic, {repeated, within});
+        return code_.intrinsic(indices.form, permute_.intrinsic, {repeated(low), within});
     }
 
     Function& code_;
@@ -84,7 +108,11 @@ std::optional<Terms> load_from_small_table(Context& context, const ir::Instructi
     const Form form = {storage.element, context.width};
     Table table(code, storage, buffer.size, *permute);
     const Term first = wrapped_offsets(context, load.operands[0], form.as_integer().element);
-    const auto look_up = [&](const Term& piece) { return table.look_up(piece, 0, permute->most_entries); };
+    const bool blends_slowly =
+        context.machine.is_x86() && !context.machine.has_mask_registers && form.element == Element::I8;
+    const auto look_up = [&](const Term& piece) {
+        return blends_slowly ? table.look_up_by_differences(piece) : table.look_up(piece, 0, permute->most_entries);
+    };
     Terms values;
     for (int64_t i = 0; i < std::ssize(load.results); ++i) {
         values.push_back(code.bitcast(code.in_pieces(code.binary("add", first, i), permute->lanes, look_up), form));

@@ -57,16 +57,15 @@ class Windows {
         return fit;
     }
 
+    /// Each word in a lane of 32 bits.
     Terms load(uint32_t count) {
-        const auto per_word = static_cast<uint32_t>(address_.scale);
-        Terms values;
-        for (uint32_t word = 0; word < count / per_word; ++word) {
+        Terms words;
+        for (uint32_t word = 0; word < count; ++word) {
             Terms parts;
             for (const Window& window : windows_) parts.push_back(pick(window, word));
-            const Terms more = unpack(code_, code_.concatenate(parts), storage_.element, per_word);
-            values.insert(values.end(), more.begin(), more.end());
+            words.push_back(code_.concatenate(parts));
         }
-        return values;
+        return words;
     }
 
   private:
@@ -94,6 +93,17 @@ class Windows {
     std::vector<Window> windows_;
 };
 
+Terms pack(Function& code, const Terms& values, uint32_t per_word) {
+    Terms words;
+    for (size_t i = 0; i < values.size(); ++i) {
+        const Term bits = code.resize(code.bitcast(values[i], values[i].form.as_integer()), Element::I32, false);
+        const auto shift = static_cast<int64_t>(8 * (i % per_word) * bytes_of(values[i].element()));
+        if (shift == 0) words.push_back(bits);
+        if (shift != 0) words.back() = code.binary("or", words.back(), code.binary("shl", bits, shift));
+    }
+    return words;
+}
+
 }  // namespace
 
 std::optional<Terms> load_through_windows(Context& context, const Storage& storage, const IndexedAddress& address,
@@ -109,7 +119,17 @@ std::optional<Terms> load_through_windows(Context& context, const Storage& stora
         return std::nullopt;
     }
     Windows windows(context, storage, address, integer_element(static_cast<uint32_t>(word_bytes)));
-    return context.code.either(windows.all_fit(), [&] { return windows.load(count); }, gather, Odds::Likely);
+    // The two ways meet as words, since narrow elements are usually widened next.
+    const auto per_word = static_cast<uint32_t>(address.scale);
+    const Terms words = context.code.either(
+        windows.all_fit(), [&] { return windows.load(count / per_word); },
+        [&] { return pack(context.code, gather(), per_word); }, Odds::Likely);
+    Terms values;
+    for (const Term& word : words) {
+        const Terms more = unpack(context.code, word, storage.element, per_word);
+        values.insert(values.end(), more.begin(), more.end());
+    }
+    return values;
 }
 
 }  // namespace weft::cpu
