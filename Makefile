@@ -47,9 +47,11 @@ test:
 	$(WITH_TOOLS) ctest --test-dir $(BUILD) --output-on-failure --no-tests=error -j $$(nproc)
 	$(PYTEST)
 
-test-slow:
-	@scripts/setup build test slow emscripten
-	@$(MAKE) --no-print-directory everything
+# CMake runs again so that it finds the AArch64 compiler and emulator.
+test-slow: configure
+	@scripts/setup test slow emscripten
+	@cmake $(BUILD) >/dev/null && cmake --build $(BUILD)
+	GTEST_FILTER='*aarch64*' ctest --test-dir $(BUILD) --output-on-failure --no-tests=error -R cpu_test
 	$(PYTEST) -m slow
 
 lint: configure
