@@ -145,6 +145,9 @@ def test_the_cache_sees_both_kinds_of_schedule(weft):
 
 
 # The caret belongs just after the '^'.
+ROWS = (
+    "pipeline rows(src: i32[H, W]) -> (dst: i32[H, W]) { dst[y, x] = 1; dst[y, x] += dst[y, x - 1] for x in 1..W; }\n"
+)
 REFUSED = [
     (BLUR, "schedule ^blurr { }", "did you mean 'blur'?"),
     (BLUR, "schedule blur for ^cdua { }", "did you mean 'cuda'?"),
@@ -177,6 +180,7 @@ REFUSED = [
     (BLUR, "schedule blur for vulkan { compute ^dst tile(y 256, x 256) { keep rows } }", "shared memory"),
     (BLUR, "schedule blur for cuda { compute ^dst team(2) threads(1) }", "must agree"),
     (BLUR, "exact schedule blur for cuda { compute ^dst team(2) threads(16) }", "must agree"),
+    (ROWS, "exact schedule rows { compute ^dst#2 team(8) block(y 3) }", "only a scalar update on the CPU takes blocks"),
     (SCAN, "schedule scan { compute dst#2 { keep ^twice } }", "the tiles of an update keep no stages"),
     (SCAN, "schedule scan { compute dst#2 tile(^y 2) }", "no free axis 'y'"),
     (SCAN, "schedule scan { compute dst#2 { first ^twice } }", "just before the group's update"),

@@ -15,6 +15,7 @@ from .schedules import random_schedule, repaired, without_line
 
 # A device may lack the room for what a random schedule or a wide index asks.
 LIMITS = re.compile(r"shared memory|workgroup memory|this device can index|strict-float|f64|that lavapipe allows")
+INDEX_LIMIT = re.compile(r"this device can index")
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ def judge(bench, case):
     except RunError as error:
         if error.status == 1 and "outside its shape" in str(error) and may_be_refused(case):
             return Verdict("skipped", "an empty array is read", case)
+        if error.status == 1 and "is free in this update" in str(error):
+            return Verdict("skipped", "a scatter's subscript came out as a free variable", case)
         return Verdict("failed", f"the interpreter: {error}", case)
     while True:
         try:
@@ -69,7 +72,9 @@ def judge(bench, case):
                 continue
             if re.search(r"std::bad_alloc|out of memory", str(error)):
                 return Verdict("skipped", "its stages do not fit in memory", case)
-            is_limit = error.status == 1 and not case.runner.startswith("lowered") and LIMITS.search(str(error))
+            is_limit = error.status == 1 and (INDEX_LIMIT if case.runner.startswith("lowered") else LIMITS).search(
+                str(error)
+            )
             return (
                 Verdict("skipped", "it is beyond the device", case) if is_limit else Verdict("failed", str(error), case)
             )

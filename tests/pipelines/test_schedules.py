@@ -82,3 +82,12 @@ def test_kept_stage_that_no_tile_size_bounds(bench):
     schedule = "compute dst tile(y 3) threads(4) { keep s block(y 2) }"
     result = bench.run("lowered cuda", source, {"a": a}, ["dst"], ["--general"], schedule)["dst"]
     np.testing.assert_array_equal(result, np.pad(a, ((0, 5), (0, 0)), "edge"))
+
+
+def test_a_kept_stage_whose_row_comes_from_another(bench):
+    source = main(
+        "(a: u32[H, W]) -> (dst: u32[H, W])", "row[y] = y + 2", "s[y, x] = u32(y)", "dst[y, x] = s[row[y], x]"
+    )
+    a = integers(np.uint32, 9, 5)
+    result = bench.run("lowered cpu", source, {"a": a}, ["dst"], ["--general"], "compute dst { keep s }")
+    np.testing.assert_array_equal(result["dst"], np.indices(a.shape)[0] + 2)

@@ -132,7 +132,7 @@ class Checker {
 
     void check_update(const Loops& loops) const {
         if (pipeline_.stage(loops.stage).kind != StageKind::Update) return;
-        refuse_if((machine_.is_gpu || loops.vector_axis) && block_size(loops) > 1, loops.stage,
+        refuse_if((machine_.is_gpu || loops.vector_axis || loops.is_teamed()) && block_size(loops) > 1, loops.stage,
                   "only a scalar update on the CPU takes blocks");
         refuse_if(loops.is_product(), loops.stage, "an update has no depth");
         const auto scan = as_scan(pipeline_, loops.stage, pipeline_.stage(loops.stage));

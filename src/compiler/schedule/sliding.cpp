@@ -43,10 +43,10 @@ class Planner {
                    const graph::Node& node = pipeline_[term.atom];
                    if (!moves({&algebra_, term.atom})) return true;
                    if (term.factor < 0 || node.op == Op::Variable) return term.factor > 0;
-                   const bool first_rises = rises(pipeline_.sym(node.operands[0]));
-                   if (node.op == Op::Div) return first_rises && pipeline_.sym(node.operands[1]).number() > 0;
-                   return (node.op == Op::Min || node.op == Op::Max) && first_rises &&
-                          rises(pipeline_.sym(node.operands[1]));
+                   if (node.op != Op::Div && node.op != Op::Min && node.op != Op::Max) return false;
+                   const Op op = node.op;
+                   const Syms sides = pipeline_.syms(ExprList(node.operands));
+                   return rises(sides[0]) && (op == Op::Div ? sides[1].number() > 0 : rises(sides[1]));
                });
     }
 
