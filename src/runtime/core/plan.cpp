@@ -131,7 +131,8 @@ const record::Check* Call::first_failed(record::Range checks) const {
 
 void Call::append_message(const record::Check& check, weft_error* error) const {
     const Table<uint32_t> values = reader_.words[check.values];
-    for (const char* at = reader_.string(check.message); *at != 0; ++at) {
+    const char* text = reader_.string(check.message);
+    for (const char* at = *text != 0 ? text : "an unnamed check failed"; *at != 0; ++at) {
         const char* end = at + 1;
         uint64_t index = 0;
         for (; *at == '{' && is_digit(*end) && index < values.count; ++end) index = index * 10 + uint64_t(*end - '0');
