@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -82,5 +83,7 @@ def aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
 
 
 def cpu_target() -> str:
-    """The widest of the Halide targets that this processor runs."""
+    """The widest of the Halide targets that this processor runs, and that Weft's runtime is left to see."""
+    if os.environ.get("WEFT_CPU_LEVEL") == "x86-64-v3":
+        return "avx2"
     return "avx512" if "avx512vbmi" in Path("/proc/cpuinfo").read_text().split() else "avx2"

@@ -54,9 +54,11 @@ Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, cons
     rewrite::part_scans(pipeline, made.machine);
     rewrite::lift_contractions(pipeline);
     rewrite::fuse_running_maxima(pipeline, made.machine);  // Before unrolling, which spares the products that it finds.
+    rewrite::tabulate_functions_of_bytes(pipeline, made.machine);  // Likewise: each tap would get a table.
     rewrite::unroll_reductions(pipeline);
-    rewrite::split_reductions(pipeline, made.machine);  // After unrolling: only the long ones are left.
-    rewrite::assign_homes(pipeline);                    // Late: those above change who reads what.
+    rewrite::split_reductions(pipeline, made.machine);         // After unrolling: only the long ones are left.
+    rewrite::join_sibling_reductions(pipeline, made.machine);  // After splitting, which would part them again.
+    rewrite::assign_homes(pipeline);                           // Late: those above change who reads what.
     rewrite::skip_first_passes(pipeline);
     return made;
 }

@@ -91,3 +91,56 @@ def test_a_kept_stage_whose_row_comes_from_another(bench):
     a = integers(np.uint32, 9, 5)
     result = bench.run("lowered cpu", source, {"a": a}, ["dst"], ["--general"], "compute dst { keep s }")
     np.testing.assert_array_equal(result["dst"], np.indices(a.shape)[0] + 2)
+
+
+def schedule_of(weft, source, *flags):
+    return weft("emit", "schedule", weft.write("program.weft", source), "--target", "cpu:x86-64-v3", *flags).stdout
+
+
+def has_loop_without(weft, source, instructions, *flags):
+    """Whether some loop of multiply-adds has none of the instructions."""
+    text = weft("emit", "asm", weft.write("program.weft", source), "--target", "cpu:x86-64-v3", *flags).stdout
+    loops = re.findall(r"^(\.LBB\w+):((?:(?!^\.LBB).)*?)\tj\w+\t\1$", text, re.MULTILINE | re.DOTALL)
+    return any("vfmadd" in body and "ymm" in body and not re.search(instructions, body) for _, body in loops)
+
+
+@pytest.mark.parametrize("border", ["edge", "mirror", "wrap"])
+@pytest.mark.parametrize("flags", [(), ("--shape", "H=1080,W=1920,K=7")], ids=["general", "exact"])
+def test_a_filter_of_any_size_has_an_interior(weft, border, flags):
+    source = main(
+        "(a: f32[H, W], k: f32[K, K]) -> (dst: f32[H, W])",
+        f"let img = extend_{border}(a)",
+        "dst[y, x] = sum(k[i, j] * img[y + i - K / 2, x + j - K / 2] for i in 0..K, j in 0..K)",
+    )
+    assert has_loop_without(weft, source, "gather|maskmov|vperm|vpmax", *flags)
+
+
+def test_stages_that_are_extended_again_slide_at_any_shape(weft):
+    source = main(
+        "(a: f32[H, W]) -> (dst: f32[H, W])",
+        "u[0][y, x] = a[y, x]",
+        "const for p in 0..6 { let e[p] = extend_edge(u[p], H, W);"
+        " u[p + 1][y, x] = e[p][y - 1, x] + e[p][y + 1, x] + e[p][y, x - 1] + e[p][y, x + 1]; } dst[y, x] = u[6][y, x]",
+    )
+    rows, columns = map(int, re.search(r"tile\(y (\d+), x (\d+)\)", schedule_of(weft, source)).groups())
+    assert rows >= 32
+    assert columns >= 1024
+
+
+def test_a_stage_that_data_choose_from_is_not_repeated_in_each_tile(weft, root):
+    source = (root / "examples/workloads/resize.weft").read_text()
+    assert "keep rows" not in schedule_of(weft, source, "--shape", "H=216,W=3840,height=144,width=2560")
+
+
+CURVE = main(
+    "(a: u8[H, W], gamma: f32) -> (dst: u8[H, W])",
+    "dst[y, x] = u8(255.0 * pow(f32(a[y, x]) / 255.0, gamma) + 0.5) / 2 + a[H - 1 - y, x] / 2",
+)
+
+
+def test_a_costly_function_of_a_byte_becomes_a_table(weft, bench):
+    assert "compute dst.table" in schedule_of(weft, CURVE)
+    inputs = {"a": np.random.default_rng(0).integers(0, 256, (90, 131), np.uint8), "gamma": 0.45}
+    looked_up = bench.run("cpu", CURVE, inputs, ["dst"])["dst"]
+    computed = bench.run("cpu", CURVE, inputs, ["dst"], schedule="inline dst.table")["dst"]
+    np.testing.assert_array_equal(looked_up, computed)

@@ -158,3 +158,13 @@ def test_strict_floats_keep_their_order(program):
     a = integers(np.int32, 2, 3001).astype(np.float32)
     running = a.cumsum(1, np.float32)
     program.gives(source, {"a": a}, ["--strict-float"], rows=running[:, -1], running=running)
+
+
+@pytest.mark.parametrize("bits", [21, 32])
+@pytest.mark.parametrize("divisor", [1, 3, 41, 121, 65535, 2**21 - 1])
+def test_division_by_an_argument_is_exact_beside_each_multiple(bench, bits, divisor):
+    source = main("(a: u32[N], d: u32) -> (dst: u32[N])", f"dst[x] = (a[x] >> {32 - bits}) / (d & 2097151)")
+    multiples = np.linspace(0, (2**bits - 1) // divisor, 20000).astype(np.int64) * divisor
+    n = np.clip(multiples[:, None] + [-1, 0, 1], 0, 2**bits - 1).ravel()
+    dst = bench.run("cpu", source, {"a": (n << 32 - bits).astype(np.uint32), "d": divisor}, ["dst"])["dst"]
+    np.testing.assert_array_equal(dst, n // divisor)

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/bounds/accesses.h"
+
 namespace weft {
 namespace {
 
@@ -11,6 +13,7 @@ using index::Interval;
 
 constexpr int64_t kLikelyExtent = 1024;
 constexpr int64_t kLikelyScalar = 4;
+constexpr int64_t kLikelyWindow = 7;
 
 class Normaliser {
   public:
@@ -48,6 +51,26 @@ class Normaliser {
         }
     }
 
+    /// A dimension that only sizes a sliding window, as a filter's do, is likely to be small.
+    void guess_windows() {
+        ExprList windows;
+        ExprList lengths;
+        for (const graph::Parameter& parameter : entry_.parameters) {
+            for (const graph::Extent& extent : parameter.shape) {
+                if (parameter.result) lengths.push_back(extent.value);
+            }
+        }
+        for (const auto& [id, ends] : window_reads_) {
+            const ExprList shape = entry_.stages[id].shape.value_or(ExprList{});
+            lengths.insert(lengths.end(), shape.begin(), shape.end());
+            windows.insert(windows.end(), ends.begin(), ends.end());
+        }
+        for_each_node(pipeline_, windows, [&](Expr leaf) {
+            if (entry_.exprs[leaf].op == Op::Dimension && std::ranges::count(lengths, pipeline_.sym(leaf).expr) == 0)
+                guess(leaf, kLikelyWindow);
+        });
+    }
+
   private:
     struct Extended {
         StageId cut = 0;
@@ -64,12 +87,29 @@ class Normaliser {
                 if (extent.value == *leaf) rank = std::max(rank, parameter.shape.size());
             }
         }
-        const Interval range = algebra_.range(*leaf);
         const int64_t usual = rank == 0                                    ? kLikelyScalar
                               : rank == 1 && entry_.dimensions.size() == 1 ? kLikelyExtent * kLikelyExtent
                                                                            : kLikelyExtent;
+        guess(*leaf, usual);
+    }
+
+    void guess(Expr leaf, int64_t usual) {
+        const Interval range = algebra_.range(leaf);
         const int64_t likely = std::max(range.low, std::min(usual, range.high));
-        pipeline_.guesses[*leaf] = entry_.exprs.integer(entry_.exprs.type_of(*leaf), likely);
+        pipeline_.guesses[leaf] = entry_.exprs.integer(entry_.exprs.type_of(leaf), likely);
+    }
+
+    /// Notes the ranges whose variables are added to one of the stage's own in a position.
+    void note_windows(StageId read, const ExprList& positions) {
+        for (const Expr position : positions) {
+            if (entry_.exprs.type_of(position) != Type::Index) continue;
+            const index::Linear linear = algebra_.linear(position);
+            const auto moves_it = [&](Expr variable) { return linear.factor_of(variable) != 0; };
+            if (std::ranges::none_of(own_variables_, moves_it)) continue;
+            for (const auto& [key, variable] : shared_variables_) {
+                if (moves_it(variable.expr)) window_reads_[read].insert(window_reads_[read].end(), {key[1], key[2]});
+            }
+        }
     }
 
     void start_stage() {
@@ -105,6 +145,7 @@ class Normaliser {
         }
         for (Expr& variable : stage.variables)
             variable = bind(variable, algebra_.variable(entry_.exprs.name_of(variable)));
+        own_variables_ = stage.variables;
         for (graph::Range& loop : stage.loops) loop = bind_range(loop, true);
         for (Expr& place : stage.site) place = subscript(place).expr;
         stage.value = value(stage.value);
@@ -184,6 +225,7 @@ class Normaliser {
         if (node.op == Op::Read) {
             for (Expr& operand : operands)
                 operand = extends_[node.stage()] ? position(operand) : subscript(operand).expr;
+            note_windows(node.stage(), operands);
             return values_[expr] = read(node.stage(), operands, node.location);
         }
         if (node.op == Op::Reduce) {
@@ -262,6 +304,8 @@ class Normaliser {
     std::unordered_map<Expr, Sym> subscripts_;
     std::map<std::array<Expr, 3>, Sym> shared_variables_;
     std::vector<std::optional<Extended>> extends_;
+    ExprList own_variables_;
+    std::map<StageId, ExprList> window_reads_;  ///< The ends of the windows that slide over each stage.
     Expr depth_ = 0;
 };
 
@@ -285,6 +329,7 @@ std::unique_ptr<Pipeline> normalise(const graph::Entry& entry, const ShapeProfil
     Normaliser normaliser(*pipeline);
     normaliser.fix_sizes(profile);
     normaliser.run();
+    normaliser.guess_windows();
     return pipeline;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <unordered_set>
 
 #include "compiler/index/spans.h"
 
@@ -43,8 +44,9 @@ struct Pipeline {
     index::Algebra algebra;
     std::vector<std::optional<Region>> regions;  ///< For each stage; none if no output can depend on it.
     std::vector<StageId> order;                  ///< The stages that have regions, each after those that it reads.
-    std::vector<StageId> parted;                 ///< The stages that were added to be computed in parallel.
-    index::Substitution guesses;                 ///< Likely values of the dimensions and parameters that are not fixed.
+    /// Added stages that serve their purpose only if stored whole, whatever their likely size.
+    std::unordered_set<StageId> always_stored;
+    index::Substitution guesses;  ///< Likely values of the dimensions and parameters that are not fixed.
     std::unordered_map<StageId, uint32_t> homes;  ///< The stages that live in an argument, and in which.
     std::unordered_map<StageId, Region>
         stored_regions;  ///< Of the stages that leave part of their storage to an update.

@@ -63,6 +63,9 @@ Storage place_scratch(Lowering& lowering, StageId id) {
         extents.push_back(is_row ? round_up(extent, vector) : extent);
     }
     Storage storage = Storage::packed(pipeline, origin, extents);
+    // A table keeps its size in sight, needed or not, so that registers may hold it.
+    constexpr int64_t kLargestTable = 1024;
+    if (storage.size.number().value_or(INT64_MAX) <= kLargestTable) return storage;
     storage.size = select(all_hold(pipeline, region.conditions), storage.size, pipeline.number(0));
     return storage;
 }

@@ -50,12 +50,24 @@ std::vector<size_t> grid_order(const Box& region, const Tiling& tiling) {
 
 }  // namespace
 
+std::vector<Point> points_within(const Box& box, const Point& first, const std::vector<int>& block) {
+    std::vector<Point> points = points_in(first, block);
+    for (Point& point : points) {
+        for (size_t axis = 0; axis < point.size(); ++axis)
+            point[axis] = point[axis] == first[axis] ? first[axis] : min(point[axis], box[axis].high);
+    }
+    return points;
+}
+
+ExprList elements_at(Pipeline& pipeline, StageId id, Expr value, const std::vector<Point>& points) {
+    ExprList elements;
+    for (const Point& point : points) elements.push_back(at_point(pipeline, pipeline.stage(id), value, point));
+    return elements;
+}
+
 void write_elements(KernelWriter& writer, StageId id, Expr value, const std::vector<Point>& points,
                     uint8_t store_flags) {
-    ExprList elements;
-    for (const Point& point : points)
-        elements.push_back(at_point(writer.pipeline, writer.pipeline.stage(id), value, point));
-    const ir::Values values = writer.values(elements);
+    const ir::Values values = writer.values(elements_at(writer.pipeline, id, value, points));
     for (size_t i = 0; i < points.size(); ++i) writer.store(id, points[i], values[i], store_flags);
 }
 

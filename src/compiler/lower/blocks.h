@@ -8,6 +8,11 @@
 
 namespace weft::lower {
 
+/// The points of a block that starts in `box`. Where it sticks out, it repeats the last element.
+std::vector<Point> points_within(const Box& box, const Point& first, const std::vector<int>& block);
+
+ExprList elements_at(Pipeline& pipeline, StageId id, Expr value, const std::vector<Point>& points);
+
 /// Computes `value` at each point, sharing what the points have in common, and stores it.
 void write_elements(KernelWriter& writer, StageId id, Expr value, const std::vector<Point>& points,
                     uint8_t store_flags = 0);

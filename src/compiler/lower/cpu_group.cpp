@@ -101,12 +101,15 @@ class TileWriter {
     void write_stage(const Loops& loops, Expr value, const Box& box, const Step& step = {}) {
         if (loops.is_product()) return write_product(loops, value, step.part_of(box));
         if (loops.vector_axis) return write_rows(writer_, loops, value, box, step);
-        for_each_point(writer_, step.part_of(box), std::vector<int>(box.size(), 1), [&](const Point& point) {
+        const Box part = step.part_of(box);
+        for_each_point(writer_, part, loops.block, [&](const Point& first) {
             writer_.lanes(loops.lanes, pipeline_.number(loops.lanes), [&](Sym lane) {
-                const auto join = [&](Op op, ir::Value part) { return join_team(writer_, op, part); };
+                const auto join = [&](Op op, ir::Value share) { return join_team(writer_, op, share); };
                 const Team team{lane, loops.lanes, loops.run, join};
-                const Expr element = at_point(pipeline_, pipeline_.stage(loops.stage), value, point);
-                writer_.store(loops.stage, point, writer_.values({element}, loops.is_teamed() ? &team : nullptr)[0]);
+                const std::vector<Point> points = points_within(part, first, loops.block);
+                const ir::Values values = writer_.values(elements_at(pipeline_, loops.stage, value, points),
+                                                         loops.is_teamed() ? &team : nullptr);
+                for (size_t i = 0; i < points.size(); ++i) writer_.store(loops.stage, points[i], values[i]);
             });
         });
     }

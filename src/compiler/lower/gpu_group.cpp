@@ -204,15 +204,8 @@ class TileWriter {
         for_each_point(writer_, box, loops.block, [&](const Point& first) {
             const auto join = [&](Op op, ir::Value part) { return join_team(writer_, op, part); };
             const Team team{thread_, group_.threads, loops.run, join};
-            // Where a block sticks out, it repeats the last element.
-            std::vector<Point> points = points_in(first, loops.block);
-            ExprList elements;
-            for (Point& point : points) {
-                for (size_t axis = 0; axis < point.size(); ++axis)
-                    point[axis] = point[axis] == first[axis] ? first[axis] : min(point[axis], box[axis].high);
-                elements.push_back(at_point(pipeline_, pipeline_.stage(loops.stage), value, point));
-            }
-            const ir::Values totals = writer_.values(elements, &team);
+            const std::vector<Point> points = points_within(box, first, loops.block);
+            const ir::Values totals = writer_.values(elements_at(pipeline_, loops.stage, value, points), &team);
             writer_.when(writer_.all_hold({-thread_}), [&] {
                 for (size_t i = 0; i < points.size(); ++i) writer_.store(loops.stage, points[i], totals[i]);
             });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+
 #include "compiler/schedule/shape_of_work.h"
 
 namespace weft::lower {
@@ -43,14 +44,28 @@ class Nest {
         size_t slot = 0;
         for (const Expr reduce : reductions_) {
             const Reduction reduction = pipeline_[reduce].reduction();
-            if (reduction >= Reduction::ArgMin) ++slot;
-            writer_.define(reduce,
-                           team_ != nullptr ? team_->join(subgroup_op_of(reduction), totals[slot]) : totals[slot]);
-            ++slot;
+            const ir::Value total = totals[slot++];
+            writer_.define(reduce, reduction < Reduction::ArgMin ? join(reduction, total)
+                                                                 : join_search(reduction, total, totals[slot++]));
         }
     }
 
   private:
+    ir::Value join(Reduction reduction, ir::Value part) {
+        if (team_ == nullptr) return part;
+        const Op op = subgroup_op_of(reduction);
+        if (builder_.type_of(part) != Type::Bool) return team_->join(op, part);
+        return builder_.cast(Type::Bool, team_->join(op, builder_.cast(Type::U32, part)));
+    }
+
+    /// Each member has the first index of its own best term, which is never NaN.
+    ir::Value join_search(Reduction reduction, ir::Value best, ir::Value index) {
+        if (team_ == nullptr) return index;
+        const ir::Value overall = join(reduction == Reduction::ArgMin ? Reduction::Min : Reduction::Max, best);
+        return join(Reduction::Min,
+                    builder_.select(builder_.op(Op::Eq, {best, overall}), index, builder_.i32(INT32_MAX)));
+    }
+
     Expr at_point(Expr expr, const std::vector<Range>& ranges, const Syms& point) {
         index::Substitution substitution;
         for (size_t i = 0; i < point.size(); ++i) substitution[ranges[i].variable] = point[i].expr;

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <bit>
-
 #include <cmath>
+
 #include "compiler/bounds/accesses.h"
 #include "compiler/rewrite/accumulation.h"
 #include "compiler/rewrite/rewrites.h"
@@ -99,7 +99,7 @@ int64_t part_length(Pipeline& pipeline, const Machine& machine, StageId id, Expr
     const double points = estimate_free_points(pipeline, id);
     const double trips = estimate_trips(pipeline, id, ranges);
     const double inner_trips = trips / estimate_trips(pipeline, id, {ranges[0]});
-    const bool is_teamed = reads_along_reduction(pipeline, pipeline.stage(id), reduce);
+    const bool is_teamed = reads_along_reduction(pipeline, id, reduce);
 
     // A team shares one result; otherwise each thread, or each lane of a few vectors, has its own.
     const double results_per_tile = is_teamed ? 1 : machine.is_gpu ? 4 * machine.threads : 256;
@@ -115,6 +115,16 @@ int64_t part_length(Pipeline& pipeline, const Machine& machine, StageId id, Expr
     return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::clamp(terms / inner_trips, 1.0, 65536.0))));
 }
 
+/// The winners are read a second time, which could cost a computed stage its place in the tiles.
+bool suits_parted_search(Pipeline& pipeline, const Machine& machine, StageId id, Expr reduce) {
+    const auto is_stored = [&](const Access& access) {
+        return is_given(pipeline.stage(pipeline[access.read].stage()));
+    };
+    return pipeline[reduce].reduction() >= Reduction::ArgMin &&
+           (estimate_free_points(pipeline, id) < machine.busy_tiles ||
+            std::ranges::all_of(accesses_in(pipeline, {reduce}), is_stored));
+}
+
 Expr split(Pipeline& pipeline, StageId id, Expr reduce, int64_t length) {
     index::Algebra& algebra = pipeline.algebra;
     const Stage original = pipeline.stage(id);
@@ -122,7 +132,8 @@ Expr split(Pipeline& pipeline, StageId id, Expr reduce, int64_t length) {
     std::vector<Range> ranges = node.ranges();
     const Sym begin = pipeline.sym(ranges[0].begin);
     const Sym end = pipeline.sym(ranges[0].end);
-    const Sym count = max((end - begin - 1) / length + 1, pipeline.number(1));
+    const Sym filled = (end - begin - 1) / length + 1;
+    const Sym count = max(filled, pipeline.number(1));
 
     Region region = pipeline.region(id);
     const ExprList variables = pipeline.variables_over(region.box, original.variables);
@@ -142,12 +153,23 @@ Expr split(Pipeline& pipeline, StageId id, Expr reduce, int64_t length) {
     partial.variables.insert(partial.variables.begin(), part.expr);
     region.box.insert(region.box.begin(), parts);
     const StageId added = pipeline.add(std::move(partial), std::move(region), id);
+    pipeline.always_stored.insert(added);
 
-    pipeline.parted.push_back(added);
+    const auto result_of = [&](Sym number) {
+        Syms at = pipeline.syms(original.variables);
+        at.insert(at.begin(), number);
+        return pipeline.read(added, at);
+    };
+    const Sym each = algebra.variable("part", algebra.range(part.expr));
+    if (node.reduction() < Reduction::ArgMin)
+        return algebra.exprs.reduce(node.reduction(), result_of(each), {{each.expr, parts.low.expr, count.expr}});
 
-    Syms at = pipeline.syms(original.variables);
-    at.insert(at.begin(), algebra.variable("part", algebra.range(part.expr)));
-    return algebra.exprs.reduce(node.reduction(), pipeline.read(added, at), {{at[0].expr, parts.low.expr, count.expr}});
+    // The parts' winners compete again. An empty range has no part to ask, and its one result is -1.
+    index::Substitution at_winner = {
+        {ranges[0].variable, min(max(pipeline.sym(result_of(each)), begin), end - 1).expr}};
+    const Expr best = algebra.exprs.reduce(node.reduction(), algebra.substitute(node.operands[0], at_winner),
+                                           {{each.expr, parts.low.expr, filled.expr}});
+    return result_of(min(max(pipeline.sym(best), parts.low), parts.high));
 }
 
 }  // namespace
@@ -166,7 +188,9 @@ void split_reductions(Pipeline& pipeline, const Machine& machine) {
         if (pipeline.stage(id).kind != StageKind::Pure || pipeline.stage(id).rank >= 8) continue;
         index::Substitution replaced;
         for (const Expr reduce : outer_reductions(pipeline, {pipeline.stage(id).value})) {
-            if (!may_reorder(pipeline, pipeline[reduce]) || !is_fixed(pipeline, pipeline[reduce].ranges()[0])) continue;
+            const graph::Node& node = pipeline[reduce];
+            const bool may_split = may_reorder(pipeline, node) || suits_parted_search(pipeline, machine, id, reduce);
+            if (!may_split || !is_fixed(pipeline, node.ranges()[0])) continue;
             if (const int64_t length = part_length(pipeline, machine, id, reduce))
                 replaced[reduce] = split(pipeline, id, reduce, length);
         }

@@ -29,6 +29,12 @@ void fuse_running_maxima(Pipeline& pipeline, const Machine& machine);
 /// Cuts a long reduction with too few results to fill the machine into parts.
 void split_reductions(Pipeline& pipeline, const Machine& machine);
 
+/// Gives one stage the reductions that would each make a pass over the same large array, as a mean and a variance do.
+void join_sibling_reductions(Pipeline& pipeline, const Machine& machine);
+
+/// Looks up a costly function of one byte in a table of its 256 values.
+void tabulate_functions_of_bytes(Pipeline& pipeline, const Machine& machine);
+
 /// Writes out short reductions of constant length, so that their taps and weights are constants.
 void unroll_reductions(Pipeline& pipeline);
 

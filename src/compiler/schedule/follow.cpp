@@ -197,7 +197,7 @@ class Checker {
 
     void check_team(const Loops& loops, Expr value) const {
         refuse_if(loops.is_teamed() && !can_team(pipeline_, value), loops.stage,
-                  "a team takes only sums, minima and maxima that may be reordered");
+                  "a team takes no products, and no floats whose order is strict");
     }
 
     Pipeline& pipeline_;

@@ -71,19 +71,27 @@ class Finder {
             case Op::Eq:
             case Op::Ne: return assume({a - b - 1}) || assume({b - a - 1}) ? algebra_.boolean(node.op == Op::Ne) : expr;
             case Op::Div:
-            case Op::Rem: return wraps_at_border(a, b) ? (node.op == Op::Rem ? a : pipeline_.number(0)).expr : expr;
+            case Op::Rem: {
+                const auto quotient = middle_quotient(a, b);
+                return !quotient ? expr : (node.op == Op::Rem ? a - b * *quotient : pipeline_.number(*quotient)).expr;
+            }
             default: return expr;
         }
     }
 
-    /// The divisor is about the size of the image, as in a periodic border.
-    bool wraps_at_border(Sym dividend, Sym divisor) {
-        if (!algebra_.variables_of(divisor.expr).empty()) return false;
+    /// Where the divisor is about the size of the image, as in a periodic border. The normal form may have moved a
+    /// multiple of it into the dividend.
+    std::optional<int64_t> middle_quotient(Sym dividend, Sym divisor) {
+        const int64_t size = algebra_.variables_of(divisor.expr).empty() ? pipeline_.estimate(divisor) : 0;
+        if (size <= 0) return std::nullopt;
         Box of_variables;
         for (const Expr variable : stage_.variables) of_variables.push_back(box_[axis_of(stage_, variable)]);
-        const auto most = index::Spans(algebra_, stage_.variables, of_variables).over(dividend.expr, ranges_).high;
-        if (!most || pipeline_.estimate(*most) > pipeline_.estimate(divisor + divisor / 4)) return false;
-        return assume({dividend, divisor - 1 - dividend});
+        const auto [low, high] = index::Spans(algebra_, stage_.variables, of_variables).over(dividend.expr, ranges_);
+        if (!low || !high || pipeline_.estimate(*high - *low) > size + size / 4) return std::nullopt;
+        const int64_t quotient = index::floor_div(pipeline_.estimate(*low + *high), 2 * size);
+        if (std::abs(quotient) > 2) return std::nullopt;
+        const Sym rest = dividend - divisor * quotient;
+        return assume({rest, divisor - 1 - rest}) ? std::optional(quotient) : std::nullopt;
     }
 
     /// Narrows the interior so that each of `conditions` is at least 0, if that leaves its middle in.

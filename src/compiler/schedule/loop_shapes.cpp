@@ -79,7 +79,8 @@ class Shaper {
         if (reductions_.empty() || !can_team(pipeline_, stage_.value)) return false;
         return std::all_of(reductions_.begin(), reductions_.end(), [&](Expr reduce) {
             const double length = estimate_trips(pipeline_, loops_.stage, {pipeline_[reduce].ranges().back()});
-            return length >= (machine_.is_gpu ? 128 : 16) && reads_along_reduction(pipeline_, stage_, reduce);
+            const bool is_long = length >= 128 || (length >= 16 && (!machine_.is_gpu || trips(reduce) >= 1024));
+            return is_long && reads_along_reduction(pipeline_, loops_.stage, reduce);
         });
     }
 
@@ -91,7 +92,18 @@ class Shaper {
         });
     }
 
+    /// Whether an axis is a few results that come from one pass over the same memory.
+    bool is_one_pass(size_t axis) const {
+        return stage_.kind == StageKind::Pure && !reductions_.empty() && !has_own_ranges(axis) &&
+               box_[axis].extent().number().value_or(INT64_MAX) <= kMostUnrolledPlanes &&
+               reads_same_memory_along(pipeline_, reductions_, stage_.variables[axis]);
+    }
+
     void shape_team() {
+        for (size_t axis = 0; axis < stage_.rank; ++axis) {
+            const auto count = static_cast<int>(extent(axis));
+            if (is_one_pass(axis) && block_size(loops_) * count <= kLargestBlock / 2) loops_.block[axis] = count;
+        }
         const graph::Range along = pipeline_[reductions_[0]].ranges().back();
         const double length = estimate_trips(pipeline_, loops_.stage, {along});
         const int period = period_of(pipeline_, {stage_.value}, along.variable, machine_.is_gpu ? 8 : 4);
@@ -100,16 +112,16 @@ class Shaper {
             const int widest = std::min(machine_.vector_bytes / work_.narrowest_bytes, period > 1 ? 32 / period : 8);
             loops_.run = period * (machine_.wide_accesses ? widest : 1);
             loops_.lanes = std::clamp(power_at_most(length / loops_.run / 4), 32, machine_.threads);
-            if (row_ && !has_own_ranges(*row_) && shares_operand_along(*row_, along.variable) &&
-                work_.nodes * loops_.run < 1000) {
+            if (row_ && block_size(loops_) == 1 && !has_own_ranges(*row_) &&
+                shares_operand_along(*row_, along.variable) && work_.nodes * loops_.run < 1000) {
                 const double teams = pipeline_.estimate_points(box_) * loops_.lanes / machine_.threads;
                 loops_.block[*row_] = power_at_most(std::min({teams / (4 * machine_.busy_tiles), extent(*row_), 4.0}));
             }
         } else {
             loops_.run = period;
-            loops_.lanes =
-                std::max(2, std::min(kWidestLanes, power_at_most(std::min(length / period, 4.0 * machine_.vector_bytes /
-                                                                                               work_.widest_bytes))));
+            const double registers = block_size(loops_) > 2 ? 2 : 4;
+            const double widest = registers * machine_.vector_bytes / work_.widest_bytes;
+            loops_.lanes = std::clamp(power_at_most(std::min(length / period, widest)), 2, kWidestLanes);
         }
     }
 
@@ -150,6 +162,7 @@ class Shaper {
 
     /// Whether neighbours along `axis` would load some of the same values in a long reduction.
     bool shares_loads_along(size_t axis) const {
+        if (is_one_pass(axis)) return false;
         return std::any_of(reductions_.begin(), reductions_.end(), [&](Expr reduce) {
             const std::vector<Access> accesses = accesses_in(pipeline_, {reduce});
             return trips(reduce) >= 16 && work_.nodes < 24 && !has_own_ranges(axis) &&
@@ -168,9 +181,11 @@ class Shaper {
         if (block_size(loops_) * work_.nodes < 1000)
             loops_.block[row] = period_of(pipeline_, {stage_.value}, stage_.variables[row], 4);
         const auto column = column_axis(row);
-        if (!reductions_.empty() && block_size(loops_) == 1 && work_.nodes >= 12 && work_.nodes < 200) {
+        const bool sums_alone =
+            !reductions_.empty() && block_size(loops_) == (row > 0 && is_one_pass(0) ? loops_.block[0] : 1);
+        if (sums_alone && work_.nodes >= 12 && work_.nodes < 200) {
             loops_.lanes = std::min(2 * loops_.lanes, kWidestLanes);
-        } else if (!reductions_.empty() && block_size(loops_) == 1 && work_.nodes < 12) {
+        } else if (sums_alone && work_.nodes < 12) {
             // Several registers of sums hide the latency of each.
             const int registers = column && shares_loads_along(*column) ? machine_.vector_registers / 8 : 4;
             loops_.lanes =
@@ -325,9 +340,7 @@ bool can_team(Pipeline& pipeline, Expr value) {
     const ExprList reductions = outer_reductions(pipeline, {value});
     return std::all_of(reductions.begin(), reductions.end(), [&](Expr reduce) {
         const graph::Node& node = pipeline[reduce];
-        const bool is_joinable =
-            node.reduction() < graph::Reduction::ArgMin && node.reduction() != graph::Reduction::Product;
-        return is_joinable && node.type != Type::Bool && !(pipeline.strict_float && is_float(node.type));
+        return node.reduction() != graph::Reduction::Product && !(pipeline.strict_float && is_float(node.type));
     });
 }
 

@@ -18,7 +18,7 @@ Machine machine_for(const Target& target, bool aligned_rows) {
     if (target.kind == TargetKind::Cpu) {
         return {.vector_bytes = target.vector_bytes,
                 .vector_registers = target.vector_bytes == 64 || target.format == bundle::Format::AArch64 ? 32 : 16,
-                .local_bytes = 320 << 10,
+                .local_bytes = (target.vector_bytes == 64 ? 640 : 320) << 10,  // Such processors have more.
                 .cache_bytes = 1 << 20,
                 .busy_tiles = 16,
                 .load_cost = 1.5,

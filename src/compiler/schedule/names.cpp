@@ -6,7 +6,8 @@ namespace weft {
 namespace {
 
 /// Stored schedules use these, so none may ever be taken out.
-constexpr std::string_view kAddedSuffixes[] = {".parts", ".terms", ".progress", ".carries", ".copy"};
+constexpr std::string_view kAddedSuffixes[] = {".parts", ".terms", ".progress", ".carries",
+                                               ".joint", ".table", ".copy"};
 
 bool is_defined(const Stage& stage) { return stage.kind == StageKind::Pure || stage.kind == StageKind::Update; }
 

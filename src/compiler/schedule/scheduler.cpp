@@ -265,10 +265,14 @@ class Scheduler {
         // On the CPU, ring buffers and narrower tiles will shrink it.
         const auto room = static_cast<double>(machine_.local_bytes);
         const bool is_too_large =
-            machine_.is_gpu ? draft.bytes + bytes * 1.05 + bundle::kSharedAlignment > room
-                            : bytes > room * std::max(draft.readers[0].points / draft.tiles / kSmallestTile, 1.0);
+            machine_.is_gpu
+                ? draft.bytes + bytes * 1.05 + bundle::kSharedAlignment > room
+                : bytes * points / held > room * std::max(draft.readers[0].points / draft.tiles / kSmallestTile, 1.0);
         if (is_too_large && !is_chosen) return {};
-        kept.points = points * draft.tiles;
+        // A CPU group's tiles are cut again, and each of them would repeat a stage that no cut makes smaller.
+        const bool is_uncut = !machine_.is_gpu && points >= points_of(id);
+        const double final_tiles = std::min(4 * machine_.busy_tiles, draft.readers[0].points / kSmallestTile / 16);
+        kept.points = points * (is_uncut ? std::max(draft.tiles, final_tiles) : draft.tiles);
         kept.nodes = static_cast<double>(work_[id].nodes) * block_size(kept.loops);
         const double computing = kept.points *
                                  ((machine_.is_gpu ? work_[id].cost : cost_of_stage(id)) + machine_.local_store_cost) *
@@ -277,18 +281,14 @@ class Scheduler {
                 kept.points / points_of(id), kept, bytes * 1.05 + bundle::kSharedAlignment};
     }
 
-    /// Whatever its likely size, its true one may be far more than its reader's few threads can take.
-    bool is_parted(StageId id) const {
-        return std::find(pipeline_.parted.begin(), pipeline_.parted.end(), id) != pipeline_.parted.end();
-    }
-
     /// The group that alone reads a stage, if it keeps nothing yet and so may still change its shape.
     std::optional<size_t> sole_reader(StageId id, const Demands& demands) {
         const size_t index = demands.begin()->first;
         const StageId head = drafts_[index].group.head.stage;
         const bool is_sole =
             demands.size() == 1 && drafts_[index].readers.size() == 1 && pipeline_.stage(head).kind == StageKind::Pure;
-        return is_sole && !is_parted(id) && !choices_.is_first(head) ? std::optional(index) : std::nullopt;
+        return is_sole && !pipeline_.always_stored.contains(id) && !choices_.is_first(head) ? std::optional(index)
+                                                                                            : std::nullopt;
     }
 
     /// A product is inlined into its element-wise reader, which becomes the product; and into a running maximum, as
@@ -423,11 +423,15 @@ class Scheduler {
             options[index] = std::move(best);
         }
         // The overlap of tiles is mostly served from cache, so only a second group pays in full for its inputs.
-        local_cost += std::max(coverage - 1, 0.0) * upstream_[id] * (demands.size() > 1 ? 1 : 0.3);
+        double repeats = std::max(coverage - 1, 0.0);
+        // An input that is stored for the second group is stored whole, though that group reads only half of it.
+        if (!machine_.is_gpu && demands.size() > 1 && repeats > 0.4) repeats = std::max(repeats, 1.0);
+        local_cost += repeats * upstream_[id] * (demands.size() > 1 ? 1 : 0.3);
         // Left in a product, a widening cast lets it use the narrow type.
         const Expr narrow = narrow_form(pipeline_, pipeline_.stage(id).value);
         const bool only_widens = work_[id].nodes == 2 && pipeline_[narrow].op == Op::Read && local_cost < kNever;
-        if ((is_parted(id) || (whole_cost < local_cost && !only_widens)) && !choices_.never_stored.contains(id))
+        if ((pipeline_.always_stored.contains(id) || (whole_cost < local_cost && !only_widens)) &&
+            !choices_.never_stored.contains(id))
             return start_group(id);
 
         for (const auto& [index, option] : options) {

@@ -7,6 +7,7 @@
 
 #include "compiler/bounds/accesses.h"
 #include "compiler/rewrite/accumulation.h"
+#include "compiler/schedule/tiling.h"
 
 namespace weft {
 namespace {
@@ -17,6 +18,12 @@ void collect_outer(const Pipeline& pipeline, Expr expr, std::unordered_set<Expr>
     if (node.op == Op::Reduce) return found.push_back(expr);
     for (size_t i = 0; i < (node.op == Op::If ? 1 : node.operands.size()); ++i)
         collect_outer(pipeline, node.operands[i], seen, found);
+}
+
+/// The subscript that moves along memory, where a few channels count as one element.
+Expr row_subscript(Pipeline& pipeline, Expr read) {
+    const graph::Node& node = pipeline[read];
+    return node.operands[row_axis(pipeline, node.stage()).value_or(0)];
 }
 
 double cost_of_operation(const Pipeline& pipeline, const graph::Node& node) {
@@ -126,32 +133,44 @@ ExprList outer_reductions(const Pipeline& pipeline, const ExprList& roots) {
     return found;
 }
 
-bool reads_along_reduction(Pipeline& pipeline, const Stage& stage, Expr reduce) {
+bool reads_along_reduction(Pipeline& pipeline, StageId id, Expr reduce) {
     const graph::Node& node = pipeline[reduce];
     const Expr along = node.ranges().back().variable;
-    if (stage.variables.empty()) return true;
+    const auto row = row_axis(pipeline, id);
+    if (!row) return true;
+    const ExprList& variables = pipeline.stage(id).variables;
     bool is_dense_along = false;
     for (const Access& access : accesses_in(pipeline, {node.operands[0]})) {
-        const ExprList& subscripts = pipeline[access.read].operands;
-        if (subscripts.empty() || !pipeline.algebra.depends_on(access.read, along)) continue;
-        const int64_t step = pipeline.algebra.linear(subscripts.back()).factor_of(stage.variables.back());
+        if (!pipeline.algebra.depends_on(access.read, along)) continue;
+        const Expr subscript = row_subscript(pipeline, access.read);
+        const int64_t step = pipeline.algebra.linear(subscript).factor_of(variables[*row]);
         if (step != 0 && std::abs(step) <= 4) return false;
-        is_dense_along = is_dense_along || pipeline.algebra.depends_on(subscripts.back(), along);
+        is_dense_along = is_dense_along || pipeline.algebra.depends_on(subscript, along);
     }
-    return is_dense_along || stage.variables.size() == 1;
+    return is_dense_along || variables.size() == 1;
 }
 
 std::optional<size_t> transposed_axis(Pipeline& pipeline, const Stage& stage, size_t axis) {
     if (stage.kind != StageKind::Pure) return std::nullopt;
     for (const Access& access : accesses_in(pipeline, {stage.value})) {
-        const ExprList& subscripts = pipeline[access.read].operands;
-        if (subscripts.size() < 2 || pipeline.algebra.depends_on(subscripts.back(), stage.variables[axis])) continue;
         if (!access.ranges.empty() || !pipeline.algebra.depends_on(access.read, stage.variables[axis])) continue;
+        const Expr subscript = row_subscript(pipeline, access.read);
+        if (pipeline.algebra.depends_on(subscript, stage.variables[axis])) continue;
         for (size_t other = 0; other < axis; ++other) {
-            if (pipeline.algebra.linear(subscripts.back()).factor_of(stage.variables[other]) == 1) return other;
+            if (std::abs(pipeline.algebra.linear(subscript).factor_of(stage.variables[other])) == 1) return other;
         }
     }
     return std::nullopt;
+}
+
+bool reads_same_memory_along(Pipeline& pipeline, const ExprList& reductions, Expr variable) {
+    return std::ranges::all_of(accesses_in(pipeline, reductions), [&](const Access& access) {
+        const graph::Node& read = pipeline[access.read];
+        const auto channels =
+            read.operands.begin() + static_cast<int>(row_axis(pipeline, read.stage()).value_or(-1) + 1);
+        return std::none_of(read.operands.begin(), channels,
+                            [&](Expr subscript) { return pipeline.algebra.depends_on(subscript, variable); });
+    });
 }
 
 int period_of(Pipeline& pipeline, const ExprList& roots, Expr variable, int longest) {

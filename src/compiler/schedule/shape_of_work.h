@@ -20,8 +20,11 @@ Expr at_point(Pipeline& pipeline, const Stage& stage, Expr expr, const Point& po
 /// The reductions that stand inside no other, and in no guarded arm.
 ExprList outer_reductions(const Pipeline& pipeline, const ExprList& roots);
 
-/// Whether a reduction's memory lies along its innermost range rather than along the stage's last axis.
-bool reads_along_reduction(Pipeline& pipeline, const Stage& stage, Expr reduce);
+/// Whether a reduction's memory lies along its innermost range rather than along the pure stage's rows.
+bool reads_along_reduction(Pipeline& pipeline, StageId id, Expr reduce);
+
+/// Whether `variable` picks at most a channel of what the reductions read.
+bool reads_same_memory_along(Pipeline& pipeline, const ExprList& reductions, Expr variable);
 
 /// Where lanes along `axis` would read down a column: the stage's axis that runs along that array's rows.
 std::optional<size_t> transposed_axis(Pipeline& pipeline, const Stage& stage, size_t axis);

@@ -19,8 +19,10 @@ class Planner {
     Planner(Pipeline& pipeline, Layout& layout) : pipeline_(pipeline), algebra_(pipeline.algebra), layout_(layout) {}
 
     void run(const Group& group) {
+        const size_t axis = group.slide_axis.value_or(0);
         Box rows = layout_.tiling.box;
-        rows[group.slide_axis.value_or(0)] = layout_.head_rows(group);
+        slack_ = pipeline_.region(group.head.stage).box[axis].high - rows[axis].low;
+        rows[axis] = layout_.head_rows(group);
         readers_.push_back({&layout_.head, rows, accesses_of(pipeline_, layout_.head)});
         for (auto kept = layout_.members.rbegin(); kept != layout_.members.rend(); ++kept) {
             rows = kept->box;
@@ -95,6 +97,18 @@ class Planner {
         return read.empty() ? std::nullopt : std::optional(read[0]);
     }
 
+    /// Knows that a tile starts inside the head's region, so that a clamp to the last row leaves its first ones alone.
+    bool is_at_most(Sym row, Sym limit) {
+        if (proves_at_most(row, limit) || proves_at_most(row + slack_, limit)) return true;
+        const auto& terms = limit.linear().terms;
+        if (terms.size() != 1 || terms[0].factor != 1) return false;
+        const graph::Node& node = pipeline_[terms[0].atom];
+        const Sym rest = row - limit.linear().constant;
+        const auto is_below = [&](Expr side) { return is_at_most(rest, pipeline_.sym(side)); };
+        return node.op == Op::Min ? std::ranges::all_of(node.operands, is_below)
+                                  : node.op == Op::Max && std::ranges::any_of(node.operands, is_below);
+    }
+
     std::optional<Kept::Ring> find_ring(const Kept& kept) {
         for (size_t axis = 0; axis < kept.box.size(); ++axis) {
             if (axis == kept.loops.vector_axis) continue;
@@ -105,8 +119,7 @@ class Planner {
             // Before the first step, the lead must be short of every row that the tile needs.
             const Sym first_row = max(kept.box[axis].low, pipeline_.region(kept.loops.stage).box[axis].low);
             for (int64_t warm_up = 0; warm_up <= kMostRows; warm_up += 1 + warm_up / 8) {
-                if (!proves_at_most(layout_.at_step(read->high, pipeline_.number(-warm_up - 1)) + 1, first_row))
-                    continue;
+                if (!is_at_most(layout_.at_step(read->high, pipeline_.number(-warm_up - 1)) + 1, first_row)) continue;
                 layout_.warm_up = std::max(layout_.warm_up, warm_up);
                 return Kept::Ring{axis, read->high, std::max<int64_t>(rows, 1)};
             }
@@ -117,7 +130,7 @@ class Planner {
     Pipeline& pipeline_;
     index::Algebra& algebra_;
     Layout& layout_;
-
+    Sym slack_;  ///< From the tile's first row to the head's last, which is never negative.
     std::vector<Reader> readers_;
 };
 

@@ -28,7 +28,8 @@ void tile_for_gpu(Pipeline& pipeline, const Machine& machine, Group& group, bool
     const Loops& head = group.head;
     int budget = head.is_teamed() ? 1 : machine.threads;
     // A square reads whole sectors down the source's columns as well.
-    const bool is_turned = stage.rank > 1 && head.block.back() > 1 && transposed_axis(pipeline, stage, stage.rank - 1);
+    const size_t along = row_axis(pipeline, head.stage).value_or(0);
+    const bool is_turned = along > 0 && head.block[along] > 1 && transposed_axis(pipeline, stage, along);
     if (stage.kind == StageKind::Update && !stage.loops.empty())
         budget = std::min(budget,
                           std::max(32, power_at_most(estimate_free_points(pipeline, head.stage) / machine.busy_tiles)));
@@ -177,16 +178,23 @@ void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, co
     } else if (group.head.vector_axis && transposed_axis(pipeline, draft.head, *group.head.vector_axis)) {
         limits = {
             .least_rows = 1024, .rows = 1024, .columns = group.head.lanes};  // The reads run along their own rows.
-    } else if (std::all_of(draft.members.begin(), draft.members.end(),
-                           [](const Kept& kept) { return kept.ring.has_value(); })) {
-        limits = {.least_rows = 8 * draft.warm_up * drafted_rows,
-                  .rows = 1024};  // Tall enough to repay the filling of the rings.
+    } else if (strips && std::all_of(draft.members.begin(), draft.members.end(),
+                                     [](const Kept& kept) { return kept.ring.has_value(); })) {
+        // Tall enough to repay the filling of the rings. From two strips, the plan makes one for each thread.
+        const auto half = static_cast<int64_t>(std::ceil(extent_of(pipeline, group, *strips) / 2));
+        limits = {.least_rows = std::min(8 * draft.warm_up * drafted_rows, half), .rows = 1024};
     }
 
     tile_for_cpu(pipeline, machine, group, cost, limits);
-    while (!group.members.empty()) {
+    Group best = group;
+    for (double least = INFINITY; !group.members.empty();) {
         const Layout layout(pipeline, machine, group, roots);
         const double excess = layout.estimate_bytes(pipeline) / static_cast<double>(machine.local_bytes);
+        // Where data choose what is read, smaller tiles keep as much, and only repeat it more often.
+        if (excess <= 1 || excess < 0.8 * least) {
+            best = group;
+            least = excess;
+        }
         if (excess <= 1) break;
         const bool all_slide = std::all_of(layout.members.begin(), layout.members.end(),
                                            [](const Kept& kept) { return kept.ring.has_value(); });
@@ -203,6 +211,7 @@ void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, co
         }
         tile_for_cpu(pipeline, machine, group, cost, limits);
     }
+    group = best;
 }
 
 }  // namespace

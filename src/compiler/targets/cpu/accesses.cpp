@@ -200,7 +200,6 @@ void emit_store(Context& context, const ir::Instruction& store) { Access(context
 
 void emit_prefetch(Context& context, const ir::Instruction& prefetch) {
     if (context.machine.is_wasm() || context.machine.is_thumb()) return;
-    constexpr int64_t kLineBytes = 64;
     Function& code = context.code;
     const Storage& storage = context.buffers[prefetch.buffer()];
     const ir::Value offset = prefetch.operands[0];
@@ -213,7 +212,7 @@ void emit_prefetch(Context& context, const ir::Instruction& prefetch) {
                                  ? code.advance(storage.pointer, storage.element, context.in_lane(offset, i64(lane)))
                                  : code.advance(first_address(context, storage, offset), storage.element,
                                                 i64(lane * context.facts[offset].stride));
-        code.intrinsic({}, "prefetch.p0", {address, i32(0), i32(2), i32(1)});
+        cpu::prefetch(code, address);
     }
 }
 

@@ -36,7 +36,9 @@ std::vector<Usage> find_usage(const Context& context) {
                 std::abs(std::clamp(context.facts[access.operands[0]].stride, -kMaxShuffledStride, kMaxShuffledStride));
             Usage& use = usage[access.buffer()];
             use.widest = std::max(use.widest, width);
-            use.reach = std::max(use.reach, width * static_cast<uint32_t>(std::max<int64_t>(stride, 1)));
+            // A varying access may load a window of two vectors.
+            const int64_t vectors = context.is_varying(access.operands[0]) ? 2 : std::max<int64_t>(stride, 1);
+            use.reach = std::max(use.reach, width * static_cast<uint32_t>(vectors));
         });
     });
     return usage;

@@ -39,7 +39,14 @@ Term divide_as_floats(Function& code, const Term& dividend, const Term& divisor,
     const auto number = [&](const Term& term) {
         return code.convert(fits_i32 ? "sitofp" : "uitofp", code.resize(term, Element::I32, false), element);
     };
-    const Term quotient = code.binary("fdiv", number(dividend), number(divisor));
+    const auto by_reciprocal = [&] {
+        // Half more keeps the true quotient further from a whole number than the roundings can move it.
+        const Term reciprocal = code.binary("fdiv", real({element}, 1), number(divisor));
+        const Term raised = code.binary("fadd", number(dividend), real({element}, 0.5));
+        return code.binary("fmul", raised, reciprocal);
+    };
+    const Term quotient =
+        divisor.lanes() == 0 ? by_reciprocal() : code.binary("fdiv", number(dividend), number(divisor));
     return code.resize(code.convert(fits_i32 ? "fptosi" : "fptoui", quotient, Element::I32), dividend.element(), false);
 }
 
@@ -132,7 +139,8 @@ Term emit_division(Context& context, const ir::Instruction& instruction, const T
     if (largest > UINT32_MAX || context.machine.is_thumb() || std::max(dividend.lanes(), divisor.lanes()) == 0) {
         return plainly(dividend, safe);
     }
-    return from_quotient(divide_as_floats(code, dividend, safe, largest < (1U << 23U), largest <= INT32_MAX));
+    return from_quotient(divide_as_floats(code, dividend, safe, largest < (safe.lanes() == 0 ? 1U << 21U : 1U << 23U),
+                                          largest <= INT32_MAX));
 }
 
 }  // namespace weft::cpu

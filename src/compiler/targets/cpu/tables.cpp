@@ -16,6 +16,8 @@ struct Permute {
     uint32_t most_entries;  ///< Beyond this many, a gather is faster than a permute for each part.
 };
 
+constexpr Permute kWordPermute = {"x86.avx512.vpermi2var.hi.512", 32, 64, 512};
+
 std::optional<Permute> permute_for(const Machine& machine, uint32_t element_bytes, uint32_t width) {
     const uint32_t vector_bytes = std::min(machine.vector_bytes, element_bytes * width);
     if (element_bytes == 1) {
@@ -26,7 +28,7 @@ std::optional<Permute> permute_for(const Machine& machine, uint32_t element_byte
         return vector_bytes == 32 ? Permute{"x86.avx2.pshuf.b", 32, 16, 256}
                                   : Permute{"x86.ssse3.pshuf.b.128", 16, 16, 64};
     }
-    if (element_bytes == 2 && machine.has_mask_registers) return Permute{"x86.avx512.vpermi2var.hi.512", 32, 64, 256};
+    if (element_bytes == 2 && machine.has_mask_registers) return kWordPermute;
     if (element_bytes == 4 && machine.has_mask_registers) return Permute{"x86.avx512.vpermi2var.d.512", 16, 32, 64};
     if (element_bytes == 4 && machine.has_gather) return Permute{"x86.avx2.permd", 8, 8, 16};
     return std::nullopt;
@@ -94,6 +96,26 @@ class Table {
     const Permute permute_;
 };
 
+/// AVX-512 picks among many more bytes at once if it takes them in pairs.
+Terms load_bytes_in_pairs(Context& context, const ir::Instruction& load, uint32_t size) {
+    Function& code = context.code;
+    Storage pairs = context.buffers[load.buffer()];
+    pairs.element = Element::I16;
+    Table table(code, pairs, (size + 1) / 2, kWordPermute);
+    const Term first = wrapped_offsets(context, load.operands[0], Element::I16);
+    const auto look_up = [&](const Term& indices) {
+        const Term pair = table.look_up(code.binary("lshr", indices, 1), 0, kWordPermute.most_entries);
+        return code.select(code.binary("icmp eq", code.binary("and", indices, 1), 0), pair,
+                           code.binary("lshr", pair, 8));
+    };
+    Terms values;
+    for (int64_t i = 0; i < std::ssize(load.results); ++i) {
+        const Term words = code.in_pieces(code.binary("add", first, i), kWordPermute.lanes, look_up);
+        values.push_back(code.resize(words, Element::I8, false));
+    }
+    return values;
+}
+
 }  // namespace
 
 std::optional<Terms> load_from_small_table(Context& context, const ir::Instruction& load) {
@@ -102,6 +124,10 @@ std::optional<Terms> load_from_small_table(Context& context, const ir::Instructi
     const ir::Buffer& buffer = context.kernel.buffers[load.buffer()];
     const std::optional<Permute> permute = permute_for(context.machine, bytes_of(storage.element), context.width);
     if (!permute || buffer.space == ir::Space::Private || buffer.size_parameter) return std::nullopt;
+    if (storage.element == Element::I8 && context.machine.has_mask_registers && context.width >= 16 &&
+        buffer.size > 64 && buffer.size <= 2 * kWordPermute.most_entries &&
+        (storage.padding != 0 || buffer.size % context.machine.vector_bytes == 0))
+        return load_bytes_in_pairs(context, load, buffer.size);
     const bool fills_registers = storage.padding != 0 || buffer.size % std::min(permute->entries, permute->lanes) == 0;
     if (buffer.size == 0 || buffer.size > permute->most_entries || !fills_registers) return std::nullopt;
 

@@ -5,6 +5,13 @@
 
 namespace weft::cpu {
 
+constexpr int64_t kLineBytes = 64;
+
+/// Into the second-level cache. Any address will do.
+inline void prefetch(Function& code, const Term& address) {
+    code.intrinsic({}, "prefetch.p0", {address, i32(0), i32(2), i32(1)});
+}
+
 /// Accesses to one buffer by the lanes of `mask`. Other lanes touch nothing outside the buffer's padding. They load
 /// zeros under `MaybeNone`, and anything under another mask.
 class VectorMemory {

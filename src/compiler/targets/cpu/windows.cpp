@@ -8,6 +8,8 @@
 namespace weft::cpu {
 namespace {
 
+constexpr int64_t kPrefetchBytes = 1024;
+
 /// Whether a value comes from positions and from tables of positions. One that comes from pixels would make the test
 /// unpredictable.
 bool follows_positions(const Context& context, ir::Value value, int& budget) {
@@ -69,11 +71,20 @@ class Windows {
     }
 
   private:
+    Term load_window(const Term& first, const Window& window) {
+        const Form form = {word_, 2 * lanes_};
+        if (storage_.padding >= form.bytes()) return code_.load(form, first, storage_.alias_tag);
+        // Masked loads do not wake the processor's own prefetcher.
+        for (int64_t ahead = 0; ahead < form.bytes() && storage_.padding == 0; ahead += kLineBytes)
+            prefetch(code_, code_.advance(first, Element::I8, i64(kPrefetchBytes + ahead)));
+        const Storage words = {.element = word_, .alias_tag = storage_.alias_tag};
+        const Mask inside = context_.leading_mask(code_.binary("add", window.span, 1), form.lanes);
+        return VectorMemory(context_, words, inside).load(first, 1, 1)[0];
+    }
+
     Term pick(const Window& window, int64_t word) {
         const Term first = code_.advance(address_.start, word_, code_.resize(window.first, Element::I64, true));
-        const Storage words = {.element = word_, .alias_tag = storage_.alias_tag};
-        const Mask inside = context_.leading_mask(code_.binary("add", window.span, 1), 2 * lanes_);
-        const Term loaded = VectorMemory(context_, words, inside).load(code_.advance(first, word_, i64(word)), 1, 1)[0];
+        const Term loaded = load_window(code_.advance(first, word_, i64(word)), window);
         const Term low = code_.resize(code_.slice(loaded, 0, lanes_), Element::I32, false);
         const Term high = code_.resize(code_.slice(loaded, lanes_, lanes_), Element::I32, false);
         if (context_.machine.has_mask_registers) {
