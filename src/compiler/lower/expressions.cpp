@@ -7,6 +7,37 @@
 #include "support/check.h"
 
 namespace weft::lower {
+namespace {
+
+/// Adds what a conjunction of comparisons shows to be at least 0.
+void add_facts(Pipeline& pipeline, Expr condition, Syms& facts) {
+    const graph::Node& node = pipeline[condition];
+    if (node.op == Op::And) {
+        for (const Expr operand : node.operands) add_facts(pipeline, operand, facts);
+    } else if ((node.op == Op::Le || node.op == Op::Lt) && pipeline[node.operands[0]].type == Type::Index) {
+        facts.push_back(pipeline.sym(node.operands[1]) - pipeline.sym(node.operands[0]) - (node.op == Op::Lt ? 1 : 0));
+    }
+}
+
+Expr unclamped(Pipeline& pipeline, Expr subscript, const Syms& facts) {
+    const graph::Node& node = pipeline[subscript];
+    if (node.op != Op::Min && node.op != Op::Max) return subscript;
+    const Sym a = pipeline.sym(unclamped(pipeline, node.operands[0], facts));
+    const Sym b = pipeline.sym(unclamped(pipeline, node.operands[1], facts));
+    const Sym margin = node.op == Op::Min ? b - a : a - b;
+    if (std::ranges::count(facts, margin) > 0) return a.expr;
+    return std::ranges::count(facts, -margin) > 0 ? b.expr : pipeline.algebra.op(node.op, {a.expr, b.expr});
+}
+
+/// A clamp changes nothing where its read is guarded, and would make a gather of a masked load.
+graph::Node without_idle_clamps(Pipeline& pipeline, graph::Node read, Expr guard) {
+    Syms facts;
+    add_facts(pipeline, guard, facts);
+    for (Expr& subscript : read.operands) subscript = unclamped(pipeline, subscript, facts);
+    return read;
+}
+
+}  // namespace
 
 using ir::flag::kPlain;
 
@@ -34,7 +65,8 @@ ir::Value KernelWriter::guarded(const graph::Node& node) {
     const ir::Value inside = value(node.operands[0]);
     const ir::Value otherwise = value(node.operands[2]);
     const graph::Node& then = pipeline[node.operands[1]];
-    if (then.op == Op::Read) return builder.select(inside, load(then, inside), otherwise);
+    if (then.op == Op::Read)
+        return builder.select(inside, load(without_idle_clamps(pipeline, then, node.operands[0]), inside), otherwise);
     const auto arm = [&] {
         const Scope scope(*this);
         return values({node.operands[1]});

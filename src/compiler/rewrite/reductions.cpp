@@ -99,7 +99,7 @@ int64_t part_length(Pipeline& pipeline, const Machine& machine, StageId id, Expr
     const double points = estimate_free_points(pipeline, id);
     const double trips = estimate_trips(pipeline, id, ranges);
     const double inner_trips = trips / estimate_trips(pipeline, id, {ranges[0]});
-    const bool is_teamed = reads_along_reduction(pipeline, id, reduce);
+    const bool is_teamed = reads_along_reduction(pipeline, machine, id, reduce);
 
     // A team shares one result; otherwise each thread, or each lane of a few vectors, has its own.
     const double results_per_tile = is_teamed ? 1 : machine.is_gpu ? 4 * machine.threads : 256;
@@ -115,14 +115,17 @@ int64_t part_length(Pipeline& pipeline, const Machine& machine, StageId id, Expr
     return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::clamp(terms / inner_trips, 1.0, 65536.0))));
 }
 
-/// The winners are read a second time, which could cost a computed stage its place in the tiles.
+/// The winners are read a second time, which could cost a computed stage its place in the tiles. Nor is that worth
+/// risking for results that may be far more than their guess.
 bool suits_parted_search(Pipeline& pipeline, const Machine& machine, StageId id, Expr reduce) {
+    if (pipeline[reduce].reduction() < Reduction::ArgMin) return false;
+    if (estimate_free_points(pipeline, id) < machine.busy_tiles) return true;
     const auto is_stored = [&](const Access& access) {
         return is_given(pipeline.stage(pipeline[access.read].stage()));
     };
-    return pipeline[reduce].reduction() >= Reduction::ArgMin &&
-           (estimate_free_points(pipeline, id) < machine.busy_tiles ||
-            std::ranges::all_of(accesses_in(pipeline, {reduce}), is_stored));
+    const auto is_known = [](const Bounds& bounds) { return bounds.extent().number().has_value(); };
+    return std::ranges::all_of(pipeline.region(id).box, is_known) &&
+           std::ranges::all_of(accesses_in(pipeline, {reduce}), is_stored);
 }
 
 Expr split(Pipeline& pipeline, StageId id, Expr reduce, int64_t length) {

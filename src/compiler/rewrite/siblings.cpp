@@ -66,7 +66,7 @@ class Joiner {
         if (pipeline_.always_stored.contains(id) || std::ranges::any_of(pipeline_.entry.parameters, is_result))
             return false;
         constexpr double kShortRow = 32768;
-        return reads_along_reduction(pipeline_, id, reduce) &&
+        return reads_along_reduction(pipeline_, machine_, id, reduce) &&
                estimate_trips(pipeline_, id, pipeline_[reduce].ranges()) <= kShortRow;
     }
 
@@ -89,12 +89,21 @@ class Joiner {
         return pipeline_.entry.exprs.reduce(node.reduction(), rename(node.operands[0]), wanted, node.location);
     }
 
+    bool fits_together(Expr a, Expr b) const {
+        const auto [one, other] = std::pair(pipeline_[a].type, pipeline_[b].type);
+        return one == other || (bytes_of(one) == 4 && bytes_of(other) == 4);
+    }
+
+    Expr as(Type type, Expr value) {
+        return pipeline_[value].type == type ? value : pipeline_.entry.exprs.make({Op::Bitcast, type, 0, {value}});
+    }
+
     bool admit(Family& family, StageId id, Expr reduce) {
         const Sibling first = family.front();
         const Region& region = pipeline_.region(id);
         const Region& wanted = pipeline_.region(first.stage);
-        if (family.size() == kMostSiblings || pipeline_[reduce].type != pipeline_[first.reduce].type ||
-            region.box != wanted.box || region.conditions != wanted.conditions)
+        if (family.size() == kMostSiblings || !fits_together(reduce, first.reduce) || region.box != wanted.box ||
+            region.conditions != wanted.conditions)
             return false;
         const auto is_ready = [&](const Access& access) {
             return positions_[pipeline_[access.read].stage()] < positions_[first.stage];
@@ -114,15 +123,18 @@ class Joiner {
         const Stage first = pipeline_.stage(family.front().stage);
         const int64_t last = std::ssize(family) - 1;
         const Sym plane = algebra.variable("plane", {0, last});
+        Type type = pipeline_[family.front().reduce].type;
+        for (const Sibling& sibling : family) type = pipeline_[sibling.reduce].type == type ? type : Type::U32;
         Stage joint{.name = first.name + ".joint",
-                    .type = pipeline_[family.front().reduce].type,
+                    .type = type,
                     .rank = first.rank + 1,
                     .location = first.location,
                     .variables = first.variables,
-                    .value = family.back().renamed};
+                    .value = as(type, family.back().renamed)};
         joint.variables.insert(joint.variables.begin(), plane.expr);
         for (int64_t i = last; i-- > 0;)
-            joint.value = algebra.op(Op::Select, {at_most(plane, pipeline_.number(i)), family[i].renamed, joint.value});
+            joint.value =
+                algebra.op(Op::Select, {at_most(plane, pipeline_.number(i)), as(type, family[i].renamed), joint.value});
         Region region = pipeline_.region(family.front().stage);
         region.box.insert(region.box.begin(), {pipeline_.number(0), pipeline_.number(last)});
         const StageId added = pipeline_.add(std::move(joint), std::move(region), family.front().stage);
@@ -132,7 +144,8 @@ class Joiner {
             Stage& stage = pipeline_.stage(family[i].stage);
             Syms at = pipeline_.syms(stage.variables);
             at.insert(at.begin(), pipeline_.number(i));
-            stage.value = replace_in(pipeline_, stage.value, {{family[i].reduce, pipeline_.read(added, at)}});
+            const Expr result = as(pipeline_[family[i].reduce].type, pipeline_.read(added, at));
+            stage.value = replace_in(pipeline_, stage.value, {{family[i].reduce, result}});
             if (pipeline_.always_stored.erase(family[i].stage) > 0) emptied_.insert(family[i].stage);
         }
     }

@@ -80,7 +80,7 @@ class Shaper {
         return std::all_of(reductions_.begin(), reductions_.end(), [&](Expr reduce) {
             const double length = estimate_trips(pipeline_, loops_.stage, {pipeline_[reduce].ranges().back()});
             const bool is_long = length >= 128 || (length >= 16 && (!machine_.is_gpu || trips(reduce) >= 1024));
-            return is_long && reads_along_reduction(pipeline_, loops_.stage, reduce);
+            return is_long && reads_along_reduction(pipeline_, machine_, loops_.stage, reduce);
         });
     }
 
@@ -100,26 +100,34 @@ class Shaper {
     }
 
     void shape_team() {
-        for (size_t axis = 0; axis < stage_.rank; ++axis) {
-            const auto count = static_cast<int>(extent(axis));
-            if (is_one_pass(axis) && block_size(loops_) * count <= kLargestBlock / 2) loops_.block[axis] = count;
-        }
+        constexpr int kMostTotals = 8;
         const graph::Range along = pipeline_[reductions_[0]].ranges().back();
+        // The few rows of a thin product all take the large operand from one load.
+        for (size_t axis = 0; axis < stage_.rank; ++axis) {
+            const int64_t count = box_[axis].extent().number().value_or(INT32_MAX);
+            const bool is_thin =
+                !has_own_ranges(axis) && work_.nodes < 64 && shares_operand_along(axis, along.variable);
+            if (count > 0 && block_size(loops_) * count <= kMostTotals && (is_one_pass(axis) || is_thin))
+                loops_.block[axis] = static_cast<int>(count);
+        }
         const double length = estimate_trips(pipeline_, loops_.stage, {along});
         const int period = period_of(pipeline_, {stage_.value}, along.variable, machine_.is_gpu ? 8 : 4);
+        const bool rows_share =
+            row_ && block_size(loops_) == 1 && !has_own_ranges(*row_) && shares_operand_along(*row_, along.variable);
         if (machine_.is_gpu) {
             // A wide load of packed values holds `period` terms in each element.
             const int widest = std::min(machine_.vector_bytes / work_.narrowest_bytes, period > 1 ? 32 / period : 8);
             loops_.run = period * (machine_.wide_accesses ? widest : 1);
             loops_.lanes = std::clamp(power_at_most(length / loops_.run / 4), 32, machine_.threads);
-            if (row_ && block_size(loops_) == 1 && !has_own_ranges(*row_) &&
-                shares_operand_along(*row_, along.variable) && work_.nodes * loops_.run < 1000) {
+            if (rows_share && work_.nodes * loops_.run < 1000) {
                 const double teams = pipeline_.estimate_points(box_) * loops_.lanes / machine_.threads;
                 loops_.block[*row_] = power_at_most(std::min({teams / (4 * machine_.busy_tiles), extent(*row_), 4.0}));
             }
         } else {
             loops_.run = period;
-            const double registers = block_size(loops_) > 2 ? 2 : 4;
+            if (rows_share && work_.nodes < 64 && extent(*row_) >= 64 && reductions_.size() == 1)
+                loops_.block[*row_] = 4;
+            const double registers = std::clamp(machine_.vector_registers / 4 / block_size(loops_), 1, 4);
             const double widest = registers * machine_.vector_bytes / work_.widest_bytes;
             loops_.lanes = std::clamp(power_at_most(std::min(length / period, widest)), 2, kWidestLanes);
         }

@@ -133,21 +133,30 @@ ExprList outer_reductions(const Pipeline& pipeline, const ExprList& roots) {
     return found;
 }
 
-bool reads_along_reduction(Pipeline& pipeline, StageId id, Expr reduce) {
+bool reads_along_reduction(Pipeline& pipeline, const Machine& machine, StageId id, Expr reduce) {
     const graph::Node& node = pipeline[reduce];
-    const Expr along = node.ranges().back().variable;
+    const graph::Range along = node.ranges().back();
     const auto row = row_axis(pipeline, id);
     if (!row) return true;
-    const ExprList& variables = pipeline.stage(id).variables;
+    const Stage& stage = pipeline.stage(id);
+    const Expr own = stage.variables[*row];
+    const bool has_many_results =
+        !pipeline.algebra.depends_on(node.ranges()[0].begin, own) &&
+        pipeline.estimate_points({pipeline.region(id).box[*row]}) >= 64 &&
+        (!machine.is_gpu || estimate_free_points(pipeline, id) >= machine.busy_tiles * machine.threads);
     bool is_dense_along = false;
+    bool is_all_shared = true;
     for (const Access& access : accesses_in(pipeline, {node.operands[0]})) {
-        if (!pipeline.algebra.depends_on(access.read, along)) continue;
+        if (!pipeline.algebra.depends_on(access.read, along.variable)) continue;
         const Expr subscript = row_subscript(pipeline, access.read);
-        const int64_t step = pipeline.algebra.linear(subscript).factor_of(variables[*row]);
+        const int64_t step = pipeline.algebra.linear(subscript).factor_of(own);
         if (step != 0 && std::abs(step) <= 4) return false;
-        is_dense_along = is_dense_along || pipeline.algebra.depends_on(subscript, along);
+        is_dense_along = is_dense_along || pipeline.algebra.depends_on(subscript, along.variable);
+        is_all_shared = is_all_shared && !pipeline.algebra.depends_on(access.read, own);
     }
-    return is_dense_along || variables.size() == 1;
+    // Where every result walks the same table, as a pixel does a palette, lanes of results load each entry once.
+    if (is_all_shared && has_many_results) return false;
+    return is_dense_along || stage.rank == 1;
 }
 
 std::optional<size_t> transposed_axis(Pipeline& pipeline, const Stage& stage, size_t axis) {

@@ -21,7 +21,7 @@ Expr at_point(Pipeline& pipeline, const Stage& stage, Expr expr, const Point& po
 ExprList outer_reductions(const Pipeline& pipeline, const ExprList& roots);
 
 /// Whether a reduction's memory lies along its innermost range rather than along the pure stage's rows.
-bool reads_along_reduction(Pipeline& pipeline, StageId id, Expr reduce);
+bool reads_along_reduction(Pipeline& pipeline, const Machine& machine, StageId id, Expr reduce);
 
 /// Whether `variable` picks at most a channel of what the reductions read.
 bool reads_same_memory_along(Pipeline& pipeline, const ExprList& reductions, Expr variable);

@@ -152,6 +152,28 @@ void tile_around_product(Pipeline& pipeline, Group& group) {
     group.slide_rows = 1;
 }
 
+/// Each piece of a row would repeat a reduction over all of it, as in softmax.
+void keep_rows_whole(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots,
+                     size_t axis) {
+    const Sym length = pipeline.region(group.head.stage).box[axis].extent();
+    if (group.members.empty() || group.tile[axis] == 0 || proves_at_most(length, pipeline.number(group.tile[axis])))
+        return;
+    const auto spans_row = [&](Expr reduce) {
+        const graph::Range range = pipeline[reduce].ranges().back();
+        return pipeline.sym(range.end) - pipeline.sym(range.begin) == length;
+    };
+    const auto reduces_row = [&](const Kept& kept) {
+        return std::ranges::any_of(outer_reductions(pipeline, {kept.value}), spans_row);
+    };
+    const Layout layout(pipeline, machine, group, roots);
+    if (std::ranges::none_of(layout.members, reduces_row)) return;
+    Group whole = group;
+    whole.tile[axis] = 0;
+    // The tile's memory must not grow with the row.
+    const Layout uncut(pipeline, machine, whole, roots);
+    if (std::ranges::equal(uncut.members, layout.members, {}, &Kept::extents, &Kept::extents)) group = whole;
+}
+
 void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots,
                     const Layout& draft) {
     group.head = reshape_loops(pipeline, machine, group.head, draft.head);
@@ -212,6 +234,7 @@ void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, co
         tile_for_cpu(pipeline, machine, group, cost, limits);
     }
     group = best;
+    if (group.head.vector_axis) keep_rows_whole(pipeline, machine, group, roots, *group.head.vector_axis);
 }
 
 }  // namespace
