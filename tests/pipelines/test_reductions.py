@@ -99,3 +99,32 @@ def test_a_block_of_teams_that_sticks_out(bench):
     a = np.random.default_rng(0).integers(-99, 99, (7, 100), np.int32)
     dst = bench.run("lowered cpu", source, {"a": a}, ["dst"], schedule="compute dst team(8) block(y 3)")["dst"]
     np.testing.assert_array_equal(dst, a @ np.arange(100))
+
+
+def test_pixels_walk_a_palette_together(weft):
+    source = main(
+        "(a: i32[H, W], p: i32[K]) -> (dst: i32[H, W])", "dst[y, x] = argmin(abs(a[y, x] - p[k]) for k in 0..K)"
+    )
+    assert "vector(x" in schedule_of(weft, source, "cpu", "H=1080,W=1920,K=200")
+
+
+def test_an_index_and_its_value_come_from_one_pass(weft, bench):
+    source = main(
+        "(a: f32[H, W]) -> (dst: i32[H], most: f32[H])",
+        "dst[y] = argmax(a[y, x] for x in 0..W)",
+        "most[y] = max(a[y, x] for x in 0..W)",
+    )
+    assert "dst.joint" in schedule_of(weft, source, "cpu", "H=700,W=500")
+    a = np.random.default_rng(0).standard_normal((700, 500)).astype(np.float32)
+    results = bench.run("cpu", source, {"a": a}, ["dst", "most"])
+    np.testing.assert_array_equal(results["dst"], a.argmax(1))
+    np.testing.assert_array_equal(results["most"], a.max(1))
+
+
+@pytest.mark.parametrize("rows", [3, 7, 70])
+def test_a_thin_product(program, rows):
+    source = main(
+        "(a: i32[M, K], b: i32[N, K]) -> (dst: i32[M, N])", "dst[i, j] = sum(a[i, k] * b[j, k] for k in 0..K)"
+    )
+    a, b = (np.random.default_rng(n).integers(-99, 99, (n, 150), np.int32) for n in (rows, 2 if rows > 7 else 67))
+    program.gives(source, {"a": a, "b": b}, dst=a @ b.T)

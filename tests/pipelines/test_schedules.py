@@ -97,11 +97,20 @@ def schedule_of(weft, source, *flags):
     return weft("emit", "schedule", weft.write("program.weft", source), "--target", "cpu:x86-64-v3", *flags).stdout
 
 
-def has_loop_without(weft, source, instructions, *flags):
-    """Whether some loop of multiply-adds has none of the instructions."""
+def inner_loops(weft, source, *flags):
     text = weft("emit", "asm", weft.write("program.weft", source), "--target", "cpu:x86-64-v3", *flags).stdout
     loops = re.findall(r"^(\.LBB\w+):((?:(?!^\.LBB).)*?)\tj\w+\t\1$", text, re.MULTILINE | re.DOTALL)
-    return any("vfmadd" in body and "ymm" in body and not re.search(instructions, body) for _, body in loops)
+    return [body for _, body in loops if "ymm" in body]
+
+
+def test_a_block_of_a_wide_stencil_stays_in_registers(weft):
+    source = main(
+        "(a: u16[H, W]) -> (dst: u16[H - 4, W - 4])",
+        "dst[y, x] = sum(u16(7 * i + j + 3) * a[y + i, x + j] for i in 0..5, j in 0..5)",
+    )
+    block = max(inner_loops(weft, source, "--shape", "H=1080,W=1920"), key=lambda body: body.count("vpmullw"))
+    assert block.count("vpmullw") > 80
+    assert len(re.findall(r"%ymm\d+, -?\d*\(%rsp\)", block)) < 8
 
 
 @pytest.mark.parametrize("border", ["edge", "mirror", "wrap"])
@@ -112,7 +121,8 @@ def test_a_filter_of_any_size_has_an_interior(weft, border, flags):
         f"let img = extend_{border}(a)",
         "dst[y, x] = sum(k[i, j] * img[y + i - K / 2, x + j - K / 2] for i in 0..K, j in 0..K)",
     )
-    assert has_loop_without(weft, source, "gather|maskmov|vperm|vpmax", *flags)
+    loops = inner_loops(weft, source, *flags)
+    assert any("vfmadd" in body and not re.search("gather|maskmov|vperm|vpmax", body) for body in loops)
 
 
 def test_stages_that_are_extended_again_slide_at_any_shape(weft):
@@ -144,3 +154,14 @@ def test_a_costly_function_of_a_byte_becomes_a_table(weft, bench):
     looked_up = bench.run("cpu", CURVE, inputs, ["dst"])["dst"]
     computed = bench.run("cpu", CURVE, inputs, ["dst"], schedule="inline dst.table")["dst"]
     np.testing.assert_array_equal(looked_up, computed)
+
+
+def test_a_row_that_is_reduced_is_not_cut(weft, root):
+    assert re.search(r"tile\(r \d+\)", schedule_of(weft, (root / "examples/workloads/softmax.weft").read_text()))
+
+
+def test_a_zero_border_needs_no_gather_at_any_shape(weft):
+    source = main(
+        "(a: f32[H, W]) -> (dst: f32[H, W])", "let e = extend_with(a, 0.0)", "dst[y, x] = e[y, x - 1] + e[y + 1, x + 1]"
+    )
+    assert "gather" not in weft("emit", "asm", weft.write("program.weft", source), "--target", "cpu:x86-64-v3").stdout

@@ -16,6 +16,7 @@
 #include "compiler/passes/threads_to_lanes.h"
 #include "compiler/passes/unroll_loops.h"
 #include "compiler/targets/cpu/conversions.h"
+#include "compiler/targets/cpu/early_uses.h"
 #include "compiler/targets/cpu/emit.h"
 #include "compiler/targets/cpu/float_casts.h"
 #include "compiler/targets/cpu/link_image.h"
@@ -49,6 +50,7 @@ void legalise(ir::Kernel& kernel, const Machine& machine) {
     passes::expand_integer_ops(kernel, {.saturating_casts = !machine.is_x86()});
     narrow_lanes(kernel, machine);  // Last, so that it narrows the expansions too.
     passes::remove_dead_code(kernel);
+    use_values_early(kernel, machine);
 }
 
 /// On x86, a product that underflows takes a hundred cycles unless it is flushed: a decaying filter would crawl.
