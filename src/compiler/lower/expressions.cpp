@@ -84,6 +84,13 @@ ir::Value KernelWriter::compute(Expr expr) {
         case Op::Read: return load(node, builder.boolean(true));
         case Op::If: return guarded(node);
         case Op::Reduce: return values({expr})[0];
+        case Op::Select: {
+            const graph::Node& then = pipeline[node.operands[1]];
+            const bool is_border = !lowering.machine.is_gpu && then.op == Op::Read &&
+                                   without_idle_clamps(pipeline, then, node.operands[0]).operands != then.operands;
+            if (is_border) return guarded(node);  // One masked load is the cheaper.
+            break;
+        }
         default: break;
     }
     ir::Values operands;
