@@ -79,6 +79,19 @@ def planar_convolution():
     return Sample(source, {"src": src, "taps": taps}, np.einsum("cyxij,fcij->fyx", windows, taps))
 
 
+def strided_convolution_of_pixels():
+    src, taps = whole_numbers(np.int8, 12, 27, 3, most=127), whole_numbers(np.int8, 5, 5, 3, 18, most=127)
+    source = """
+        pipeline main(src: i8[H, W, 3], taps: i8[5, 5, 3, F]) -> (dst: i32[H / 2, W / 2, F]) {
+            let padded = extend_with(src, 0);
+            dst[y, x, f] = sum(i32(padded[2 * y + i - 2, 2 * x + j - 2, c]) * i32(taps[i, j, c, f])
+                               for i in 0..5, j in 0..5, c in 0..3);
+        }"""
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(src, [(2, 2), (2, 2), (0, 0)]), (5, 5), (0, 1))
+    expected = np.einsum("yxcij,ijcf->yxf", windows[:12:2, :26:2].astype(f64), taps)
+    return Sample(source, {"src": src, "taps": taps}, expected)
+
+
 def shortest_paths():
     a = whole_numbers(f32, 41, 41, most=100)
     source = """
@@ -160,6 +173,7 @@ PRODUCTS = {
     "dense_layer": dense_layer,
     "padded_convolution": padded_convolution,
     "planar_convolution": planar_convolution,
+    "convolution_of_pixels": strided_convolution_of_pixels,
     "shortest_paths": shortest_paths,
     "nearest_centre": nearest_centre,
     "gated_layer": gated_layer,

@@ -38,6 +38,14 @@ def test_bytes_use_dot_products(weft, listing, target, instruction):
     assert instruction in weft("emit", listing, source, "--target", target).stdout
 
 
+def test_a_planar_filter_is_packed_without_gathers(weft):
+    source = weft.write("program.weft", PRODUCTS["planar_convolution"]().source)
+    assert (
+        "gather"
+        not in weft("emit", "asm", source, "--target", "cpu:x86-64-v3", "--shape", "C=64,F=64,H=58,W=66").stdout
+    )
+
+
 def schedule_of(weft, sample, target):
     return weft("emit", "schedule", weft.write("program.weft", sample.source), "--target", target).stdout
 

@@ -4,6 +4,7 @@
 #include "compiler/lower/products/cpu_contraction.h"
 #include "compiler/lower/products/packed_terms.h"
 #include "compiler/lower/products/products.h"
+#include "compiler/lower/products/short_ranges.h"
 #include "compiler/lower/rows.h"
 #include "compiler/lower/teams.h"
 
@@ -146,6 +147,7 @@ void write_cpu_product(KernelWriter& writer, const Loops& loops, Expr value, con
     stage.value = value;
     auto found = find_product(pipeline, stage);
     if (!found) WEFT_UNREACHABLE("only a product has a depth");
+    join_short_ranges(writer, found->contraction);
     pack_terms(pipeline, found->contraction, writer.lowering.machine.dot_terms);
     const Product& product = *found;
     const Contraction& contraction = product.contraction;
