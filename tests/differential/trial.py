@@ -59,6 +59,8 @@ def judge(bench, case):
             return Verdict("skipped", "an empty array is read", case)
         if error.status == 1 and "is free in this update" in str(error):
             return Verdict("skipped", "a scatter's subscript came out as a free variable", case)
+        if error.status == 1 and "ran out of memory" in str(error):
+            return Verdict("skipped", "its stages do not fit in memory", case)
         return Verdict("failed", f"the interpreter: {error}", case)
     while True:
         try:

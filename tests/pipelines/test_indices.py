@@ -122,3 +122,8 @@ def test_flattening(program, shape):
     a = integers(np.int32, *shape)
     source = main("(a: i32[H, W]) -> (dst: i32[H * W])", "dst[i] = a[i / W, i % W] + a[i / W, i - i / W * W]")
     program.gives(source, {"a": a}, dst=2 * a.ravel())
+
+
+def test_a_wrapped_position_is_bounded_by_its_narrower_type(program):
+    stages = ("t[k] = k * 3", "t[k] += t[k]", "t[0] = 5", "s[x] = u64(x)", "dst[x] = t[i32(u8(s[x - 3])) >> 5]")
+    program.agrees(main(LOOKUP, *stages), {"a": A, "R": 0})

@@ -111,6 +111,15 @@ Span given(Sym slack, Sym value, Span span) {
     return span;
 }
 
+/// As `given`, for each comparison in a conjunction.
+Span given_all(Expr condition, Sym value, Span span) {
+    Algebra& algebra = *value.algebra;
+    const Node& node = algebra.exprs[condition];
+    if (node.op == Op::And) return given_all(node.operands[1], value, given_all(node.operands[0], value, span));
+    if (node.op != Op::Le || algebra.exprs.type_of(node.operands[0]) != Type::Index) return span;
+    return given(algebra.sym(node.operands[1]) - algebra.sym(node.operands[0]), value, span);
+}
+
 }  // namespace
 
 Spans::Spans(Algebra& algebra, const ExprList& variables, const Box& box) : algebra_(algebra) {
@@ -205,8 +214,10 @@ Span Spans::of_select(const Node& node) {
     }
     // An earlier span that holds only where its value does not wrap.
     const Interval otherwise = algebra_.range(operands[2]);
-    if (node.type == Type::Index && (otherwise.high <= INT8_MIN || otherwise.low >= INT8_MAX))
-        return choose(always(*this, algebra_, operands[0]), of(operands[1]), hull(of(operands[1]), of(operands[2])));
+    if (node.type == Type::Index && (otherwise.high <= INT8_MIN || otherwise.low >= INT8_MAX)) {
+        const Span fitting = given_all(operands[0], algebra_.sym(operands[1]), of(operands[1]));
+        return choose(always(*this, algebra_, operands[0]), of(operands[1]), hull(fitting, of(operands[2])));
+    }
     const Node& test = algebra_.exprs[operands[0]];
     if ((test.op != Op::Le && test.op != Op::Lt) || algebra_.exprs.type_of(test.operands[0]) != Type::Index)
         return hull(of(operands[1]), of(operands[2]));
