@@ -84,16 +84,20 @@ class Translator {
             tape_.compute_into(result, op, Type::I32, Type::I32, ir::Values{a, b});
             return result;
         };
-        const auto shift = [&](Op op, Register word, uint64_t count) {
+        const auto by_constant = [&](Op op, Register word, uint64_t value) {
             const Register constant = tape_.fresh();
-            tape_.preset(constant, count);
+            tape_.preset(constant, value);
             return apply(op, word, constant);
         };
-        const uint64_t bits = 32 / dot.immediate;
+        const bool is_mixed = dot.op == Op::MixedDotProduct;
+        const uint64_t bits = is_mixed ? 8 : 32 / dot.immediate;
         Register total = dot.operands[2];
         for (uint64_t above = 0; above < 32; above += bits) {
-            const auto term = [&](Register word) { return shift(Op::Shr, shift(Op::Shl, word, above), 32 - bits); };
-            total = apply(Op::Add, total, apply(Op::Mul, term(dot.operands[0]), term(dot.operands[1])));
+            const auto term = [&](Register word) {
+                return by_constant(Op::Shr, by_constant(Op::Shl, word, above), 32 - bits);
+            };
+            const Register left = is_mixed ? by_constant(Op::And, term(dot.operands[0]), 0xFF) : term(dot.operands[0]);
+            total = apply(Op::Add, total, apply(Op::Mul, left, term(dot.operands[1])));
         }
         tape_.move(dot.result(), total);
     }
@@ -135,7 +139,8 @@ class Translator {
             case Op::For: return for_loop(instruction);
             case Op::While: return while_loop(instruction);
             case Op::Lanes: return lanes(instruction);
-            case Op::DotProduct: return dot_product(instruction);
+            case Op::DotProduct:
+            case Op::MixedDotProduct: return dot_product(instruction);
             case Op::Prefetch: return;
             default: return request(instruction);
         }

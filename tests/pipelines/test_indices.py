@@ -125,5 +125,10 @@ def test_flattening(program, shape):
 
 
 def test_a_wrapped_position_is_bounded_by_its_narrower_type(program):
-    stages = ("t[k] = k * 3", "t[k] += t[k]", "t[0] = 5", "s[x] = u64(x)", "dst[x] = t[i32(u8(s[x - 3])) >> 5]")
+    stages = (
+        "t[y, x] = y + x",
+        "t[y, i] += t[y, i - 1] for i in rev(1..N)",
+        "s[x] = u64(x)",
+        "dst[x] = sum(t[k, x] for k in 0..(i32(u8(s[x - 3])) >> 5))",
+    )
     program.agrees(main(LOOKUP, *stages), {"a": A, "R": 0})

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 
 from pipelines.tensors import FOR_MATRIX_UNITS, PRODUCTS, SCANS, attention, matmul
@@ -31,11 +32,24 @@ def test_result_on_vulkans_matrices(weft, require_device, name):
 
 @pytest.mark.parametrize(
     ("listing", "target", "instruction"),
-    [("asm", "cpu:vnni", "vpdpwssd"), ("asm", "cpu:x86-64-v3", "vpmaddwd"), ("wgsl", "webgpu", "dot4I8Packed")],
+    [("asm", "cpu:vnni", "vpdpbusd"), ("asm", "cpu:x86-64-v3", "vpmaddwd"), ("wgsl", "webgpu", "dot4I8Packed")],
 )
 def test_bytes_use_dot_products(weft, listing, target, instruction):
     source = weft.write("program.weft", matmul("i8").source)
     assert instruction in weft("emit", listing, source, "--target", target).stdout
+
+
+@pytest.mark.parametrize("runner", ["cpu", "lowered cpu:vnni"])
+@pytest.mark.parametrize("left", ["u8", "i8"])
+@pytest.mark.parametrize("depth", [17, 1301])
+def test_bytes_at_the_ends_of_their_ranges(bench, runner, left, depth):
+    source = f"""pipeline main(a: {left}[M, K], b: i8[N, K]) -> (dst: i32[M, N]) {{
+        dst[i, j] = sum(i32(a[i, k]) * i32(b[j, k]) for k in 0..K); }}"""
+    ends = np.array([0, 1, 127, 128, 255], np.uint8)
+    a = np.random.default_rng(0).choice(ends, (9, depth)).view({"u8": np.uint8, "i8": np.int8}[left])
+    b = np.random.default_rng(1).choice(ends, (19, depth)).view(np.int8)
+    dst = bench.run(runner, source, {"a": a, "b": b}, ["dst"])["dst"]
+    np.testing.assert_array_equal(dst, a.astype(np.int64) @ b.T)
 
 
 def test_a_planar_filter_is_packed_without_gathers(weft):

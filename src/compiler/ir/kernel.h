@@ -7,6 +7,7 @@
 //   stride #place -> index                 Of a global buffer, in elements. Lowering resolves it: no target sees one.
 //   in_bounds #place (i, extent) -> bool   0 <= i < extent, both i32 or both i64. The interpreter stops when false.
 //   dot_product #n (a, b, total) -> i32    Adds the products of the n signed integers, 2 or 4, packed in each i32.
+//   mixed_dot_product (a, b, total) -> i32 Likewise of four bytes, those of `a` being unsigned.
 //   load #buffer (offset, guard) -> v...   Consecutive elements from an index-typed offset; zeros unless `guard`.
 //   store #buffer (offset, guard, v...)    Likewise; nothing unless `guard`.
 //   prefetch #buffer (offset)              A hint, for the second-level cache. Any offset is safe.

@@ -262,7 +262,7 @@ Facts result_facts(const Kernel& kernel, const Instruction& instruction, Type ty
         case OpClass::Leaf: return leaf_facts(kernel, instruction, type);
         case OpClass::Scalar:
         case OpClass::Pure:
-            if (instruction.op == Op::DotProduct) return facts_of_type(type);
+            if (instruction.op == Op::DotProduct || instruction.op == Op::MixedDotProduct) return facts_of_type(type);
             if (instruction.op == Op::Select) return either_of(operands[1], operands[2]);
             return arithmetic_facts(kernel, instruction, type, operands);
         case OpClass::Memory: {

@@ -141,7 +141,8 @@ class Validator {
         if (info.op_class == OpClass::Control) return control(instruction);
         if (is_access(op)) return access(instruction);
         if (is_matrix(op)) return matrix(instruction);
-        if (op == Op::DotProduct) return signature(instruction, Types(3, Type::I32), {Type::I32});
+        if (op == Op::DotProduct || op == Op::MixedDotProduct)
+            return signature(instruction, Types(3, Type::I32), {Type::I32});
         if (op == Op::Barrier) return signature(instruction, {}, {});
         if (op == Op::Print) {
             WEFT_TRY(require(instruction.immediate < kernel_.formats.size(), "its format does not exist"));

@@ -72,6 +72,7 @@ namespace weft {
     X(Stride, "stride", Leaf, 0)                                                                  \
     X(InBounds, "in_bounds", Pure, 2)                                                             \
     X(DotProduct, "dot_product", Pure, 3)                                                         \
+    X(MixedDotProduct, "mixed_dot_product", Pure, 3)                                              \
     X(Load, "load", Memory, 2)                                                                    \
     X(Store, "store", Effect, -1)                                                                 \
     X(Prefetch, "prefetch", Effect, 1)                                                            \

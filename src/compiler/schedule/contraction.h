@@ -20,6 +20,8 @@ struct Contraction {
     ExprList right;
     bool is_sum_of_products = false;  ///< Of one left and one right operand, so that zeros can pad them.
     int packed_terms = 1;             ///< If more, each operand is that many integers in an `i32`, for `dot_product`.
+    /// For `mixed_dot_product`: what was added to each left byte, so that none is negative.
+    std::optional<int> left_bias;
 };
 
 /// `variables` are the free ones; the last of them becomes the last column.

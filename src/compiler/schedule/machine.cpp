@@ -28,6 +28,7 @@ Machine machine_for(const Target& target, bool aligned_rows) {
                 .dispatch_cost = 2e4,
                 .product_bytes = 256 << 10,
                 .dot_terms = target.format == bundle::Format::AArch64 ? 1 : 2,
+                .has_mixed_dots = (target.features & bundle::feature::kX86Vnni) != 0,
                 .groups_progress = target.format == bundle::Format::X86_64 || target.format == bundle::Format::AArch64};
     }
     // Vulkan and WebGPU promise only 16 KiB of shared memory.

@@ -28,7 +28,8 @@ struct Machine {
     double dispatch_cost = 0;
     int64_t product_bytes = 0;  ///< For the panels of a product.
     MatrixUnits matrix_units = MatrixUnits::None;
-    int dot_terms = 1;       ///< Narrow integer terms that one `dot_product` adds.
+    int dot_terms = 1;  ///< Narrow integer terms that one `dot_product` adds.
+    bool has_mixed_dots = false;
     int subgroup_lanes = 1;  ///< On a GPU: neighbouring threads that are sure to form a subgroup.
     /// A group that has started keeps running while others wait for it, and there are 64-bit atomics to wait on.
     bool groups_progress = false;

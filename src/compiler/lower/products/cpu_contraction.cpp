@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/lower/products/packed_terms.h"
 #include "compiler/lower/rows.h"
 
 namespace weft::lower {
@@ -41,6 +42,8 @@ CpuContraction::CpuContraction(KernelWriter& writer, const Contraction& contract
         left_.emplace_back(writer, "left", pipeline_[operand].type, zero + shape.rows * left_pitch_);
     for (const Expr operand : contraction.right)
         right_.emplace_back(writer, "right", pipeline_[operand].type, right_offset(zero + panel_vectors_, zero, zero));
+    if (contraction.left_bias.value_or(0) != 0)
+        excess_.emplace(writer, "excess", Type::I32, zero + panel_vectors_ * shape.lanes);
 }
 
 Sym CpuContraction::right_offset(Sym vector, Sym k, Sym lane) const {
@@ -85,6 +88,7 @@ void CpuContraction::write_step(Sym step, Sym terms, Finish finish) {
     if (weights_ != nullptr)
         weights_->start_step({area_->range.low + first_term_, area_->range.low + first_term_ + terms_ - 1});
     for_each_run([&](const Run& run) { pack_right(run); });
+    if (excess_) measure_excess(*excess_);
 
     const Sym rows = writer_.let("rows", area_->rows.count(pipeline_));
     const ir::Value is_last =
@@ -184,6 +188,21 @@ void CpuContraction::pack_right(const Run& run) {
     });
 }
 
+void CpuContraction::measure_excess(const LocalArray& excess) {
+    const Sym zero = pipeline_.number(0);
+    writer_.loop("vector", zero, vectors_, 1, [&](Sym vector) {
+        writer_.lanes(shape_.lanes, zero + shape_.lanes, [&](Sym lane) {
+            const ir::Values bias = {writer_.builder.i32(kSignBits)};
+            const auto add = [&](Sym k, const ir::Values& total) {
+                const ir::Value right = right_[0].load(right_offset(vector, k, lane));
+                return ir::Values{add_term(writer_, contraction_, total[0], bias, {right})};
+            };
+            excess.store(vector * shape_.lanes + lane,
+                         writer_.carry(zero, terms_, 1, {writer_.builder.i32(0)}, add)[0]);
+        });
+    });
+}
+
 void CpuContraction::pack_left(Sym row, Sym slot) {
     const ir::Value shift = weights_ != nullptr ? weights_->start_row(row) : 0;
     Place in_row = area_->rows.place(row, {});
@@ -215,8 +234,11 @@ void CpuContraction::multiply(Sym first_row, Sym vector, ir::Value is_first_step
             }
             return totals;
         };
-        const ir::Values initial = writer_.builder.if_else(
+        ir::Values initial = writer_.builder.if_else(
             is_first_step, [&] { return ir::Values(shape_.rows, identity(writer_, contraction_)); }, resume);
+        for (ir::Value& total : initial) {
+            if (excess_) total = writer_.builder.op(Op::Sub, {total, excess_->load(vector * shape_.lanes + lane)});
+        }
         const ir::Values totals = writer_.carry(zero, terms_, 1, initial, [&](Sym k, ir::Values carried) {
             ir::Values right;
             for (const LocalArray& panel : right_) right.push_back(panel.load(right_offset(vector, k, lane)));

@@ -75,6 +75,7 @@ class CpuContraction {
     /// With the place of its line, its first column, and how many columns are left from there.
     void for_each_vector(const Place& place, FunctionRef<void(Sym vector, const Place&, Sym x, Sym left)> body);
     void pack_right(const Run& run);
+    void measure_excess(const LocalArray& excess);
     void pack_left(Sym row, Sym slot);
     void multiply(Sym first_row, Sym vector, ir::Value is_first_step);
     Sym right_offset(Sym vector, Sym k, Sym lane) const;
@@ -90,6 +91,7 @@ class CpuContraction {
     std::vector<LocalArray> left_;
     std::vector<LocalArray> right_;
     LocalArray totals_;
+    std::optional<LocalArray> excess_;  ///< What the left bytes' bias adds to each column in one step.
 
     const Area* area_ = nullptr;
     const Weights* weights_ = nullptr;

@@ -148,7 +148,7 @@ void write_cpu_product(KernelWriter& writer, const Loops& loops, Expr value, con
     auto found = find_product(pipeline, stage);
     if (!found) WEFT_UNREACHABLE("only a product has a depth");
     join_short_ranges(writer, found->contraction);
-    pack_terms(pipeline, found->contraction, writer.lowering.machine.dot_terms);
+    pack_terms(pipeline, writer.lowering.machine, found->contraction);
     const Product& product = *found;
     const Contraction& contraction = product.contraction;
     const ExprList lines(contraction.columns.begin(), contraction.columns.end() - 1);

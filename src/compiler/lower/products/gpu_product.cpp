@@ -108,7 +108,7 @@ class ProductWriter {
 void lower_gpu_product(Lowering& lowering, const Group& group, const Layout& layout) {
     auto product = find_product(lowering.pipeline, layout.head);
     if (!product) WEFT_UNREACHABLE("only a product has a depth");
-    pack_terms(lowering.pipeline, product->contraction, lowering.machine.dot_terms);
+    pack_terms(lowering.pipeline, lowering.machine, product->contraction);
     ProductWriter(lowering, group, layout, *product).write();
 }
 

@@ -22,14 +22,18 @@ index::Interval range_of(const Pipeline& pipeline, Expr expr) {
 
 }  // namespace
 
-void pack_terms(Pipeline& pipeline, Contraction& contraction, int count) {
-    if (count == 1 || !contraction.is_sum_of_products || pipeline[contraction.reduce].type != Type::I32) return;
-    const int bits = 32 / count;
-    const auto fits = [&](Expr operand) {
-        return range_of(pipeline, operand).within(index::Interval::of(integer_type(bits, true)));
+void pack_terms(Pipeline& pipeline, const Machine& machine, Contraction& contraction) {
+    if (!contraction.is_sum_of_products || pipeline[contraction.reduce].type != Type::I32) return;
+    const auto fits = [&](Expr operand, Type type) {
+        return range_of(pipeline, operand).within(index::Interval::of(type));
     };
-    if (!fits(contraction.left[0]) || !fits(contraction.right[0])) return;
-
+    const auto [left, right] = std::pair(contraction.left[0], contraction.right[0]);
+    if (machine.has_mixed_dots && fits(right, Type::I8) && (fits(left, Type::U8) || fits(left, Type::I8)))
+        contraction.left_bias = fits(left, Type::U8) ? 0 : 128;
+    const int count = contraction.left_bias ? 4 : machine.dot_terms;
+    const int bits = 32 / count;
+    const Type part = integer_type(bits, true);
+    if (count == 1 || !(contraction.left_bias || (fits(left, part) && fits(right, part)))) return;
     graph::Exprs& exprs = pipeline.entry.exprs;
     graph::Range& range = contraction.ranges.back();
     const Sym begin = pipeline.sym(range.begin);
@@ -50,6 +54,8 @@ void pack_terms(Pipeline& pipeline, Contraction& contraction, int count) {
         }
         *operand = packed;
     }
+    if (contraction.left_bias == 128)
+        contraction.left[0] = exprs.op(Op::Xor, {contraction.left[0], integer(kSignBits)});
     range = {word.expr, pipeline.number(0).expr, ceil_div(max(last + 1, begin) - begin, count).expr};
     contraction.packed_terms = count;
 }

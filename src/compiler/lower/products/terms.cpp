@@ -81,6 +81,8 @@ ir::Value identity(KernelWriter& writer, const Contraction& contraction) {
 ir::Value add_term(KernelWriter& writer, const Contraction& contraction, ir::Value total, const ir::Values& left,
                    const ir::Values& right) {
     const graph::Node& reduce = writer.pipeline[contraction.reduce];
+    if (contraction.left_bias)
+        return writer.builder.emit({.op = Op::MixedDotProduct, .operands = {left[0], right[0], total}}, {Type::I32})[0];
     if (contraction.packed_terms > 1) {
         return writer.builder.emit({.op = Op::DotProduct,
                                     .immediate = static_cast<uint64_t>(contraction.packed_terms),

@@ -4,7 +4,7 @@
 
 namespace weft::cpu {
 
-/// Of two 16-bit terms, on x86 and wasm. With VNNI, LLVM joins the addition to the multiplication.
+/// Of two 16-bit terms, on x86 and wasm; or the mixed one, with VNNI. There LLVM also joins the first's addition to it.
 Term emit_dot_product(Context& context, const ir::Instruction& instruction);
 
 }  // namespace weft::cpu
