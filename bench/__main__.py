@@ -51,6 +51,8 @@ def chosen_workloads(parser: argparse.ArgumentParser, options: argparse.Namespac
 def describe_machine(device: str) -> str:
     models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = f"{CORES} cores of {models[0] if models else 'an unnamed processor'}"
+    if device == "cpu" and os.environ.get("WEFT_CPU_LEVEL") == "x86-64-v3":
+        machine += ", held to AVX2"
     if device not in ("cpu", "wasm") and shutil.which("nvidia-smi"):
         query = ["nvidia-smi", "--id=0", "--query-gpu=name", "--format=csv,noheader"]
         machine += f" with {subprocess.run(query, capture_output=True, text=True, check=False).stdout.strip()}"
