@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "bundle/writer.h"
 #include "bundler/cache_key.h"
 #include "bundler/options.h"
@@ -17,24 +19,50 @@ std::string names_of_entries(const graph::Program& program) {
     return comma_separated(names);
 }
 
-/// A bundle of this entry alone, which is what the cache holds.
-Result<BuiltBundle> build_entry(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options,
-                                const DiskCache& cache) {
-    const Digest key = cache.enabled() ? cache_key(program, entry, options) : Digest{};
-    if (auto found = cache.find(key)) return BuiltBundle{std::move(*found)};
+Result<bundle::Bundle> compile_alone(const graph::Program& program, const graph::Entry& entry,
+                                     const CompileOptions& options) {
     bundle::Bundle alone;
     alone.entries.push_back(WEFT_TRY(compile_entry(program, entry, options)));
     if (options.regions && has_regions(entry))
         alone.entries.push_back(WEFT_TRY(compile_region_entry(program, entry, options)));
-    BuiltBundle built{WEFT_TRY(bundle::write(alone)), 1};
-    cache.store(key, built.bytes);
+    return alone;
+}
+
+/// Keeps the code of a bundle that was made from other text, and words its messages for this text.
+Result<bundle::Bundle> reword(const std::vector<uint8_t>& bytes, const graph::Program& program,
+                              const graph::Entry& entry, CompileOptions options) {
+    options.targets.clear();
+    bundle::Bundle families = WEFT_TRY(compile_alone(program, entry, options));
+    bundle::Bundle alone = WEFT_TRY(bundle::read(bytes));
+    for (size_t i = 0; i < alone.entries.size(); ++i)
+        alone.entries[i].family = std::move(families.entries.at(i).family);
+    return alone;
+}
+
+/// A bundle of this entry alone. The cache holds that, and then the key of the text that it quotes.
+Result<BuiltBundle> build_entry(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options,
+                                const Digest& text, const DiskCache& cache) {
+    const Digest key = cache.enabled() ? cache_key(program, entry, options) : Digest{};
+    std::vector<uint8_t> found = cache.find(key).value_or(std::vector<uint8_t>());
+    const bool is_hit = found.size() > text.size();
+    if (is_hit) {
+        const bool has_same_text = std::equal(text.rbegin(), text.rend(), found.rbegin());
+        found.resize(found.size() - text.size());
+        if (has_same_text) return BuiltBundle{std::move(found)};
+    }
+    const bundle::Bundle alone =
+        WEFT_TRY(is_hit ? reword(found, program, entry, options) : compile_alone(program, entry, options));
+    BuiltBundle built{WEFT_TRY(bundle::write(alone)), is_hit ? 0U : 1U};
+    std::vector<uint8_t> stored = built.bytes;
+    stored.insert(stored.end(), text.begin(), text.end());
+    cache.store(key, stored);
     return built;
 }
 
 }  // namespace
 
 Result<graph::Program> check_source(const std::string& path, const std::string& bytes) {
-    return check_program(path, bytes, [](const std::string& imported) { return read_file(imported); });
+    return check_program(path, bytes, [](const std::string& imported) { return read_small_file(imported); });
 }
 
 Result<std::vector<const graph::Entry*>> entries_named(const graph::Program& program, std::string_view name) {
@@ -58,11 +86,12 @@ Result<const graph::Entry*> entry_named(const graph::Program& program, std::stri
 Result<BuiltBundle> build_bundle(const graph::Program& program, const std::vector<const graph::Entry*>& entries,
                                  const CompileOptions& options, const DiskCache& cache) {
     for (const ShapeProfile& profile : options.profiles) WEFT_TRY(check_profile(profile, entries));
-    if (entries.size() == 1) return build_entry(program, *entries.front(), options, cache);
+    const Digest text = sources_key(program.sources);
+    if (entries.size() == 1) return build_entry(program, *entries.front(), options, text, cache);
     bundle::Bundle joined;
     size_t compiled = 0;
     for (const graph::Entry* entry : entries) {
-        const BuiltBundle built = WEFT_TRY(build_entry(program, *entry, options, cache));
+        const BuiltBundle built = WEFT_TRY(build_entry(program, *entry, options, text, cache));
         bundle::Bundle alone = WEFT_TRY(bundle::read(built.bytes));
         for (bundle::Entry& made : alone.entries) joined.entries.push_back(std::move(made));
         compiled += built.compiled;

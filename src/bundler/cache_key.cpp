@@ -52,7 +52,9 @@ class KeyWriter {
         }
     }
 
-    WEFT_KEY_FIELDS(Location, file, line, column)
+    static void add(Location /*location*/) {}
+
+    WEFT_KEY_FIELDS(SourceFile, path, text)
     WEFT_KEY_FIELDS(Target, kind, name, level, format, features, vector_bytes)
     WEFT_KEY_FIELDS(ShapeLimit, name, low, high)
     WEFT_KEY_FIELDS(CompileOptions, targets, profiles, general, strict_float, unchecked, regions, schedule,
@@ -91,12 +93,15 @@ Digest cache_key(const graph::Program& program, const graph::Entry& entry, const
     key.add_each(std::string_view(compiler_identity()), entry, options);
     for (const ast::Schedule& block : syntax::schedules_in_source(program.sources.files.front().text, 0))
         key.add_each(syntax::format(block));
-    bool holds_source = false;
-    for (const Target& target : options.targets) holds_source |= target.format == bundle::Format::Source;
-    for (const SourceFile& file : program.sources.files) {
-        key.add_each(file.path);  // Run-time messages name it.
-        if (holds_source) key.add_each(file.text);
+    for (const Target& target : options.targets) {
+        if (target.format == bundle::Format::Source) key.add_each(program.sources.files);
     }
+    return key.digest();
+}
+
+Digest sources_key(const Sources& sources) {
+    KeyWriter key;
+    key.add_each(sources.files);
     return key.digest();
 }
 

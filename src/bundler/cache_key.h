@@ -8,7 +8,11 @@ namespace weft {
 /// A digest of the compiler's sources, and of the versions of LLVM and of the C++ compiler. The build generates it.
 const char* compiler_identity();
 
-/// Differs whenever `compile_entry` might. The text of the file's other entries takes no part.
+/// Differs whenever the variants of `compile_entry` might. Where the entry stands, and what stands beside it, take no
+/// part.
 Digest cache_key(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options);
+
+/// Differs whenever a family's messages might, since they name and quote lines.
+Digest sources_key(const Sources& sources);
 
 }  // namespace weft

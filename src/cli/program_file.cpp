@@ -12,7 +12,7 @@ namespace weft::cli {
 
 Result<ProgramFile> read_program(const std::string& path) {
     constexpr std::string_view kBundleMagic = "\x89WFB";
-    const std::string bytes = WEFT_TRY(read_file(path));
+    const std::string bytes = WEFT_TRY(read_small_file(path, kBundleMagic));
     if (extension_of(path) == "wfb" || bytes.starts_with(kBundleMagic)) {
         return ProgramFile{.bundle = {bytes.begin(), bytes.end()}};
     }
@@ -49,7 +49,7 @@ Result<CompileOptions> compile_options(const Options& options) {
                              .unchecked = options.unchecked,
                              .regions = options.regions};
     if (options.schedule_file.empty()) return compiling;
-    compiling.schedule = WEFT_TRY(read_file(options.schedule_file));
+    compiling.schedule = WEFT_TRY(read_small_file(options.schedule_file));
     compiling.schedule_path = options.schedule_file;
     return compiling;
 }

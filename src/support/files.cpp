@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <utility>
 
 namespace weft {
@@ -46,33 +47,35 @@ bool swap_names(const std::string& a, const std::string& b) {
     return renameat2(AT_FDCWD, a.c_str(), AT_FDCWD, b.c_str(), RENAME_EXCHANGE) == 0;
 }
 
-bool read_to_end(int descriptor, std::string& bytes) {
+/// Stops early once it has `most` bytes that do not start with `exempt`.
+Result<std::string> read_up_to(const std::string& path, size_t most, std::string_view exempt) {
     constexpr size_t kFirstChunk = 4096;
+    const std::unique_ptr<FILE, int (*)(FILE*)> file(fopen(path.c_str(), "rbe"), fclose);
+    const auto failure = [&] { return Error{fmt::format("cannot read '{}': {}", path, std::strerror(errno))}; };
     struct stat status{};
-    if (fstat(descriptor, &status) != 0) return false;
-    bytes.resize(status.st_size + kFirstChunk);
+    if (!file || fstat(fileno(file.get()), &status) != 0) return failure();
+    std::string bytes(std::min(status.st_size + kFirstChunk, most), '\0');
     for (size_t filled = 0;;) {
-        if (filled == bytes.size()) bytes.resize(2 * filled);
-        const ssize_t count = read(descriptor, bytes.data() + filled, bytes.size() - filled);
-        if (count < 0 && errno != EINTR) return false;
+        const ssize_t count = read(fileno(file.get()), bytes.data() + filled, bytes.size() - filled);
+        if (count < 0 && errno != EINTR) return failure();
         if (count > 0) filled += count;
-        if (count == 0) {
+        if (count == 0 || (filled >= most && (exempt.empty() || !bytes.starts_with(exempt)))) {
             bytes.resize(filled);
-            return true;
+            return bytes;
         }
+        if (filled == bytes.size()) bytes.resize(2 * filled);
     }
 }
 
 }  // namespace
 
-Result<std::string> read_file(const std::string& path) {
-    std::string bytes;
-    const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    const bool complete = descriptor >= 0 && read_to_end(descriptor, bytes);
-    const int reason = errno;
-    if (descriptor >= 0) close(descriptor);
-    if (!complete) return Error{fmt::format("cannot read '{}': {}", path, std::strerror(reason))};
-    return bytes;
+Result<std::string> read_file(const std::string& path) { return read_up_to(path, SIZE_MAX, {}); }
+
+Result<std::string> read_small_file(const std::string& path, std::string_view exempt) {
+    constexpr size_t kMegabytes = 64;
+    std::string bytes = WEFT_TRY(read_up_to(path, (kMegabytes << 20U) + 1, exempt));
+    if (bytes.size() <= kMegabytes << 20U || (!exempt.empty() && bytes.starts_with(exempt))) return bytes;
+    return Error{fmt::format("'{}' is over {} MiB, which is too large for source or a schedule", path, kMegabytes)};
 }
 
 std::string extension_of(std::string_view path) {

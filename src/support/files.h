@@ -11,6 +11,9 @@ namespace weft {
 /// Reads a file, or a pipe to its end.
 Result<std::string> read_file(const std::string& path);
 
+/// For text that people write. Refuses more than 64 MiB without reading on, unless the file starts with `exempt`.
+Result<std::string> read_small_file(const std::string& path, std::string_view exempt = {});
+
 /// What follows the last dot of the file's name, in lower case; empty when there is none.
 std::string extension_of(std::string_view path);
 

@@ -42,6 +42,19 @@ def test_only_changed_entries_are_compiled_again(weft):
     assert compiled(weft) == 1
 
 
+@pytest.mark.parametrize("flags", [(), ("--regions",)])
+def test_an_entry_that_moves_keeps_its_code_and_quotes_its_new_line(weft, flags):
+    entry = "pipeline pick(src: f32[N], k: i32) -> (dst: f32[N]) where k != 7 { dst[i] = src[i + k]; }"
+    weft.write("p.weft", entry)
+    assert compiled(weft, *flags) == 1
+    for text in (entry + "  // A remark.", "\n\n  " + entry):
+        weft.write("p.weft", text)
+        assert compiled(weft, *flags) == 0
+        compiled(weft, *flags, output="fresh.wfb", env={"WEFT_CACHE": "0"})
+        assert (weft.folder / "p.wfb").read_bytes() == (weft.folder / "fresh.wfb").read_bytes()
+    assert b"p.weft:3:" in (weft.folder / "p.wfb").read_bytes()
+
+
 @pytest.mark.parametrize("flags", [("--strict-float",), ("--unchecked",), ("--shape", "N=8"), ("--target", "vulkan")])
 def test_options_are_part_of_the_key(weft, flags):
     assert [compiled(weft), compiled(weft, *flags), compiled(weft, *flags)] == [2, 2, 0]

@@ -46,6 +46,19 @@ def test_past_a_limit(weft, reason):
     assert reason in weft.refuses("check", weft.write("p.weft", TOO_MUCH[reason]), preexec_fn=limit_memory)
 
 
+@pytest.mark.parametrize("role", ["program", "import", "schedule", "endless"])
+def test_a_huge_file_is_not_read_whole(weft, role):
+    with (weft.folder / "huge.weft").open("wb") as file:
+        file.truncate(5 << 30)
+    arguments = {
+        "program": ["huge.weft"],
+        "import": [weft.write("importer.weft", 'import "huge.weft";')],
+        "schedule": [weft.write("p.weft", pipeline("dst[x] = src[x];")), "--schedule", "huge.weft"],
+        "endless": ["/dev/zero"],
+    }
+    assert "over 64 MiB" in weft.refuses("build", *arguments[role], "-o", "p.wfb", preexec_fn=limit_memory)
+
+
 def test_scratch_that_does_not_fit(weft):
     source = """pipeline main(n: i32) -> (dst: f32[]) {
         big[y, x] = f32(x + y);
