@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 
@@ -16,6 +17,37 @@ namespace weft::importer {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr int kStopSignals[] = {SIGHUP, SIGINT, SIGTERM};
+
+/// Holds back the signals that ask the process to stop, so that it can tidy up first. They arrive when this ends.
+class HeldSignals {
+  public:
+    HeldSignals() {
+        sigemptyset(&held_);
+        for (const int stop : kStopSignals) {
+            struct sigaction action{};
+            if (sigaction(stop, nullptr, &action) == 0 && action.sa_handler != SIG_IGN) sigaddset(&held_, stop);
+        }
+        pthread_sigmask(SIG_BLOCK, &held_, &before_);
+    }
+    HeldSignals(const HeldSignals&) = delete;
+    HeldSignals& operator=(const HeldSignals&) = delete;
+    ~HeldSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+    const sigset_t& before() const { return before_; }
+
+    /// Waits a moment for one.
+    bool await() const {
+        constexpr timespec kMoment = {.tv_nsec = 10'000'000};
+        const int stop = sigtimedwait(&held_, nullptr, &kMoment);
+        return stop > 0 && raise(stop) == 0;
+    }
+
+  private:
+    sigset_t held_{};
+    sigset_t before_{};
+};
 
 class TemporaryFolder {
   public:
@@ -47,7 +79,7 @@ std::string find_vela() {
 }
 
 /// Gives the status of `waitpid`. No shell sees the words.
-int run(std::vector<std::string> words, const std::string& log) {
+int run(std::vector<std::string> words, const std::string& log, const HeldSignals& signals) {
     std::vector<char*> pointers;
     for (std::string& word : words) pointers.push_back(word.data());
     pointers.push_back(nullptr);
@@ -56,8 +88,13 @@ int run(std::vector<std::string> words, const std::string& log) {
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &signals.before());
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     pid_t child = 0;
-    const int failure = posix_spawnp(&child, pointers[0], &actions, nullptr, pointers.data(), environ);
+    const int failure = posix_spawnp(&child, pointers[0], &actions, &attributes, pointers.data(), environ);
+    posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     if (failure != 0) {
         throw Error{
@@ -66,8 +103,9 @@ int run(std::vector<std::string> words, const std::string& log) {
             "install Arm's Vela with 'pip install ethos-u-vela', or set WEFT_VELA to it"};
     }
     int status = 0;
-    while (waitpid(child, &status, 0) < 0) {
-        if (errno != EINTR) refuse("cannot wait for Vela: {}", std::strerror(errno));
+    for (pid_t ended = 0; (ended = waitpid(child, &status, WNOHANG)) != child;) {
+        if (ended < 0) refuse("cannot wait for Vela: {}", std::strerror(errno));
+        if (signals.await()) kill(child, SIGKILL);
     }
     return status;
 }
@@ -90,13 +128,14 @@ std::string last_lines(const std::string& log) {
 }  // namespace
 
 std::string compile_with_vela(std::string_view model, const std::string& npu, const std::vector<std::string>& flags) {
+    const HeldSignals signals;  // First, so that the folder has gone when they arrive.
     const TemporaryFolder folder;
     if (const Status written = write_file(folder / "model.tflite", model); !written) throw Error(written.error());
     std::vector<std::string> words = {find_vela(), folder / "model.tflite"};
     words.insert(words.end(), flags.begin(), flags.end());
     words.insert(words.end(),
                  {"--accelerator-config", npu, "--output-format", "tflite", "--output-dir", folder / "out"});
-    const int status = run(words, folder / "log");
+    const int status = run(words, folder / "log", signals);
     Result<std::string> compiled = read_file(folder / "out/model_vela.tflite");
     if (status == 0 && compiled) return std::move(*compiled);
     refuse("Vela {}{}",

@@ -1,7 +1,10 @@
 """Plain .tflite files through Vela, and those that it has compiled already. tests/ethosu_sim has the arithmetic."""
 
+import os
 import shutil
+import signal
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -59,6 +62,22 @@ def test_a_compiled_model_needs_no_vela(importer, weft, vela):
     assert_array_equal(importer.run(values), reference(model, [values])[0], strict=True)
     assert "m_main_run" in (weft.folder / "m.h").read_text()
     assert "cut short" in importer.refuses((weft.folder / "m_vela.tflite").read_bytes()[:-200])
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_import_ends_vela_and_leaves_nothing(weft, stop):
+    slow_vela = weft.folder / weft.write("vela", "#!/bin/sh\necho $$ > started\nexec sleep 600\n")
+    slow_vela.chmod(0o755)
+    os.mkfifo(weft.folder / "started")
+    (weft.folder / "tmp").mkdir()
+    env = os.environ | {"WEFT_VELA": str(slow_vela), "TMPDIR": str(weft.folder / "tmp")}
+    command = [weft.binary, "import", weft.write("m.tflite", convolution()[0]), "-o", "m.wfb"]
+    with subprocess.Popen(command, cwd=weft.folder, env=env) as process:
+        child = int((weft.folder / "started").read_text())
+        process.send_signal(stop)
+        assert process.wait(timeout=60) == -stop
+    assert not Path(f"/proc/{child}").exists()
+    assert [*(weft.folder / "tmp").iterdir(), *weft.folder.glob("*.wfb")] == []
 
 
 def test_floats_are_quantised_as_tflite_does(importer):
