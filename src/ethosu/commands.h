@@ -53,6 +53,14 @@ constexpr const char* name_of(Opcode opcode) {
     return nullptr;
 }
 
+/// The register that lies this far behind another.
+constexpr Opcode operator+(Opcode opcode, int distance) {
+    return static_cast<Opcode>(static_cast<int>(opcode) + distance);
+}
+
+/// A field of a command or of a register.
+constexpr int32_t bits(uint32_t word, int first, int count) { return word >> first & ((1U << count) - 1); }
+
 struct Command {
     uint32_t offset = 0;  ///< In bytes, from the start of the stream.
     Opcode opcode = Opcode::Stop;

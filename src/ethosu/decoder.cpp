@@ -25,11 +25,6 @@ struct Slots {
 };
 constexpr Slots kSlots;
 
-constexpr Opcode operator+(Opcode opcode, int distance) {
-    return static_cast<Opcode>(static_cast<int>(opcode) + distance);
-}
-
-constexpr int32_t bits(uint32_t word, int first, int count) { return word >> first & ((1U << count) - 1); }
 constexpr int32_t widen(uint16_t value, bool is_signed) { return is_signed ? static_cast<int16_t>(value) : value; }
 
 constexpr int64_t kTableSpace = 2048;  // At the end of the shared RAM.

@@ -12,10 +12,6 @@ WEFT_U85_OPCODES(WEFT_CONSTANT)
 constexpr int64_t kTableBytes = 2048;
 constexpr uint32_t kMostBranches = 1024;  // Each target costs a pass over the stream.
 
-constexpr Opcode operator+(Opcode opcode, int distance) {
-    return static_cast<Opcode>(static_cast<int>(opcode) + distance);
-}
-constexpr int32_t bits(uint32_t word, int first, int count) { return word >> first & ((1U << count) - 1); }
 constexpr bool is_among(int32_t value, uint64_t set) { return (set >> value & 1U) != 0; }
 
 bool is_known(Opcode opcode) {

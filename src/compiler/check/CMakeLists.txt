@@ -1,1 +1,1 @@
-weft_library(weft_check FOLDERS . ../syntax USES weft_graph weft_passes)
+weft_library(weft_check FOLDERS . kernel ../syntax USES weft_graph weft_passes)

@@ -4,9 +4,9 @@
 
 #include <filesystem>
 
-#include "compiler/check/body.h"
 #include "compiler/check/foreign.h"
 #include "compiler/check/instance.h"
+#include "compiler/check/kernel/body.h"
 #include "compiler/check/limits.h"
 #include "compiler/syntax/encoding.h"
 #include "compiler/syntax/fail.h"

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "compiler/check/body.h"
 #include "compiler/check/expand_function.h"
+#include "compiler/check/kernel/body.h"
 #include "compiler/syntax/fail.h"
 
 namespace weft::check {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "compiler/check/graph_evaluator.h"
-#include "compiler/check/launch.h"
+#include "compiler/check/kernel/launch.h"
 #include "compiler/check/pipeline.h"
 #include "compiler/syntax/fail.h"
 

@@ -11,7 +11,6 @@ constexpr uint64_t kMaxSourceBytes = 2U << 20U;  ///< Of a program, with its imp
 constexpr uint32_t kMaxSteps = 500'000;          ///< Expressions and statements of one declaration, after unrolling.
 constexpr uint32_t kMaxOperationChain = 4096;
 constexpr uint32_t kMaxStages = 4096;
-constexpr uint32_t kMaxAxes = 8;
 constexpr int64_t kMaxUnrolled = 65536;
 constexpr int64_t kMaxPrivateElements = 65536;
 constexpr int64_t kMaxTileSide = 1024;

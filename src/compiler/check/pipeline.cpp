@@ -192,7 +192,7 @@ void Pipeline::define(const Statement& statement, const std::string& name, Symbo
     }
     graph::Stage stage{.name = instance_.prefix + name, .location = target.location};
     stage.rank = static_cast<uint32_t>(subscripts_of(target).size());
-    if (stage.rank > kMaxAxes) fail(target.location, fmt::format("a stage has at most {} axes", kMaxAxes));
+    if (stage.rank > ast::kMaxAxes) fail(target.location, fmt::format("a stage has at most {} axes", ast::kMaxAxes));
     if (output != nullptr) {
         stage.shape = parameter_of(*output).shape;
         require_rank(target, name, stage.shape->size());

@@ -74,6 +74,11 @@ struct Instruction {
 
     Value result() const { return results[0]; }
     BufferId buffer() const { return static_cast<BufferId>(immediate); }
+    /// Of `if`, `for` and `while`: the values that decide whether, and how often, the regions run.
+    Values deciders() const {
+        if (op == Op::While) return regions[0].yields;
+        return {operands.begin(), operands.begin() + (op == Op::For ? 3 : 1)};
+    }
 };
 
 /// The immediate of `stride` and `in_bounds`.

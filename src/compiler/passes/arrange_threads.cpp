@@ -71,9 +71,7 @@ bool walks_abreast(const ir::Kernel& kernel, const std::vector<ir::Facts>& facts
 void add_barriers(const ir::Kernel& kernel, const std::vector<ir::Facts>& facts, Region& region) {
     for (Instruction& control : region.body) {
         if (control.op != Op::For && control.op != Op::If) continue;
-        const auto bounds_end = control.operands.begin() + (control.op == Op::For ? 3 : 1);
-        if (!std::all_of(control.operands.begin(), bounds_end,
-                         [&](Value v) { return facts[v].spread == ir::Spread::Uniform; }))
+        if (!std::ranges::all_of(control.deciders(), [&](Value v) { return facts[v].spread == ir::Spread::Uniform; }))
             continue;
         for (Region& inner : control.regions) add_barriers(kernel, facts, inner);
         Region& body = control.regions[0];

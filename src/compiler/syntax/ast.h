@@ -61,6 +61,8 @@ struct Quoted {
     std::string text;
 };
 
+constexpr uint32_t kMaxAxes = 8;
+
 struct TypeName {
     Type element = Type::I32;
     std::optional<std::vector<Quoted>> shape;  ///< Absent for a scalar.

@@ -12,8 +12,6 @@ using ast::Routine;
 using ast::Statement;
 using Kind = Statement::Kind;
 
-constexpr size_t kMaxAxes = 8;
-
 class Parser : ScheduleParser {
   public:
     explicit Parser(std::vector<Token> tokens) : ScheduleParser(std::move(tokens)) {}
@@ -22,7 +20,8 @@ class Parser : ScheduleParser {
         ast::File result;
         while (peek().kind != Token::Kind::End) {
             if (accept("import")) {
-                result.imports.push_back(import_path());
+                result.imports.push_back(quoted_text("a path", R"(write 'import "file.weft";')"));
+                expect(";");
             } else if (at("const") && !at("for", 1)) {
                 result.constants.push_back(statement());
             } else if (accept("fn")) {
@@ -39,12 +38,12 @@ class Parser : ScheduleParser {
     }
 
   private:
-    ast::Name import_path() {
-        if (peek().kind != Token::Kind::String) expected("a path in quotes", "write 'import \"file.weft\";'");
-        const ast::Expression path = postfix();
-        if (path.kind != ast::Expression::Kind::String) fail(path.location, "expected only a path after 'import'");
-        expect(";");
-        return {path.text, path.location};
+    ast::Name quoted_text(std::string_view what, std::string remedy) {
+        if (peek().kind != Token::Kind::String) expected(fmt::format("{} in quotes", what), std::move(remedy));
+        const ast::Expression text = postfix();
+        if (text.kind != ast::Expression::Kind::String)
+            fail(text.location, fmt::format("expected only {} in quotes", what));
+        return {text.text, text.location};
     }
 
     Type element_type() {
@@ -66,8 +65,9 @@ class Parser : ScheduleParser {
         ast::TypeName result{.location = peek().location};
         result.element = element_type();
         if (accept("[")) result.shape = quoted_list("]");
-        if (result.shape && result.shape->size() > kMaxAxes) {
-            fail(result.location, fmt::format("an array has at most {} axes, not {}", kMaxAxes, result.shape->size()));
+        if (result.shape && result.shape->size() > ast::kMaxAxes) {
+            fail(result.location,
+                 fmt::format("an array has at most {} axes, not {}", ast::kMaxAxes, result.shape->size()));
         }
         return result;
     }
@@ -118,18 +118,11 @@ class Parser : ScheduleParser {
 
     bool at_extern() const { return at("extern") && at("(", 1); }
 
-    ast::Name extern_string() {
-        if (peek().kind != Token::Kind::String) expected("text in quotes", R"(write 'extern("file.ptx", "symbol")')");
-        const ast::Expression text = postfix();
-        if (text.kind != ast::Expression::Kind::String) fail(text.location, "expected only text in quotes");
-        return {text.text, text.location};
-    }
-
     ast::Extern extern_clause() {
         const Location location = take().location;
         expect("(");
         std::vector<ast::Name> strings;
-        list(")", [&] { strings.push_back(extern_string()); });
+        list(")", [&] { strings.push_back(quoted_text("text", R"--(write 'extern("file.ptx", "symbol")')--")); });
         if (strings.size() != 2) fail(location, "'extern' takes a file, and the name of the entry point in it");
         return {strings[0], strings[1]};
     }

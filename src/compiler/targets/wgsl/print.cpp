@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "bundle/wgsl_launch.h"
+#include "compiler/ir/rewriter.h"
 #include "compiler/targets/wgsl/body.h"
 #include "compiler/targets/wgsl/expressions.h"
 
@@ -15,20 +16,15 @@ constexpr uint32_t kWordBytes = 4;
 constexpr uint32_t kGroupsOnEveryDevice = 65535;
 
 bool uses_subgroups(const ir::Kernel& kernel) {
-    bool found = false;
-    ir::walk(kernel.body, [&](const ir::Instruction& instruction) {
-        const Op op = instruction.op;
-        found |= op == Op::SubgroupLane || op == Op::SubgroupSize || info_of(op).op_class == OpClass::Subgroup;
+    return ir::any_instruction(kernel, [](const ir::Instruction& found) {
+        const Op op = found.op;
+        return op == Op::SubgroupLane || op == Op::SubgroupSize || info_of(op).op_class == OpClass::Subgroup;
     });
-    return found;
 }
 
 bool has_loops(const ir::Kernel& kernel) {
-    bool found = false;
-    ir::walk(kernel.body, [&](const ir::Instruction& instruction) {
-        found |= instruction.op == Op::For || instruction.op == Op::While;
-    });
-    return found;
+    return ir::any_instruction(
+        kernel, [](const ir::Instruction& found) { return found.op == Op::For || found.op == Op::While; });
 }
 
 std::string launch_block(const ir::Kernel& kernel, uint32_t binding) {

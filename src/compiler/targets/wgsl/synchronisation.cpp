@@ -56,15 +56,10 @@ class Uniformity {
                info_of(op).op_class == OpClass::Subgroup;
     }
 
-    static ir::Values conditions(const Instruction& control) {
-        if (control.op == Op::While) return control.regions[0].yields;
-        return {control.operands.begin(), control.operands.begin() + (control.op == Op::For ? 3 : 1)};
-    }
-
     bool control(const Instruction& control) {
         bool waits = false;
         for (const ir::Region& inner : control.regions) waits |= region(inner);
-        const bool diverges = varies(conditions(control));
+        const bool diverges = varies(control.deciders());
         if (diverges && waits) broadcasts.insert(&control);
 
         // Carried values stand last among the operands and the arguments.

@@ -1,4 +1,4 @@
-#include "compiler/check/promote_private_arrays.h"
+#include "compiler/check/kernel/promote_private_arrays.h"
 
 #include <algorithm>
 #include <map>

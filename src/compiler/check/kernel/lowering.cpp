@@ -1,13 +1,13 @@
-#include "compiler/check/lowering.h"
+#include "compiler/check/kernel/lowering.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "compiler/check/flow.h"
+#include "compiler/check/kernel/flow.h"
+#include "compiler/check/kernel/loop_steps.h"
+#include "compiler/check/kernel/promote_private_arrays.h"
 #include "compiler/check/limits.h"
-#include "compiler/check/loop_steps.h"
-#include "compiler/check/promote_private_arrays.h"
 #include "compiler/passes/remove_dead_code.h"
 #include "compiler/syntax/fail.h"
 

@@ -1,11 +1,11 @@
-#include "compiler/check/launch.h"
+#include "compiler/check/kernel/launch.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "compiler/check/body.h"
 #include "compiler/check/graph_evaluator.h"
+#include "compiler/check/kernel/body.h"
 #include "compiler/check/limits.h"
 #include "compiler/syntax/fail.h"
 

@@ -1,4 +1,4 @@
-#include "compiler/check/loop_steps.h"
+#include "compiler/check/kernel/loop_steps.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "compiler/check/convergence.h"
+#include "compiler/check/kernel/convergence.h"
 
 #include <fmt/core.h>
 
@@ -8,12 +8,6 @@
 
 namespace weft::check {
 namespace {
-
-/// The values that decide whether, and how often, an instruction's regions run.
-ir::Values deciders_of(const ir::Instruction& control) {
-    if (control.op == Op::While) return control.regions[0].yields;
-    return {control.operands.begin(), control.operands.begin() + (control.op == Op::For ? 3 : 1)};
-}
 
 const ir::Instruction* first_cooperation(const ir::Instruction& control) {
     const ir::Instruction* first = nullptr;
@@ -41,7 +35,7 @@ const ir::Instruction* first_cooperation(const ir::Instruction& control) {
 std::vector<ir::Facts> facts_apart_from(ir::Kernel kernel, const ir::Instruction& control) {
     const ir::Value even = kernel.new_value(Type::Bool);
     ir::walk(kernel.body, [&](ir::Instruction& loop) {
-        if (loop.op == Op::While && loop.regions[0].yields == deciders_of(control)) loop.regions[0].yields = {even};
+        if (loop.op == Op::While && loop.regions[0].yields == control.deciders()) loop.regions[0].yields = {even};
     });
     kernel.body.body.insert(kernel.body.body.begin(), {.op = Op::Const, .immediate = 1, .results = {even}});
     return ir::analyse(kernel);
@@ -62,9 +56,9 @@ void require_convergence(const ir::Kernel& kernel, const Exits& exits) {
     const std::vector<ir::Facts> facts = ir::analyse(kernel);
     const auto is_uniform = [&](ir::Value value) { return facts[value].spread == ir::Spread::Uniform; };
     ir::walk(kernel.body, [&](const ir::Instruction& control) {
-        if (control.regions.empty() || std::ranges::all_of(deciders_of(control), is_uniform)) return;
+        if (control.regions.empty() || std::ranges::all_of(control.deciders(), is_uniform)) return;
         if (const ir::Instruction* cooperation = first_cooperation(control)) {
-            refuse(control, exits.culprit(deciders_of(control)[0], facts_apart_from(kernel, control)), *cooperation);
+            refuse(control, exits.culprit(control.deciders()[0], facts_apart_from(kernel, control)), *cooperation);
         }
     });
 }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "compiler/check/flow.h"
-#include "compiler/check/loop_steps.h"
-#include "compiler/check/lowering.h"
+#include "compiler/check/kernel/flow.h"
+#include "compiler/check/kernel/loop_steps.h"
+#include "compiler/check/kernel/lowering.h"
 #include "compiler/syntax/fail.h"
 
 namespace weft::check {

@@ -1,4 +1,4 @@
-#include "compiler/check/flow.h"
+#include "compiler/check/kernel/flow.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "compiler/check/tile_group.h"
+#include "compiler/check/kernel/tile_group.h"
 
 #include <algorithm>
 #include <numeric>

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "compiler/check/graph_evaluator.h"
+#include "compiler/check/kernel/lowering.h"
 #include "compiler/check/limits.h"
-#include "compiler/check/lowering.h"
 #include "compiler/syntax/fail.h"
 
 namespace weft::check {

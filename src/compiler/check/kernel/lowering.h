@@ -4,11 +4,11 @@
 
 #include <map>
 
-#include "compiler/check/body.h"
-#include "compiler/check/convergence.h"
 #include "compiler/check/evaluator.h"
-#include "compiler/check/launch.h"
-#include "compiler/check/tile_group.h"
+#include "compiler/check/kernel/body.h"
+#include "compiler/check/kernel/convergence.h"
+#include "compiler/check/kernel/launch.h"
+#include "compiler/check/kernel/tile_group.h"
 #include "compiler/ir/builder.h"
 
 namespace weft::check {
