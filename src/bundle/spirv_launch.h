@@ -6,7 +6,8 @@
 // of each binding past the first `kBoundBuffers`. A binding starts and ends at a multiple of 16 bytes, and is never
 // empty. Specialisation constant i is the size in bytes of dynamic shared array i: a multiple of 64, never 0.
 //
-// `driver_data` holds one byte for each buffer: the size of its elements.
+// `driver_data` holds one byte for each buffer: the size of its elements. Any more bytes are the function's tables,
+// which the driver passes as one more buffer, after the others.
 #pragma once
 
 #include <stdint.h>

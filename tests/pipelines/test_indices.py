@@ -132,3 +132,11 @@ def test_a_wrapped_position_is_bounded_by_its_narrower_type(program):
         "dst[x] = sum(t[k, x] for k in 0..(i32(u8(s[x - 3])) >> 5))",
     )
     program.agrees(main(LOOKUP, *stages), {"a": A, "R": 0})
+
+
+def test_a_table_with_an_entry_for_each_16_bit_value(program):
+    table = integers(np.int32, 65536)
+    a = np.array([0, 1, 1023, 1024, 40000, 65531, 65532, 65535], np.uint16)
+    source = f"const TABLE: i32[65536] = {table.tolist()};"
+    source += main("(a: u16[N]) -> (dst: i32[N])", "dst[x] = TABLE[i32(a[x])]")
+    program.gives(source, {"a": a}, dst=table[a])

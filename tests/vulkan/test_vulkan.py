@@ -149,6 +149,27 @@ def test_wide_arithmetic(weft, flavour, name):
     assert_agrees(weft, source, {"a": integers(INTEGERS[name], 999), "b": integers(INTEGERS[name], 999, 1)})
 
 
+def test_long_tables_of_every_type(weft, flavour):
+    entries = {name: integers(dtype, 40).tolist() for name, dtype in INTEGERS.items()}
+    entries |= dict.fromkeys(["f16", "bf16", "f32"], [k / 4 - 3 for k in range(40)])
+    entries["bool"] = "[" + ", ".join("true" if k % 3 else "false" for k in range(40)) + "]"
+    tables = "".join(f"const OF_{name}: {name}[40] = {values};" for name, values in entries.items())
+    outputs = ", ".join(f"to_{name}: {name}[N]" for name in entries)
+    body = " ".join(f"to_{name}[i] = OF_{name}[src[i] % 40];" for name in entries)
+    source = f"{tables} pipeline p(src: i32[N]) -> ({outputs}) {{ {body} }}"
+    assert_agrees(weft, source, {"src": integers(INTEGERS["i32"], 999)}, [f"to_{name}" for name in entries])
+
+
+@pytest.mark.parametrize("count", [21, 22, 30])
+def test_tables_beside_as_many_arrays_as_can_be_bound(weft, vulkan, count):
+    inputs = {f"a{k}": integers(INTEGERS["u8"], 64, k) for k in range(count)}
+    signature = ", ".join(f"{name}: u8[64]" for name in inputs)
+    total = " + ".join(f"{name}[local_id.x]" for name in inputs)
+    source = f"""const TABLE: i16[256] = {integers(INTEGERS["i16"], 256).tolist()};
+        kernel p({signature}) -> (dst: i16[64]) grid(1) group(64) {{ dst[local_id.x] = TABLE[i32({total})]; }}"""
+    assert_agrees(weft, source, inputs)
+
+
 def test_scalars_of_every_type_and_more_than_push_constants_hold(weft, flavour):
     scalars = {
         "i8": -3,

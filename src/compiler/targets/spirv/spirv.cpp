@@ -2,6 +2,8 @@
 
 #include <spirv-tools/libspirv.h>
 
+#include <array>
+#include <bit>
 #include <cstring>
 
 #include "bundle/spirv_launch.h"
@@ -14,6 +16,7 @@
 #include "compiler/passes/float_atomics_to_loops.h"
 #include "compiler/passes/merge_accesses.h"
 #include "compiler/passes/own_words.h"
+#include "compiler/passes/pool_tables.h"
 #include "compiler/passes/remove_dead_code.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/split_wide_integers.h"
@@ -66,7 +69,6 @@ bool has_addressed_buffers(const ir::Kernel& kernel) {
 }
 
 void legalise(ir::Kernel& kernel, bundle::Features features) {
-    passes::simplify(kernel);
     const bool native_narrow = has_all(features, kNarrowStorage) && !has_addressed_buffers(kernel);
     passes::merge_accesses(kernel, native_narrow ? passes::Merge::AlignedPieces : passes::Merge::PiecesAndNarrowRuns);
     passes::add_view_offsets(kernel);
@@ -116,6 +118,11 @@ Result<bundle::Code> compile(std::vector<ir::Kernel> kernels, const Target& targ
         function.module = static_cast<uint32_t>(code.modules.size());
         for (const ir::Buffer& buffer : kernel.buffers) {
             if (buffer.space == ir::Space::Global) function.driver_data.push_back(bytes_of(buffer.type));
+        }
+        passes::simplify(kernel);
+        for (const uint32_t word : passes::pool_tables(kernel)) {
+            const auto bytes = std::bit_cast<std::array<uint8_t, 4>>(word);
+            function.driver_data.insert(function.driver_data.end(), bytes.begin(), bytes.end());
         }
         legalise(kernel, target.features);
 

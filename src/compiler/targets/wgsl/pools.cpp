@@ -12,9 +12,6 @@ namespace {
 using ir::Value;
 using ir::Values;
 
-/// A shader compiler may give each thread its own copy of a table that is written in the code.
-constexpr size_t kMostElementsInCode = 16;
-
 /// An atomic that orders its operands needs their sign, which the pool's words lack.
 Values signed_extreme(ir::Builder& builder, const ir::Instruction& atomic, const Values& operands, ir::BufferId pool) {
     const auto access = [&](Op op, Values values) {
@@ -36,9 +33,9 @@ Values signed_extreme(ir::Builder& builder, const ir::Instruction& atomic, const
 }
 
 /// Sends each access of a buffer for which `start` gives an offset to a new buffer of words.
-void redirect(ir::Kernel& kernel, bool written, FunctionRef<std::optional<Value>(ir::Builder&, ir::BufferId)> start) {
+void redirect(ir::Kernel& kernel, FunctionRef<std::optional<Value>(ir::Builder&, ir::BufferId)> start) {
     const auto pool = static_cast<ir::BufferId>(kernel.buffers.size());
-    kernel.buffers.push_back({.name = written ? "pool" : "tables", .type = Type::U32, .written = written});
+    kernel.buffers.push_back({.name = "pool", .type = Type::U32, .written = true});
     ir::rewrite(kernel, [&](ir::Rewriter& rewriter, const ir::Instruction& access, Values operands) {
         ir::Builder& builder = rewriter.builder;
         const auto offset = is_access(access.op) ? start(builder, access.buffer()) : std::nullopt;
@@ -70,25 +67,6 @@ Bindings number_bindings(const ir::Kernel& kernel) {
     return bindings;
 }
 
-std::vector<uint32_t> pool_tables(ir::Kernel& kernel, Bindings& bindings) {
-    std::vector<uint32_t> words;
-    std::vector<std::optional<size_t>> starts(kernel.buffers.size());
-    ir::walk(kernel.body, [&](const ir::Instruction& load) {
-        if (load.op != Op::Load || starts[load.buffer()]) return;
-        const std::vector<uint64_t>& data = kernel.buffers[load.buffer()].data;
-        if (data.size() <= kMostElementsInCode) return;
-        starts[load.buffer()] = words.size();
-        words.insert(words.end(), data.begin(), data.end());
-    });
-    if (words.empty()) return words;
-    redirect(kernel, false, [&](ir::Builder& builder, ir::BufferId id) {
-        return starts[id] ? std::optional(builder.integer(Type::Index, static_cast<int64_t>(*starts[id])))
-                          : std::nullopt;
-    });
-    bindings.of_buffer.emplace_back(bindings.launch + 1);
-    return words;
-}
-
 void pool_buffers(ir::Kernel& kernel, Bindings& bindings, uint32_t first) {
     std::vector<std::optional<size_t>> starts(kernel.buffers.size());
     for (size_t id = 0; id < starts.size(); ++id) {
@@ -101,7 +79,7 @@ void pool_buffers(ir::Kernel& kernel, Bindings& bindings, uint32_t first) {
                                      .low = 0,
                                      .multiple_of = bundle::kWgslPieceBytes / sizeof(uint32_t)});
     }
-    redirect(kernel, true, [&](ir::Builder& builder, ir::BufferId id) {
+    redirect(kernel, [&](ir::Builder& builder, ir::BufferId id) {
         return starts[id] ? std::optional(builder.leaf(Op::Parameter, *starts[id])) : std::nullopt;
     });
     bindings.of_buffer.emplace_back(bindings.launch + 2);

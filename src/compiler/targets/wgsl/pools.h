@@ -15,9 +15,6 @@ struct Bindings {
 
 Bindings number_bindings(const ir::Kernel& kernel);
 
-/// Moves the tables that are too large to be written in the code into one more buffer, and returns its words.
-std::vector<uint32_t> pool_tables(ir::Kernel& kernel, Bindings& bindings);
-
 /// Moves the arguments from number `first` on into one more buffer. Each gains a parameter: the word where it starts.
 void pool_buffers(ir::Kernel& kernel, Bindings& bindings, uint32_t first);
 

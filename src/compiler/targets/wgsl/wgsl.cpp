@@ -13,6 +13,7 @@
 #include "compiler/passes/float_atomics_to_loops.h"
 #include "compiler/passes/merge_accesses.h"
 #include "compiler/passes/own_words.h"
+#include "compiler/passes/pool_tables.h"
 #include "compiler/passes/remove_dead_code.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/split_wide_integers.h"
@@ -91,7 +92,8 @@ Status add_function(bundle::Code& code, ir::Kernel& kernel, const Target& target
 
     const auto count = static_cast<uint32_t>(function.buffer_written.size());
     Bindings bindings = number_bindings(kernel);
-    const std::vector<uint32_t> tables = pool_tables(kernel, bindings);
+    const std::vector<uint32_t> tables = passes::pool_tables(kernel);
+    if (!tables.empty()) bindings.of_buffer.emplace_back(bindings.launch + 1);
     const Shader shader = print(kernel, bindings);
     function.module = add_module(code, shader.text);
     function.static_shared_bytes += shader.broadcasts ? bundle::kSharedAlignment : 0;

@@ -2,6 +2,7 @@
 
 #include "bundle/spirv_launch.h"
 #include "bundle/vocabulary.h"
+#include "runtime/drivers/vulkan/copy.h"
 
 namespace weft::vulkan {
 namespace {
@@ -29,6 +30,7 @@ bool is_well_formed(const weft_function_info& function, const weft_module_info& 
 }  // namespace
 
 Code::~Code() {
+    for (Buffer& tables : tables_) device_.release(tables);
     while (Pipeline* pipeline = pipelines_) {
         pipelines_ = pipeline->next;
         device_.vk.DestroyPipeline(device_.handle, pipeline->handle, nullptr);
@@ -36,22 +38,36 @@ Code::~Code() {
     }
 }
 
-weft_status Code::check_functions(weft_error* error) const {
+weft_status Code::load(weft_error* error) {
+    if (!tables_.resize(device_.allocator, code_.function_count))
+        return check(VK_ERROR_OUT_OF_HOST_MEMORY, "compile a shader", error);
     for (uint32_t i = 0; i < code_.function_count; ++i) {
         const weft_function_info& function = code_.functions[i];
         if (!is_well_formed(function, code_.modules[function.module])) {
             return weft_error_set(error, WEFT_INVALID_BUNDLE, "'%s' is not a SPIR-V function that Weft can call",
                                   function.name);
         }
-        const bool addressed = function.buffer_count > bundle::spirv::kBoundBuffers;
-        if (runtime::min(function.buffer_count, bundle::spirv::kBoundBuffers) > device_.bound_buffers ||
-            (addressed && !device_.has_addresses())) {
+        const uint32_t count = buffers_with_tables(function);
+        if (runtime::min(count, bundle::spirv::kBoundBuffers) > device_.bound_buffers ||
+            (count > bundle::spirv::kBoundBuffers && !device_.has_addresses())) {
             return weft_error_set(error, WEFT_UNSUPPORTED,
-                                  "'%s' uses %u arrays at once, and this Vulkan device takes %u", function.label,
-                                  function.buffer_count, device_.bound_buffers);
+                                  "'%s' uses %u arrays at once, and this Vulkan device takes %u", function.label, count,
+                                  device_.bound_buffers);
         }
+        if (table_bytes(function) != 0) WEFT_RETURN_IF_FAILED(upload_tables(function, tables_[i], error));
     }
     return WEFT_OK;
+}
+
+weft_status Code::upload_tables(const weft_function_info& function, Buffer& tables, weft_error* error) {
+    const uint64_t bytes = table_bytes(function);
+    WEFT_RETURN_IF_FAILED(
+        device_.allocate(runtime::round_up<uint64_t>(bytes, kPieceBytes), Placement::Device, tables, error));
+    const weft_memory memory = memory_of(tables.handle);
+    void* source = static_cast<uint8_t*>(const_cast<void*>(function.driver_data)) + function.buffer_count;
+    const weft_copy upload = {.destination = {.memory = &memory}, .source = {.host = source}, .run_bytes = bytes};
+    WEFT_RETURN_IF_FAILED(copy_runs(device_, upload, error));
+    return device_.wait(device_.ticket(), WEFT_FOREVER, error);
 }
 
 weft_status Code::compile(Pipeline& pipeline, weft_error* error) const {

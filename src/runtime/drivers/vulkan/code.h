@@ -4,6 +4,14 @@
 
 namespace weft::vulkan {
 
+inline uint32_t table_bytes(const weft_function_info& function) {
+    return function.driver_data_bytes - function.buffer_count;
+}
+
+inline uint32_t buffers_with_tables(const weft_function_info& function) {
+    return function.buffer_count + (table_bytes(function) != 0 ? 1 : 0);
+}
+
 /// A variant's pipelines: one for each function and each size of its dynamic shared arrays, made when first needed.
 class Code {
   public:
@@ -12,8 +20,9 @@ class Code {
     Code& operator=(const Code&) = delete;
     ~Code();
 
-    /// Holds the functions against the calling convention and the device's bindings.
-    weft_status check_functions(weft_error* error) const;
+    /// Holds the functions against the calling convention and the device's bindings, and uploads their tables.
+    weft_status load(weft_error* error);
+    VkBuffer tables_of(uint32_t function) const { return tables_[function].handle; }
     weft_status pipeline_for(const weft_dispatch& dispatch, VkPipeline& pipeline, weft_error* error);
 
   private:
@@ -24,10 +33,12 @@ class Code {
         VkPipeline handle;
     };
 
+    weft_status upload_tables(const weft_function_info& function, Buffer& tables, weft_error* error);
     weft_status compile(Pipeline& pipeline, weft_error* error) const;
 
     Device& device_;
     const weft_code& code_;
+    runtime::Array<Buffer> tables_;
     Pipeline* pipelines_ = nullptr;
 };
 

@@ -93,5 +93,6 @@ class Device {
 };
 
 inline VkBuffer buffer_of(const weft_memory& memory) { return __builtin_bit_cast(VkBuffer, memory.handle); }
+inline weft_memory memory_of(VkBuffer buffer) { return {.handle = __builtin_bit_cast(uint64_t, buffer)}; }
 
 }  // namespace weft::vulkan

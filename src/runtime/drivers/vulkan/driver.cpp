@@ -70,7 +70,7 @@ weft_status copy(void* device, const weft_copy* copy, weft_error* error) {
 weft_status load(void* handle, const weft_code* code, void** loaded, weft_error* error) {
     Device& device = device_of(handle);
     return deliver(device.allocator, runtime::make<Code>(device.allocator, device, *code), loaded, error,
-                   [&](const Code& made) { return made.check_functions(error); });
+                   [&](Code& made) { return made.load(error); });
 }
 
 void unload(void* device, void* loaded) { runtime::destroy(device_of(device).allocator, static_cast<Code*>(loaded)); }

@@ -47,8 +47,8 @@ Recording::~Recording() {
 }
 
 uint64_t Recording::spilled_bytes(const weft_function_info& function) const {
-    uint64_t words = kFirstScalarWord + function.buffer_count +
-                     2 * (runtime::max(function.buffer_count, kBoundBuffers) - kBoundBuffers);
+    const uint32_t buffers = buffers_with_tables(function);
+    uint64_t words = kFirstScalarWord + buffers + 2 * (runtime::max(buffers, kBoundBuffers) - kBoundBuffers);
     for (uint32_t i = 0; i < function.scalar_count; ++i) words += words_of_scalar(function, i);
     const uint64_t alignment = runtime::max<uint64_t>(device_.limits().minUniformBufferOffsetAlignment, kPieceBytes);
     return words <= kPushWords ? 0 : runtime::round_up(4 * (words - kPushWords), alignment);
@@ -90,7 +90,7 @@ void Recording::describe(VkDescriptorSet set, uint32_t binding, const VkDescript
     device_.vk.UpdateDescriptorSets(device_.handle, 1, &write, 0, nullptr);
 }
 
-weft_status Recording::bind(const weft_function_info& function, const weft_dispatch& dispatch, Step& step,
+weft_status Recording::bind(const weft_function_info& function, const weft_dispatch& dispatch, VkBuffer tables, Step& step,
                             weft_error* error) {
     const VkDescriptorSetAllocateInfo info = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr, pool_, 1,
                                               &device_.set_layout};
@@ -107,8 +107,12 @@ weft_status Recording::bind(const weft_function_info& function, const weft_dispa
     words.add(device_.adapter.limits_loops ? 2 : 0, 1);
     for (uint32_t i = 0; i < function.scalar_count; ++i)
         words.add(static_cast<uint64_t>(dispatch.scalars[i]), words_of_scalar(function, i));
-    for (uint32_t i = 0; i < function.buffer_count; ++i) {
-        const weft_binding& binding = dispatch.bindings[i];
+    const weft_memory table_memory = memory_of(tables);
+    const weft_binding table_binding = {&table_memory, 0, table_bytes(function)};
+    const auto binding_of = [&](uint32_t i) { return i < function.buffer_count ? dispatch.bindings[i] : table_binding; };
+    const uint32_t buffers = buffers_with_tables(function);
+    for (uint32_t i = 0; i < buffers; ++i) {
+        const weft_binding binding = binding_of(i);
         const VkDescriptorBufferInfo range = range_around(binding, device_.limits());
         if (range.range > device_.limits().maxStorageBufferRange) {
             return weft_error_set(error, WEFT_UNSUPPORTED,
@@ -117,11 +121,11 @@ weft_status Recording::bind(const weft_function_info& function, const weft_dispa
                                   device_.limits().maxStorageBufferRange);
         }
         if (i < kBoundBuffers) describe(step.set, kFirstBufferBinding + i, range);
-        const uint8_t element_bytes = static_cast<const uint8_t*>(function.driver_data)[i];
-        words.add(binding.bytes == 0 ? 0 : (binding.offset - range.offset) / element_bytes, 1);
+        const uint64_t skipped = binding.bytes == 0 ? 0 : binding.offset - range.offset;
+        words.add(skipped == 0 ? 0 : skipped / static_cast<const uint8_t*>(function.driver_data)[i], 1);
     }
-    for (uint32_t i = kBoundBuffers; i < function.buffer_count; ++i) {
-        const VkDescriptorBufferInfo range = range_around(dispatch.bindings[i], device_.limits());
+    for (uint32_t i = kBoundBuffers; i < buffers; ++i) {
+        const VkDescriptorBufferInfo range = range_around(binding_of(i), device_.limits());
         const VkBufferDeviceAddressInfo buffer = {VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, nullptr, range.buffer};
         words.add(device_.vk.GetBufferDeviceAddress(device_.handle, &buffer) + range.offset, 2);
     }
@@ -154,8 +158,9 @@ weft_status Recording::prepare(const weft_work& work, weft_error* error) {
     WEFT_RETURN_IF_FAILED(reserve(work, error));
     for (uint32_t i = 0; i < work.dispatch_count; ++i) {
         const weft_dispatch& dispatch = work.dispatches[i];
-        WEFT_RETURN_IF_FAILED(bind(work.code->functions[dispatch.function], dispatch, steps_[i], error));
-        WEFT_RETURN_IF_FAILED(static_cast<Code*>(work.loaded)->pipeline_for(dispatch, steps_[i].pipeline, error));
+        Code& code = *static_cast<Code*>(work.loaded);
+        WEFT_RETURN_IF_FAILED(bind(work.code->functions[dispatch.function], dispatch, code.tables_of(dispatch.function), steps_[i], error));
+        WEFT_RETURN_IF_FAILED(code.pipeline_for(dispatch, steps_[i].pipeline, error));
     }
     WEFT_RETURN_IF_FAILED(device_.begin(commands_, VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, error));
     for (const Step& step : steps_) {
