@@ -10,18 +10,13 @@ using ir::Value;
 
 constexpr size_t kMostEntriesInCode = 16;
 
-bool takes_two_words(Type type) { return bytes_of(type) == 8; }
+int64_t words_of(Type type) { return bytes_of(type) == 8 ? 2 : 1; }
 
-/// Entry `offset` of the table of `type` that starts at word `start` of the pool.
-Value load_entry(ir::Builder& builder, ir::BufferId pool, int64_t start, Type type, Value offset, Value guard) {
-    if (takes_two_words(type)) offset = builder.op(Op::Mul, {offset, builder.integer(Type::Index, 2)});
-    const auto word = [&](int64_t first) {
-        return builder.load(pool, builder.op(Op::Add, {offset, builder.integer(Type::Index, first)}), guard);
-    };
-    if (type == Type::Bool) return builder.op(Op::Ne, {word(start), builder.integer(Type::U32, 0)});
-    Value bits = builder.cast(integer_type(8 * bytes_of(type), false), word(start));
-    if (takes_two_words(type)) {
-        const Value high = builder.cast(Type::U64, word(start + 1));
+Value entry_from(ir::Builder& builder, Type type, const Value* words) {
+    if (type == Type::Bool) return builder.op(Op::Ne, {words[0], builder.integer(Type::U32, 0)});
+    Value bits = builder.cast(integer_type(bits_of(type), false), words[0]);
+    if (words_of(type) == 2) {
+        const Value high = builder.cast(Type::U64, words[1]);
         bits = builder.op(Op::Or, {bits, builder.op(Op::Shl, {high, builder.integer(Type::U64, 32)})});
     }
     return builder.bitcast(type, bits);
@@ -39,7 +34,7 @@ std::vector<uint32_t> pool_tables(ir::Kernel& kernel) {
         starts[load.buffer()] = std::ssize(words);
         for (const uint64_t bits : table.data) {
             words.push_back(static_cast<uint32_t>(bits));
-            if (takes_two_words(table.type)) words.push_back(static_cast<uint32_t>(bits >> 32U));
+            if (words_of(table.type) == 2) words.push_back(static_cast<uint32_t>(bits >> 32U));
         }
     });
     if (words.empty()) return words;
@@ -50,7 +45,15 @@ std::vector<uint32_t> pool_tables(ir::Kernel& kernel) {
         const auto start = load.op == Op::Load ? starts[load.buffer()] : std::nullopt;
         if (!start) return std::optional<ir::Values>();
         const Type type = kernel.buffers[load.buffer()].type;
-        return std::optional(ir::Values{load_entry(rewriter.builder, pool, *start, type, operands[0], operands[1])});
+        ir::Builder& builder = rewriter.builder;
+        const Value offset = builder.op(Op::Mul, {operands[0], builder.integer(Type::Index, words_of(type))});
+        operands[0] = builder.op(Op::Add, {offset, builder.integer(Type::Index, *start)});
+        const ir::Values loaded = builder.emit({Op::Load, load.flags, pool, operands},
+                                               std::vector(load.results.size() * words_of(type), Type::U32));
+        ir::Values entries;
+        for (size_t i = 0; i < loaded.size(); i += words_of(type))
+            entries.push_back(entry_from(builder, type, &loaded[i]));
+        return std::optional(entries);
     });
     remove_dead_code(kernel);
     return words;
