@@ -49,7 +49,7 @@ Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, cons
     if (order.is_region) region::cut(pipeline);
     infer_regions(pipeline);  // What it asks of a run, the family has checked.
     rewrite::apply_ranges(pipeline);
-    rewrite::purify_updates(pipeline);  // First, so that what follows sees their sums as reductions.
+    rewrite::purify_updates(pipeline, made.machine);  // First, so that what follows sees their sums as reductions.
     rewrite::privatise_scatters(pipeline, made.machine);
     rewrite::part_scans(pipeline, made.machine);
     rewrite::lift_contractions(pipeline);

@@ -11,7 +11,7 @@ namespace weft::rewrite {
 void apply_ranges(Pipeline& pipeline);
 
 /// Turns an update that visits each element once, or only accumulates into it, into a pure stage.
-void purify_updates(Pipeline& pipeline);
+void purify_updates(Pipeline& pipeline, const Machine& machine);
 
 /// Gives each part of a long scatter into few bins its own bins.
 void privatise_scatters(Pipeline& pipeline, const Machine& machine);

@@ -77,7 +77,7 @@ void privatise(Pipeline& pipeline, StageId id, const Accumulation& scatter, int6
 
 /// Where each of many free points scatters into a few bins of its own, every bin can test every term instead. That
 /// keeps the bins in registers.
-void gather_few_bins(Pipeline& pipeline, StageId id) {
+void gather_few_bins(Pipeline& pipeline, const Machine& machine, StageId id) {
     constexpr int64_t kMostBins = 16;
     constexpr double kLeastFreePoints = 64;
     index::Algebra& algebra = pipeline.algebra;
@@ -95,9 +95,9 @@ void gather_few_bins(Pipeline& pipeline, StageId id) {
         variables[axis] = pipeline.variables_over({bounds})[0];
         is_hit = algebra.op(Op::And, {is_hit, algebra.op(Op::Eq, {stage.site[axis], variables[axis]})});
     }
-    // Adding -0 changes no float at all, so a miss can become a masked addition.
-    const Expr miss = scatter->op == Op::Add ? algebra.op(Op::Neg, {identity(pipeline, *scatter, stage.type)})
-                                             : identity(pipeline, *scatter, stage.type);
+    // Adding -0 changes no float at all, so a miss can become a masked addition. Without those, +0 costs one `and`.
+    const Expr nothing = identity(pipeline, *scatter, stage.type);
+    const Expr miss = scatter->op == Op::Add && machine.masks_operations ? algebra.op(Op::Neg, {nothing}) : nothing;
     const Expr term = algebra.op(Op::Select, {is_hit, scatter->term, miss});
     const Expr total = algebra.exprs.reduce(scatter->reduction, term, stage.loops);
     make_pure(stage, variables,
@@ -106,14 +106,14 @@ void gather_few_bins(Pipeline& pipeline, StageId id) {
 
 }  // namespace
 
-void purify_updates(Pipeline& pipeline) {
+void purify_updates(Pipeline& pipeline, const Machine& machine) {
     for (const StageId id : pipeline.order) {
         Stage& stage = pipeline.stage(id);
         if (stage.kind != StageKind::Update) continue;
         // An argument changed in place needs no second copy.
         if (pipeline.stage(pipeline.owner_of(id)).kind == StageKind::Input) continue;
         if (stage.variables.size() != stage.rank) {
-            gather_few_bins(pipeline, id);
+            gather_few_bins(pipeline, machine, id);
             continue;
         }
         const Expr before = pipeline.read(stage.source, pipeline.syms(stage.site));

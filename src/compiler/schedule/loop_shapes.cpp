@@ -208,7 +208,9 @@ class Shaper {
             loops_.block[*turned] = std::min(loops_.lanes, 16);
             loops_.lanes = kLineBytes / bytes_of(stage_.type);
         }
-        if (column && !turned && loops_.block[*column] == 1 && extent(*column) >= 16) {
+        // Rows that choose among the same many planes could share those only through the stack.
+        const bool has_room = work_.chosen_reads <= machine_.vector_registers;
+        if (column && !turned && has_room && loops_.block[*column] == 1 && extent(*column) >= 16) {
             if (try_block(*column, 2, 0.1)) try_block(*column, 4, 0.05);
         }
         // Planes written side by side should each get whole cache lines at a time.

@@ -18,6 +18,7 @@ Machine machine_for(const Target& target, bool aligned_rows) {
     if (target.kind == TargetKind::Cpu) {
         return {.vector_bytes = target.vector_bytes,
                 .vector_registers = target.vector_bytes == 64 || target.format == bundle::Format::AArch64 ? 32 : 16,
+                .masks_operations = target.vector_bytes == 64,
                 .local_bytes = (target.vector_bytes == 64 ? 640 : 320) << 10,  // Such processors have more.
                 .cache_bytes = 1 << 20,
                 .busy_tiles = 16,
@@ -39,6 +40,7 @@ Machine machine_for(const Target& target, bool aligned_rows) {
                                                                                                : MatrixUnits::None;
     return {.is_gpu = true,
             .vector_bytes = target.vector_bytes,
+            .masks_operations = true,
             .wide_accesses = aligned_rows,
             .threads = is_cuda ? 256 : 128,
             .local_bytes = is_cuda ? 48 << 10 : 16 << 10,

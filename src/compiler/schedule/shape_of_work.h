@@ -48,6 +48,7 @@ struct Work {
     double cost = 0;  ///< Of one element, in the machine's units, with every read a plain load.
     int64_t nodes = 0;
     int64_t reductions = 0;
+    int64_t chosen_reads = 0;  ///< Those that a `select` takes or leaves.
     int64_t reads = 0;
     int64_t gathers = 0;      ///< Reads whose place depends on data.
     int narrowest_bytes = 8;  ///< Among the values read and the result.
