@@ -151,7 +151,7 @@ def test_wide_arithmetic(weft, flavour, name):
 
 def test_long_tables_of_every_type(weft, flavour):
     entries = {name: integers(dtype, 40).tolist() for name, dtype in INTEGERS.items()}
-    entries |= dict.fromkeys(["f16", "bf16", "f32"], [k / 4 - 3 for k in range(40)])
+    entries |= {name: [k / 4 - 3 for k in range(40)] for name in ("f16", "bf16", "f32")}
     entries["bool"] = "[" + ", ".join("true" if k % 3 else "false" for k in range(40)) + "]"
     tables = "".join(f"const OF_{name}: {name}[40] = {values};" for name, values in entries.items())
     outputs = ", ".join(f"to_{name}: {name}[N]" for name in entries)

@@ -90,8 +90,8 @@ void Recording::describe(VkDescriptorSet set, uint32_t binding, const VkDescript
     device_.vk.UpdateDescriptorSets(device_.handle, 1, &write, 0, nullptr);
 }
 
-weft_status Recording::bind(const weft_function_info& function, const weft_dispatch& dispatch, VkBuffer tables, Step& step,
-                            weft_error* error) {
+weft_status Recording::bind(const weft_function_info& function, const weft_dispatch& dispatch, VkBuffer tables,
+                            Step& step, weft_error* error) {
     const VkDescriptorSetAllocateInfo info = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr, pool_, 1,
                                               &device_.set_layout};
     WEFT_RETURN_IF_FAILED(
@@ -109,7 +109,9 @@ weft_status Recording::bind(const weft_function_info& function, const weft_dispa
         words.add(static_cast<uint64_t>(dispatch.scalars[i]), words_of_scalar(function, i));
     const weft_memory table_memory = memory_of(tables);
     const weft_binding table_binding = {&table_memory, 0, table_bytes(function)};
-    const auto binding_of = [&](uint32_t i) { return i < function.buffer_count ? dispatch.bindings[i] : table_binding; };
+    const auto binding_of = [&](uint32_t i) {
+        return i < function.buffer_count ? dispatch.bindings[i] : table_binding;
+    };
     const uint32_t buffers = buffers_with_tables(function);
     for (uint32_t i = 0; i < buffers; ++i) {
         const weft_binding binding = binding_of(i);
@@ -159,7 +161,8 @@ weft_status Recording::prepare(const weft_work& work, weft_error* error) {
     for (uint32_t i = 0; i < work.dispatch_count; ++i) {
         const weft_dispatch& dispatch = work.dispatches[i];
         Code& code = *static_cast<Code*>(work.loaded);
-        WEFT_RETURN_IF_FAILED(bind(work.code->functions[dispatch.function], dispatch, code.tables_of(dispatch.function), steps_[i], error));
+        WEFT_RETURN_IF_FAILED(bind(work.code->functions[dispatch.function], dispatch, code.tables_of(dispatch.function),
+                                   steps_[i], error));
         WEFT_RETURN_IF_FAILED(code.pipeline_for(dispatch, steps_[i].pipeline, error));
     }
     WEFT_RETURN_IF_FAILED(device_.begin(commands_, VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, error));

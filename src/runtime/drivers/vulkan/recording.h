@@ -25,7 +25,8 @@ class Recording {
     };
 
     weft_status reserve(const weft_work& work, weft_error* error);
-    weft_status bind(const weft_function_info& function, const weft_dispatch& dispatch, VkBuffer tables, Step& step, weft_error* error);
+    weft_status bind(const weft_function_info& function, const weft_dispatch& dispatch, VkBuffer tables, Step& step,
+                     weft_error* error);
     void describe(VkDescriptorSet set, uint32_t binding, const VkDescriptorBufferInfo& range) const;
     uint64_t spilled_bytes(const weft_function_info& function) const;
     void record(VkCommandBuffer commands, const Step& step) const;
