@@ -95,14 +95,17 @@ void print_report(const Json& json, const std::vector<weft_span>& spans) {
 
 Status bench(const Options& options) {
     const Job job = WEFT_TRY(Job::prepare(options, Missing::Invent));
+    std::optional<PendingFile> trace_file;
+    if (!options.trace_file.empty()) trace_file.emplace(WEFT_TRY(job.create_report(options.trace_file)));
     note_assumed_scalars(job.call());
     const Placed placed = WEFT_TRY(job.place(WEFT_TRY(job.open(options.device))));
     const Timing timing = WEFT_TRY(measure(placed.invocation.get(), options.seconds));
 
     std::vector<weft_span> spans;
-    if (options.verbose || !options.trace_file.empty()) spans = WEFT_TRY(trace(placed.invocation.get()));
-    if (!options.trace_file.empty()) {
-        WEFT_TRY(write_file(options.trace_file, to_text(trace_events(spans, info_of(placed.device)), -1)));
+    if (options.verbose || trace_file) spans = WEFT_TRY(trace(placed.invocation.get()));
+    if (trace_file) {
+        WEFT_TRY(trace_file->append(to_text(trace_events(spans, info_of(placed.device)), -1)));
+        WEFT_TRY(PendingFile::commit({&*trace_file, 1}));
     }
     const Json json = report(job, placed, timing, spans);
     if (options.json) {

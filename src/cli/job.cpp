@@ -113,6 +113,18 @@ bool Job::can_target(std::string_view driver) const {
     return std::find(targets_.begin(), targets_.end(), target) != targets_.end();
 }
 
+Result<PendingFile> Job::create_report(const std::string& path) const {
+    std::vector<std::string> inputs = {options_->file};
+    for (const Assignment& word : options_->assignments) inputs.push_back(word.value);
+    if (source_) {
+        for (const SourceFile& file : source_->sources.files) inputs.push_back(file.path);
+    }
+    for (const std::string& input : inputs) {
+        if (same_file(path, input)) return Error{fmt::format("'{}' is a source of this run", input)};
+    }
+    return PendingFile::create(path);
+}
+
 Result<Device> Job::open(const std::string& device_name) const {
     if (device_name != "best") return open_device(instance(), device_name, options_->threads);
     for (const char* driver : {"cuda", "vulkan", "webgpu", "ethosu"}) {

@@ -7,6 +7,7 @@
 
 #include "cli/arguments.h"
 #include "cli/runtime.h"
+#include "support/files.h"
 
 namespace weft::cli {
 
@@ -42,6 +43,8 @@ class Job {
     /// Whether there is, or could be, code for such a device.
     bool can_target(std::string_view driver) const;
     Result<Placed> place(Device device) const;
+    /// A report's file. Refuses to overwrite the program or an argument.
+    Result<PendingFile> create_report(const std::string& path) const;
 
     /// Null when FILE is a bundle.
     const graph::Program* source() const { return source_ ? &*source_ : nullptr; }

@@ -36,13 +36,6 @@ bool same_file(const std::string& a, const std::string& b) {
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-Result<PendingFile> create_output(const std::string& path, const graph::Program& program) {
-    for (const SourceFile& source : program.sources.files) {
-        if (same_file(path, source.path)) return Error{fmt::format("'{}' is a source of this program", source.path)};
-    }
-    return PendingFile::create(path);
-}
-
 Result<CompileOptions> compile_options(const Options& options) {
     CompileOptions compiling{.profiles = options.profiles,
                              .strict_float = options.strict_float,

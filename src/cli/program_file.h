@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "cli/commands.h"
-#include "support/files.h"
 
 namespace weft::cli {
 
@@ -23,9 +22,6 @@ Result<graph::Program> read_source(const std::string& path);
 Error not_source(const std::string& path);
 
 bool same_file(const std::string& a, const std::string& b);
-
-/// Refuses to overwrite one of the program's own files.
-Result<PendingFile> create_output(const std::string& path, const graph::Program& program);
 
 /// All that the flags say, but the targets.
 Result<CompileOptions> compile_options(const Options& options);

@@ -66,6 +66,8 @@ def test_each_shape_adds_a_variant_and_keeps_the_general_one(weft):
         (("run", "cut.wfb"), "cannot load 'cut.wfb'"),
         (("run", "p.wfb", "--strict-float"), "compiled already"),
         (("bench", "p.wfb", "--shape", "H=1,W=1,margin=0", "--device", "interp"), "interp"),
+        (("bench", "p.weft", "--shape", "H=4,W=8,margin=1", "--trace", "p.weft"), "is a source of this run"),
+        (("bench", "p.wfb", "--shape", "H=4,W=8,margin=1", "--trace", "./p.wfb"), "is a source of this run"),
         (("bench", "p.weft", "--shape", "H=4,margin=1"), "W has no value"),
         (("bench", "p.weft", "--shape", "H=4,W=8"), "margin has no value"),
         (("bench", "p.weft", "margin=-1", "--shape", "H=4,W=8"), "margin >= 0"),

@@ -31,7 +31,7 @@ Status explain(const Options& options) {
     if (job.source() == nullptr) return not_source(options.file);
     const graph::Program& program = *job.source();
     const graph::Entry& entry = *WEFT_TRY(entry_named(program, options.entry));
-    PendingFile file = WEFT_TRY(create_output(options.output, program));
+    PendingFile file = WEFT_TRY(job.create_report(options.output));
     note_assumed_scalars(job.call());
 
     Device opened = WEFT_TRY(job.open(options.device));

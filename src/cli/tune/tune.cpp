@@ -28,7 +28,7 @@ Status tune(const Options& options) {
     };
     if (std::none_of(entry->stages.begin(), entry->stages.end(), is_scheduled))
         return Error{fmt::format("'{}' has no stages to schedule: a kernel runs as it is written", entry->name)};
-    PendingFile file = WEFT_TRY(create_output(options.output, *job.source()));
+    PendingFile file = WEFT_TRY(job.create_report(options.output));
     note_assumed_scalars(job.call());
 
     Progress progress(options.tune_seconds);
