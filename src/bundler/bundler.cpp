@@ -86,7 +86,7 @@ Result<const graph::Entry*> entry_named(const graph::Program& program, std::stri
 Result<BuiltBundle> build_bundle(const graph::Program& program, const std::vector<const graph::Entry*>& entries,
                                  const CompileOptions& options, const DiskCache& cache) {
     for (const ShapeProfile& profile : options.profiles) WEFT_TRY(check_profile(profile, entries));
-    const Digest text = sources_key(program.sources);
+    const Digest text = cache.enabled() ? sources_key(program.sources) : Digest{};
     if (entries.size() == 1) return build_entry(program, *entries.front(), options, text, cache);
     bundle::Bundle joined;
     size_t compiled = 0;
