@@ -42,10 +42,7 @@ struct Product {
 Status write_products(const std::vector<Product>& products, const std::vector<std::string>& inputs) {
     std::vector<PendingFile> files;
     for (const Product& product : products) {
-        for (const std::string& input : inputs) {
-            if (same_file(product.path, input)) return Error{fmt::format("'{}' is a source of this build", input)};
-        }
-        PendingFile file = WEFT_TRY(PendingFile::create(product.path));
+        PendingFile file = WEFT_TRY(create_output(product.path, inputs, "build"));
         for (const PendingFile& earlier : files) {
             if (file.collides_with(earlier)) return Error{fmt::format("two outputs go to '{}'", product.path)};
         }

@@ -114,15 +114,12 @@ bool Job::can_target(std::string_view driver) const {
 }
 
 Result<PendingFile> Job::create_report(const std::string& path) const {
-    std::vector<std::string> inputs = {options_->file};
+    std::vector<std::string> inputs = {options_->file, options_->schedule_file};
     for (const Assignment& word : options_->assignments) inputs.push_back(word.value);
     if (source_) {
         for (const SourceFile& file : source_->sources.files) inputs.push_back(file.path);
     }
-    for (const std::string& input : inputs) {
-        if (same_file(path, input)) return Error{fmt::format("'{}' is a source of this run", input)};
-    }
-    return PendingFile::create(path);
+    return create_output(path, inputs, "run");
 }
 
 Result<Device> Job::open(const std::string& device_name) const {

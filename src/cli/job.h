@@ -43,7 +43,7 @@ class Job {
     /// Whether there is, or could be, code for such a device.
     bool can_target(std::string_view driver) const;
     Result<Placed> place(Device device) const;
-    /// A report's file. Refuses to overwrite the program or an argument.
+    /// A report's file. Refuses to overwrite the program, its schedule or an argument.
     Result<PendingFile> create_report(const std::string& path) const;
 
     /// Null when FILE is a bundle.

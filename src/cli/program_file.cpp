@@ -9,6 +9,16 @@
 #include "support/files.h"
 
 namespace weft::cli {
+namespace {
+
+bool same_file(const std::string& a, const std::string& b) {
+    struct stat first{};
+    struct stat second{};
+    return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 && S_ISREG(first.st_mode) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+}  // namespace
 
 Result<ProgramFile> read_program(const std::string& path) {
     constexpr std::string_view kBundleMagic = "\x89WFB";
@@ -29,11 +39,12 @@ Error not_source(const std::string& path) {
     return {fmt::format("'{}' is a bundle, and this command takes source", path), {}, "try 'weft inspect'"};
 }
 
-bool same_file(const std::string& a, const std::string& b) {
-    struct stat first{};
-    struct stat second{};
-    return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+Result<PendingFile> create_output(const std::string& path, const std::vector<std::string>& inputs,
+                                  std::string_view work) {
+    for (const std::string& input : inputs) {
+        if (same_file(path, input)) return Error{fmt::format("'{}' is a source of this {}", input, work)};
+    }
+    return PendingFile::create(path);
 }
 
 Result<CompileOptions> compile_options(const Options& options) {

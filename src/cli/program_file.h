@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cli/commands.h"
+#include "support/files.h"
 
 namespace weft::cli {
 
@@ -21,7 +22,9 @@ Result<graph::Program> read_source(const std::string& path);
 
 Error not_source(const std::string& path);
 
-bool same_file(const std::string& a, const std::string& b);
+/// Refuses to overwrite one of the `inputs`, which the message calls the sources of this `work`.
+Result<PendingFile> create_output(const std::string& path, const std::vector<std::string>& inputs,
+                                  std::string_view work);
 
 /// All that the flags say, but the targets.
 Result<CompileOptions> compile_options(const Options& options);

@@ -82,6 +82,15 @@ def test_refusals(weft, words, reason):
     assert (weft.folder / "p.weft").read_text() == CROP
 
 
+@pytest.mark.parametrize(("command", "flag"), [("bench", "--trace"), ("explain", "-o"), ("tune", "-o")])
+def test_a_report_does_not_replace_the_schedule_file(weft, command, flag):
+    schedule = weft("emit", "schedule", "p.weft").stdout
+    weft.write("p.schedule", schedule)
+    words = (command, "p.weft", "--shape", "H=4,W=8,margin=1", "--schedule", "p.schedule", flag, "./p.schedule")
+    assert "is a source of this run" in weft.refuses(*words)
+    assert (weft.folder / "p.schedule").read_text() == schedule
+
+
 def test_bench(weft, device):
     figures = benched(weft, "p.weft", "--shape", "H=64,W=96,margin=2", "--device", device)
     assert 0 < figures["min_ms"] <= figures["median_ms"] <= figures["max_ms"]
