@@ -123,6 +123,22 @@ def test_interleaved_channels(program):
     program.gives(source, {"a": a}, dst=dst, planes=dst[..., ::-1].transpose(2, 0, 1))
 
 
+@pytest.mark.parametrize(
+    ("low", "high", "taps"), [(0, 3, (0, 1)), (0, 8, (0, 1)), (3, 7, (-1, 0, 1)), (1, 6, (-1, 0, 1, 2, 4))]
+)
+def test_data_choose_neighbouring_planes(program, low, high, taps):
+    terms = (f"{3**k} * planes[level[y, x] + {tap}, y, x]" for k, tap in enumerate(taps))
+    source = main(
+        "(planes: i32[12, H, W], a: i8[H, W]) -> (dst: i32[H, W])",
+        f"level[y, x] = clamp(i32(a[y, x]) / 12, {low}, {high})",
+        "dst[y, x] = " + " + ".join(terms),
+    )
+    planes, a = integers(np.int32, 12, 19, 75), integers(np.int8, 19, 75)
+    level = np.clip(a // 12, low, high)[None]
+    dst = sum(3**k * np.take_along_axis(planes, level + tap, 0)[0] for k, tap in enumerate(taps))
+    program.gives(source, {"planes": planes, "a": a}, dst=dst)
+
+
 def test_phases_and_resampling(program):
     source = main(
         "(raw: u16[H, W]) -> (dst: u16[H, W])",

@@ -5,9 +5,6 @@
 namespace weft::lower {
 namespace {
 
-/// Arguments beyond this size in all do not stay in the last cache, so an output gains nothing by passing through it.
-constexpr double kStreamingBytes = 48 << 20;
-
 /// From `first` up to but not including `end`, with the last vector masked.
 void masked_vectors(KernelWriter& writer, Sym first, Sym end, int lanes, FunctionRef<void(Sym)> body) {
     Pipeline& pipeline = writer.pipeline;
@@ -216,21 +213,6 @@ class RowWriter {
 };
 
 }  // namespace
-
-bool suits_streaming(Pipeline& pipeline, StageId id) {
-    const auto bytes_in = [&](StageId stage) {
-        return pipeline.estimate_points(pipeline.region(stage).box) * bytes_of(pipeline.stage(stage).type);
-    };
-    const auto changes_it = [&](StageId other) {
-        return is_in_place(pipeline.stage(other)) && pipeline.stage(other).source == id;
-    };
-    if (!pipeline.homes.contains(pipeline.owner_of(id)) ||
-        std::any_of(pipeline.order.begin(), pipeline.order.end(), changes_it))
-        return false;
-    double bytes = bytes_in(id);
-    for (const auto& [home, parameter] : pipeline.homes) bytes += home == pipeline.owner_of(id) ? 0 : bytes_in(home);
-    return bytes > kStreamingBytes && bytes_in(id) > kStreamingBytes / 8;
-}
 
 Box Step::part_of(Box box) const {
     if (axis) box[*axis] = intersection({box[*axis]}, {rows})[0];

@@ -18,9 +18,6 @@ struct Step {
 /// Computes a pure stage over a box: whole vectors with no clamps in the interior, masked ones at the borders.
 void write_rows(KernelWriter& writer, const Loops& loops, Expr value, const Box& box, const Step& step);
 
-/// Whether the stage is a result that would only push the rest of the data out of the caches.
-bool suits_streaming(Pipeline& pipeline, StageId id);
-
 /// Visits each element of a row exactly once, as a lane of a vector.
 void for_each_vector(KernelWriter& writer, const Bounds& row, int lanes, FunctionRef<void(Sym x)> body);
 

@@ -183,6 +183,14 @@ class Shaper {
         });
     }
 
+    /// Half a cache line that is streamed may go out to memory before its other half is ready. Planes that are
+    /// written side by side suffer likewise.
+    bool wants_whole_lines(size_t row, std::optional<size_t> column) const {
+        if (machine_.streams_stores && loops_.block[row] == 1 && suits_streaming(pipeline_, loops_.stage)) return true;
+        return pipeline_.homes.contains(loops_.stage) && reductions_.empty() && column &&
+               block_size(loops_) > loops_.block[*column] * loops_.block[row] && work_.nodes < 32;
+    }
+
     void shape_vectors(size_t row) {
         loops_.vector_axis = row;
         loops_.lanes = natural_lanes();
@@ -213,11 +221,8 @@ class Shaper {
         if (column && !turned && has_room && loops_.block[*column] == 1 && extent(*column) >= 16) {
             if (try_block(*column, 2, 0.1)) try_block(*column, 4, 0.05);
         }
-        // Planes written side by side should each get whole cache lines at a time.
-        if (pipeline_.homes.contains(loops_.stage) && row + 1 == stage_.rank && reductions_.empty() && column &&
-            block_size(loops_) > loops_.block[*column] * loops_.block[row] && work_.nodes < 32) {
+        if (row + 1 == stage_.rank && wants_whole_lines(row, column))
             loops_.lanes = std::max(loops_.lanes, std::min(kLineBytes / bytes_of(stage_.type), 2 * loops_.lanes));
-        }
         const double steps = extent(row) / loops_.block[row];
         if (steps < loops_.lanes) loops_.lanes = std::max(power_at_most(steps), std::min(power_at_least(steps), 4));
     }

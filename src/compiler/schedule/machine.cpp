@@ -19,6 +19,7 @@ Machine machine_for(const Target& target, bool aligned_rows) {
         return {.vector_bytes = target.vector_bytes,
                 .vector_registers = target.vector_bytes == 64 || target.format == bundle::Format::AArch64 ? 32 : 16,
                 .masks_operations = target.vector_bytes == 64,
+                .streams_stores = target.format == bundle::Format::X86_64,
                 .local_bytes = (target.vector_bytes == 64 ? 640 : 320) << 10,  // Such processors have more.
                 .cache_bytes = 1 << 20,
                 .busy_tiles = 16,

@@ -16,6 +16,7 @@ struct Machine {
     int vector_bytes = 16;
     int vector_registers = 16;
     bool masks_operations = false;  ///< An addition can skip some lanes at no cost.
+    bool streams_stores = false;    ///< A CPU can write past its caches.
     /// A GPU thread may take several neighbouring elements of a row at once, because rows are aligned.
     bool wide_accesses = true;
     int threads = 1;          ///< In a GPU group.

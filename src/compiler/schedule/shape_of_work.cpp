@@ -7,10 +7,14 @@
 
 #include "compiler/bounds/accesses.h"
 #include "compiler/rewrite/accumulation.h"
+#include "compiler/schedule/planes.h"
 #include "compiler/schedule/tiling.h"
 
 namespace weft {
 namespace {
+
+/// Arguments beyond this size in all do not stay in the last cache, so an output gains nothing by passing through it.
+constexpr double kStreamingBytes = 48 << 20;
 
 void collect_outer(const Pipeline& pipeline, Expr expr, std::unordered_set<Expr>& seen, ExprList& found) {
     if (!seen.insert(expr).second) return;
@@ -196,24 +200,19 @@ int period_of(Pipeline& pipeline, const ExprList& roots, Expr variable, int long
     return static_cast<int>(period);
 }
 
-std::optional<ChoiceOfPlanes> as_choice_of_planes(Pipeline& pipeline, Expr read) {
-    constexpr int64_t kMostPlanes = 12;
-    const graph::Node& node = pipeline[read];
-    std::optional<ChoiceOfPlanes> choice;
-    for (size_t axis = 0; axis < node.operands.size(); ++axis) {
-        const Sym subscript = pipeline.sym(node.operands[axis]);
-        if (pipeline.algebra.is_exact(subscript.expr)) continue;
-        const Bounds& bounds = pipeline.region(node.stage()).box[axis];
-        const index::Interval present = {bounds.low.number().value_or(1), bounds.high.number().value_or(0)};
-        const bool is_few =
-            pipeline.algebra.range(subscript.expr).within(present) && present.high - present.low < 2 * kMostPlanes;
-        if (choice || !is_few || axis + 1 == node.operands.size() ||
-            pipeline.stage(node.stage()).kind == StageKind::Update)
-            return std::nullopt;
-        const Sym selector = subscript - subscript.linear().constant;
-        choice = {axis, selector, pipeline.algebra.range(selector.expr)};
-    }
-    return choice && choice->values.high - choice->values.low < kMostPlanes ? choice : std::nullopt;
+bool suits_streaming(Pipeline& pipeline, StageId id) {
+    const auto bytes_in = [&](StageId stage) {
+        return pipeline.estimate_points(pipeline.region(stage).box) * bytes_of(pipeline.stage(stage).type);
+    };
+    const auto changes_it = [&](StageId other) {
+        return is_in_place(pipeline.stage(other)) && pipeline.stage(other).source == id;
+    };
+    if (!pipeline.homes.contains(pipeline.owner_of(id)) ||
+        std::any_of(pipeline.order.begin(), pipeline.order.end(), changes_it))
+        return false;
+    double bytes = bytes_in(id);
+    for (const auto& [home, parameter] : pipeline.homes) bytes += home == pipeline.owner_of(id) ? 0 : bytes_in(home);
+    return bytes > kStreamingBytes && bytes_in(id) > kStreamingBytes / 8;
 }
 
 Work measure_work(Pipeline& pipeline, const Machine& machine, StageId id, Expr value) {

@@ -32,14 +32,8 @@ std::optional<size_t> transposed_axis(Pipeline& pipeline, const Stage& stage, si
 /// The least count of neighbouring values of `variable` after which its small divisions and remainders repeat.
 int period_of(Pipeline& pipeline, const ExprList& roots, Expr variable, int longest);
 
-/// A read whose data pick one of a few rows of a stage, all of which exist.
-struct ChoiceOfPlanes {
-    size_t axis = 0;
-    Sym selector;  ///< The subscript, less a constant.
-    index::Interval values;
-};
-
-std::optional<ChoiceOfPlanes> as_choice_of_planes(Pipeline& pipeline, Expr read);
+/// Whether the stage is a result that would only push the rest of the data out of the caches.
+bool suits_streaming(Pipeline& pipeline, StageId id);
 
 /// From memory that is close by.
 double cost_of_read(Pipeline& pipeline, const Machine& machine, Expr read);

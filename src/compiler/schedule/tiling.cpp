@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/schedule/planes.h"
 #include "compiler/schedule/shape_of_work.h"
 #include "compiler/schedule/sliding.h"
 
@@ -19,35 +20,24 @@ class Expander {
     }
 
     Expr expand(Expr expr) {
-        return transform(pipeline_, expr, memo_, [&](Expr part) { return expand_read(part); });
+        const Expr inlined = inline_reads(expr);
+        return machine_.is_gpu ? inlined : select_planes(pipeline_, inlined);
     }
 
   private:
-    /// Loading each of a few planes and choosing among them is quicker than gathering.
-    Expr without_gather(Expr read) {
-        const auto choice = as_choice_of_planes(pipeline_, read);
-        if (!choice) return read;
-        std::optional<Expr> chosen;
-        for (int64_t value = choice->values.low; value <= choice->values.high; ++value) {
-            Syms at = pipeline_.syms(pipeline_[read].operands);
-            at[choice->axis] = at[choice->axis] - choice->selector + value;
-            const Expr plane = pipeline_.read(pipeline_[read].stage(), at);
-            const Expr is_chosen = pipeline_.algebra.op(Op::Eq, {choice->selector.expr, pipeline_.number(value).expr});
-            chosen = chosen ? pipeline_.algebra.op(Op::Select, {is_chosen, plane, *chosen}) : plane;
-        }
-        return chosen.value_or(read);
+    Expr inline_reads(Expr expr) {
+        return transform(pipeline_, expr, memo_, [&](Expr part) { return expand_read(part); });
     }
 
     Expr expand_read(Expr expr) {
         const graph::Node& node = pipeline_[expr];
         if (node.op != Op::Read) return expr;
-        if (roots_.contains(node.stage()) || members_.contains(node.stage()))
-            return machine_.is_gpu ? expr : without_gather(expr);
+        if (roots_.contains(node.stage()) || members_.contains(node.stage())) return expr;
         if (const auto found = reads_.find(expr); found != reads_.end()) return found->second;
         const Stage& stage = pipeline_.stage(node.stage());
         index::Substitution arguments;
         for (size_t axis = 0; axis < stage.rank; ++axis) arguments[stage.variables[axis]] = node.operands[axis];
-        const Expr expanded = expand(pipeline_.algebra.substitute(stage.value, arguments));
+        const Expr expanded = inline_reads(pipeline_.algebra.substitute(stage.value, arguments));
         return reads_[expr] = expanded;
     }
 
