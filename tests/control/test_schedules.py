@@ -29,6 +29,17 @@ def test_a_printed_schedule_gives_the_same_code(weft, root, target):
         assert followed.stdout == weft("emit", "ir", path, "--target", target).stdout, path
 
 
+@pytest.mark.parametrize(
+    ("result", "side", "lines", "streams"),
+    [("f32", 4096, "", True), ("f32", 256, "", False), ("u8", 4096, "", False), ("f32", 4096, "vector(x 8)", False)],
+)
+def test_only_whole_cache_lines_of_a_large_result_are_streamed(weft, result, side, lines, streams):
+    source = f"""
+        pipeline p(src: f64[H, W]) -> (dst: {result}[H, W]) {{ dst[y, x] = {result}(src[y, x] * 0.5); }}
+        schedule p {{ compute dst {lines} }}"""
+    assert ("store.streaming" in emit(weft, source, "--shape", f"H={side},W={side}", what="ir")) == streams
+
+
 def test_a_printed_schedule_can_be_pasted_and_edited(weft):
     printed = emit(weft, BLUR, "--shape", "H=600,W=64..4096")
     assert printed.startswith("exact schedule blur for cpu where H == 600, W >= 64, W <= 4096 {\n")

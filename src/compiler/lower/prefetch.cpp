@@ -10,7 +10,6 @@
 namespace weft::lower {
 namespace {
 
-constexpr int64_t kLineBytes = 64;
 constexpr int64_t kMostStreams = 48;
 
 struct Row {

@@ -38,7 +38,9 @@ class RowWriter {
         block_interior_ = find_interior(pipeline_, loops.stage, interior_.value, may_shrink);
         channels_ = flattened_channels();
 
-        is_streamed_ = suits_streaming(pipeline_, loops.stage) && is_dense() && has_aligned_block();
+        // Part of a line may go out to memory before the rest is ready, which is far slower than not streaming.
+        const bool fills_lines = loops.lanes * bytes_of(stage_.type) >= kLineBytes;
+        is_streamed_ = fills_lines && suits_streaming(pipeline_, loops.stage) && is_dense() && has_aligned_block();
         if (is_streamed_) std::erase_if(streams_, [&](const Stream& stream) { return stream.stage == loops.stage; });
     }
 

@@ -106,14 +106,15 @@ class UpdateWriter {
 
     /// A recurrence leaves a GPU few threads, so each must have more on its way than its registers hold.
     void prefetch(const std::vector<Stage>& steps) {
-        constexpr int64_t kLineBytes = 128;
+        constexpr int64_t kGpuLineBytes = 128;
         std::vector<Sym> fetched;
         for (const Assignment& assignment : assignments_of(steps, points_[0])) {
             for (const Access& access : accesses_in(pipeline_, {assignment.value})) {
                 const graph::Node& read = pipeline_[access.read];
                 const Sym offset = writer_.storage_of(read.stage()).offset(pipeline_.syms(read.operands));
                 const auto shares_line = [&](Sym other) {
-                    return std::abs((offset - other).number().value_or(kLineBytes)) * bytes_of(read.type) < kLineBytes;
+                    return std::abs((offset - other).number().value_or(kGpuLineBytes)) * bytes_of(read.type) <
+                           kGpuLineBytes;
                 };
                 if (!writer_.lowering.arrays.contains(pipeline_.owner_of(read.stage())) || !access.ranges.empty())
                     continue;

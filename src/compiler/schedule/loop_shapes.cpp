@@ -17,7 +17,6 @@ constexpr int kWidestLanes = 64;
 constexpr int64_t kMostUnrolledPlanes = 4;
 constexpr int64_t kMostNodes = 2000;
 constexpr int kLargestBlock = 32;
-constexpr int kLineBytes = 64;
 
 /// Shapes one stage's loops from its expression, expanded or not.
 class Shaper {
@@ -183,10 +182,11 @@ class Shaper {
         });
     }
 
-    /// Half a cache line that is streamed may go out to memory before its other half is ready. Planes that are
-    /// written side by side suffer likewise.
+    /// Streaming needs a whole cache line at a time. Planes that are written side by side gain by it too.
     bool wants_whole_lines(size_t row, std::optional<size_t> column) const {
-        if (machine_.streams_stores && loops_.block[row] == 1 && suits_streaming(pipeline_, loops_.stage)) return true;
+        if (row + 1 != stage_.rank) return false;
+        const bool is_half_line = loops_.block[row] == 1 && 2 * loops_.lanes * bytes_of(stage_.type) == kLineBytes;
+        if (machine_.streams_stores && is_half_line && suits_streaming(pipeline_, loops_.stage)) return true;
         return pipeline_.homes.contains(loops_.stage) && reductions_.empty() && column &&
                block_size(loops_) > loops_.block[*column] * loops_.block[row] && work_.nodes < 32;
     }
@@ -221,7 +221,7 @@ class Shaper {
         if (column && !turned && has_room && loops_.block[*column] == 1 && extent(*column) >= 16) {
             if (try_block(*column, 2, 0.1)) try_block(*column, 4, 0.05);
         }
-        if (row + 1 == stage_.rank && wants_whole_lines(row, column))
+        if (wants_whole_lines(row, column))
             loops_.lanes = std::max(loops_.lanes, std::min(kLineBytes / bytes_of(stage_.type), 2 * loops_.lanes));
         const double steps = extent(row) / loops_.block[row];
         if (steps < loops_.lanes) loops_.lanes = std::max(power_at_most(steps), std::min(power_at_least(steps), 4));

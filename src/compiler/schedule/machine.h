@@ -6,6 +6,8 @@
 
 namespace weft {
 
+constexpr int kLineBytes = 64;  ///< Of a CPU's caches.
+
 /// Who multiplies matrices together on a GPU's tensor cores: a subgroup in a layout that only Vulkan knows, a warp
 /// from its registers, or four warps from shared memory.
 enum class MatrixUnits : uint8_t { None, Subgroups, Warps, WarpGroups };
