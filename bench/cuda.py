@@ -89,19 +89,20 @@ def launcher(
     return launch
 
 
-def time_runs(launch: Callable[[], object], count: int) -> list[float]:
-    """Milliseconds between events in the current context.
+def time_runs(launch: Callable[[], object], count: int, batch: int) -> list[float]:
+    """The milliseconds of a run, from each of `count` batches between events in the current context.
 
     The device is kept busy while the runs are queued, so that no host time, Python's included, is counted.
     """
     events = [create("cuEventCreate", 0) for _ in range(count + 1)]
     ballast = Memory(1 << 30)
-    for _ in range(count // 2 + 1):
+    for _ in range(count * batch // 4 + 1):
         call("cuMemsetD8Async", ballast.address, 1, ballast.size, None)
     launch()
     call("cuEventRecord", events[0], None)
     for event in events[1:]:
-        launch()
+        for _ in range(batch):
+            launch()
         call("cuEventRecord", event, None)
     call("cuEventSynchronize", events[-1])
     times = [ctypes.c_float() for _ in range(count)]
@@ -109,4 +110,4 @@ def time_runs(launch: Callable[[], object], count: int) -> list[float]:
         call("cuEventElapsedTime", ctypes.byref(time), events[index], events[index + 1])
     for event in events:
         call("cuEventDestroy_v2", event)
-    return [time.value for time in times]
+    return [time.value / batch for time in times]

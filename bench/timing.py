@@ -1,12 +1,16 @@
 """The median time of something that has already run once."""
 
+import math
 import statistics
 import time
 from collections.abc import Callable
 
 from . import cuda
 
-CPU_BUDGET_MS, GPU_BUDGET_MS = 400, 100
+CPU_BUDGET_MS, LONGEST_GPU_MS = 400, 100
+# A GPU lowers its clock under a long load, and pauses at each event. So peers are timed as `weft bench` times Weft,
+# for as long and in batches.
+GPU_BUDGET_MS, BATCH_MS, LARGEST_BATCH = 10, 1, 32
 
 
 def time_on_host(launch: Callable[[], object], count: int) -> list[float]:
@@ -19,9 +23,13 @@ def time_on_host(launch: Callable[[], object], count: int) -> list[float]:
 
 
 def median_ms(launch: Callable[[], object], on_cpu: bool) -> float:
-    time_runs, budget, most = (time_on_host, CPU_BUDGET_MS, 400) if on_cpu else (cuda.time_runs, GPU_BUDGET_MS, 40)
-    [probe] = time_runs(launch, 1)
-    if probe > budget:  # Too slow to repeat, and long enough to be steady.
+    [probe] = time_on_host(launch, 1) if on_cpu else cuda.time_runs(launch, 1, 1)
+    if probe > (CPU_BUDGET_MS if on_cpu else LONGEST_GPU_MS):  # Too slow to repeat, and long enough to be steady.
         return probe
-    count = max(5, min(most, int(budget / max(probe, 1e-3))))
-    return statistics.median(time_runs(launch, count)[count // 5 :])
+    probe = max(probe, 1e-3)
+    if on_cpu:
+        times = time_on_host(launch, max(5, min(400, int(CPU_BUDGET_MS / probe))))
+    else:
+        batch = min(math.ceil(BATCH_MS / probe), LARGEST_BATCH)
+        times = cuda.time_runs(launch, max(5, int(GPU_BUDGET_MS / max(batch * probe, BATCH_MS))), batch)
+    return statistics.median(times[len(times) // 5 :])

@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from ..problem import Absent, PeerError, Problem
+from ..timing import GPU_BUDGET_MS
 from ..workloads import CASES
 from . import Figures, Settings, wasm
 
-CUDA_SECONDS = 0.25  # Still longer than a peer is timed for.
+SHADER_SECONDS = 0.1  # These drivers take longer to settle.
 
 
 def shape_flags(problem: Problem) -> list[str]:
@@ -70,6 +71,8 @@ def measure(problem: Problem, device: str, settings: Settings) -> Figures:
     for number, path in enumerate(results.values()):
         problem.check(np.load(path, mmap_mode="r"), number)
         path.unlink()
-    seconds = ["--seconds", str(CUDA_SECONDS)] if device == "cuda" else []
+    seconds = (
+        ["--seconds", str(GPU_BUDGET_MS / 1000 if device == "cuda" else SHADER_SECONDS)] if device != "cpu" else []
+    )
     figures = json.loads(command(settings.weft, "bench", *words, *flags, *seconds, "--json"))
     return {key: figures[key] for key in ("median_ms", "min_ms", "compile_ms")}

@@ -39,8 +39,11 @@ Result<Timing> measure(weft_invocation* invocation, double seconds) {
     Timing timing;
     for (const Stopwatch warming;;) {
         const bool too_short = WEFT_TRY(time_batch(invocation, timing.runs_per_sample)) < kShortestSampleMs;
-        if (warming.milliseconds() >= kWarmUpShare * budget_ms) break;
-        if (too_short && timing.runs_per_sample < kLargestBatch) timing.runs_per_sample *= 2;
+        if (too_short && timing.runs_per_sample < kLargestBatch) {
+            timing.runs_per_sample *= 2;
+        } else if (warming.milliseconds() >= kWarmUpShare * budget_ms) {
+            break;
+        }
     }
     const Stopwatch sampling;
     while (timing.samples_ms.size() < kFewestSamples || sampling.milliseconds() < budget_ms) {

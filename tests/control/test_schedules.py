@@ -195,7 +195,7 @@ REFUSED = [
     (SCAN, "schedule scan { compute dst#2 { keep ^twice } }", "the tiles of an update keep no stages"),
     (SCAN, "schedule scan { compute dst#2 tile(^y 2) }", "no free axis 'y'"),
     (SCAN, "schedule scan { compute dst#2 { first ^twice } }", "just before the group's update"),
-    (SCAN, "schedule scan for cuda { compute ^dst#2 team(64) }", "a team takes only a running sum along the last axis"),
+    (SCAN, "schedule scan for cpu { compute ^dst#2 team(16) }", "a team takes only a running sum along the last axis"),
 ]
 
 

@@ -27,8 +27,9 @@ def directives(random, axes, is_gpu, *, is_head, is_update):
         blocks |= {axis: random.choice((1, 1, 2, 3, 4)) for axis in axes[-2:]}
     chosen = [f"run({random.choice((2, 3, 4, 8))})"] * (random.random() < 0.4)
     vector = None
-    if random.random() < 0.15:
-        chosen.append(f"team({random.choice((2, 4, 16))})")
+    is_teamed = random.random() < (0.5 if is_gpu and is_update else 0.15)
+    if is_teamed:
+        chosen.append(f"team({random.choice((2, 4, 16, 64 if is_gpu else 16))})")
     elif axes and not is_gpu and random.random() < 0.8:
         vector = random.choice((*axes, *axes[-1:] * 3))
         chosen.append(f"vector({vector} {random.choice((1, 2, 4, 8, 16))})")
@@ -36,7 +37,7 @@ def directives(random, axes, is_gpu, *, is_head, is_update):
     if is_head and not is_gpu and not is_update and others and random.random() < 0.8:
         axis = random.choice(others)
         chosen.append(f"slide({axis} {random.choice((1, 2, blocks[axis], blocks[axis]))})")
-    if is_head and is_gpu:
+    if is_head and is_gpu and not is_teamed:
         chosen.append(f"threads({random.choice((1, 4, 16, 32, 64))})")
     if is_head:
         tiled = [axis for axis in axes if random.random() < 0.8]

@@ -185,6 +185,7 @@ PRODUCTS = {
 FOR_MATRIX_UNITS = {
     "aligned": lambda: matmul("f16", 136, 328, 264),
     "ragged": lambda: matmul("f16"),
+    "more_than_a_band_of_rows": lambda: matmul("f16", 650, 32, 72),
     "turned": lambda: matmul("f16", 72, 136, 136, turn_left=True, turn_right=True),
     "bf16": lambda: matmul("bf16"),
     "bytes": lambda: matmul("i8", 70, 144, 96),

@@ -8,6 +8,8 @@
 //   reduce #Reduction (term, variable, begin, end, variable, begin, end, ...)
 //                                  The first range is outermost, and later ones may depend on it. The term is never
 //                                  `f16` or `bf16`. `ArgMin` and `ArgMax` have type i32, the others the term's.
+//   add, mul, min, max #n          With n above 0, a reduction that is written out, and may still be reordered: the
+//                                  left operand holds its first n terms.
 //   call #function (arguments...)  A `fn` that could not be expanded in place, because it loops.
 #pragma once
 

@@ -2,8 +2,10 @@
 //
 //   close_copies                     Ends a batch of the thread's `flag::kDeferred` stores.
 //   await_copies #n                  Waits until at most its last n batches are unfinished.
-//   init_signal #form (offset)       Readies a `u64` of the `left` buffer, in its phase 0.
-//   expect_bytes #form (offset)      The signal's phase ends when 16 times `left_lines` bytes have been copied.
+//   init_signal #form (offset)       Readies a `u64` of the `left` buffer, in its phase 0. A phase ends when
+//                                    `left_lines` threads have arrived, and the bytes that they expect are copied.
+//                                    No copy may use it until one that `kCloses` the batch.
+//   expect_bytes #form (offset)      Arrives at the signal, expecting 16 times `left_lines` bytes.
 //   await_signal #form (offset, parity: i32)
 //   copy_box #form (offset, signal's offset, coordinates...)
 //       Starts to copy a box of the kernel's tensor map `left_lines` into `left`. The signal is in `right`.

@@ -48,6 +48,27 @@ std::vector<size_t> grid_order(const Box& region, const Tiling& tiling) {
     return order;
 }
 
+/// `tiles` and `counts` are for the axes that are cut, fastest first.
+void reorder(KernelWriter& writer, const TileOrder& order, bool starts_with_columns, const Syms& counts, Syms& tiles) {
+    constexpr int64_t kBorderTiles = 2;
+    const Sym one = writer.pipeline.number(1);
+    if (order.band > 1 && starts_with_columns && tiles.size() > 1) {
+        const Sym top = tiles[1] / order.band * order.band;
+        const Sym height = (counts[1] % order.band).number() == 0
+                               ? one * order.band
+                               : writer.let("height", max(min(counts[1] - top, one * order.band), one));
+        const Sym number = writer.let("number", tiles[1] % order.band * counts[0] + tiles[0]);
+        tiles[0] = number / height;
+        tiles[1] = top + number % height;
+    }
+    Sym& slowest = tiles.back();
+    if (order.borders_first) {
+        const Sym turned = slowest - min(counts.back(), one * kBorderTiles);
+        slowest = select(at_most(turned, -one), turned + counts.back(), turned);
+    }
+    if (order.backwards) slowest = counts.back() - 1 - slowest;
+}
+
 }  // namespace
 
 std::vector<Point> points_within(const Box& box, const Point& first, const std::vector<int>& block) {
@@ -93,7 +114,8 @@ Box intersection(const Box& a, const Box& b) {
     return both;
 }
 
-std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const Layout& layout, int64_t overhang) {
+std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const Layout& layout,
+                              const TileOrder& tile_order, int64_t overhang) {
     Pipeline& pipeline = writer.pipeline;
     const Region& region = pipeline.region(group.head.stage);
     const std::vector<Tiling::Axis>& axes = layout.tiling.axes;
@@ -108,6 +130,8 @@ std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const La
     }
     std::array<Sym, 3> grid = {pipeline.number(1), pipeline.number(1), pipeline.number(1)};
     const std::vector<size_t> order = grid_order(pipeline.region(group.head.stage).box, layout.tiling);
+    Syms tiles;
+    Syms counts;
     for (size_t place = 0; place < order.size(); ++place) {
         const size_t axis = order[place];
         const auto& [index, first, size] = axes[axis];
@@ -120,16 +144,22 @@ std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const La
         // The axes beyond the grid's share its last one.
         const size_t slot = std::min<size_t>(place, 2);
         const Sym number = writer.bind("group", writer.builder.leaf(Op::GroupId, slot), {0, INT32_MAX}) / grid[slot];
-        const Sym tile = slot < 2 || place + 1 == order.size() ? number : number % count(axis, size);
+        counts.push_back(count(axis, size));
+        tiles.push_back(slot < 2 || place + 1 == order.size() ? number : number % counts.back());
+        grid[slot] = grid[slot] * counts.back();
+    }
+    if (!order.empty()) reorder(writer, tile_order, order[0] + 1 == axes.size(), counts, tiles);
+    for (size_t place = 0; place < order.size(); ++place) {
+        const auto& [index, first, size] = axes[order[place]];
+        const Sym tile = tiles[place];
         writer.define(index.value_or(tile).expr,
                       writer.coordinate(size.number() ? tile : tile * (size / group.slide_rows)));
-        grid[slot] = grid[slot] * count(axis, size);
     }
     grid[0] = select(all_hold(pipeline, region.conditions), grid[0], pipeline.number(0));
 
     writer.will_write(group.head.stage);
     for (const Kept& kept : layout.members) {
-        Storage storage = Storage::packed(pipeline, kept.origin, kept.extents);
+        Storage storage = Storage::packed(pipeline, kept.origin, kept.extents, kept.gaps);
         const Expr is_used = all_hold(pipeline, pipeline.region(kept.loops.stage).conditions);
         if (!storage.size.number()) storage.size = select(is_used, storage.size, pipeline.number(1));
         if (kept.ring) {

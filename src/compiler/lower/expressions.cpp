@@ -1,8 +1,10 @@
 // The writer's translation of expressions.
 #include <algorithm>
+#include <utility>
 
 #include "compiler/lower/kernel_writer.h"
 #include "compiler/lower/reductions.h"
+#include "compiler/lower/shared_terms.h"
 #include "compiler/schedule/shape_of_work.h"
 #include "support/check.h"
 
@@ -44,15 +46,18 @@ using ir::flag::kPlain;
 ir::Value KernelWriter::value(Expr expr) {
     if (pipeline[expr].type == Type::Index) return coordinate(pipeline.sym(expr));
     if (const auto known = recall(expr, Width::Value)) return *known;
-    return remember(expr, Width::Value, compute(expr));
+    const auto other = regrouped_.find(expr);
+    return remember(expr, Width::Value, other != regrouped_.end() ? value(other->second) : compute(expr));
 }
 
 ir::Values KernelWriter::values(const ExprList& exprs, const Team* team) {
     ExprList pending = outer_reductions(pipeline, exprs);
     std::erase_if(pending, [&](Expr reduce) { return recall(reduce, Width::Value).has_value(); });
     write_reductions(*this, pending, team);
+    index::Substitution outer = std::exchange(regrouped_, share_terms(pipeline, exprs));
     ir::Values results;
     for (const Expr expr : exprs) results.push_back(value(expr));
+    regrouped_ = std::move(outer);
     return results;
 }
 

@@ -1,10 +1,13 @@
 // A tile on a GPU: one group. Its threads share each stage's blocks, with a barrier between stages.
 #include <algorithm>
 
+#include "compiler/lower/cache_use.h"
 #include "compiler/lower/groups.h"
+#include "compiler/lower/recurrences.h"
 #include "compiler/lower/scans.h"
 #include "compiler/lower/teams.h"
 #include "compiler/lower/updates.h"
+#include "compiler/schedule/loop_shapes.h"
 
 namespace weft::lower {
 namespace {
@@ -22,7 +25,9 @@ class TileWriter {
     void write() {
         writer_.kernel.group[0] = group_.threads;
         overhang_ = find_overhang();
-        const std::array<Sym, 3> grid = start_tile(writer_, group_, layout_, overhang_);
+        const std::array<Sym, 3> grid =
+            start_tile(writer_, group_, layout_, choose_tile_order(writer_.lowering, group_, layout_), overhang_);
+        writer_.kernel.least_resident = choose_residency(writer_.lowering, group_, layout_);
         for (const Kept& kept : layout_.members) {
             writer_.when(is_needed(writer_, kept.loops.stage, group_.head.stage),
                          [&] { write_stage(kept.loops, kept.value, kept.box); });
@@ -121,6 +126,12 @@ class TileWriter {
             writer_.when(lies_in(block_at(first, loops.block), inside), [&] {
                 std::vector<Point> points = points_in(first, loops.block);
                 for (Point& point : points) point = lagged(point);
+                if (loops.run > 1 && can_team(pipeline_, value)) {
+                    const auto alone = [](Op, ir::Value total) { return total; };
+                    const Team one{pipeline_.number(0), 1, loops.run, alone};
+                    writer_.values(
+                        outer_reductions(pipeline_, elements_at(pipeline_, loops.stage, interior.value, points)), &one);
+                }
                 write_elements(writer_, loops.stage, interior.value, points);
             });
         });
@@ -221,6 +232,8 @@ class TileWriter {
             return for_each_point(writer_, intersection(layout_.tiling.box, region), block,
                                   [&](const Point& point) { write_scan(writer_, loops, layout_.head, *scan, point); });
         }
+        if (const auto lines = loops.is_teamed() ? as_recurrence(pipeline_, loops.stage, layout_.head) : std::nullopt)
+            return write_recurrence(writer_, loops, layout_.head, *lines, intersection(layout_.tiling.box, region));
         for_each_block(layout_.tiling.box, block, [&](const Point& point) {
             Syms is_inside;
             for (size_t axis = 0; axis < point.size(); ++axis) {

@@ -114,6 +114,7 @@ class KernelWriter {
 
     std::unordered_map<uint64_t, ir::Value> memo_;
     std::vector<uint64_t> made_;
+    index::Substitution regrouped_;  ///< Cheaper forms of what `values` is writing.
     std::unordered_map<StageId, Placed> placed_;
     std::unordered_map<uint64_t, uint32_t> parameters_;
     std::unordered_map<uint64_t, std::vector<std::optional<ir::BufferId>>> function_buffers_;

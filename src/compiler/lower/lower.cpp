@@ -8,6 +8,7 @@
 #include "compiler/lower/groups.h"
 #include "compiler/lower/products/products.h"
 #include "compiler/lower/scans.h"
+#include "compiler/rewrite/accumulation.h"
 
 namespace weft::lower {
 namespace {
@@ -37,8 +38,7 @@ void lower_group(Lowering& lowering, const Group& group, const std::set<StageId>
     }
     if (!lowering.machine.is_gpu) return lower_cpu_group(lowering, group, layout);
     if (group.head.is_product()) return lower_gpu_product(lowering, group, layout);
-    const bool is_scatter = layout.head.kind == StageKind::Update && group.head.is_teamed() &&
-                            !as_scan(pipeline, head, pipeline.stage(head));
+    const bool is_scatter = group.head.is_teamed() && as_scatter(pipeline, head);
     // Inlining may leave one that adds nothing.
     if (is_scatter && pipeline[layout.head.value].op == Op::Read) return;
     is_scatter ? lower_scatter(lowering, group, layout) : lower_gpu_group(lowering, group, layout);

@@ -2,11 +2,11 @@
 
 namespace weft::lower {
 
-Storage Storage::packed(Pipeline& pipeline, Syms origin, const Syms& extents) {
+Storage Storage::packed(Pipeline& pipeline, Syms origin, const Syms& extents, const std::vector<int64_t>& gaps) {
     Storage storage{std::move(origin), Syms(extents.size()), pipeline.number(1), bundle::kSharedAlignment};
     for (size_t axis = extents.size(); axis-- > 0;) {
-        storage.strides[axis] = storage.size;
-        storage.size = storage.size * extents[axis];
+        storage.strides[axis] = storage.size + (gaps.empty() ? 0 : gaps[axis]);
+        storage.size = storage.strides[axis] * extents[axis];
     }
     return storage;
 }

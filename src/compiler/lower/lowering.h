@@ -18,8 +18,8 @@ struct Storage {
     std::optional<size_t> ring_axis;  ///< This axis wraps around after `ring_rows`, and has no origin.
     int64_t ring_rows = 0;
 
-    /// Row-major, with no gaps but those in `extents`.
-    static Storage packed(Pipeline& pipeline, Syms origin, const Syms& extents);
+    /// Row-major. `gaps` has, for each axis, what is added to its stride.
+    static Storage packed(Pipeline& pipeline, Syms origin, const Syms& extents, const std::vector<int64_t>& gaps = {});
     Sym offset(const Syms& subscripts) const;
 };
 
@@ -37,6 +37,8 @@ struct Lowering {
     std::unordered_map<StageId, GlobalArray> arrays;  ///< By owner.
     std::vector<ir::Kernel> kernels;
     bundle::Variant variant;
+    /// A GPU's last large dispatch went forwards, so the ends of its arrays are what the cache still holds.
+    bool went_forwards = false;
 
     /// A variable that stands for a register of the plan.
     Sym planned(std::string name, Register value, index::Interval range);

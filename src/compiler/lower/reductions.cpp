@@ -87,17 +87,28 @@ class Nest {
 
         const int64_t round = int64_t{team_->size} * team_->run;
         // An end far below the beginning must not wrap around into a length.
-        const Sym length = max(end, begin) - begin;
+        Sym length = max(end, begin) - begin;
+        Sym start = begin;
+        Sym aligned_start = begin;
+        ir::Values totals = initial;
+        if (team_->size == 1) {
+            // A lone thread's runs start at multiples of their length, where its accesses can be wide.
+            const Sym odd = writer_.let("odd", min((-(begin % round)) % round, length));
+            start = begin + odd;
+            aligned_start = writer_.let("run", start / round) * round;
+            length = length - odd;
+            totals = writer_.carry(begin, start, 1, totals, one_step);
+        }
         const Sym rounds = writer_.let("rounds", length / round);
         const ir::Values most =
-            writer_.carry(pipeline_.number(0), rounds, 1, initial, [&](Sym turn, const ir::Values& carried) {
+            writer_.carry(pipeline_.number(0), rounds, 1, totals, [&](Sym turn, const ir::Values& carried) {
                 std::vector<Syms> points;
                 for (int i = 0; i < team_->run; ++i)
-                    points.push_back(with(begin + turn * round + team_->member * team_->run + i));
+                    points.push_back(with(aligned_start + turn * round + team_->member * team_->run + i));
                 return accumulate(points, carried);
             });
         // Counted from the last whole round, since the sum of that and a member's number might overflow.
-        const Sym done = begin + rounds * round;
+        const Sym done = start + rounds * round;
         return writer_.carry(team_->member, length - rounds * round, team_->size, most,
                              [&](Sym k, const ir::Values& carried) { return one_step(done + k, carried); });
     }

@@ -1,12 +1,13 @@
 #include "compiler/bounds/regions.h"
 #include "compiler/lower/blocks.h"
 #include "compiler/lower/groups.h"
+#include "compiler/schedule/loop_shapes.h"
 
 namespace weft::lower {
 namespace {
 
 constexpr int64_t kMostSharedBins = 2048;
-constexpr int64_t kGroupsPerUnit = 8;
+constexpr int64_t kThreadsPerUnit = 2048;
 
 /// The loops and free variables are cut into pieces, each a stretch of the innermost loop that gives every thread one
 /// run. A few groups take the pieces in turn, counting into shared memory where the bins are few.
@@ -32,17 +33,19 @@ class ScatterWriter {
 
     void write() {
         writer_.kernel.group[0] = group_.threads;
+        writer_.lowering.went_forwards = true;
         const ir::BufferId global = writer_.will_write(id_);
         const Sym size = writer_.storage_of(id_).size;
         const bool is_private = size.number().value_or(INT64_MAX) <= kMostSharedBins;
-        bins_ = is_private ? writer_.add_shared("bins", update_.type, size) : global;
+        copies_ = is_private ? std::min(copies_of_bins(writer_.lowering.machine, size), group_.threads) : 1;
+        bins_ = is_private ? writer_.add_shared("bins", update_.type, size * copies_) : global;
         const auto reduction = op_ == Op::Add   ? graph::Reduction::Sum
                                : op_ == Op::Min ? graph::Reduction::Min
                                                 : graph::Reduction::Max;
         const ir::Value nothing = builder_.constant(graph::identity_of(reduction, update_.type));
         const ir::Value always = builder_.boolean(true);
         if (is_private) {
-            writer_.loop("bin", thread_, size, group_.threads,
+            writer_.loop("bin", thread_, size * copies_, group_.threads,
                          [&](Sym bin) { builder_.store(bins_, writer_.offset(bin), always, nothing); });
             builder_.barrier();
         }
@@ -50,7 +53,11 @@ class ScatterWriter {
         if (is_private) {
             builder_.barrier();
             writer_.loop("bin", thread_, size, group_.threads, [&](Sym bin) {
-                const ir::Value total = builder_.load(bins_, writer_.offset(bin), always);
+                const auto copy = [&](int i) {
+                    return builder_.load(bins_, writer_.offset(bin * copies_ + (bin + i) % copies_), always);
+                };
+                ir::Value total = copy(0);
+                for (int i = 1; i < copies_; ++i) total = builder_.op(op_, {total, copy(i)});
                 join(global, writer_.offset(bin), builder_.op(Op::Ne, {total, nothing}), total);
             });
         }
@@ -71,7 +78,8 @@ class ScatterWriter {
         const Sym stretches = ceil_div(length(inner), stretch);
         Sym pieces = stretches;
         for (size_t i = 0; i + 1 < ranges_.size(); ++i) pieces = pieces * length(ranges_[i]);
-        const Sym groups = min(pieces, writer_.lowering.compute_units() * kGroupsPerUnit);
+        const Sym groups =
+            min(pieces, writer_.lowering.compute_units() * (kThreadsPerUnit / std::max(group_.threads, 256)));
 
         const ir::Value first_piece = builder_.leaf(Op::GroupId, 0);
         builder_.repeat(first_piece, writer_.coordinate(pieces), builder_.leaf(Op::GridSize, 0), [&](ir::Value number) {
@@ -106,7 +114,8 @@ class ScatterWriter {
         Point site;
         for (const Expr place : update_.site) site.push_back(pipeline_.sym(pipeline_.algebra.substitute(place, point)));
         const ir::Value term = writer_.value(pipeline_.algebra.substitute(term_, point));
-        join(bins_, writer_.offset(writer_.storage_of(id_).offset(site)), builder_.boolean(true), term);
+        join(bins_, writer_.offset(writer_.storage_of(id_).offset(site) * copies_ + thread_ % copies_),
+             builder_.boolean(true), term);
     }
 
     void join(ir::BufferId buffer, ir::Value offset, ir::Value guard, ir::Value term) {
@@ -125,6 +134,7 @@ class ScatterWriter {
     Expr term_ = 0;
     std::vector<graph::Range> ranges_;
     ir::BufferId bins_ = 0;
+    int copies_ = 1;
 };
 
 }  // namespace

@@ -131,6 +131,7 @@ struct Expander {
         const Type wide = bits_of(type) < 32 ? Type::I32 : sized(type);
         if (plain) return builder.cast(wide, x, kPlain);
         if (!native.saturating_casts) return saturating_cast(x, sized(type), wide);
+        if (type == Type::U8 && builder.type_of(x) == Type::F32) return builder.cast(type, x);
         const Value converted = builder.cast(wide, x);
         if (bits_of(type) >= 32) return converted;
         return op(Op::Min, op(Op::Max, converted, like(converted, Scalar::lowest(type).as_int())),

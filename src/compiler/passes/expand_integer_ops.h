@@ -6,7 +6,7 @@ namespace weft::passes {
 
 /// What a target does by itself with the language's meaning.
 struct NativeOps {
-    bool saturating_casts = false;  ///< From a float to an integer of 32 bits or more.
+    bool saturating_casts = false;  ///< From a float to an integer of 32 bits or more, and `f32` to `u8`.
     bool clamped_shifts = false;    ///< Of 32-bit integers, by any count.
 };
 

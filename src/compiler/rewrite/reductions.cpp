@@ -70,7 +70,8 @@ class Unroller {
             for (Range& range : rest)
                 range = {range.variable, algebra_.substitute(range.begin, at), algebra_.substitute(range.end, at)};
             const Expr part = write_out(node, algebra_.substitute(term, at), rest, in_order ? total : std::nullopt);
-            total = in_order || !total ? part : algebra_.op(join, {*total, part});
+            total = in_order || !total ? part
+                                       : algebra_.rebuild({join, node.type, static_cast<uint64_t>(i)}, {*total, part});
         }
         return total.value_or(identity(node));
     }

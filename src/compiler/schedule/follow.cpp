@@ -7,6 +7,7 @@
 #include "compiler/schedule/loop_shapes.h"
 #include "compiler/schedule/product_shapes.h"
 #include "compiler/schedule/read_choices.h"
+#include "compiler/schedule/recurrence.h"
 #include "compiler/schedule/scan.h"
 #include "compiler/schedule/scheduler.h"
 #include "compiler/schedule/shape_of_work.h"
@@ -137,10 +138,11 @@ class Checker {
         refuse_if(loops.is_product(), loops.stage, "an update has no depth");
         const auto scan = as_scan(pipeline_, loops.stage, pipeline_.stage(loops.stage));
         if (loops.is_teamed() && scan && can_team_scan(machine_, *scan)) return;
+        if (machine_.is_gpu && as_recurrence(pipeline_, loops.stage, pipeline_.stage(loops.stage))) return;
         refuse_if(loops.is_teamed() && !(machine_.is_gpu && can_scatter_atomically(pipeline_, loops.stage)),
                   loops.stage,
-                  "a team takes only a running sum along the last axis; or on a GPU a running minimum or maximum, or a "
-                  "scatter of 32-bit sums, minima or maxima over fixed ranges");
+                  "a team takes only a running sum along the last axis; or on a GPU a running minimum or maximum, a "
+                  "recurrence along lines, or a scatter of 32-bit sums, minima or maxima over fixed ranges");
     }
 
     /// Follows the reads that inlining would expand, and stops long before that would run out of time or stack.

@@ -7,6 +7,8 @@
 
 #include "compiler/rewrite/accumulation.h"
 #include "compiler/schedule/interior.h"
+#include "compiler/schedule/planes.h"
+#include "compiler/schedule/recurrence.h"
 #include "compiler/schedule/shape_of_work.h"
 #include "compiler/schedule/tiling.h"
 
@@ -53,6 +55,13 @@ class Shaper {
   private:
     double extent(size_t axis) const { return pipeline_.estimate_points({box_[axis]}); }
     double trips(Expr reduce) const { return estimate_trips(pipeline_, loops_.stage, pipeline_[reduce].ranges()); }
+
+    /// The value away from the borders.
+    Expr middle() {
+        if (!middle_)
+            middle_ = find_interior(pipeline_, loops_.stage, stage_.value, std::vector<bool>(stage_.rank, true)).value;
+        return *middle_;
+    }
 
     /// Whether neighbours along `axis` reduce over different ranges, and so would share no loop.
     bool has_own_ranges(size_t axis) const {
@@ -156,10 +165,8 @@ class Shaper {
         longer[axis] = size;
         const int elements = block_size({.block = longer});
         if (elements > kLargestBlock || work_.nodes * elements > 4 * kMostNodes) return false;
-        if (!middle_)
-            middle_ = find_interior(pipeline_, loops_.stage, stage_.value, std::vector<bool>(stage_.rank, true)).value;
-        const Work before = measure_block(pipeline_, machine_, loops_.stage, *middle_, loops_.block);
-        const Work after = measure_block(pipeline_, machine_, loops_.stage, *middle_, longer);
+        const Work before = measure_block(pipeline_, machine_, loops_.stage, middle(), loops_.block);
+        const Work after = measure_block(pipeline_, machine_, loops_.stage, middle(), longer);
         const auto each = [&](const Work& work, int count) { return work.cost / count + machine_.load_cost; };
         if (after.nodes > kMostNodes || after.reductions > kLargestBlock) return false;
         if (each(after, elements) > (1 - least_saving) * each(before, block_size(loops_))) return false;
@@ -227,6 +234,35 @@ class Shaper {
         if (steps < loops_.lanes) loops_.lanes = std::max(power_at_most(steps), std::min(power_at_least(steps), 4));
     }
 
+    /// How many neighbours in a row read one column of a coarser stage, in planes that their data choose.
+    int gathering_period(size_t row) const {
+        ExprList gathers;
+        for (const Access& access : accesses_in(pipeline_, {stage_.value})) {
+            if (chosen_plane_axis(pipeline_, access.read)) gathers.push_back(pipeline_[access.read].operands.back());
+        }
+        return period_of(pipeline_, gathers, stage_.variables[row], 8);
+    }
+
+    /// Whether a step of a reduction's loop reads what a neighbour along `axis` reads in the next.
+    bool slides_along(size_t axis) const {
+        return std::ranges::any_of(accesses_in(pipeline_, reductions_), [&](const Access& access) {
+            return !access.ranges.empty() && std::ranges::any_of(pipeline_[access.read].operands, [&](Expr subscript) {
+                return pipeline_.algebra.is_exact(subscript) &&
+                       pipeline_.algebra.depends_on(subscript, stage_.variables[axis]) &&
+                       pipeline_.algebra.depends_on(subscript, access.ranges.back().variable);
+            });
+        });
+    }
+
+    /// A loop keeps in registers whatever it does not load anew, and a wide window would overflow them.
+    bool overflows_registers() {
+        constexpr int64_t kMostReads = 216;
+        return work_.reads * block_size(loops_) > kMostReads &&
+               std::ranges::any_of(outer_reductions(pipeline_, {middle()}), [&](Expr reduce) {
+                   return measure_block(pipeline_, machine_, loops_.stage, reduce, loops_.block).reads > kMostReads;
+               });
+    }
+
     void shape_thread(size_t row) {
         const int channels = row + 1 < stage_.rank ? loops_.block[row + 1] : 1;
         const int bytes = bytes_of(stage_.type);
@@ -243,8 +279,12 @@ class Shaper {
         // Light work waits for memory, which more threads hide better than more rows do.
         if (column && block_size(loops_) > 16 && reductions_.empty() && work_.nodes < 48)
             loops_.block[*column] = std::max(loops_.block[*column] / 2, 1);
-        // A loop keeps in registers whatever it does not load anew, and a wide window would overflow them.
-        if (column && !reductions_.empty() && work_.reads > 128) loops_.block[*column] = 1;
+        // Rows share the places that are computed for their columns.
+        if (column && channels == 4 && work_.gathers > 0) loops_.block[*column] = 4;
+        // A warp's choices collide least if it covers few columns, or one for each thread.
+        if (const int period = gathering_period(row); period > 1 && bytes >= 4)
+            loops_.block[row] = period <= 4 ? power_at_most(period) : 1;
+        if (work_.nodes < 24 && (slides_along(row) || (column && slides_along(*column)))) loops_.run = 4;
 
         // Smaller blocks, where there are too few to fill the machine or their code would be huge.
         const double points = pipeline_.estimate_points(box_);
@@ -253,7 +293,9 @@ class Shaper {
                    block_size(loops_) * work_.nodes > 16000 * planes ||
                    block_size(loops_) * work_.gathers > 64 * planes;
         };
-        while (column && loops_.block[*column] > 1 && (is_too_big() || loops_.block[*column] > extent(*column)))
+        while (column && loops_.block[*column] > 1 &&
+               (is_too_big() || loops_.block[*column] > extent(*column) ||
+                (!reductions_.empty() && overflows_registers())))
             loops_.block[*column] /= 2;
         // A thread keeps at least a word, which spares some targets their atomics.
         while (loops_.block[row] > 1 && loops_.block[row] * channels * bytes > 4 &&
@@ -300,10 +342,23 @@ class Shaper {
         loops_.run = static_cast<int>(std::ceil(length / chunks / loops_.lanes)) / 2 * 2 + 1;
     }
 
+    /// Whether a thread for each line would be too few, or would read across the grain.
+    bool wants_team_recurrence() const {
+        constexpr double kLeastSteps = 128;
+        const auto lines = machine_.is_gpu ? as_recurrence(pipeline_, loops_.stage, stage_) : std::nullopt;
+        if (!lines || work_.nodes >= 64 || extent(lines->line_axis) < Recurrence::kLines / 2.0) return false;
+        const bool is_few = estimate_free_points(pipeline_, loops_.stage) < machine_.busy_tiles * machine_.threads;
+        return (is_few || lines->axis > lines->line_axis) &&
+               estimate_trips(pipeline_, loops_.stage, stage_.loops) >= kLeastSteps;
+    }
+
     void shape_update() {
         const bool is_dense = row_ && is_free(stage_, *row_) && extent(*row_) >= 4;
         if (wants_team_scan()) {
             shape_scan();
+        } else if (wants_team_recurrence()) {
+            loops_.lanes = machine_.threads;
+            loops_.run = 32;
         } else if (!machine_.is_gpu && is_dense) {
             loops_.vector_axis = row_;
             loops_.lanes = std::min(natural_lanes(), power_at_least(extent(*row_)));
@@ -311,7 +366,10 @@ class Shaper {
             loops_.vector_axis = across;
             loops_.lanes = loops_.run = std::clamp(machine_.vector_bytes / work_.widest_bytes, 4, 16);
         } else if (machine_.is_gpu && can_scatter_atomically(pipeline_, loops_.stage) && is_mostly_loops()) {
-            loops_.lanes = machine_.threads;
+            Sym bins = pipeline_.number(1);
+            for (const Bounds& bounds : box_) bins = bins * bounds.extent();
+            // Only large groups have both the room for many copies and enough loads under way.
+            loops_.lanes = machine_.threads * (copies_of_bins(machine_, bins) > 1 ? 4 : 1);
             const ExprList& site = stage_.site;
             int narrowest = work_.narrowest_bytes;
             for (const Expr place : site)
@@ -334,7 +392,7 @@ class Shaper {
     std::optional<size_t> row_;
     Work work_;
     ExprList reductions_;
-    std::optional<Expr> middle_;  ///< The value away from the borders.
+    std::optional<Expr> middle_;
     Loops loops_;
 };
 
@@ -370,6 +428,12 @@ bool can_scatter_atomically(Pipeline& pipeline, StageId update) {
     const bool has_atomics = stage.type == Type::I32 || stage.type == Type::U32 || stage.type == Type::F32;
     return has_atomics && std::all_of(stage.loops.begin(), stage.loops.end(),
                                       [&](const graph::Range& loop) { return is_fixed(pipeline, loop); });
+}
+
+int copies_of_bins(const Machine& machine, Sym bins) {
+    return bins.number().value_or(INT64_MAX) <= machine.local_bytes / 4 / machine.subgroup_lanes
+               ? machine.subgroup_lanes
+               : 1;
 }
 
 Loops reshape_loops(Pipeline& pipeline, const Machine& machine, const Loops& draft, const Stage& stage) {

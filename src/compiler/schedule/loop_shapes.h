@@ -27,5 +27,7 @@ int longest_scan_run(int bytes);
 
 /// Whether a GPU's threads can share an update's loops.
 bool can_scatter_atomically(Pipeline& pipeline, StageId update);
+/// In a group's shared memory. With one copy for each lane, in a bank of its own, no two lanes ever collide.
+int copies_of_bins(const Machine& machine, Sym bins);
 
 }  // namespace weft

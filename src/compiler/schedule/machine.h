@@ -6,7 +6,8 @@
 
 namespace weft {
 
-constexpr int kLineBytes = 64;  ///< Of a CPU's caches.
+constexpr int kLineBytes = 64;   ///< Of a CPU's caches.
+constexpr int kBankBytes = 128;  ///< One word in each bank of a GPU's shared memory.
 
 /// Who multiplies matrices together on a GPU's tensor cores: a subgroup in a layout that only Vulkan knows, a warp
 /// from its registers, or four warps from shared memory.

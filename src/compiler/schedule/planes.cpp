@@ -1,8 +1,10 @@
 #include "compiler/schedule/planes.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "compiler/bounds/accesses.h"
+#include "compiler/schedule/tiling.h"
 
 namespace weft {
 namespace {
@@ -81,6 +83,14 @@ std::optional<ChoiceOfPlanes> as_choice_of_planes(Pipeline& pipeline, Expr read)
         choice = {axis, selector, pipeline.algebra.range(selector.expr)};
     }
     return choice && choice->values.high - choice->values.low < kMostPlanes ? choice : std::nullopt;
+}
+
+std::optional<size_t> chosen_plane_axis(Pipeline& pipeline, Expr read) {
+    const ExprList& subscripts = pipeline[read].operands;
+    const auto is_chosen = [&](Expr subscript) { return !pipeline.algebra.is_exact(subscript); };
+    if (std::ranges::count_if(subscripts, is_chosen) != 1) return std::nullopt;
+    const auto axis = static_cast<size_t>(std::ranges::find_if(subscripts, is_chosen) - subscripts.begin());
+    return axis < row_axis(pipeline, pipeline[read].stage()) ? std::optional(axis) : std::nullopt;
 }
 
 Expr select_planes(Pipeline& pipeline, Expr root) {

@@ -14,6 +14,9 @@ struct ChoiceOfPlanes {
 
 std::optional<ChoiceOfPlanes> as_choice_of_planes(Pipeline& pipeline, Expr read);
 
+/// The axis of a read whose place depends on data, if there is just one, and it comes before the rows.
+std::optional<size_t> chosen_plane_axis(Pipeline& pipeline, Expr read);
+
 /// Replaces each such read by selects among plain reads.
 Expr select_planes(Pipeline& pipeline, Expr root);
 

@@ -310,14 +310,18 @@ ProductTile::ProductTile(Pipeline& pipeline, const Machine& machine, const Group
     units = suits_groups ? machine.matrix_units : MatrixUnits::Warps;
 
     int64_t step_bytes = int64_t{depth} * (columns + (product.running ? 0 : rows)) * bytes_of(*type);
+    int64_t resident_bytes = kPanelLineBytes;  // For the signals.
     if (inner != nullptr) {
         const int64_t length = pipeline.algebra.upper_bound(length_of(pipeline, inner->ranges[0]));
         inner_depth = std::max(power_at_least(static_cast<double>(length)), line);
         step_bytes += int64_t{depth} * inner_depth * bytes_of(*type);
+        resident_bytes += int64_t{rows} * inner_depth * bytes_of(*type);
     }
     // Small tiles leave room for a second group, whose work fills their pauses.
-    const int64_t room = machine.product_bytes / (rows * columns > 128 * 128 || units == MatrixUnits::Warps ? 1 : 2);
-    stages = product.running ? 2 : static_cast<int>(std::clamp<int64_t>(room / step_bytes, 2, 4));
+    const bool is_alone = units == MatrixUnits::Warps || rows * (columns + (product.running ? depth : 0)) > 128 * 128;
+    const int64_t room = machine.product_bytes / (is_alone ? 1 : 2) - resident_bytes;
+    const int64_t most = !product.running ? 4 : units == MatrixUnits::WarpGroups ? 3 : 2;
+    stages = static_cast<int>(std::clamp<int64_t>(room / step_bytes, 2, most));
 }
 
 }  // namespace weft

@@ -9,6 +9,7 @@
 
 #include "compiler/rewrite/accumulation.h"
 #include "compiler/schedule/loop_shapes.h"
+#include "compiler/schedule/planes.h"
 #include "compiler/schedule/product_shapes.h"
 #include "compiler/schedule/shape_of_work.h"
 #include "compiler/schedule/tiles.h"
@@ -63,14 +64,15 @@ class Scheduler {
           choices_(choices),
           demands_(pipeline.entry.stages.size()),
           work_(demands_.size()),
-          upstream_(demands_.size()) {}
+          upstream_(demands_.size()),
+          readers_(demands_.size()),
+          forced_(forced_roots(pipeline)) {}
 
     Schedule run() {
         for (const StageId id : pipeline_.order) measure(id);
-        const std::vector<bool> forced = forced_roots(pipeline_);
         for (auto id = pipeline_.order.rbegin(); id != pipeline_.order.rend(); ++id) {
             const StageKind kind = pipeline_.stage(*id).kind;
-            if (kind == StageKind::Update || (kind == StageKind::Pure && forced[*id]) ||
+            if (kind == StageKind::Update || (kind == StageKind::Pure && forced_[*id]) ||
                 choices_.stored.contains(*id)) {
                 start_group(*id);
             } else if (kind == StageKind::Pure && !demands_[*id].empty()) {
@@ -124,6 +126,7 @@ class Scheduler {
         std::set<StageId> producers;
         for (const Access& access : accesses_of(pipeline_, stage)) producers.insert(pipeline_[access.read].stage());
         for (const StageId producer : producers) {
+            ++readers_[producer];
             const bool is_pure = pipeline_.stage(producer).kind == StageKind::Pure;
             const double recomputed = work_[producer].cost * points_of(producer) + upstream_[producer];
             upstream_[id] += is_pure ? std::min(recomputed, 2 * traffic_of(producer)) : traffic_of(producer);
@@ -244,24 +247,28 @@ class Scheduler {
         if (pipeline_.stage(head).kind != StageKind::Pure || choices_.is_first(head)) return {};
         if (!is_chosen && (draft.readers.size() > kMostMembers || draft.group.head.is_product())) return {};
         Reader kept{draft_member(pipeline_, machine_, id, draft.group)};
-        choices_.adjust_member(pipeline_, draft.group, kept.loops);
         for (const Demand& demand : demands) {
             const Reader& reader = draft.readers[demand.reader];
             kept.box =
                 hull(kept.box, footprint(pipeline_, demand.access, pipeline_.stage(reader.loops.stage), reader.box));
         }
+        if (machine_.is_gpu) take_few_rows_at_once(pipeline_, draft.tiling, kept.box, kept.loops);
+        choices_.adjust_member(pipeline_, draft.group, kept.loops);
         if (machine_.is_gpu) kept.box = whole_blocks(pipeline_, kept.loops, kept.box);
         double points = 1;
         double held = 1;
+        double gaps = 0;
+        const auto chosen_axis = machine_.is_gpu ? chosen_plane_axis(pipeline_, demands[0].access.read) : std::nullopt;
         for (size_t axis = 0; axis < kept.box.size(); ++axis) {
             const auto extent = draft.tiling.largest(pipeline_, kept.box[axis].extent());
             if (!is_chosen && (!extent || (machine_.is_gpu && !extent->number()))) return {};
             const Sym whole = pipeline_.region(id).box[axis].extent();
             const int64_t most = std::max<int64_t>(pipeline_.estimate(extent.value_or(whole)), 1);
             held *= static_cast<double>(most);
+            if (axis == chosen_axis) gaps = held * kBankBytes;
             points *= std::min(static_cast<double>(most), pipeline_.estimate_points({pipeline_.region(id).box[axis]}));
         }
-        const double bytes = held * bytes_of(pipeline_.stage(id).type);
+        const double bytes = held * bytes_of(pipeline_.stage(id).type) + gaps;
         // On the CPU, ring buffers and narrower tiles will shrink it.
         const auto room = static_cast<double>(machine_.local_bytes);
         const bool is_too_large =
@@ -274,7 +281,11 @@ class Scheduler {
         const double final_tiles = std::min(4 * machine_.busy_tiles, draft.readers[0].points / kSmallestTile / 16);
         kept.points = points * (is_uncut ? std::max(draft.tiles, final_tiles) : draft.tiles);
         kept.nodes = static_cast<double>(work_[id].nodes) * block_size(kept.loops);
-        const double computing = kept.points *
+        // A GPU's whole group waits, however few of its threads have work.
+        const double places = machine_.is_gpu && !kept.loops.is_teamed()
+                                  ? std::max(kept.points, draft.tiles * draft.group.threads)
+                                  : kept.points;
+        const double computing = places *
                                  ((machine_.is_gpu ? work_[id].cost : cost_of_stage(id)) + machine_.local_store_cost) *
                                  idleness(draft, id);
         return {computing + reads * cost_of_read(pipeline_, machine_, demands[0].access.read),
@@ -401,9 +412,32 @@ class Scheduler {
         return traffic;
     }
 
+    /// What a GPU saves by storing a stage in place of its one producer, which is too costly to repeat in the halos of
+    /// tiles, and which it reads with no halo of its own.
+    double trip_saved(StageId id) {
+        constexpr int64_t kMostPlanes = 16;
+        const Stage& stage = pipeline_.stage(id);
+        const std::vector<Access> accesses = accesses_of(pipeline_, pipeline_.stage(id));
+        if (!machine_.is_gpu || accesses.empty()) return 0;
+        const StageId producer = pipeline_[accesses[0].read].stage();
+        const auto has_no_halo = [&](const Access& access) {
+            const graph::Node& read = pipeline_[access.read];
+            bool is_alike = read.stage() == producer && read.operands.size() == stage.rank;
+            for (size_t axis = 0; is_alike && axis < stage.rank; ++axis) {
+                is_alike = read.operands[axis] == stage.variables[axis] ||
+                           pipeline_.region(id).box[axis].extent().number().value_or(INT64_MAX) <= kMostPlanes;
+            }
+            return is_alike;
+        };
+        const bool is_replaced = pipeline_.stage(producer).kind == StageKind::Pure && !forced_[producer] &&
+                                 readers_[producer] == 1 && std::ranges::all_of(accesses, has_no_halo) &&
+                                 work_[producer].cost * points_of(producer) > 2 * traffic_of(producer);
+        return is_replaced ? machine_.dispatch_cost + 2 * traffic_of(producer) : 0;
+    }
+
     void weigh_places(StageId id, const Demands& demands) {
-        double whole_cost =
-            machine_.dispatch_cost + points_of(id) * cost_of_stage(id) + traffic_of(id) + traffic_repeated(id, demands);
+        double whole_cost = machine_.dispatch_cost + points_of(id) * cost_of_stage(id) + traffic_of(id) +
+                            traffic_repeated(id, demands) - trip_saved(id);
         double local_cost = 0;
         double coverage = 0;
         std::map<size_t, Option> options;
@@ -426,7 +460,7 @@ class Scheduler {
         double repeats = std::max(coverage - 1, 0.0);
         // An input that is stored for the second group is stored whole, though that group reads only half of it.
         if (!machine_.is_gpu && demands.size() > 1 && repeats > 0.4) repeats = std::max(repeats, 1.0);
-        local_cost += repeats * upstream_[id] * (demands.size() > 1 ? 1 : 0.3);
+        local_cost += repeats * upstream_[id] * (demands.size() > 1 ? 1 : machine_.is_gpu ? 0.2 : 0.3);
         // Left in a product, a widening cast lets it use the narrow type.
         const Expr narrow = narrow_form(pipeline_, pipeline_.stage(id).value);
         const bool only_widens = work_[id].nodes == 2 && pipeline_[narrow].op == Op::Read && local_cost < kNever;
@@ -472,6 +506,8 @@ class Scheduler {
     std::vector<Demands> demands_;
     std::vector<Work> work_;
     std::vector<double> upstream_;
+    std::vector<int> readers_;  ///< How many stages read each.
+    std::vector<bool> forced_;
     std::vector<Draft> drafts_;
     std::map<StageId, Product> products_;
 };

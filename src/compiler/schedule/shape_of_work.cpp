@@ -71,6 +71,10 @@ struct Meter {
         if (node.op == Op::Reduce) ++work.reductions;
         if (node.op == Op::Select && pipeline[node.operands[1]].op == Op::Read) ++work.chosen_reads;
         if (node.type != Type::Bool) work.widest_bytes = std::max(work.widest_bytes, bytes_of(node.type));
+        // A GPU thread computes once what is the same for all its elements.
+        if (machine.is_gpu && pipeline.algebra.variables_of(expr).empty() && !pipeline.entry.exprs.reads(expr) &&
+            node.op != Op::Reduce)
+            return;
         const double width = machine.is_gpu ? 1 : std::max(bytes_of(node.type), 2) / 4.0;
         work.cost += times * width * (node.op == Op::Read ? cost_of_read(expr) : cost_of_operation(pipeline, node));
     }

@@ -9,6 +9,7 @@
 #include "compiler/rewrite/accumulation.h"
 #include "compiler/schedule/loop_shapes.h"
 #include "compiler/schedule/product_shapes.h"
+#include "compiler/schedule/recurrence.h"
 #include "compiler/schedule/shape_of_work.h"
 #include "compiler/schedule/tiling.h"
 
@@ -48,6 +49,9 @@ void tile_for_gpu(Pipeline& pipeline, const Machine& machine, Group& group, bool
         group.threads *= threads;
         budget /= threads;
     }
+    if (!head.is_teamed() || as_scan(pipeline, head.stage, stage)) return;
+    if (const auto lines = as_recurrence(pipeline, head.stage, stage))
+        group.tile[lines->line_axis] = Recurrence::kLines;
 }
 
 struct Limits {
@@ -264,6 +268,17 @@ Loops draft_member(Pipeline& pipeline, const Machine& machine, StageId id, const
             loops.block[axis] = std::min(loops.block[axis], 2);
     }
     return loops;
+}
+
+void take_few_rows_at_once(Pipeline& pipeline, const Tiling& tiling, const Box& needed, Loops& member) {
+    constexpr int64_t kFewRows = 7;
+    const size_t row = row_axis(pipeline, member.stage).value_or(0);
+    if (row < 2 || member.block[row - 1] == 1) return;
+    const auto rows = tiling.largest(pipeline, needed[row - 1].extent());
+    const int64_t count = rows ? rows->number().value_or(0) : 0;
+    if (count < 3 || count > kFewRows) return;
+    std::fill_n(member.block.begin(), row, 1);
+    member.block[row - 1] = static_cast<int>(count);
 }
 
 Group draft_group(Pipeline& pipeline, const Machine& machine, StageId head, double cost) {

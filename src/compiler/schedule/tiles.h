@@ -6,7 +6,7 @@
 #include "compiler/bounds/pipeline.h"
 #include "compiler/schedule/choices.h"
 #include "compiler/schedule/machine.h"
-#include "compiler/schedule/schedule.h"
+#include "compiler/schedule/tiling.h"
 
 namespace weft {
 
@@ -15,6 +15,9 @@ Group draft_group(Pipeline& pipeline, const Machine& machine, StageId head, doub
 /// On a GPU: a whole row in each tile.
 Group draft_rows(Pipeline& pipeline, const Machine& machine, StageId head, int threads);
 Loops draft_member(Pipeline& pipeline, const Machine& machine, StageId id, const Group& group);
+
+/// Where a GPU tile needs only a few rows of each of a member's many planes, one block takes them all, and no more.
+void take_few_rows_at_once(Pipeline& pipeline, const Tiling& tiling, const Box& needed, Loops& member);
 
 void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots);
 

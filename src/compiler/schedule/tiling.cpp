@@ -59,6 +59,26 @@ void pad_rows(Pipeline& pipeline, const Machine& machine, Kept& kept) {
     kept.extents[*axis] = (machine.is_gpu ? vectors : vectors / 2 * 2 + 1) * vector;
 }
 
+/// Where data choose a plane of shared memory, the threads of a warp should meet in no bank whatever they choose. So
+/// each plane starts in the bank after the last one that a warp reads in the plane before.
+void spread_planes(Pipeline& pipeline, const Loops& loops, const Stage& reader, Kept& kept) {
+    const auto row = row_axis(pipeline, loops.stage);
+    for (const Access& access : accesses_in(pipeline, {reader.value})) {
+        const auto axis = chosen_plane_axis(pipeline, access.read);
+        if (!row || !axis || pipeline[access.read].stage() != kept.loops.stage) continue;
+        Sym plane = pipeline.number(1);
+        for (size_t inner = *axis + 1; inner < kept.extents.size(); ++inner) plane = plane * kept.extents[inner];
+        const auto elements = plane.number();
+        if (!elements) return;
+        const int bytes = bytes_of(pipeline[access.read].type);
+        const int period = period_of(pipeline, {access.read}, reader.variables[*row], 8);
+        const int64_t read_bytes = (32 * loops.block[*row] * bytes / period + 15) / 16 * 16;
+        kept.gaps.assign(kept.extents.size(), 0);
+        kept.gaps[*axis] = ((read_bytes - *elements * bytes) & (kBankBytes - 1)) / bytes;
+        return;
+    }
+}
+
 }  // namespace
 
 std::optional<size_t> row_axis(const Box& box) {
@@ -172,6 +192,7 @@ Layout::Layout(Pipeline& pipeline, const Machine& machine, const Group& group, c
                 max(tiling.largest(pipeline, bounds.extent()).value_or(bounds.extent()), pipeline.number(1)));
         }
         pad_rows(pipeline, machine, kept);
+        if (machine.is_gpu && head.kind == StageKind::Pure) spread_planes(pipeline, group.head, head, kept);
         note_reads(accesses_in(pipeline, {kept.value}), stage, kept.box);
         members.insert(members.begin(), std::move(kept));
     }
@@ -186,9 +207,12 @@ Bounds Layout::head_rows(const Group& group) const {
 double Layout::estimate_bytes(Pipeline& pipeline) const {
     double total = 0;
     for (const Kept& kept : members) {
-        double bytes = bytes_of(pipeline.stage(kept.loops.stage).type);
-        for (const Sym extent : kept.extents) bytes *= static_cast<double>(pipeline.estimate(extent));
-        total += bytes + bundle::kSharedAlignment;
+        double elements = 1;
+        for (size_t axis = kept.extents.size(); axis-- > 0;) {
+            if (!kept.gaps.empty()) elements += static_cast<double>(kept.gaps[axis]);
+            elements *= static_cast<double>(pipeline.estimate(kept.extents[axis]));
+        }
+        total += elements * bytes_of(pipeline.stage(kept.loops.stage).type) + bundle::kSharedAlignment;
     }
     return total;
 }

@@ -51,6 +51,7 @@ struct Kept {
     Syms origin;     ///< Of its memory.
     Syms extents;    ///< Of its memory: the same for every tile.
     std::optional<Ring> ring;
+    std::vector<int64_t> gaps;  ///< None, or for each axis the elements left free after each step along it.
 };
 
 struct Layout {

@@ -38,6 +38,18 @@ double integral(const Instruction& cvt, double x) {
     return cvt.has("rni") ? std::rint(x) : x;
 }
 
+/// To an `f32`.
+uint64_t rounded(const Instruction& instruction, long double exact) {
+    const volatile long double x = exact;
+    std::fesetround(instruction.has("rm")   ? FE_DOWNWARD
+                    : instruction.has("rp") ? FE_UPWARD
+                    : instruction.has("rz") ? FE_TOWARDZERO
+                                            : FE_TONEAREST);
+    const volatile auto result = static_cast<float>(x);
+    std::fesetround(FE_TONEAREST);
+    return std::bit_cast<uint32_t>(float{result});
+}
+
 uint64_t convert(const Instruction& cvt, uint64_t bits) {
     const Type to = cvt.types[0];
     const Type from = cvt.types[1];
@@ -47,16 +59,10 @@ uint64_t convert(const Instruction& cvt, uint64_t bits) {
         if (std::isnan(x) && (from == Type::F64 || bits_of(to) == 64)) return 1ULL << (bits_of(to) - 1);
         return Scalar::of_float(to, x).bits;
     }
-    const volatile long double x =
+    const long double x =
         is_float(from) ? integral(cvt, real(from, bits)) : static_cast<long double>(whole(from, bits));
     if (to != Type::F32) return Scalar::of_float(to, static_cast<double>(x)).bits;
-    std::fesetround(cvt.has("rm")   ? FE_DOWNWARD
-                    : cvt.has("rp") ? FE_UPWARD
-                    : cvt.has("rz") ? FE_TOWARDZERO
-                                    : FE_TONEAREST);
-    const volatile auto rounded = static_cast<float>(x);
-    std::fesetround(FE_TONEAREST);
-    return std::bit_cast<uint32_t>(float{rounded});
+    return rounded(cvt, x);
 }
 
 template <typename Real>
@@ -146,6 +152,7 @@ uint64_t compute(const Instruction& instruction, Word name, std::array<uint64_t,
         return std::bit_cast<uint64_t>(float_operation(name, real(type, a), real(type, b), real(type, c)));
     if (type == Type::F32) {
         const auto single = [](uint64_t bits) { return std::bit_cast<float>(static_cast<uint32_t>(bits)); };
+        if (name == "mul" && instruction.has("rm")) return rounded(instruction, real(type, a) * real(type, b));
         return std::bit_cast<uint32_t>(float_operation(name, single(a), single(b), single(c)));
     }
     return static_cast<uint64_t>(integer_operation(instruction, name, operands));

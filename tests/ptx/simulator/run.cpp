@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "simulator.h"
 
@@ -45,12 +46,15 @@ class Group {
 
     void run() {
         while (true) {
-            for (Thread& thread : threads_) advance(thread);
+            for (bool has_moved = true; std::exchange(has_moved, false);) {
+                for (Thread& thread : threads_) has_moved = advance(thread) || has_moved;
+            }
             const size_t at = threads_[0].next;
             for (const Thread& thread : threads_)
                 require(thread.next == at, "the threads of a group wait at different places");
             if (at == function_.code.size()) return;
             const Instruction& instruction = function_.code[at];
+            require(instruction.name != "mbarrier", "a wait that would never end");
             if (is_collective(instruction.name)) cooperate(instruction);
             for (Thread& thread : threads_) ++thread.next;
         }
@@ -88,18 +92,26 @@ class Group {
         thread.copies.add([=] { from != nullptr ? std::memcpy(to, from, bytes) : std::memset(to, 0, bytes); });
     }
 
-    void advance(Thread& thread) {
-        while (thread.next < function_.code.size()) {
+    /// Returns whether it got any further.
+    bool advance(Thread& thread) {
+        bool has_moved = false;
+        for (; thread.next < function_.code.size(); has_moved = true) {
             const Instruction& instruction = function_.code[thread.next];
-            if (instruction.name == "bar" || is_collective(instruction.name)) return;
+            if (instruction.name == "bar" || is_collective(instruction.name)) break;
             ++thread.next;
             if (instruction.guard && (thread.slots[*instruction.guard] != 0) != instruction.guard_value) continue;
             try {
-                execute(instruction, thread);
+                if (instruction.name != "mbarrier") {
+                    execute(instruction, thread);
+                } else if (!signals_.execute(instruction, thread)) {
+                    --thread.next;
+                    break;
+                }
             } catch (const std::runtime_error& fault) {
                 throw std::runtime_error(fault.what() + (":" + instruction.text));
             }
         }
+        return has_moved;
     }
 
     void execute(const Instruction& instruction, Thread& thread) {
@@ -112,8 +124,6 @@ class Group {
             update(instruction, thread, name == "atom" ? 1 : 0);
         } else if (name == "mov" && instruction.operands[0].size() + instruction.operands[1].size() == 3) {
             repack(instruction, thread.slots);
-        } else if (name == "mbarrier") {
-            signals_.execute(instruction, thread);
         } else if (name == "cp" && instruction.has("bulk")) {
             signals_.start_copy(instruction, thread, launch_, allocations_);
         } else if (name == "cp") {

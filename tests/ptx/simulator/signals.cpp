@@ -4,25 +4,27 @@
 
 namespace weft::simulator {
 
-void Signals::execute(const Instruction& instruction, Thread& thread) {
+bool Signals::execute(const Instruction& instruction, Thread& thread) {
     if (instruction.has("init")) {
-        signals_[thread.address(instruction, 0)] = {};
-        return;
+        signals_[thread.address(instruction, 0)] = {thread.operand(instruction, 1)};
+        return true;
     }
     const auto found = signals_.find(thread.address(instruction, 1));
     if (found == signals_.end()) throw std::runtime_error("a signal that was not initialised");
     Signal& signal = found->second;
     if (instruction.has("arrive")) {
-        if (signal.expected_bytes) throw std::runtime_error("a phase that nothing waited for");
-        signal.expected_bytes = thread.operand(instruction, 2);
-        return;
+        if (signal.arrivals++ == signal.members) throw std::runtime_error("a phase that nothing waited for");
+        signal.expected_bytes += thread.operand(instruction, 2);
+        return true;
     }
     if (signal.phase % 2 == thread.operand(instruction, 2)) {
-        if (signal.expected_bytes != signal.arriving.size()) throw std::runtime_error("a wait that would never end");
+        if (signal.arrivals < signal.members) return false;
+        if (signal.expected_bytes != signal.arriving.size()) throw std::runtime_error("a wait for other bytes");
         for (const auto& [address, byte] : signal.arriving) shared_[address] = byte;
-        signal = {signal.phase + 1};
+        signal = {signal.members, signal.phase + 1};
     }
     thread.slots[instruction.operands[0][0]] = 1;
+    return true;
 }
 
 void Signals::start_copy(const Instruction& copy, const Thread& thread, const Launch& launch,

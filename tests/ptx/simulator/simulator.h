@@ -118,14 +118,17 @@ struct TensorMap {
 class Signals {
   public:
     explicit Signals(std::vector<uint8_t>& shared) : shared_(shared) {}
-    void execute(const Instruction& instruction, Thread& thread);
+    /// False if the thread must wait for others to arrive.
+    bool execute(const Instruction& instruction, Thread& thread);
     void start_copy(const Instruction& copy, const Thread& thread, const Launch& launch,
                     const Allocations& allocations);
 
   private:
     struct Signal {
+        uint64_t members = 1;
         uint64_t phase = 0;
-        std::optional<uint64_t> expected_bytes;
+        uint64_t arrivals = 0;
+        uint64_t expected_bytes = 0;
         std::map<size_t, uint8_t> arriving;
     };
     std::vector<uint8_t>& shared_;

@@ -26,10 +26,11 @@ class ProductWriter {
     void write() {
         constexpr int kRegisters = 65536;
         constexpr int kSpareRegisters = 64;
+        constexpr int kBand = 8;
         const int totals = tile_.rows * (tile_.columns + (product_.running ? tile_.depth : 0)) / tile_.threads;
         writer_.kernel.group[0] = tile_.threads;
         writer_.kernel.least_resident = std::clamp(kRegisters / tile_.threads / (totals + kSpareRegisters), 1, 2);
-        const std::array<Sym, 3> grid = start_tile(writer_, group_, layout_);
+        const std::array<Sym, 3> grid = start_tile(writer_, group_, layout_, {.band = kBand});
         const Contraction& contraction = product_.contraction;
         if (product_.running) {
             RunningPass pass(writer_, contraction, *product_.running, tile_);
@@ -72,7 +73,8 @@ class ProductWriter {
         writer_.store(group_.head.stage, point, writer_.value(at(pipeline_, product_.result, place)));
     }
 
-    void write_results(const Multiplier& multiplier, const RunningPass::State& state) {
+    void write_results(Multiplier& multiplier, RunningPass::State state) {
+        state.totals = multiplier.arrange(std::move(state.totals), layout_.head.type);
         const size_t run = columns_.keeps_together(multiplier.run) ? multiplier.run : 1;
         const auto write_rows = [&](bool is_narrow) {
             for (size_t row = 0; row < multiplier.rows.size(); ++row) {

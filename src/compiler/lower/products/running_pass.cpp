@@ -130,20 +130,25 @@ ir::Values RunningPass::run_on_units(const Window& columns, Sym steps, const Sta
         if (!scoring.empty()) all.insert(all.begin(), {&scoring[1], {batch_, terms, features}});
         return all;
     };
-    return Stream{writer_, tile_, steps, fillings}.run(
-        flatten(initial), [&](Sym step, Sym stage, const ir::Values& carried) {
-            ir::Values scores;
-            if (running_.inner) {
-                scores.assign(inner_->rows.size() * inner_->columns.size(), identity(writer_, *running_.inner));
-                scores = inner_->multiply({{&scoring[0], 1}, zero, zero}, {{&scoring[1], 1}, stage, zero},
-                                          tile_.inner_depth, zero, scores);
-                scores = inner_->await(scores, 0);
-            }
-            State state = unflatten(carried);
-            const ir::Values weights = weigh(range_.low + step * tile_.depth, scores, state);
-            state.totals = outer_->await(outer_->multiply_held(weights, {{&values, 1}, stage, zero}, state.totals), 0);
-            return flatten(state);
-        });
+    // The scores queue up behind the step before's weighted values, and pass to the work after the state.
+    const auto score = [&](Sym, Sym stage, ir::Values held) {
+        if (running_.inner) {
+            ir::Values scores(inner_->rows.size() * inner_->columns.size(), identity(writer_, *running_.inner));
+            scores = inner_->multiply({{&scoring[0], 1}, zero, zero}, {{&scoring[1], 1}, stage, zero},
+                                      tile_.inner_depth, zero, scores);
+            held.insert(held.end(), scores.begin(), scores.end());
+        }
+        return inner_->await(held, 0);
+    };
+    const ir::Values start = flatten(initial);
+    const auto work = [&](Sym step, Sym stage, const ir::Values& scored) {
+        const auto scores = scored.begin() + std::ssize(start);
+        State state = unflatten({scored.begin(), scores});
+        const ir::Values weights = weigh(range_.low + step * tile_.depth, {scores, scored.end()}, state);
+        state.totals = outer_->multiply_held(weights, {{&values, 1}, stage, zero}, state.totals);
+        return flatten(state);
+    };
+    return Stream{writer_, tile_, steps, fillings}.run(start, {work, score}, *outer_);
 }
 
 /// Both contractions pass through small panels, and the weights through one of their own.
@@ -172,10 +177,11 @@ ir::Values RunningPass::run_on_threads(const Window& columns, Sym steps, const S
             return std::vector<Stream::Filling>{{&values, {batch_, columns, terms_from(first + part * depth, depth)}}};
         };
         const Stream stream{writer_, tile_, zero + tile_.depth / depth, fillings};
-        state.totals = stream.run(state.totals, [&](Sym part, Sym stage, ir::Values totals) {
+        const auto work = [&](Sym part, Sym stage, ir::Values totals) {
             return outer_->multiply({{&weights, 1}, zero, part * depth}, {{&values, 1}, stage, zero}, depth,
                                     zero + depth, std::move(totals));
-        });
+        };
+        state.totals = stream.run(state.totals, {work}, *outer_);
         return flatten(state);
     });
 }

@@ -37,11 +37,13 @@ ir::Values run_through_registers(const Stream& stream, const ir::Values& initial
     });
 }
 
-ir::Values run_with_copies(const Stream& stream, const ir::Values& initial, Stream::Work work, Multiplier* unfinished) {
+ir::Values run_with_copies(const Stream& stream, const ir::Values& initial, Stream::Work work, Multiplier& multiplier,
+                           bool work_waits) {
     KernelWriter& writer = stream.writer;
     const int stages = stream.tile.stages;
+    const bool works_first = !work_waits && stream.tile.units == MatrixUnits::WarpGroups;
     // An unfinished multiplication holds a stage, which leaves enough for the copies only if there are four.
-    const int pending = unfinished != nullptr && stream.tile.units == MatrixUnits::WarpGroups && stages >= 4 ? 1 : 0;
+    const int pending = works_first && stages >= 4 ? 1 : 0;
     const int lead = stages - 1 - pending;
     const auto fill = [&](Sym step) {
         const Ahead ahead(stream, step);
@@ -53,15 +55,13 @@ ir::Values run_with_copies(const Stream& stream, const ir::Values& initial, Stre
     const ir::Values results = writer.carry(zero, stream.steps, 1, initial, [&](Sym step, ir::Values carried) {
         writer.builder.emit({.op = Op::AwaitCopies, .immediate = static_cast<uint64_t>(lead - 1)}, {});
         writer.builder.barrier();
-        const bool works_first = unfinished != nullptr && stream.tile.units == MatrixUnits::WarpGroups;
         if (!works_first) fill(step + lead);
         carried = work(step, step % stages, carried);
-        if (!works_first) return carried;
-        fill(step + lead);
-        return unfinished->await(std::move(carried), pending);
+        if (works_first) fill(step + lead);
+        return multiplier.await(std::move(carried), pending);
     });
     writer.builder.emit({.op = Op::AwaitCopies}, {});
-    return pending > 0 ? unfinished->await(results, 0) : results;
+    return pending > 0 ? multiplier.await(results, 0) : results;
 }
 
 /// Empty unless the copy engine can fill every panel.
@@ -77,53 +77,72 @@ std::vector<BoxCopy> plan_boxes(const Stream& stream) {
     return copies;
 }
 
-/// Each stage has a signal that says when it is full. The first thread refills it once the whole group is done with it.
+/// Each stage has a signal that says when it is full, and one that says when every warp is done with it. Only the
+/// thread that refills it waits for that, so the warp groups drift apart, and one fills the other's pauses.
 ir::Values run_with_boxes(const Stream& stream, const std::vector<BoxCopy>& copies, const ir::Values& initial,
-                          Stream::Work work, Multiplier* unfinished) {
+                          const Stream::Turn& turn, Multiplier& multiplier) {
     KernelWriter& writer = stream.writer;
     const Sym zero = writer.pipeline.number(0);
+    const Sym thread = thread_of(writer);
     const int stages = stream.tile.stages;
-    const int pending = unfinished != nullptr ? 1 : 0;
-    const ir::BufferId signals = writer.add_shared("signals", Type::U64, zero + stages);
-    const auto on_signal = [&](Op op, ir::Values operands, int bytes = 0) {
-        const ir::MatrixForm form{.left = static_cast<uint8_t>(signals),
-                                  .left_lines = static_cast<uint16_t>(bytes / 16)};
+    const int pending = stages > 2 ? 1 : 0;
+    const ir::BufferId signals = writer.add_shared("signals", Type::U64, zero + int64_t{2} * stages);
+    const auto full = [&](Sym step) { return writer.offset(step % stages); };
+    const auto spent = [&](Sym step) { return writer.offset(step % stages + stages); };
+    const auto parity = [&](Sym step) { return writer.coordinate(step / stages % 2); };
+    const auto on_signal = [&](Op op, ir::Values operands, int count = 0, uint8_t traits = 0) {
+        const ir::MatrixForm form{
+            .traits = traits, .left = static_cast<uint8_t>(signals), .left_lines = static_cast<uint16_t>(count)};
         writer.builder.emit({.op = op, .immediate = form.immediate(), .operands = std::move(operands)}, {});
     };
     const auto fill = [&](Sym step) {
         const std::vector<Stream::Filling> fillings = stream.fillings(step);
         int bytes = 0;
         for (const Stream::Filling& filling : fillings) bytes += filling.panel->stage_bytes();
-        on_signal(Op::ExpectBytes, {writer.offset(step % stages)}, bytes);
+        on_signal(Op::ExpectBytes, {full(step)}, bytes / 16);
         for (size_t i = 0; i < copies.size(); ++i) copies[i].start(fillings[i].slice, step % stages, signals);
     };
-    writer.when(writer.all_hold({-thread_of(writer)}), [&] {
-        for (int stage = 0; stage < stages; ++stage) on_signal(Op::InitSignal, {writer.offset(zero + stage)});
+    writer.when(writer.all_hold({-thread}), [&] {
+        for (int stage = 0; stage < stages; ++stage) {
+            on_signal(Op::InitSignal, {full(zero + stage)}, 1);
+            on_signal(Op::InitSignal, {spent(zero + stage)}, stream.tile.threads / 32,
+                      stage + 1 == stages ? ir::MatrixForm::kCloses : 0);
+        }
         writer.loop("step", zero, min(stream.steps, zero + stages), 1, fill);
     });
     writer.builder.emit({.op = Op::CloseCopies}, {});  // Of any panel that stays throughout.
     writer.builder.emit({.op = Op::AwaitCopies}, {});
     writer.builder.barrier();
     const ir::Values results = writer.carry(zero, stream.steps, 1, initial, [&](Sym step, ir::Values carried) {
-        on_signal(Op::AwaitSignal, {writer.offset(step % stages), writer.coordinate(step / stages % 2)});
-        carried = work(step, step % stages, carried);
-        if (unfinished != nullptr) carried = unfinished->await(std::move(carried), pending);
-        writer.builder.barrier();
-        const Sym next = step + (stages - pending);
-        writer.when(writer.all_hold({-thread_of(writer), step - pending, stream.steps - 1 - next}),
-                    [&] { fill(next); });
+        const Sym done = step - pending;
+        const auto release = [&] {
+            writer.when(writer.all_hold({-(thread % 32), done}), [&] { on_signal(Op::ExpectBytes, {spent(done)}); });
+        };
+        const bool releases_early = turn.opening && pending > 0;
+        on_signal(Op::AwaitSignal, {full(step), parity(step)});
+        if (turn.opening) carried = (*turn.opening)(step, step % stages, carried);
+        if (releases_early) release();
+        carried = multiplier.await(turn.work(step, step % stages, carried), pending);
+        if (!releases_early) release();
+        writer.when(writer.all_hold({-thread, done, stream.steps - 1 - done - stages}), [&] {
+            on_signal(Op::AwaitSignal, {spent(done), parity(done)});
+            fill(done + stages);
+        });
         return carried;
     });
-    return unfinished != nullptr ? unfinished->await(results, 0) : results;
+    return multiplier.await(results, 0);
 }
 
 }  // namespace
 
-ir::Values Stream::run(const ir::Values& initial, Work work, Multiplier* unfinished) const {
+ir::Values Stream::run(const ir::Values& initial, const Turn& turn, Multiplier& multiplier) const {
+    const auto work = [&](Sym step, Sym stage, const ir::Values& carried) {
+        return turn.work(step, stage, turn.opening ? (*turn.opening)(step, stage, carried) : carried);
+    };
     if (tile.units < MatrixUnits::Warps) return run_through_registers(*this, initial, work);
     const std::vector<BoxCopy> copies = plan_boxes(*this);
-    return copies.empty() ? run_with_copies(*this, initial, work, unfinished)
-                          : run_with_boxes(*this, copies, initial, work, unfinished);
+    return copies.empty() ? run_with_copies(*this, initial, work, multiplier, turn.opening.has_value())
+                          : run_with_boxes(*this, copies, initial, turn, multiplier);
 }
 
 Contractor::Contractor(KernelWriter& writer, const Contraction& contraction, const ProductTile& tile, int columns,
@@ -165,7 +184,7 @@ ir::Values Contractor::contract(Multiplier& multiplier, const Place& batch, cons
     };
     const Stream stream{writer_, tile_, outer.count(pipeline) * inner_steps, fillings};
     const ir::Values initial(multiplier.rows.size() * multiplier.columns.size(), identity(writer_, contraction_));
-    return multiplier.arrange(stream.run(initial, work, &multiplier));
+    return stream.run(initial, {work}, multiplier);
 }
 
 }  // namespace weft::lower

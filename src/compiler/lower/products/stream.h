@@ -11,14 +11,18 @@ struct Stream {
         Slice slice;
     };
     using Work = FunctionRef<ir::Values(Sym step, Sym stage, const ir::Values& carried)>;
+    struct Turn {
+        Work work;  ///< It may leave its last multiplication unfinished.
+        /// If there is one, it comes before the work, and waits for every multiplication so far.
+        std::optional<Work> opening;
+    };
 
     KernelWriter& writer;
     const ProductTile& tile;
     Sym steps;
     FunctionRef<std::vector<Filling>(Sym step)> fillings;
 
-    /// Work that leaves a multiplication `unfinished` overlaps the next step's barrier.
-    ir::Values run(const ir::Values& initial, Work work, Multiplier* unfinished = nullptr) const;
+    ir::Values run(const ir::Values& initial, const Turn& turn, Multiplier& multiplier) const;
 };
 
 /// The panels of a contraction, and the steps that pass all its terms through them.

@@ -67,6 +67,28 @@ class UnitMultiplier : public Multiplier {
                              builder_.types_of(totals));
     }
 
+    /// The four lanes that share a row trade runs of two, until each holds runs of eight. A warp's store of 16-bit
+    /// pairs would fill only half of each sector that it touches.
+    Values arrange(Values totals, Type stored) override {
+        constexpr int kLongestRun = 8;
+        if (bytes_of(stored) > 2 || columns.size() % kLongestRun != 0) return totals;
+        for (; run < kLongestRun; run *= 2) {
+            // Of each two runs, the lower lane gets both lanes' first, and the upper lane their second.
+            const ir::Value is_upper = writer_.all_hold({lane_ / (run / 2) % 2 - 1});
+            const ir::Value other = builder_.op(Op::Xor, {writer_.coordinate(lane_), builder_.i32(run / 2)});
+            for (size_t low = 0; low < totals.size(); ++low) {
+                if (low / run % 2 == 1) continue;
+                const size_t high = low + run;
+                const ir::Value got = shuffle(builder_.select(is_upper, totals[low], totals[high]), other);
+                totals[low] = builder_.select(is_upper, got, totals[low]);
+                totals[high] = builder_.select(is_upper, totals[high], got);
+            }
+        }
+        for (int64_t i = 0; i < std::ssize(columns); ++i)
+            columns[i] = first_column_ + (lane_ % 4 + i / run * 4) * run + i % run;
+        return totals;
+    }
+
     Values join_rows(Op op, Values values) override {
         for (const int distance : {1, 2}) {
             const ir::Value other = builder_.op(Op::Xor, {writer_.coordinate(lane_), builder_.i32(distance)});

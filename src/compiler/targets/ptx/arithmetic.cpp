@@ -86,18 +86,18 @@ Operand emit_integer(Assembler& out, Op op, bool plain, const Operand& a, const 
     }
 }
 
-/// The hardware's 2^t, times 1 + (x - t ln 2) to make up for the rounding of t. Where t is infinite that factor is a
-/// NaN, which `max` replaces.
+/// The hardware's 2^t, times 1 + (x - t ln 2) to make up for the rounding of t. Rounding down keeps that rest above 0
+/// where the power overflows. Where x is infinite the rest is a NaN, which `min` replaces.
 Operand emit_exp(Assembler& out, const Operand& x, std::string_view flush, bool plain = false) {
     const auto real = [&](double value) { return out.constant(Scalar::of_float(Type::F32, value)); };
     constexpr double kLn2High = std::numbers::ln2_v<float>;
-    const Operand t = out.value(Type::F32, "mul.rn.f32 {}, {}", x, real(std::numbers::log2e));
-    if (plain) return out.value(Type::F32, "ex2.approx{}.f32 {}", flush, t);
+    const Operand t = out.value(Type::F32, "mul.{}.f32 {}, {}", plain ? "rn" : "rm", x, real(std::numbers::log2e));
+    Operand power = out.value(Type::F32, "ex2.approx{}.f32 {}", flush, t);
+    if (plain) return power;
     const Operand coarse = out.value(Type::F32, "fma.rn.f32 {}, {}, {}", t, real(-kLn2High), x);
     const Operand rest = out.value(Type::F32, "fma.rn.f32 {}, {}, {}", t, real(kLn2High - std::numbers::ln2), coarse);
-    const Operand factor = out.value(Type::F32, "add.rn.f32 {}, {}", rest, real(1));
-    const Operand power = out.value(Type::F32, "ex2.approx{}.f32 {}", flush, t);
-    return out.value(Type::F32, "mul.f32 {}, {}", power, out.value(Type::F32, "max.f32 {}, {}", factor, real(0.5)));
+    return out.value(Type::F32, "fma.rn.f32 {0}, {1}, {0}", power,
+                     out.value(Type::F32, "min.f32 {}, {}", rest, real(1)));
 }
 
 Operand emit_float_division(Assembler& out, const Operand& a, const Operand& b) {
@@ -156,6 +156,12 @@ Operand emit_select(Assembler& out, const Operand& condition, const Operand& a, 
         return out.value(a.type, "selp.{} {}, {}, {}", arithmetic_suffix(a.type), a, b, condition);
     Operand result = out.copy(b);
     out.line("@{} mov.pred {}, {}", condition, result, a);
+    return result;
+}
+
+Operand emit_masked_add(Assembler& out, const Operand& total, const Operand& condition, const Operand& term) {
+    Operand result = out.copy(total);
+    out.line("@{0} add{1}.f32 {2}, {2}, {3}", condition, out.kernel.strict_float ? ".rn" : "", result, term);
     return result;
 }
 

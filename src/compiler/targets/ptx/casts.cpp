@@ -18,8 +18,9 @@ Operand between_integers(Assembler& out, Type type, bool plain, const Operand& f
 }
 
 Operand float_to_integer(Assembler& out, Type type, bool plain, const Operand& from) {
+    if (type == Type::U8) return out.value(type, "cvt.rzi.u8.f32 {}", from);
     Operand result = out.value(type, "cvt.rzi.{}.{} {}", arithmetic_suffix(type), arithmetic_suffix(from.type), from);
-    // `cvt` turns a NaN into 0 only between 32-bit types.
+    // `cvt` turns a NaN into 0 only where neither type has 64 bits.
     if (plain || (bits_of(type) == 32 && from.type == Type::F32)) return result;
     return emit_select(out, emit_arithmetic(out, Op::IsNan, false, {&from, 1}), out.constant({type, 0}), result);
 }

@@ -162,22 +162,60 @@ class Finder {
     DotProducts found_;
 };
 
+/// What one instruction multiplies.
+struct Factors {
+    std::string word;
+    Type type = Type::U8;
+    std::array<int64_t, 4> weights = {};
+
+    int slots() const { return 4 / bytes_of(type); }
+    int count() const { return 4 - static_cast<int>(std::ranges::count(weights, 0)); }
+};
+
+/// Puts the elements of two half-used words in one, if it can. Another unit does that while the multiplier works.
+bool join(Assembler& out, Factors& first, const Factors& second) {
+    if (first.type != second.type || first.count() + second.count() > first.slots()) return false;
+    std::array<int64_t, 4> weights = {};
+    const int bytes = bytes_of(first.type);
+    int selector = 0;
+    for (int slot = 0, taken = 0; slot < 2 * first.slots(); ++slot) {
+        const int64_t weight = slot < first.slots() ? first.weights[slot] : second.weights[slot - first.slots()];
+        if (weight == 0) continue;
+        for (int byte = 0; byte < bytes; ++byte) selector |= (slot * bytes + byte) << 4 * (taken * bytes + byte);
+        weights[taken++] = weight;
+    }
+    if (!fit_bytes(weights)) return false;
+    first = {out.value(Type::U32, "prmt.b32 {}, {}, {:#x}", first.word, second.word, selector).text, first.type,
+             weights};
+    return true;
+}
+
 }  // namespace
 
 DotProducts find_dot_products(const ir::Kernel& kernel) { return Finder(kernel).run(); }
 
 Operand emit_dot_product(Assembler& out, Type type, const DotProduct& sum, const std::vector<Operand>& values) {
-    Operand total = out.constant({type, 0});
+    std::vector<Factors> products;
+    size_t spare = SIZE_MAX;  // The last one that has room left.
     for (const DotProduct::Word& word : sum.words) {
-        const Operand& element = values[word.element];
+        const Factors next{values[word.element].word, values[word.element].type, word.weights};
+        if (spare != SIZE_MAX && join(out, products[spare], next)) {
+            spare = SIZE_MAX;
+            continue;
+        }
+        if (2 * next.count() <= next.slots()) spare = products.size();
+        products.push_back(next);
+    }
+    Operand total = out.constant({type, 0});
+    for (const Factors& factors : products) {
         uint32_t bytes = 0;
         bool any_negative = false;
-        for (size_t slot = 0; slot < word.weights.size(); ++slot) {
-            bytes |= uint32_t{static_cast<uint8_t>(word.weights[slot])} << (8 * slot);
-            any_negative = any_negative || word.weights[slot] < 0;
+        for (size_t slot = 0; slot < factors.weights.size(); ++slot) {
+            bytes |= uint32_t{static_cast<uint8_t>(factors.weights[slot])} << (8 * slot);
+            any_negative = any_negative || factors.weights[slot] < 0;
         }
-        total = out.value(type, "{}.{}.{} {}, {:#x}, {}", bytes_of(element.type) == 1 ? "dp4a" : "dp2a.lo",
-                          arithmetic_suffix(element.type), any_negative ? "s32" : "u32", element.word, bytes, total);
+        total = out.value(type, "{}.{}.{} {}, {:#x}, {}", bytes_of(factors.type) == 1 ? "dp4a" : "dp2a.lo",
+                          arithmetic_suffix(factors.type), any_negative ? "s32" : "u32", factors.word, bytes, total);
     }
     for (const auto [value, weight] : sum.others)
         total = out.value(type, "mad.lo.s32 {}, {}, {}", values[value], weight, total);

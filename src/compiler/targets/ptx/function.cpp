@@ -48,6 +48,7 @@ class FunctionPrinter {
           frame_(out_, facts_, module),
           values_(kernel.types.size()),
           displaced_(kernel.types.size()),
+          wide_sums_(kernel.types.size()),
           used_(kernel.types.size()) {}
 
     std::string print() {
@@ -137,8 +138,18 @@ class FunctionPrinter {
             displaced_[result] = &instruction;
             if (!used_[result]) return;
         }
+        if (instruction.op == Op::Add && kernel_.type_of(result) == Type::Index && !kernel_.small_indices &&
+            !displaced_[result])
+            wide_sums_[result] = &instruction;
+        if (instruction.op == Op::Select && is_minus_zero(instruction.operands[2])) masked_[result] = &instruction;
+        if (instruction.op == Op::Add && masked_.contains(instruction.operands[1])) {
+            const Operands term = operands_of(masked_[instruction.operands[1]]->operands);
+            return bind(result, emit_masked_add(out_, values_[instruction.operands[0]], term[0], term[1]));
+        }
         bind(result, value_of(instruction, kernel_.type_of(result)));
     }
+
+    bool is_minus_zero(Value value) const { return values_[value].constant == Scalar::of_float(Type::F32, -0.0); }
 
     static bool is_plain(const Instruction& instruction) { return (instruction.flags & ir::flag::kPlain) != 0; }
 
@@ -182,10 +193,19 @@ class FunctionPrinter {
             absorb(sum->operands[1]);
             base = sum->operands[0];
         }
-        std::string& known = addresses_[{buffer, base}];
-        if (known.empty()) known = element_address(storage.start, values_[base], bytes).text;
-        address.base = known;
+        address.base = pointer_to(buffer, base).text;
         return address;
+    }
+
+    /// A 64-bit offset is added a term at a time, so that accesses which differ in the last share the rest.
+    Operand pointer_to(ir::BufferId buffer, Value offset) {
+        if (const auto known = addresses_.find({buffer, offset}); known != addresses_.end()) return known->second;
+        const Operand& start = frame_.storage(buffer).start;
+        const int bytes = bytes_of(kernel_.buffers[buffer].type);
+        const Instruction* sum = start.type == Type::U64 ? wide_sums_[offset] : nullptr;
+        return addresses_[{buffer, offset}] = sum != nullptr ? element_address(pointer_to(buffer, sum->operands[0]),
+                                                                               values_[sum->operands[1]], bytes)
+                                                             : element_address(start, values_[offset], bytes);
     }
 
     Operand element_address(const Operand& start, const Operand& offset, int bytes) {
@@ -203,7 +223,12 @@ class FunctionPrinter {
         Operands operands;
         for (const Value operand : instruction.operands) {
             if (kernel_.type_of(operand) != Type::Index) {
-                operands.push_back(values_[operand]);
+                if (const auto home = homes_.extract(operand)) {
+                    out_.move(home.mapped(), values_[operand]);
+                    operands.push_back(home.mapped());
+                } else {
+                    operands.push_back(values_[operand]);
+                }
             } else {
                 addresses.push_back(
                     address_of(addresses.empty() && operands.empty() ? form.left : form.right, operand));
@@ -277,6 +302,7 @@ class FunctionPrinter {
         out_.place(top);
         bind(body.arguments[0], counter);
         bind(std::span(body.arguments).subspan(1), carried);
+        for (const auto& [slot, first] : find_restarted_totals(body)) homes_[first] = carried[slot];
         emit(body);
         assign(carried, body.yields);
         out_.line("add.s32 {0}, {0}, {1}", counter, values_[loop.operands[2]]);
@@ -311,8 +337,11 @@ class FunctionPrinter {
     Frame frame_;
     Operands values_;
     std::vector<const Instruction*> displaced_;  ///< For an offset that is a base and a constant, that addition.
-    std::vector<bool> used_;                     ///< Other than as an offset.
-    std::map<std::pair<ir::BufferId, Value>, std::string> addresses_;  ///< The registers in scope.
+    std::vector<const Instruction*> wide_sums_;  ///< For any other 64-bit offset that is a sum, that addition.
+    std::unordered_map<Value, const Instruction*> masked_;  ///< Selects of a term, or of the -0 that adds nothing.
+    std::unordered_map<Value, Operand> homes_;              ///< Where totals must be before a matrix unit takes them.
+    std::vector<bool> used_;                                ///< Other than as an offset.
+    std::map<std::pair<ir::BufferId, Value>, Operand> addresses_;  ///< The registers in scope.
 };
 
 }  // namespace

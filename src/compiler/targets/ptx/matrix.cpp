@@ -126,6 +126,28 @@ void emit_copy(Assembler& out, const Address& to, const Address& from, size_t by
              taken);
 }
 
+std::vector<std::pair<size_t, ir::Value>> find_restarted_totals(const ir::Region& body) {
+    std::unordered_map<ir::Value, ir::Value> unfinished;
+    for (const ir::Instruction& found : body.body) {
+        if (found.op != Op::MultiplyPanels && (found.op != Op::AwaitPanels || found.immediate == 0)) continue;
+        const auto totals = std::span(found.operands).last(found.results.size());
+        for (size_t i = 0; i < totals.size(); ++i) {
+            if (unfinished.contains(totals[i])) {
+                unfinished[found.results[i]] = unfinished[totals[i]];
+            } else if (found.op == Op::MultiplyPanels) {
+                unfinished[found.results[i]] = totals[i];
+            }
+        }
+    }
+    std::vector<std::pair<size_t, ir::Value>> restarted;
+    for (size_t slot = 0; slot < body.yields.size(); ++slot) {
+        const auto first = unfinished.find(body.yields[slot]);
+        if (first != unfinished.end() && first->second != body.arguments[slot + 1])
+            restarted.emplace_back(slot, first->second);
+    }
+    return restarted;
+}
+
 Operands emit_matrix(Assembler& out, const ir::Instruction& instruction, std::span<const Address> addresses,
                      std::span<const Operand> operands) {
     const MatrixForm form = MatrixForm::of(instruction.immediate);
@@ -137,11 +159,12 @@ Operands emit_matrix(Assembler& out, const ir::Instruction& instruction, std::sp
             if (multiplies_panels(out.kernel)) out.line("fence.proxy.async.shared::cta");
             return {};
         case Op::InitSignal:
-            out.line("mbarrier.init.shared.b64 {}, 1", bracketed(addresses[0]));
-            out.line("fence.proxy.async.shared::cta");
+            out.line("mbarrier.init.shared.b64 {}, {}", bracketed(addresses[0]), form.left_lines);
+            if (form.has(MatrixForm::kCloses)) out.line("fence.proxy.async.shared::cta");
             return {};
         case Op::ExpectBytes:
-            out.line("mbarrier.arrive.expect_tx.shared.b64 _, {}, {}", bracketed(addresses[0]), form.left_lines * 16);
+            out.line("mbarrier.arrive{}.shared.b64 _, {}{}", form.left_lines > 0 ? ".expect_tx" : "",
+                     bracketed(addresses[0]), form.left_lines > 0 ? fmt::format(", {}", form.left_lines * 16) : "");
             return {};
         case Op::AwaitSignal: await_signal(out, addresses[0], operands[0]); return {};
         case Op::CopyBox: copy_box(out, form.left_lines, addresses, in_registers(out, operands)); return {};

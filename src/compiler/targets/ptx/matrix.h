@@ -17,6 +17,10 @@ bool multiplies_panels(const ir::Kernel& kernel);
 std::unordered_map<const ir::Instruction*, const ir::Instruction*> find_copies(const ir::Kernel& kernel);
 void emit_copy(Assembler& out, const Address& to, const Address& from, size_t bytes);
 
+/// Totals cannot be moved while they are unfinished. Where a loop's body computes new ones and yields them in that
+/// state, this gives each one's place among the yields, and the value that the first multiplication takes.
+std::vector<std::pair<size_t, ir::Value>> find_restarted_totals(const ir::Region& body);
+
 /// `addresses` stand for the instruction's offsets, which `operands` leave out.
 std::vector<Operand> emit_matrix(Assembler& out, const ir::Instruction& instruction, std::span<const Address> addresses,
                                  std::span<const Operand> operands);

@@ -1,0 +1,46 @@
+"""Recurrences along lines, which a GPU's groups move through shared memory."""
+
+import re
+
+import numpy as np
+import pytest
+
+from pipelines.samples import integers, main
+
+SWEEPS = main(
+    "(a: u32[H, W], b: u8[H, W]) -> (dst: u32[H, W])",
+    "dst[y, x] = a[y, x]",
+    "dst[y, x] += dst[y - 1, x] * 3 for y in 1..H",
+    "dst[y, x] ^= dst[y + 2, x] + dst[y + 1, x] * u32(b[y, x]) for y in rev(5..H - 2)",
+    "dst[y, x] = dst[y, x - 1] * 5 + dst[y, x + 1] + u32(x + y) for x in 1..W - 1",
+    "dst[y, x] -= dst[y, x + 3] / 2 for x in rev(0..W - 3)",
+)
+
+
+@pytest.mark.parametrize("shape", [(300, 520), (133, 259), (3, 2)], ids=str)
+def test_four_sweeps(program, shape):
+    program.agrees(SWEEPS, {"a": integers(np.uint32, *shape), "b": integers(np.uint8, *shape)})
+
+
+def test_bytes_in_planes(program):
+    source = main(
+        "(data: inout u8[P, H, W])",
+        "data[p, y, x] = max(data[p, y, x], data[p, y, x - 1] / 2) for x in 1..W",
+        "data[p, y, x] += data[p, y - 1, x] for y in 1..H",
+    )
+    program.agrees(source, {"data": integers(np.uint8, 2, 131, 141)}, ("data",))
+
+
+@pytest.mark.parametrize("loops", ["team(2) run(3)", "team(64) tile(1 80)", "team(1024) run(64) tile()"])
+def test_a_written_team(bench, loops):
+    inputs = {"a": integers(np.uint32, 70, 90), "b": integers(np.uint8, 70, 90)}
+    expected = bench.run("interp", SWEEPS, inputs, ["dst"])["dst"]
+    actual = bench.run("lowered cuda", SWEEPS, inputs, ["dst"], schedule=f"compute dst#3 {loops}")["dst"]
+    np.testing.assert_array_equal(actual, expected)
+
+
+@pytest.mark.parametrize(("step", "teams"), [("dst[y, x - 1] * 3", 1), ("a[y, dst[y, x - 1] % 8]", 0)])
+def test_only_arithmetic_may_wait_for_an_earlier_step(weft, step, teams):
+    source = main("(a: i32[H, W]) -> (dst: i32[H, W])", "dst[y, x] = a[y, x]", f"dst[y, x] ^= {step} for x in 1..W")
+    schedule = weft("emit", "schedule", weft.write("walk.weft", source), "--target", "cuda", "--shape", "H=900,W=900")
+    assert len(re.findall(r"team\(", schedule.stdout)) == teams
