@@ -13,7 +13,7 @@ from .peers import Settings
 from .problem import Absent, Problem, make_problem
 from .worker import Outcome, Worker, peer_module
 
-WARM_UP_JOBS = 16
+WARM_UP_JOBS, REMATCHES = 16, 3
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,23 @@ def measure_cell(column: str, problem: Problem, worker: Worker) -> dict[str, Out
     return cell
 
 
+def rematch(problem: Problem, cells: dict[str, dict[str, Outcome]], workers: dict[str, Worker]) -> None:
+    """Times Weft and its fastest peer again, in turn, and keeps the best of each: a busy neighbour only ever slows one."""
+    timed = sorted(
+        (outcome.figures["median_ms"], column, variant)
+        for column, cell in cells.items()
+        for variant, outcome in cell.items()
+        if outcome.figures and column != "floor"
+    )
+    own, peers = ([entry for entry in timed if (entry[1] == "weft") == is_own] for is_own in (True, False))
+    for _, column, variant in (peers[:1] + own) * (REMATCHES if own and peers else 0):
+        again = workers[COLUMNS[column].module].measure(problem, variant)
+        if not again.figures or again.figures["median_ms"] < cells[column][variant].figures["median_ms"]:
+            cells[column][variant] = again
+        if not again.figures:
+            return
+
+
 def warm_up(problems: list[Problem], columns: list[str], settings: Settings, limit_s: float) -> None:
     """Does the untimed first runs all at once."""
 
@@ -107,6 +124,8 @@ def compare(
             warm_up(problems, columns, settings, limit_s)
         for problem in problems:
             cells = {column: measure_cell(column, problem, workers[COLUMNS[column].module]) for column in columns}
+            if problem.on_cpu:
+                rematch(problem, cells, workers)
             rows.append(Row(problem.name, problem.size, problem.bytes_moved, cells))
             shutil.rmtree(problem.folder)
     return rows

@@ -15,8 +15,6 @@ from ..timing import GPU_BUDGET_MS
 from ..workloads import CASES
 from . import Figures, Settings, wasm
 
-SHADER_SECONDS = 0.1  # These drivers take longer to settle.
-
 
 def shape_flags(problem: Problem) -> list[str]:
     """Fixes each dimension that stands alone as an input's extent."""
@@ -71,8 +69,7 @@ def measure(problem: Problem, device: str, settings: Settings) -> Figures:
     for number, path in enumerate(results.values()):
         problem.check(np.load(path, mmap_mode="r"), number)
         path.unlink()
-    seconds = (
-        ["--seconds", str(GPU_BUDGET_MS / 1000 if device == "cuda" else SHADER_SECONDS)] if device != "cpu" else []
-    )
+    # The other drivers take longer to raise the clock.
+    seconds = ["--seconds", str(GPU_BUDGET_MS / 1000)] if device == "cuda" else []
     figures = json.loads(command(settings.weft, "bench", *words, *flags, *seconds, "--json"))
     return {key: figures[key] for key in ("median_ms", "min_ms", "compile_ms")}

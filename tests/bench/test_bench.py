@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from bench import report
-from bench.compare import Row
+from bench.compare import Row, rematch
 from bench.peers.weft import shape_flags
 from bench.problem import PeerError, make_problem
 from bench.worker import Outcome
@@ -105,3 +105,18 @@ def test_wrong_usage_is_named(words):
     done = bench(*words)
     assert done.returncode == 2
     assert words[-1] in done.stderr
+
+
+def test_a_rematch_is_for_weft_and_its_fastest_peer_and_hides_no_failure():
+    class Scripted:
+        def __init__(self, *times):
+            self.times = list(times)
+
+        def measure(self, _problem, _variant):
+            return Outcome({"median_ms": time}) if (time := self.times.pop(0)) else Outcome({}, "failed")
+
+    times = {"halide": {"slow": 9, "fast": 5}, "floor": {"floor": 1}, "weft": {"cpu": 4}}
+    cells = {column: {name: Outcome({"median_ms": ms}) for name, ms in cell.items()} for column, cell in times.items()}
+    rematch(None, cells, {"halide_aot": Scripted(6, 3, 7), "weft": Scripted(2, 8, None)})
+    assert [outcome.figures["median_ms"] for outcome in cells["halide"].values()] == [9, 3]
+    assert cells["weft"]["cpu"].status == "failed"

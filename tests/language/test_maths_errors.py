@@ -66,3 +66,10 @@ def test_exp_at_its_ends(weft, device):
     x = np.array([-np.inf, -3.4e38, -1e30, -200, 0, 89, 1e30, 3.4e38, np.inf, np.nan], np.float32)
     expected = [0, 0, 0, 0, 1, np.inf, np.inf, np.inf, np.inf, np.nan]
     np.testing.assert_array_equal(evaluate(weft, device, "exp(x)", x, x), expected)
+
+
+@pytest.mark.parametrize(("device", "dtype"), GPUS, indirect=["device"])
+def test_ties_round_to_even(weft, device, dtype):
+    x = np.array([0.5, 1.5, 2.5, 3.5, 3.7, np.nextafter(dtype(0.5), 0), 2.0**52 + 1, 1e30, np.inf, np.nan], dtype)
+    x = np.append(x, -x)
+    np.testing.assert_array_equal(evaluate(weft, device, "round(x)", x, x), np.rint(x))

@@ -165,3 +165,17 @@ def test_a_zero_border_needs_no_gather_at_any_shape(weft):
         "(a: f32[H, W]) -> (dst: f32[H, W])", "let e = extend_with(a, 0.0)", "dst[y, x] = e[y, x - 1] + e[y + 1, x + 1]"
     )
     assert "gather" not in weft("emit", "asm", weft.write("program.weft", source), "--target", "cpu:x86-64-v3").stdout
+
+
+def test_a_kept_row_that_data_choose_from_is_not_repeated_in_narrow_tiles(weft, root):
+    schedule = schedule_of(weft, (root / "examples/images/lanczos.weft").read_text(), "--shape", "H=2160,W=3840")
+    assert int(re.search(r"compute dst tile\([^)]*x (\d+)\)", schedule)[1]) >= 1024
+
+
+def test_two_kept_stages_that_the_shape_sizes(bench, require_device):
+    source = main(
+        "(a: i32[H, W]) -> (dst: i32[H, W])", "b[y, x] = a[y, x] + 1", "c[y, x] = b[y, x]", "dst[y, x] = c[y, x]"
+    )
+    a, schedule = integers(np.int32, 3, 50), "exact schedule { compute dst tile(y 1) { keep b keep c } }"
+    kept = bench.run(require_device("webgpu"), source, {"a": a}, ["dst"], ["--general"], schedule)
+    np.testing.assert_array_equal(kept["dst"], a + np.int32(1))

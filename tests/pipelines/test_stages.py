@@ -184,3 +184,9 @@ def test_division_by_an_argument_is_exact_beside_each_multiple(bench, bits, divi
     n = np.clip(multiples[:, None] + [-1, 0, 1], 0, 2**bits - 1).ravel()
     dst = bench.run("cpu", source, {"a": (n << 32 - bits).astype(np.uint32), "d": divisor}, ["dst"])["dst"]
     np.testing.assert_array_equal(dst, n // divisor)
+
+
+def test_a_widened_value_against_a_constant(program):
+    source = main("(a: i32[N]) -> (dst: i32[N])", "dst[x] = select(i64(1) < i64(a[x]), a[x], 1)")
+    a = integers(np.int32, 40)
+    program.gives(source, {"a": a}, dst=np.maximum(a, 1))

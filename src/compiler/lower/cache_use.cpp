@@ -1,11 +1,20 @@
 #include "compiler/lower/cache_use.h"
 
+#include <algorithm>
+#include <map>
 #include <set>
 
 #include "compiler/schedule/tiles.h"
 
 namespace weft::lower {
 namespace {
+
+/// 0 unless the stage is in global memory.
+double bytes_in(Lowering& lowering, StageId id) {
+    Pipeline& pipeline = lowering.pipeline;
+    if (!lowering.arrays.contains(pipeline.owner_of(id))) return 0;
+    return pipeline.estimate_points(pipeline.region(id).box) * bytes_of(pipeline.stage(id).type);
+}
 
 /// Of the global arrays that the group reads and writes, each counted once.
 double bytes_moved(Lowering& lowering, const Group& group, const Layout& layout) {
@@ -15,21 +24,56 @@ double bytes_moved(Lowering& lowering, const Group& group, const Layout& layout)
     std::set<StageId> stages = {group.head.stage};
     for (const Access& access : accesses_in(pipeline, values)) stages.insert(pipeline[access.read].stage());
     double bytes = 0;
-    for (const StageId id : stages) {
-        if (lowering.arrays.contains(pipeline.owner_of(id)))
-            bytes += pipeline.estimate_points(pipeline.region(id).box) * bytes_of(pipeline.stage(id).type);
-    }
+    for (const StageId id : stages) bytes += bytes_in(lowering, id);
     return bytes;
 }
 
 }  // namespace
 
 TileOrder choose_tile_order(Lowering& lowering, const Group& group, const Layout& layout) {
-    TileOrder order{.borders_first = layout.head.kind == StageKind::Pure && !group.head.is_teamed()};
+    const auto has_border = [&](StageId id, Expr value) { return middle_of(lowering.pipeline, id, value) != value; };
+    TileOrder order;
+    order.borders_first =
+        layout.head.kind == StageKind::Pure &&
+        (has_border(group.head.stage, layout.head.value) || std::ranges::any_of(layout.members, [&](const Kept& kept) {
+             return has_border(kept.loops.stage, kept.value);
+         }));
     if (count_tiles(lowering.pipeline, group) < lowering.machine.busy_tiles) return order;
     order.backwards = lowering.went_forwards;
     lowering.went_forwards = !order.backwards;
     return order;
+}
+
+std::map<StageId, Box> find_late_reads(Lowering& lowering, const Layout& layout) {
+    Pipeline& pipeline = lowering.pipeline;
+    std::map<StageId, Box> boxes;
+    if (!lowering.machine.prefetches || layout.members.empty()) return boxes;
+    const auto note = [&](const Stage& reader, Expr value, const Box& box) {
+        for (const Access& access : accesses_in(pipeline, {value})) {
+            const graph::Node& read = pipeline[access.read];
+            const auto is_exact = [&](Expr subscript) { return pipeline.algebra.is_exact(subscript); };
+            if (!read.operands.empty() && access.ranges.empty() && std::ranges::all_of(read.operands, is_exact))
+                boxes[read.stage()] = hull(boxes[read.stage()], footprint(pipeline, access, reader, box));
+        }
+    };
+    note(layout.head, layout.head.value, layout.tiling.box);
+    for (const Kept& kept : std::span(layout.members).subspan(1))
+        note(pipeline.stage(kept.loops.stage), kept.value, kept.box);
+    for (const Access& access : accesses_in(pipeline, {layout.members[0].value}))
+        boxes.erase(pipeline[access.read].stage());
+    for (const Kept& kept : layout.members) boxes.erase(kept.loops.stage);
+    std::erase_if(boxes, [&](const auto& entry) {
+        constexpr double kMostBytes = 64 << 10;
+        double bytes = bytes_of(pipeline.stage(entry.first).type);
+        if (static_cast<double>(pipeline.estimate(entry.second.back().extent())) * bytes < kGpuLineBytes) return true;
+        for (const Bounds& bounds : entry.second) {
+            const auto extent = layout.tiling.largest(pipeline, bounds.extent());
+            bytes *= static_cast<double>(extent ? extent->number().value_or(INT32_MAX) : INT32_MAX);
+        }
+        return bytes > kMostBytes ||
+               bytes_in(lowering, entry.first) < static_cast<double>(lowering.machine.cache_bytes);
+    });
+    return boxes;
 }
 
 uint32_t choose_residency(Lowering& lowering, const Group& group, const Layout& layout) {
@@ -40,7 +84,7 @@ uint32_t choose_residency(Lowering& lowering, const Group& group, const Layout& 
     if (head.kind != StageKind::Pure || !outer_reductions(pipeline, {head.value}).empty() ||
         bytes_moved(lowering, group, layout) < kManyBytes * count_tiles(pipeline, group) * group.threads)
         return 0;
-    const Expr middle = find_interior(pipeline, group.head.stage, head.value, std::vector<bool>(head.rank, true)).value;
+    const Expr middle = middle_of(pipeline, group.head.stage, head.value);
     const Work work = measure_block(pipeline, lowering.machine, group.head.stage, middle, group.head.block);
     if (work.reads > kMostReads || work.widest_bytes > 4) return 0;
     // Loads that wait for other loads need more threads to hide behind.

@@ -197,14 +197,14 @@ class LineWalker {
                 builder_.store(panels_[i % count], offset_of(own_cell(static_cast<int>(i / count))),
                                builder_.boolean(true), carried[i]);
             builder_.barrier();
-            const ir::Values before(carried.begin(), carried.begin() + fetched);
+            ir::Values before(carried.begin(), carried.begin() + fetched);
             const auto fetch_next = [&] {
                 const KernelWriter::Scope scope(writer_);
                 return fetch(origin_of(turn + 1));
             };
             ir::Values next =
                 builder_.if_else(writer_.all_hold({highest - lowest - turn - 1}), fetch_next, [&] { return before; });
-            const ir::Values latest(carried.begin() + fetched, carried.end());
+            ir::Values latest(carried.begin() + fetched, carried.end());
             const auto work = [&] {
                 const KernelWriter::Scope scope(writer_);
                 return work_through(origin_of(turn), latest);

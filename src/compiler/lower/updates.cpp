@@ -77,7 +77,7 @@ class UpdateWriter {
         if (run == 1) return walk(writer_, begin, end - 1, reversed, one_step);
         const bool is_forwarded = can_forward(steps_of(pipeline_.algebra.variable("chunk")));
         const auto write_run = [&](Sym chunk) {
-            if (is_forwarded && writer_.lowering.machine.is_gpu) prefetch(steps_of(chunk + (reversed ? -2 : 2)));
+            if (is_forwarded && writer_.lowering.machine.prefetches) prefetch(steps_of(chunk + (reversed ? -2 : 2)));
             if (is_forwarded) return write_steps(steps_of(chunk));
             for (const Stage& step : steps_of(chunk)) write_steps({step});
         };
@@ -106,7 +106,6 @@ class UpdateWriter {
 
     /// A recurrence leaves a GPU few threads, so each must have more on its way than its registers hold.
     void prefetch(const std::vector<Stage>& steps) {
-        constexpr int64_t kGpuLineBytes = 128;
         std::vector<Sym> fetched;
         for (const Assignment& assignment : assignments_of(steps, points_[0])) {
             for (const Access& access : accesses_in(pipeline_, {assignment.value})) {

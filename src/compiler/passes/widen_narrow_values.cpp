@@ -142,6 +142,12 @@ class Widener {
         if (!is_narrow(to)) return {value.cast(to, flags), true};
         if (!is_float(from)) return {value.cast(carrier_of(to)), !is_signed(from) || is_signed(to)};
         if (plain) return {value.cast(carrier_of(to), flags), true};
+        if (!is_signed(to) && value.type() == Type::F32) {
+            // Without a sign, the bits of a NaN and of every negative number lie above those of infinity.
+            const Term gives_zero = value.bitcast(Type::U32).above(Scalar::highest(Type::F32).as_int());
+            const Term capped = value.op(Op::Min, value.real(Scalar::highest(to).as_float()));
+            return {gives_zero.select(value.like(0), capped).cast(carrier_of(to), ir::flag::kPlain), true};
+        }
         const Term bounded = value.op(Op::Max, value.real(Scalar::lowest(to).as_float()))
                                  .op(Op::Min, value.real(Scalar::highest(to).as_float()));
         return {value.op(Op::IsNan).select(value.like(0), bounded).cast(carrier_of(to), ir::flag::kPlain), true};

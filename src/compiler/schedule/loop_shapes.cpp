@@ -56,10 +56,8 @@ class Shaper {
     double extent(size_t axis) const { return pipeline_.estimate_points({box_[axis]}); }
     double trips(Expr reduce) const { return estimate_trips(pipeline_, loops_.stage, pipeline_[reduce].ranges()); }
 
-    /// The value away from the borders.
     Expr middle() {
-        if (!middle_)
-            middle_ = find_interior(pipeline_, loops_.stage, stage_.value, std::vector<bool>(stage_.rank, true)).value;
+        if (!middle_) middle_ = middle_of(pipeline_, loops_.stage, stage_.value);
         return *middle_;
     }
 
@@ -266,9 +264,10 @@ class Shaper {
     void shape_thread(size_t row) {
         const int channels = row + 1 < stage_.rank ? loops_.block[row + 1] : 1;
         const int bytes = bytes_of(stage_.type);
+        const int longest = work_.gathers > 0 && work_.nodes < 8 ? 16 : 8;  // A bare look-up needs few registers.
         if (machine_.wide_accesses)
             loops_.block[row] =
-                std::clamp(power_at_least(static_cast<double>(machine_.vector_bytes) / bytes / channels), 1, 8);
+                std::clamp(power_at_least(static_cast<double>(machine_.vector_bytes) / bytes / channels), 1, longest);
         if (machine_.wide_accesses && channels == 3) loops_.block[row] = 4;
         const auto column = column_axis(row);
         const int planes = block_size(loops_) / loops_.block[row];
@@ -277,7 +276,7 @@ class Shaper {
             loops_.block[*column] = shares_loads_along(*column) ? 8 : block_size(loops_) > 8 ? 2 : 4;
 
         // Light work waits for memory, which more threads hide better than more rows do.
-        if (column && block_size(loops_) > 16 && reductions_.empty() && work_.nodes < 48)
+        if (column && block_size(loops_) > 16 && reductions_.empty() && work_.nodes < 48 && work_.gathers == 0)
             loops_.block[*column] = std::max(loops_.block[*column] / 2, 1);
         // Rows share the places that are computed for their columns.
         if (column && channels == 4 && work_.gathers > 0) loops_.block[*column] = 4;
@@ -369,7 +368,7 @@ class Shaper {
             Sym bins = pipeline_.number(1);
             for (const Bounds& bounds : box_) bins = bins * bounds.extent();
             // Only large groups have both the room for many copies and enough loads under way.
-            loops_.lanes = machine_.threads * (copies_of_bins(machine_, bins) > 1 ? 4 : 1);
+            loops_.lanes = machine_.threads * (copies_of_bins(machine_, bins) > 1 && work_.nodes < 32 ? 4 : 1);
             const ExprList& site = stage_.site;
             int narrowest = work_.narrowest_bytes;
             for (const Expr place : site)

@@ -42,6 +42,7 @@ Machine machine_for(const Target& target, bool aligned_rows) {
     return {.is_gpu = true,
             .vector_bytes = target.vector_bytes,
             .masks_operations = true,
+            .prefetches = is_cuda,
             .wide_accesses = aligned_rows,
             .threads = is_cuda ? 256 : 128,
             .local_bytes = is_cuda ? 48 << 10 : 16 << 10,

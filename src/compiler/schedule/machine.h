@@ -6,7 +6,8 @@
 
 namespace weft {
 
-constexpr int kLineBytes = 64;   ///< Of a CPU's caches.
+constexpr int kLineBytes = 64;  ///< Of a CPU's caches.
+constexpr int kGpuLineBytes = 128;
 constexpr int kBankBytes = 128;  ///< One word in each bank of a GPU's shared memory.
 
 /// Who multiplies matrices together on a GPU's tensor cores: a subgroup in a layout that only Vulkan knows, a warp
@@ -20,6 +21,7 @@ struct Machine {
     int vector_registers = 16;
     bool masks_operations = false;  ///< An addition can skip some lanes at no cost.
     bool streams_stores = false;    ///< A CPU can write past its caches.
+    bool prefetches = false;        ///< A GPU can ask for memory before it reads it.
     /// A GPU thread may take several neighbouring elements of a row at once, because rows are aligned.
     bool wide_accesses = true;
     int threads = 1;          ///< In a GPU group.

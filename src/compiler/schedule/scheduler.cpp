@@ -360,7 +360,7 @@ class Scheduler {
 
     /// On a GPU, a tile grows taller while much of what it would keep is halo, and there is room to spare.
     std::optional<Draft> as_taller(StageId id, const Draft& draft, const std::vector<Demand>& demands) {
-        constexpr double kMostCoverage = 1.35;
+        constexpr double kMostCoverage = 1.3;
         const auto row = row_axis(pipeline_, draft.group.head.stage);
         if (!machine_.is_gpu || row.value_or(0) == 0 || draft.group.head.is_teamed()) return std::nullopt;
         const auto height_of = [&](StageId stage) {
@@ -412,9 +412,9 @@ class Scheduler {
         return traffic;
     }
 
-    /// What a GPU saves by storing a stage in place of its one producer, which is too costly to repeat in the halos of
-    /// tiles, and which it reads with no halo of its own.
-    double trip_saved(StageId id) {
+    /// What a GPU saves by storing a stage in place of its one producer, which it reads with no halo, and which is too
+    /// costly to compute as many `times` as the stage's readers would.
+    double trip_saved(StageId id, double times) {
         constexpr int64_t kMostPlanes = 16;
         const Stage& stage = pipeline_.stage(id);
         const std::vector<Access> accesses = accesses_of(pipeline_, pipeline_.stage(id));
@@ -431,15 +431,16 @@ class Scheduler {
         };
         const bool is_replaced = pipeline_.stage(producer).kind == StageKind::Pure && !forced_[producer] &&
                                  readers_[producer] == 1 && std::ranges::all_of(accesses, has_no_halo) &&
-                                 work_[producer].cost * points_of(producer) > 2 * traffic_of(producer);
+                                 (times - 1) * work_[producer].cost * points_of(producer) > 2 * traffic_of(producer);
         return is_replaced ? machine_.dispatch_cost + 2 * traffic_of(producer) : 0;
     }
 
     void weigh_places(StageId id, const Demands& demands) {
-        double whole_cost = machine_.dispatch_cost + points_of(id) * cost_of_stage(id) + traffic_of(id) +
-                            traffic_repeated(id, demands) - trip_saved(id);
+        double whole_cost =
+            machine_.dispatch_cost + points_of(id) * cost_of_stage(id) + traffic_of(id) + traffic_repeated(id, demands);
         double local_cost = 0;
         double coverage = 0;
+        double times = 0;
         std::map<size_t, Option> options;
         for (const auto& [index, of_draft] : demands) {
             const Draft& draft = drafts_[index];
@@ -454,8 +455,10 @@ class Scheduler {
             }
             local_cost += best.cost;
             coverage += best.coverage;
+            times += best.kept ? best.coverage : reads / points_of(id);
             options[index] = std::move(best);
         }
+        whole_cost -= trip_saved(id, times);
         // The overlap of tiles is mostly served from cache, so only a second group pays in full for its inputs.
         double repeats = std::max(coverage - 1, 0.0);
         // An input that is stored for the second group is stored whole, though that group reads only half of it.

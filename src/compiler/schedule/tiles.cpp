@@ -178,8 +178,18 @@ void keep_rows_whole(Pipeline& pipeline, const Machine& machine, Group& group, c
     if (std::ranges::equal(uncut.members, layout.members, {}, &Kept::extents, &Kept::extents)) group = whole;
 }
 
+/// The product of a member's axes before its last two, as far as they are known.
+int64_t count_planes(const Kept& kept) {
+    int64_t planes = 1;
+    for (size_t axis = 0; axis + 2 < kept.extents.size() && planes < INT32_MAX; ++axis)
+        planes *= kept.extents[axis].number().value_or(1);
+    return planes;
+}
+
 void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots,
                     const Layout& draft) {
+    constexpr int64_t kManyPlanes = 32;
+    constexpr int64_t kNarrowColumns = 64;
     group.head = reshape_loops(pipeline, machine, group.head, draft.head);
     group.members.clear();
     for (const Kept& kept : draft.members) {
@@ -198,7 +208,7 @@ void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, co
     const double cost = cost_per_element(pipeline, machine, group, draft);
     Limits limits;
     const auto strips = strip_axis(pipeline, group.head);
-    if (strips && group.head.vector_axis && group.head.block[*strips] > 4 &&
+    if (strips && group.members.empty() && group.head.vector_axis && group.head.block[*strips] > 4 &&
         !outer_reductions(pipeline, {draft.head.value}).empty()) {
         limits.columns = group.head.lanes;  // One panel of a product stays in cache while the rows pass over it.
     } else if (group.head.vector_axis && transposed_axis(pipeline, draft.head, *group.head.vector_axis)) {
@@ -210,6 +220,11 @@ void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, co
         const auto half = static_cast<int64_t>(std::ceil(extent_of(pipeline, group, *strips) / 2));
         limits = {.least_rows = std::min(8 * draft.warm_up * drafted_rows, half), .rows = 1024};
     }
+
+    // Many planes make more streams than a prefetcher follows, so they must stay close to the first cache.
+    const auto has_many_planes = [&](const Kept& kept) { return count_planes(kept) >= kManyPlanes; };
+    if (machine.vector_bytes < kLineBytes && std::ranges::any_of(draft.members, has_many_planes))
+        limits.columns = std::min(limits.columns, kNarrowColumns);
 
     tile_for_cpu(pipeline, machine, group, cost, limits);
     Group best = group;

@@ -120,6 +120,15 @@ Id count_long_bits(Module& module, Id value) {
     return convert_integer(module, Type::U64, Type::U32, module.value(OpIAdd, word, {count(0), count(1)}));
 }
 
+/// As unsigned numbers with their top bits flipped. Mesa 22 misjudges a widened negative value against a constant.
+Id compare_signed_longs(Module& module, Op op, Type type, const Words& operands) {
+    const auto flipped = [&](Id value) {
+        return module.value(OpBitwiseXor, module.type(type), {value, module.constant({type, uint64_t{1} << 63U})});
+    };
+    return module.value(op == Op::Lt ? OpULessThan : OpULessThanEqual, module.type(Type::Bool),
+                        {flipped(operands[0]), flipped(operands[1])});
+}
+
 }  // namespace
 
 Id write_scalar(Module& module, const ir::Kernel& kernel, const ir::Instruction& instruction, const Words& operands) {
@@ -130,6 +139,7 @@ Id write_scalar(Module& module, const ir::Kernel& kernel, const ir::Instruction&
     if (op == Op::Bitcast) return bitcast(module, type, from, operands[0]);
     if (op == Op::Abs && is_unsigned(type)) return operands[0];
     if (op == Op::Popcount && is_long(type)) return count_long_bits(module, operands[0]);
+    if ((op == Op::Lt || op == Op::Le) && from == Type::I64) return compare_signed_longs(module, op, from, operands);
 
     const uint32_t core = find_opcode(kCore, op, from);
     const uint32_t extended = find_opcode(kExtended, op, from);

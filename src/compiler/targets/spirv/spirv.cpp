@@ -18,6 +18,7 @@
 #include "compiler/passes/own_words.h"
 #include "compiler/passes/pool_tables.h"
 #include "compiler/passes/remove_dead_code.h"
+#include "compiler/passes/round_doubles_by_floor.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/split_wide_integers.h"
 #include "compiler/passes/strict_floats_in_f64.h"
@@ -79,6 +80,7 @@ void legalise(ir::Kernel& kernel, bundle::Features features) {
     const bool native_f16 = has_all(features, kFloat16) && !kernel.strict_float;
     passes::widen_narrow_values(kernel, {native_f16, native_f16});
     if (kernel.strict_float && has_all(features, kStrictFloat)) passes::strict_floats_in_f64(kernel);
+    passes::round_doubles_by_floor(kernel);
     // Vulkan lets the other functions be wrong from the eleventh bit, or near their zeros.
     passes::expand_maths(kernel, [&](Op op, Type type) { return op == Op::Exp && type == Type::F32; });
     if (!has_all(features, kInt64)) {

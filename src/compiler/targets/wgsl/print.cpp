@@ -59,8 +59,10 @@ std::string module_arrays(const ir::Kernel& kernel, const std::vector<Array>& ar
             text += fmt::format("@group(0) @binding({}) var<storage, {}> {}: array<{}>;\n", *binding,
                                 buffer.written ? "read_write" : "read", array.name, element_type(buffer, array));
         } else if (buffer.size_parameter) {
+            // The length has a name, because wgpu aborts at a second one that is an expression.
             text += fmt::format(
-                "@id({0}) override pieces{0}: u32 = 1u;\nvar<workgroup> {1}: array<{2}, pieces{0} * {3}u>;\n",
+                "@id({0}) override pieces{0}: u32 = 1u;\noverride length{0} = pieces{0} * {3}u;\n"
+                "var<workgroup> {1}: array<{2}, length{0}>;\n",
                 dynamic_arrays++, array.name, element_type(buffer, array),
                 bundle::kWgslPieceBytes / (kWordBytes * array.width));
         } else if (buffer.space == ir::Space::Shared && array.used) {
