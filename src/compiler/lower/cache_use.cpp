@@ -1,7 +1,6 @@
 #include "compiler/lower/cache_use.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "compiler/schedule/tiles.h"
@@ -42,38 +41,6 @@ TileOrder choose_tile_order(Lowering& lowering, const Group& group, const Layout
     order.backwards = lowering.went_forwards;
     lowering.went_forwards = !order.backwards;
     return order;
-}
-
-std::map<StageId, Box> find_late_reads(Lowering& lowering, const Layout& layout) {
-    Pipeline& pipeline = lowering.pipeline;
-    std::map<StageId, Box> boxes;
-    if (!lowering.machine.prefetches || layout.members.empty()) return boxes;
-    const auto note = [&](const Stage& reader, Expr value, const Box& box) {
-        for (const Access& access : accesses_in(pipeline, {value})) {
-            const graph::Node& read = pipeline[access.read];
-            const auto is_exact = [&](Expr subscript) { return pipeline.algebra.is_exact(subscript); };
-            if (!read.operands.empty() && access.ranges.empty() && std::ranges::all_of(read.operands, is_exact))
-                boxes[read.stage()] = hull(boxes[read.stage()], footprint(pipeline, access, reader, box));
-        }
-    };
-    note(layout.head, layout.head.value, layout.tiling.box);
-    for (const Kept& kept : std::span(layout.members).subspan(1))
-        note(pipeline.stage(kept.loops.stage), kept.value, kept.box);
-    for (const Access& access : accesses_in(pipeline, {layout.members[0].value}))
-        boxes.erase(pipeline[access.read].stage());
-    for (const Kept& kept : layout.members) boxes.erase(kept.loops.stage);
-    std::erase_if(boxes, [&](const auto& entry) {
-        constexpr double kMostBytes = 64 << 10;
-        double bytes = bytes_of(pipeline.stage(entry.first).type);
-        if (static_cast<double>(pipeline.estimate(entry.second.back().extent())) * bytes < kGpuLineBytes) return true;
-        for (const Bounds& bounds : entry.second) {
-            const auto extent = layout.tiling.largest(pipeline, bounds.extent());
-            bytes *= static_cast<double>(extent ? extent->number().value_or(INT32_MAX) : INT32_MAX);
-        }
-        return bytes > kMostBytes ||
-               bytes_in(lowering, entry.first) < static_cast<double>(lowering.machine.cache_bytes);
-    });
-    return boxes;
 }
 
 uint32_t choose_residency(Lowering& lowering, const Group& group, const Layout& layout) {

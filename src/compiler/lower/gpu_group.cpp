@@ -28,7 +28,6 @@ class TileWriter {
         const std::array<Sym, 3> grid =
             start_tile(writer_, group_, layout_, choose_tile_order(writer_.lowering, group_, layout_), overhang_);
         writer_.kernel.least_resident = choose_residency(writer_.lowering, group_, layout_);
-        for (const auto& [id, box] : find_late_reads(writer_.lowering, layout_)) prefetch(id, box);
         for (const Kept& kept : layout_.members) {
             writer_.when(is_needed(writer_, kept.loops.stage, group_.head.stage),
                          [&] { write_stage(kept.loops, kept.value, kept.box); });
@@ -96,14 +95,6 @@ class TileWriter {
                 if (block[axis] > 0) is_inside.push_back(box[axis].high - first[axis]);
             }
             writer_.when(writer_.all_hold(is_inside), [&] { body(first); });
-        });
-    }
-
-    void prefetch(StageId id, const Box& box) {
-        std::vector<int> line(box.size(), 1);
-        line.back() = kGpuLineBytes / bytes_of(pipeline_.stage(id).type);
-        for_each_block(box, line, [&](const Point& first) {
-            writer_.prefetch(id, writer_.offset(writer_.storage_of(id).offset(first)));
         });
     }
 
