@@ -70,7 +70,7 @@ def measure_cell(column: str, problem: Problem, worker: Worker) -> dict[str, Out
 
 
 def rematch(problem: Problem, cells: dict[str, dict[str, Outcome]], workers: dict[str, Worker]) -> None:
-    """Times Weft and its fastest peer again, in turn, and keeps the best of each: a busy neighbour only ever slows one."""
+    """Times Weft and its fastest peer again, in turn, and keeps the best of each: noise only ever adds."""
     timed = sorted(
         (outcome.figures["median_ms"], column, variant)
         for column, cell in cells.items()
