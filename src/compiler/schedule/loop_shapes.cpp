@@ -278,8 +278,6 @@ class Shaper {
         // Light work waits for memory, which more threads hide better than more rows do.
         if (column && block_size(loops_) > 16 && reductions_.empty() && work_.nodes < 48 && work_.gathers == 0)
             loops_.block[*column] = std::max(loops_.block[*column] / 2, 1);
-        // Rows share the places that are computed for their columns.
-        if (column && channels == 4 && work_.gathers > 0) loops_.block[*column] = 4;
         // A warp's choices collide least if it covers few columns, or one for each thread.
         if (const int period = gathering_period(row); period > 1 && bytes >= 4)
             loops_.block[row] = period <= 4 ? power_at_most(period) : 1;
