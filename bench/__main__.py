@@ -137,7 +137,7 @@ def compare_command(words: list[str]) -> int:
     parser = make_parser("python -m bench", __doc__)
     parser.add_argument("--weft", default=str(WEFT), metavar="PATH", help="default: build/bin/weft")
     parser.add_argument("--peers", default=",".join(COLUMNS), metavar="LIST", help=f"some of {','.join(COLUMNS)}")
-    parser.add_argument("--warm", action="store_true", help="first do the untimed runs, which compile, in parallel")
+    parser.add_argument("--warm", action="store_true", help="first compile and check everything, in parallel")
     parser.add_argument("--small", action="store_true", help="the CPU's sizes, for a software Vulkan or WebGPU driver")
     parser.add_argument("--json", action="store_true", help="print every variant's figures as JSON, not the tables")
     parser.add_argument("--save", type=Path, metavar="FILE", help="also write that JSON to a file")

@@ -1,7 +1,7 @@
 """One run: every chosen column on every chosen workload, one measurement at a time."""
 
 import contextlib
-import dataclasses
+import itertools
 import shutil
 import sys
 import tempfile
@@ -11,9 +11,11 @@ from pathlib import Path
 
 from .peers import Settings
 from .problem import Absent, Problem, make_problem
-from .worker import Outcome, Worker, peer_module
+from .worker import Outcome, Turn, Worker, peer_module
 
 WARM_UP_JOBS, REMATCHES = 16, 3
+
+Crew = dict[str, Worker]  # by module
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,6 @@ COLUMNS = {
     "floor": Column("Floor", "floor", ALL, ANYWHERE),
     "weft": Column("Weft", "weft", FIRST, (*ANYWHERE, "wasm")),
 }
-# Their first run leaves something on disk: the CUDA driver's cache, Inductor's, or Weft's results.
-REHEARSED = ("halide", "compile", "triton", "weft", "weft-cuda")
 
 
 @dataclass
@@ -69,7 +69,7 @@ def measure_cell(column: str, problem: Problem, worker: Worker) -> dict[str, Out
     return cell
 
 
-def rematch(problem: Problem, cells: dict[str, dict[str, Outcome]], workers: dict[str, Worker]) -> None:
+def rematch(problem: Problem, cells: dict[str, dict[str, Outcome]], crew: Crew) -> None:
     """Times Weft and its fastest peer again, in turn, and keeps the best of each: noise only ever adds."""
     timed = sorted(
         (outcome.figures["median_ms"], column, variant)
@@ -79,27 +79,23 @@ def rematch(problem: Problem, cells: dict[str, dict[str, Outcome]], workers: dic
     )
     own, peers = ([entry for entry in timed if (entry[1] == "weft") == is_own] for is_own in (True, False))
     for _, column, variant in (peers[:1] + own) * (REMATCHES if own and peers else 0):
-        again = workers[COLUMNS[column].module].measure(problem, variant)
+        again = crew[COLUMNS[column].module].measure(problem, variant)
         if not again.figures or again.figures["median_ms"] < cells[column][variant].figures["median_ms"]:
             cells[column][variant] = again
         if not again.figures:
             return
 
 
-def warm_up(problems: list[Problem], columns: list[str], settings: Settings, limit_s: float) -> None:
-    """Does the untimed first runs all at once."""
-
-    def run(job: tuple[str, Problem]) -> None:
-        column, problem = job
-        worker = Worker(COLUMNS[column].module, settings, limit_s)
+def warm_up(problems: list[Problem], columns: list[str], crews: dict[str, Crew], settings: Settings) -> None:
+    """Compiles, runs and checks everything at once, and leaves it loaded for its turn."""
+    turns: dict[Worker, list[Turn]] = {}
+    for column, problem in itertools.product(columns, problems):
         with contextlib.suppress(Absent):
-            for variant in variants_of(column, problem, settings):
-                worker.measure(dataclasses.replace(problem, rehearsal=True), variant)
-        worker.stop()
-
-    slow = [column for column in columns if column in REHEARSED]
+            own = turns.setdefault(crews[problem.name][COLUMNS[column].module], [])
+            own += [(problem, variant) for variant in variants_of(column, problem, settings)]
+    slowest_first = sorted(turns, key=lambda worker: worker.module not in ("floor", "pytorch"))
     with ThreadPoolExecutor(min(settings.cores, WARM_UP_JOBS)) as pool:
-        list(pool.map(run, [(column, problem) for column in slow for problem in problems]))
+        list(pool.map(lambda worker: worker.rehearse(turns[worker]), slowest_first))
 
 
 def data_folder() -> tempfile.TemporaryDirectory[str]:
@@ -111,21 +107,25 @@ def data_folder() -> tempfile.TemporaryDirectory[str]:
 def compare(
     sizes: dict[str, tuple[int, ...]], device: str, columns: list[str], settings: Settings, limit_s: float, warm: bool
 ) -> list[Row]:
-    workers = {column.module: Worker(column.module, settings, limit_s) for column in COLUMNS.values()}
+    shared = {COLUMNS[column].module: Worker(COLUMNS[column].module, settings, limit_s) for column in columns}
+    # To warm up side by side, workloads need workers of their own. The floor's peaks are the same for all.
+    apart = [module for module in shared if warm and module != "floor"]
+    crews = {name: shared | {module: Worker(module, settings, limit_s) for module in apart} for name in sizes}
     rows = []
     with data_folder() as folder, contextlib.ExitStack() as stack:
-        for worker in workers.values():
+        for worker in {worker for crew in crews.values() for worker in crew.values()}:
             stack.callback(worker.stop)
-        for column in columns:  # They start up while the data is made.
-            workers[COLUMNS[column].module].start()
         with ThreadPoolExecutor(settings.cores) as pool:
             problems = list(pool.map(lambda name: make_problem(name, device, sizes[name], Path(folder, name)), sizes))
         if warm:
-            warm_up(problems, columns, settings, limit_s)
+            warm_up(problems, columns, crews, settings)
         for problem in problems:
-            cells = {column: measure_cell(column, problem, workers[COLUMNS[column].module]) for column in columns}
+            crew = crews[problem.name]
+            cells = {column: measure_cell(column, problem, crew[COLUMNS[column].module]) for column in columns}
             if problem.on_cpu:
-                rematch(problem, cells, workers)
+                rematch(problem, cells, crew)
             rows.append(Row(problem.name, problem.size, problem.bytes_moved, cells))
+            for module in apart:
+                crew[module].stop()
             shutil.rmtree(problem.folder)
     return rows

@@ -33,7 +33,6 @@ class Problem:
     outputs: list[Expected]
     bytes_moved: int
     folder: Path
-    rehearsal: bool = False  # A peer stops after its first run, which compiles what it needs.
 
     @property
     def on_cpu(self) -> bool:
@@ -76,7 +75,14 @@ class Problem:
         elif np.isnan(result).any():
             raise PeerError("wrong result: it holds a NaN")
         else:
-            np.save(first, result.reshape(-1))
+            draft = self.path(f"first_{os.getpid()}")
+            np.save(draft, result.reshape(-1))
+            try:
+                first.hardlink_to(draft)
+            except FileExistsError:  # Another peer passed meanwhile.
+                self.check(result, number)
+            finally:
+                draft.unlink()
 
     def compare_with_first(self, result: Array, first: Array) -> None:
         # Each of the two may miss the reference by the tolerance.

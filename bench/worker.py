@@ -5,16 +5,20 @@ import ctypes
 import importlib
 import multiprocessing
 import os
+import re
 import signal
 import sys
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from typing import Any
 
-from .peers import Figures, Settings
+from .peers import Figures, Settings, Timer
 from .problem import Absent, PeerError, Problem
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+CROWDED_OUT = re.compile(r"memory|no answer", re.IGNORECASE)
+
+Turn = tuple[Problem, str]  # and a variant
 
 
 @dataclass
@@ -35,11 +39,14 @@ def serve(connection: Connection, module: str, settings: Settings) -> None:
     libc = ctypes.CDLL(None)
     libc.mallopt(M_MMAP_MAX, 0)
     libc.mallopt(M_TRIM_THRESHOLD, -1)
+    timers: dict[tuple[str, str], Timer] = {}
     with contextlib.suppress(EOFError):
         while True:
-            problem, variant = connection.recv()
+            problem, variant, is_timed = connection.recv()
             try:
-                outcome = Outcome(peer_module(module).measure(problem, variant, settings))
+                if (key := (problem.name, variant)) not in timers:
+                    timers[key] = peer_module(module).ready(problem, variant, settings)
+                outcome = Outcome(timers.pop(key)() if is_timed else {})
             except Exception as error:  # Whatever a peer raises belongs in the table.
                 reason = str(error) if isinstance(error, PeerError) else f"{type(error).__name__}: {error}"
                 outcome = Outcome(
@@ -52,6 +59,7 @@ class Worker:
     def __init__(self, module: str, settings: Settings, limit_s: float) -> None:
         self.module, self.settings, self.limit_s = module, settings, limit_s
         self.process: Any = None
+        self.failures: dict[tuple[str, str], Outcome] = {}  # from `rehearse`, by workload and variant
 
     def start(self) -> None:
         if self.process is None:
@@ -61,10 +69,27 @@ class Worker:
             self.process.start()
             far_end.close()
 
+    def rehearse(self, turns: list[Turn]) -> None:
+        """Does all but the timing. What a failure takes with its process is done again."""
+        waiting = list(turns)
+        done: list[Turn] = []
+        while waiting:
+            problem, variant = turn = waiting.pop(0)
+            outcome = self.ask(problem, variant, is_timed=False)
+            if outcome.status != "failed":
+                done.append(turn)
+                continue
+            waiting, done = waiting + done, []
+            if not CROWDED_OUT.search(outcome.reason):
+                self.failures[problem.name, variant] = outcome
+
     def measure(self, problem: Problem, variant: str) -> Outcome:
+        return self.failures.get((problem.name, variant)) or self.ask(problem, variant, is_timed=True)
+
+    def ask(self, problem: Problem, variant: str, is_timed: bool) -> Outcome:
         self.start()
         try:
-            self.connection.send((problem, variant))
+            self.connection.send((problem, variant, is_timed))
             answered = self.connection.poll(self.limit_s)
             outcome = self.connection.recv() if answered else Outcome({}, "failed", f"no answer in {self.limit_s:g} s")
         except (EOFError, OSError):

@@ -1,13 +1,15 @@
 """Everything that is timed.
 
 In each module, `variants(problem, settings)` lists the ways in which it can run a workload, of which the fastest
-counts, and `measure(problem, variant, settings)` checks one of them, then times it.
+counts, and `ready(problem, variant, settings)` runs one of them, checks its result, and returns what times it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 Figures = dict[str, float]  # "median_ms", and whatever else a peer knows
+Timer = Callable[[], Figures]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..problem import Problem
 from ..timing import median_ms
-from . import Figures, Settings
+from . import Settings, Timer
 
 
 def variants(problem: Problem, _settings: Settings) -> list[str]:
@@ -13,7 +13,7 @@ def variants(problem: Problem, _settings: Settings) -> list[str]:
     return [np.show_config(mode="dicts")["Build Dependencies"]["blas"]["name"]]
 
 
-def measure(problem: Problem, _variant: str, _settings: Settings) -> Figures:
+def ready(problem: Problem, _variant: str, _settings: Settings) -> Timer:
     a, b, c = problem.load("a"), problem.load("b"), problem.poisoned_output()
     problem.check(np.matmul(a, b, out=c))
-    return {"median_ms": median_ms(lambda: np.matmul(a, b, out=c), on_cpu=True)}
+    return lambda: {"median_ms": median_ms(lambda: np.matmul(a, b, out=c), on_cpu=True)}

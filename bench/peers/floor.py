@@ -14,7 +14,7 @@ from .. import cuda
 from ..problem import Problem
 from ..timing import median_ms
 from ..workloads import aligned
-from . import Figures, Settings, pytorch
+from . import Figures, Settings, Timer, pytorch
 
 SOURCES = Path(__file__).parent
 LINE = 64
@@ -52,44 +52,59 @@ def cpu_library() -> ctypes.CDLL:
     return library
 
 
-def copy_ms(size: int, on_cpu: bool, cores: int) -> float:
+def copies(size: int, on_cpu: bool, cores: int) -> list[Callable[[], object]]:
+    """The ways to copy so many random bytes."""
     lines = max(size // LINE, 1)
     source, target = (aligned((lines * LINE,), np.dtype(np.uint8)) for _ in range(2))
     block = np.random.default_rng(0).integers(0, 256, 1 << 20, np.uint8)
     source[:] = np.resize(block, len(source))
     if on_cpu:
-        arguments = (*(ctypes.c_void_p(array.ctypes.data) for array in (target, source)), ctypes.c_size_t(lines), cores)
+        arguments = (target.ctypes, source.ctypes, ctypes.c_size_t(lines), cores)
         target.fill(1)
-        copies = (cpu_library().copy_by_stores, cpu_library().copy_by_library)
-        return min(median_ms(functools.partial(copy, *arguments), on_cpu) for copy in copies)
+        ways = (cpu_library().copy_by_stores, cpu_library().copy_by_library)
+        return [functools.partial(copy, *arguments) for copy in ways]
     cuda.use_primary_context()
     held, room = cuda.Memory.holding(source), cuda.Memory(len(source))
-    return median_ms(lambda: cuda.call("cuMemcpyDtoDAsync_v2", room.address, held.address, held.size, None), on_cpu)
+    return [lambda: cuda.call("cuMemcpyDtoDAsync_v2", room.address, held.address, held.size, None)]
+
+
+@functools.cache
+def peak_load(on_cpu: bool, matrix_units: bool, cores: int) -> tuple[Callable[[], object], float]:
+    """What keeps the arithmetic units fullest, and its count of operations."""
+    if on_cpu:
+        sink = (ctypes.c_float * (17 * cores))(*[0.5] * cores)
+        run = functools.partial(cpu_library().multiply_add, sink, cores)
+        return run, float(run())
+    if matrix_units:
+        torch, side = pytorch.set_up(on_cpu, cores), 8192
+        a, b = (torch.randn(side, side, dtype=torch.float16, device="cuda") for _ in range(2))
+        return lambda: a @ b, 2 * side**3
+    chains, turns, groups, threads = 8, 2048, 1 << 14, 256
+    kernel = cuda.compile_kernel(SOURCES / "floor.cu", "multiply_add", [f"-DCHAINS={chains}", f"-DTURNS={turns}"])
+    launch = cuda.launcher(kernel, [groups], [threads], [ctypes.c_float(0.5), cuda.Memory(4 * threads)])
+    return launch, 2 * chains * turns * groups * threads
 
 
 @functools.cache
 def operations_per_ms(on_cpu: bool, matrix_units: bool, cores: int) -> float:
-    if on_cpu:
-        sink = (ctypes.c_float * (17 * cores))(*[0.5] * cores)
-        run = functools.partial(cpu_library().multiply_add, sink, cores)
-        return float(run()) / median_ms(run, on_cpu)
-    if matrix_units:
-        torch, side = pytorch.set_up(on_cpu, cores), 8192
-        a, b = (torch.randn(side, side, dtype=torch.float16, device="cuda") for _ in range(2))
-        return 2 * side**3 / median_ms(lambda: a @ b, on_cpu)
-    chains, turns, groups, threads = 8, 2048, 1 << 14, 256
-    kernel = cuda.compile_kernel(SOURCES / "floor.cu", "multiply_add", [f"-DCHAINS={chains}", f"-DTURNS={turns}"])
-    launch = cuda.launcher(kernel, [groups], [threads], [ctypes.c_float(0.5), cuda.Memory(4 * threads)])
-    return 2 * chains * turns * groups * threads / median_ms(launch, on_cpu)
+    run, count = peak_load(on_cpu, matrix_units, cores)
+    return count / median_ms(run, on_cpu)
 
 
 def variants(_problem: Problem, _settings: Settings) -> list[str]:
     return ["floor"]
 
 
-def measure(problem: Problem, _variant: str, settings: Settings) -> Figures:
-    figures = {"copy_ms": copy_ms(problem.bytes_moved // 2, problem.on_cpu, settings.cores)}
+def ready(problem: Problem, _variant: str, settings: Settings) -> Timer:
+    ways = copies(problem.bytes_moved // 2, problem.on_cpu, settings.cores)
+    units = (problem.on_cpu, problem.program in ON_MATRIX_UNITS, settings.cores)
     if count := operations(problem):
-        peak = operations_per_ms(problem.on_cpu, problem.program in ON_MATRIX_UNITS, settings.cores)
-        figures["arithmetic_ms"] = count / peak
-    return {"median_ms": max(figures.values()), **figures}
+        peak_load(*units)[0]()
+
+    def timer() -> Figures:
+        figures = {"copy_ms": min(median_ms(copy, problem.on_cpu) for copy in ways)}
+        if count:
+            figures["arithmetic_ms"] = count / operations_per_ms(*units)
+        return {"median_ms": max(figures.values()), **figures}
+
+    return timer

@@ -1,5 +1,6 @@
 """Runs the libraries that `bench prepare` compiled, through Halide's C ABI."""
 
+import contextlib
 import ctypes
 import fnmatch
 import functools
@@ -7,6 +8,7 @@ import json
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,7 @@ from .. import cuda
 from ..problem import Absent, PeerError, Problem
 from ..timing import median_ms
 from ..workloads import GROUPS, Array, aligned, cpu_target
-from . import Figures, Settings
+from . import Figures, Settings, Timer
 
 HOST_DIRTY = 1
 TYPE_CODES = {"i": 0, "u": 1, "f": 2}
@@ -140,13 +142,13 @@ def arguments_for(problem: Problem, runtime: ctypes.CDLL) -> Arguments:
     return kept[0]
 
 
-def measure(problem: Problem, variant: str, settings: Settings) -> Figures:
+def ready(problem: Problem, variant: str, settings: Settings) -> Timer:
     folder = folder_for(problem, settings)
     runtime = load_runtime(folder, settings.cores)
     pipeline = load_pipeline(folder, problem.name, variant)
     arguments = arguments_for(problem, runtime)
     source, *targets = arguments.buffers
-    outputs = [] if problem.rehearsal else list(zip(arguments.arrays[1:], targets, strict=True))
+    outputs = list(zip(arguments.arrays[1:], targets, strict=True))
     scalars = [
         ctypes.c_float(value) if isinstance(value, float) else ctypes.c_int(value)
         for name, value in problem.scalars.items()
@@ -156,21 +158,32 @@ def measure(problem: Problem, variant: str, settings: Settings) -> Figures:
     def launch() -> None:
         succeed(pipeline(source, *scalars, *targets))
 
+    @contextlib.contextmanager
+    def first_run() -> Iterator[None]:
+        """On a GPU, the outputs and the scratch last only as long as this."""
+        if not problem.on_cpu:
+            interface = ctypes.c_void_p(runtime.halide_cuda_device_interface())
+            for buffer in arguments.buffers:
+                succeed(runtime.halide_copy_to_device(None, buffer, interface))
+        try:
+            launch()
+            yield
+        finally:
+            if not problem.on_cpu:
+                for buffer in targets:
+                    runtime.halide_device_free(None, buffer)
+                    buffer.contents.flags = 0
+                runtime.halide_cuda_release_unused_device_allocations(None)
+
+    def timer() -> Figures:
+        with first_run():
+            return {"median_ms": median_ms(launch, problem.on_cpu)}
+
     for array, buffer in outputs:  # No schedule may pass on the last one's result.
         array.view(np.uint8).fill(0xFF)
         buffer.contents.flags = HOST_DIRTY
-    if not problem.on_cpu:
-        interface = ctypes.c_void_p(runtime.halide_cuda_device_interface())
-        for buffer in arguments.buffers:
-            succeed(runtime.halide_copy_to_device(None, buffer, interface))
-    try:
-        launch()
+    with first_run():
         for number, (array, buffer) in enumerate(outputs):
             succeed(runtime.halide_copy_to_host(None, buffer))
             problem.check(array, number)
-        return {} if problem.rehearsal else {"median_ms": median_ms(launch, problem.on_cpu)}
-    finally:
-        if not problem.on_cpu:
-            for buffer in targets:
-                runtime.halide_device_free(None, buffer)
-            runtime.halide_cuda_release_unused_device_allocations(None)
+    return timer

@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from .. import cuda
 from ..problem import Absent, Problem
 from ..timing import median_ms
 from ..workloads import GROUPS, Array
-from . import Figures, Settings
+from . import Settings, Timer
 
 SOURCES = Path(__file__).parent
 OPENCL_FLAGS = ["-cl-mad-enable", "-cl-denorms-are-zero"]
@@ -42,13 +43,13 @@ def variants(problem: Problem, _settings: Settings) -> list[str]:
     return ["PoCL" if problem.on_cpu else "nvcc"] if problem.name in GROUPS["kernels"] else []
 
 
-def under_nvcc(problem: Problem, launch: Launch) -> float:
+def under_nvcc(problem: Problem, launch: Launch) -> Callable[[], None]:
     kernel = cuda.compile_kernel(SOURCES / "kernels.cu", problem.name, [launch.define])
     memories = [cuda.Memory.holding(array) for array in (*launch.inputs, launch.output)]
     run = cuda.launcher(kernel, launch.grid, launch.group, [*map(ctypes.c_int, problem.scalars.values()), *memories])
     run()
     problem.check(memories[-1].read_into(launch.output))
-    return median_ms(run, on_cpu=False)
+    return run
 
 
 def find_pocl() -> tuple[Any, Any]:
@@ -63,7 +64,7 @@ def find_pocl() -> tuple[Any, Any]:
     return cl, cl.Context(platform.get_devices(cl.device_type.CPU)[:1])
 
 
-def under_pocl(problem: Problem, launch: Launch) -> float:
+def under_pocl(problem: Problem, launch: Launch) -> Callable[[], None]:
     cl, context = find_pocl()
     queue = cl.CommandQueue(context)
     program = cl.Program(context, (SOURCES / "kernels.cl").read_text()).build([*OPENCL_FLAGS, launch.define])
@@ -71,17 +72,18 @@ def under_pocl(problem: Problem, launch: Launch) -> float:
     buffers = [
         cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=array) for array in (*launch.inputs, launch.output)
     ]
-    kernel.set_args(*map(np.int32, problem.scalars.values()), *buffers)
+    arguments = [*map(np.int32, problem.scalars.values()), *buffers]
     threads = tuple(groups * size for groups, size in zip(launch.grid, launch.group, strict=True))
 
     def run() -> None:
-        cl.enqueue_nd_range_kernel(queue, kernel, threads, launch.group).wait()
+        kernel(queue, threads, launch.group, *arguments).wait()
 
     run()
     cl.enqueue_copy(queue, launch.output, buffers[-1])
     problem.check(launch.output)
-    return median_ms(run, on_cpu=True)
+    return run
 
 
-def measure(problem: Problem, variant: str, _settings: Settings) -> Figures:
-    return {"median_ms": (under_pocl if variant == "PoCL" else under_nvcc)(problem, plan(problem))}
+def ready(problem: Problem, variant: str, _settings: Settings) -> Timer:
+    run = (under_pocl if variant == "PoCL" else under_nvcc)(problem, plan(problem))
+    return lambda: {"median_ms": median_ms(run, problem.on_cpu)}

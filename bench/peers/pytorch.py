@@ -8,10 +8,12 @@ import numpy as np
 from ..problem import Absent, Problem
 from ..timing import median_ms
 from ..workloads import GROUPS
-from . import Figures, Settings
+from . import Figures, Settings, Timer
 
 # PyTorch has no linear recurrence, so iir_blur would be a launch to a row.
 SAYABLE = {*GROUPS["image"], *GROUPS["streaming"], *GROUPS["contractions"], *GROUPS["tensors"]} - {"iir_blur"}
+# cuDNN picks its algorithm by timing several in the first run, which must therefore have the device to itself.
+CONVOLUTIONS = ("conv_layer", "separable")
 
 
 def variants(problem: Problem, _settings: Settings) -> list[str]:
@@ -35,7 +37,7 @@ def set_up(on_cpu: bool, cores: int) -> Any:
     return torch
 
 
-def measure(problem: Problem, variant: str, settings: Settings) -> Figures:
+def checked(problem: Problem, variant: str, settings: Settings) -> Timer:
     torch = set_up(problem.on_cpu, settings.cores)
     from .torch_workloads import WORKLOADS
 
@@ -51,10 +53,24 @@ def measure(problem: Problem, variant: str, settings: Settings) -> Figures:
         torch.compiler.reset()
         function = torch.compile(function, dynamic=False)
     result = function(**arguments).cpu().numpy()
-    if problem.rehearsal:
-        return {}
     problem.check(result.view(np.uint16) if result.dtype == np.int16 else result)
-    figures = {"median_ms": median_ms(lambda: function(**arguments), problem.on_cpu)}
-    if not problem.on_cpu:
+    torch.cuda.empty_cache()
+
+    def timer() -> Figures:
+        function(**arguments)  # It warms the allocator.
+        figures = {"median_ms": median_ms(lambda: function(**arguments), problem.on_cpu)}
         torch.cuda.empty_cache()
-    return figures
+        return figures
+
+    return timer
+
+
+def ready(problem: Problem, variant: str, settings: Settings) -> Timer:
+    if problem.program not in CONVOLUTIONS:
+        return checked(problem, variant, settings)
+    set_up(problem.on_cpu, settings.cores)
+
+    def check_and_time() -> Figures:
+        return checked(problem, variant, settings)()
+
+    return check_and_time

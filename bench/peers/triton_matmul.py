@@ -4,7 +4,7 @@ import importlib.util
 
 from ..problem import Absent, Problem
 from ..timing import median_ms
-from . import Figures, Settings, pytorch
+from . import Settings, Timer, pytorch
 
 # Rows, columns, warps and stages.
 TILINGS = {"128x256": (128, 256, 8, 4), "128x128": (128, 128, 4, 3)}
@@ -19,7 +19,7 @@ def variants(problem: Problem, _settings: Settings) -> list[str]:
     return list(TILINGS)
 
 
-def measure(problem: Problem, variant: str, settings: Settings) -> Figures:
+def ready(problem: Problem, variant: str, settings: Settings) -> Timer:
     torch = pytorch.set_up(problem.on_cpu, settings.cores)
     from triton.tools.tensor_descriptor import TensorDescriptor
 
@@ -38,7 +38,5 @@ def measure(problem: Problem, variant: str, settings: Settings) -> Figures:
         kernel(*boxes, k, n // columns, rows, columns, DEPTH, BAND, num_warps=warps, num_stages=stages)
 
     launch()
-    if problem.rehearsal:
-        return {}
     problem.check(c.cpu().numpy())
-    return {"median_ms": median_ms(launch, problem.on_cpu)}
+    return lambda: {"median_ms": median_ms(launch, problem.on_cpu)}

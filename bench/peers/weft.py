@@ -13,7 +13,7 @@ import numpy as np
 from ..problem import Absent, PeerError, Problem
 from ..timing import GPU_BUDGET_MS
 from ..workloads import CASES
-from . import Figures, Settings, wasm
+from . import Figures, Settings, Timer, wasm
 
 
 def shape_flags(problem: Problem) -> list[str]:
@@ -51,25 +51,25 @@ def measure_wasm(problem: Problem, program: Path, weft: str) -> Figures:
     return wasm.time_in_chromium(problem, build_folder / "web") | {"compile_ms": compile_ms}
 
 
-def measure(problem: Problem, device: str, settings: Settings) -> Figures:
-    """A rehearsal leaves its results behind to be checked, which spares the timed turn a process."""
+def ready(problem: Problem, device: str, settings: Settings) -> Timer:
     program = problem.folder / f"{device}.weft"
     program.write_text(CASES[problem.name].source)
     if device == "wasm":
-        return {} if problem.rehearsal else measure_wasm(problem, program, settings.weft)
+        return lambda: measure_wasm(problem, program, settings.weft)
     inputs = [f"{name}={problem.path(name)}" for name in problem.shapes]
     inputs += [f"{name}={value}" for name, value in problem.scalars.items()]
     words = [str(program), *inputs]
     flags = ["--device", device, *shape_flags(problem), *(["--threads", "1"] if problem.device == "wasm" else [])]
     results = {want.output: problem.path(f"{device}_{want.output}") for want in problem.outputs}
-    if not all(path.exists() for path in results.values()):
-        command(settings.weft, "run", *words, *(f"{name}={path}" for name, path in results.items()), *flags)
-    if problem.rehearsal:
-        return {}
+    command(settings.weft, "run", *words, *(f"{name}={path}" for name, path in results.items()), *flags)
     for number, path in enumerate(results.values()):
         problem.check(np.load(path, mmap_mode="r"), number)
         path.unlink()
     # The other drivers take longer to raise the clock.
     seconds = ["--seconds", str(GPU_BUDGET_MS / 1000)] if device == "cuda" else []
-    figures = json.loads(command(settings.weft, "bench", *words, *flags, *seconds, "--json"))
-    return {key: figures[key] for key in ("median_ms", "min_ms", "compile_ms")}
+
+    def timer() -> Figures:
+        figures = json.loads(command(settings.weft, "bench", *words, *flags, *seconds, "--json"))
+        return {key: figures[key] for key in ("median_ms", "min_ms", "compile_ms")}
+
+    return timer

@@ -13,7 +13,7 @@ from bench import report
 from bench.compare import Row, rematch
 from bench.peers.weft import shape_flags
 from bench.problem import PeerError, make_problem
-from bench.worker import Outcome
+from bench.worker import Outcome, Worker
 from bench.workloads import CASES, GROUPS, ROOT
 
 # Larger than a sampled window, so that crops have edges of their own.
@@ -96,6 +96,28 @@ def test_a_packed_folder_runs_alone_and_missing_peers_do_not_stop_it(tmp_path):
     assert blur["halide"]["halide"]["status"] == blur["weft"]["weft"]["status"] == "absent"
     assert [outcome["status"] for outcome in matmul["blas"].values()] == ["ok"]
     assert done.returncode == 1
+
+
+def test_a_warm_run_times_what_it_checked_beforehand(weft):
+    done = bench("matmul_f32_small", "--peers", "blas,floor,weft", "--weft", weft.binary, "--warm", "--json")
+    [row] = json.loads(done.stdout)["rows"]
+    assert [outcome["status"] for cell in row["cells"].values() for outcome in cell.values()] == ["ok"] * 3
+
+
+def test_a_failed_rehearsal_stands_unless_crowding_may_be_its_cause(tmp_path):
+    asked = []
+
+    class Scripted(Worker):
+        def ask(self, _problem, variant, is_timed):
+            asked.append(variant)
+            reason = {"wrong": "wrong result", "large": "out of memory"}.get(variant)
+            return Outcome({}, "failed", reason) if reason and not is_timed else Outcome()
+
+    problem, _ = solved("total", tmp_path)
+    worker, variants = Scripted("", None, 1), ["good", "wrong", "large"]
+    worker.rehearse([(problem, variant) for variant in variants])
+    assert asked == [*variants, "good"]  # Its process had ended.
+    assert [worker.measure(problem, variant).status for variant in variants] == ["ok", "failed", "ok"]
 
 
 @pytest.mark.parametrize(
