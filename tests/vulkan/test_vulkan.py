@@ -98,6 +98,35 @@ def test_cooperative_matrices_are_valid(weft, root, absent, name):
     assert b"SPV_KHR_cooperative_matrix" in validate_modules(weft, path, "matrices", validator)
 
 
+REREADS = """
+    pipeline scatter(a: u8[H, W], step: u8[]) -> (dst: u8[H, W]) {
+        let wrapped = extend_wrap(a);
+        let bins = pairs(wrapped[..H, ..W]);
+        dst[y, x] = u8(1);
+        dst[0, clamp(i32(bins[clamp(k, 0, H - 1), 0]), 0, W - 1)] += step[] for k in 0..3;
+    }
+    pipeline pairs(a: u8[H, W]) -> (dst: u8[H, W]) { let e = extend_edge(a); dst[y, x] = e[y - 1, x] + e[y, x + 1]; }
+    pipeline recurrence(a: inout i32[H, W]) -> (dst: i32[H, max(W - 2, 0)]) {
+        let before = extend_edge(a);
+        a[y, i] ^= a[y, i - 2] for i in 2..W;
+        dst[y, x] = before[y, x];
+    }
+    exact schedule recurrence { compute a }"""
+
+
+@pytest.mark.parametrize(
+    ("entry", "inputs", "output"),
+    [
+        ("scatter", {"a": np.uint8([[9]]), "step": np.array(5, np.uint8)}, "dst"),
+        ("recurrence", {"a": np.int32([[1, 2, 4, 8, 16, 32]])}, "a"),
+    ],
+)
+def test_a_thread_reads_back_what_it_stored(weft, vulkan, entry, inputs, output):
+    """Only NVIDIA's driver is known to need the decoration."""
+    assert "Coherent" in weft("emit", "spirv", weft.write("p.weft", REREADS), "--entry", entry).stdout
+    assert_agrees(weft, REREADS, inputs, {output, "dst"}, ["--general", "--entry", entry])
+
+
 def test_needs_are_what_was_used(weft):
     def needs(source):
         weft("build", weft.write("p.weft", source), "-o", "p.wfb", "--target", "vulkan:full")

@@ -172,12 +172,16 @@ Id Memory::pointer_to(BufferId id, Id offset, Piece piece) {
                          chain);
 }
 
+/// Unless it is told that the array may change, NVIDIA's driver can move a load above the same thread's store.
+bool Memory::is_changing(BufferId id) const { return kernel_.buffers[id].written && arrays_[id].loaded; }
+
 /// An address has no variable to decorate, so each access through it says what a decoration would.
 Words Memory::with_alignment(BufferId id, uint32_t width, Words operands) const {
     if (module_.has(kCapabilityMatrices) && kernel_.buffers[id].space == Space::Shared)
         operands.push_back(spv::MemoryAccessNonPrivatePointerMask);
     if (!is_addressed(id)) return operands;
-    operands.push_back(spv::MemoryAccessAlignedMask | (arrays_[id].ordered ? spv::MemoryAccessVolatileMask : 0));
+    const bool is_volatile = arrays_[id].ordered || is_changing(id);
+    operands.push_back(spv::MemoryAccessAlignedMask | (is_volatile ? spv::MemoryAccessVolatileMask : 0));
     operands.push_back(element_bytes(kernel_.buffers[id].type) * width);
     return operands;
 }
@@ -300,11 +304,10 @@ void Memory::finish() {
         const Array& array = arrays_[id];
         if (buffer.space != Space::Global || is_addressed(id)) continue;
         for (const auto& [width, variable] : array.views) {
-            // Not `Restrict` when written: with it, a serial histogram lost an update on NVIDIA's driver.
             if (!buffer.written) module_.decorate(variable, spv::DecorationRestrict);
             if (buffer.written && array.views.size() > 1) module_.decorate(variable, spv::DecorationAliased);
             if (!buffer.written) module_.decorate(variable, spv::DecorationNonWritable);
-            if (array.ordered && array.loaded) module_.decorate(variable, spv::DecorationCoherent);
+            if (is_changing(id)) module_.decorate(variable, spv::DecorationCoherent);
         }
     }
 }

@@ -43,6 +43,7 @@ class Memory {
     void survey();
     bool is_unguarded(Id guard) { return guard == module_.constant(Scalar::of_bool(true)); }
     bool is_addressed(ir::BufferId id) const;
+    bool is_changing(ir::BufferId id) const;
     spv::StorageClass storage_of(ir::BufferId id) const;
     uint32_t aligned_width(const ir::Instruction& access, uint32_t first, uint32_t count) const;
     std::vector<Piece> pieces_of(const ir::Instruction& access, uint32_t count) const;
