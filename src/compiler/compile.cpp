@@ -55,6 +55,7 @@ Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, cons
     rewrite::lift_contractions(pipeline);
     rewrite::fuse_running_maxima(pipeline, made.machine);  // Before unrolling, which spares the products that it finds.
     rewrite::tabulate_functions_of_bytes(pipeline, made.machine);  // Likewise: each tap would get a table.
+    rewrite::align_operands(pipeline, made.machine);
     rewrite::unroll_reductions(pipeline);
     rewrite::split_reductions(pipeline, made.machine);         // After unrolling: only the long ones are left.
     rewrite::join_sibling_reductions(pipeline, made.machine);  // After splitting, which would part them again.

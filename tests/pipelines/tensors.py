@@ -185,6 +185,8 @@ PRODUCTS = {
 FOR_MATRIX_UNITS = {
     "aligned": lambda: matmul("f16", 136, 328, 264),
     "ragged": lambda: matmul("f16"),
+    "ragged_and_large": lambda: matmul("f16", 401, 413, 419),
+    "ragged_bytes": lambda: matmul("i8", 401, 413, 419, turn_right=True),
     "more_than_a_band_of_rows": lambda: matmul("f16", 650, 32, 72),
     "turned": lambda: matmul("f16", 72, 136, 136, turn_left=True, turn_right=True),
     "bf16": lambda: matmul("bf16"),

@@ -21,6 +21,21 @@ def test_result(bench, require_device, name, runner, flag):
     sample.check(bench.run(runner, sample.source, sample.inputs, ["dst"], flag.split())["dst"])
 
 
+@pytest.mark.parametrize(
+    "update",
+    [
+        "c[i, j] += sum(a[i, k] * b[k, j] for k in 0..K)",
+        "c[i, j] += a[i, k] * b[k, j] for k in 0..K",
+        "c[i, j] = 3.0 * c[i, j] + 2.0 * sum(a[i, k] * b[k, j] for k in 0..K); c[i, 0] = 1.0",
+    ],
+)
+def test_product_into_an_argument(weft, program, update):
+    source = f"pipeline main(a: f32[M, K], b: f32[K, N], c: inout f32[M, N]) {{ {update}; }}"
+    sample = matmul(m=19, k=21, n=37)
+    program.agrees(source, sample.inputs | {"c": sample.expected.astype(np.float32)}, ("c",))
+    assert "depth(" in weft("emit", "schedule", weft.write("program.weft", source)).stdout
+
+
 @pytest.mark.parametrize("name", FOR_MATRIX_UNITS)
 def test_result_on_vulkans_matrices(weft, require_device, name):
     device = require_device("vulkan")
@@ -68,6 +83,22 @@ def schedule_of(weft, sample, target):
 @pytest.mark.parametrize("name", PRODUCTS)
 def test_product_is_recognised(weft, name, target):
     assert "depth(" in schedule_of(weft, PRODUCTS[name](), target)
+
+
+@pytest.mark.parametrize(
+    ("shape", "copies"),
+    [
+        ("M=999,K=999,N=999", ["a.copy", "b.copy"]),
+        ("M=999,K=1000,N=999", ["b.copy"]),
+        ("M=999,K=1000,N=1000", []),
+        ("M=16,K=9999,N=9999", ["a.copy"]),
+        ("M=99,K=99,N=99", []),
+    ],
+)
+def test_unaligned_operands_are_copied_if_they_are_read_often(weft, shape, copies):
+    source = weft.write("program.weft", matmul("f16").source)
+    schedule = weft("emit", "schedule", source, "--target", "cuda:sm_90a", "--shape", shape).stdout
+    assert sorted(re.findall(r"compute (\w+\.copy)", schedule)) == copies
 
 
 @pytest.mark.parametrize("target", ["cpu", "cuda", "vulkan", "webgpu"])

@@ -58,6 +58,18 @@ StageId Pipeline::add(Stage stage, Region region, std::optional<StageId> consume
     return id;
 }
 
+StageId Pipeline::add_copy(StageId id, Region region, std::optional<StageId> consumer) {
+    const Stage& original = stage(id);
+    Stage made{.name = original.name,
+               .type = original.type,
+               .rank = original.rank,
+               .location = original.location,
+               .shape = original.shape};
+    made.variables = variables_over(region.box, original.variables);
+    made.value = read(id, syms(made.variables));
+    return add(std::move(made), std::move(region), consumer);
+}
+
 ExprList Pipeline::variables_over(const Box& box, const ExprList& named_like) {
     ExprList variables;
     for (size_t axis = 0; axis < box.size(); ++axis) {

@@ -72,6 +72,7 @@ struct Pipeline {
 
     /// Adds a stage, to be computed just before `consumer` (or last).
     StageId add(Stage stage, Region region, std::optional<StageId> consumer);
+    StageId add_copy(StageId id, Region region, std::optional<StageId> consumer);
     /// New variables for a stage over `box`.
     ExprList variables_over(const Box& box, const ExprList& named_like = {});
 };

@@ -19,7 +19,7 @@ class Housing {
             if (pipeline_.stage(id).kind == StageKind::Input) pipeline_.homes[id] = pipeline_.stage(id).parameter;
             if (pipeline_.stage(id).kind == StageKind::Launched) prepare_launch(id);
             if (pipeline_.stage(id).kind == StageKind::Update && !may_change(pipeline_.stage(id).source)) {
-                const StageId source = copy(pipeline_.stage(id).source, pipeline_.region(id), id);
+                const StageId source = pipeline_.add_copy(pipeline_.stage(id).source, pipeline_.region(id), id);
                 pipeline_.stage(id).source = source;
             }
         }
@@ -59,18 +59,6 @@ class Housing {
         return !is_read_only && uses_[id] == 1;
     }
 
-    StageId copy(StageId id, const Region& region, std::optional<StageId> consumer) {
-        const Stage& original = pipeline_.stage(id);
-        Stage made{.name = original.name,
-                   .type = original.type,
-                   .rank = original.rank,
-                   .location = original.location,
-                   .shape = original.shape};
-        made.variables = pipeline_.variables_over(region.box, original.variables);
-        made.value = pipeline_.read(id, pipeline_.syms(made.variables));
-        return pipeline_.add(std::move(made), region, consumer);
-    }
-
     /// A kernel addresses its arrays from element 0, in global memory.
     void prepare_launch(StageId id) {
         if (!prepared_.insert(pipeline_.stage(id).launch).second) return;
@@ -82,7 +70,7 @@ class Housing {
             const bool is_whole =
                 kind == StageKind::Input || (kind == StageKind::Pure && pipeline_.region(owner).box == whole);
             if (is_whole && (!binding.after || may_change(*binding.before))) continue;
-            binding.before = copy(*binding.before, region_over(whole), id);
+            binding.before = pipeline_.add_copy(*binding.before, region_over(whole), id);
             if (binding.after) pipeline_.stage(*binding.after).source = *binding.before;
         }
     }
@@ -96,7 +84,7 @@ class Housing {
         if (home != pipeline_.homes.end() && home->second == parameter) return;
         const bool fits = home == pipeline_.homes.end() && entry_.parameters[parameter].role == Role::Output &&
                           pipeline_.stage(owner).kind == StageKind::Pure && pipeline_.region(owner).box == whole;
-        pipeline_.homes[fits ? owner : copy(result, region_over(whole), std::nullopt)] = parameter;
+        pipeline_.homes[fits ? owner : pipeline_.add_copy(result, region_over(whole), std::nullopt)] = parameter;
     }
 
     Pipeline& pipeline_;

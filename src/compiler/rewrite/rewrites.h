@@ -26,6 +26,9 @@ void lift_contractions(Pipeline& pipeline);
 /// sums into its stage, so that one pass can compute them all.
 void fuse_running_maxima(Pipeline& pipeline, const Machine& machine);
 
+/// Copies a large product's operands whose rows are not aligned, since matrix units are fed 16 bytes at a time.
+void align_operands(Pipeline& pipeline, const Machine& machine);
+
 /// Cuts a long reduction with too few results to fill the machine into parts.
 void split_reductions(Pipeline& pipeline, const Machine& machine);
 

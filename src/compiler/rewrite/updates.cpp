@@ -6,6 +6,7 @@
 #include "compiler/bounds/regions.h"
 #include "compiler/rewrite/accumulation.h"
 #include "compiler/rewrite/rewrites.h"
+#include "compiler/schedule/product.h"
 
 namespace weft::rewrite {
 namespace {
@@ -104,27 +105,36 @@ void gather_few_bins(Pipeline& pipeline, const Machine& machine, StageId id) {
               algebra.op(scatter->op, {pipeline.read(stage.source, pipeline.syms(variables)), total}));
 }
 
+/// The same values as a pure stage, for an update whose every axis is free.
+std::optional<Stage> as_pure(Pipeline& pipeline, StageId id) {
+    Stage stage = pipeline.stage(id);
+    const Expr before = pipeline.read(stage.source, pipeline.syms(stage.site));
+    if (stage.loops.empty()) {
+        const Expr current = pipeline.read(id, pipeline.syms(stage.site));
+        index::Substitution memo;
+        make_pure(stage, stage.site,
+                  transform(pipeline, stage.value, memo, [&](Expr e) { return e == current ? before : e; }));
+        return stage;
+    }
+    const auto sum = as_scatter(pipeline, id);
+    if (!sum) return std::nullopt;
+    const Expr total = pipeline.entry.exprs.reduce(sum->reduction, sum->term, stage.loops);
+    make_pure(stage, stage.site, pipeline.algebra.op(sum->op, {before, total}));
+    return stage;
+}
+
 }  // namespace
 
 void purify_updates(Pipeline& pipeline, const Machine& machine) {
     for (const StageId id : pipeline.order) {
         Stage& stage = pipeline.stage(id);
         if (stage.kind != StageKind::Update) continue;
-        // An argument changed in place needs no second copy.
-        if (pipeline.stage(pipeline.owner_of(id)).kind == StageKind::Input) continue;
+        // An argument changed in place needs no second copy. Only a large product gains more than that costs.
+        const bool is_argument = pipeline.stage(pipeline.owner_of(id)).kind == StageKind::Input;
         if (stage.variables.size() != stage.rank) {
-            gather_few_bins(pipeline, machine, id);
-            continue;
-        }
-        const Expr before = pipeline.read(stage.source, pipeline.syms(stage.site));
-        if (stage.loops.empty()) {
-            const Expr current = pipeline.read(id, pipeline.syms(stage.site));
-            index::Substitution memo;
-            make_pure(stage, stage.site,
-                      transform(pipeline, stage.value, memo, [&](Expr e) { return e == current ? before : e; }));
-        } else if (const auto sum = as_scatter(pipeline, id)) {
-            const Expr total = pipeline.entry.exprs.reduce(sum->reduction, sum->term, stage.loops);
-            make_pure(stage, stage.site, pipeline.algebra.op(sum->op, {before, total}));
+            if (!is_argument) gather_few_bins(pipeline, machine, id);
+        } else if (auto pure = as_pure(pipeline, id)) {
+            if (!is_argument || find_large_product(pipeline, id, *pure)) stage = std::move(*pure);
         }
     }
 }

@@ -1,0 +1,50 @@
+#include <map>
+
+#include "compiler/bounds/accesses.h"
+#include "compiler/rewrite/rewrites.h"
+#include "compiler/schedule/product.h"
+
+namespace weft::rewrite {
+namespace {
+
+constexpr double kLeastTerms = 1 << 26;  // Fewer would not repay a dispatch.
+constexpr double kLeastUses = 256;
+constexpr int64_t kLeastRow = 32;
+
+/// Whether the stage is an argument with long rows that may start anywhere.
+bool has_unaligned_rows(Pipeline& pipeline, const Machine& machine, StageId id) {
+    const Stage& stage = pipeline.stage(id);
+    if (stage.kind != StageKind::Input || stage.rank < 2) return false;
+    const Sym length = pipeline.whole(id).back().extent();
+    return pipeline.estimate(length) >= kLeastRow &&
+           (!machine.wide_accesses || length.number().value_or(0) * bytes_of(stage.type) % machine.vector_bytes != 0);
+}
+
+}  // namespace
+
+void align_operands(Pipeline& pipeline, const Machine& machine) {
+    if (machine.matrix_units == MatrixUnits::None) return;
+    std::map<StageId, StageId> copies;
+    for (const StageId id : std::vector(pipeline.order)) {
+        const auto product = find_large_product(pipeline, id, pipeline.stage(id));
+        if (!product || product->running || !matrix_type(pipeline, product->contraction)) continue;
+        const Contraction& contraction = product->contraction;
+        const ProductSize size = size_of(pipeline, id, contraction);
+        if (size.batch * size.rows * size.columns * size.depth < kLeastTerms) continue;
+
+        index::Substitution moved;
+        for (const auto& [operand, uses] :
+             {std::pair(contraction.left[0], size.columns), std::pair(contraction.right[0], size.rows)}) {
+            const Expr read = narrow_form(pipeline, operand);
+            if (uses < kLeastUses || pipeline[read].op != Op::Read) continue;
+            const StageId source = pipeline[read].stage();
+            if (!has_unaligned_rows(pipeline, machine, source)) continue;
+            if (!copies.contains(source)) copies[source] = pipeline.add_copy(source, pipeline.region(source), id);
+            pipeline.always_stored.insert(copies[source]);
+            moved[read] = pipeline.read(copies[source], pipeline.syms(pipeline[read].operands));
+        }
+        pipeline.stage(id).value = replace_in(pipeline, pipeline.stage(id).value, moved);
+    }
+}
+
+}  // namespace weft::rewrite
