@@ -1,12 +1,13 @@
 // Rewrites of updates into stages that run in parallel.
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "compiler/bounds/accesses.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/rewrite/accumulation.h"
 #include "compiler/rewrite/rewrites.h"
-#include "compiler/schedule/product.h"
+#include "compiler/schedule/shape_of_work.h"
 
 namespace weft::rewrite {
 namespace {
@@ -123,18 +124,38 @@ std::optional<Stage> as_pure(Pipeline& pipeline, StageId id) {
     return stage;
 }
 
+bool has_long_reduction(Pipeline& pipeline, StageId id, const Stage& pure) {
+    constexpr double kLeastTerms = 16;
+    return std::ranges::any_of(outer_reductions(pipeline, {pure.value}), [&](Expr reduce) {
+        return estimate_trips(pipeline, id, pipeline[reduce].ranges()) >= kLeastTerms;
+    });
+}
+
+std::set<StageId> stages_read_by_others(Pipeline& pipeline) {
+    std::set<StageId> found;
+    for (const StageId id : pipeline.order) {
+        for (const Access& access : accesses_of(pipeline, pipeline.stage(id))) {
+            if (pipeline[access.read].stage() != id) found.insert(pipeline[access.read].stage());
+        }
+    }
+    return found;
+}
+
 }  // namespace
 
 void purify_updates(Pipeline& pipeline, const Machine& machine) {
+    const std::set<StageId> still_wanted = stages_read_by_others(pipeline);
     for (const StageId id : pipeline.order) {
         Stage& stage = pipeline.stage(id);
         if (stage.kind != StageKind::Update) continue;
-        // An argument changed in place needs no second copy. Only a large product gains more than that costs.
         const bool is_argument = pipeline.stage(pipeline.owner_of(id)).kind == StageKind::Input;
         if (stage.variables.size() != stage.rank) {
             if (!is_argument) gather_few_bins(pipeline, machine, id);
         } else if (auto pure = as_pure(pipeline, id)) {
-            if (!is_argument || find_large_product(pipeline, id, *pure)) stage = std::move(*pure);
+            // Changing an argument in place spares a copy, unless its old values are wanted too. Beside a long
+            // reduction, that copy is small.
+            if (!is_argument || still_wanted.contains(stage.source) || has_long_reduction(pipeline, id, *pure))
+                stage = std::move(*pure);
         }
     }
 }
