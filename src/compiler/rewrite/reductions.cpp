@@ -80,15 +80,15 @@ class Unroller {
     index::Algebra& algebra_;
 };
 
-/// Threads that multiply by themselves are fastest in the largest tiles, and thin tiles need twice the groups to keep
-/// memory busy. The parts stay long beside a tile's side, or their totals would cost more than their operands.
+/// The largest tiles spend least on staging their operands, and on a GPU thin ones need twice the groups to keep memory
+/// busy. The parts stay long beside a tile's side, or their totals would cost more than their operands.
 double parts_for_large_tiles(const Machine& machine, const ProductSize& size) {
-    constexpr double kLargeTile = 128;
-    const double rows = std::min(size.rows, kLargeTile);
-    const double columns = std::min(size.columns, kLargeTile);
+    const double side = machine.is_gpu ? 128 : 256;
+    const double rows = std::min(size.rows, side);
+    const double columns = std::min(size.columns, side);
     const double tiles = size.batch * std::ceil(size.rows / rows) * std::ceil(size.columns / columns);
-    const double groups = machine.busy_tiles * std::min(kLargeTile * kLargeTile / (rows * columns), 2.0);
-    return std::min(groups / tiles, size.depth / (8 * std::min(rows, columns)));
+    const double wanted = machine.busy_tiles * std::min(side * side / (rows * columns), machine.is_gpu ? 2.0 : 1.0);
+    return std::min(wanted / tiles, size.depth / (8 * std::min(rows, columns)));
 }
 
 /// As `part_length`, for a product with too few tiles to fill the machine.
@@ -98,9 +98,9 @@ int64_t product_part_length(Pipeline& pipeline, const Machine& machine, StageId 
     const ProductSize size = size_of(pipeline, id, product.contraction);
     const double tiles = size.batch * std::ceil(size.rows / kSmallTile) * std::ceil(size.columns / kSmallTile);
     const bool has_units = machine.matrix_units != MatrixUnits::None && matrix_type(pipeline, product.contraction);
-    const double for_threads = machine.is_gpu && !has_units ? parts_for_large_tiles(machine, size) : 0;
-    const double parts = std::min(std::max(machine.busy_tiles / tiles, for_threads), size.depth / kLeastTerms);
-    if (product.running || parts < (machine.is_gpu ? 3 : 8)) return 0;
+    const double wanted = std::max(machine.busy_tiles / tiles, has_units ? 0 : parts_for_large_tiles(machine, size));
+    const double parts = std::min(wanted, size.depth / kLeastTerms);
+    if (product.running || parts < (machine.is_gpu ? 3 : 5)) return 0;
     const double steps = estimate_trips(pipeline, id, {pipeline[product.contraction.reduce].ranges()[0]});
     return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max(steps / parts, 1.0))));
 }

@@ -204,7 +204,7 @@ class Shaper {
         const auto column = column_axis(row);
         const bool sums_alone =
             !reductions_.empty() && block_size(loops_) == (row > 0 && is_one_pass(0) ? loops_.block[0] : 1);
-        if (sums_alone && work_.nodes >= 12 && work_.nodes < 200) {
+        if (sums_alone && work_.nodes >= 12 && work_.nodes < 100) {
             loops_.lanes = std::min(2 * loops_.lanes, kWidestLanes);
         } else if (sums_alone && work_.nodes < 12) {
             // Several registers of sums hide the latency of each.

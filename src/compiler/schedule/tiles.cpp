@@ -189,7 +189,7 @@ int64_t count_planes(const Kept& kept) {
 void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots,
                     const Layout& draft) {
     constexpr int64_t kManyPlanes = 32;
-    constexpr int64_t kNarrowColumns = 64;
+    constexpr int64_t kNarrowVectors = 8;
     group.head = reshape_loops(pipeline, machine, group.head, draft.head);
     group.members.clear();
     for (const Kept& kept : draft.members) {
@@ -223,8 +223,8 @@ void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, co
 
     // Many planes make more streams than a prefetcher follows, so they must stay close to the first cache.
     const auto has_many_planes = [&](const Kept& kept) { return count_planes(kept) >= kManyPlanes; };
-    if (machine.vector_bytes < kLineBytes && std::ranges::any_of(draft.members, has_many_planes))
-        limits.columns = std::min(limits.columns, kNarrowColumns);
+    if (std::ranges::any_of(draft.members, has_many_planes))
+        limits.columns = std::min(limits.columns, kNarrowVectors * std::max(machine.vector_bytes / 4, 8));
 
     tile_for_cpu(pipeline, machine, group, cost, limits);
     Group best = group;
