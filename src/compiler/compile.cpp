@@ -49,7 +49,8 @@ Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, cons
     if (order.is_region) region::cut(pipeline);
     infer_regions(pipeline);  // What it asks of a run, the family has checked.
     rewrite::apply_ranges(pipeline);
-    rewrite::purify_updates(pipeline, made.machine);  // First, so that what follows sees their sums as reductions.
+    rewrite::free_whole_loops(pipeline, made.machine);
+    rewrite::purify_updates(pipeline, made.machine);  // Early, so that what follows sees their sums as reductions.
     rewrite::privatise_scatters(pipeline, made.machine);
     rewrite::part_scans(pipeline, made.machine);
     rewrite::lift_contractions(pipeline);
@@ -60,6 +61,7 @@ Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, cons
     rewrite::split_reductions(pipeline, made.machine);         // After unrolling: only the long ones are left.
     rewrite::join_sibling_reductions(pipeline, made.machine);  // After splitting, which would part them again.
     rewrite::assign_homes(pipeline);                           // Late: those above change who reads what.
+    rewrite::free_partial_loops(pipeline, made.machine);
     rewrite::skip_first_passes(pipeline);
     return made;
 }

@@ -182,6 +182,12 @@ class PipelineMaker(Expressions):
         if array.type in INTEGERS:
             forms += ["{0} = {0} * 3 + {1}", "{0} ^= {1}", "{0} *= {1} | 1"]
         form = self.pick(*{"bool": ["{0} |= {1}", "{0} = {1}"], "f16": ["{0} = max({0}, {1})"]}.get(array.type, forms))
+        clauses = list(clauses)
+        for axis, name in array.pinned.items() if self.chance(0.35) else ():
+            extent = self.cut_of(array)[axis]
+            span = self.pick(*[f"0..{extent}"] * 2, f"1..{extent} - 1", f"rev(0..{extent})", f"2..min({extent}, R + 5)")
+            if self.chance(0.8):  # A loop in place of the free variable. The other ranges may use it.
+                clauses.insert(0, Node("clause", f"{name} in {span}"))
         loops = ", ".join(f"{{{2 + number}}}" for number in range(len(clauses)))
         place = replace(self.element(array, site), kind="site")
         self.statements.append(statement(form + (f" for {loops};" if loops else ";"), place, term, *clauses))

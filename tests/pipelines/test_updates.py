@@ -25,6 +25,33 @@ def test_a_scan_reads_its_input_without_copying_it_first(weft, root, target):
     assert "@src" in kernels[-1]
 
 
+LOOPS_APART = {
+    "interior": "dst[y, x] = a[y - 1, x] + a[y, x + 1] for y in 1..H - 1, x in 1..W - 1",
+    "moved": "dst[y + 2, x - R] ^= a[y, x] for x in rev(R..W), y in 0..H - 2",
+    "around_a_recurrence": "dst[y, x] += dst[y - 1, x] * 3 for y in 1..H, x in R..W",
+    "around_a_sum": "dst[y, x] += a[y, k] * a[0, x] for k in 0..W, y in 0..H, x in 0..W",
+    "triangle": "dst[y, x] = dst[y, x] * 5 + 1 for y in 1..H, x in 0..min(y, W)",
+    "read_later": "s[y, x] = a[y, x]; s[y, x] *= 7 for y in 1..H, x in R..W; dst[y, x] += s[H - 1 - y, x]",
+}
+
+
+def with_loops(name):
+    return main("(a: u32[H, W], dst: inout u32[H, W], R: i32)", LOOPS_APART[name])
+
+
+@pytest.mark.parametrize(("shape", "reach"), [((37, 70), 3), ((2, 20), 20)], ids=["large", "empty"])
+@pytest.mark.parametrize("name", LOOPS_APART)
+def test_loops_whose_steps_never_meet(program, name, shape, reach):
+    a = integers(np.uint32, *shape)
+    program.agrees(with_loops(name), {"a": a, "dst": a[::-1] + 1, "R": reach})
+
+
+@pytest.mark.parametrize("name", LOOPS_APART)
+def test_loops_whose_steps_never_meet_are_shared_among_threads(weft, name):
+    schedule = weft("emit", "schedule", weft.write("program.weft", with_loops(name)), "--target", "cuda").stdout
+    assert "threads(1)" not in schedule
+
+
 def test_histogram_in_place(program):
     a, counts = integers(np.uint8, 40_000), integers(np.uint32, 250)
     source = main("(counts: inout u32[250], a: u8[N])", "counts[a[i] % 250] += 1 for i in 0..N")

@@ -24,6 +24,11 @@ Expr Pipeline::read(StageId id, const Syms& subscripts, Location location) {
     return algebra.rebuild({Op::Read, stage(id).type, id, {}, location}, std::move(operands));
 }
 
+const Region& Pipeline::stored_region(StageId id) const {
+    const auto stored = stored_regions.find(id);
+    return stored == stored_regions.end() ? region(id) : stored->second;
+}
+
 Box Pipeline::whole(StageId id) {
     Box box;
     for (const Expr extent : stage(id).shape.value_or(ExprList{})) box.push_back({number(0), sym(extent) - 1});

@@ -48,13 +48,15 @@ struct Pipeline {
     std::unordered_set<StageId> always_stored;
     index::Substitution guesses;  ///< Likely values of the dimensions and parameters that are not fixed.
     std::unordered_map<StageId, uint32_t> homes;  ///< The stages that live in an argument, and in which.
-    std::unordered_map<StageId, Region>
-        stored_regions;  ///< Of the stages that leave part of their storage to an update.
+    /// Of the stages that compute only part of their storage, and leave the rest to another version.
+    std::unordered_map<StageId, Region> stored_regions;
     std::unordered_map<StageId, ScanParts> scan_parts;
     bool strict_float = false;
 
     Stage& stage(StageId id) { return entry.stages[id]; }
     const Region& region(StageId id) const;
+    /// Where its readers find values: its region, or more.
+    const Region& stored_region(StageId id) const;
     const graph::Node& operator[](Expr expr) const { return entry.exprs[expr]; }
     Sym sym(Expr expr) { return algebra.sym(expr); }
     Syms syms(const ExprList& exprs);

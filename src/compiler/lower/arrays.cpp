@@ -50,8 +50,7 @@ Storage place_argument(Lowering& lowering, uint32_t number) {
 /// Rows start at a multiple of a vector, in memory and as coordinates. A kernel's arrays start at 0, and stay so.
 Storage place_scratch(Lowering& lowering, StageId id) {
     Pipeline& pipeline = lowering.pipeline;
-    const auto stored = pipeline.stored_regions.find(id);
-    const Region& region = stored == pipeline.stored_regions.end() ? pipeline.region(id) : stored->second;
+    const Region& region = pipeline.stored_region(id);
     const int64_t vector = std::max(lowering.machine.vector_bytes / bytes_of(pipeline.stage(id).type), 1);
     Syms origin;
     Syms extents;

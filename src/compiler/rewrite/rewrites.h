@@ -10,6 +10,9 @@ namespace weft::rewrite {
 /// Tells the algebra each variable's range, which removes the clamps that can never act.
 void apply_ranges(Pipeline& pipeline);
 
+/// Makes a free variable of each loop of an update that runs along a whole axis, and whose steps never meet.
+void free_whole_loops(Pipeline& pipeline, const Machine& machine);
+
 /// Turns an update that visits each element once, or only accumulates into it, into a pure stage.
 void purify_updates(Pipeline& pipeline, const Machine& machine);
 
@@ -44,6 +47,10 @@ void unroll_reductions(Pipeline& pipeline);
 /// Fills in `homes`. It adds a copy wherever changing a stage in place would spoil values that are still wanted, and
 /// wherever a result cannot be computed straight into its argument.
 void assign_homes(Pipeline& pipeline);
+
+/// As `free_whole_loops`, for loops along part of an axis. The update's region shrinks to that part, so it runs after
+/// `assign_homes`, which copies and compares regions.
+void free_partial_loops(Pipeline& pipeline, const Machine& machine);
 
 /// Lets a recurrence take each element's first value straight from its definition, which is then computed only where
 /// the recurrence does not pass. That saves a trip through memory. Runs after `assign_homes`, which compares regions.

@@ -124,11 +124,8 @@ std::optional<Stage> as_pure(Pipeline& pipeline, StageId id) {
     return stage;
 }
 
-bool has_long_reduction(Pipeline& pipeline, StageId id, const Stage& pure) {
-    constexpr double kLeastTerms = 16;
-    return std::ranges::any_of(outer_reductions(pipeline, {pure.value}), [&](Expr reduce) {
-        return estimate_trips(pipeline, id, pipeline[reduce].ranges()) >= kLeastTerms;
-    });
+bool outweighs_a_copy(Pipeline& pipeline, const Machine& machine, StageId id, const Stage& pure) {
+    return measure_work(pipeline, machine, id, pure.value).cost > 4 * bytes_of(pure.type) * machine.memory_byte_cost;
 }
 
 std::set<StageId> stages_read_by_others(Pipeline& pipeline) {
@@ -152,9 +149,8 @@ void purify_updates(Pipeline& pipeline, const Machine& machine) {
         if (stage.variables.size() != stage.rank) {
             if (!is_argument) gather_few_bins(pipeline, machine, id);
         } else if (auto pure = as_pure(pipeline, id)) {
-            // Changing an argument in place spares a copy, unless its old values are wanted too. Beside a long
-            // reduction, that copy is small.
-            if (!is_argument || still_wanted.contains(stage.source) || has_long_reduction(pipeline, id, *pure))
+            // Changing an argument in place spares a copy, unless its old values are wanted too.
+            if (!is_argument || still_wanted.contains(stage.source) || outweighs_a_copy(pipeline, machine, id, *pure))
                 stage = std::move(*pure);
         }
     }

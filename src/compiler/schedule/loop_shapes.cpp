@@ -204,7 +204,8 @@ class Shaper {
         const auto column = column_axis(row);
         const bool sums_alone =
             !reductions_.empty() && block_size(loops_) == (row > 0 && is_one_pass(0) ? loops_.block[0] : 1);
-        // A large body hides latency by itself. With few registers, a second vector still shares its reloaded constants.
+        // A large body hides latency by itself. With few registers, a second vector still shares its reloaded
+        // constants.
         if (sums_alone && work_.nodes >= 12 && work_.nodes < (machine_.vector_registers > 16 ? 100 : 200)) {
             loops_.lanes = std::min(2 * loops_.lanes, kWidestLanes);
         } else if (sums_alone && work_.nodes < 12) {

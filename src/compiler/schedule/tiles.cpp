@@ -339,6 +339,11 @@ void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, cons
 }
 
 bool shares_tiles(Pipeline& pipeline, StageId version, const Group& group) {
+    // An update of part of its stage may have nothing to do when the other versions have.
+    const auto is_partial = [&](StageId id) {
+        return pipeline.stage(id).kind == StageKind::Update && pipeline.stored_regions.contains(id);
+    };
+    if (is_partial(version) || is_partial(group.head.stage)) return false;
     for (size_t axis = 0; axis < group.tile.size(); ++axis) {
         const bool is_alike = pipeline.region(version).box[axis] == pipeline.region(group.head.stage).box[axis];
         if (group.tile[axis] > 0 && !(is_free(pipeline.stage(version), axis) && is_alike)) return false;

@@ -142,7 +142,7 @@ Box footprint(Pipeline& pipeline, const Access& access, const Stage& reader, con
     for (const Expr variable : reader.variables) of_variables.push_back(box[axis_of(reader, variable)]);
     index::Spans spans(pipeline.algebra, reader.variables, of_variables);
     const graph::Node& read = pipeline[access.read];
-    Box touched = pipeline.region(read.stage()).box;
+    Box touched = pipeline.stored_region(read.stage()).box;
     for (size_t axis = 0; axis < touched.size(); ++axis) {
         const index::Span span = spans.over(read.operands[axis], access.ranges);
         touched[axis] = {span.low.value_or(touched[axis].low), span.high.value_or(touched[axis].high)};

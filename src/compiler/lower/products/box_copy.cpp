@@ -60,7 +60,7 @@ std::optional<BoxCopy> BoxCopy::plan(KernelWriter& writer, const Panel& panel, c
     for (size_t axis = 0; axis < read.operands.size(); ++axis) {
         const Sym last = pipeline.algebra.depends_on(read.operands[axis], term)
                              ? pipeline.sym(at(pipeline, read.operands[axis], with({}, term, slice.along.lasts[0])))
-                             : pipeline.region(read.stage()).box[axis].high;
+                             : pipeline.stored_region(read.stage()).box[axis].high;
         if (!writer.is_planned(last.expr)) return std::nullopt;
         copy.extents_.push_back(last + 1 - writer.storage_of(read.stage()).origin[axis]);
     }

@@ -17,7 +17,7 @@ Sym length_of(Pipeline& pipeline, const graph::Range& range) {
 
 /// How many of the last ranges step along the read's last axes. All but the first of them cover a whole axis.
 size_t count_in_order(Pipeline& pipeline, const std::vector<graph::Range>& ranges, const graph::Node& read) {
-    const Box& box = pipeline.region(read.stage()).box;
+    const Box& box = pipeline.stored_region(read.stage()).box;
     size_t count = 0;
     while (count < std::min(ranges.size(), box.size())) {
         const graph::Range& range = ranges[ranges.size() - 1 - count];
