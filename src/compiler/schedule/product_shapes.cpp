@@ -66,7 +66,8 @@ class ProductShaper {
         shape_registers();
         Loops& loops = group_.head;
         const int bytes = bytes_of(pipeline_[product_.contraction.reduce].type);
-        const double deepest = (product_.running ? 512.0 : 1024.0) / bytes;
+        // The strip of right operands that one block's columns read should stay in the first cache.
+        const double deepest = (product_.running || loops.lanes > 32 ? 512.0 : 1024.0) / bytes;
         const double steps = std::ceil(size_.depth / deepest);
         loops.depth = static_cast<int>(round_up(size_.depth / steps, 16));
 
