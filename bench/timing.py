@@ -1,6 +1,7 @@
 """The median time of something that has already run once."""
 
 import math
+import resource
 import statistics
 import time
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from collections.abc import Callable
 from . import cuda
 
 CPU_BUDGET_MS, LONGEST_GPU_MS = 400, 100
+SETTLING_S, QUIET_RUNS, FEW_PAGES = 2, 4, 64
 # A GPU lowers its clock under a long load, and pauses at each event. So peers are timed as `weft bench` times Weft,
 # for as long and in batches.
 GPU_BUDGET_MS, BATCH_MS, LARGEST_BATCH = 10, 1, 32
@@ -22,7 +24,18 @@ def time_on_host(launch: Callable[[], object], count: int) -> list[float]:
     return times
 
 
+def settle_heap(launch: Callable[[], object]) -> None:
+    """A peer that allocates takes some runs to stop asking for fresh pages, which can cost far more than its work."""
+    deadline, quiet_runs = time.perf_counter() + SETTLING_S, 0
+    while quiet_runs < QUIET_RUNS and time.perf_counter() < deadline:
+        faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        launch()
+        quiet_runs = quiet_runs + 1 if resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults < FEW_PAGES else 0
+
+
 def median_ms(launch: Callable[[], object], on_cpu: bool) -> float:
+    if on_cpu:
+        settle_heap(launch)
     [probe] = time_on_host(launch, 1) if on_cpu else cuda.time_runs(launch, 1, 1)
     if probe > (CPU_BUDGET_MS if on_cpu else LONGEST_GPU_MS):  # Too slow to repeat, and long enough to be steady.
         return probe
