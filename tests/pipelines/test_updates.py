@@ -52,6 +52,17 @@ def test_loops_whose_steps_never_meet_are_shared_among_threads(weft, name):
     assert "threads(1)" not in schedule
 
 
+@pytest.mark.parametrize(("first", "end"), [(2**31 - 1, 5), (2**31 - 4, 2**31 - 1), (5, -(2**31))])
+def test_ranges_at_the_ends_of_i32(program, first, end):
+    source = main(
+        "(dst: inout u32[3], first: i32, end: i32)",
+        "dst[0] = dst[0] * 3 + u32(k) for k in rev(first..end)",
+        "total[] = sum(u32(k) for k in first..end)",
+        "dst[1] = total[]",
+    )
+    program.agrees(source, {"dst": integers(np.uint32, 3), "first": first, "end": end})
+
+
 def test_histogram_in_place(program):
     a, counts = integers(np.uint8, 40_000), integers(np.uint32, 250)
     source = main("(counts: inout u32[250], a: u8[N])", "counts[a[i] % 250] += 1 for i in 0..N")

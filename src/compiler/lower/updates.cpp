@@ -83,15 +83,17 @@ class UpdateWriter {
         };
 
         // Whole runs start at multiples of their length, where accesses can be wide. The odd steps come on each side.
-        const Sym first_chunk = writer_.let("chunk", ceil_div(begin, run));
-        const Sym end_chunk = writer_.let("chunk", max(end / run, first_chunk));
+        // Nothing is rounded up past `end`, where it could overflow.
+        const Sym end_chunk = writer_.let("chunk", end / run);
+        const Sym first_chunk =
+            writer_.let("chunk", min(begin / run + min(begin % run, pipeline_.number(1)), end_chunk));
         const bool is_whole = (begin % run).number() == 0 && (end % run).number() == 0;
         writer_.loop("side", pipeline_.number(0), pipeline_.number(is_whole ? 1 : 2), 1, [&](Sym side) {
             const Expr is_first = at_most(side, pipeline_.number(0));
             const Expr is_low = reversed ? pipeline_.algebra.op(Op::Not, {is_first}) : is_first;
             if (!is_whole)
-                walk(writer_, select(is_low, begin, end_chunk * run),
-                     select(is_low, min(first_chunk * run, end), end) - 1, reversed, one_step);
+                walk(writer_, select(is_low, begin, max(end_chunk * run, begin)),
+                     select(is_low, first_chunk * run, end) - 1, reversed, one_step);
             writer_.when(writer_.value(is_first),
                          [&] { walk(writer_, first_chunk, end_chunk - 1, reversed, write_run); });
         });

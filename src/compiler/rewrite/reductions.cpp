@@ -148,7 +148,7 @@ Expr split(Pipeline& pipeline, StageId id, Expr reduce, int64_t length) {
     const graph::Node& node = pipeline[reduce];
     std::vector<Range> ranges = node.ranges();
     const Sym begin = pipeline.sym(ranges[0].begin);
-    const Sym end = pipeline.sym(ranges[0].end);
+    const Sym end = max(pipeline.sym(ranges[0].end), begin);  // Or a part's length could overflow.
     const Sym filled = (end - begin - 1) / length + 1;
     const Sym count = max(filled, pipeline.number(1));
 

@@ -304,6 +304,7 @@ void Memory::finish() {
         const Array& array = arrays_[id];
         if (buffer.space != Space::Global || is_addressed(id)) continue;
         for (const auto& [width, variable] : array.views) {
+            // Not `Restrict` when written: with it, a serial histogram lost an update on NVIDIA's driver.
             if (!buffer.written) module_.decorate(variable, spv::DecorationRestrict);
             if (buffer.written && array.views.size() > 1) module_.decorate(variable, spv::DecorationAliased);
             if (!buffer.written) module_.decorate(variable, spv::DecorationNonWritable);
