@@ -71,7 +71,7 @@ def test_index_with_no_range(refusal, index):
     assert "clamp it" in refusal(main(LOOKUP, "s[x] = x", f"dst[x] = s[{index}]"), {"a": A, "R": 2})
 
 
-@pytest.mark.parametrize("value", ["s[x + R]", "s[x * R / R]", "sum(a[0] for k in R + x..R)"])
+@pytest.mark.parametrize("value", ["s[x + R]", "s[x * R / R]", "sum(a[0] for k in R + x..R)", "sum(k for k in -9..R)"])
 def test_overflow_is_refused(refusal, value):
     assert "overflows i32" in refusal(main(LOOKUP, "s[x] = x", f"dst[x] = {value}"), {"a": A, "R": 2**31 - 9})
 

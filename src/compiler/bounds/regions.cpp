@@ -119,6 +119,7 @@ class Inference {
         for (const Expr variable : stage.variables) box.push_back(region.box[axis_of(stage, variable)]);
         Spans spans(algebra_, stage.variables, box);
 
+        oblige_countable(id, region.conditions);
         std::vector<Access> accesses = accesses_of(pipeline_, stage);
         if (stage.kind == StageKind::Update) {
             accesses.insert(accesses.begin(),
@@ -207,6 +208,28 @@ class Inference {
             for (const Expr operand : operands) {
                 if (pipeline_[operand].type == Type::Index) oblige_fits(operand, access, conditions, spans);
             }
+        }
+    }
+
+    /// A range that starts below zero can have more steps than `i32` counts. Those that the plan knows are cut into
+    /// parts and runs by their length.
+    void oblige_countable(StageId id, const Syms& conditions) {
+        Stage& stage = pipeline_.stage(id);
+        std::vector<graph::Range> ranges = stage.loops;
+        ExprList roots;
+        for (const Expr* root : expressions_of(stage)) roots.push_back(*root);
+        for_each_node(pipeline_, roots, [&](Expr expr) {
+            if (pipeline_[expr].op == Op::Reduce)
+                std::ranges::copy(pipeline_[expr].ranges(), std::back_inserter(ranges));
+        });
+        const Sym zero = pipeline_.number(0);
+        for (const graph::Range& range : ranges) {
+            const Sym steps = pipeline_.sym(range.end) - pipeline_.sym(range.begin);
+            if (algebra_.range(range.begin).low >= 0 || !algebra_.is_exact(steps.expr) ||
+                !algebra_.variables_of(steps.expr).empty())
+                continue;
+            oblige(
+                {Obligation::Kind::Steps, id, 0, {zero, steps}, {zero, zero + INT32_MAX}, conditions, stage.location});
         }
     }
 

@@ -6,7 +6,7 @@ namespace weft {
 
 /// A range of indices that a run may use only if it lies inside `allowed`.
 struct Obligation {
-    enum class Kind : uint8_t { Read, Update, Arithmetic };
+    enum class Kind : uint8_t { Read, Update, Arithmetic, Steps };
 
     Kind kind = Kind::Read;
     StageId stage = 0;

@@ -28,6 +28,9 @@ Error complaint(Pipeline& pipeline, const Obligation& obligation, const std::str
         return {fmt::format("an index of '{}' would run from {} to {}, which overflows i32", name, first, last),
                 obligation.location};
     }
+    if (obligation.kind == Obligation::Kind::Steps)
+        return {fmt::format("a range in '{}' would take {} steps, which overflows i32", name, last),
+                obligation.location};
     const bool is_read = obligation.kind == Obligation::Kind::Read;
     return {fmt::format("'{}' is {} outside its shape: axis {} is used from {} to {}, and has {} elements", name,
                         is_read ? "read" : "updated", obligation.axis, first, last, extent),
