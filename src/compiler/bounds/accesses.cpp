@@ -58,6 +58,16 @@ std::vector<Access> accesses_of(Pipeline& pipeline, Stage& stage) {
     return accesses_in(pipeline, roots, stage.loops);
 }
 
+std::vector<int> count_reads_by_others(Pipeline& pipeline) {
+    std::vector<int> counts(pipeline.entry.stages.size());
+    for (const StageId id : pipeline.order) {
+        for (const Access& access : accesses_of(pipeline, pipeline.stage(id))) {
+            if (const StageId read = pipeline[access.read].stage(); read != id) ++counts[read];
+        }
+    }
+    return counts;
+}
+
 void for_each_node(const Pipeline& pipeline, const ExprList& roots, FunctionRef<void(Expr)> visit) {
     Seen seen;
     for (const Expr root : roots) visit_once(pipeline, root, seen, visit);
@@ -70,6 +80,10 @@ Expr transform(Pipeline& pipeline, Expr root, index::Substitution& memo, Functio
     for (Expr& operand : operands) operand = transform(pipeline, operand, memo, rule);
     const Expr result = rule(operands == node.operands ? root : pipeline.algebra.rebuild(node, std::move(operands)));
     return memo[root] = result;
+}
+
+Expr replace_in(Pipeline& pipeline, Expr root, index::Substitution replacements) {
+    return transform(pipeline, root, replacements, [](Expr expr) { return expr; });
 }
 
 }  // namespace weft

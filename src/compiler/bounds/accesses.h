@@ -19,10 +19,16 @@ std::vector<Access> accesses_in(Pipeline& pipeline, const ExprList& roots,
 /// The reads of a `Pure` or `Update` stage.
 std::vector<Access> accesses_of(Pipeline& pipeline, Stage& stage);
 
+/// By stage: how many of the other stages' reads are of it.
+std::vector<int> count_reads_by_others(Pipeline& pipeline);
+
 /// Calls `visit` once on each expression under `roots`, operands first.
 void for_each_node(const Pipeline& pipeline, const ExprList& roots, FunctionRef<void(Expr)> visit);
 
 /// Rebuilds expressions from their leaves up. `rule` sees each one after its operands, and returns its replacement.
 Expr transform(Pipeline& pipeline, Expr root, index::Substitution& memo, FunctionRef<Expr(Expr)> rule);
+
+/// `root`, with each key of `replacements` replaced whole.
+Expr replace_in(Pipeline& pipeline, Expr root, index::Substitution replacements);
 
 }  // namespace weft

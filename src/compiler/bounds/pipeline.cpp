@@ -95,6 +95,12 @@ std::vector<Expr*> expressions_of(Stage& stage) {
     return all;
 }
 
+ExprList roots_of(Stage& stage) {
+    ExprList roots;
+    for (const Expr* root : expressions_of(stage)) roots.push_back(*root);
+    return roots;
+}
+
 size_t axis_of(const Stage& stage, Expr variable) {
     const ExprList& places = places_of(stage);
     size_t axis = 0;

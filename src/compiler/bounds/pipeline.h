@@ -81,6 +81,8 @@ struct Pipeline {
 
 /// The expressions that a stage evaluates: its value, its site, and the ends of its loops.
 std::vector<Expr*> expressions_of(Stage& stage);
+/// The same, as copies.
+ExprList roots_of(Stage& stage);
 
 /// Whether the stage starts from its `source` and changes that in place.
 inline bool is_in_place(const Stage& stage) {

@@ -216,18 +216,14 @@ class Inference {
     void oblige_countable(StageId id, const Syms& conditions) {
         Stage& stage = pipeline_.stage(id);
         std::vector<graph::Range> ranges = stage.loops;
-        ExprList roots;
-        for (const Expr* root : expressions_of(stage)) roots.push_back(*root);
-        for_each_node(pipeline_, roots, [&](Expr expr) {
+        for_each_node(pipeline_, roots_of(stage), [&](Expr expr) {
             if (pipeline_[expr].op == Op::Reduce)
                 std::ranges::copy(pipeline_[expr].ranges(), std::back_inserter(ranges));
         });
         const Sym zero = pipeline_.number(0);
         for (const graph::Range& range : ranges) {
             const Sym steps = pipeline_.sym(range.end) - pipeline_.sym(range.begin);
-            if (algebra_.range(range.begin).low >= 0 || !algebra_.is_exact(steps.expr) ||
-                !algebra_.variables_of(steps.expr).empty())
-                continue;
+            if (algebra_.range(range.begin).low >= 0 || !algebra_.is_fixed(steps.expr)) continue;
             oblige(
                 {Obligation::Kind::Steps, id, 0, {zero, steps}, {zero, zero + INT32_MAX}, conditions, stage.location});
         }

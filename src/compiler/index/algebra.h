@@ -124,6 +124,8 @@ class Algebra {
     bool depends_on(Expr expr, Expr variable);
     /// Whether it is built only of exact arithmetic on variables, dimensions and integer parameters.
     bool is_exact(Expr expr);
+    /// Exact and without variables, so that a plan can work it out.
+    bool is_fixed(Expr expr) { return is_exact(expr) && variables_of(expr).empty(); }
 
   private:
     Interval compute_range(Expr expr);

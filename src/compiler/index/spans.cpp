@@ -104,7 +104,7 @@ Expr always(Spans& spans, Algebra& algebra, Expr condition) {
 /// Narrows the span of `value` where `slack` is known not to be negative: in `select(x < 0, -x, x)`, both arms.
 Span given(Sym slack, Sym value, Span span) {
     Algebra& algebra = *value.algebra;
-    const auto is_plain = [&](Sym end) { return algebra.is_exact(end.expr) && algebra.variables_of(end.expr).empty(); };
+    const auto is_plain = [&](Sym end) { return algebra.is_fixed(end.expr); };
     if (is_plain(value)) return span;
     if (is_plain(value - slack)) span.low = either(span.low, End(value - slack), max);
     if (is_plain(value + slack)) span.high = either(span.high, End(value + slack), min);

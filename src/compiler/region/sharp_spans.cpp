@@ -93,7 +93,7 @@ class Sharpener {
         const graph::Node& node = pipeline_[expr];
         if (node.op != Op::Rem || node.type != Type::Index) return false;
         const Expr period = node.operands[1];
-        return algebra_.is_exact(period) && algebra_.variables_of(period).empty() &&
+        return algebra_.is_fixed(period) &&
                pipeline_.sym(period).number().value_or(INT64_MAX) > kLongestPlainPeriod;
     }
 

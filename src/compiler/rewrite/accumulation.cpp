@@ -24,8 +24,7 @@ std::optional<Accumulation> as_accumulation(Pipeline& pipeline, StageId update) 
 std::optional<Accumulation> as_scatter(Pipeline& pipeline, StageId update) {
     const auto accumulation = as_accumulation(pipeline, update);
     if (!accumulation) return std::nullopt;
-    ExprList others;
-    for (const Expr* expr : expressions_of(pipeline.stage(update))) others.push_back(*expr);
+    ExprList others = roots_of(pipeline.stage(update));
     others[0] = accumulation->term;
     return reads_stage(pipeline, others, update) ? std::nullopt : accumulation;
 }
@@ -38,10 +37,7 @@ bool reads_stage(Pipeline& pipeline, const ExprList& roots, StageId id) {
 }
 
 bool is_fixed(Pipeline& pipeline, const graph::Range& range) {
-    const auto fixed = [&](Expr end) {
-        return pipeline.algebra.is_exact(end) && pipeline.algebra.variables_of(end).empty();
-    };
-    return fixed(range.begin) && fixed(range.end);
+    return pipeline.algebra.is_fixed(range.begin) && pipeline.algebra.is_fixed(range.end);
 }
 
 double estimate_trips(Pipeline& pipeline, StageId stage, const std::vector<graph::Range>& ranges) {

@@ -41,8 +41,8 @@ void skip_first_passes(Pipeline& pipeline) {
         if (!proves_at_most(region.box[axis].low + 1, begin)) continue;
 
         const Point site = pipeline.syms(update.site);
-        index::Substitution defined = {{pipeline.read(id, site), at_point(pipeline, source, source.value, site)}};
-        update.value = transform(pipeline, update.value, defined, [](Expr expr) { return expr; });
+        update.value = replace_in(pipeline, update.value,
+                                  {{pipeline.read(id, site), at_point(pipeline, source, source.value, site)}});
         pipeline.stored_regions[update.source] = region;
         region.box[axis].high = min(region.box[axis].high, begin - 1);
         pipeline.regions[update.source] = region;

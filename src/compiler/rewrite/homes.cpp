@@ -11,7 +11,7 @@ using graph::Role;
 
 class Housing {
   public:
-    explicit Housing(Pipeline& pipeline) : pipeline_(pipeline), entry_(pipeline.entry), uses_(entry_.stages.size()) {}
+    explicit Housing(Pipeline& pipeline) : pipeline_(pipeline), entry_(pipeline.entry) {}
 
     void run() {
         count_uses();
@@ -34,12 +34,9 @@ class Housing {
 
   private:
     void count_uses() {
+        uses_ = count_reads_by_others(pipeline_);
         for (const StageId id : pipeline_.order) {
-            Stage& stage = pipeline_.stage(id);
-            if (stage.kind == StageKind::Update) ++uses_[stage.source];
-            for (const Access& access : accesses_of(pipeline_, stage)) {
-                if (pipeline_[access.read].stage() != id) ++uses_[pipeline_[access.read].stage()];
-            }
+            if (pipeline_.stage(id).kind == StageKind::Update) ++uses_[pipeline_.stage(id).source];
         }
         for (const graph::Launch& launch : entry_.launches) {
             for (const graph::Binding& binding : launch.bindings) {

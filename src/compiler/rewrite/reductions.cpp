@@ -211,8 +211,7 @@ void split_reductions(Pipeline& pipeline, const Machine& machine) {
             if (const int64_t length = part_length(pipeline, machine, id, reduce))
                 replaced[reduce] = split(pipeline, id, reduce, length);
         }
-        pipeline.stage(id).value =
-            transform(pipeline, pipeline.stage(id).value, replaced, [](Expr expr) { return expr; });
+        pipeline.stage(id).value = replace_in(pipeline, pipeline.stage(id).value, std::move(replaced));
     }
 }
 

@@ -1,3 +1,4 @@
+#include "compiler/bounds/accesses.h"
 #include "compiler/rewrite/accumulation.h"
 #include "compiler/rewrite/rewrites.h"
 #include "compiler/schedule/loop_shapes.h"

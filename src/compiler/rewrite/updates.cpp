@@ -1,7 +1,6 @@
 // Rewrites of updates into stages that run in parallel.
 #include <algorithm>
 #include <bit>
-#include <set>
 
 #include "compiler/bounds/accesses.h"
 #include "compiler/bounds/regions.h"
@@ -112,9 +111,7 @@ std::optional<Stage> as_pure(Pipeline& pipeline, StageId id) {
     const Expr before = pipeline.read(stage.source, pipeline.syms(stage.site));
     if (stage.loops.empty()) {
         const Expr current = pipeline.read(id, pipeline.syms(stage.site));
-        index::Substitution memo;
-        make_pure(stage, stage.site,
-                  transform(pipeline, stage.value, memo, [&](Expr e) { return e == current ? before : e; }));
+        make_pure(stage, stage.site, replace_in(pipeline, stage.value, {{current, before}}));
         return stage;
     }
     const auto sum = as_scatter(pipeline, id);
@@ -128,20 +125,10 @@ bool outweighs_a_copy(Pipeline& pipeline, const Machine& machine, StageId id, co
     return measure_work(pipeline, machine, id, pure.value).cost > 4 * bytes_of(pure.type) * machine.memory_byte_cost;
 }
 
-std::set<StageId> stages_read_by_others(Pipeline& pipeline) {
-    std::set<StageId> found;
-    for (const StageId id : pipeline.order) {
-        for (const Access& access : accesses_of(pipeline, pipeline.stage(id))) {
-            if (pipeline[access.read].stage() != id) found.insert(pipeline[access.read].stage());
-        }
-    }
-    return found;
-}
-
 }  // namespace
 
 void purify_updates(Pipeline& pipeline, const Machine& machine) {
-    const std::set<StageId> still_wanted = stages_read_by_others(pipeline);
+    const std::vector<int> reads = count_reads_by_others(pipeline);
     for (const StageId id : pipeline.order) {
         Stage& stage = pipeline.stage(id);
         if (stage.kind != StageKind::Update) continue;
@@ -150,7 +137,7 @@ void purify_updates(Pipeline& pipeline, const Machine& machine) {
             if (!is_argument) gather_few_bins(pipeline, machine, id);
         } else if (auto pure = as_pure(pipeline, id)) {
             // Changing an argument in place spares a copy, unless its old values are wanted too.
-            if (!is_argument || still_wanted.contains(stage.source) || outweighs_a_copy(pipeline, machine, id, *pure))
+            if (!is_argument || reads[stage.source] > 0 || outweighs_a_copy(pipeline, machine, id, *pure))
                 stage = std::move(*pure);
         }
     }

@@ -143,10 +143,6 @@ class RunningFinder {
 
 }  // namespace
 
-Expr replace_in(Pipeline& pipeline, Expr root, index::Substitution replacements) {
-    return transform(pipeline, root, replacements, [](Expr expr) { return expr; });
-}
-
 std::optional<Product> find_product(Pipeline& pipeline, const Stage& stage) {
     if (stage.kind != StageKind::Pure) return std::nullopt;
     for (const Expr reduce : outer_reductions(pipeline, {stage.value})) {

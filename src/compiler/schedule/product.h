@@ -51,7 +51,4 @@ ProductSize size_of(Pipeline& pipeline, StageId id, const Contraction& contracti
 
 std::optional<Product> find_large_product(Pipeline& pipeline, StageId id, const Stage& stage);
 
-/// `root`, with each key of `replacements` replaced whole.
-Expr replace_in(Pipeline& pipeline, Expr root, index::Substitution replacements);
-
 }  // namespace weft

@@ -7,6 +7,7 @@
 #include <map>
 #include <unordered_set>
 
+#include "compiler/bounds/accesses.h"
 #include "compiler/rewrite/accumulation.h"
 #include "compiler/schedule/loop_shapes.h"
 #include "compiler/schedule/planes.h"

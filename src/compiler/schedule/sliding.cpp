@@ -72,7 +72,7 @@ class Planner {
         const bool first_is_limit = algebra_.variables_of(node.operands[0]).empty();
         const Sym limit = pipeline_.sym(node.operands[first_is_limit ? 0 : 1]);
         const Sym inner = pipeline_.sym(node.operands[first_is_limit ? 1 : 0]);
-        if (!algebra_.variables_of(limit.expr).empty() || !algebra_.is_exact(limit.expr)) return subscript;
+        if (!algebra_.is_fixed(limit.expr)) return subscript;
         if (node.op == Op::Min)
             return is_lead || proves_at_most(last_row, limit) ? unclamp(inner, last_row, is_lead) : subscript;
         const int64_t lift = is_lead ? std::max<int64_t>(algebra_.upper_bound(limit - inner), 0) : 0;
