@@ -162,7 +162,10 @@ class Lanczos(Pipeline):
         src = self.image(hl.Float(32), width, height, 3)
         self.tables: list[hl.Func] = []
         rows, columns = self.window(y, height, to_height), self.window(x, width, to_width)
-        self.column = stage("column", (x, y, c), add(weight * src[x, row, c] for row, weight in rows))
+        # Halide cannot bound a tile's columns, which come from floats, so it is told where they lie and how many they are.
+        inside = hl.unsafe_promise_clamped(x, 0, width - 1)
+        self.tile_columns = math.ceil(64 * width / to_width) + len(columns) + 1
+        self.column = stage("column", (x, y, c), add(weight * src[inside, row, c] for row, weight in rows))
         self.resized = stage("resized", (x, y, c), add(weight * self.column[at, y, c] for at, weight in columns))
         self.output(stage("dst", (x, y, c), self.resized[x, y, c]), to_width, to_height, 3)
 
@@ -200,5 +203,6 @@ class Lanczos(Pipeline):
         over_grid(self.dst, (64, 4), (1, 2), inner=[c]).unroll(c)
         if shared:
             in_shared(self.column, self.dst, (64, 4)).reorder(xi, yi, c, x, y, thread_x, thread_y).unroll(c)
+            self.column.bound_storage(x, self.tile_columns)
         else:
             over_grid(self.column, (64, 2), (4, 1), inner=[c]).unroll(c)
