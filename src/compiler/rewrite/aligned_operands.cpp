@@ -3,6 +3,7 @@
 #include "compiler/bounds/accesses.h"
 #include "compiler/rewrite/rewrites.h"
 #include "compiler/schedule/product.h"
+#include "compiler/schedule/shape_of_work.h"
 
 namespace weft::rewrite {
 namespace {
@@ -10,15 +11,6 @@ namespace {
 constexpr double kLeastTerms = 1 << 26;  // Fewer would not repay a dispatch.
 constexpr double kLeastUses = 256;
 constexpr int64_t kLeastRow = 32;
-
-/// Whether the stage is an argument with long rows that may start anywhere.
-bool has_unaligned_rows(Pipeline& pipeline, const Machine& machine, StageId id) {
-    const Stage& stage = pipeline.stage(id);
-    if (stage.kind != StageKind::Input || stage.rank < 2) return false;
-    const Sym length = pipeline.whole(id).back().extent();
-    return pipeline.estimate(length) >= kLeastRow &&
-           (!machine.wide_accesses || length.number().value_or(0) * bytes_of(stage.type) % machine.vector_bytes != 0);
-}
 
 }  // namespace
 
@@ -38,7 +30,9 @@ void align_operands(Pipeline& pipeline, const Machine& machine) {
             const Expr read = narrow_form(pipeline, operand);
             if (uses < kLeastUses || pipeline[read].op != Op::Read) continue;
             const StageId source = pipeline[read].stage();
-            if (!has_unaligned_rows(pipeline, machine, source)) continue;
+            if (has_aligned_rows(pipeline, machine, source) ||
+                pipeline.estimate(pipeline.whole(source).back().extent()) < kLeastRow)
+                continue;
             if (!copies.contains(source)) copies[source] = pipeline.add_copy(source, pipeline.region(source), id);
             pipeline.always_stored.insert(copies[source]);
             moved[read] = pipeline.read(copies[source], pipeline.syms(pipeline[read].operands));

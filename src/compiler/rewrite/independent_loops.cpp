@@ -19,8 +19,7 @@ std::optional<size_t> own_axis(Pipeline& pipeline, StageId id, Stage& update, co
             const graph::Node& read = pipeline[access.read];
             return read.stage() != id || read.operands[axis] == update.site[axis];
         };
-        if (pipeline.algebra.is_fixed(offset) && std::ranges::all_of(accesses, stays))
-            return axis;
+        if (pipeline.algebra.is_fixed(offset) && std::ranges::all_of(accesses, stays)) return axis;
     }
     return std::nullopt;
 }
@@ -65,8 +64,7 @@ void free_loops(Pipeline& pipeline, const Machine& machine, bool may_narrow) {
         if (free.size() < update.rank &&
             (pipeline.estimate_points(free) < kLeastPoints || (machine.is_gpu && can_scatter_atomically(pipeline, id))))
             continue;
-        if (region.box != pipeline.region(id).box)
-            pipeline.stored_regions[id] = pipeline.region(id);
+        if (region.box != pipeline.region(id).box) pipeline.stored_regions[id] = pipeline.region(id);
         pipeline.stage(id) = std::move(update);
         pipeline.regions[id] = std::move(region);
     }

@@ -98,7 +98,9 @@ int64_t product_part_length(Pipeline& pipeline, const Machine& machine, StageId 
     const ProductSize size = size_of(pipeline, id, product.contraction);
     const double tiles = size.batch * std::ceil(size.rows / kSmallTile) * std::ceil(size.columns / kSmallTile);
     const bool has_units = machine.matrix_units != MatrixUnits::None && matrix_type(pipeline, product.contraction);
-    const double wanted = std::max(machine.busy_tiles / tiles, has_units ? 0 : parts_for_large_tiles(machine, size));
+    // Matrix units with a single block of rows wait for memory, which takes twice the groups to keep busy.
+    const double groups = machine.busy_tiles * (has_units && size.rows <= 16 ? 2 : 1);
+    const double wanted = std::max(groups / tiles, has_units ? 0 : parts_for_large_tiles(machine, size));
     const double parts = std::min(wanted, size.depth / kLeastTerms);
     if (product.running || parts < (machine.is_gpu ? 3 : 5)) return 0;
     const double steps = estimate_trips(pipeline, id, {pipeline[product.contraction.reduce].ranges()[0]});

@@ -64,7 +64,7 @@ void part_scans(Pipeline& pipeline, const Machine& machine) {
         if (!scan || !can_team_scan(machine, *scan)) continue;
         const int bytes = bytes_of(pipeline.stage(id).type);
         const int64_t length =
-            machine.is_gpu ? int64_t{machine.threads} * longest_scan_run(bytes) : kCpuPartBytes / bytes;
+            machine.is_gpu ? int64_t{machine.chunk_threads} * longest_scan_run(bytes) : kCpuPartBytes / bytes;
         const bool is_long = pipeline.algebra.upper_bound(scan->range.extent()) > kLeastParts * length;
         if (!is_long || estimate_free_points(pipeline, id) >= machine.busy_tiles) continue;
         const bool looks_back = machine.groups_progress && bytes <= 4;

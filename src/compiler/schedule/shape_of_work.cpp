@@ -204,6 +204,15 @@ int period_of(Pipeline& pipeline, const ExprList& roots, Expr variable, int long
     return static_cast<int>(period);
 }
 
+bool has_aligned_rows(Pipeline& pipeline, const Machine& machine, StageId id) {
+    const Stage& stage = pipeline.stage(id);
+    const bool is_input = stage.kind == StageKind::Input;
+    if (stage.rank < 2 || (!is_input && !pipeline.homes.contains(id))) return true;
+    const graph::Parameter& argument = pipeline.entry.parameters[is_input ? stage.parameter : pipeline.homes.at(id)];
+    const int64_t length = pipeline.sym(argument.shape.back().value).number().value_or(0);
+    return machine.wide_accesses && length * bytes_of(stage.type) % machine.vector_bytes == 0;
+}
+
 bool suits_streaming(Pipeline& pipeline, StageId id) {
     const auto bytes_in = [&](StageId stage) {
         return pipeline.estimate_points(pipeline.region(stage).box) * bytes_of(pipeline.stage(stage).type);

@@ -32,6 +32,9 @@ std::optional<size_t> transposed_axis(Pipeline& pipeline, const Stage& stage, si
 /// The least count of neighbouring values of `variable` after which its small divisions and remainders repeat.
 int period_of(Pipeline& pipeline, const ExprList& roots, Expr variable, int longest);
 
+/// Whether each row of a stage starts where the widest access can. Only an argument's may not.
+bool has_aligned_rows(Pipeline& pipeline, const Machine& machine, StageId id);
+
 /// Whether the stage is a result that would only push the rest of the data out of the caches.
 bool suits_streaming(Pipeline& pipeline, StageId id);
 

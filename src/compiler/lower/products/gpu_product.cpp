@@ -4,6 +4,7 @@
 #include "compiler/lower/products/packed_terms.h"
 #include "compiler/lower/products/products.h"
 #include "compiler/lower/products/running_pass.h"
+#include "compiler/schedule/shape_of_work.h"
 
 namespace weft::lower {
 namespace {
@@ -74,7 +75,9 @@ class ProductWriter {
     }
 
     void write_results(Multiplier& multiplier, RunningPass::State state) {
-        state.totals = multiplier.arrange(std::move(state.totals), layout_.head.type);
+        // Gathering neighbouring results pays only if they can be stored together.
+        if (has_aligned_rows(pipeline_, writer_.lowering.machine, group_.head.stage))
+            state.totals = multiplier.arrange(std::move(state.totals), layout_.head.type);
         const size_t run = columns_.keeps_together(multiplier.run) ? multiplier.run : 1;
         const auto write_rows = [&](bool is_narrow) {
             for (size_t row = 0; row < multiplier.rows.size(); ++row) {
