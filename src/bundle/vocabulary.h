@@ -26,7 +26,10 @@ constexpr Features kSubgroups = 1ULL << 5;
 constexpr Features kStrictFloat = 1ULL << 6;
 constexpr Features kBufferAddresses = 1ULL << 7;      ///< Shaders can reach a buffer by its address.
 constexpr Features kCooperativeMatrices = 1ULL << 8;  ///< Subgroups of 32 multiply 16 x 16 `f16`s into `f32`s.
-constexpr Features kX86V2 = 1ULL << 32;               ///< The x86-64 psABI levels: SSE4.2; AVX2, FMA and F16C; AVX-512.
+/// A shader's group may have `kLargeGroupThreads` and `kLargeGroupBytes`. No variant needs it: its functions say how
+/// much they take.
+constexpr Features kLargeGroups = 1ULL << 9;
+constexpr Features kX86V2 = 1ULL << 32;  ///< The x86-64 psABI levels: SSE4.2; AVX2, FMA and F16C; AVX-512.
 constexpr Features kX86V3 = 1ULL << 33;
 constexpr Features kX86V4 = 1ULL << 34;
 constexpr Features kX86Vnni = 1ULL << 35;  ///< AVX-512's integer dot products.
@@ -37,6 +40,9 @@ constexpr Features kSm80 = 1ULL << 49;
 constexpr Features kSm90 = 1ULL << 50;
 constexpr Features kSm90a = 1ULL << 51;  ///< Exactly 9.0.
 }  // namespace feature
+
+constexpr uint32_t kLargeGroupThreads = 512;
+constexpr uint32_t kLargeGroupBytes = 32 << 10;
 
 /// A plan's arithmetic, on 64-bit signed registers. `a`, `b` and `c` name earlier registers unless said otherwise.
 enum class PlanOp : uint8_t {

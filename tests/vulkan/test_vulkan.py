@@ -127,6 +127,22 @@ def test_a_thread_reads_back_what_it_stored(weft, vulkan, entry, inputs, output)
     assert_agrees(weft, REREADS, inputs, {output, "dst"}, ["--general", "--entry", entry])
 
 
+@pytest.mark.parametrize("name", ["i8", "u8", "i16", "u16"])
+def test_every_narrow_integer_becomes_its_float(weft, flavour, name):
+    """The product would be rounded if a driver multiplied before it took the conversion's bias away."""
+    source = f"pipeline p(a: {name}[N], scale: f32) -> (dst: f32[N]) {{ dst[i] = f32(a[i]) * scale; }}"
+    assert_agrees(weft, source, {"a": np.arange(65536).astype(INTEGERS[name]), "scale": 0.3})
+
+
+def test_one_bundle_serves_large_groups_and_small(weft, root, flavour):
+    program = root / "examples/workloads/equalize.weft"
+    for level, threads in (("full", 512), ("core", 128)):
+        assert f"team({threads}) run(16)" in weft("emit", "schedule", program, "--target", f"vulkan:{level}").stdout
+    assert bool(re.search(r"(?m)^vulkan(:0)? .*large-groups", weft("devices").stdout)) == (flavour == "full")
+    weft("build", program, "-o", "program.wfb", "--target", "vulkan,interp")
+    assert_agrees(weft, weft.folder / "program.wfb", {"src": integers(INTEGERS["u8"], 96 * 80).reshape(96, 80)})
+
+
 def test_needs_are_what_was_used(weft):
     def needs(source):
         weft("build", weft.write("p.weft", source), "-o", "p.wfb", "--target", "vulkan:full")

@@ -35,10 +35,12 @@ class LineWalker {
         int bytes = 0;
         for (const Type type : types) bytes += bytes_of(type);
         const Machine& machine = writer.lowering.machine;
-        const auto room = static_cast<double>(machine.local_bytes - int64_t{machine.vector_bytes} * 4 * lines_);
+        const auto room = static_cast<double>(machine.chunk_bytes - int64_t{machine.vector_bytes} * 4 * lines_);
         share_ = power_at_most(std::min<double>(loops.run, room / bytes / threads_));
         steps_ = share_ * threads_ / lines_;
-        piece_ = std::min({machine.wide_accesses ? machine.vector_bytes / bytes_of(update.type) : 1, share_, lines_});
+        piece_ =
+            std::min({machine.wide_accesses && machine.mixes_widths ? machine.vector_bytes / bytes_of(update.type) : 1,
+                      share_, lines_});
         // Padding keeps the lines in different banks.
         pitch_ = is_along_rows_ ? steps_ + piece_ : lines_;
         for (const Type type : types)

@@ -93,8 +93,7 @@ class Sharpener {
         const graph::Node& node = pipeline_[expr];
         if (node.op != Op::Rem || node.type != Type::Index) return false;
         const Expr period = node.operands[1];
-        return algebra_.is_fixed(period) &&
-               pipeline_.sym(period).number().value_or(INT64_MAX) > kLongestPlainPeriod;
+        return algebra_.is_fixed(period) && pipeline_.sym(period).number().value_or(INT64_MAX) > kLongestPlainPeriod;
     }
 
     /// Where the dividend stays within two periods, each is bounded by itself: there the quotient is a constant, and so

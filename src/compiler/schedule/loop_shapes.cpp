@@ -335,8 +335,8 @@ class Shaper {
         const int longest = longest_scan_run(bytes_of(stage_.type));
         const bool is_whole = !pipeline_.scan_parts.contains(loops_.stage) && stage_.rank > 1;
         const double length =
-            is_whole ? estimate_trips(pipeline_, loops_.stage, stage_.loops) + 1 : machine_.threads * longest;
-        loops_.lanes = std::clamp(power_at_least(length / longest), 32, machine_.threads);
+            is_whole ? estimate_trips(pipeline_, loops_.stage, stage_.loops) + 1 : machine_.chunk_threads * longest;
+        loops_.lanes = std::clamp(power_at_least(length / longest), 32, machine_.chunk_threads);
         const double chunks = std::ceil(length / loops_.lanes / longest);
         loops_.run = static_cast<int>(std::ceil(length / chunks / loops_.lanes)) / 2 * 2 + 1;
     }
@@ -356,7 +356,7 @@ class Shaper {
         if (wants_team_scan()) {
             shape_scan();
         } else if (wants_team_recurrence()) {
-            loops_.lanes = machine_.threads;
+            loops_.lanes = machine_.chunk_threads;
             loops_.run = 32;
         } else if (!machine_.is_gpu && is_dense) {
             loops_.vector_axis = row_;
@@ -367,8 +367,10 @@ class Shaper {
         } else if (machine_.is_gpu && can_scatter_atomically(pipeline_, loops_.stage) && is_mostly_loops()) {
             Sym bins = pipeline_.number(1);
             for (const Bounds& bounds : box_) bins = bins * bounds.extent();
-            // Only large groups have both the room for many copies and enough loads under way.
-            loops_.lanes = machine_.threads * (copies_of_bins(machine_, bins) > 1 && work_.nodes < 32 ? 4 : 1);
+            // Each group clears and adds up its own bins, so large groups get more loads under way for that price.
+            constexpr int64_t kFewBins = 384;
+            const bool is_light = bins.number().value_or(INT64_MAX) <= kFewBins && work_.nodes < 32;
+            loops_.lanes = is_light ? machine_.most_threads : machine_.threads;
             const ExprList& site = stage_.site;
             int narrowest = work_.narrowest_bytes;
             for (const Expr place : site)

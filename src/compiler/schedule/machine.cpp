@@ -33,8 +33,10 @@ Machine machine_for(const Target& target, bool aligned_rows) {
                 .has_mixed_dots = (target.features & bundle::feature::kX86Vnni) != 0,
                 .groups_progress = target.format == bundle::Format::X86_64 || target.format == bundle::Format::AArch64};
     }
-    // Vulkan and WebGPU promise only 16 KiB of shared memory.
+    // Vulkan and WebGPU promise only 128 threads and 16 KiB of shared memory. Where they have more, larger tiles of
+    // stages still gain nothing.
     const bool is_cuda = target.kind == TargetKind::Cuda;
+    const bool is_large = (target.features & bundle::feature::kLargeGroups) != 0;
     const MatrixUnits units = (target.features & bundle::feature::kSm90a) != 0                 ? MatrixUnits::WarpGroups
                               : (target.features & bundle::feature::kSm80) != 0                ? MatrixUnits::Warps
                               : (target.features & bundle::feature::kCooperativeMatrices) != 0 ? MatrixUnits::Subgroups
@@ -44,8 +46,17 @@ Machine machine_for(const Target& target, bool aligned_rows) {
             .masks_operations = true,
             .prefetches = is_cuda,
             .wide_accesses = aligned_rows,
-            .threads = is_cuda ? 256 : 128,
+            .mixes_widths = target.kind != TargetKind::WebGpu,
+            .threads = is_cuda || is_large ? 256 : 128,
+            .most_threads = is_cuda    ? 1024
+                            : is_large ? int{bundle::kLargeGroupThreads}
+                                       : 128,
             .local_bytes = is_cuda ? 48 << 10 : 16 << 10,
+            .chunk_threads = is_cuda ? 256 : 128,
+            .chunk_bytes = (is_cuda    ? 48
+                            : is_large ? 32
+                                       : 16)
+                           << 10,
             .cache_bytes = 16 << 20,
             .busy_tiles = 256,
             .load_cost = 4,

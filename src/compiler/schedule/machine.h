@@ -24,8 +24,12 @@ struct Machine {
     bool prefetches = false;        ///< A GPU can ask for memory before it reads it.
     /// A GPU thread may take several neighbouring elements of a row at once, because rows are aligned.
     bool wide_accesses = true;
-    int threads = 1;          ///< In a GPU group.
+    bool mixes_widths = true;  ///< One array can be written both by vectors and by elements, which WGSL's cannot.
+    int threads = 1;           ///< In a GPU group.
+    int most_threads = 1;
     int64_t local_bytes = 0;  ///< The memory for one tile's stages: a share of L2, or a group's shared memory.
+    int chunk_threads = 1;    ///< In a GPU group that moves a scan or a recurrence through shared memory.
+    int64_t chunk_bytes = 0;  ///< The most that a recurrence takes there.
     int64_t cache_bytes = 0;  ///< An array below this size stays in cache between dispatches.
     double busy_tiles = 1;    ///< This many tiles keep the machine busy.
     double load_cost = 1;     ///< From L1 or shared memory.

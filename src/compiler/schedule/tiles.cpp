@@ -24,10 +24,10 @@ double extent_of(Pipeline& pipeline, const Group& group, size_t axis) {
 
 /// Shares a group's threads among the axes, from the last one back. Where it keeps no stages, narrow elements are
 /// moved fastest in long rows.
-void tile_for_gpu(Pipeline& pipeline, const Machine& machine, Group& group, bool is_alone = false) {
+void tile_for_gpu(Pipeline& pipeline, const Machine& machine, Group& group, int budget, bool is_alone) {
     const Stage& stage = pipeline.stage(group.head.stage);
     const Loops& head = group.head;
-    int budget = head.is_teamed() ? 1 : machine.threads;
+    if (head.is_teamed()) budget = 1;
     // A square reads whole sectors down the source's columns as well.
     const size_t along = row_axis(pipeline, head.stage).value_or(0);
     const bool is_turned = along > 0 && head.block[along] > 1 && transposed_axis(pipeline, stage, along);
@@ -299,7 +299,7 @@ void take_few_rows_at_once(Pipeline& pipeline, const Tiling& tiling, const Box& 
 Group draft_group(Pipeline& pipeline, const Machine& machine, StageId head, double cost) {
     Group group{shape_loops(pipeline, machine, head, pipeline.stage(head)),
                 std::vector<int64_t>(pipeline.stage(head).rank)};
-    machine.is_gpu ? tile_for_gpu(pipeline, machine, group)
+    machine.is_gpu ? tile_for_gpu(pipeline, machine, group, machine.threads, false)
                    : tile_for_cpu(pipeline, machine, group, cost, {.least_rows = 128, .rows = 128});
     return group;
 }
@@ -325,7 +325,12 @@ void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, cons
     const Loops reshaped = reshape_loops(pipeline, machine, group.head, layout.head);
     if (group.members.empty()) {
         group.head = reshaped;
-        return tile_for_gpu(pipeline, machine, group, true);
+        // A long thread takes so many registers that few groups fit on a multiprocessor, and small ones fill it better.
+        constexpr int64_t kLongThread = 1200;
+        const int64_t nodes = measure_block(pipeline, machine, reshaped.stage, layout.head.value, reshaped.block).nodes;
+
+        const bool is_long = layout.head.kind == StageKind::Pure && nodes >= kLongThread;
+        return tile_for_gpu(pipeline, machine, group, is_long ? 128 : machine.threads, true);
     }
     // The members' shared memory was reckoned for this tile, so it stays, and other blocks take turns in it.
     for (size_t axis = 0; axis < reshaped.block.size() && !group.head.is_teamed(); ++axis) {

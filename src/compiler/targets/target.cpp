@@ -9,7 +9,8 @@ using bundle::Features;
 using bundle::Format;
 using namespace bundle::feature;
 
-constexpr Features kShaderExtras = kFloat16 | kFloat64 | kInt64 | kNarrowStorage | kFloatAtomicAdd | kSubgroups;
+constexpr Features kShaderExtras =
+    kFloat16 | kFloat64 | kInt64 | kNarrowStorage | kFloatAtomicAdd | kSubgroups | kLargeGroups;
 
 constexpr Target kTargets[] = {
     {TargetKind::Interp, "interp", "reference", Format::Source},
@@ -26,7 +27,7 @@ constexpr Target kTargets[] = {
     {TargetKind::Vulkan, "vulkan", "matrices", Format::SpirV, kShaderExtras | kStrictFloat | kCooperativeMatrices},
     {TargetKind::Vulkan, "vulkan", "full", Format::SpirV, kShaderExtras | kStrictFloat},
     {TargetKind::Vulkan, "vulkan", "core", Format::SpirV},
-    {TargetKind::WebGpu, "webgpu", "full", Format::Wgsl, kSubgroups},
+    {TargetKind::WebGpu, "webgpu", "full", Format::Wgsl, kSubgroups | kLargeGroups},
     {TargetKind::WebGpu, "webgpu", "core", Format::Wgsl},
 };
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "bundle/vocabulary.h"
 #include "runtime/core/memory.h"
 #include "runtime/drivers/vulkan/matrices.h"
 
@@ -174,6 +175,11 @@ weft_status describe_adapter(const Instance& instance, const weft_allocator& all
     adapter.compute_units =
         nvidia.shaderSMCount != 0 ? nvidia.shaderSMCount : guess_compute_units(adapter.properties.deviceType);
     adapter.features = usable_features(chain, subgroups, floats);
+    const VkPhysicalDeviceLimits& limits = adapter.properties.limits;
+    if (runtime::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]) >=
+            bundle::kLargeGroupThreads &&
+        limits.maxComputeSharedMemorySize >= bundle::kLargeGroupBytes)
+        adapter.features |= WEFT_FEATURE_LARGE_GROUPS;
     adapter.limits_loops = strstr(adapter.properties.deviceName, "llvmpipe") != nullptr;
     return WEFT_OK;
 }

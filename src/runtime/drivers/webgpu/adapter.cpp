@@ -1,6 +1,7 @@
 // Finds adapters, and opens a device on one or adopts the caller's.
 #include <string.h>
 
+#include "bundle/vocabulary.h"
 #include "runtime/drivers/webgpu/loop_probe.h"
 
 namespace weft::webgpu {
@@ -169,6 +170,8 @@ weft_status Device::open(weft_device_info& info, weft_error* error) {
     // The code lays each group out along x.
     info.max_group_threads = runtime::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX);
     info.max_shared_bytes = limits.maxComputeWorkgroupStorageSize;
+    if (info.max_group_threads >= bundle::kLargeGroupThreads && info.max_shared_bytes >= bundle::kLargeGroupBytes)
+        info.features |= WEFT_FEATURE_LARGE_GROUPS;
     // The code counts an array's elements in 32 bits.
     if (limits.maxStorageBufferBindingSize > INT32_MAX) limits.maxStorageBufferBindingSize = uint64_t{INT32_MAX} + 1;
     info.max_binding_bytes = limits.maxStorageBufferBindingSize;
