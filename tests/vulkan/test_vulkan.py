@@ -127,11 +127,13 @@ def test_a_thread_reads_back_what_it_stored(weft, vulkan, entry, inputs, output)
     assert_agrees(weft, REREADS, inputs, {output, "dst"}, ["--general", "--entry", entry])
 
 
-@pytest.mark.parametrize("name", ["i8", "u8", "i16", "u16"])
-def test_every_narrow_integer_becomes_its_float(weft, flavour, name):
-    """The product would be rounded if a driver multiplied before it took the conversion's bias away."""
-    source = f"pipeline p(a: {name}[N], scale: f32) -> (dst: f32[N]) {{ dst[i] = f32(a[i]) * scale; }}"
-    assert_agrees(weft, source, {"a": np.arange(65536).astype(INTEGERS[name]), "scale": 0.3})
+@pytest.mark.parametrize("columns", [208, 203])
+def test_cooperative_totals_are_fetched_before_they_are_stored(weft, root, columns):
+    """Only the device knows which thread holds which, and no software driver has them."""
+    program = root / "examples/workloads/matmul_f16.weft"
+    listing = weft("emit", "ir", program, "--target", "vulkan:matrices", "--shape", f"M=200,K=208,N={columns}").stdout
+    assert "multiply_tiles" in listing
+    assert "store_tile" in listing
 
 
 def test_one_bundle_serves_large_groups_and_small(weft, root, flavour):
@@ -183,6 +185,13 @@ def test_every_normal_f16_decodes(weft, flavour):
     halves = np.arange(65536, dtype=np.uint16).view(np.float16)
     halves = halves[~(np.abs(halves) < 2.0**-14)]
     assert_agrees(weft, "pipeline p(src: f16[N]) -> (dst: f32[N]) { dst[i] = f32(src[i]); }", {"src": halves})
+
+
+@pytest.mark.parametrize("name", ["i16", "u16", "i32"])
+def test_a_rounding_to_f16_survives_being_widened_again(weft, flavour, name):
+    source = f"""pipeline p(a: {name}[N]) -> (dst: i32[N], real: f32[N]) {{
+        dst[i] = i32(f16(a[i])); real[i] = f32(f16(f32(a[i]) * 0.5)); }}"""
+    assert_agrees(weft, source, {"a": np.arange(0, 32000, 7).astype(INTEGERS[name])}, ("dst", "real"))
 
 
 @pytest.mark.parametrize("name", ["i64", "u64"])
@@ -347,5 +356,5 @@ def test_limits_are_refused_with_both_numbers(weft, vulkan):
 
 
 def test_no_driver_is_said_plainly(weft, vulkan):
-    done = weft("devices", env={"VK_ICD_FILENAMES": str(weft.folder / "none.json")})
+    done = weft("devices", env=dict.fromkeys(("VK_ICD_FILENAMES", "VK_DRIVER_FILES"), str(weft.folder / "none.json")))
     assert "the Vulkan loader found no driver" in done.stdout

@@ -10,12 +10,13 @@ using ir::Term;
 using ir::Values;
 
 constexpr uint32_t kSign = 0x80000000;
+constexpr uint32_t kExponent = 0x7F800000;
 
 Term widened(Term value) {
     const Term bits = value.bitcast(Type::U32);
     const Term units = (bits & ~kSign).cast(Type::F64);
     const Term subnormal = units * (bits & kSign).differs(0).select(units.real(-0x1p-149), units.real(0x1p-149));
-    return (bits & 0x7F800000).equals(0).select(subnormal, value.cast(Type::F64));
+    return (bits & kExponent).equals(0).select(subnormal, value.cast(Type::F64));
 }
 
 Term rounded(Term value) {
@@ -30,7 +31,11 @@ Term rounded(Term value) {
 std::optional<Term> in_f64(Op op, Type type, Term a, Term b) {
     const auto bits = [](Term value) { return value.bitcast(Type::U32); };
     switch (op) {
-        case Op::Neg: return (bits(a) ^ kSign).bitcast(type);
+        case Op::Neg: {
+            // NVIDIA's driver takes a flip of the sign bit for a negation, and flushes it.
+            const Term is_tiny = (bits(a) & kExponent).equals(0);
+            return is_tiny.select(bits(rounded(widened(a).op(op))), bits(a) ^ kSign).bitcast(type);
+        }
         case Op::Abs: return (bits(a) & ~kSign).bitcast(type);
         case Op::Add:
         case Op::Sub:

@@ -75,9 +75,8 @@ class ProductWriter {
     }
 
     void write_results(Multiplier& multiplier, RunningPass::State state) {
-        // Gathering neighbouring results pays only if they can be stored together.
-        if (has_aligned_rows(pipeline_, writer_.lowering.machine, group_.head.stage))
-            state.totals = multiplier.arrange(std::move(state.totals), layout_.head.type);
+        state.totals = multiplier.arrange(std::move(state.totals), layout_.head.type,
+                                          has_aligned_rows(pipeline_, writer_.lowering.machine, group_.head.stage));
         const size_t run = columns_.keeps_together(multiplier.run) ? multiplier.run : 1;
         const auto write_rows = [&](bool is_narrow) {
             for (size_t row = 0; row < multiplier.rows.size(); ++row) {

@@ -53,7 +53,7 @@ class SubgroupMultiplier : public Multiplier {
     }
 
     /// A block at a time, through shared memory.
-    Values arrange(ir::Values totals, Type) override {
+    Values arrange(ir::Values totals, Type, bool) override {
         ir::Builder& builder = writer_.builder;
         const ir::BufferId blocks =
             writer_.add_shared("blocks", Type::F32, writer_.pipeline.number(int64_t{writer_.kernel.group[0]} * kHeld));

@@ -69,9 +69,9 @@ class UnitMultiplier : public Multiplier {
 
     /// The four lanes that share a row trade runs of two, until each holds runs of eight. A warp's store of 16-bit
     /// pairs would fill only half of each sector that it touches.
-    Values arrange(Values totals, Type stored) override {
+    Values arrange(Values totals, Type stored, bool is_aligned) override {
         constexpr int kLongestRun = 8;
-        if (bytes_of(stored) > 2 || columns.size() % kLongestRun != 0) return totals;
+        if (!is_aligned || bytes_of(stored) > 2 || columns.size() % kLongestRun != 0) return totals;
         for (; run < kLongestRun; run *= 2) {
             // Of each two runs, the lower lane gets both lanes' first, and the upper lane their second.
             const ir::Value is_upper = writer_.all_hold({lane_ / (run / 2) % 2 - 1});

@@ -70,6 +70,10 @@ class FunctionWriter {
             case Op::MultiplyTiles:
             case Op::StoreTile: return matrices_.write(instruction, operands);
             case Op::Prefetch: return {};
+            case Op::Bitcast: {
+                const Id bits = write_scalar(module_, kernel_, instruction, operands);
+                return {kernel_.type_of(instruction.operands[0]) == Type::F16 ? hidden(bits) : bits};
+            }
             case Op::SubgroupShuffle:
                 return {write_subgroup(module_, instruction.op, kernel_.type_of(instruction.result()),
                                        {operands[0], operands[1], inputs_.leaf(Op::SubgroupSize, 0)})};
@@ -100,6 +104,14 @@ class FunctionWriter {
                 return {write_subgroup(module_, instruction.op, kernel_.type_of(instruction.result()), operands)};
             default: WEFT_UNREACHABLE("no SPIR-V for this operation");
         }
+    }
+
+    /// The same word, through a zero that no driver can see. NVIDIA's drops a rounding to `f16` that is widened again.
+    Id hidden(Id word) {
+        const Id type = module_.type(Type::U32);
+        const Id zero = module_.value(spv::OpShiftRightLogical, type,
+                                      {inputs_.launch_word(bundle::spirv::kLoopProbeWord), module_.word(16)});
+        return module_.value(spv::OpBitwiseOr, type, {word, zero});
     }
 
     /// The counter is the first carried value, which `body` leaves out of what it returns.

@@ -51,6 +51,10 @@ void Memory::survey() {
         bool has_barrier = false;
         const auto visit = [&](const Instruction& instruction) {
             has_barrier = has_barrier || instruction.op == Op::Barrier;
+            if (instruction.op == Op::Cast && is_float(kernel_.type_of(instruction.result()))) {
+                const ir::Facts& source = facts_[instruction.operands[0]];
+                converts_bytes_ = converts_bytes_ || (source.low == 0 && source.high == UINT8_MAX);
+            }
             if (is_matrix(instruction.op)) {
                 module_.require(kCapabilityMatrices);
                 module_.require(spv::CapabilityVulkanMemoryModel);
@@ -186,6 +190,14 @@ Words Memory::with_alignment(BufferId id, uint32_t width, Words operands) const 
     return operands;
 }
 
+/// NVIDIA's driver joins a bit field and its conversion into one instruction, which is slower than the three.
+Id Memory::extract(Id word, uint32_t first, uint32_t bits) {
+    if (converts_bytes_ && bits == 8)
+        return word_op(spv::OpBitwiseAnd, word_op(spv::OpShiftRightLogical, word, first), UINT8_MAX);
+    return module_.value(spv::OpBitFieldUExtract, module_.type(Type::U32),
+                         {word, module_.word(first), module_.word(bits)});
+}
+
 Words Memory::unpack(Type element, Id item, uint32_t count) {
     const uint32_t bytes = element_bytes(element);
     const uint32_t per_word = std::max(4 / bytes, 1U);
@@ -199,10 +211,8 @@ Words Memory::unpack(Type element, Id item, uint32_t count) {
             values.push_back(part);
             continue;
         }
-        for (uint32_t slot = 0; slot < std::min(per_word, count); ++slot) {
-            values.push_back(module_.value(spv::OpBitFieldUExtract, module_.type(Type::U32),
-                                           {part, module_.word(8 * bytes * slot), module_.word(8 * bytes)}));
-        }
+        for (uint32_t slot = 0; slot < std::min(per_word, count); ++slot)
+            values.push_back(extract(part, 8 * bytes * slot, 8 * bytes));
     }
     return values;
 }

@@ -53,6 +53,7 @@ class Memory {
     Id declare_local(ir::BufferId id, uint32_t width);
     Id pointer_to(ir::BufferId id, Id offset, Piece piece);
     Words with_alignment(ir::BufferId id, uint32_t width, Words operands) const;
+    Id extract(Id word, uint32_t first, uint32_t bits);
     Words unpack(Type element, Id item, uint32_t count);
     Id pack(Type element, const Words& values);
     Id word_op(spv::Op op, Id a, uint32_t b) {
@@ -65,6 +66,7 @@ class Memory {
     std::vector<ir::Facts> facts_;
     std::vector<Array> arrays_;
     bool barriers_order_globals_ = false;
+    bool converts_bytes_ = false;  ///< To floats.
 };
 
 }  // namespace weft::spirv

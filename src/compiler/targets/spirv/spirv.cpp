@@ -9,7 +9,6 @@
 #include "bundle/spirv_launch.h"
 #include "compiler/passes/add_view_offsets.h"
 #include "compiler/passes/classify_floats_by_bits.h"
-#include "compiler/passes/convert_by_bits.h"
 #include "compiler/passes/convert_unsigned_in_halves.h"
 #include "compiler/passes/emulate_subgroups.h"
 #include "compiler/passes/expand_integer_ops.h"
@@ -89,7 +88,6 @@ void legalise(ir::Kernel& kernel, bundle::Features features) {
         passes::convert_unsigned_in_halves(kernel);
     }
     passes::simplify(kernel);
-    passes::convert_by_bits(kernel);
     passes::expand_integer_ops(kernel);
     passes::classify_floats_by_bits(kernel);
     passes::remove_dead_code(kernel);
