@@ -1,4 +1,4 @@
-"""Recurrences along lines, which a GPU's groups move through shared memory."""
+"""Recurrences along lines, which a GPU's groups move through shared memory and a CPU takes in lanes."""
 
 import re
 
@@ -29,6 +29,26 @@ def test_bytes_in_planes(program):
         "data[p, y, x] += data[p, y - 1, x] for y in 1..H",
     )
     program.agrees(source, {"data": integers(np.uint8, 2, 131, 141)}, ("data",))
+
+
+@pytest.mark.parametrize("level", ["x86-64-v2", "x86-64-v3", ""])
+@pytest.mark.parametrize("name", ["u8", "u16", "u32", "u64"])
+def test_rows_side_by_side(weft, name, level):
+    """Each run takes the results of the one before from registers, unless a guard may skip their reading."""
+    source = main(
+        f"(dst: inout {name}[H, W])",
+        "dst[y, x] += dst[y, x - 1] * 3 + dst[y, x - 2] for x in 2..W",
+        "dst[y, x] ^= dst[y, x + 19] + dst[y, x + 1] for x in rev(0..W - 19)",
+        "dst[y, x] += select(x > 0, dst[y, max(x - 1, 0)] * 5, 1) for x in 0..W",
+    )
+    before = integers(np.dtype(f"uint{name[1:]}"), 70, 131)
+    results = []
+    for device in ("interp", "cpu"):
+        array = weft.write("dst.npy", before)
+        weft("run", weft.write("p.weft", source), f"dst={array}", "--device", device, env={"WEFT_CPU_LEVEL": level})
+        results.append(np.load(weft.folder / array))
+    assert not np.array_equal(results[0], before)
+    np.testing.assert_array_equal(*results)
 
 
 @pytest.mark.parametrize("loops", ["team(2) run(3)", "team(64) tile(1 80)", "team(1024) run(64) tile()"])

@@ -29,6 +29,10 @@ Assignment assignment_at(Pipeline& pipeline, const Stage& step, const Point& poi
     return made;
 }
 
+bool may_meet(const Point& a, const Point& b) {
+    return std::ranges::equal(a, b, [](Sym x, Sym y) { return (x - y).number().value_or(0) == 0; });
+}
+
 /// Restates a list of assignments so that all their loads may come first. Fails if it cannot tell whether a read
 /// sees an earlier one.
 bool forward_values(Pipeline& pipeline, StageId id, std::vector<Assignment>& assignments) {
@@ -44,8 +48,7 @@ bool forward_values(Pipeline& pipeline, StageId id, std::vector<Assignment>& ass
             const Point read = pipeline.syms(pipeline[expr].operands);
             for (auto earlier = std::make_reverse_iterator(later); earlier != assignments.rend(); ++earlier) {
                 if (read == earlier->site) return earlier->value;
-                const auto may_match = [](Sym a, Sym b) { return (a - b).number().value_or(0) == 0; };
-                is_clear = is_clear && !std::equal(read.begin(), read.end(), earlier->site.begin(), may_match);
+                is_clear = is_clear && !may_meet(read, earlier->site);
             }
             return expr;
         });
@@ -59,7 +62,7 @@ class UpdateWriter {
         : writer_(writer), pipeline_(writer.pipeline), id_(id), points_(points), run_(run) {}
 
     void write(const Stage& update) {
-        if (update.loops.empty()) return write_steps({update});
+        if (update.loops.empty()) return void(write_steps({update}));
         const bool reversed = update.loops[0].reversed;
         const Sym begin = pipeline_.sym(at_point(pipeline_, update, update.loops[0].begin, points_[0]));
         const Sym end = pipeline_.sym(at_point(pipeline_, update, update.loops[0].end, points_[0]));
@@ -78,8 +81,14 @@ class UpdateWriter {
         const bool is_forwarded = can_forward(steps_of(pipeline_.algebra.variable("chunk")));
         const auto write_run = [&](Sym chunk) {
             if (is_forwarded && writer_.lowering.machine.prefetches) prefetch(steps_of(chunk + (reversed ? -2 : 2)));
-            if (is_forwarded) return write_steps(steps_of(chunk));
+            if (is_forwarded) return void(write_steps(steps_of(chunk)));
             for (const Stage& step : steps_of(chunk)) write_steps({step});
+        };
+        const auto write_runs = [&](Sym first, Sym last) {
+            if (!is_forwarded || writer_.lowering.machine.is_gpu) return walk(writer_, first, last, reversed, write_run);
+            writer_.when(writer_.all_hold({last - first}), [&] {
+                carry_runs(last + 1 - first, [&](Sym turn) { return steps_of(reversed ? last - turn : first + turn); });
+            });
         };
 
         // Whole runs start at multiples of their length, where accesses can be wide. The odd steps come on each side.
@@ -94,8 +103,7 @@ class UpdateWriter {
             if (!is_whole)
                 walk(writer_, select(is_low, begin, max(end_chunk * run, begin)),
                      select(is_low, first_chunk * run, end) - 1, reversed, one_step);
-            writer_.when(writer_.value(is_first),
-                         [&] { walk(writer_, first_chunk, end_chunk - 1, reversed, write_run); });
+            writer_.when(writer_.value(is_first), [&] { write_runs(first_chunk, end_chunk - 1); });
         });
     }
 
@@ -133,7 +141,59 @@ class UpdateWriter {
         return forward_values(pipeline_, id_, assignments);
     }
 
-    void write_steps(const std::vector<Stage>& steps) {
+    /// The steps of one run whose results the next is sure to read.
+    std::vector<size_t> handed_on(const std::vector<Stage>& run, const std::vector<Stage>& next) {
+        const std::vector<Assignment> earlier = assignments_of(run, points_[0]);
+        std::vector<Assignment> later = assignments_of(next, points_[0]);
+        forward_values(pipeline_, id_, later);
+        ExprList values;
+        for (const Assignment& assignment : later) values.push_back(assignment.value);
+        const std::vector<Access> accesses = accesses_in(pipeline_, values);
+        std::vector<size_t> found;
+        for (auto step = earlier.begin(); step != earlier.end(); ++step) {
+            const auto reads_it = [&, read = pipeline_.read(id_, step->site)](const Access& access) {
+                return access.read == read && access.ranges.empty() && access.conditions.empty();
+            };
+            const auto may_replace = [&](const Assignment& other) { return may_meet(step->site, other.site); };
+            if (std::ranges::any_of(accesses, reads_it) && std::none_of(step + 1, earlier.end(), may_replace))
+                found.push_back(step - earlier.begin());
+        }
+        return found;
+    }
+
+    /// Hands results from run to run in registers: a CPU's vector would wait long for what it has just scattered.
+    void carry_runs(Sym count, FunctionRef<std::vector<Stage>(Sym turn)> run_at) {
+        const Sym any = pipeline_.algebra.variable("turn");
+        const std::vector<size_t> carried = handed_on(run_at(any - 1), run_at(any));
+        const auto reads_before = [&](Sym turn) {
+            const std::vector<Stage> steps = run_at(turn - 1);
+            ExprList reads;
+            for (const Point& point : points_) {
+                for (const size_t step : carried)
+                    reads.push_back(pipeline_.read(id_, assignment_at(pipeline_, steps[step], point).site));
+            }
+            return reads;
+        };
+        const Sym zero = pipeline_.number(0);
+        const ir::Values initial = [&] {
+            const KernelWriter::Scope scope(writer_);
+            return writer_.values(reads_before(zero));
+        }();
+        writer_.carry(zero, count, 1, initial, [&](Sym turn, const ir::Values& held) {
+            const ExprList reads = reads_before(turn);
+            for (size_t i = 0; i < reads.size(); ++i) writer_.define(reads[i], held[i]);
+            const std::vector<Stage> steps = run_at(turn);
+            const ir::Values results = write_steps(steps);
+            ir::Values next;
+            for (size_t point = 0; point < points_.size(); ++point) {
+                for (const size_t step : carried) next.push_back(results[point * steps.size() + step]);
+            }
+            return next;
+        });
+    }
+
+    /// Returns what it stored, point by point.
+    ir::Values write_steps(const std::vector<Stage>& steps) {
         const KernelWriter::Scope scope(writer_);
         std::vector<Assignment> all;
         for (const Point& point : points_) {
@@ -143,8 +203,9 @@ class UpdateWriter {
         }
         ExprList exprs;
         for (const Assignment& assignment : all) exprs.push_back(assignment.value);
-        const ir::Values values = writer_.values(exprs);
+        ir::Values values = writer_.values(exprs);
         for (size_t i = 0; i < all.size(); ++i) writer_.store(id_, all[i].site, values[i]);
+        return values;
     }
 
     KernelWriter& writer_;

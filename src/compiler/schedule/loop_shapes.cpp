@@ -312,8 +312,7 @@ class Shaper {
     std::optional<size_t> rows_of_recurrence() const {
         if (stage_.loops.empty() || stage_.site.empty() || stage_.site.back() != stage_.loops.back().variable)
             return std::nullopt;
-        // With narrower vectors, turning the rows over costs more than it saves.
-        if (machine_.vector_bytes < kLineBytes) return std::nullopt;
+        if (machine_.is_gpu || machine_.vector_registers < 16) return std::nullopt;  // No room to turn the rows over.
         const auto across = column_axis(stage_.rank);
         const bool is_worth_it = work_.nodes < 24 && work_.gathers == 0 &&
                                  estimate_trips(pipeline_, loops_.stage, {stage_.loops.back()}) >= 64;
@@ -363,7 +362,11 @@ class Shaper {
             loops_.lanes = std::min(natural_lanes(), power_at_least(extent(*row_)));
         } else if (const auto across = rows_of_recurrence()) {
             loops_.vector_axis = across;
-            loops_.lanes = loops_.run = std::clamp(machine_.vector_bytes / work_.widest_bytes, 4, 16);
+            // Two vectors hide each other's latency, if they leave registers for the operands.
+            const int bytes = std::min(machine_.vector_bytes * (work_.reads <= 2 ? 2 : 1), kLineBytes);
+            loops_.lanes = std::clamp(std::max(bytes / work_.widest_bytes, 16 / work_.narrowest_bytes), 4, 16);
+            // Rows are turned over 16 bytes at a time.
+            loops_.run = std::clamp(std::max(machine_.vector_bytes / work_.widest_bytes, 16 / work_.narrowest_bytes), 4, 16);
         } else if (machine_.is_gpu && can_scatter_atomically(pipeline_, loops_.stage) && is_mostly_loops()) {
             Sym bins = pipeline_.number(1);
             for (const Bounds& bounds : box_) bins = bins * bounds.extent();

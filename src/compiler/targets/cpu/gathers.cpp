@@ -103,21 +103,53 @@ Gathers::Gathers(Context& context, const Storage& storage, const Mask& mask)
 
 bool Gathers::gathers_natively() const { return context_.machine.has_gather && form_.lanes >= 4; }
 
-/// Whether each lane's elements are long enough to move as a vector of their own, and be transposed.
-bool Gathers::moves_runs(size_t count) const {
-    return !context_.machine.is_thumb() && mask_.is_all() && storage_.pitch == 1 && count > 1 &&
-           std::has_single_bit(count) && count * bytes_of(form_.element) >= 16;
+/// A lane's elements move 16 bytes at a time and are transposed in squares, since x86 shuffles freely only that far.
+uint32_t Gathers::square_side() const { return 16 / bytes_of(form_.element); }
+
+/// How many of each lane's first elements can move that way.
+uint32_t Gathers::count_in_squares(size_t count) const {
+    const bool suits =
+        !context_.machine.is_thumb() && mask_.is_all() && storage_.pitch == 1 && form_.lanes % square_side() == 0;
+    return suits ? static_cast<uint32_t>(count) / square_side() * square_side() : 0;
+}
+
+Terms Gathers::gather_squares(const Term& start, const Term& offsets, uint32_t count) {
+    if (count == 0) return {};
+    const uint32_t side = square_side();
+    const LaneAddresses addresses(code_, form_.element, start, offsets);
+    Terms values;
+    for (uint32_t first = 0; first < count; first += side) {
+        Terms rows;
+        for (uint32_t row = 0; row < side; ++row) {
+            Terms pieces;
+            for (uint32_t lane = row; lane < form_.lanes; lane += side) {
+                const Term address = code_.advance(addresses[i64(lane)], form_.element, i64(first));
+                pieces.push_back(code_.load({form_.element, side}, address, storage_.alias_tag));
+            }
+            rows.push_back(code_.concatenate(pieces));
+        }
+        for (const Term& column : transpose_squares(code_, rows)) values.push_back(column);
+    }
+    return values;
+}
+
+void Gathers::scatter_squares(const Term& start, const Term& offsets, const Terms& values) {
+    if (values.empty()) return;
+    const uint32_t side = square_side();
+    const LaneAddresses addresses(code_, form_.element, start, offsets);
+    std::vector<Terms> squares;
+    for (auto first = values.begin(); first != values.end(); first += side)
+        squares.push_back(transpose_squares(code_, Terms(first, first + side)));
+    for (uint32_t lane = 0; lane < form_.lanes; ++lane) {
+        for (uint32_t i = 0; i < squares.size(); ++i) {
+            code_.store(code_.slice(squares[i][lane % side], lane / side * side, side),
+                        code_.advance(addresses[i64(lane)], form_.element, i64(int64_t{i} * side)), storage_.alias_tag);
+        }
+    }
 }
 
 Terms Gathers::gather(const Term& start, const Term& offsets, uint32_t count) {
-    Terms values;
-    if (moves_runs(count)) {
-        const LaneAddresses addresses(code_, form_.element, start, offsets);
-        for (uint32_t lane = 0; lane < form_.lanes; ++lane) {
-            values.push_back(code_.load({form_.element, count}, addresses[i64(lane)], storage_.alias_tag));
-        }
-        return unzip(code_, code_.concatenate(values), count);
-    }
+    Terms values = gather_squares(start, offsets, count_in_squares(count));
     while (values.size() < count) {
         const auto done = static_cast<uint32_t>(values.size());
         const Term next = code_.advance(start, form_.element, i64(int64_t{done} * storage_.pitch));
@@ -178,17 +210,9 @@ Term Gathers::native_gather(Element word, const Term& start, const Term& offsets
 }
 
 void Gathers::scatter(const Term& start, const Term& offsets, const Terms& values) {
-    const auto count = static_cast<uint32_t>(values.size());
-    if (moves_runs(count)) {
-        const Term runs = zip(code_, values);
-        const LaneAddresses addresses(code_, form_.element, start, offsets);
-        for (uint32_t lane = 0; lane < form_.lanes; ++lane) {
-            const Term run = code_.slice(runs, lane * count, count);
-            code_.store(run, addresses[i64(lane)], storage_.alias_tag);
-        }
-        return;
-    }
-    for (int64_t i = 0; i < count; ++i)
+    const uint32_t done = count_in_squares(values.size());
+    scatter_squares(start, offsets, Terms(values.begin(), values.begin() + done));
+    for (int64_t i = done; i < std::ssize(values); ++i)
         scatter_one(code_.advance(start, form_.element, i64(i * storage_.pitch)), offsets, values[i]);
 }
 

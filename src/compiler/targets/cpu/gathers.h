@@ -21,7 +21,10 @@ class Gathers {
 
   private:
     bool gathers_natively() const;
-    bool moves_runs(size_t count) const;
+    uint32_t square_side() const;
+    uint32_t count_in_squares(size_t count) const;
+    Terms gather_squares(const Term& start, const Term& offsets, uint32_t count);
+    void scatter_squares(const Term& start, const Term& offsets, const Terms& values);
     Term lane_pointers(const Term& start, const Term& offsets);
     Term native_gather(Element word, const Term& start, const Term& offsets);
     Terms gather_word(const Term& start, const Term& offsets, uint32_t most);

@@ -34,6 +34,20 @@ Term zip(Function& code, Terms values) {
     return code.concatenate(values);
 }
 
+Terms transpose_squares(Function& code, Terms rows) {
+    const auto side = std::ssize(rows);
+    const int64_t width = rows[0].lanes();
+    for (int64_t round = 1; round < side; round *= 2) {
+        const Terms before = rows;
+        for (int64_t i = 0; i < side; ++i) {
+            rows[i] = code.shuffle(before[i / 2], before[(side + i) / 2], rows[i].lanes(), [&](int64_t lane) {
+                return lane / side * side + (i % 2 * side + lane % side) / 2 + lane % 2 * width;
+            });
+        }
+    }
+    return rows;
+}
+
 Terms unzip(Function& code, const Term& zipped, uint32_t count) {
     const uint32_t width = zipped.lanes() / count;
     const uint32_t half = count / 2;

@@ -14,4 +14,7 @@ Terms unpack(Function& code, const Term& words, Element element, uint32_t count)
 Term zip(Function& code, Terms values);
 Terms unzip(Function& code, const Term& zipped, uint32_t count);
 
+/// Takes a power of two of vectors as the rows of squares that lie side by side, and transposes each square.
+Terms transpose_squares(Function& code, Terms rows);
+
 }  // namespace weft::cpu
