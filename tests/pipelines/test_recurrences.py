@@ -34,7 +34,7 @@ def test_bytes_in_planes(program):
 @pytest.mark.parametrize("level", ["x86-64-v2", "x86-64-v3", ""])
 @pytest.mark.parametrize("name", ["u8", "u16", "u32", "u64"])
 def test_rows_side_by_side(weft, name, level):
-    """Each run takes the results of the one before from registers, unless a guard may skip their reading."""
+    """Each run takes the results of the one before from registers."""
     source = main(
         f"(dst: inout {name}[H, W])",
         "dst[y, x] += dst[y, x - 1] * 3 + dst[y, x - 2] for x in 2..W",
@@ -49,6 +49,15 @@ def test_rows_side_by_side(weft, name, level):
         results.append(np.load(weft.folder / array))
     assert not np.array_equal(results[0], before)
     np.testing.assert_array_equal(*results)
+
+
+def test_a_sum_of_the_step_before(program):
+    """Were the steps of a run put into each other's sums, the code would double with each."""
+    source = main(
+        "(dst: inout u8[H, W], R: i32)",
+        "dst[y, x] += dst[y, x - 1] * 3 + sum(dst[y, x - 1] * u8(k) for k in 0..R) for x in 1..W",
+    )
+    program.agrees(source, {"dst": integers(np.uint8, 64, 96), "R": 4})
 
 
 @pytest.mark.parametrize("loops", ["team(2) run(3)", "team(64) tile(1 80)", "team(1024) run(64) tile()"])

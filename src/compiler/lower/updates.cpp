@@ -42,6 +42,11 @@ bool forward_values(Pipeline& pipeline, StageId id, std::vector<Assignment>& ass
         for (const Sym place : later->site) site.push_back(place.expr);
         for (const Access& access : accesses_in(pipeline, site))
             is_clear = is_clear && pipeline[access.read].stage() != id;
+        // Forwarded into a loop or a guarded arm, each step would hold a copy of all those before it.
+        const auto is_enclosed = [&](const Access& access) {
+            return pipeline[access.read].stage() == id && !(access.ranges.empty() && access.conditions.empty());
+        };
+        if (std::ranges::any_of(accesses_in(pipeline, {later->value}), is_enclosed)) return false;
         index::Substitution memo;
         later->value = transform(pipeline, later->value, memo, [&](Expr expr) {
             if (pipeline[expr].op != Op::Read || pipeline[expr].stage() != id) return expr;
@@ -141,7 +146,7 @@ class UpdateWriter {
         return forward_values(pipeline_, id_, assignments);
     }
 
-    /// The steps of one run whose results the next is sure to read.
+    /// The steps of one run whose results the next reads.
     std::vector<size_t> handed_on(const std::vector<Stage>& run, const std::vector<Stage>& next) {
         const std::vector<Assignment> earlier = assignments_of(run, points_[0]);
         std::vector<Assignment> later = assignments_of(next, points_[0]);
@@ -151,11 +156,9 @@ class UpdateWriter {
         const std::vector<Access> accesses = accesses_in(pipeline_, values);
         std::vector<size_t> found;
         for (auto step = earlier.begin(); step != earlier.end(); ++step) {
-            const auto reads_it = [&, read = pipeline_.read(id_, step->site)](const Access& access) {
-                return access.read == read && access.ranges.empty() && access.conditions.empty();
-            };
+            const bool is_read = std::ranges::count(accesses, pipeline_.read(id_, step->site), &Access::read) > 0;
             const auto may_replace = [&](const Assignment& other) { return may_meet(step->site, other.site); };
-            if (std::ranges::any_of(accesses, reads_it) && std::none_of(step + 1, earlier.end(), may_replace))
+            if (is_read && std::none_of(step + 1, earlier.end(), may_replace))
                 found.push_back(step - earlier.begin());
         }
         return found;
