@@ -16,7 +16,8 @@ namespace weft::bundle::spirv {
 
 constexpr uint32_t kFirstGroupWord = 0;  ///< Three words, added to the group's id: a large grid runs in parts.
 constexpr uint32_t kGridSizeWord = 3;    ///< Three words: the whole grid.
-/// The turns, 0 or 2, of a loop that ends the function. If the loop is cut short, the function sets the status word to 1.
+/// The turns, 0 or 2, of a loop that ends the function. If the loop is cut short, the function sets the status word
+/// to 1.
 constexpr uint32_t kLoopProbeWord = 6;
 constexpr uint32_t kFirstScalarWord = 7;
 constexpr uint32_t kPushWords = 32;  ///< What every device offers.

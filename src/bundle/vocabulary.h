@@ -26,8 +26,7 @@ constexpr Features kSubgroups = 1ULL << 5;
 constexpr Features kStrictFloat = 1ULL << 6;
 constexpr Features kBufferAddresses = 1ULL << 7;      ///< Shaders can reach a buffer by its address.
 constexpr Features kCooperativeMatrices = 1ULL << 8;  ///< Subgroups of 32 multiply 16 x 16 `f16`s into `f32`s.
-/// A shader's group may have `kLargeGroupThreads` and `kLargeGroupBytes`. No variant needs it: its functions say how
-/// much they take.
+/// A shader's group may have `kLargeGroupThreads` and `kLargeGroupBytes`.
 constexpr Features kLargeGroups = 1ULL << 9;
 constexpr Features kX86V2 = 1ULL << 32;  ///< The x86-64 psABI levels: SSE4.2; AVX2, FMA and F16C; AVX-512.
 constexpr Features kX86V3 = 1ULL << 33;

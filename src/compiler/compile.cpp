@@ -190,6 +190,7 @@ Result<bundle::Entry> add_variants(bundle::Entry made, const graph::Program& pro
             // A lower level may lack what the entry needs, such as f64. Only its devices are then refused.
             if (!code && !made.variants.empty() && made.variants.back().target == order.target.name) continue;
             lowered.variant.code = WEFT_TRY(std::move(code));
+            lowered.variant.code.needs.features |= lowered.needs;
         }
         made.variants.push_back(std::move(lowered.variant));
     }

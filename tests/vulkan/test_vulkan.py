@@ -145,6 +145,14 @@ def test_one_bundle_serves_large_groups_and_small(weft, root, flavour):
     assert_agrees(weft, weft.folder / "program.wfb", {"src": integers(INTEGERS["u8"], 96 * 80).reshape(96, 80)})
 
 
+@pytest.mark.parametrize("name", ["u8", "u32"])
+def test_one_bundle_serves_long_chunks_and_short(weft, flavour, name):
+    source = f"pipeline p(dst: inout {name}[H, W]) {{ dst[y, x] ^= dst[y, x - 2] for x in 2..W; }}"
+    weft("build", weft.write("p.weft", source), "-o", "program.wfb", "--target", "vulkan,interp")
+    assert "large-groups" in weft("inspect", "program.wfb").stdout
+    assert_agrees(weft, weft.folder / "program.wfb", {"dst": integers(INTEGERS[name], 4 * 301).reshape(4, 301)})
+
+
 def test_needs_are_what_was_used(weft):
     def needs(source):
         weft("build", weft.write("p.weft", source), "-o", "p.wfb", "--target", "vulkan:full")
@@ -192,6 +200,21 @@ def test_a_rounding_to_f16_survives_being_widened_again(weft, flavour, name):
     source = f"""pipeline p(a: {name}[N]) -> (dst: i32[N], real: f32[N]) {{
         dst[i] = i32(f16(a[i])); real[i] = f32(f16(f32(a[i]) * 0.5)); }}"""
     assert_agrees(weft, source, {"a": np.arange(0, 32000, 7).astype(INTEGERS[name])}, ("dst", "real"))
+
+
+def test_the_bits_of_a_byte_are_counted_without_a_sign(weft, flavour):
+    """Only NVIDIA's driver is known to get it wrong."""
+    source = "pipeline p(a: u8[N]) -> (dst: i64[N]) { dst[i] = i64(a[i]) / i64(popcount(u32(a[i])) - 1); }"
+    assert_agrees(weft, source, {"a": np.uint8([236, 20, 128, 100, 1])})
+
+
+def test_loops_carry_bools_as_words(weft, flavour):
+    """NVIDIA's driver crashes otherwise."""
+    source = "pipeline p(dst: inout bool[H, W]) { dst[y, x] = dst[y, x - 2] != dst[y, x] for x in 2..W; }"
+    listing = weft("emit", "spirv", weft.write("p.weft", source)).stdout
+    assert "OpPhi %uint" in listing
+    assert not re.search(r"OpPhi %bool.*\n(.*OpPhi.*\n)*.*OpLoopMerge", listing)
+    assert_agrees(weft, source, {"dst": integers(INTEGERS["u8"], 4 * 301).reshape(4, 301) > 9}, flags=["--general"])
 
 
 @pytest.mark.parametrize("name", ["i64", "u64"])

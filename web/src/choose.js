@@ -17,6 +17,7 @@ const FEATURES = [
     "strict-float",
     "buffer-addresses",
     "cooperative-matrices",
+    "large-groups",
 ];
 const SHARED_ALIGNMENT = 64;
 

@@ -65,7 +65,7 @@ Lowered lower(Pipeline& pipeline, const Machine& machine, const Schedule& schedu
     }
     share_scratch(lowering);
     lowering.variant.plan = std::move(lowering.plan.steps);
-    return {std::move(lowering.kernels), std::move(lowering.variant)};
+    return {std::move(lowering.kernels), std::move(lowering.variant), lowering.relied_on & target.features};
 }
 
 }  // namespace weft::lower

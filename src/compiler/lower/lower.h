@@ -9,7 +9,8 @@ namespace weft::lower {
 
 struct Lowered {
     std::vector<ir::Kernel> kernels;
-    bundle::Variant variant;  ///< All of it but its code and its names.
+    bundle::Variant variant;     ///< All of it but its code and its names.
+    bundle::Features needs = 0;  ///< Those of the target's that the schedule relies on, though no instruction shows it.
 };
 
 Lowered lower(Pipeline& pipeline, const Machine& machine, const Schedule& schedule, const Target& target,

@@ -39,6 +39,7 @@ struct Lowering {
     bundle::Variant variant;
     /// A GPU's last large dispatch went forwards, so the ends of its arrays are what the cache still holds.
     bool went_forwards = false;
+    bundle::Features relied_on = 0;
 
     /// A variable that stands for a register of the plan.
     Sym planned(std::string name, Register value, index::Interval range);

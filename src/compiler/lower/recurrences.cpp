@@ -37,6 +37,8 @@ class LineWalker {
         const Machine& machine = writer.lowering.machine;
         const auto room = static_cast<double>(machine.chunk_bytes - int64_t{machine.vector_bytes} * 4 * lines_);
         share_ = power_at_most(std::min<double>(loops.run, room / bytes / threads_));
+        // SwiftShader has the room for more, but its compile time doubles with each guarded store.
+        if (share_ > Recurrence::kShortShare) writer.lowering.relied_on |= bundle::feature::kLargeGroups;
         steps_ = share_ * threads_ / lines_;
         piece_ =
             std::min({machine.wide_accesses && machine.mixes_widths ? machine.vector_bytes / bytes_of(update.type) : 1,

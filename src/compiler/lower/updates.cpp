@@ -90,7 +90,8 @@ class UpdateWriter {
             for (const Stage& step : steps_of(chunk)) write_steps({step});
         };
         const auto write_runs = [&](Sym first, Sym last) {
-            if (!is_forwarded || writer_.lowering.machine.is_gpu) return walk(writer_, first, last, reversed, write_run);
+            if (!is_forwarded || writer_.lowering.machine.is_gpu)
+                return walk(writer_, first, last, reversed, write_run);
             writer_.when(writer_.all_hold({last - first}), [&] {
                 carry_runs(last + 1 - first, [&](Sym turn) { return steps_of(reversed ? last - turn : first + turn); });
             });
@@ -158,8 +159,7 @@ class UpdateWriter {
         for (auto step = earlier.begin(); step != earlier.end(); ++step) {
             const bool is_read = std::ranges::count(accesses, pipeline_.read(id_, step->site), &Access::read) > 0;
             const auto may_replace = [&](const Assignment& other) { return may_meet(step->site, other.site); };
-            if (is_read && std::none_of(step + 1, earlier.end(), may_replace))
-                found.push_back(step - earlier.begin());
+            if (is_read && std::none_of(step + 1, earlier.end(), may_replace)) found.push_back(step - earlier.begin());
         }
         return found;
     }

@@ -356,7 +356,7 @@ class Shaper {
             shape_scan();
         } else if (wants_team_recurrence()) {
             loops_.lanes = machine_.chunk_threads;
-            loops_.run = 32;
+            loops_.run = Recurrence::kShortShare * (machine_.chunk_bytes > 16 << 10 ? 2 : 1);
         } else if (!machine_.is_gpu && is_dense) {
             loops_.vector_axis = row_;
             loops_.lanes = std::min(natural_lanes(), power_at_least(extent(*row_)));
@@ -366,7 +366,8 @@ class Shaper {
             const int bytes = std::min(machine_.vector_bytes * (work_.reads <= 2 ? 2 : 1), kLineBytes);
             loops_.lanes = std::clamp(std::max(bytes / work_.widest_bytes, 16 / work_.narrowest_bytes), 4, 16);
             // Rows are turned over 16 bytes at a time.
-            loops_.run = std::clamp(std::max(machine_.vector_bytes / work_.widest_bytes, 16 / work_.narrowest_bytes), 4, 16);
+            loops_.run =
+                std::clamp(std::max(machine_.vector_bytes / work_.widest_bytes, 16 / work_.narrowest_bytes), 4, 16);
         } else if (machine_.is_gpu && can_scatter_atomically(pipeline_, loops_.stage) && is_mostly_loops()) {
             Sym bins = pipeline_.number(1);
             for (const Bounds& bounds : box_) bins = bins * bounds.extent();

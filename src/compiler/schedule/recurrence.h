@@ -10,6 +10,7 @@ namespace weft {
 struct Recurrence {
     /// A GPU group works on this many neighbouring lines at once.
     static constexpr int kLines = 32;
+    static constexpr int kShortShare = 16;  ///< The elements of a chunk that a thread moves, in a small group.
 
     size_t axis = 0;
     size_t line_axis = 0;  ///< The last free one.

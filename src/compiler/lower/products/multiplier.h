@@ -31,8 +31,8 @@ class Multiplier {
     virtual ir::Values multiply_held(const ir::Values& left, const Operands& right, ir::Values totals) = 0;
     /// Waits until no more than `pending` multiplications are unfinished.
     virtual ir::Values await(ir::Values totals, int pending) = 0;
-    /// Puts finished totals where they are best stored from, as this type and in rows that are aligned or not. Only then
-    /// do `rows` and `columns` hold.
+    /// Puts finished totals where they are best stored from, as this type and in rows that are aligned or not. Only
+    /// then do `rows` and `columns` hold.
     virtual ir::Values arrange(ir::Values totals, Type /*stored*/, bool /*is_aligned*/) { return totals; }
     /// Joins one value for each of `rows` with those of the other threads that hold the row.
     virtual ir::Values join_rows(Op op, ir::Values values) = 0;

@@ -1,5 +1,7 @@
 #include "compiler/targets/spirv/function.h"
 
+#include <algorithm>
+
 #include "bundle/spirv_launch.h"
 #include "compiler/targets/spirv/arithmetic.h"
 #include "compiler/targets/spirv/matrices.h"
@@ -70,7 +72,13 @@ class FunctionWriter {
             case Op::MultiplyTiles:
             case Op::StoreTile: return matrices_.write(instruction, operands);
             case Op::Prefetch: return {};
+            case Op::Popcount: {
+                // NVIDIA's driver may count the bits of a loaded byte as if it had a sign.
+                const bool is_word = bytes_of(kernel_.type_of(instruction.result())) <= 4;
+                return {write_scalar(module_, kernel_, instruction, {is_word ? hidden(operands[0]) : operands[0]})};
+            }
             case Op::Bitcast: {
+                // NVIDIA's driver drops a rounding to `f16` that is widened again.
                 const Id bits = write_scalar(module_, kernel_, instruction, operands);
                 return {kernel_.type_of(instruction.operands[0]) == Type::F16 ? hidden(bits) : bits};
             }
@@ -89,8 +97,7 @@ class FunctionWriter {
                 return {last.begin() + 1, last.end()};
             }
             case Op::While:
-                has_loop_ = true;
-                return module_.loop(
+                return loop(
                     types_of(instruction.results), operands,
                     [&](const Words& carried) { return region(0, carried)[0]; },
                     [&](const Words& carried) { return region(1, carried); });
@@ -106,7 +113,7 @@ class FunctionWriter {
         }
     }
 
-    /// The same word, through a zero that no driver can see. NVIDIA's drops a rounding to `f16` that is widened again.
+    /// The same word, through a zero that no driver can see.
     Id hidden(Id word) {
         const Id type = module_.type(Type::U32);
         const Id zero = module_.value(spv::OpShiftRightLogical, type,
@@ -114,11 +121,36 @@ class FunctionWriter {
         return module_.value(spv::OpBitwiseOr, type, {word, zero});
     }
 
+    /// Carries bools as words. NVIDIA's driver crashes on a loop in which one bool takes over from another.
+    Words loop(const Words& types, const Words& initial, FunctionRef<Id(const Words&)> test,
+               FunctionRef<Words(const Words&)> body) {
+        has_loop_ = true;
+        const Id flag = module_.type(Type::Bool);
+        const Id word = module_.type(Type::U32);
+        const auto as_words = [&](Words ids) {
+            for (size_t i = 0; i < ids.size(); ++i) {
+                if (types[i] == flag)
+                    ids[i] = module_.value(spv::OpSelect, word, {ids[i], module_.word(1), module_.word(0)});
+            }
+            return ids;
+        };
+        const auto as_bools = [&](Words ids) {
+            for (size_t i = 0; i < ids.size(); ++i) {
+                if (types[i] == flag) ids[i] = module_.value(spv::OpINotEqual, flag, {ids[i], module_.word(0)});
+            }
+            return ids;
+        };
+        Words carried = types;
+        std::replace(carried.begin(), carried.end(), flag, word);
+        return as_bools(module_.loop(
+            carried, as_words(initial), [&](const Words& ids) { return test(as_bools(ids)); },
+            [&](const Words& ids) { return as_words(body(as_bools(ids))); }));
+    }
+
     /// The counter is the first carried value, which `body` leaves out of what it returns.
     Words counted_loop(const Words& types, const Words& initial, Id end, Id step,
                        FunctionRef<Words(const Words&)> body) {
-        has_loop_ = true;
-        return module_.loop(
+        return loop(
             types, initial,
             [&](const Words& carried) {
                 return module_.value(spv::OpSLessThan, module_.type(Type::Bool), {carried[0], end});
