@@ -162,7 +162,7 @@ class Lanczos(Pipeline):
         src = self.image(hl.Float(32), width, height, 3)
         self.tables: list[hl.Func] = []
         rows, columns = self.window(y, height, to_height), self.window(x, width, to_width)
-        # Halide cannot bound a tile's columns, which come from floats, so it is told where they lie and how many they are.
+        # Halide cannot bound a tile's columns, which come from floats, so it is told their place and their count.
         inside = hl.unsafe_promise_clamped(x, 0, width - 1)
         self.tile_columns = math.ceil(64 * width / to_width) + len(columns) + 1
         self.column = stage("column", (x, y, c), add(weight * src[inside, row, c] for row, weight in rows))
