@@ -35,7 +35,9 @@ def panels_of(runs: list[tuple[str, list[Row]]]) -> list[Panel]:
 
 
 def title(machine: str) -> str:
-    processor, _, gpu = re.sub(r"^Device `.*?` on |\((R|TM)\)| Processor| @ \S+", "", machine).partition(" with ")
+    processor, _, gpu = re.sub(r"^Device `.*?` on |\((R|TM)\)| Processor| @ [^\s;]+|;.*", "", machine).partition(
+        " with "
+    )
     return gpu or processor
 
 

@@ -3,19 +3,23 @@
 import contextlib
 import itertools
 import shutil
+import statistics
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from .peers import Settings
-from .problem import Absent, Problem, make_problem
+from .problem import Absent, Problem, data_folder, make_problem
 from .worker import Outcome, Turn, Worker, peer_module
 
-WARM_UP_JOBS, REMATCHES = 16, 3
+WARM_UP_JOBS = 16  # workers that prepare at once
+WARM_BATCH = 32  # workloads that wait for their turns at once, each with its data and its workers
+# A variant is timed again if it came this near to the best of its column, and that this near to the fastest peer.
+NEAR_ITS_COLUMN, NEAR_THE_FASTEST = 1.25, 3
 
 Crew = dict[str, Worker]  # by module
+Cells = dict[str, dict[str, Outcome]]  # by column, then variant
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Column:
     devices: tuple[str, ...] = ("cpu", "cuda")
 
 
-ALL, FIRST, SECOND = slice(None), slice(0, 1), slice(1, 2)
+ALL, FIRST, SECOND, THIRD = slice(None), slice(0, 1), slice(1, 2), slice(2, 3)
 ANYWHERE = ("cpu", "cuda", "vulkan", "webgpu")
 # In the order of running. The peers come first, so that Weft's whole result is held against one of theirs.
 COLUMNS = {
@@ -37,11 +41,14 @@ COLUMNS = {
     "triton": Column("Triton", "triton_matmul", ALL, ("cuda",)),
     "nvcc": Column("nvcc", "kernels", ALL, ("cuda",)),
     "pocl": Column("PoCL", "kernels", ALL, ("cpu",)),
-    "weft-cuda": Column("Weft on CUDA", "weft", SECOND, ("vulkan", "webgpu")),
-    "weft-core": Column("Weft on one native core", "weft", SECOND, ("wasm",)),
+    "weft-cuda": Column("Weft on CUDA", "weft", THIRD, ("vulkan", "webgpu")),
+    "weft-core": Column("Weft on one native core", "weft", THIRD, ("wasm",)),
     "floor": Column("Floor", "floor", ALL, ANYWHERE),
     "weft": Column("Weft", "weft", FIRST, (*ANYWHERE, "wasm")),
+    "general": Column("Weft, any shape", "weft", SECOND, (*ANYWHERE, "wasm")),
 }
+OWN = ("weft", "general")
+PEERS = [column for column in COLUMNS if column not in (*OWN, "floor")]
 
 
 @dataclass
@@ -49,7 +56,7 @@ class Row:
     workload: str
     size: tuple[int, ...]
     bytes_moved: int
-    cells: dict[str, dict[str, Outcome]]  # by column, then variant
+    cells: Cells
 
 
 def variants_of(column: str, problem: Problem, settings: Settings) -> list[str]:
@@ -69,21 +76,41 @@ def measure_cell(column: str, problem: Problem, worker: Worker) -> dict[str, Out
     return cell
 
 
-def rematch(problem: Problem, cells: dict[str, dict[str, Outcome]], crew: Crew) -> None:
-    """Times Weft and its fastest peer again, in turn, and keeps the best of each: noise only ever adds."""
-    timed = sorted(
-        (outcome.figures["median_ms"], column, variant)
+def contenders(cells: Cells) -> list[tuple[str, str]]:
+    """Returns the columns and variants that are worth timing again: Weft, the floor, and any peer that may be best."""
+    times = {
+        column: {variant: outcome.figures["median_ms"] for variant, outcome in cell.items() if outcome.figures}
         for column, cell in cells.items()
-        for variant, outcome in cell.items()
-        if outcome.figures and column != "floor"
-    )
-    own, peers = ([entry for entry in timed if (entry[1] == "weft") == is_own] for is_own in (True, False))
-    for _, column, variant in (peers[:1] + own) * (REMATCHES if own and peers else 0):
-        again = crew[COLUMNS[column].module].measure(problem, variant)
-        if not again.figures or again.figures["median_ms"] < cells[column][variant].figures["median_ms"]:
-            cells[column][variant] = again
-        if not again.figures:
-            return
+    }
+    fastest = min((time for column in PEERS for time in times.get(column, {}).values()), default=0)
+    return [
+        (column, variant)
+        for column, cell in times.items()
+        for variant, time in cell.items()
+        if time <= NEAR_ITS_COLUMN * min(cell.values()) and (column not in PEERS or time <= NEAR_THE_FASTEST * fastest)
+    ]
+
+
+def median_of(rounds: list[Outcome]) -> Outcome:
+    """A failure in the last round stands for them all."""
+    if not rounds[-1].figures:
+        return rounds[-1]
+    figures = {key: statistics.median(outcome.figures[key] for outcome in rounds) for key in rounds[0].figures}
+    times = [outcome.figures["median_ms"] for outcome in rounds]
+    return Outcome(figures | {"rounds": len(rounds), "best_round_ms": min(times), "worst_round_ms": max(times)})
+
+
+def repeat(problem: Problem, cells: Cells, crew: Crew, rounds: int) -> None:
+    """Times the contenders in turn, backwards and forwards, and gives each the median of its rounds."""
+    outcomes = {(column, variant): [cells[column][variant]] for column, variant in contenders(cells)}
+    order = list(outcomes)
+    for _ in range(rounds - 1):
+        order.reverse()
+        for column, variant in order:
+            if outcomes[column, variant][-1].figures:
+                outcomes[column, variant].append(crew[COLUMNS[column].module].measure(problem, variant))
+    for (column, variant), own in outcomes.items():
+        cells[column][variant] = median_of(own)
 
 
 def warm_up(problems: list[Problem], columns: list[str], crews: dict[str, Crew], settings: Settings) -> None:
@@ -98,23 +125,16 @@ def warm_up(problems: list[Problem], columns: list[str], crews: dict[str, Crew],
         list(pool.map(lambda worker: worker.rehearse(turns[worker]), slowest_first))
 
 
-def data_folder() -> tempfile.TemporaryDirectory[str]:
-    """In memory where there is room, so that no write to disk runs beside a measurement."""
-    roomy = Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > 10 << 30
-    return tempfile.TemporaryDirectory(prefix="weft-bench-", dir="/dev/shm" if roomy else None)
-
-
-def compare(
-    sizes: dict[str, tuple[int, ...]], device: str, columns: list[str], settings: Settings, limit_s: float, warm: bool
+def compare_batch(
+    sizes: dict[str, tuple[int, ...]], device: str, columns: list[str], settings: Settings, shared: Crew, warm: bool
 ) -> list[Row]:
-    shared = {COLUMNS[column].module: Worker(COLUMNS[column].module, settings, limit_s) for column in columns}
-    # To warm up side by side, workloads need workers of their own. The floor's peaks are the same for all.
+    # To warm up side by side, workloads need workers of their own. The floor's loads are the same for all.
     apart = [module for module in shared if warm and module != "floor"]
-    crews = {name: shared | {module: Worker(module, settings, limit_s) for module in apart} for name in sizes}
+    crews = {name: shared | {module: Worker(module, settings) for module in apart} for name in sizes}
     rows = []
     with data_folder() as folder, contextlib.ExitStack() as stack:
-        for worker in {worker for crew in crews.values() for worker in crew.values()}:
-            stack.callback(worker.stop)
+        for crew, module in itertools.product(crews.values(), apart):
+            stack.callback(crew[module].stop)
         with ThreadPoolExecutor(settings.cores) as pool:
             problems = list(pool.map(lambda name: make_problem(name, device, sizes[name], Path(folder, name)), sizes))
         if warm:
@@ -122,10 +142,22 @@ def compare(
         for problem in problems:
             crew = crews[problem.name]
             cells = {column: measure_cell(column, problem, crew[COLUMNS[column].module]) for column in columns}
-            if problem.on_cpu:
-                rematch(problem, cells, crew)
+            repeat(problem, cells, crew, settings.rounds)
             rows.append(Row(problem.name, problem.size, problem.bytes_moved, cells))
             for module in apart:
                 crew[module].stop()
             shutil.rmtree(problem.folder)
+    return rows
+
+
+def compare(
+    sizes: dict[str, tuple[int, ...]], device: str, columns: list[str], settings: Settings, warm: bool
+) -> list[Row]:
+    shared = {COLUMNS[column].module: Worker(COLUMNS[column].module, settings) for column in columns}
+    waiting, rows = iter(sizes.items()), []
+    with contextlib.ExitStack() as stack:
+        for worker in shared.values():
+            stack.callback(worker.stop)
+        while batch := dict(itertools.islice(waiting, WARM_BATCH)):
+            rows += compare_batch(batch, device, columns, settings, shared, warm)
     return rows

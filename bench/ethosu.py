@@ -52,7 +52,7 @@ def measure(model: Path, target: str, weft: str) -> list[float]:
         peers = [interpreter_for(model, kernels) for kernels in (OpResolverType.BUILTIN_REF, OpResolverType.AUTO)]
         words = [bundle, *feed(peers, folder), "--device", "ethosu-sim"]
         check(weft, words, peers[0], folder)
-        timed = [weft, "bench", *words, "--seconds", str(CPU_BUDGET_MS / 2000), "--json"]
+        timed = [weft, "bench", *words, "--seconds", str(CPU_BUDGET_MS / 1000), "--json"]
         rounds = [
             [json.loads(command(*timed))["median_ms"], *(median_ms(peer.invoke, on_cpu=True) for peer in peers)]
             for _ in range(ROUNDS)

@@ -1,18 +1,18 @@
 """What each program in examples/images computes, in NumPy, with its test and benchmark sizes."""
 
-import importlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from .acceptance import ROOT, Case, references
+
 Array = NDArray[Any]
 Outputs = dict[str, Array]
 
-PROGRAMS = Path(__file__).resolve().parent.parent / "examples" / "images"
+PROGRAMS = ROOT / "examples" / "images"
 UHD, UHD8K = (2160, 3840), (4320, 7680)
 TEST_SIZES = ((11, 14), (70, 261))
 
@@ -98,15 +98,13 @@ def lanczos(src: Array, height: int, width: int) -> Outputs:
 
 
 def cases() -> list[Any]:
-    """Needs tests/acceptance on the import path."""
-    references = importlib.import_module("references")
     unit, bits = references.unit, references.bits
 
     def case(expect: Callable[..., Outputs], inputs: Any, tolerance: float = 0, resized: bool = False) -> Any:
         *sizes, cpu, gpu = ((h, w, 2 * h // 3, 2 * w // 3) if resized else (h, w) for h, w in (*TEST_SIZES, UHD, UHD8K))
         name = expect.__name__
         source = (PROGRAMS / f"{name}.weft").read_text()
-        return references.Case(name, source, inputs, expect, sizes, tolerance, bench={"cpu": cpu, "gpu": gpu})
+        return Case(name, source, inputs, expect, sizes, tolerance, bench={"cpu": cpu, "gpu": gpu})
 
     return [
         case(sharpen_rgb, lambda r, *s: {"src": bits(r, np.uint8, *s, 3)}),

@@ -19,8 +19,9 @@ from typing import Any
 
 import halide as hl
 
+from .acceptance import ROOT
 from .pipelines import PIPELINES, common, schedules
-from .workloads import ROOT, bench_size
+from .workloads import bench_size
 
 AVX2 = "x86-64-linux-sse41-avx-avx2-f16c-fma"
 TARGETS = {

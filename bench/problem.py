@@ -2,14 +2,17 @@
 
 import dataclasses
 import os
+import shutil
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from .acceptance import mismatch
 from .samples import Expected, expected
-from .workloads import CASES, Array, Values, aligned, mismatch, program_of
+from .workloads import CASES, Array, Values, aligned, program_of
 
 SEED = 1
 CHUNK = 1 << 20
@@ -98,10 +101,16 @@ class Problem:
                 raise PeerError(wrong)
 
 
+def data_folder() -> tempfile.TemporaryDirectory[str]:
+    """In memory where there is room, so that no write to disk runs beside a measurement."""
+    roomy = Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > 10 << 30
+    return tempfile.TemporaryDirectory(prefix="weft-bench-", dir="/dev/shm" if roomy else None)
+
+
 def make_problem(name: str, device: str, size: tuple[int, ...], folder: Path) -> Problem:
     arguments = CASES[name].inputs(np.random.default_rng(SEED), *size)
     arrays = {key: value for key, value in arguments.items() if isinstance(value, np.ndarray)}
-    outputs = expected(program_of(name), arguments)
+    outputs = expected(name, arguments)
     moved = sum(array.nbytes for array in arrays.values())
     moved += sum(int(np.prod(want.shape)) * want.dtype.itemsize for want in outputs)
     shapes = {key: array.shape for key, array in arrays.items()}

@@ -3,10 +3,13 @@
 import dataclasses
 import json
 import statistics
+from collections.abc import Callable
 
-from .compare import COLUMNS, Row
+from .compare import COLUMNS, OWN, PEERS, Row
 from .worker import Outcome
 from .workloads import GROUPS
+
+SLOW = 0.5  # of the best peer's speed
 
 
 def best(row: Row, column: str) -> tuple[str, Outcome] | None:
@@ -18,17 +21,30 @@ def figure(row: Row, column: str, key: str = "median_ms") -> float | None:
     return winner[1].figures[key] if (winner := best(row, column)) else None
 
 
-def ratio(row: Row, column: str) -> float | None:
-    """Weft's speed over the column's."""
-    theirs, ours = figure(row, column), figure(row, "weft")
+def ratio(row: Row, column: str, own: str = "weft") -> float | None:
+    """Returns the speed of one of Weft's columns over another column's."""
+    theirs, ours = figure(row, column), figure(row, own)
     return theirs / ours if theirs and ours else None
+
+
+def ratio_to_best(row: Row, own: str) -> float | None:
+    return min(filter(None, (ratio(row, column, own) for column in PEERS)), default=None)
+
+
+def compared_with(row: Row, column: str) -> list[str]:
+    """Returns those of Weft's columns whose speeds stand beside a column's time."""
+    if column in OWN:
+        return []
+    return [own for own in (["weft"] if column == "floor" else OWN) if own in row.cells]
 
 
 def number(value: float) -> str:
     return f"{value:.0f}" if value >= 999.5 else f"{value:#.3g}".rstrip(".")
 
 
-def show_ratio(column: str, value: float) -> str:
+def show_ratio(column: str, value: float | None) -> str:
+    if value is None:
+        return "none"
     return f"{value:.0%}" if column == "floor" else f"{value:.2f}x"
 
 
@@ -36,14 +52,15 @@ def show_cell(row: Row, column: str) -> str:
     if (time := figure(row, column)) is None:
         statuses = {outcome.status for outcome in row.cells[column].values()}
         return "failed" if "failed" in statuses else "absent" if statuses else ""
-    speed = ratio(row, column) if column != "weft" else None
-    return f"{number(time)} ({show_ratio(column, speed)})" if speed else number(time)
+    speeds = [ratio(row, column, own) for own in compared_with(row, column)]
+    shown = ", ".join(show_ratio(column, speed) for speed in speeds)
+    return f"{number(time)} ({shown})" if any(speeds) else number(time)
 
 
-def show_mean(rows: list[Row], column: str) -> str:
+def show_mean(rows: list[Row], column: str, own: str) -> str:
     """Says how many rows it covers if a failure left some out."""
-    ratios = [value for row in rows if (value := ratio(row, column))]
-    if column == "weft" or not ratios:
+    ratios = [value for row in rows if (value := ratio(row, column, own))]
+    if not ratios:
         return ""
     tried = sum(bool(row.cells[column]) for row in rows)
     mean = f"**{show_ratio(column, statistics.geometric_mean(ratios))}**"
@@ -58,7 +75,7 @@ def table(lines: list[list[str]]) -> str:
 def comparison(rows: list[Row]) -> str:
     columns = sorted(
         (column for column in rows[0].cells if any(row.cells[column] for row in rows)),
-        key=lambda column: column != "weft",
+        key=lambda column: column not in OWN,
     )
     lines = [["Workload", *(COLUMNS[column].title for column in columns)]]
     lines += [[row.workload, *(show_cell(row, column) for column in columns)] for row in rows]
@@ -69,10 +86,37 @@ def comparison(rows: list[Row]) -> str:
     for title, cells in extras.items():
         if any(cells):
             lines = [[*line, cell] for line, cell in zip(lines, [title, *cells], strict=True)]
-    means = [show_mean(rows, column) for column in columns]
+    means = [
+        ", ".join(filter(None, (show_mean(rows, column, own) for own in compared_with(rows[0], column))))
+        for column in columns
+    ]
     if any(means):
         lines.append(["Geometric mean", *means, *[""] * (len(lines[0]) - len(means) - 1)])
     return table(lines)
+
+
+def standing(ratios: dict[str, float]) -> list[str]:
+    """Returns the geometric mean, the worst workload and the count of slow ones."""
+    worst, slow = min(ratios, key=ratios.__getitem__), sum(value < SLOW for value in ratios.values())
+    mean = statistics.geometric_mean(ratios.values())
+    return [f"{mean:.2f}x", f"{worst} {ratios[worst]:.2g}x", f"{slow} of {len(ratios)}"]
+
+
+def summary(rows: list[Row]) -> str:
+    """A line for each group and each comparison that the run allows."""
+    comparisons: dict[str, Callable[[Row], float | None]] = {
+        "Exact shapes over the best peer": lambda row: ratio_to_best(row, "weft"),
+        "Any shape over the best peer": lambda row: ratio_to_best(row, "general"),
+        "Any shape over exact shapes": lambda row: ratio(row, "weft", "general"),
+    }
+    lines = [["Group", "Speed of", "Geometric mean", "Worst", f"Under {SLOW}x", "Weft has no time for"]]
+    for group, names in GROUPS.items():
+        members = [row for row in rows if row.workload in names]
+        for (title, speed), own in zip(comparisons.items(), ("weft", "general", "general"), strict=True):
+            if ratios := {row.workload: value for row in members if (value := speed(row))}:
+                untimed = ", ".join(row.workload for row in members if not figure(row, own))
+                lines.append([group, title, *standing(ratios), untimed])
+    return table(lines) if len(lines) > 1 else ""
 
 
 def narrow_rates(rows: list[Row]) -> str:
@@ -100,13 +144,15 @@ def remarks(rows: list[Row]) -> str:
 
 
 def markdown(machine: str, rows: list[Row]) -> str:
-    parts = [f"{machine}. Times in ms; in brackets, Weft's speed over that column's."]
+    parts = [f"{machine}. Times in ms; in brackets, Weft's speed over that column's: exact shapes, any shape."]
     for group, names in GROUPS.items():
         members = [row for row in rows if row.workload in names]
         if members and group != "narrow":
             parts += [f"### {group.capitalize()}", comparison(members)]
         elif members and "weft" in members[0].cells:
             parts += ["### Narrow types", narrow_rates(members)]
+    if overview := summary(rows):
+        parts += ["### Summary", overview]
     if compiles := [ms for row in rows if (ms := figure(row, "weft", "compile_ms"))]:
         parts.append(
             f"Weft's compile time: median {number(statistics.median(compiles))} ms, slowest {number(max(compiles))} ms."

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .workloads import CASES, Array, Values
+from .workloads import CASES, Array, Values, program_of
 
 # How far, in input pixels, the edge of a crop disturbs the reference's answer by more than rounding.
 REACH = {
@@ -100,16 +100,17 @@ def windows(name: str, arguments: Values, reach: int) -> list[Expected]:
 
 
 def entries(name: str, arguments: Values) -> Expected:
-    extent = len(arguments[BY_FIRST_AXIS[name][0]])
+    batched = BY_FIRST_AXIS[program_of(name)]
+    extent = len(arguments[batched[0]])
     picked = spread(extent, 2 if name in ("conv_layer", "separable") else 64)
-    output, values = reference(name, arguments | {key: arguments[key][picked] for key in BY_FIRST_AXIS[name]})
+    output, values = reference(name, arguments | {key: arguments[key][picked] for key in batched})
     return Expected(output, (extent, *values.shape[1:]), [(picked, values)])
 
 
-def attention(q: Array, k: Array, v: Array) -> Expected:
+def attention(name: str, q: Array, k: Array, v: Array) -> Expected:
     batches, rows = spread(len(q), 3), spread(q.shape[1], 64)
     index = np.ix_(batches, rows)
-    output, values = reference("attention", {"q": q[index], "k": k[batches], "v": v[batches]})
+    output, values = reference(name, {"q": q[index], "k": k[batches], "v": v[batches]})
     return Expected(output, q.shape, [(index, values)])
 
 
@@ -131,9 +132,11 @@ def expected(name: str, arguments: Values) -> list[Expected]:
     with np.errstate(all="ignore"):
         if (family := name.partition("_u")[0]) in REACH:
             return windows(name, arguments, REACH[family])
-        if name in BY_FIRST_AXIS:
+        if program_of(name) in BY_FIRST_AXIS:
             return [entries(name, arguments)]
-        special: dict[str, Any] = {"attention": attention, "nbody": nbody, "mandelbrot": mandelbrot}
+        if program_of(name) == "attention":
+            return [attention(name, **arguments)]
+        special: dict[str, Any] = {"nbody": nbody, "mandelbrot": mandelbrot}
         if name in special:
             return [special[name](**arguments)]
         output, values = reference(name, arguments)

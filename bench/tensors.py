@@ -1,18 +1,18 @@
 """The programs in examples/tensors, and matrix products of awkward shapes, with their references and sizes."""
 
 import dataclasses
-import importlib
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from .acceptance import ROOT, Case, references
+
 Array = NDArray[Any]
 
-PROGRAMS = Path(__file__).resolve().parent.parent / "examples" / "tensors"
+PROGRAMS = ROOT / "examples" / "tensors"
 # M, K and N, on the CPU and on a GPU.
 SHAPES = {
     "small": ((96, 96, 96), (256, 256, 256)),
@@ -24,7 +24,7 @@ SHAPES = {
 
 def dense(x: Array, weights: Array, bias: Array) -> Array:
     linear = x.astype(np.float64) @ weights.T + bias
-    return np.asarray(linear / (1 + np.exp(-linear)), np.float16)
+    return np.asarray(linear / (1 + np.exp(-linear)), x.dtype)
 
 
 def matmul_i8(a: Array, weights: Array) -> Array:
@@ -46,14 +46,12 @@ def nearest_centre(points: Array, centres: Array) -> Array:
 
 
 def cases() -> list[Any]:
-    """Needs tests/acceptance on the import path."""
-    references = importlib.import_module("references")
     normal, bits, f16 = references.normal, references.bits, np.float16
 
     def case(compute: Callable[..., Array], inputs: Any, sizes: Sequence[tuple[int, ...]], tolerance: float = 0) -> Any:
         test, cpu, gpu = sizes
         source = (PROGRAMS / f"{compute.__name__}.weft").read_text()
-        return references.Case(
+        return Case(
             compute.__name__,
             source,
             inputs,
@@ -92,6 +90,21 @@ def cases() -> list[Any]:
             [(70, 9, 17), (16384, 256, 64), (262144, 256, 64)],
         ),
     ]
+
+
+def attention_f32(q: Array, k: Array, v: Array) -> dict[str, Array]:
+    scores = q.astype(np.float64) @ k.transpose(0, 2, 1) / np.sqrt(128)
+    return {"dst": (references.normalised_exp(scores) @ v).astype(np.float32)}
+
+
+def widened(case: Any, expect: Callable[..., dict[str, Array]]) -> Any:
+    """Returns an `f16` workload in `f32`, which is what the peers have fast code for on the CPU."""
+
+    def inputs(rng: np.random.Generator, *size: int) -> dict[str, Array]:
+        return {name: array.astype(np.float32) for name, array in case.inputs(rng, *size).items()}
+
+    changes = {"name": f"{case.name}_f32", "source": case.source.replace("f16", "f32"), "tolerance": 1e-4}
+    return dataclasses.replace(case, inputs=inputs, expect=expect, devices=("cpu",), **changes)
 
 
 def shaped(matmul: Any) -> list[Any]:

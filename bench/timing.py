@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from . import cuda
 
-CPU_BUDGET_MS, LONGEST_GPU_MS = 400, 100
+CPU_BUDGET_MS, LONGEST_CPU_MS, LONGEST_GPU_MS = 200, 400, 100
 SETTLING_S, QUIET_RUNS, FEW_PAGES = 2, 4, 64
 # A GPU lowers its clock under a long load, and pauses at each event. So peers are timed as `weft bench` times Weft,
 # for as long and in batches.
@@ -37,7 +37,7 @@ def median_ms(launch: Callable[[], object], on_cpu: bool) -> float:
     if on_cpu:
         settle_heap(launch)
     [probe] = time_on_host(launch, 1) if on_cpu else cuda.time_runs(launch, 1, 1)
-    if probe > (CPU_BUDGET_MS if on_cpu else LONGEST_GPU_MS):  # Too slow to repeat, and long enough to be steady.
+    if probe > (LONGEST_CPU_MS if on_cpu else LONGEST_GPU_MS):  # Too slow to repeat, and long enough to be steady.
         return probe
     probe = max(probe, 1e-3)
     if on_cpu:

@@ -40,13 +40,17 @@ def serve(connection: Connection, module: str, settings: Settings) -> None:
     libc.mallopt(M_MMAP_MAX, 0)
     libc.mallopt(M_TRIM_THRESHOLD, -1)
     timers: dict[tuple[str, str], Timer] = {}
+    last_timed = ""
     with contextlib.suppress(EOFError):
         while True:
             problem, variant, is_timed = connection.recv()
+            if is_timed and problem.name != last_timed:  # The last workload's rounds are over.
+                timers = {key: timer for key, timer in timers.items() if key[0] != last_timed}
+                last_timed = problem.name
             try:
                 if (key := (problem.name, variant)) not in timers:
                     timers[key] = peer_module(module).ready(problem, variant, settings)
-                outcome = Outcome(timers.pop(key)() if is_timed else {})
+                outcome = Outcome(timers[key]() if is_timed else {})
             except Exception as error:  # Whatever a peer raises belongs in the table.
                 reason = str(error) if isinstance(error, PeerError) else f"{type(error).__name__}: {error}"
                 outcome = Outcome(
@@ -56,8 +60,8 @@ def serve(connection: Connection, module: str, settings: Settings) -> None:
 
 
 class Worker:
-    def __init__(self, module: str, settings: Settings, limit_s: float) -> None:
-        self.module, self.settings, self.limit_s = module, settings, limit_s
+    def __init__(self, module: str, settings: Settings) -> None:
+        self.module, self.settings = module, settings
         self.process: Any = None
         self.failures: dict[tuple[str, str], Outcome] = {}  # from `rehearse`, by workload and variant
 
@@ -88,10 +92,11 @@ class Worker:
 
     def ask(self, problem: Problem, variant: str, is_timed: bool) -> Outcome:
         self.start()
+        limit_s = self.settings.limit_s
         try:
             self.connection.send((problem, variant, is_timed))
-            answered = self.connection.poll(self.limit_s)
-            outcome = self.connection.recv() if answered else Outcome({}, "failed", f"no answer in {self.limit_s:g} s")
+            answered = self.connection.poll(limit_s)
+            outcome = self.connection.recv() if answered else Outcome({}, "failed", f"no answer in {limit_s:g} s")
         except (EOFError, OSError):
             self.process.join()
             outcome = Outcome({}, "failed", f"crashed with exit code {self.process.exitcode}")

@@ -1,9 +1,7 @@
 """The workloads, their groups and their sizes: the acceptance cases, and the further image and tensor programs."""
 
 import dataclasses
-import importlib
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import further, tensors
-
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT / "tests" / "acceptance"))
+from .acceptance import references
 
 Array = NDArray[Any]
 Values = dict[str, Any]  # arrays and scalars by parameter name
 
-CASES: dict[str, Any] = {case.name: case for case in importlib.import_module("references").CASES}
-mismatch = importlib.import_module("case").mismatch
+CASES: dict[str, Any] = {case.name: case for case in references.CASES}
 FURTHER = {case.name: case for case in further.cases()}
 TENSORS = {case.name: case for case in tensors.cases()}
 SHAPED = {case.name: case for name in ("matmul_f32", "matmul_f16") for case in tensors.shaped(CASES[name])}
+WIDENED = {
+    "attention_f32": tensors.widened(CASES["attention"], tensors.attention_f32),
+    "dense_f32": tensors.widened(TENSORS["dense"], TENSORS["dense"].expect),
+}
 
 GROUPS = {
     "image": [
@@ -39,8 +38,8 @@ GROUPS = {
     ],
     "further": list(FURTHER),
     "streaming": ["softmax", "layernorm", "total", "transpose", "prefix_sum", "matvec_i4"],
-    "contractions": ["matmul_f32", "matmul_f16", "conv_layer", "attention"],
-    "tensors": list(TENSORS),
+    "contractions": ["matmul_f32", "matmul_f16", "conv_layer", "attention", "attention_f32"],
+    "tensors": [*TENSORS, "dense_f32"],
     "shapes": list(SHAPED),
     "kernels": ["histogram", "nbody", "mandelbrot"],
     "narrow": ["blur_u8", "blur_u16", "blur_u32"],
@@ -62,12 +61,12 @@ def blur_of(bits: int) -> Any:
     return dataclasses.replace(blur, name=f"blur_u{bits}", source=source, inputs=inputs, expect=expect)
 
 
-CASES |= FURTHER | TENSORS | SHAPED | {case.name: case for case in map(blur_of, (8, 16, 32))}
+CASES |= FURTHER | TENSORS | SHAPED | WIDENED | {case.name: case for case in map(blur_of, (8, 16, 32))}
 
 
 def program_of(name: str) -> str:
-    """The workload that this one is another shape of, or itself."""
-    return name.rpartition("_")[0] if name in SHAPED else name
+    """The workload that this one is another shape or type of, or itself."""
+    return name.rpartition("_")[0] if name in SHAPED or name in WIDENED else name
 
 
 def bench_size(name: str, device: str) -> tuple[int, ...]:

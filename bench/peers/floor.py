@@ -85,7 +85,6 @@ def peak_load(on_cpu: bool, matrix_units: bool, cores: int) -> tuple[Callable[[]
     return launch, 2 * chains * turns * groups * threads
 
 
-@functools.cache
 def operations_per_ms(on_cpu: bool, matrix_units: bool, cores: int) -> float:
     run, count = peak_load(on_cpu, matrix_units, cores)
     return count / median_ms(run, on_cpu)

@@ -1,5 +1,6 @@
 """PyTorch, eager or through torch.compile."""
 
+import functools
 import importlib.util
 from typing import Any
 
@@ -17,7 +18,8 @@ CONVOLUTIONS = ("conv_layer", "separable")
 
 
 def variants(problem: Problem, _settings: Settings) -> list[str]:
-    if problem.program not in SAYABLE:
+    """None for `f16` on the CPU, where PyTorch has no fast code for it."""
+    if problem.program not in SAYABLE or (problem.on_cpu and problem.expected.dtype == np.float16):
         return []
     if importlib.util.find_spec("torch") is None:
         raise Absent("PyTorch is not installed")
@@ -69,8 +71,5 @@ def ready(problem: Problem, variant: str, settings: Settings) -> Timer:
     if problem.program not in CONVOLUTIONS:
         return checked(problem, variant, settings)
     set_up(problem.on_cpu, settings.cores)
-
-    def check_and_time() -> Figures:
-        return checked(problem, variant, settings)()
-
-    return check_and_time
+    timer = functools.cache(lambda: checked(problem, variant, settings))
+    return lambda: timer()()  # noqa: PLW0108

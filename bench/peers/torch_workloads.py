@@ -164,7 +164,7 @@ WORKLOADS: dict[str, Callable[..., Tensor]] = {
     "matmul_f16": lambda a, b: a @ b,
     "conv_layer": conv_layer,
     "attention": attention,
-    "dense": lambda x, weights, bias: functional.silu(functional.linear(x, weights, bias.half()), inplace=True),
+    "dense": lambda x, weights, bias: functional.silu(functional.linear(x, weights, bias.to(x.dtype)), inplace=True),
     "matmul_i8": lambda a, weights: torch._int_mm(a, weights.T),
     "separable": separable,
     "column_stats": lambda src: torch.stack(torch.var_mean(src, 0, correction=0)[::-1]),

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..acceptance import ROOT
 from ..problem import Absent, Problem
-from ..workloads import ROOT
 from . import Figures
 
 BUNDLE = "wasm.wfb"  # in the problem's folder

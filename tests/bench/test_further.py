@@ -2,21 +2,20 @@
 
 import pytest
 
-from bench.workloads import CASES, GROUPS
+from bench.workloads import CASES, GROUPS, TENSORS, program_of
 from case import run
 
 
 @pytest.mark.parametrize(("group", "folder"), [("further", "images"), ("tensors", "tensors")])
 def test_every_program_has_a_reference(root, group, folder):
-    assert sorted(GROUPS[group]) == sorted(path.stem for path in (root / "examples" / folder).glob("*.weft"))
+    assert sorted({*map(program_of, GROUPS[group])}) == sorted(
+        path.stem for path in (root / "examples" / folder).glob("*.weft")
+    )
 
 
 @pytest.mark.parametrize(
     "name",
-    [
-        pytest.param(name, marks=[pytest.mark.slow] * (name == "lanczos"))
-        for name in GROUPS["further"] + GROUPS["tensors"]
-    ],
+    [pytest.param(name, marks=[pytest.mark.slow] * (name == "lanczos")) for name in [*GROUPS["further"], *TENSORS]],
 )
 def test_program_matches_its_reference(name, device, weft):
     for size in CASES[name].sizes:
