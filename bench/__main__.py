@@ -55,6 +55,10 @@ def chosen_workloads(parser: argparse.ArgumentParser, options: argparse.Namespac
     names = [name for word in options.workloads or default for name in groups.get(word, [word])]
     if unknown := [name for name in names if name not in CASES]:
         parser.error(f"unknown workload '{unknown[0]}'; choose from {', '.join([*GROUPS, *CASES])}")
+    if unfit := [name for name in names if kind not in (CASES[name].devices or [kind])]:
+        parser.error(f"'{unfit[0]}' is only for {', '.join(CASES[unfit[0]].devices)}, not for {kind}")
+    if not names:
+        parser.error(f"no workload of {', '.join(options.workloads)} is for {kind}")
     return list(dict.fromkeys(names))
 
 
@@ -74,7 +78,10 @@ def check_command(words: list[str]) -> int:
         parser.error("`weft run` has no device wasm; a timed run checks that one")
     require_executables(parser, options.weft)
     cases = [dataclasses.replace(case, flags=(*case.flags, *["--general"] * options.general)) for case in cases]
-    return int(not check_cases(cases, options.weft, options.device, SEED))
+    try:
+        return int(not check_cases(cases, options.weft, options.device, SEED))
+    except ModuleNotFoundError as error:
+        parser.exit(1, f"a reference needs {error.name}: pip install -r requirements-bench.txt\n")
 
 
 def prepare_command(words: list[str]) -> int:

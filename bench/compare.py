@@ -41,6 +41,7 @@ COLUMNS = {
     "triton": Column("Triton", "triton_matmul", ALL, ("cuda",)),
     "nvcc": Column("nvcc", "kernels", ALL, ("cuda",)),
     "pocl": Column("PoCL", "kernels", ALL, ("cpu",)),
+    "libraries": Column("Best library", "libraries", ALL),
     "weft-cuda": Column("Weft on CUDA", "weft", THIRD, ("vulkan", "webgpu")),
     "weft-core": Column("Weft on one native core", "weft", THIRD, ("wasm",)),
     "floor": Column("Floor", "floor", ALL, ANYWHERE),
@@ -120,7 +121,7 @@ def warm_up(problems: list[Problem], columns: list[str], crews: dict[str, Crew],
         with contextlib.suppress(Absent):
             own = turns.setdefault(crews[problem.name][COLUMNS[column].module], [])
             own += [(problem, variant) for variant in variants_of(column, problem, settings)]
-    slowest_first = sorted(turns, key=lambda worker: worker.module not in ("floor", "pytorch"))
+    slowest_first = sorted(turns, key=lambda worker: worker.module not in ("floor", "pytorch", "libraries"))
     with ThreadPoolExecutor(min(settings.cores, WARM_UP_JOBS)) as pool:
         list(pool.map(lambda worker: worker.rehearse(turns[worker]), slowest_first))
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from .acceptance import mismatch
+from .field import JOBS
 from .samples import Expected, expected
 from .workloads import CASES, Array, Values, aligned, program_of
 
@@ -33,8 +34,8 @@ class Problem:
     size: tuple[int, ...]
     shapes: dict[str, tuple[int, ...]]  # of the input arrays, which are in `folder`
     scalars: Values
-    outputs: list[Expected]
-    bytes_moved: int
+    outputs: list[Expected]  # none for a field job, whose reference is too slow at this size
+    bytes_moved: int  # by the inputs and those outputs
     folder: Path
 
     @property
@@ -110,7 +111,7 @@ def data_folder() -> tempfile.TemporaryDirectory[str]:
 def make_problem(name: str, device: str, size: tuple[int, ...], folder: Path) -> Problem:
     arguments = CASES[name].inputs(np.random.default_rng(SEED), *size)
     arrays = {key: value for key, value in arguments.items() if isinstance(value, np.ndarray)}
-    outputs = expected(name, arguments)
+    outputs = [] if name in JOBS else expected(name, arguments)
     moved = sum(array.nbytes for array in arrays.values())
     moved += sum(int(np.prod(want.shape)) * want.dtype.itemsize for want in outputs)
     shapes = {key: array.shape for key, array in arrays.items()}

@@ -81,6 +81,7 @@ def comparison(rows: list[Row]) -> str:
     lines += [[row.workload, *(show_cell(row, column) for column in columns)] for row in rows]
     extras = {
         "Halide's best schedule": [winner[0] if (winner := best(row, "halide")) else "" for row in rows],
+        "Which library": [winner[0] if (winner := best(row, "libraries")) else "" for row in rows],
         "Weft's compile time": [number(ms) if (ms := figure(row, "weft", "compile_ms")) else "" for row in rows],
     }
     for title, cells in extras.items():

@@ -1,4 +1,4 @@
-"""The workloads, their groups and their sizes: the acceptance cases, and the further image and tensor programs."""
+"""The workloads, their groups and their sizes: the acceptance cases, further programs and the field's jobs."""
 
 import dataclasses
 import os
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import further, tensors
+from . import field, further, tensors
 from .acceptance import references
 
 Array = NDArray[Any]
@@ -43,6 +43,7 @@ GROUPS = {
     "shapes": list(SHAPED),
     "kernels": ["histogram", "nbody", "mandelbrot"],
     "narrow": ["blur_u8", "blur_u16", "blur_u32"],
+    **{suite.name: list(suite.jobs) for suite in field.SUITES},
 }
 
 
@@ -62,6 +63,7 @@ def blur_of(bits: int) -> Any:
 
 
 CASES |= FURTHER | TENSORS | SHAPED | WIDENED | {case.name: case for case in map(blur_of, (8, 16, 32))}
+CASES |= {name: job.case for name, job in field.JOBS.items()}
 
 
 def program_of(name: str) -> str:

@@ -90,8 +90,8 @@ def operations_per_ms(on_cpu: bool, matrix_units: bool, cores: int) -> float:
     return count / median_ms(run, on_cpu)
 
 
-def variants(_problem: Problem, _settings: Settings) -> list[str]:
-    return ["floor"]
+def variants(problem: Problem, _settings: Settings) -> list[str]:
+    return ["floor"] if problem.outputs else []
 
 
 def ready(problem: Problem, _variant: str, settings: Settings) -> Timer:

@@ -2,19 +2,20 @@
 
 import functools
 import importlib.util
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..problem import Absent, Problem
 from ..timing import median_ms
-from ..workloads import GROUPS
+from ..workloads import CASES, GROUPS
 from . import Figures, Settings, Timer
 
 # PyTorch has no linear recurrence, so iir_blur would be a launch to a row.
 SAYABLE = {*GROUPS["image"], *GROUPS["streaming"], *GROUPS["contractions"], *GROUPS["tensors"]} - {"iir_blur"}
 # cuDNN picks its algorithm by timing several in the first run, which must therefore have the device to itself.
-CONVOLUTIONS = ("conv_layer", "separable")
+CONVOLUTIONS = {"separable", "resnet_stem", *(name for name in CASES if name.startswith("conv"))}
 
 
 def variants(problem: Problem, _settings: Settings) -> list[str]:
@@ -67,9 +68,18 @@ def checked(problem: Problem, variant: str, settings: Settings) -> Timer:
     return timer
 
 
-def ready(problem: Problem, variant: str, settings: Settings) -> Timer:
-    if problem.program not in CONVOLUTIONS:
-        return checked(problem, variant, settings)
+def now_or_alone(problem: Problem, settings: Settings, prepare: Callable[[], Timer]) -> Timer:
+    """Prepares at once, or for a convolution on a GPU at the first timing, when nothing else runs."""
+    if problem.on_cpu or problem.program not in CONVOLUTIONS:
+        return prepare()
     set_up(problem.on_cpu, settings.cores)
-    timer = functools.cache(lambda: checked(problem, variant, settings))
-    return lambda: timer()()  # noqa: PLW0108
+    prepare_once = functools.cache(prepare)
+
+    def timer() -> Figures:
+        return prepare_once()()
+
+    return timer
+
+
+def ready(problem: Problem, variant: str, settings: Settings) -> Timer:
+    return now_or_alone(problem, settings, lambda: checked(problem, variant, settings))

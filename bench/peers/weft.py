@@ -1,5 +1,6 @@
 """Weft, through its command line."""
 
+import dataclasses
 import json
 import os
 import re
@@ -8,10 +9,12 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ..problem import Absent, PeerError, Problem
+from ..acceptance import run_case
+from ..problem import SEED, Absent, PeerError, Problem
 from ..timing import GPU_BUDGET_MS
 from ..workloads import CASES
 from . import Figures, Settings, Timer, wasm
@@ -59,6 +62,15 @@ def measure_wasm(problem: Problem, program: Path, weft: str, flags: list[str]) -
     return wasm.time_in_chromium(problem, build_folder / "web") | {"compile_ms": compile_ms}
 
 
+def check_at_test_size(case: Any, device: str, weft: str) -> None:
+    try:
+        wrong = run_case(case, case.sizes[-1], weft, device, SEED)
+    except ModuleNotFoundError as error:
+        raise Absent(f"the reference needs {error.name}, which is not installed") from error
+    if wrong:
+        raise PeerError(f"at the test size: {wrong}")
+
+
 def ready(problem: Problem, variant: str, settings: Settings) -> Timer:
     case, device, is_general = CASES[problem.name], variant.removesuffix(ANY_SHAPE), variant.endswith(ANY_SHAPE)
     folder = Path(tempfile.mkdtemp(dir=problem.folder))
@@ -74,11 +86,15 @@ def ready(problem: Problem, variant: str, settings: Settings) -> Timer:
         cache = folder / "cache" if is_cached else None
         return command(settings.weft, verb, *words, *more, cache=cache, limit_s=settings.limit_s)
 
-    results = {want.output: folder / f"{want.output}.npy" for want in problem.outputs}
-    weft("run", *(f"{name}={path}" for name, path in results.items()))
-    for number, path in enumerate(results.values()):
-        problem.check(np.load(path, mmap_mode="r"), number)
-        path.unlink()
+    if problem.outputs:
+        results = {want.output: folder / f"{want.output}.npy" for want in problem.outputs}
+        weft("run", *(f"{name}={path}" for name, path in results.items()))
+        for number, path in enumerate(results.values()):
+            problem.check(np.load(path, mmap_mode="r"), number)
+            path.unlink()
+    else:
+        check_at_test_size(dataclasses.replace(case, flags=flags), device, settings.weft)
+        weft("bench", "--seconds", "0.001")  # It fills the caches, the GPU driver's too, before the turns begin.
     seconds = {"cpu": settings.cpu_seconds, "cuda": GPU_BUDGET_MS / 1000}.get(device, PORTABLE_GPU_SECONDS)
     first: Figures = {}
 

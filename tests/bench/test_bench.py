@@ -14,6 +14,7 @@ import pytest
 from bench import against, report
 from bench.acceptance import ROOT
 from bench.compare import Row, repeat
+from bench.field import JOBS
 from bench.peers import pytorch
 from bench.peers.weft import shape_flags
 from bench.problem import PeerError, make_problem
@@ -56,7 +57,7 @@ def test_every_workload_is_in_a_group():
     assert sorted(name for names in GROUPS.values() for name in names) == sorted(CASES)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [name for name in CASES if name not in JOBS])
 def test_samples_accept_the_whole_reference_and_refuse_zeros(name, tmp_path):
     problem, results = solved(name, tmp_path)
     for number, result in enumerate(results):
@@ -182,6 +183,8 @@ def test_a_failed_rehearsal_stands_unless_crowding_may_be_its_cause(tmp_path):
         ["pack", "bench"],
         ["chart", "-o", "x", "Makefile"],
         ["--rounds", "0"],
+        ["--device", "cuda", "dense_f32"],
+        ["--device", "wasm", "vision"],
         ["--weft", "sh", "--against", "Makefile"],
         ["check", "--weft", "Makefile"],
     ],
