@@ -5,10 +5,6 @@ namespace {
 
 using enum Opcode;
 
-#define WEFT_CONSTANT(name, code) [[maybe_unused]] constexpr auto k##name = static_cast<Opcode>(code);
-WEFT_U85_OPCODES(WEFT_CONSTANT)
-#undef WEFT_CONSTANT
-
 constexpr int64_t kTableBytes = 2048;
 constexpr uint32_t kMostBranches = 1024;  // Each target costs a pass over the stream.
 

@@ -17,6 +17,10 @@
 
 namespace weft::ethosu::u85 {
 
+#define WEFT_CONSTANT(name, code) inline constexpr auto k##name = static_cast<Opcode>(code);
+WEFT_U85_OPCODES(WEFT_CONSTANT)
+#undef WEFT_CONSTANT
+
 /// For a code that a `Decoder` has let through.
 constexpr const char* name_of(Opcode opcode) {
     switch (static_cast<uint16_t>(opcode)) {

@@ -1,4 +1,4 @@
-// The calls of Arm's Ethos-U core driver (ethosu_driver.h, version 1.0) that Weft makes. The firmware links it.
+// The calls of Arm's Ethos-U core driver (ethosu_driver.h, 1.0 and later) that Weft makes. The firmware links it.
 #pragma once
 
 #include <stddef.h>
@@ -16,8 +16,10 @@ struct ethosu_hw_info {
     uint32_t cmd_stream_version, custom_dma;
 };
 
-/// Blocks until an NPU is free.
+/// Blocks until an NPU is free. Always null from a driver built with ETHOSU_MULTI_VARIANT.
 ethosu_driver* ethosu_reserve_driver();
+/// The same for one kind of NPU, as its CONFIG register names it; null if there is none. Weak, since 1.0 lacks it.
+__attribute__((weak)) ethosu_driver* ethosu_reserve_driver_ex(uint32_t product, uint32_t log2_macs);
 void ethosu_release_driver(ethosu_driver* driver);
 void ethosu_get_hw_info(ethosu_driver* driver, ethosu_hw_info* info);
 /// Blocks until the NPU stops. 0, or -1 for a refusal, a fault or a timeout.

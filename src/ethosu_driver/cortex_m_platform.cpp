@@ -3,6 +3,7 @@
 #include "ethosu/config.h"
 #include "ethosu_driver/core_driver.h"
 #include "ethosu_driver/driver.h"
+#include "ethosu_driver/npu.h"
 #include "runtime/core/error.h"
 
 namespace weft::ethosu {
@@ -52,17 +53,46 @@ uint32_t product_of(const ethosu_hw_info& info) {
 
 weft_status no_npu(weft_error* error) { return weft_error_set(error, WEFT_NOT_FOUND, "Arm's core driver has no NPU"); }
 
-/// The device is the caller's settings and no more.
+ethosu_driver* reserve_kind(Config config) {
+    if (ethosu_reserve_driver_ex == nullptr) return nullptr;
+    return ethosu_reserve_driver_ex(static_cast<uint32_t>(config.product()), __builtin_ctz(config.macs()));
+}
+
+/// Returns how many kinds of NPU the core driver has, and describes the one of index `wanted`.
+uint32_t find_kinds(uint32_t wanted, weft_ethosu_npu& npu) {
+    uint32_t count = 0;
+    const auto visit = [&](ethosu_driver* driver) {
+        if (driver == nullptr) return;
+        ethosu_hw_info info = {};
+        ethosu_get_hw_info(driver, &info);
+        ethosu_release_driver(driver);
+        if (count++ != wanted) return;
+        npu = {.config = product_of(info) << 28U | info.cmd_stream_version << 4U | info.macs_per_cc,
+               .id = info.arch_major_rev << 28U | info.arch_minor_rev << 20U | info.arch_patch_rev << 16U};
+    };
+    visit(ethosu_reserve_driver());
+    if (count != 0) return count;  // It was built for one kind.
+    for (uint32_t i = 0; npu_at(i) != nullptr; ++i) visit(reserve_kind(npu_at(i)->config));
+    return count;
+}
+
+weft_status count_devices(void* context, const weft_allocator* allocator, uint32_t* count, weft_error* error) {
+    // Version 1.0 has one kind, and would block for ever if it were asked for an NPU that it lacks.
+    if (ethosu_reserve_driver_ex == nullptr) return count_one(context, allocator, count, error);
+    weft_ethosu_npu unused = {};
+    *count = find_kinds(WEFT_NONE, unused);
+    return *count != 0 ? WEFT_OK : no_npu(error);
+}
+
+/// A device is a kind of NPU. Its state is the caller's settings and no more.
 weft_status open(void* /*context*/, const weft_host* host, const weft_ethosu_native* native, void** state,
                  weft_ethosu_npu* npu, weft_error* error) {
-    WEFT_RETURN_IF_FAILED(check_only_device(*host, error));
-    ethosu_driver* driver = ethosu_reserve_driver();
-    if (driver == nullptr) return no_npu(error);
-    ethosu_hw_info info = {};
-    ethosu_get_hw_info(driver, &info);
-    ethosu_release_driver(driver);
-    *npu = {.config = product_of(info) << 28U | info.cmd_stream_version << 4U | info.macs_per_cc,
-            .id = info.arch_major_rev << 28U | info.arch_minor_rev << 20U | info.arch_patch_rev << 16U};
+    const uint32_t count = find_kinds(host->index, *npu);
+    if (count == 0) return no_npu(error);
+    if (host->index >= count) {
+        return weft_error_set(error, WEFT_NOT_FOUND, "there is no NPU %u; the last is %u", unsigned{host->index},
+                              unsigned{count - 1});
+    }
     *state = const_cast<weft_ethosu_native*>(native);
     return WEFT_OK;
 }
@@ -91,6 +121,7 @@ weft_status run(void* state, const weft_ethosu_model* model, weft_error* error) 
         if (i > region::kFastScratch && model->region_bytes[i] != 0) count = static_cast<int>(i) + 1;
     }
     ethosu_driver* driver = ethosu_reserve_driver();
+    if (driver == nullptr) driver = reserve_kind({model->npu.config});
     if (driver == nullptr) return no_npu(error);
     const int result = ethosu_invoke_v3(driver, model->payload, static_cast<int>(model->payload_bytes), bases,
                                         model->region_bytes, count, native.context);
@@ -105,7 +136,7 @@ weft_status run(void* state, const weft_ethosu_model* model, weft_error* error) 
 
 constexpr weft_ethosu_platform kPlatform = {.size = sizeof(weft_ethosu_platform),
                                             .name = "ethosu",
-                                            .count_devices = count_one,
+                                            .count_devices = count_devices,
                                             .open = open,
                                             .close = [](void*) {},
                                             .load = load,

@@ -49,9 +49,9 @@ weft_status take_native(Device& device, weft_error* error) {
         return weft_error_set(error, WEFT_INVALID_ARGUMENT, "the fast scratch must be aligned to 16 bytes");
     }
     for (uint32_t i = 0; device.native.npu != nullptr; ++i) {
-        device.only_npu = npu_name_at(i);
-        if (device.only_npu == nullptr)
+        if (npu_at(i) == nullptr)
             return weft_error_set(error, WEFT_NOT_FOUND, "there is no NPU '%s'", device.native.npu);
+        device.only_npu = npu_at(i)->name;
         if (same_text(device.only_npu, device.native.npu)) break;
     }
     device.native.npu = device.only_npu;  // The caller's string may go.

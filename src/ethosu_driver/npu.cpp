@@ -8,15 +8,9 @@ constexpr NamedConfig kU85[] = {
     {"ethos-u85-1024", {0x2000001A}}, {"ethos-u85-2048", {0x2000001B}},
 };
 
-const NamedConfig* config_at(uint32_t index) {
-    constexpr uint32_t kOlder = sizeof kU55AndU65 / sizeof *kU55AndU65;
-    if (index < kOlder) return &kU55AndU65[index];
-    return index - kOlder < sizeof kU85 / sizeof *kU85 ? &kU85[index - kOlder] : nullptr;
-}
-
 const NamedConfig* find(Config config) {
     for (uint32_t index = 0;; ++index) {
-        const NamedConfig* known = config_at(index);
+        const NamedConfig* known = npu_at(index);
         if (known == nullptr || (known->config.product() == config.product() && known->config.macs() == config.macs()))
             return known;
     }
@@ -27,7 +21,11 @@ uint32_t architecture_minor(const weft_ethosu_npu& npu) { return npu.id >> 20U &
 
 }  // namespace
 
-const char* npu_name_at(uint32_t index) { return config_at(index) != nullptr ? config_at(index)->name : nullptr; }
+const NamedConfig* npu_at(uint32_t index) {
+    constexpr uint32_t kOlder = sizeof kU55AndU65 / sizeof *kU55AndU65;
+    if (index < kOlder) return &kU55AndU65[index];
+    return index - kOlder < sizeof kU85 / sizeof *kU85 ? &kU85[index - kOlder] : nullptr;
+}
 
 const char* npu_name(Config config) { return find(config) != nullptr ? find(config)->name : nullptr; }
 

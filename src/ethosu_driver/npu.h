@@ -6,8 +6,8 @@
 
 namespace weft::ethosu {
 
-/// Vela's names, in order. Null past the last one.
-const char* npu_name_at(uint32_t index);
+/// Each that Vela has a name for, in order. Null past the last one.
+const NamedConfig* npu_at(uint32_t index);
 
 /// Null for a configuration that Vela has no name for.
 const char* npu_name(Config config);

@@ -18,9 +18,9 @@ constexpr const char* kDefaultNpu = "ethos-u55-128";
 
 Status check_npu_name(const std::string& name) {
     std::string known;
-    for (uint32_t i = 0; ethosu::npu_name_at(i) != nullptr; ++i) {
-        if (name == ethosu::npu_name_at(i)) return Ok{};
-        known += fmt::format("{}{}", i == 0 ? "" : ", ", ethosu::npu_name_at(i));
+    for (uint32_t i = 0; ethosu::npu_at(i) != nullptr; ++i) {
+        if (name == ethosu::npu_at(i)->name) return Ok{};
+        known += fmt::format("{}{}", i == 0 ? "" : ", ", ethosu::npu_at(i)->name);
     }
     return Error{fmt::format("there is no NPU '{}'; choose from {}", name, known)};
 }

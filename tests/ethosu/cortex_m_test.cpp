@@ -1,6 +1,8 @@
 // The Cortex-M platform, with the simulator behind the calls of Arm's core driver, and a cache in between.
 #include <cstring>
 #include <map>
+#include <optional>
+#include <span>
 
 #include "ethosu_driver/core_driver.h"
 #include "sample.h"
@@ -11,6 +13,7 @@ struct ethosu_driver {  // NOLINT(readability-identifier-naming)
     bool is_reserved = false;
     bool faults = false;
     int bases = 0;
+    std::span<const uint8_t> sram;  ///< Unless it is empty, all that the port of region 2 reaches.
     std::map<uintptr_t, uint8_t> ram;
 
     std::vector<uint8_t> read(uintptr_t start, size_t size) {
@@ -25,12 +28,23 @@ struct ethosu_driver {  // NOLINT(readability-identifier-naming)
 };
 
 namespace {
+
 ethosu_driver* npu = nullptr;
+/// By product and logarithm of MACs. Set for a driver built with ETHOSU_MULTI_VARIANT.
+std::optional<std::map<std::pair<uint32_t, uint32_t>, ethosu_driver*>> variants;
+
+ethosu_driver* reserve(ethosu_driver* driver) {
+    EXPECT_FALSE(std::exchange(driver->is_reserved, true));
+    return driver;
 }
 
-ethosu_driver* ethosu_reserve_driver() {
-    EXPECT_FALSE(std::exchange(npu->is_reserved, true));
-    return npu;
+}  // namespace
+
+ethosu_driver* ethosu_reserve_driver() { return variants ? nullptr : reserve(npu); }
+
+ethosu_driver* ethosu_reserve_driver_ex(uint32_t product, uint32_t log2_macs) {
+    EXPECT_TRUE(variants) << "version 1.0 has no such call";
+    return variants && variants->contains({product, log2_macs}) ? reserve(variants->at({product, log2_macs})) : nullptr;
 }
 
 void ethosu_release_driver(ethosu_driver* driver) { EXPECT_TRUE(std::exchange(driver->is_reserved, false)); }
@@ -42,6 +56,9 @@ int ethosu_invoke_v3(ethosu_driver* driver, const void* payload, int payload_byt
     driver->bases = count;
     const auto* word = static_cast<const uint32_t*>(payload);
     if (driver->faults || std::memcmp(word++, "COP1", 4) != 0) return -1;
+    if (!driver->sram.empty() &&
+        (bases[2] != reinterpret_cast<uintptr_t>(driver->sram.data()) || sizes[2] > driver->sram.size()))
+        return -1;
     uint32_t config = 0;
     for (; (*word & 0xFFU) != 2; word += (*word & 0xFFU) == 1 ? 3 : 1) config = (*word & 0xFFU) == 1 ? word[1] : config;
     const size_t size = 4 * size_t{(*word & 0xFF00U) << 8U | *word >> 16U};
@@ -64,10 +81,13 @@ namespace weft::test {
 namespace {
 
 struct CortexM : testing::Test {
-    CortexM() { npu = &driver; }
+    CortexM() {
+        npu = &driver;
+        variants.reset();
+    }
     ~CortexM() override { EXPECT_FALSE(driver.is_reserved); }
 
-    Device open() const { return {instance, "ethosu", &native}; }
+    Device open(const char* name = "ethosu") const { return {instance, name, &native}; }
 
     ethosu_driver driver;
     Ledger ledger;
@@ -110,6 +130,34 @@ TEST_F(CortexM, RefusesAStreamForAnotherNpu) {
     EXPECT_TRUE(Sample(instance, open(), sample_entry(false, {0x3008, kU65.id})).adds(0));
     EXPECT_REFUSED(Sample(instance, open(), sample_entry(false, {0x3008, 0x10200000})).adds(0), WEFT_UNSUPPORTED,
                    "needs architecture 1.2", "has 1.1");
+}
+
+TEST_F(CortexM, HasADeviceForEachKindOfNpuInAMultiVariantDriver) {
+    ethosu_driver small = {.info = {.product_major = 4, .arch_minor_rev = 1, .arch_major_rev = 1, .macs_per_cc = 7}};
+    variants.emplace();
+    EXPECT_REFUSED(open(), WEFT_NOT_FOUND, "has no NPU");
+    (*variants)[{1, 8}] = &driver;
+    EXPECT_TRUE(Sample(instance, open()).adds(1));
+
+    (*variants)[{0, 7}] = &small;
+    uint32_t count = 0;
+    EXPECT_EQ(weft_instance_count_devices(instance.get(), "ethosu", &count, nullptr), WEFT_OK);
+    EXPECT_EQ(count, 2U);
+    EXPECT_REFUSED(Sample(instance, open()).adds(0), WEFT_UNSUPPORTED, "this NPU is ethos-u55-128");
+    EXPECT_TRUE(Sample(instance, open("ethosu:1")).adds(2));
+    EXPECT_EQ(open("ethosu:1").info().flags & WEFT_DEVICE_SOFTWARE, 0U);
+    EXPECT_REFUSED(open("ethosu:2"), WEFT_NOT_FOUND, "no NPU 2");
+    EXPECT_FALSE(small.is_reserved);
+    EXPECT_EQ(small.bases, 0);
+}
+
+TEST_F(CortexM, PutsTheCallersFastScratchInRegion2) {
+    alignas(16) uint8_t sram[kFastScratchBytes];
+    driver.sram = sram;
+    EXPECT_REFUSED(Sample(instance, open()).adds(1), WEFT_DEVICE_ERROR, "NPU failed");
+    native.fast_scratch = sram;
+    native.fast_scratch_bytes = sizeof sram;
+    EXPECT_TRUE(Sample(instance, open()).adds(1));
 }
 
 TEST_F(CortexM, ReportsAFaultAndRunsAgain) {

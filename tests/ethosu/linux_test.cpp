@@ -8,6 +8,8 @@
 #include <cstring>
 #include <map>
 
+#include "ethosu/u85.h"
+#include "ethosu_driver/linux/job_stream.h"
 #include "sample.h"
 
 namespace weft::test {
@@ -64,6 +66,7 @@ class Kernel {
             case kCreateStream:
                 words[4] = create(words[0]);
                 std::memcpy(page(words[4]), at<char>(longs[1]), words[0]);
+                stream.assign(page(words[4]), page(words[4]) + words[0]);
                 return words[1] == 0 && words[5] == 0 ? 0 : EINVAL;
             case 0xC0106445:
                 job.assign(at<uint32_t>(longs[0]), at<uint32_t>(longs[0]) + 10);
@@ -78,7 +81,9 @@ class Kernel {
     bool is_permitted = true;
     unsigned long failing_code = 0;
     int failure = 0;
-    std::vector<uint32_t> job;  ///< The last: its stream, its SRAM, and its regions.
+    int commands_before_fault = -1;  ///< Negative: the NPU does not fault by itself.
+    std::vector<uint8_t> stream;     ///< The last.
+    std::vector<uint32_t> job;       ///< The last: its stream, its SRAM, and its regions.
 
   private:
     template <typename T>
@@ -93,7 +98,7 @@ class Kernel {
         return last_handle_;
     }
 
-    /// A job runs only when one of its buffers is waited for.
+    /// A job runs only when one of its buffers is waited for. As in Linux, the wait succeeds however the job ended.
     int wait(uint32_t handle) {
         if (!is_pending_ || std::count(job.begin() + 2, job.end(), handle) == 0) return 0;
         is_pending_ = false;
@@ -101,9 +106,17 @@ class Kernel {
         size_t sizes[8] = {};
         for (size_t i = 0; i < 8; ++i) {
             regions[i] = page(job[2 + i]);
-            sizes[i] = job[2 + i] != 0 ? sizes_.at(job[2 + i]) : i == 2 ? job[1] : 0;
+            sizes[i] = job[2 + i] != 0 ? sizes_.at(job[2 + i]) : 0;
         }
-        return simulate(npu.config, page(job[0]), sizes_.at(job[0]), regions, sizes, 8) ? 0 : EIO;
+        regions[2] = page(0);  // Region 2 goes through the SRAM port, which here reaches nothing else.
+        sizes[2] = job[1];
+        std::vector<uint8_t> commands(page(job[0]), page(job[0]) + sizes_.at(job[0]));
+        ethosu::CommandReader reader(commands.data(), commands.size());
+        ethosu::Command command;
+        for (int i = 0; i <= commands_before_fault; ++i) reader.next(command);
+        if (commands_before_fault >= 0) std::fill_n(&commands[command.offset], 2, 0);  // A Stop.
+        simulate(npu.config, commands.data(), commands.size(), regions, sizes, 8);
+        return 0;
     }
 
     int file_ = memfd_create("accel", 0);
@@ -114,6 +127,8 @@ class Kernel {
     int calls_ = 0;
     bool is_pending_ = false;
 };
+
+constexpr weft_ethosu_npu kU85 = {0x20000018, 0x20007001};
 
 Kernel* current = nullptr;
 
@@ -150,6 +165,66 @@ TEST_F(Linux, UsesABufferForFastScratchThatTheSramCannotHold) {
     kernel.sram_bytes = kFastScratchBytes - 1;
     EXPECT_TRUE(Sample(instance, open()).adds(1));
     EXPECT_EQ(kernel.job[1], 0U);
+    EXPECT_EQ(kernel.job[4], 0U);
+}
+
+TEST_F(Linux, MovesEveryUseOfTheFastScratchAndNothingElse) {
+    // The regions of both inputs, the output, the weights, the scales and both ends of a DMA, one of them strided.
+    // Then the second core's own RAM, another region, a width, and a Stop.
+    const uint32_t before[] = {0x2010F, 0x2018F,   0x2011F, 0x20128, 0x20129, 0x2020130,
+                               0x20131, 0x1020131, 0x1010F, 0x20111, 0};
+    const std::vector<uint32_t> after = {0x6010F,   0x6018F, 0x6011F,   0x60128, 0x60129,
+                                         0x2060130, 0x60131, 0x1020131, 0x1010F, 0x20111};
+    const weft_allocator allocator = {.allocate = [](void*, size_t bytes, size_t) { return malloc(bytes); },
+                                      .free = [](void*, void* memory, size_t) { free(memory); }};
+    runtime::Array<uint32_t> words;
+    ASSERT_TRUE(ethosu::write_job_stream(allocator, {.commands = before, .command_bytes = sizeof before}, true, words));
+    EXPECT_EQ(std::vector(words.begin(), words.begin() + after.size()), after);
+}
+
+TEST_F(Linux, ReportsAFaultAtAnyOfTheModelsCommandsAndRunsAgain) {
+    constexpr int kModelCommands = 19;
+    Sample sample(instance, open());
+    for (int count = 0; count <= kModelCommands; ++count) {
+        kernel.commands_before_fault = -1;
+        EXPECT_TRUE(sample.adds(count));
+        kernel.commands_before_fault = count;
+        EXPECT_REFUSED(sample.adds(0), WEFT_DEVICE_ERROR, "faulted or hung");
+    }
+}
+
+/// The simulator runs commands in order, so it would not miss the waits.
+TEST_F(Linux, SendsTheReceiptOnlyAfterAllOtherWork) {
+    EXPECT_TRUE(Sample(instance, open()).adds(0));
+    using enum ethosu::Opcode;
+    std::vector<ethosu::Opcode> actions;
+    ethosu::CommandReader reader(kernel.stream.data(), kernel.stream.size());
+    for (ethosu::Command command; reader.next(command);) {
+        if (!command.sets_register()) actions.push_back(command.opcode);
+    }
+    EXPECT_EQ(actions, (std::vector{DmaStart, DmaWait, Elementwise, KernelWait, DmaWait, DmaStart, DmaWait, Stop}));
+}
+
+/// The simulator does not run U85, so to the platform the job has faulted.
+TEST_F(Linux, GivesU85AWellFormedStreamWithAReceipt) {
+    kernel.npu = kU85;
+    EXPECT_REFUSED(Sample(instance, open(), sample_entry(false, kU85)).adds(0), WEFT_DEVICE_ERROR, "faulted");
+    ethosu::u85::Decoder decoder(kernel.stream.data(), kernel.stream.size());
+    ethosu::u85::Operation last;
+    for (ethosu::u85::Operation operation; decoder.next(operation);) last = operation;
+    EXPECT_EQ(decoder.fault(), nullptr);
+    EXPECT_EQ(last.footprint.count, 2);
+    for (const ethosu::Access& access : last.footprint) EXPECT_EQ(access.extent.region, 5);
+}
+
+TEST_F(Linux, SaysWhyAModelForU85IsRefused) {
+    kernel.npu = kU85;
+    kernel.failing_code = kCreateStream;
+    kernel.failure = EINVAL;
+    const auto run = [&] { Sample(instance, open(), sample_entry(false, kU85)).adds(0); };
+    EXPECT_REFUSED(run(), WEFT_UNSUPPORTED, "only some of what Vela writes for U85");
+    kernel.sram_bytes = 32;
+    EXPECT_REFUSED(run(), WEFT_UNSUPPORTED, "takes 48 bytes", "SRAM has 32", "--arena-cache-size");
 }
 
 TEST_F(Linux, RefusesAStreamForAnotherNpu) {

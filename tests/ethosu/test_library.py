@@ -63,3 +63,11 @@ def test_source_is_not_for_an_npu(weft):
     source = weft.write("one.weft", "pipeline one() -> (dst: i8[1]) { dst[i] = 1; }")
     assert "weft import" in weft.refuses("run", source, "dst=-", "--device", "ethosu-sim")
     assert "needs --device ethosu-sim" in weft.refuses("run", source, "dst=-", "--dump-layers", "layers")
+
+
+def test_it_links_with_a_core_driver_that_has_only_the_calls_of_version_1(build_dir):
+    wanted = output_of("nm", "--undefined-only", build_dir / "lib/libweft_ethosu.a")
+    assert {*re.findall(r"(\w) ethosu_(\w+)", wanted)} == {
+        *(("U", name) for name in ("reserve_driver", "release_driver", "get_hw_info", "invoke_v3")),
+        ("w", "reserve_driver_ex"),
+    }

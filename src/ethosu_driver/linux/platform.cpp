@@ -8,6 +8,7 @@
 
 #include "ethosu_driver/driver.h"
 #include "ethosu_driver/linux/accel.h"
+#include "ethosu_driver/linux/job_stream.h"
 #include "ethosu_driver/stream.h"
 #include "runtime/core/error.h"
 #include "runtime/core/memory.h"
@@ -20,6 +21,7 @@ namespace region = bundle::ethosu_region;
 
 constexpr unsigned kNodes = 64;
 constexpr uint64_t kPatienceNs = 60'000'000'000;  // The kernel gives up on a job long before.
+constexpr uint64_t kReceiptMark = 0x600D'600D'600D'600D;
 
 struct Device {
     const weft_allocator& allocator;
@@ -27,9 +29,14 @@ struct Device {
     uint32_t sram_bytes;
 };
 
+struct Mapping {
+    void* address;
+    size_t bytes;
+};
+
 struct Model {
     accel::Job job;
-    void* maps[region::kCount];
+    Mapping maps[kSpillRegion + 1];
 };
 
 /// 0, or `errno`.
@@ -107,16 +114,16 @@ void close_handle(const Device& device, uint32_t handle) {
 void unload(void* state, weft_ethosu_model* model) {
     const Device& device = *static_cast<Device*>(state);
     auto* loaded = static_cast<Model*>(model->state);
-    for (uint32_t i = 0; i < region::kCount; ++i) {
-        if (loaded->maps[i] != nullptr) munmap(loaded->maps[i], model->region_bytes[i]);
-        close_handle(device, loaded->job.regions[i]);
+    for (const Mapping& map : loaded->maps) {
+        if (map.address != nullptr) munmap(map.address, map.bytes);
     }
+    for (const uint32_t handle : loaded->job.regions) close_handle(device, handle);
     close_handle(device, loaded->job.stream);
     destroy(device.allocator, loaded);
 }
 
 /// 0, or `errno`.
-int create_buffer(const Device& device, size_t bytes, uint32_t& handle, void*& map) {
+int create_buffer(const Device& device, size_t bytes, uint32_t& handle, Mapping& map) {
     accel::CreateBuffer buffer = {.bytes = bytes};
     if (const int code = request(device.node, accel::kCreateBuffer, &buffer)) return code;
     handle = buffer.handle;
@@ -125,35 +132,58 @@ int create_buffer(const Device& device, size_t bytes, uint32_t& handle, void*& m
     void* address =
         mmap64(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, device.node, static_cast<off64_t>(place.offset));
     if (address == MAP_FAILED) return errno;
-    map = address;
+    map = {address, bytes};
     return 0;
 }
 
-weft_status create_job(const Device& device, weft_ethosu_model& model, Model& loaded, weft_error* error) {
-    accel::CreateStream stream = {.bytes = static_cast<uint32_t>(model.command_bytes),
-                                  .commands = reinterpret_cast<uintptr_t>(model.commands)};
+bool is_for_u85(const weft_ethosu_model& model) { return Config{model.npu.config}.product() == Product::U85; }
+
+weft_status create_stream(const Device& device, const weft_ethosu_model& model, bool spills, uint32_t& handle,
+                          weft_error* error) {
+    Array<uint32_t> words;
+    if (!write_job_stream(device.allocator, model, spills, words))
+        return weft_error_set(error, WEFT_OUT_OF_MEMORY, "out of memory");
+    accel::CreateStream stream = {.bytes = static_cast<uint32_t>(words.size() * sizeof(uint32_t)),
+                                  .commands = reinterpret_cast<uintptr_t>(words.data())};
     const int refusal = request(device.node, accel::kCreateStream, &stream);
-    if (refusal == EINVAL)
-        return weft_error_set(error, WEFT_UNSUPPORTED, "Linux's own check refuses this command stream");
+    if (refusal == EINVAL) {
+        return weft_error_set(error, WEFT_UNSUPPORTED, "Linux's own check refuses this command stream%s",
+                              is_for_u85(model) ? "; it takes only some of what Vela writes for U85" : "");
+    }
     WEFT_RETURN_IF_FAILED(report(refusal, "take the command stream", error));
-    loaded.job.stream = stream.handle;
+    handle = stream.handle;
+    return WEFT_OK;
+}
+
+weft_status create_job(const Device& device, weft_ethosu_model& model, Model& loaded, weft_error* error) {
+    // Linux sends the fast scratch's region through the SRAM port, which need not reach a buffer. So a fast scratch
+    // that the SRAM cannot hold moves to another region. On U85 the same registers also number the buffers that chain
+    // operations, so they cannot be changed one by one.
+    const size_t fast_bytes = model.region_bytes[region::kFastScratch];
+    const bool spills = fast_bytes > device.sram_bytes;
+    if (spills && is_for_u85(model)) {
+        return weft_error_set(error, WEFT_UNSUPPORTED,
+                              "the fast scratch takes %zu bytes, but the NPU's SRAM has %u: give Vela that as its "
+                              "--arena-cache-size",
+                              fast_bytes, device.sram_bytes);
+    }
+    WEFT_RETURN_IF_FAILED(create_stream(device, model, spills, loaded.job.stream, error));
+    loaded.job.sram_bytes = spills ? 0 : static_cast<uint32_t>(fast_bytes);
 
     for (uint32_t i = 0; i < region::kCount; ++i) {
         const size_t bytes = model.region_bytes[i];
-        if (i == region::kFastScratch && bytes <= device.sram_bytes) {
-            loaded.job.sram_bytes = static_cast<uint32_t>(bytes);
-        } else if (bytes != 0) {
-            const int code = create_buffer(device, bytes, loaded.job.regions[i], loaded.maps[i]);
-            if (code != 0) {
-                return weft_error_set(error, code == ENOMEM ? WEFT_OUT_OF_MEMORY : WEFT_DEVICE_ERROR,
-                                      "Linux could not give %zu bytes for %s: %s", bytes, region_name(i),
-                                      strerror(code));
-            }
-            if (i == region::kConstants) memcpy(loaded.maps[i], model.regions[i], bytes);
-            model.regions[i] = loaded.maps[i];
+        if (bytes == 0 || (i == region::kFastScratch && !spills)) continue;
+        const uint32_t place = i == region::kFastScratch ? kSpillRegion : i;
+        if (const int code = create_buffer(device, bytes, loaded.job.regions[place], loaded.maps[place])) {
+            return weft_error_set(error, code == ENOMEM ? WEFT_OUT_OF_MEMORY : WEFT_DEVICE_ERROR,
+                                  "Linux could not give %zu bytes for %s: %s", bytes, region_name(i), strerror(code));
         }
+        if (i == region::kConstants) memcpy(loaded.maps[place].address, model.regions[i], bytes);
+        model.regions[i] = loaded.maps[place].address;
     }
-    return WEFT_OK;
+    return report(
+        create_buffer(device, sizeof(Receipt), loaded.job.regions[kReceiptRegion], loaded.maps[kReceiptRegion]),
+        "give the job a buffer", error);
 }
 
 weft_status load(void* state, weft_ethosu_model* model, weft_error* error) {
@@ -168,16 +198,17 @@ weft_status load(void* state, weft_ethosu_model* model, weft_error* error) {
 
 weft_status run(void* state, const weft_ethosu_model* model, weft_error* error) {
     const Device& device = *static_cast<Device*>(state);
-    const accel::Job& job = static_cast<const Model*>(model->state)->job;
-    accel::Submit submit = {.jobs = reinterpret_cast<uintptr_t>(&job), .count = 1};
+    const Model& loaded = *static_cast<Model*>(model->state);
+    auto& receipt = *static_cast<volatile Receipt*>(loaded.maps[kReceiptRegion].address);
+    receipt.returned[0] = 0;
+    receipt.sent[0] = kReceiptMark;
+    accel::Submit submit = {.jobs = reinterpret_cast<uintptr_t>(&loaded.job), .count = 1};
     WEFT_RETURN_IF_FAILED(report(request(device.node, accel::kSubmit, &submit), "start the NPU", error));
-    for (uint32_t i = 0; i < region::kCount; ++i) {
-        if (!bundle::EthosuRun::in_scratch(i) || job.regions[i] == 0) continue;
-        accel::Wait wait = {.handle = job.regions[i],
-                            .deadline_ns = static_cast<int64_t>(weft_get_nanoseconds() + kPatienceNs)};
-        WEFT_RETURN_IF_FAILED(report(request(device.node, accel::kWait, &wait), "finish the NPU's job", error));
-    }
-    return WEFT_OK;
+    accel::Wait wait = {.handle = loaded.job.regions[kReceiptRegion],
+                        .deadline_ns = static_cast<int64_t>(weft_get_nanoseconds() + kPatienceNs)};
+    WEFT_RETURN_IF_FAILED(report(request(device.node, accel::kWait, &wait), "finish the NPU's job", error));
+    if (receipt.returned[0] == kReceiptMark) return WEFT_OK;
+    return weft_error_set(error, WEFT_DEVICE_ERROR, "the NPU faulted or hung before the end of its job");
 }
 
 constexpr weft_ethosu_platform kPlatform = {.size = sizeof(weft_ethosu_platform),
