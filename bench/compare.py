@@ -14,7 +14,7 @@ from .problem import Absent, Problem, data_folder, make_problem
 from .worker import Outcome, Turn, Worker, peer_module
 
 WARM_UP_JOBS = 16  # workers that prepare at once
-WARM_BATCH = 32  # workloads that wait for their turns at once, each with its data and its workers
+WARM_BATCH = 25  # workloads that wait for their turns at once, each with its data and its workers
 # A variant is timed again if it came this near to the best of its column, and that this near to the fastest peer.
 NEAR_ITS_COLUMN, NEAR_THE_FASTEST = 1.25, 3
 

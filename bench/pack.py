@@ -22,8 +22,8 @@ def pack(folder: Path, cache: Path, binaries: dict[Path, Path]) -> None:
     """`binaries` maps places in the folder to the files that go there, stripped."""
     for part in SOURCES:
         shutil.copytree(ROOT / part, folder / part, ignore=shutil.ignore_patterns("__pycache__"))
-    if cache.is_dir():
-        shutil.copytree(cache, folder / CACHE)
+    if (cache / "halide").is_dir():
+        shutil.copytree(cache / "halide", folder / CACHE / "halide")
     for place, binary in binaries.items():
         (folder / place).parent.mkdir(parents=True, exist_ok=True)
         subprocess.run(["strip", binary, "-o", folder / place], check=True)
