@@ -18,7 +18,7 @@ constexpr uint32_t kOneInside = 4;
 
 /// Longer than the usual gap between two dispatches, and a few times what waking a thread costs.
 constexpr uint64_t kSpinNs = 200'000;
-/// After this, spinning gives way to any thread that wants the core.
+/// After this, an idle helper gives way to any thread that wants the core.
 constexpr uint64_t kPoliteAfterNs = 20'000;
 
 void relax() {
@@ -29,9 +29,9 @@ void relax() {
 #endif
 }
 
-/// False if it is time to sleep instead.
+/// Returns false if it is time to sleep instead.
 template <typename Condition>
-bool spin_until(Condition done) {
+bool spin_until(Condition done, bool may_yield) {
     constexpr int kTriesPerClockRead = 64;
     for (uint64_t start = 0;;) {
         for (int i = 0; i < kTriesPerClockRead; ++i) {
@@ -41,7 +41,7 @@ bool spin_until(Condition done) {
         const uint64_t now = weft_get_nanoseconds();
         if (start == 0) start = now;
         if (now - start > kSpinNs) return false;
-        if (now - start > kPoliteAfterNs) sched_yield();
+        if (may_yield && now - start > kPoliteAfterNs) sched_yield();
     }
 }
 
@@ -120,7 +120,8 @@ void Pool::run(Work work, void* job, uint32_t count) {
 
 void Pool::await_helpers() {
     if (gate_.fetch_and(~kOpen, std::memory_order_acquire) < kOneInside) return;
-    if (spin_until([&] { return gate_.load(std::memory_order_acquire) < kOneInside; })) return;
+    // Yielding to another process would cost the caller a whole time slice. A sleeper is woken when the work ends.
+    if (spin_until([&] { return gate_.load(std::memory_order_acquire) < kOneInside; }, false)) return;
     for (uint32_t seen = gate_.fetch_or(kCallerSleeps) | kCallerSleeps; seen >= kOneInside; seen = gate_) {
         runtime::platform::sleep_while(gate_, seen);
     }
@@ -128,7 +129,7 @@ void Pool::await_helpers() {
 }
 
 void Pool::await_job(uint32_t seen, uint32_t index) {
-    if (spin_until([&] { return generation_.load(std::memory_order_relaxed) != seen; })) return;
+    if (spin_until([&] { return generation_.load(std::memory_order_relaxed) != seen; }, true)) return;
     ++sleepers_;
     while (generation_ == seen) {
         syscall(SYS_futex, &generation_, FUTEX_WAIT_BITSET_PRIVATE, seen, nullptr, nullptr, bit_of(index));
@@ -136,14 +137,20 @@ void Pool::await_job(uint32_t seen, uint32_t index) {
     --sleepers_;
 }
 
+void Pool::help(uint32_t index) {
+    // The caller waits for whoever is inside, so a helper that is too late stays out.
+    if ((gate_.load(std::memory_order_relaxed) & kOpen) == 0) return;
+    if ((gate_.fetch_add(kOneInside, std::memory_order_acquire) & kOpen) != 0 && index < count_) work_(job_, index);
+    if (gate_.fetch_sub(kOneInside, std::memory_order_release) == kOneInside + kCallerSleeps) {
+        runtime::platform::wake_all(gate_);
+    }
+}
+
 void Pool::serve(uint32_t index) {
     while (true) {
         const uint32_t seen = generation_;
         if (stopping_) return;
-        if ((gate_.fetch_add(kOneInside, std::memory_order_acquire) & kOpen) != 0 && index < count_) work_(job_, index);
-        if (gate_.fetch_sub(kOneInside, std::memory_order_release) == kOneInside + kCallerSleeps) {
-            runtime::platform::wake_all(gate_);
-        }
+        help(index);
         await_job(seen, index);
     }
 }

@@ -38,6 +38,7 @@ class Pool {
     bool acquire();
     void start_helpers();
     void serve(uint32_t index);
+    void help(uint32_t index);
     void await_job(uint32_t seen, uint32_t index);
     void await_helpers();
 
