@@ -52,6 +52,7 @@ typedef uint32_t weft_status;
 #define WEFT_DESTROYED 6U
 #define WEFT_TIMEOUT 7U
 #define WEFT_DEVICE_ERROR 8U /* The device or its library failed, or stopped the program. */
+#define WEFT_INTERRUPTED 9U  /* See `weft_invocation_set_interrupt`. */
 
 typedef struct weft_error {
     char message[2048];
@@ -107,6 +108,7 @@ typedef uint64_t weft_features;
 #define WEFT_FEATURE_X86_VNNI (UINT64_C(1) << 35)
 #define WEFT_FEATURE_NEON (UINT64_C(1) << 40)
 #define WEFT_FEATURE_HELIUM (UINT64_C(1) << 41)
+#define WEFT_FEATURE_INTERRUPT (UINT64_C(1) << 47) /* CPU code that reads the flag which interrupts it. */
 #define WEFT_FEATURE_SM70 (UINT64_C(1) << 48)
 #define WEFT_FEATURE_SM80 (UINT64_C(1) << 49)
 #define WEFT_FEATURE_SM90 (UINT64_C(1) << 50)
@@ -488,6 +490,11 @@ WEFT_API weft_status weft_invocation_set_regions(weft_invocation* invocation, co
                                                  const weft_region* regions, weft_error* error);
 /* Takes all scratch from `arena`, which is aligned like a created buffer. NULL: the invocation allocates its own. */
 WEFT_API weft_status weft_invocation_set_scratch(weft_invocation* invocation, weft_buffer* arena, weft_error* error);
+/* A run that finds `*flag` other than 0 ends early with WEFT_INTERRUPTED, and leaves its outputs and inouts undefined.
+ * Any thread or signal handler may set the flag, but it must stay set until the runs that watch it have returned.
+ * The CPU stops in the middle of its work; other devices finish a run that has begun. NULL watches nothing. */
+WEFT_API weft_status weft_invocation_set_interrupt(weft_invocation* invocation, const volatile uint32_t* flag,
+                                                   weft_error* error);
 /* Checks the arguments, and chooses and loads a variant, as the next run would. Allocates no scratch. */
 WEFT_API weft_status weft_invocation_plan(weft_invocation* invocation, weft_invocation_info* info, weft_error* error);
 /* Queues one run. `fence` may be NULL. With the same arguments as the last time it allocates nothing. */

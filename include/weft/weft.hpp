@@ -326,6 +326,11 @@ class Invocation : public Handle<weft_invocation, weft_invocation_retain, weft_i
         return *this;
     }
 
+    Invocation& set_interrupt(const volatile uint32_t* flag) {
+        checked(weft_invocation_set_interrupt, get(), flag);
+        return *this;
+    }
+
     weft_invocation_info plan() {
         auto info = sized<weft_invocation_info>();
         checked(weft_invocation_plan, get(), &info);

@@ -110,6 +110,8 @@ typedef struct weft_work {
     void* loaded; /* From `load`. */
     const weft_dispatch* dispatches;
     const weft_argument* arguments;
+    /* Never NULL. Once it is not 0, `execute` may give up with WEFT_INTERRUPTED, and needs no message. */
+    const volatile uint32_t* interrupt;
 } weft_work;
 
 /* Asks `execute` to wait for the work and to report the device's clock, from any origin. */

@@ -16,6 +16,7 @@ struct Launch {
     void (*print)(void* context, const char* format, uint32_t count, const uint8_t* types, const uint64_t* values);
     void* print_context;
     int32_t grid[3];
+    const uint32_t* interrupt;
 };
 
 static void require(int succeeded) {
@@ -64,7 +65,8 @@ int main(void) {
     void* buffers[kMostArguments];
     size_t sizes[kMostArguments];
     uint64_t scalars[kMostArguments];
-    struct Launch launch = {buffers, scalars, print, stdout, {0}};
+    const uint32_t interrupt = 0;
+    struct Launch launch = {buffers, scalars, print, stdout, {0}, &interrupt};
     for (int axis = 0; axis < 3; ++axis) launch.grid[axis] = (int32_t)read_word();
     const int ends_at_fence = (int)read_word();
     const size_t shared_size = read_word() + kSharedMargin + kSharedMargin;

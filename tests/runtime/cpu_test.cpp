@@ -1,5 +1,6 @@
 // The CPU driver, running C++ functions through an image that only jumps to its first scalar.
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -177,6 +178,49 @@ TEST_F(Cpu, NeverMapsCodeWritable) {
         fclose(maps);
     };
     EXPECT_EQ(run(open(), {1, 1}, count_writable_code), std::vector{1});
+}
+
+TEST_F(Cpu, RunsWhereMemoryMayNotBecomeExecutable) {
+    constexpr int kSetMdwe = 65, kRefuseExecGain = 1, kNoSuchRule = 2;  // Older headers lack the first two.
+    const pid_t child = fork();
+    if (child == 0) {
+        if (prctl(kSetMdwe, kRefuseExecGain, 0L, 0L, 0L) != 0) _exit(kNoSuchRule);
+        desc.threads = 1;
+        _exit(run(open(), {7, 11}, accumulate) == ramp<int32_t>(77) ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == kNoSuchRule) GTEST_SKIP() << "PR_SET_MDWE needs Linux 6.3";
+    EXPECT_EQ(status, 0);
+}
+
+TEST_F(Cpu, StopsWhenInterrupted) {
+    static uint32_t flag = 0;
+    const bundle::CpuFunction interrupt = [](const CpuLaunch* launch, int32_t x, int32_t y, int32_t, void*) {
+        output(launch, x, y) += launch->interrupt == &flag ? 1 : 1000;
+        __atomic_store_n(&flag, 1, __ATOMIC_SEQ_CST);
+    };
+    bundle::Variant variant = trampoline();
+    variant.dispatches.push_back(variant.dispatches[0]);
+    for (const uint32_t threads : {1, 5}) {
+        desc.threads = threads;
+        const Device device = open();
+        const View counts = upload(device, {30, 30}, std::vector<int32_t>(900));
+        const auto total = [&] {
+            const std::vector<int32_t> values = counts.read<int32_t>();
+            return std::accumulate(values.begin(), values.end(), int64_t{0});
+        };
+        Invocation invocation(Program(device, load(instance, sample_entry({variant}))));
+        invocation.bind(upload(device, {30, 30}, ramp<int32_t>(900)), reinterpret_cast<intptr_t>(interrupt), counts);
+        flag = 0;
+        EXPECT_REFUSED(invocation.set_interrupt(&flag).run(), WEFT_INTERRUPTED, "interrupted");
+        const int64_t started = total();
+        EXPECT_TRUE(started >= 1 && started <= threads) << started;
+        EXPECT_REFUSED(invocation.run(), WEFT_INTERRUPTED, "interrupted");
+        EXPECT_EQ(total(), started);
+        invocation.set_interrupt(nullptr).run();
+        EXPECT_EQ(total(), started + 1800000);
+    }
 }
 
 TEST_F(Cpu, CountsItsThreads) {

@@ -175,7 +175,8 @@ weft_status bind_work(weft_invocation& invocation, weft_error* error) {
                        .code = &invocation.loaded->code,
                        .loaded = invocation.loaded->state,
                        .dispatches = invocation.dispatches.data(),
-                       .arguments = invocation.call.arguments.data()};
+                       .arguments = invocation.call.arguments.data(),
+                       .interrupt = invocation.interrupt};
     return invocation.device.driver->prepare == nullptr ? WEFT_OK : prepare(invocation, error);
 }
 

@@ -123,6 +123,7 @@ weft_status copy_staged(Access& access, const weft_invocation& invocation, bool 
 }
 
 weft_status execute(Access& access, const weft_invocation& invocation, const weft_timing* timing, weft_error* error) {
+    if (is_set(invocation.interrupt)) return WEFT_INTERRUPTED;
     const weft_device& device = invocation.device;
     void* prepared = invocation.prepared != nullptr ? invocation.prepared->state : nullptr;
     const weft_status status = device.driver->execute(device.state, &invocation.work, prepared, timing, error);
@@ -160,7 +161,7 @@ weft_status run(weft_invocation& invocation, const weft_timing* timing, weft_err
     if (hooks.begin != nullptr) hooks.begin(hooks.context, invocation.work.label);
     const weft_status status = submit(invocation, timing, error);
     if (hooks.end != nullptr) hooks.end(hooks.context, invocation.work.label, status);
-    return status;
+    return status == WEFT_INTERRUPTED ? weft_error_set(error, status, "the run was interrupted") : status;
 }
 
 weft_status trace(weft_invocation& invocation, weft_span* spans, uint32_t capacity, weft_error* error) {
@@ -243,6 +244,13 @@ weft_status weft_invocation_set_scratch(weft_invocation* invocation, weft_buffer
     invocation->arena = retain(arena);
     if (arena != old) invocation->stage = Stage::Changed;
     weft_buffer_release(old);
+    return WEFT_OK;
+}
+
+weft_status weft_invocation_set_interrupt(weft_invocation* invocation, const volatile uint32_t* flag,
+                                          weft_error* error) {
+    if (invocation == nullptr) return null_argument(__func__, error);
+    invocation->interrupt = invocation->work.interrupt = flag != nullptr ? flag : &kNeverInterrupted;
     return WEFT_OK;
 }
 

@@ -24,6 +24,9 @@ struct Region {
 
 struct Prepared;
 
+/// The flag of an invocation that was given none.
+inline constexpr uint32_t kNeverInterrupted = 0;
+
 }  // namespace weft::runtime
 
 struct weft_invocation : weft::runtime::Counted {
@@ -45,6 +48,7 @@ struct weft_invocation : weft::runtime::Counted {
     weft::runtime::Call call;
     weft::runtime::Array<weft::runtime::Slot> slots;
     weft_buffer* arena = nullptr;
+    const volatile uint32_t* interrupt = &weft::runtime::kNeverInterrupted;
     Stage stage = Stage::Changed;
 
     // From `Chosen` on.

@@ -1,4 +1,5 @@
 // The ABI's enumerations: their names, and that they agree with the format's.
+#include "bundle/cpu_launch.h"
 #include "bundle/format.h"
 #include "weft/weft.h"
 
@@ -53,6 +54,7 @@ constexpr FeatureName kFeatures[] = {
     {WEFT_FEATURE_X86_VNNI, feature::kX86Vnni, "vnni"},
     {WEFT_FEATURE_NEON, feature::kNeon, "neon"},
     {WEFT_FEATURE_HELIUM, feature::kHelium, "helium"},
+    {WEFT_FEATURE_INTERRUPT, weft::bundle::kCpuInterrupt, "interrupt"},
     {WEFT_FEATURE_SM70, feature::kSm70, "sm_70"},
     {WEFT_FEATURE_SM80, feature::kSm80, "sm_80"},
     {WEFT_FEATURE_SM90, feature::kSm90, "sm_90"},
@@ -92,9 +94,9 @@ Item look_up(const Item (&items)[kCount], uint32_t index) {
 uint32_t weft_get_version() { return WEFT_ABI_VERSION; }
 
 const char* weft_status_name(weft_status status) {
-    static constexpr const char* kNames[] = {"ok",        "invalid argument", "invalid bundle",
-                                             "not found", "unsupported",      "out of memory",
-                                             "destroyed", "timeout",          "device error"};
+    static constexpr const char* kNames[] = {"ok",           "invalid argument", "invalid bundle", "not found",
+                                             "unsupported",  "out of memory",    "destroyed",      "timeout",
+                                             "device error", "interrupted"};
     return look_up(kNames, status);
 }
 

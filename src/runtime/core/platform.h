@@ -35,6 +35,9 @@ void nap();
 /// Fills `drivers` with the built-in ones, or only counts them if it is null. The build writes this function.
 uint32_t list_builtin_drivers(weft_driver* drivers);
 
+/// Reads a `weft_work::interrupt`, which another thread may be setting.
+inline bool is_set(const volatile uint32_t* interrupt) { return __atomic_load_n(interrupt, __ATOMIC_RELAXED) != 0; }
+
 class Lock {
   public:
     [[gnu::noinline]] void lock() {

@@ -153,6 +153,13 @@ Term grid_size(Context& context, uint64_t axis) {
     return code.load({Element::I32}, code.advance(grid, Element::I32, i64(static_cast<int64_t>(axis))), kInvariant);
 }
 
+Term interrupt_flag(Context& context) {
+    Function& code = context.code;
+    const Term address = code.advance(context.launch, Element::I8, i64(offsetof(bundle::CpuLaunch, interrupt)));
+    // Volatile, or it would be hoisted and hold a register through every loop.
+    return code.instruction({Element::Pointer}, "load volatile ptr, " + address.typed());
+}
+
 Term kernel_parameter(Context& context, uint64_t number) {
     Function& code = context.code;
     const Type type = context.kernel.parameters[number].type;

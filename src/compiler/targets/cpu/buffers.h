@@ -12,6 +12,8 @@ enum class LaunchPointer : uint8_t { Buffers, Scalars, Print, PrintContext };
 
 Term launch_pointer(Context& context, LaunchPointer field);
 Term grid_size(Context& context, uint64_t axis);
+/// Returns `CpuLaunch::interrupt`.
+Term interrupt_flag(Context& context);
 Term kernel_parameter(Context& context, uint64_t number);
 
 /// Fills in `context.buffers`, and returns how many bytes of the group's memory precede its dynamic arrays.

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/targets/cpu/interrupts.h"
+
 namespace weft::cpu {
 namespace {
 
@@ -213,6 +215,8 @@ class Control {
             const bool keeps = active && context_.used[control_.results[i]];
             code_.set(carried_[i], keeps ? code_.select(*active, next, code_.get(carried_[i])) : next);
         }
+        // Last, since LLVM hoists no load from behind a way out of the loop.
+        if (!stretch_turns_ && turns_between_polls(context_, control_)) poll_interrupt(context_);
     }
 
     Terms for_loop() {
@@ -232,7 +236,8 @@ class Control {
         const Term end = context_.address_base(control_.operands[1]);
         const Term step = context_.address_base(control_.operands[2]);
         const Variable position = code_.variable(begin);
-        const auto turn = [&] {
+        if (const auto turns = turns_between_polls(context_, control_); turns > 1) stretch_turns_ = turns;
+        const auto turn = [&](const Term& limit) {
             const Term counter = code_.get(position);
             // On WebAssembly it would also take the displacements out of the accesses.
             const bool hides = context_.machine.is_wasm() || access_count(body) > kMaxStrengthReduced;
@@ -242,9 +247,19 @@ class Control {
             take_turn(body, std::nullopt);
             const Term next = code_.binary("add nsw", counter, step);
             code_.set(position, next);
-            return code_.binary("icmp slt", next, end);
+            return code_.binary("icmp slt", next, limit);
         };
-        code_.when(code_.binary("icmp slt", begin, end), [&] { code_.do_while(turn); }, Odds::Likely);
+        // A long loop runs in stretches with a poll between them, so that each turn stays as it is.
+        const auto stretch = [&] {
+            if (!stretch_turns_) return turn(end);
+            const Term reach =
+                code_.binary("add nsw", code_.get(position), code_.binary("mul nsw", step, *stretch_turns_));
+            const Term limit = code_.elementwise("smin", {reach, end});
+            code_.do_while([&] { return turn(limit); });
+            poll_interrupt(context_);
+            return code_.binary("icmp slt", code_.get(position), end);
+        };
+        code_.when(code_.binary("icmp slt", begin, end), [&] { code_.do_while(stretch); }, Odds::Likely);
     }
 
     void divergent_for() {
@@ -313,6 +328,7 @@ class Control {
     const Instruction& control_;
     FunctionRef<void(const Region&)> emit_region_;
     std::vector<Variable> carried_;
+    std::optional<int64_t> stretch_turns_;  ///< Of a loop that polls between stretches, and not in each turn.
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <future>
 #include <thread>
 
+#include "bundle/cpu_launch.h"
 #include "compiler/passes/expand_integer_ops.h"
 #include "compiler/passes/expand_maths.h"
 #include "compiler/passes/hoist_invariants.h"
@@ -69,6 +70,7 @@ bool should_flush_subnormals(const ir::Kernel& kernel, const Machine& machine) {
 struct Built {
     std::string output;
     uint64_t static_shared_bytes = 0;
+    bool polls_interrupt = false;
 };
 
 /// Each kernel is a module of its own, so that all processors can work on them.
@@ -81,7 +83,8 @@ std::vector<Built> build_all(std::vector<ir::Kernel>& kernels, const Target& tar
             const bool flushes = should_flush_subnormals(kernels[i], machine);
             legalise(kernels[i], machine);
             const EmittedKernel emitted = emit_kernel(kernels[i], machine, flushes);
-            built[i] = {run_llvm(emitted.module_text, machine, output), emitted.static_shared_bytes};
+            built[i] = {run_llvm(emitted.module_text, machine, output), emitted.static_shared_bytes,
+                        emitted.polls_interrupt};
         }
     };
     std::vector<std::future<void>> helpers;
@@ -104,6 +107,7 @@ Result<bundle::Code> compile(std::vector<ir::Kernel> kernels, const Target& targ
             return Error{fmt::format("a group of '{}' needs {} bytes of memory, and the CPU's limit is {}",
                                      kernels[i].name, built[i].static_shared_bytes, kMaxGroupBytes)};
         }
+        if (built[i].polls_interrupt) code.needs.features |= bundle::kCpuInterrupt;
         bundle::Function& function = code.functions.emplace_back(describe_function(kernels[i]));
         function.static_shared_bytes = static_cast<uint32_t>(built[i].static_shared_bytes);
         if (target.format != bundle::Format::Wasm)

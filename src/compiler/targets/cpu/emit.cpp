@@ -25,14 +25,18 @@ class Emitter {
         context_.launch = code_.parameter({Element::Pointer});
         for (int axis = 0; axis < 3; ++axis) group_id_.push_back(code_.parameter({Element::I32}));
         const uint64_t static_shared_bytes = place_buffers(context_, code_.parameter({Element::Pointer}));
-        flushes_subnormals ? emit_flushing(context_.kernel.body) : emit(context_.kernel.body);
+        flushes_subnormals ? emit_flushing(context_.kernel.body) : emit_body(context_.kernel.body);
         // Streaming stores are not ordered with the store that tells another thread that the group is done.
         if (context_.has_streamed) code_.intrinsic({}, "x86.sse.sfence", {});
         code_.finish("dso_local", context_.kernel.name, {}, "");
-        return {module_.finish(), static_shared_bytes};
+        return {module_.finish(), static_shared_bytes, polls_interrupt_};
     }
 
   private:
+    void emit_body(const ir::Region& body) {
+        polls_interrupt_ = code_.leavable([&] { emit(body); });
+    }
+
     void emit(const ir::Region& region) {
         for (const ir::Instruction& instruction : region.body) {
             const Terms results = results_of(instruction);
@@ -76,7 +80,7 @@ class Emitter {
         code_.intrinsic({}, "x86.sse.stmxcsr", {saved});
         code_.store(code_.binary("or", code_.load({Element::I32}, saved), kFlushToZero), changed);
         code_.intrinsic({}, "x86.sse.ldmxcsr", {changed});
-        emit(region);
+        emit_body(region);
         code_.intrinsic({}, "x86.sse.ldmxcsr", {saved});
     }
 
@@ -114,7 +118,10 @@ class Emitter {
             case Op::Store: emit_store(context_, instruction); return {};
             case Op::Prefetch: emit_prefetch(context_, instruction); return {};
             case Op::Print: emit_print(context_, instruction); return {};
-            case Op::Barrier: return {};  // Lanes are in step already.
+            case Op::Barrier:
+                // Lanes are in step already. Outside them, it orders this group's accesses as other groups see them.
+                if (context_.width == 0 && !context_.machine.is_single_threaded) code_.statement("fence acq_rel");
+                return {};
             default: return {emit_atomic(context_, instruction)};
         }
     }
@@ -124,6 +131,7 @@ class Emitter {
     Context context_;
     Terms group_id_;
     std::set<ir::Value> pinned_;
+    bool polls_interrupt_ = false;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@ namespace weft::cpu {
 struct EmittedKernel {
     std::string module_text;
     uint64_t static_shared_bytes = 0;
+    bool polls_interrupt = false;
 };
 
 /// Writes a legalised kernel, whose group is one thread, as a module of LLVM IR with one global function.

@@ -381,6 +381,22 @@ void Function::when(const Term& condition, FunctionRef<void()> then, Odds odds) 
     start_block(join);
 }
 
+bool Function::leavable(FunctionRef<void()> body) {
+    body();
+    if (way_out_.empty()) return false;
+    jump(way_out_);
+    start_block(way_out_);
+    way_out_.clear();
+    return true;
+}
+
+void Function::leave_unless(const Term& condition) {
+    if (way_out_.empty()) way_out_ = fresh('b');
+    const std::string rest = fresh('b');
+    branch(condition, rest, way_out_, Odds::Likely);
+    start_block(rest);
+}
+
 void Function::do_while(FunctionRef<Term()> body) {
     const std::string head = fresh('b');
     const std::string exit = fresh('b');

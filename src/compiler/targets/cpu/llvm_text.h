@@ -155,6 +155,10 @@ class Function {
     Terms either(const Term& condition, FunctionRef<Terms()> then, FunctionRef<Terms()> otherwise,
                  Odds odds = Odds::Even);
     void when(const Term& condition, FunctionRef<void()> then, Odds odds = Odds::Even);
+    /// Runs `body`, and returns whether it holds a `leave_unless`.
+    bool leavable(FunctionRef<void()> body);
+    /// Jumps to the end of the `leavable` around it, unless `condition` holds, as it nearly always does.
+    void leave_unless(const Term& condition);
     /// Runs `body` until it returns false.
     void do_while(FunctionRef<Term()> body);
     void while_loop(FunctionRef<Term()> test, FunctionRef<void()> body);
@@ -179,6 +183,7 @@ class Function {
     std::string stack_;
     std::string body_;
     std::string block_ = "%entry";
+    std::string way_out_;  ///< The label after `leavable`, once something jumps there.
     uint32_t names_ = 0;
 };
 

@@ -113,7 +113,8 @@ weft_status fit_workspace(Device& device, Workspace& workspace, const weft_work&
     return WEFT_OK;
 }
 
-void run_dispatch(Device& device, const Workspace& workspace, const Image& image, const weft_dispatch& dispatch) {
+void run_dispatch(Device& device, const Workspace& workspace, const weft_work& work, const weft_dispatch& dispatch) {
+    const Image& image = *static_cast<const Image*>(work.loaded);
     const auto extent = [&](int axis) { return static_cast<int32_t>(dispatch.grid[axis]); };
     const uint64_t groups = count_groups(dispatch);
     Grid grid = {.function = image.function(dispatch.function),
@@ -121,7 +122,8 @@ void run_dispatch(Device& device, const Workspace& workspace, const Image& image
                             .scalars = dispatch.scalars,
                             .print = print_line,
                             .print_context = const_cast<weft_hooks*>(&device.host->hooks),
-                            .grid = {extent(0), extent(1), extent(2)}},
+                            .grid = {extent(0), extent(1), extent(2)},
+                            .interrupt = work.interrupt},
                  .groups = groups,
                  .workers = count_workers(device, groups),
                  .shares = workspace.shares(),
@@ -139,17 +141,18 @@ void run_dispatch(Device& device, const Workspace& workspace, const Image& image
     }
 }
 
-void run_work(Device& device, const Workspace& workspace, const weft_work& work, const weft_timing* timing) {
-    const Image& image = *static_cast<const Image*>(work.loaded);
+weft_status run_work(Device& device, const Workspace& workspace, const weft_work& work, const weft_timing* timing) {
     if (timing != nullptr) timing->nanoseconds[0] = weft_get_nanoseconds();
     const bool per_dispatch = timing != nullptr && timing->per_dispatch != 0;
     for (uint32_t repeats = timing != nullptr ? timing->repeats : 1; repeats > 0; --repeats) {
         for (uint32_t i = 0; i < work.dispatch_count; ++i) {
-            run_dispatch(device, workspace, image, work.dispatches[i]);
+            run_dispatch(device, workspace, work, work.dispatches[i]);
+            if (is_set(work.interrupt)) return WEFT_INTERRUPTED;
             if (per_dispatch) timing->nanoseconds[i + 1] = weft_get_nanoseconds();
         }
     }
     if (timing != nullptr && !per_dispatch) timing->nanoseconds[1] = weft_get_nanoseconds();
+    return WEFT_OK;
 }
 
 weft_status execute(void* state, const weft_work* work, void* /*prepared*/, const weft_timing* timing,
@@ -157,8 +160,8 @@ weft_status execute(void* state, const weft_work* work, void* /*prepared*/, cons
     Device& device = device_of(state);
     Workspace* workspace = take_workspace(device);
     if (workspace == nullptr) return out_of_memory(error);
-    const weft_status status = fit_workspace(device, *workspace, *work, error);
-    if (status == WEFT_OK) run_work(device, *workspace, *work, timing);
+    weft_status status = fit_workspace(device, *workspace, *work, error);
+    if (status == WEFT_OK) status = run_work(device, *workspace, *work, timing);
     return_workspace(device, *workspace);
     return status;
 }
@@ -184,6 +187,7 @@ weft_status open(void* /*context*/, const weft_host* host, void** state, weft_de
     }
     device->host = host;
     device->threads = threads;
+    info->features |= WEFT_FEATURE_INTERRUPT;
     info->flags = WEFT_DEVICE_HOST_MEMORY | WEFT_DEVICE_TIMESTAMPS;
     info->name = model_name(device->model);
     info->compute_units = threads;

@@ -1,5 +1,7 @@
 #include "runtime/drivers/cpu/grid.h"
 
+#include "runtime/core/platform.h"
+
 namespace weft::cpu {
 namespace {
 
@@ -53,7 +55,7 @@ void Grid::run_groups(uint64_t first, uint64_t end, uint32_t worker) const {
         z = static_cast<int32_t>(first / width / height);
     }
     void* memory = shared + worker * shared_stride;
-    for (uint64_t group = first; group < end; ++group) {
+    for (uint64_t group = first; group < end && !runtime::is_set(launch.interrupt); ++group) {
         function(&launch, x, y, z, memory);
         if (++x < width) continue;
         x = 0;
@@ -74,7 +76,7 @@ void Grid::deal() {
 
 void Grid::work(void* grid, uint32_t worker) {
     const Grid& self = *static_cast<const Grid*>(grid);
-    while (true) {
+    while (!runtime::is_set(self.launch.interrupt)) {
         const Range bite = claim(self.shares[worker], true);
         if (bite.size() != 0) {
             self.run_groups(bite.first * self.batch_groups, runtime::min(bite.end * self.batch_groups, self.groups),

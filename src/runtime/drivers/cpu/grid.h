@@ -29,7 +29,7 @@ struct Grid {
 
     /// Deals the groups out, before any `work`.
     void deal();
-    /// Returns when no group is left to start. `grid` is a `Grid`.
+    /// Returns when no group is left to start, or the run is interrupted. `grid` is a `Grid`.
     static void work(void* grid, uint32_t worker);
 };
 
