@@ -216,13 +216,16 @@ void lower_parted_scan(Lowering& lowering, const Group& group, const Layout& lay
     const Sym origin = scan.origin() + part * parts.length;
     const ir::Value seed = scanner.seed();
     const auto looked_back = [&](ir::Value total) {
-        return builder.op(scan.op, {seed, look_back.total_before(part, total)});
+        return builder.op(scan.op, {seed, look_back.await_total_before(part, total)});
     };
     if (!parts.looks_back) {
         row.back() = max(part - 1, pipeline.number(0));
         const ir::Value later = builder.op(scan.op, {seed, writer.value(pipeline.read(parts.helper, row))});
         scanner.scan(origin, range, builder.select(writer.all_hold({-part}), seed, later));
-    } else if (lowering.machine.is_gpu && int64_t{group.head.lanes} * group.head.run >= parts.length) {
+    } else if (!lowering.machine.is_gpu) {
+        const auto total_of = [&](Sym other) { return scanner.total_of(scan.part(other, parts.length)); };
+        scanner.scan(origin, range, builder.op(scan.op, {seed, look_back.work_out_total_before(part, total_of)}));
+    } else if (int64_t{group.head.lanes} * group.head.run >= parts.length) {
         scanner.scan_chunk(origin, range, looked_back);
     } else {
         scanner.scan(origin, range, looked_back(scanner.total_of(range)));
