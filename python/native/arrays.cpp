@@ -53,6 +53,21 @@ int cuda_index_of(int32_t device_type, int32_t device_id, const char* name) {
                                        name, device_type));
 }
 
+/// Whether a tensor requires a gradient, or stands for the negative of its memory.
+bool has_hidden_state(nb::handle tensor) {
+    static const nb::handle requires_grad = PyUnicode_InternFromString("requires_grad");
+    static const nb::handle is_neg = PyUnicode_InternFromString("is_neg");
+    return nb::getattr(tensor, requires_grad).ptr() == Py_True || tensor.attr(is_neg)().ptr() == Py_True;
+}
+
+/// Turns a library's refusal to lend an array into an error that names the parameter.
+[[noreturn]] void refuse_loan(const nb::python_error& error, const char* name) {
+    if (!error.matches(PyExc_BufferError) && !error.matches(PyExc_RuntimeError)) throw nb::python_error(error);
+    const std::string reason = nb::str(error.value()).c_str();
+    raise("ArgumentError",
+          fmt::format("'{}' is not a plain array in memory: {}", name, reason.substr(0, reason.find('\n'))));
+}
+
 }  // namespace
 
 void* Framework::current_stream(int cuda_index) const {
@@ -72,8 +87,12 @@ const Framework& framework_of(nb::handle array) {
                    flag("has_streams") ? exchange_of(type) : nullptr,
                    flag("uses_buffers"),
                    flag("has_streams"),
-                   flag("has_gradients"),
+                   flag("needs_resolving"),
                    flag("is_mutable")};
+    if (flag("has_gradients")) {
+        made.is_recording = self.attr("is_recording");
+        made.mark_written = self.attr("mark_written");
+    }
     return known->emplace(type.inc_ref().ptr(), std::move(made)).first->second;
 }
 
@@ -130,7 +149,8 @@ void Loan::read(const dlpack::Tensor& tensor, const char* name) {
         raise("ArgumentError", fmt::format("'{}' has no memory behind it", name));
 }
 
-void Loan::take_capsule(nb::handle array, const Framework& framework, const char* name, bool in_own_stream) {
+void Loan::take_capsule(nb::handle array, const Framework& framework, const char* name, bool is_written,
+                        bool in_own_stream) {
     nb::object stream = nb::int_(-1);
     if (!in_own_stream) {
         const nb::object place = array.attr("__dlpack_device__")();
@@ -140,7 +160,11 @@ void Loan::take_capsule(nb::handle array, const Framework& framework, const char
         stream = native == nullptr ? nb::none() : nb::cast(reinterpret_cast<uintptr_t>(native->stream));
     }
     // It is not consumed, so it gives the memory back when it is dropped.
-    held_ = framework.self.attr("export")(array, stream);
+    try {
+        held_ = framework.self.attr("export")(array, stream, is_written);
+    } catch (const nb::python_error& error) {
+        refuse_loan(error, name);
+    }
     if (PyCapsule_IsValid(held_.ptr(), "dltensor") != 0)
         return read(*static_cast<const dlpack::Tensor*>(PyCapsule_GetPointer(held_.ptr(), "dltensor")), name);
     const auto* versioned =
@@ -148,22 +172,21 @@ void Loan::take_capsule(nb::handle array, const Framework& framework, const char
     if (versioned == nullptr) throw nb::python_error();
     if (versioned->version.major != dlpack::kMajorVersion)
         raise("ArgumentError", fmt::format("'{}' comes in version {} of DLPack", name, versioned->version.major));
+    if (is_written && (versioned->flags & dlpack::kIsCopied) != 0)
+        raise("ArgumentError", fmt::format("cannot write '{}': its library lends only a copy of it", name));
     is_read_only_ = (versioned->flags & dlpack::kReadOnly) != 0;
     read(versioned->tensor, name);
 }
 
 void Loan::take(nb::handle array, const Framework& framework, const char* name, bool is_written, bool in_own_stream) {
-    static const nb::handle requires_grad = PyUnicode_InternFromString("requires_grad");
     is_read_only_ = false;
     cuda_index = kHost;
-    if (framework.has_gradients && nb::getattr(array, requires_grad).ptr() == Py_True)
-        framework.self.attr("refuse_gradient")(name);
     if (framework.exchange != nullptr && in_own_stream) {
         dlpack::Tensor tensor;
-        if (framework.exchange->describe(array.ptr(), &tensor) != 0) throw nb::python_error();
+        if (framework.exchange->describe(array.ptr(), &tensor) != 0) refuse_loan(nb::python_error(), name);
         read(tensor, name);
     } else if (!framework.uses_buffers) {
-        take_capsule(array, framework, name, in_own_stream);
+        take_capsule(array, framework, name, is_written, in_own_stream);
     } else if (!take_buffer(array)) {
         release();
         const nb::object tamed = framework.self.attr("tame")(array, name, is_written);
@@ -175,6 +198,16 @@ void Loan::take(nb::handle array, const Framework& framework, const char* name, 
         raise("ArgumentError", fmt::format("cannot write '{}': it is read-only", name));
 }
 
+void Loan::take_given(nb::handle array, const Framework& framework, const char* name, bool is_written,
+                      bool in_own_stream, bool is_recorded) {
+    if (!framework.needs_resolving && !(framework.is_recording.is_valid() && (is_recorded || has_hidden_state(array))))
+        return take(array, framework, name, is_written, in_own_stream);
+    const nb::object resolved = framework.self.attr("resolve")(array, name);
+    take(resolved, framework, name, is_written, in_own_stream);
+    resolved_ = resolved;
+    if (is_written && !resolved.is(array)) write_back_ = framework.self.attr("writer")(array, resolved);
+}
+
 void Loan::write_back() const {
     if (write_back_.is_valid()) write_back_();
 }
@@ -182,6 +215,7 @@ void Loan::write_back() const {
 void Loan::release() {
     if (buffer_.obj != nullptr) PyBuffer_Release(&buffer_);
     held_.reset();
+    resolved_.reset();
     write_back_.reset();
 }
 

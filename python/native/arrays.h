@@ -16,8 +16,10 @@ struct Framework {
     const dlpack::Exchange* exchange = nullptr;
     bool uses_buffers = false;
     bool has_streams = false;
-    bool has_gradients = false;
+    bool needs_resolving = false;
     bool is_mutable = true;
+    /// Both are null unless it has automatic differentiation.
+    nb::object is_recording, mark_written;
 
     void* current_stream(int cuda_index) const;
 };
@@ -47,6 +49,10 @@ class Loan {
     /// With `in_own_stream` the work will go on the framework's current stream. Otherwise the stream of
     /// `open_home(cuda_index, false)` is made to wait for the array.
     void take(nb::handle array, const Framework& framework, const char* name, bool is_written, bool in_own_stream);
+    /// `take` for a caller's array, which may mean more than its memory holds. `is_recorded` is the framework's answer
+    /// to `is_recording`.
+    void take_given(nb::handle array, const Framework& framework, const char* name, bool is_written, bool in_own_stream,
+                    bool is_recorded);
     /// Completes a write that went to a copy.
     void write_back() const;
     void release();
@@ -56,10 +62,12 @@ class Loan {
 
   private:
     bool take_buffer(nb::handle array);
-    void take_capsule(nb::handle array, const Framework& framework, const char* name, bool in_own_stream);
+    void take_capsule(nb::handle array, const Framework& framework, const char* name, bool is_written,
+                      bool in_own_stream);
     void read(const dlpack::Tensor& tensor, const char* name);
 
     Py_buffer buffer_ = {};
+    nb::object resolved_;
     nb::object held_;
     nb::object write_back_;
     bool is_read_only_ = false;

@@ -82,12 +82,15 @@ nb::object Callable::match(nb::handle positional, nb::handle keywords, std::vect
 
 int Callable::borrow(std::vector<Argument>& arguments, bool in_own_stream) const {
     std::optional<size_t> first;
+    std::optional<bool> is_recorded;
     for (size_t i = 0; i < arguments.size(); ++i) {
         Argument& argument = arguments[i];
         if (argument.framework == nullptr) continue;
         const weft_parameter_info& parameter = signature_.parameters[i];
-        argument.loan.take(argument.value, *argument.framework, parameter.name, parameter.role != WEFT_INPUT,
-                           in_own_stream);
+        const Framework& framework = *argument.framework;
+        if (!is_recorded && framework.is_recording.is_valid()) is_recorded = framework.is_recording().ptr() == Py_True;
+        argument.loan.take_given(argument.value, framework, parameter.name, parameter.role != WEFT_INPUT, in_own_stream,
+                                 is_recorded.value_or(false));
         if (!first) first = i;
         const int place = arguments[*first].loan.cuda_index;
         if (argument.loan.cuda_index == place) continue;

@@ -10,7 +10,7 @@ using Code = nanobind::dlpack::dtype_code;
 
 constexpr int32_t kCpu = 1, kCuda = 2, kCudaHost = 3, kCudaManaged = 13;
 constexpr uint32_t kMajorVersion = 1;
-constexpr uint64_t kReadOnly = 1;
+constexpr uint64_t kReadOnly = 1, kIsCopied = 2;
 
 struct Version {
     uint32_t major, minor;

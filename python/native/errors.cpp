@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include "interrupt.h"
 #include "weft/weft.hpp"
 
 namespace nb = nanobind;
@@ -40,6 +41,7 @@ void set_current_error() {
     } catch (nb::python_error& error) {
         error.restore();
     } catch (const Exception& error) {
+        if (error.status() == WEFT_INTERRUPTED) return set_keyboard_interrupt();
         set_error(exception_for(error.status()), error.what());
     } catch (const std::bad_alloc&) {
         PyErr_NoMemory();

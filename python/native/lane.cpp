@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "interrupt.h"
+
 namespace weft::python {
 namespace {
 
@@ -65,9 +67,13 @@ void Lane::make_output(uint32_t index, Argument& argument, const Framework& fram
                                              home.cuda_index, zeroes_outputs_);
     }
     argument.value = maker.is_none() ? allocate_array(home, shape, zeroes_outputs_) : maker();
+    argument.is_new = true;
     argument.framework = maker.is_none() ? nullptr : &framework;
-    argument.loan.take(argument.value, framework_of(argument.value), signature_.parameters[index].name, true,
-                       in_own_stream);
+    // Under a framework's modes, what it makes may be a stand-in.
+    const Framework& made_by = framework_of(argument.value);
+    const char* name = signature_.parameters[index].name;
+    if (made_by.needs_resolving) made_by.self.attr("resolve")(argument.value, name);
+    argument.loan.take(argument.value, made_by, name, true, in_own_stream);
 }
 
 /// A framework's allocator knows its streams and graphs: the memory may be dropped as soon as the work is queued.
@@ -121,13 +127,31 @@ void Lane::run_on_copies(const std::vector<Argument>& arguments) {
     if (!home.borrows_streams) home.device.finish();
 }
 
+/// Lets automatic differentiation refuse a gradient that needs the old values.
+void Lane::mark_written(const std::vector<Argument>& arguments) const {
+    for (size_t i = 0; i < arguments.size(); ++i) {
+        const Argument& argument = arguments[i];
+        if (argument.framework == nullptr || argument.is_new || signature_.parameters[i].role == WEFT_INPUT) continue;
+        if (argument.framework->mark_written.is_valid())
+            argument.framework->mark_written(nb::make_tuple(argument.value));
+    }
+}
+
 void Lane::run(std::vector<Argument>& arguments, const Framework& framework, bool in_own_stream) {
     settle_shapes(arguments);
     for (const uint32_t i : signature_.outputs) {
         if (!arguments[i].value.is_valid()) make_output(i, arguments[i], framework, in_own_stream);
     }
     const StreamScope stream(home.borrows_streams ? framework.current_stream(home.cuda_index) : nullptr);
-    device.reaches(home.cuda_index) ? run_in_place(arguments, framework) : run_on_copies(arguments);
+    const InterruptScope interrupt(device.cuda_index == kHost);  // CUDA cannot stop a run.
+    invocation_.set_interrupt(interrupt.flag());
+    try {
+        device.reaches(home.cuda_index) ? run_in_place(arguments, framework) : run_on_copies(arguments);
+    } catch (const Exception& error) {
+        if (error.status() == WEFT_INTERRUPTED || error.status() == WEFT_DEVICE_ERROR) mark_written(arguments);
+        throw;
+    }
+    mark_written(arguments);
     for (const Argument& argument : arguments) argument.loan.write_back();
     for (const uint32_t i : signature_.outputs) {
         if (arguments[i].framework == nullptr) arguments[i].value = framework.self.attr("adopt")(arguments[i].value);

@@ -12,6 +12,7 @@ struct Argument {
     nb::object value;
     const Framework* framework = nullptr;
     Loan loan;
+    bool is_new = false;  ///< An output that the call has made.
 };
 
 /// An invocation, with what it was last given, so that a call like the last one redoes nothing. It serves one call
@@ -34,6 +35,7 @@ class Lane {
     nb::object borrow_scratch(const Framework& framework);
     void run_in_place(const std::vector<Argument>& arguments, const Framework& framework);
     void run_on_copies(const std::vector<Argument>& arguments);
+    void mark_written(const std::vector<Argument>& arguments) const;
 
     const Signature& signature_;
     const std::optional<Cut>& cut_;

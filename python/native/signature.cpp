@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "arrays.h"
 #include "bundle/writer.h"
 #include "cli/runtime.h"
 #include "errors.h"
@@ -78,6 +79,12 @@ Signature::Signature(const LoadedBundle& loaded, std::string entry_name)
 weft_shape Signature::scalar(size_t parameter, nb::handle value) const {
     const weft_parameter_info& info = parameters[parameter];
     weft_shape shape = {.type = WEFT_I64};
+    if (!PyFloat_CheckExact(value.ptr()) && !PyLong_CheckExact(value.ptr())) {
+        // An array of one element may stand for a number, but not if it would lose a gradient or a mask.
+        const Framework& framework = framework_of(value);
+        if (framework.needs_resolving || framework.is_recording.is_valid())
+            framework.self.attr("resolve")(value, info.name);
+    }
     const bool takes_floats = info.type >= WEFT_F16;
     if (takes_floats && !PyLong_Check(value.ptr())) {
         shape.type = WEFT_F64;

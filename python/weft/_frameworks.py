@@ -3,6 +3,7 @@
 `gpu` is a CUDA device's index, or -1 for the host. No library is imported before one of its arrays has been seen.
 """
 
+import contextlib
 import functools
 import importlib
 import sys
@@ -34,17 +35,25 @@ class Framework:
 
     uses_buffers = False
     has_streams = False  # If it has, the work joins its current stream, and `scratch` is asked for.
-    has_gradients = False
+    has_gradients = False  # If it has, `is_recording` and `mark_written` are called, and `resolve` where needed.
+    needs_resolving = False  # Whether every array of this type goes through `resolve`.
     is_mutable = True
 
     def __init__(self, module: Any) -> None:
         self.module = module
 
-    def export(self, array: Any, stream: int | None) -> Any:
-        try:
+    def resolve(self, array: Any, name: str) -> Any:
+        """Gives an array whose memory holds all that `array` means, or refuses it. A copy needs a `writer`."""
+        return array
+
+    def export(self, array: Any, stream: int | None, is_written: bool) -> Any:
+        """Older producers know fewer of the keywords."""
+        if is_written:
+            with contextlib.suppress(TypeError):
+                return array.__dlpack__(stream=stream, max_version=(1, 0), copy=False)
+        with contextlib.suppress(TypeError):
             return array.__dlpack__(stream=stream, max_version=(1, 0))
-        except TypeError:
-            return array.__dlpack__(stream=stream)
+        return array.__dlpack__(stream=stream)
 
     def maker(self, shape: tuple[int, ...], type: str, gpu: int, zeroed: bool) -> Maker | None:
         """What allocates such an output. With None, Weft does, and `adopt` gets it after the run."""
@@ -81,16 +90,69 @@ class NumPy(Framework):
         original = array.view(np.uint16) if is_bf16 else array
         if original.flags.aligned and original.dtype.isnative and original.size:
             return original, is_bf16, None
+        if (
+            is_written
+            and any(extent > 1 and not stride for extent, stride in zip(array.shape, array.strides, strict=True))
+            and array.size
+        ):
+            raise ArgumentError(f"cannot write '{name}': its elements overlap")
         copy = original.astype(original.dtype.newbyteorder("="), order="C")
         return copy, is_bf16, functools.partial(np.copyto, original, copy) if is_written else None
+
+
+class Masked(NumPy):
+    """NumPy's masked arrays, and other subclasses of its arrays that have a `mask`."""
+
+    needs_resolving = True
+
+    def resolve(self, array: Any, name: str) -> Any:
+        if array.dtype.names is None and self.module.any(array.mask):
+            raise ArgumentError(
+                f"'{name}' has masked elements, and Weft would ignore the mask: "
+                "pass its filled(value), or its data and its mask as two arrays"
+            )
+        return array
 
 
 class Torch(Framework):
     has_streams = True
     has_gradients = True
 
-    def export(self, array: Any, stream: int | None) -> Any:
-        return super().export(array.detach(), stream)
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        # What the public functions wrap, at several times the cost.
+        self.mark_written = module._C._increment_version
+        self._is_tracing = module._C._is_tracing
+        self._count_modes = module._C._len_torch_dispatch_stack
+        self._modes = module.utils._python_dispatch
+        self._forward_ad = module.autograd.forward_ad
+
+    def is_recording(self) -> bool:
+        """Whether PyTorch may be following operations in a way that `requires_grad` does not show."""
+        has_mode = self._count_modes() or self._modes._is_in_torch_dispatch_mode  # Some modes are not on the stack.
+        return bool(has_mode or self._is_tracing() or self._forward_ad._current_level >= 0)
+
+    def resolve(self, array: Any, name: str) -> Any:
+        torch = self.module
+        proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+        if self._is_tracing() or (proxies and proxies.get_proxy_mode() is not None):
+            raise ArgumentError(
+                f"'{name}' is being traced, and the trace would leave this call out: use weft.torch.custom_op()"
+            )
+        if array.requires_grad and torch.is_grad_enabled():
+            raise ArgumentError(
+                f"'{name}' requires a gradient, which this call would lose: detach it, call under torch.no_grad(), "
+                "or give weft.torch.custom_op() a backward formula"
+            )
+        if self._forward_ad.unpack_dual(array).tangent is not None:
+            raise ArgumentError(f"'{name}' has a forward-mode tangent, which this call would lose: detach it")
+        return array.resolve_neg() if array.is_neg() else array
+
+    def writer(self, array: Any, copy: Any) -> Callable[[], Any]:
+        return functools.partial(array.detach().copy_, copy)
+
+    def export(self, array: Any, stream: int | None, is_written: bool) -> Any:
+        return super().export(array.detach(), stream, is_written)
 
     def stream(self, gpu: int) -> int:
         return int(self.module.cuda.current_stream(gpu).cuda_stream)
@@ -104,15 +166,20 @@ class Torch(Framework):
         """During a capture it comes from the graph's own pool."""
         return self.module.empty(size, dtype=self.module.uint8, device=self._device(gpu))
 
-    def refuse_gradient(self, name: str) -> None:
-        if self.module.is_grad_enabled():
-            raise ArgumentError(
-                f"'{name}' requires a gradient, which this call would lose: detach it, call under torch.no_grad(), "
-                "or give weft.torch.custom_op() a backward formula"
-            )
-
     def _device(self, gpu: int) -> Any:
         return self.module.device("cpu") if gpu < 0 else self.module.device("cuda", gpu)
+
+
+class TorchStandIn(Torch):
+    """A subclass with its own `__torch_dispatch__`, such as a fake, distributed or masked tensor."""
+
+    needs_resolving = True
+
+    def resolve(self, array: Any, name: str) -> Any:
+        raise ArgumentError(
+            f"'{name}' is a {type(array).__name__}, whose values only PyTorch's operators can reach: "
+            "pass a plain tensor, or use weft.torch.custom_op()"
+        )
 
 
 class CuPy(Framework):
@@ -147,11 +214,18 @@ class CuPy(Framework):
 class Jax(Framework):
     is_mutable = False
 
-    def export(self, array: Any, stream: int | None) -> Any:
+    def export(self, array: Any, stream: int | None, is_written: bool) -> Any:
         return array.__dlpack__(stream=stream)
 
     def adopt(self, array: Any) -> Any:
         return self.module.dlpack.from_dlpack(array)
+
+
+class JaxTracer(Jax):
+    needs_resolving = True
+
+    def resolve(self, array: Any, name: str) -> Any:
+        raise ArgumentError(f"'{name}' is being traced by JAX, and has no memory: call through jax.pure_callback()")
 
 
 @functools.cache
@@ -159,9 +233,16 @@ def _shared(kind: type[Framework], module: str) -> Framework:
     return kind(sys.modules.get(module))
 
 
-def framework_of(array_type: type) -> Framework:
+def framework_of(array_type: Any) -> Framework:
     import numpy as np
 
+    tensor: Any = getattr(sys.modules.get("torch"), "Tensor", ())
+    if issubclass(array_type, tensor) and array_type.__torch_dispatch__ is not tensor.__torch_dispatch__:
+        return _shared(TorchStandIn, "torch")
+    if issubclass(array_type, getattr(sys.modules.get("jax.core"), "Tracer", ())):
+        return _shared(JaxTracer, "jax")
+    if issubclass(array_type, np.ndarray) and hasattr(array_type, "mask"):
+        return _shared(Masked, "numpy")
     for module, name, kind in (("torch", "Tensor", Torch), ("cupy", "ndarray", CuPy), ("jax", "Array", Jax)):
         if issubclass(array_type, getattr(sys.modules.get(module), name, ())):
             return _shared(kind, module)

@@ -202,7 +202,8 @@ def _gather(layout: tuple[Any, Shape, list[Slices]], parts: Sequence[Any]) -> An
     like, shape, places = layout
     if len(parts) == 1:
         return parts[0]
-    piece = np.empty_like(like, shape=shape)
+    is_masked = any(map(np.ma.isMaskedArray, parts))  # The entry must see the mask, in order to refuse it.
+    piece = np.ma.empty(shape, like.dtype) if is_masked else np.empty_like(like, shape=shape)
     for place, part in zip(places, parts, strict=True):
         piece[place] = part
     return piece

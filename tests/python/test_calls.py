@@ -135,6 +135,40 @@ def test_buffers_and_dlpack(program):
         program.bump(Other(np.broadcast_to(np.int32(1), (1,))))
 
 
+@pytest.mark.parametrize("knows_copy", [True, False])
+def test_a_producers_copy_is_read_but_not_written(program, knows_copy):
+    class Copying:
+        def __dlpack_device__(self):
+            return 1, 0
+
+        def __dlpack__(self, stream, max_version, **options):
+            if options and not knows_copy:
+                raise TypeError("unexpected keyword")
+            if options.get("copy") is False:
+                raise BufferError("it can only be copied")
+            return IMAGE.__dlpack__(max_version=max_version, copy=True)
+
+    assert_array_equal(np.from_dlpack(program.scale(Copying(), 2)), IMAGE * 2)
+    with pytest.raises(weft.ArgumentError, match=r"'dst'.* cop"):
+        program.scale(IMAGE, 2, out=Copying())
+
+
+def test_masked_arrays(program):
+    masked = np.ma.masked_greater(IMAGE, 40)
+    for name, arguments in [("src", {"src": masked}), ("dst", {"out": masked}), ("gain", {"gain": np.ma.masked})]:
+        with pytest.raises(weft.ArgumentError, match=f"'{name}' has masked elements"):
+            program.scale(**{"src": IMAGE, "gain": 2} | arguments)
+    assert_array_equal(masked.data, IMAGE)
+    assert_array_equal(program.scale(masked[:2], 2), IMAGE[:2] * 2)
+
+
+def test_an_output_whose_elements_coincide_is_refused(program):
+    for row in (np.zeros(8, "<f4"), np.zeros(8, ">f4")):
+        with pytest.raises(weft.ArgumentError, match="'dst'"):
+            program.scale(IMAGE, 2, out=np.lib.stride_tricks.as_strided(row, (6, 8), (0, 4)))
+        assert not row.any()
+
+
 def test_bf16(program):
     values = np.array([1, 3, -5], ml_dtypes.bfloat16)
     assert_array_equal(program.halve(values[::-1]), values[::-1] / ml_dtypes.bfloat16(2), strict=True)

@@ -89,8 +89,100 @@ def test_torch_on_the_host(program, torch):
     with torch.no_grad():
         assert_array_equal(program.scale(weights, 2, out=np.empty_like(IMAGE)), IMAGE * 2)
     for odd in (torch.ones(2, 2, device="meta"), torch.ones(2, 2).to_sparse(), torch.ones(2, 2, dtype=torch.complex64)):
-        with pytest.raises((weft.ArgumentError, RuntimeError)):
+        with pytest.raises(weft.ArgumentError, match="'src'"):
             program.scale(odd, 1)
+
+
+def test_torch_sees_that_a_tensor_was_written(program, torch, place):
+    weights = torch.ones(6, 8, device=place, requires_grad=True)
+    writes = [
+        program.bump,
+        lambda saved: program.bump(saved[1:].T),
+        lambda saved: program.scale(torch.ones_like(saved), 2, out=saved),
+        lambda saved: program.bump(saved, device="interp"),
+    ]
+    for write in writes:
+        saved = torch.tensor(IMAGE, device=place)
+        loss = (weights * saved).sum()
+        write(saved)
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            loss.backward()
+    loss = (weights * saved).sum()
+    program.scale(saved, 2)
+    with pytest.raises(weft.ArgumentError):
+        program.scale(saved[1:], 2, out=saved)
+    loss.backward()
+    assert torch.equal(weights.grad, saved)
+    with torch.inference_mode():
+        program.bump(cells := torch.zeros(2, 2, device=place))
+    assert cells.sum() == 4
+
+
+def test_torch_lazy_tensors(program, torch, place):
+    source = torch.tensor(IMAGE, device=place)
+    negated = torch.complex(source, source).conj().imag
+    assert negated.is_neg()
+    assert torch.equal(program.scale(negated, 2), -2 * source)
+    program.bump(negated)
+    assert torch.equal(negated, 1 - source)
+    assert program.scale(source, 3, out=negated) is negated and torch.equal(negated, 3 * source)
+    assert_array_equal(program.scale(negated.cpu(), 1, out=np.empty_like(IMAGE)), 3 * IMAGE)
+    program.bump(clone := source._lazy_clone())
+    assert torch.equal(clone, source + 1)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_torch_transforms_are_refused(program, torch):
+    from torch._subclasses import FakeTensorMode
+    from torch.autograd import forward_ad
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    source = torch.tensor(IMAGE)
+
+    def double(x):
+        return program.scale(x, 2)
+
+    def with_tangent():
+        with forward_ad.dual_level():
+            double(forward_ad.make_dual(source, source))
+
+    def in_fake_mode():
+        with FakeTensorMode(allow_non_fake_inputs=True):
+            double(source)
+
+    for attempt in [
+        lambda: torch.jit.trace(double, source),
+        lambda: make_fx(double)(source),
+        lambda: make_fx(double, pre_dispatch=True)(source),
+        lambda: make_fx(double, tracing_mode="fake")(source),
+        lambda: torch.vmap(double)(source[None]),
+        lambda: torch.func.grad(lambda x: double(x).sum())(source),
+        lambda: torch.func.jvp(double, (source,), (source,)),
+        lambda: torch.func.functionalize(double)(source),
+        lambda: double(torch.masked.masked_tensor(source, source > 3)),
+        lambda: double(torch.nested.nested_tensor([source[0], source[1, :3]])),
+        lambda: double(torch.quantize_per_tensor(source, 0.5, 0, torch.quint8)),
+        lambda: double(torch._efficientzerotensor(6, 8)),
+        lambda: program.scale(source, torch.tensor(2.0, requires_grad=True)),
+        lambda: program.scale(source, 2, out=torch.zeros(8).expand(6, 8)),
+        with_tangent,
+        in_fake_mode,
+    ]:
+        with pytest.raises(weft.ArgumentError, match=r"'(src|dst|gain)'"):
+            attempt()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_torch_traces_an_operator(program, torch):
+    from torch.fx.experimental.proxy_tensor import make_fx
+    from torch.utils.flop_counter import FlopCounterMode
+
+    source, centre = torch.tensor(IMAGE), weft.torch.custom_op(program.centre)
+    for traced in (torch.jit.trace(lambda x: centre(x) + 1, source), make_fx(lambda x: centre(x) + 1)(source)):
+        assert torch.equal(traced(source * 2), source * 2 - 93)
+    with FlopCounterMode(display=False):
+        assert torch.equal(program.centre(source), source - 47)
+    assert torch.equal(torch.compile(lambda x: program.centre(x + 1) * 2, backend="eager")(source), source * 2 - 94)
 
 
 def test_torch_stream(program, torch, gpu):
@@ -208,6 +300,9 @@ def test_jax_arrays(program, place):
     assert program.halve(source[0].astype("bfloat16"))[4] == 2 and program.scale(source[:0], 1).shape == (0, 8)
     with pytest.raises(weft.ArgumentError, match="read-only"):
         program.bump(source)
+    for transform in (jax.jit, jax.grad):
+        with pytest.raises(weft.ArgumentError, match="'src'"):
+            transform(lambda x: program.centre(x).sum())(source)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

@@ -188,3 +188,12 @@ def test_dask_with_several_arrays():
     for got, want in zip(da.compute(*results), entry(IMAGE, 3, IMAGE[0]), strict=True):
         assert_array_equal(got, want, strict=True)
     assert results[0].name != weft.dask.apply(entry, da.from_array(IMAGE, (20, 30)), 4, IMAGE[0])[0].name
+
+
+@pytest.mark.parametrize("declares_mask", [True, False])
+def test_dask_refuses_masked_chunks(declares_mask):
+    shift = weft.compile("pipeline shift(src: f32[N]) -> (dst: f32[N - 1]) { dst[i] = src[i + 1]; }").shift
+    meta = (np.ma if declares_mask else np).empty(0, np.float32)
+    source = da.arange(9, chunks=3, dtype=np.float32).map_blocks(np.ma.masked_equal, 4, meta=meta)
+    with pytest.raises(weft.ArgumentError, match="'src' has masked elements"):
+        weft.dask.apply(shift, source, chunks=4).compute()
