@@ -1,6 +1,7 @@
 """Fixtures for every pytest suite. WEFT_BUILD_DIR names the build to test (default: build)."""
 
 import os
+import signal
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,6 +72,13 @@ def private_cache(tmp_path_factory):
         patch.setenv("WEFT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("WEFT_CACHE", raising=False)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible_children():
+    """A shell starts a background job with SIGINT ignored, and children would inherit that. A handler they do not."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -216,6 +216,20 @@ def test_an_interrupted_run_changes_no_file(weft):
     assert names(weft) == ["a.npy", "b.npy", "in.npy", "p.weft"]
 
 
+@pytest.mark.parametrize("words", [("run", "dst=dst.npy"), ("bench",)], ids=["run", "bench"])
+def test_ctrl_c_ends_an_endless_run(weft, words):
+    source = """kernel spin(n: i32) -> (dst: i32[1]) grid(1) group(1) {
+        for i in 0..n { print("{}", i); }
+        while atomic_add(dst[0], 0) == 0 {}
+    }"""
+    command = [weft.binary, words[0], weft.write("p.weft", source), "n=5000", *words[1:]]
+    with subprocess.Popen(command, cwd=weft.folder, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"0\n"
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=60) == -signal.SIGINT
+    assert names(weft) == ["in.npy", "p.weft"]
+
+
 def test_best_device_is_never_an_emulated_one(weft, listed_devices):
     real = [
         name

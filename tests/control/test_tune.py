@@ -105,3 +105,17 @@ def test_refusals(weft, command):
 
 def test_a_kernel_has_nothing_to_tune(weft):
     assert "no stages" in weft.refuses("tune", weft.write("p.weft", KERNEL), "--shape", "N=8", "-o", "best.txt")
+
+
+def test_ctrl_c_does_not_wait_for_the_first_run(weft):
+    source = "pipeline p(n: i32) -> (dst: u32[]) { dst[] = sum(u32(i) ^ u32(j) for i in 0..n, j in 0..n); }"
+    command = [weft.binary, "tune", weft.write("p.weft", source), "n=2000000000", "--threads", "2", "-o", "best.txt"]
+    with subprocess.Popen(command, cwd=weft.folder) as search:
+        try:
+            with pytest.raises(subprocess.TimeoutExpired):
+                search.wait(timeout=1)
+            search.send_signal(signal.SIGINT)
+            assert search.wait(timeout=60) == -signal.SIGINT
+        finally:
+            search.kill()
+    assert not (weft.folder / "best.txt").exists()

@@ -23,10 +23,14 @@ size_t terminal_columns() {
 }  // namespace
 
 Progress::Progress(double seconds) : seconds_(seconds), is_terminal_(isatty(STDERR_FILENO) != 0) {
+    sigaction(SIGINT, nullptr, &before_);
+}
+
+void Progress::catch_interrupt() {
     struct sigaction action = {};
     action.sa_handler = [](int) { interrupted = true; };
     action.sa_flags = SA_RESTART | SA_RESETHAND;
-    sigaction(SIGINT, &action, &before_);
+    sigaction(SIGINT, &action, nullptr);
 }
 
 Progress::~Progress() {

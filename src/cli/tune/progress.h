@@ -8,7 +8,6 @@
 namespace weft::cli {
 
 /// A time budget that Ctrl-C cuts short, shown as a bar where the standard error is a terminal.
-/// A second Ctrl-C ends the process as usual.
 class Progress {
   public:
     explicit Progress(double seconds);
@@ -16,6 +15,8 @@ class Progress {
     Progress& operator=(const Progress&) = delete;
     ~Progress();
 
+    /// Call it once there is a result to save. Until then Ctrl-C ends the process as usual, and so does a second one.
+    static void catch_interrupt();
     static bool is_interrupted();
     /// Redraws the bar, and says whether more than `reserve` of the budget is left.
     bool go_on(double reserve = 0);

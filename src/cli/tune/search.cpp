@@ -97,6 +97,7 @@ class Search {
         known_.insert(best_.exact);
         tuned_.start_ms = best_.ms = WEFT_TRY(time_briefly(best()));
         WEFT_TRY(survey(outline));
+        Progress::catch_interrupt();
         if (verbose_) progress_.print(fmt::format("{}{:>9}  the start", best_.exact, describe_duration(best_.ms)));
         return Ok{};
     }
