@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "arrays/fit_image.h"
 #include "arrays/image.h"
 #include "arrays/npy.h"
@@ -57,6 +59,14 @@ std::string cannot_save(const Signature& signature, const Shape& shape, const st
     return fmt::format("cannot save {} as '{}'", describe(signature.type, shape), path);
 }
 
+Metadata metadata_for(const Array& image, const std::vector<Metadata>& origins) {
+    if (origins.empty()) return {};
+    const auto alike = std::ranges::find_if(origins, [&](const Metadata& origin) {
+        return origin.height == image.shape[0] && origin.width == image.shape[1];
+    });
+    return carry_over(alike != origins.end() ? *alike : origins.front(), image);
+}
+
 }  // namespace
 
 Result<Loaded> load(const std::string& path, const Signature& signature, bool lossy) {
@@ -72,12 +82,12 @@ Result<Loaded> load(const std::string& path, const Signature& signature, bool lo
                      {},
                      "save it as .npy (with numpy.save), PNG or JPEG"};
     }
-    Array image = WEFT_TRY(prefixed(is_png ? decode_png(bytes) : decode_jpeg(bytes), cannot_read));
+    auto [image, metadata] = WEFT_TRY(prefixed(is_png ? decode_png(bytes) : decode_jpeg(bytes), cannot_read));
     const bool deep = image.type == Type::U16;
     const std::string misfit =
         fmt::format("the {} '{}' does not fit the parameter's {}", describe_image(image), path, signature.text());
     Array array = WEFT_TRY(prefixed(image_to_array(std::move(image), signature, lossy), misfit));
-    return Loaded{std::move(array), is_png ? FileFormat::Png : FileFormat::Jpeg, deep};
+    return Loaded{std::move(array), is_png ? FileFormat::Png : FileFormat::Jpeg, deep, std::move(metadata)};
 }
 
 Result<Destination> Destination::choose(const std::string& path, const Signature& signature, const Shape& shape) {
@@ -105,8 +115,9 @@ Result<size_t> Destination::write(const Array& array, PendingFile& file) const {
         WEFT_TRY(prefixed(array_to_image(array, signature, deep_image ? Type::U16 : Type::U8), context));
     Array& image = rendering.image;
     if (format == FileFormat::Jpeg) image = WEFT_TRY(prefixed(to_opaque_8_bit(std::move(image), lossy), context));
-    const std::string bytes =
-        WEFT_TRY(prefixed(format == FileFormat::Png ? encode_png(image) : encode_jpeg(image), context));
+    const Metadata metadata = metadata_for(image, origins);
+    const std::string bytes = WEFT_TRY(prefixed(
+        format == FileFormat::Png ? encode_png(image, metadata) : encode_jpeg(image, metadata, lossy), context));
     WEFT_TRY(file.append(bytes));
     return rendering.clamped;
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "arrays/array.h"
+#include "arrays/metadata.h"
 #include "arrays/signature.h"
 #include "support/files.h"
 
@@ -15,6 +16,7 @@ struct Loaded {
     Array array;
     FileFormat format = FileFormat::Npy;
     bool deep_image = false;  ///< It came from 16-bit samples.
+    Metadata metadata;
 };
 
 /// Tells the format from the contents. The array has the signature's type and rank; its extents are not checked.
@@ -27,6 +29,9 @@ struct Destination {
     Signature signature;
     bool lossy = false;
     bool deep_image = false;  ///< Floats get 16 bits in a PNG.
+    /// Of the images that the result is made from, in order of preference. An image takes that of the first one of
+    /// its own size, or else of the first.
+    std::vector<Metadata> origins;
 
     /// Tells the format from the extension.
     static Result<Destination> choose(const std::string& path, const Signature& signature, const Shape& shape);

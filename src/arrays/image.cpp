@@ -5,33 +5,8 @@
 namespace weft::arrays {
 namespace {
 
-/// EXIF's orientation tag, from the first directory: 1 to 8 if it is there and sound.
-uint32_t orientation_of(std::string_view exif) {
-    constexpr uint32_t kOrientationTag = 0x0112;
-    constexpr uint32_t kLongType = 4;
-    constexpr size_t kEntryBytes = 12;
-    const bool big_endian = exif.starts_with("MM");
-    const auto number = [&](size_t at, size_t width) {
-        uint32_t value = 0;
-        if (at + width > exif.size()) return value;
-        for (size_t i = 0; i < width; ++i) {
-            value = value << 8U | static_cast<uint8_t>(exif[at + (big_endian ? i : width - 1 - i)]);
-        }
-        return value;
-    };
-    const size_t directory = number(4, 4);
-    for (size_t i = 0; i < number(directory, 2); ++i) {
-        const size_t entry = directory + 2 + i * kEntryBytes;
-        if (number(entry, 2) == kOrientationTag) return number(entry + 8, number(entry + 2, 2) == kLongType ? 4 : 2);
-    }
-    return 0;
-}
-
-}  // namespace
-
-Array apply_exif_orientation(Array image, std::string_view exif) {
-    const uint32_t orientation = orientation_of(exif);
-    if (orientation < 2 || orientation > 8) return image;
+Array apply_orientation(Array image, uint32_t orientation) {
+    if (orientation == 1) return image;
     const bool last_row_first = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
     const bool last_column_first = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
 
@@ -48,6 +23,19 @@ Array apply_exif_orientation(Array image, std::string_view exif) {
         std::swap(strides[0], strides[1]);
     }
     return gather(image, shape, strides, first);
+}
+
+}  // namespace
+
+Picture stand_upright(Array image, Metadata metadata) {
+    const uint32_t orientation = metadata.exif.orientation();
+    image = apply_orientation(std::move(image), orientation);
+    metadata.height = image.shape[0];
+    metadata.width = image.shape[1];
+    if (!metadata.resolution) metadata.resolution = metadata.exif.resolution();
+    if (metadata.resolution && orientation >= 5) std::swap(metadata.resolution->x, metadata.resolution->y);
+    metadata.exif.set_upright();
+    return {std::move(image), std::move(metadata)};
 }
 
 Status check_image_size(int64_t height, int64_t width) {

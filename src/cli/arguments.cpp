@@ -82,7 +82,8 @@ class Binder {
         for (size_t index = 0; index < shapes.size(); ++index) arguments_[index].value.shape = shape_of(shapes[index]);
         WEFT_TRY(check_limits());
         ShapeProfile exact = known_sizes(true);
-        return Call{std::move(arguments_), deep_images_, std::move(exact)};
+        ShapeProfile compiled = widen_scalars(exact);
+        return Call{std::move(arguments_), deep_images_, std::move(exact), std::move(compiled)};
     }
 
   private:
@@ -135,13 +136,15 @@ class Binder {
         }
         arrays::Loaded loaded = WEFT_TRY(arrays::load(words[0], argument.signature, options_.lossy));
         argument.value = std::move(loaded.array);
+        argument.source = words[0];
+        argument.metadata = std::move(loaded.metadata);
         deep_images_ |= loaded.deep_image;
         if (words.size() == 2) {
             argument.destination = words[1];
         } else if (argument.role == WEFT_INOUT && in_place) {
             if (loaded.format != arrays::FileFormat::Npy) {
                 return Error{
-                    fmt::format("changing '{}' in place would lose its metadata, and perhaps quality", words[0]),
+                    fmt::format("changing '{}' in place could lose quality, and some of its metadata", words[0]),
                     {},
                     fmt::format("name it again for the result: {}=result.png", argument.name)};
             }
@@ -150,8 +153,9 @@ class Binder {
         return Ok{};
     }
 
-    /// Each dimension and integer scalar, with its value once the arguments are complete.
-    ShapeProfile known_sizes(bool only_those_in_extents) const {
+    /// Each dimension and integer scalar, with its value once the arguments are complete. A scalar is compiled in
+    /// only if it sizes an array or `--shape` names it.
+    ShapeProfile known_sizes(bool only_those_compiled_in) const {
         ShapeProfile sizes;
         for (const bundle::Dimension& dimension : family_.dimensions) {
             const arrays::Shape& shape = arguments_[dimension.parameter].value.shape;
@@ -160,9 +164,24 @@ class Binder {
         }
         for (const Argument& argument : arguments_) {
             if (argument.role != WEFT_SCALAR || !is_integer(argument.value.type)) continue;
-            if (only_those_in_extents && !argument.sizes_arrays) continue;
+            if (only_those_compiled_in && !argument.sizes_arrays && limit_of(argument.name) == nullptr) continue;
             const int64_t value = argument.value.size() == 0 ? 0 : argument.value.get(0).as_int();
             sizes.push_back({argument.name, value, value});
+        }
+        return sizes;
+    }
+
+    const ShapeLimit* limit_of(const std::string& name) const {
+        const auto found = std::ranges::find(limits_, name, &ShapeLimit::name);
+        return found == limits_.end() ? nullptr : &*found;
+    }
+
+    /// Gives each scalar that sizes no array its range in `--shape`, in place of its value.
+    ShapeProfile widen_scalars(ShapeProfile sizes) const {
+        for (ShapeLimit& size : sizes) {
+            const auto scalar = std::ranges::find(arguments_, size.name, &Argument::name);
+            if (scalar != arguments_.end() && scalar->role == WEFT_SCALAR && !scalar->sizes_arrays)
+                size = *limit_of(size.name);
         }
         return sizes;
     }

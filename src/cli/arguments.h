@@ -19,6 +19,8 @@ struct Argument {
     bool given = false;         ///< The command line gave its value.
     bool sizes_arrays = false;  ///< A scalar that an extent depends on.
     std::string destination;    ///< Where its result goes, if anywhere.
+    std::string source;         ///< The file that it was read from, if any.
+    arrays::Metadata metadata;  ///< Of that file.
 
     bool is_written() const { return role == WEFT_OUTPUT || role == WEFT_INOUT; }
 };
@@ -26,7 +28,10 @@ struct Argument {
 struct Call {
     std::vector<Argument> arguments;  ///< One for each parameter.
     bool deep_images = false;         ///< An input was a 16-bit image.
-    ShapeProfile exact_profile;       ///< Fixes every dimension, and each scalar that sizes an array.
+    /// The value of every dimension, and of each scalar that sizes an array or that `--shape` names.
+    ShapeProfile exact_profile;
+    /// What the code is specialised on. A scalar that only `--shape` names has the range given there, as in `build`.
+    ShapeProfile compiled_profile;
 };
 
 enum class Missing : uint8_t {

@@ -139,7 +139,7 @@ Result<CompileOptions> Job::options_for(const Device& opened) const {
     CompileOptions compiling = WEFT_TRY(compile_options(*options_));
     compiling.targets = {WEFT_TRY(target_for_device(device.target, device.features))};
     compiling.general = options_->general;
-    compiling.profiles = {options_->general ? ShapeProfile() : call_.exact_profile};
+    compiling.profiles = {options_->general ? ShapeProfile() : call_.compiled_profile};
     return compiling;
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "cli/program_file.h"
+
 namespace weft::cli {
 namespace {
 
@@ -12,6 +14,17 @@ void print_array(const std::string& name, const arrays::Array& array) {
     for (size_t i = 0; i < array.size(); ++i) {
         fmt::print("{}{}", array.get(i).to_string(), (i + 1) % row_length == 0 ? '\n' : ' ');
     }
+}
+
+/// Returns the metadata that a result may take: that of the input which it replaces, or else of every input image.
+std::vector<arrays::Metadata> origins_of(const Argument& result, const Call& call) {
+    std::vector<arrays::Metadata> origins;
+    for (const Argument& input : call.arguments) {
+        if (input.metadata.is_empty()) continue;
+        if (&input == &result || same_file(input.source, result.destination)) return {input.metadata};
+        origins.push_back(input.metadata);
+    }
+    return origins;
 }
 
 }  // namespace
@@ -35,6 +48,7 @@ Status Outputs::add(size_t parameter, const Call& call, bool lossy) {
         WEFT_TRY(arrays::Destination::choose(path, argument.signature, argument.value.shape));
     destination.lossy = lossy;
     destination.deep_image = call.deep_images;
+    destination.origins = origins_of(argument, call);
     PendingFile file = WEFT_TRY(PendingFile::create(path));
     for (size_t other = 0; other < files_.size(); ++other) {
         if (file.collides_with(files_[other]))

@@ -9,7 +9,6 @@
 #include "support/files.h"
 
 namespace weft::cli {
-namespace {
 
 bool same_file(const std::string& a, const std::string& b) {
     struct stat first{};
@@ -17,8 +16,6 @@ bool same_file(const std::string& a, const std::string& b) {
     return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 && S_ISREG(first.st_mode) &&
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
-
-}  // namespace
 
 Result<ProgramFile> read_program(const std::string& path) {
     constexpr std::string_view kBundleMagic = "\x89WFB";

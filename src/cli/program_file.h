@@ -22,6 +22,9 @@ Result<graph::Program> read_source(const std::string& path);
 
 Error not_source(const std::string& path);
 
+/// Whether both names lead to one ordinary file.
+bool same_file(const std::string& a, const std::string& b);
+
 /// Refuses to overwrite one of the `inputs`, which the message calls the sources of this `work`.
 Result<PendingFile> create_output(const std::string& path, const std::vector<std::string>& inputs,
                                   std::string_view work);

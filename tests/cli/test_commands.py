@@ -99,6 +99,21 @@ def test_bench(weft, device):
     assert figures["argument_bytes"] == 4 * 64 * (96 + 94)
 
 
+@pytest.mark.parametrize("limit", ["R=3", "R=1..4"])
+def test_a_scalar_in_shape_is_compiled_in_as_build_does(weft, limit):
+    source = "pipeline p(a: f32[N], R: i32) -> (dst: f32[N]) { dst[i] = sum(a[i] * f32(k) for k in 0..R); }"
+    words = (weft.write("p.weft", source), "--shape", f"N=64,{limit}")
+    weft("build", *words, "-o", "p.wfb")
+    shipped = benched(weft, "p.wfb", "R=3", "--shape", "N=64")["variant"]
+    assert "R" in shipped
+    assert benched(weft, *words, "R=3")["variant"] == shipped
+    assert "R" not in benched(weft, "p.weft", "R=3", "--shape", "N=64")["variant"]
+    weft("tune", *words, "R=3", "--seconds", "0", "-o", "best.txt")
+    assert (weft.folder / "best.txt").read_text().endswith(weft("emit", "schedule", *words).stdout)
+    weft("explain", *words, "R=3", "--seconds", "0", "-o", "page.html")
+    assert re.search(r"where N == 64, R (== 3|&gt;= 1)", (weft.folder / "page.html").read_text())
+
+
 def test_bench_completes_the_inputs_given(weft):
     weft.write(
         "p.weft",
