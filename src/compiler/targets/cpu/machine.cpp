@@ -22,10 +22,11 @@ Machine x86(bundle::Features features) {
             .has_mask_registers = avx512};
 }
 
+/// Android, Apple's systems and Windows keep x18 for themselves.
 constexpr Machine kAArch64 = {.architecture = Architecture::AArch64,
                               .triple = "aarch64-unknown-linux-gnu",
                               .processor = "generic",
-                              .llvm_features = "+neon,-outline-atomics",
+                              .llvm_features = "+neon,-outline-atomics,+reserve-x18",
                               .vector_registers = 32,
                               .has_fma = true,
                               .converts_f16 = true};
