@@ -132,6 +132,20 @@ def validate_vulkan(monkeypatch):
     monkeypatch.setenv("VK_LAYER_SETTINGS_PATH", str(ROOT / "tests" / "vulkan" / "layer_settings.txt"))
 
 
+@pytest.fixture
+def pose(monkeypatch, listed_devices, require_device):
+    """Has lavapipe claim other properties: `pose(lanes=64)` sets POSE_LANES for vulkan/posing/loader.cpp."""
+    if "llvmpipe" not in listed_devices[require_device("vulkan")]:
+        pytest.skip("the poses start from lavapipe's properties")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "tests" / "vulkan" / "posing"), prepend=os.pathsep)
+
+    def claim(**properties):
+        for name, value in properties.items():
+            monkeypatch.setenv(f"POSE_{name.upper()}", str(value))
+
+    return claim
+
+
 @pytest.fixture(params=DEVICES)
 def device(request, require_device):
     if request.param == "vulkan":

@@ -2,9 +2,13 @@
 //
 // The function reads a list of 32-bit launch words: the first `kPushWords` as push constants, and the rest from a
 // uniform buffer. After the fixed words below come its scalars in order (two words for 64 bits, the low one first);
-// then, for each buffer, the elements between the start of its binding and its first element; then the 64-bit address
-// of each binding past the first `kBoundBuffers`. A binding starts and ends at a multiple of 16 bytes, and is never
-// empty. Specialisation constant i is the size in bytes of dynamic shared array i: a multiple of 64, never 0.
+// then, for each buffer, the elements between the start of its binding and its first element; then, if the module has
+// the capability for addresses, the 64-bit address of each binding past the first `kBoundBuffers`. A binding starts and
+// ends at a multiple of 16 bytes, and is never empty. Specialisation constant i is the size in bytes of dynamic shared
+// array i: a multiple of 64, never 0.
+//
+// Where a module has more bindings than the device, the driver renumbers the last buffers to share one. That holds a
+// pool, into which it copies them before the dispatch, and from which it copies the written ones back.
 //
 // `driver_data` holds one byte for each buffer: the size of its elements. Any more bytes are the function's tables,
 // which the driver passes as one more buffer, after the others.

@@ -28,6 +28,8 @@ constexpr Features kBufferAddresses = 1ULL << 7;      ///< Shaders can reach a b
 constexpr Features kCooperativeMatrices = 1ULL << 8;  ///< Subgroups of 32 multiply 16 x 16 `f16`s into `f32`s.
 /// A shader's group may have `kLargeGroupThreads` and `kLargeGroupBytes`.
 constexpr Features kLargeGroups = 1ULL << 9;
+/// The driver can ask for subgroups of one size with every lane in use. No code needs it by name.
+constexpr Features kFullSubgroups = 1ULL << 10;
 constexpr Features kX86V2 = 1ULL << 32;  ///< The x86-64 psABI levels: SSE4.2; AVX2, FMA and F16C; AVX-512.
 constexpr Features kX86V3 = 1ULL << 33;
 constexpr Features kX86V4 = 1ULL << 34;
@@ -42,6 +44,11 @@ constexpr Features kSm90a = 1ULL << 51;  ///< Exactly 9.0.
 
 constexpr uint32_t kLargeGroupThreads = 512;
 constexpr uint32_t kLargeGroupBytes = 32 << 10;
+/// A ballot has a bit for each lane, so a device with wider subgroups does not get `kSubgroups`.
+constexpr uint32_t kMostSubgroupLanes = 64;
+
+/// The profile of a variant that wraps code made elsewhere.
+constexpr char kForeignProfile[] = "foreign";
 
 /// A plan's arithmetic, on 64-bit signed registers. `a`, `b` and `c` name earlier registers unless said otherwise.
 enum class PlanOp : uint8_t {

@@ -64,7 +64,7 @@ Result<bundle::Variant> wrap_foreign(const graph::Entry& entry, const Target& ta
         return Error{fmt::format("'{}' has no code for {}", entry.name, target.name), entry.location,
                      "give it a body, which serves wherever it has no foreign code"};
     }
-    bundle::Variant variant{.target = std::string(target.name), .profile = "foreign"};
+    bundle::Variant variant{.target = std::string(target.name), .profile = bundle::kForeignProfile};
     bundle::Dispatch& dispatch = variant.dispatches.emplace_back();
     ForeignCall call{{.name = code->symbol, .label = entry.name, .group = entry.launches.front().kernel.group}};
     lower::PlanBuilder plan(entry);

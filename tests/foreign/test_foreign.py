@@ -111,3 +111,11 @@ def test_a_grid_that_would_have_to_be_split_is_refused(weft, lay_out, require_de
     lay_out()
     message = weft.refuses("bench", "p.weft", "--shape", f"N={64 * 65536}", "--device", require_device(name))
     assert "at most 65535 groups along x, not 65536" in message
+
+
+def test_foreign_spirv_is_refused_where_its_arrays_would_be_pooled(weft, lay_out, pose):
+    pose(storage_buffers=4)
+    lay_out("(dst: f32[N])", "(dst: f32[N], second: f32[N], third: f32[N])")
+    words = [f"src={weft.write('src.npy', RAMP)}", "gain=1", "dst=dst.npy", "second=2.npy", "third=3.npy"]
+    message = weft.refuses("run", "p.weft", *words, "--device", "vulkan")
+    assert "uses 4 arrays at once, and this Vulkan device takes 3" in message

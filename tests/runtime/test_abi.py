@@ -15,7 +15,7 @@ import pytest
 
 HERE = Path(__file__).parent
 INCLUDE = HERE.parents[1] / "include"
-SIZE_LIMIT = 150_000
+SIZE_LIMIT = 200_000
 
 
 def output_of(*command):

@@ -116,6 +116,34 @@ TEST_F(Application, RunsInPlaceAndKeepsTheBytesAroundAView) {
     }
 }
 
+TEST_F(Application, PoolsViewsAtAnyOffsetAndKeepsTheBytesAroundThem) {
+    constexpr int kInputs = 30;
+    std::string inputs;
+    std::string total = "u8(0)";
+    for (int k = 0; k < kInputs; ++k) {
+        inputs += "a" + std::to_string(k) + ": u8[N], ";
+        total += " + a" + std::to_string(k) + "[i]";
+    }
+    const std::string source = "pipeline p(" + inputs + "dst: inout u8[N]) { dst[i] += " + total + " for i in 0..N; }";
+    const Instance weft = Instance::create();
+    const weft_vulkan_native own = native();
+    const Device wrapped(weft, "vulkan", &own);
+    const Buffer shared = wrap(wrapped, kBytes);
+    Invocation add(Program(wrapped, compile(weft, source.c_str())));
+
+    std::vector<uint8_t> wanted = ramp<uint8_t>(kBytes);
+    std::copy(wanted.begin(), wanted.end(), bytes);
+    for (int k = 0; k < kInputs; ++k) {
+        add.set(("a" + std::to_string(k)).c_str(), View(shared, WEFT_U8, {301}, {}, 3 * int64_t{k}));
+        for (int i = 0; i < 301; ++i) wanted[515 + i] += 2 * wanted[3 * k + i];
+    }
+    add.set("dst", View(shared, WEFT_U8, {301}, {}, 515));
+    add.run();
+    add.run();
+    wrapped.finish();
+    EXPECT_EQ(std::vector(bytes, bytes + kBytes), wanted);
+}
+
 TEST_F(Application, IsToldWhatCannotBeWrapped) {
     const Instance weft = Instance::create();
     weft_vulkan_native own = native();

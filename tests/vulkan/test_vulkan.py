@@ -269,11 +269,7 @@ def test_more_arrays_than_bindings(weft, flavour):
     source = f"""kernel p({", ".join(f"{name}: u8[N]" for name in names)}) -> (dst: u8[N]) grid(1) group(128) {{
         let i = local_id.x; dst[i] = {" + ".join(f"{name}[N - 1 - i]" for name in names)}; }}"""
     inputs = {name: integers(INTEGERS["u8"], 128, seed) for seed, name in enumerate(names)}
-    if flavour != "core":
-        assert_agrees(weft, source, inputs)
-        return
-    with pytest.raises(AssertionError, match=r"exit 1.*(?s:.*)buffer-addresses"):
-        weft.compute(source, inputs, device="vulkan")
+    assert_agrees(weft, source, inputs)
 
 
 def test_subgroups_take_a_group_in_order(weft, flavour):

@@ -18,6 +18,7 @@ const FEATURES = [
     "buffer-addresses",
     "cooperative-matrices",
     "large-groups",
+    "full-subgroups",
 ];
 const SHARED_ALIGNMENT = 64;
 

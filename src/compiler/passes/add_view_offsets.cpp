@@ -17,7 +17,7 @@ void add_view_offsets(ir::Kernel& kernel) {
         kernel.parameters.push_back({.name = buffer.name + " offset",
                                      .type = Type::Index,
                                      .low = 0,
-                                     .high = kBindingAlignment / element_bytes - 1,
+                                     .high = INT32_MAX / element_bytes,
                                      .multiple_of = std::max(buffer.alignment / element_bytes, 1U)});
         buffer.alignment = std::max(buffer.alignment, kLeastBindingAlignment);
     }

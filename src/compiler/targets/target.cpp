@@ -10,7 +10,7 @@ using bundle::Format;
 using namespace bundle::feature;
 
 constexpr Features kShaderExtras =
-    kFloat16 | kFloat64 | kInt64 | kNarrowStorage | kFloatAtomicAdd | kSubgroups | kLargeGroups;
+    kFloat16 | kFloat64 | kInt64 | kNarrowStorage | kFloatAtomicAdd | kSubgroups | kLargeGroups | kBufferAddresses;
 
 constexpr Target kTargets[] = {
     {TargetKind::Interp, "interp", "reference", Format::Source},

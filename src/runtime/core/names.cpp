@@ -48,6 +48,7 @@ constexpr FeatureName kFeatures[] = {
     {WEFT_FEATURE_BUFFER_ADDRESSES, feature::kBufferAddresses, "buffer-addresses"},
     {WEFT_FEATURE_COOPERATIVE_MATRICES, feature::kCooperativeMatrices, "cooperative-matrices"},
     {WEFT_FEATURE_LARGE_GROUPS, feature::kLargeGroups, "large-groups"},
+    {WEFT_FEATURE_FULL_SUBGROUPS, feature::kFullSubgroups, "full-subgroups"},
     {WEFT_FEATURE_X86_V2, feature::kX86V2, "x86-64-v2"},
     {WEFT_FEATURE_X86_V3, feature::kX86V3, "x86-64-v3"},
     {WEFT_FEATURE_X86_V4, feature::kX86V4, "x86-64-v4"},

@@ -14,10 +14,10 @@ using ir::Instruction;
 
 class FunctionWriter {
   public:
-    FunctionWriter(const ir::Kernel& kernel, Module& module)
+    FunctionWriter(const ir::Kernel& kernel, Module& module, uint32_t bound_buffers)
         : kernel_(kernel),
           module_(module),
-          inputs_(kernel, module),
+          inputs_(kernel, module, bound_buffers),
           memory_(kernel, module, inputs_),
           ids_(kernel.types.size()) {}
 
@@ -203,6 +203,8 @@ class FunctionWriter {
 
 }  // namespace
 
-void write_function(const ir::Kernel& kernel, Module& module) { FunctionWriter(kernel, module).write(); }
+void write_function(const ir::Kernel& kernel, Module& module, uint32_t bound_buffers) {
+    FunctionWriter(kernel, module, bound_buffers).write();
+}
 
 }  // namespace weft::spirv

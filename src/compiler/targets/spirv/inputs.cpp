@@ -16,7 +16,8 @@ bool takes_two_words(Type type) { return bytes_of(type) == 8 && type != Type::In
 
 }  // namespace
 
-Inputs::Inputs(const ir::Kernel& kernel, Module& module) : kernel_(kernel), module_(module) {
+Inputs::Inputs(const ir::Kernel& kernel, Module& module, uint32_t bound_buffers)
+    : kernel_(kernel), module_(module), bound_buffers_(bound_buffers) {
     ir::walk(kernel.body, [&](const ir::Instruction& instruction) {
         one_row_ =
             one_row_ || info_of(instruction.op).op_class == OpClass::Subgroup || instruction.op == Op::SubgroupLane;
@@ -29,7 +30,7 @@ Inputs::Inputs(const ir::Kernel& kernel, Module& module) : kernel_(kernel), modu
     const auto globals =
         static_cast<uint32_t>(std::count_if(kernel.buffers.begin(), kernel.buffers.end(),
                                             [](const ir::Buffer& b) { return b.space == ir::Space::Global; }));
-    word_count_ = first_address_word_ + 2 * (std::max(globals, kBoundBuffers) - kBoundBuffers);
+    word_count_ = first_address_word_ + 2 * (std::max(globals, bound_buffers) - bound_buffers);
 }
 
 std::array<uint32_t, 3> Inputs::local_size() const {

@@ -11,7 +11,10 @@ namespace weft::spirv {
 /// Each input is read once, in the function's prologue, and only if it is asked for.
 class Inputs {
   public:
-    Inputs(const ir::Kernel& kernel, Module& module);
+    /// The global arrays after the first `bound_buffers` are reached by address.
+    Inputs(const ir::Kernel& kernel, Module& module, uint32_t bound_buffers);
+
+    uint32_t bound_buffers() const { return bound_buffers_; }
 
     /// Any operation of class `Leaf` but a constant.
     Id leaf(Op op, uint32_t immediate);
@@ -31,6 +34,7 @@ class Inputs {
 
     const ir::Kernel& kernel_;
     Module& module_;
+    uint32_t bound_buffers_;
     /// Subgroups must take the threads in order, and some drivers start a new one with each row of the group.
     bool one_row_ = false;
     Words parameter_words_;

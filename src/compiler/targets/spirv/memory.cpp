@@ -81,7 +81,7 @@ void Memory::survey() {
 }
 
 bool Memory::is_addressed(BufferId id) const {
-    return kernel_.buffers[id].space == Space::Global && arrays_[id].ordinal >= bundle::spirv::kBoundBuffers;
+    return kernel_.buffers[id].space == Space::Global && arrays_[id].ordinal >= inputs_.bound_buffers();
 }
 
 spv::StorageClass Memory::storage_of(BufferId id) const {
@@ -135,7 +135,7 @@ Id Memory::declare_global(BufferId id, uint32_t width) {
     if (is_addressed(id)) {
         module_.require(spv::CapabilityPhysicalStorageBufferAddresses);
         return module_.value(spv::OpBitcast, module_.pointer(storage_of(id), block),
-                             {inputs_.address(arrays_[id].ordinal - kBoundBuffers)}, Section::Prologue);
+                             {inputs_.address(arrays_[id].ordinal - inputs_.bound_buffers())}, Section::Prologue);
     }
     const Id variable = module_.variable(storage_of(id), block);
     module_.decorate(variable, spv::DecorationDescriptorSet, {0});

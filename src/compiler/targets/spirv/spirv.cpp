@@ -64,13 +64,15 @@ Status check_support(const ir::Kernel& kernel, bundle::Features features) {
     return Ok{};
 }
 
-/// An address cannot be cast to an array of narrow elements without native narrow arithmetic.
-bool has_addressed_buffers(const ir::Kernel& kernel) {
-    return describe_function(kernel).buffer_written.size() > bundle::spirv::kBoundBuffers;
+/// Returns how many arrays get bindings. Without addresses all do, and the driver pools those that it cannot bind.
+uint32_t bound_buffers(bundle::Features features) {
+    return has_all(features, kBufferAddresses) ? bundle::spirv::kBoundBuffers : UINT32_MAX;
 }
 
 void legalise(ir::Kernel& kernel, bundle::Features features) {
-    const bool native_narrow = has_all(features, kNarrowStorage) && !has_addressed_buffers(kernel);
+    // An address cannot be cast to an array of narrow elements without native narrow arithmetic.
+    const bool native_narrow =
+        has_all(features, kNarrowStorage) && describe_function(kernel).buffer_written.size() <= bound_buffers(features);
     passes::merge_accesses(kernel, native_narrow ? passes::Merge::AlignedPieces : passes::Merge::PiecesAndNarrowRuns);
     passes::add_view_offsets(kernel);
     if (!has_all(features, kSubgroups)) passes::emulate_subgroups(kernel);
@@ -129,7 +131,7 @@ Result<bundle::Code> compile(std::vector<ir::Kernel> kernels, const Target& targ
         legalise(kernel, target.features);
 
         Module module;
-        write_function(kernel, module);
+        write_function(kernel, module, bound_buffers(target.features));
         code.needs.features |= module.features();
         code.modules.push_back({bundle::Format::SpirV, module.bytes()});
         code.functions.push_back(std::move(function));

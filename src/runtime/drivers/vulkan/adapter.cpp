@@ -12,6 +12,14 @@ namespace {
 
 constexpr uint32_t kMostFamilies = 16;
 
+/// The features that take an extension.
+constexpr struct {
+    weft_features feature;
+    const char* name;
+} kExtensions[] = {{WEFT_FEATURE_FLOAT_ATOMIC_ADD, VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME},
+                   {WEFT_FEATURE_FULL_SUBGROUPS, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME},
+                   {WEFT_FEATURE_COOPERATIVE_MATRICES, kMatricesExtension}};
+
 /// The feature structs that Weft knows, to ask with or to enable with.
 struct FeatureChain {
     VkPhysicalDeviceFeatures2 head = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
@@ -19,15 +27,22 @@ struct FeatureChain {
     VkPhysicalDeviceVulkan12Features v12 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
     VkPhysicalDeviceShaderAtomicFloatFeaturesEXT atomics = {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
-
+    VkPhysicalDeviceSubgroupSizeControlFeaturesEXT sizes = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES_EXT};
     MatrixFeatures matrices;
 
-    FeatureChain(const Adapter& adapter, bool with_atomics, bool with_matrices) {
+    /// Of the extensions' structs, it links those of the `extended` features.
+    FeatureChain(const Adapter& adapter, weft_features extended) {
+        const auto link = [&](void* features, void*& next) {
+            next = head.pNext;
+            head.pNext = features;
+        };
+        if ((extended & WEFT_FEATURE_FULL_SUBGROUPS) != 0) link(&sizes, sizes.pNext);
         if (adapter.properties.apiVersion < VK_API_VERSION_1_2) return;
-        head.pNext = &v11;
-        v11.pNext = &v12;
-        if (with_atomics) v12.pNext = &atomics;
-        if (with_matrices) (with_atomics ? atomics.pNext : v12.pNext) = &matrices;
+        link(&v11, v11.pNext);
+        link(&v12, v12.pNext);
+        if ((extended & WEFT_FEATURE_FLOAT_ATOMIC_ADD) != 0) link(&atomics, atomics.pNext);
+        if ((extended & WEFT_FEATURE_COOPERATIVE_MATRICES) != 0) link(&matrices, matrices.next);
     }
 
     /// Calls `visit(feature, flag)` for each flag that a feature stands for.
@@ -44,12 +59,13 @@ struct FeatureChain {
         visit(WEFT_FEATURE_BUFFER_ADDRESSES, v12.bufferDeviceAddress);
         visit(WEFT_FEATURE_COOPERATIVE_MATRICES, matrices.matrices);
         visit(WEFT_FEATURE_COOPERATIVE_MATRICES, v12.vulkanMemoryModel);
+        visit(WEFT_FEATURE_FULL_SUBGROUPS, sizes.subgroupSizeControl);
+        visit(WEFT_FEATURE_FULL_SUBGROUPS, sizes.computeFullSubgroups);
     }
 };
 
 struct Extensions {
-    bool float_atomics = false;
-    bool matrices = false;
+    weft_features features = 0;
     bool nvidia_multiprocessors = false;
 };
 
@@ -77,12 +93,26 @@ weft_status find_extensions(const Instance& instance, const weft_allocator& allo
         result = instance.vk.EnumerateDeviceExtensionProperties(handle, nullptr, &count, extensions.data());
     }
     for (const VkExtensionProperties& extension : extensions) {
-        found.float_atomics |= runtime::same_text(extension.extensionName, VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME);
-        found.matrices |= runtime::same_text(extension.extensionName, kMatricesExtension);
+        for (const auto& [feature, name] : kExtensions)
+            found.features |= runtime::same_text(extension.extensionName, name) ? feature : 0;
         found.nvidia_multiprocessors |=
             runtime::same_text(extension.extensionName, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME);
     }
     return check(result, "list a device's extensions", error);
+}
+
+uint32_t tied_float_widths(const VkPhysicalDeviceFloatControlsProperties& floats) {
+    if (floats.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL) return 0;
+    return floats.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_32_BIT_ONLY ? 16 + 64
+                                                                                                : 16 + 32 + 64;
+}
+
+/// Whether floats of these widths can be rounded to nearest even, with all that are tied to them.
+bool rounds_to_even(const VkPhysicalDeviceFloatControlsProperties& floats, uint32_t widths) {
+    const uint32_t able = 16 * floats.shaderRoundingModeRTEFloat16 + 32 * floats.shaderRoundingModeRTEFloat32 +
+                          64 * floats.shaderRoundingModeRTEFloat64;
+    if ((widths & tied_float_widths(floats)) != 0) widths |= tied_float_widths(floats);
+    return (widths & ~able) == 0;
 }
 
 weft_features usable_features(FeatureChain& chain, const VkPhysicalDeviceSubgroupProperties& subgroups,
@@ -98,16 +128,14 @@ weft_features usable_features(FeatureChain& chain, const VkPhysicalDeviceSubgrou
     chain.for_each_flag(need);
     need(WEFT_FEATURE_SUBGROUPS, (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
                                      (subgroups.supportedOperations & kOperations) == kOperations &&
-                                     subgroups.subgroupSize <= 64);
-    need(WEFT_FEATURE_FLOAT16 | WEFT_FEATURE_STRICT_FLOAT,
-         floats.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL);
-    need(WEFT_FEATURE_FLOAT16, floats.shaderRoundingModeRTEFloat16);
+                                     subgroups.subgroupSize <= bundle::kMostSubgroupLanes);
+    need(WEFT_FEATURE_FLOAT16, rounds_to_even(floats, 16));
     need(WEFT_FEATURE_FLOAT64, (missing & WEFT_FEATURE_INT64) == 0);
     need(WEFT_FEATURE_STRICT_FLOAT, (missing & WEFT_FEATURE_FLOAT64) == 0);
-    need(WEFT_FEATURE_STRICT_FLOAT, floats.shaderRoundingModeRTEFloat32 & floats.shaderRoundingModeRTEFloat64 &
-                                        floats.shaderSignedZeroInfNanPreserveFloat32 &
-                                        floats.shaderSignedZeroInfNanPreserveFloat64);
-    need(WEFT_FEATURE_COOPERATIVE_MATRICES, (missing & WEFT_FEATURE_FLOAT16) == 0 && subgroups.subgroupSize == 32);
+    need(WEFT_FEATURE_STRICT_FLOAT, rounds_to_even(floats, 32 + 64));
+    need(WEFT_FEATURE_STRICT_FLOAT,
+         floats.shaderSignedZeroInfNanPreserveFloat32 & floats.shaderSignedZeroInfNanPreserveFloat64);
+    need(WEFT_FEATURE_COOPERATIVE_MATRICES, (missing & WEFT_FEATURE_FLOAT16) == 0);
     return known & ~missing;
 }
 
@@ -163,19 +191,34 @@ weft_status describe_adapter(const Instance& instance, const weft_allocator& all
         adapter.properties.apiVersion >= VK_API_VERSION_1_2 ? &floats : nullptr};
     VkPhysicalDeviceMaintenance3Properties sizes = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES,
                                                     &subgroups};
+    VkPhysicalDeviceSubgroupSizeControlPropertiesEXT lanes = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT, &sizes};
     VkPhysicalDeviceProperties2 head = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &sizes};
+    if ((extensions.features & WEFT_FEATURE_FULL_SUBGROUPS) != 0) head.pNext = &lanes;
     instance.vk.GetPhysicalDeviceProperties2(handle, &head);
-    FeatureChain chain(adapter, extensions.float_atomics,
-                       extensions.matrices && adapter.properties.limits.maxComputeSharedMemorySize >= 48 << 10 &&
-                           has_half_matrices(instance, handle));
+
+    const VkPhysicalDeviceLimits& limits = adapter.properties.limits;
+    const auto takes_size = [&](uint32_t size) {
+        return (lanes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 && size >= lanes.minSubgroupSize &&
+               size <= lanes.maxSubgroupSize &&
+               uint64_t{size} * lanes.maxComputeWorkgroupSubgroups >= limits.maxComputeWorkGroupInvocations;
+    };
+    const bool has_matrices =
+        (extensions.features & WEFT_FEATURE_COOPERATIVE_MATRICES) != 0 &&
+        (subgroups.subgroupSize == kMatrixLanes || (takes_size(subgroups.subgroupSize) && takes_size(kMatrixLanes))) &&
+        limits.maxComputeSharedMemorySize >= 48 << 10 && has_half_matrices(instance, handle);
+    FeatureChain chain(adapter, extensions.features & ~(has_matrices ? 0 : WEFT_FEATURE_COOPERATIVE_MATRICES));
     instance.vk.GetPhysicalDeviceFeatures2(handle, &chain.head);
 
     adapter.max_allocation_bytes = sizes.maxMemoryAllocationSize;
     adapter.subgroup_size = subgroups.subgroupSize;
+    adapter.takes_subgroup_size = takes_size(subgroups.subgroupSize);
+    adapter.varies_subgroup_size = lanes.minSubgroupSize != lanes.maxSubgroupSize;
+    adapter.tied_float_widths = tied_float_widths(floats);
     adapter.compute_units =
         nvidia.shaderSMCount != 0 ? nvidia.shaderSMCount : guess_compute_units(adapter.properties.deviceType);
     adapter.features = usable_features(chain, subgroups, floats);
-    const VkPhysicalDeviceLimits& limits = adapter.properties.limits;
+    restrict_features(adapter, adapter.features);
     if (runtime::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]) >=
             bundle::kLargeGroupThreads &&
         limits.maxComputeSharedMemorySize >= bundle::kLargeGroupBytes)
@@ -184,12 +227,23 @@ weft_status describe_adapter(const Instance& instance, const weft_allocator& all
     return WEFT_OK;
 }
 
+void restrict_features(Adapter& adapter, weft_features enabled) {
+    adapter.features &= enabled;
+    const bool has_control = (adapter.features & WEFT_FEATURE_FULL_SUBGROUPS) != 0;
+    if (!has_control) adapter.features &= ~WEFT_FEATURE_COOPERATIVE_MATRICES;
+    // Left to choose, such a driver may run narrow subgroups and still report the wide size.
+    if (adapter.varies_subgroup_size && !(has_control && adapter.takes_subgroup_size))
+        adapter.features &= ~(WEFT_FEATURE_SUBGROUPS | WEFT_FEATURE_COOPERATIVE_MATRICES);
+}
+
 weft_status create_device(const Instance& instance, const Adapter& adapter, VkDevice& device, weft_error* error) {
-    const bool float_atomics = (adapter.features & WEFT_FEATURE_FLOAT_ATOMIC_ADD) != 0;
-    const bool matrices = (adapter.features & WEFT_FEATURE_COOPERATIVE_MATRICES) != 0;
-    FeatureChain chain(adapter, float_atomics, matrices);
+    FeatureChain chain(adapter, adapter.features);
     chain.for_each_flag([&](weft_features feature, VkBool32& flag) { flag = (adapter.features & feature) != 0; });
-    const char* const extensions[] = {VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME, kMatricesExtension};
+    const char* extensions[sizeof kExtensions / sizeof kExtensions[0]];
+    uint32_t extension_count = 0;
+    for (const auto& [feature, name] : kExtensions) {
+        if ((adapter.features & feature) != 0) extensions[extension_count++] = name;
+    }
     const float priority = 1;
     const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                            .queueFamilyIndex = adapter.queue_family,
@@ -199,8 +253,8 @@ weft_status create_device(const Instance& instance, const Adapter& adapter, VkDe
                                      .pNext = &chain.head,
                                      .queueCreateInfoCount = 1,
                                      .pQueueCreateInfos = &queue,
-                                     .enabledExtensionCount = (float_atomics ? 1U : 0U) + (matrices ? 1U : 0U),
-                                     .ppEnabledExtensionNames = extensions + (float_atomics ? 0 : 1)};
+                                     .enabledExtensionCount = extension_count,
+                                     .ppEnabledExtensionNames = extensions};
     return check(instance.vk.CreateDevice(adapter.handle, &info, nullptr, &device), "open the device", error);
 }
 

@@ -1,13 +1,10 @@
 #include "runtime/drivers/vulkan/code.h"
 
-#include "bundle/spirv_launch.h"
 #include "bundle/vocabulary.h"
 #include "runtime/drivers/vulkan/copy.h"
 
 namespace weft::vulkan {
 namespace {
-
-constexpr uint32_t kSpirvMagic = 0x07230203;
 
 uint32_t shared_bytes(const weft_function_info& function, const weft_dispatch& dispatch, uint32_t array) {
     const auto count = static_cast<uint32_t>(dispatch.scalars[function.dynamic_shared[2 * array]]);
@@ -15,11 +12,8 @@ uint32_t shared_bytes(const weft_function_info& function, const weft_dispatch& d
                              bundle::kSharedAlignment);
 }
 
-bool is_well_formed(const weft_function_info& function, const weft_module_info& module) {
-    if (module.format != WEFT_FORMAT_SPIRV || module.byte_count % 4 != 0 || module.byte_count == 0) return false;
-    if (*static_cast<const uint32_t*>(module.bytes) != kSpirvMagic ||
-        function.driver_data_bytes < function.buffer_count)
-        return false;
+bool has_element_sizes(const weft_function_info& function) {
+    if (function.driver_data_bytes < function.buffer_count) return false;
     const auto* element_bytes = static_cast<const uint8_t*>(function.driver_data);
     for (uint32_t i = 0; i < function.buffer_count; ++i) {
         if (element_bytes[i] == 0) return false;
@@ -39,17 +33,20 @@ Code::~Code() {
 }
 
 weft_status Code::load(weft_error* error) {
-    if (!tables_.resize(device_.allocator, code_.function_count))
+    if (!tables_.resize(device_.allocator, code_.function_count) ||
+        !shaders_.resize(device_.allocator, code_.function_count))
         return check(VK_ERROR_OUT_OF_HOST_MEMORY, "compile a shader", error);
     for (uint32_t i = 0; i < code_.function_count; ++i) {
         const weft_function_info& function = code_.functions[i];
-        if (!is_well_formed(function, code_.modules[function.module])) {
+        if (!has_element_sizes(function) ||
+            !shaders_[i].read(function, code_.modules[function.module], device_.bound_buffers)) {
             return weft_error_set(error, WEFT_INVALID_BUNDLE, "'%s' is not a SPIR-V function that Weft can call",
                                   function.name);
         }
         const uint32_t count = buffers_with_tables(function);
-        if (runtime::min(count, bundle::spirv::kBoundBuffers) > device_.bound_buffers ||
-            (count > bundle::spirv::kBoundBuffers && !device_.has_addresses())) {
+        // Foreign code takes each array to start where its binding does, so it cannot find one in a pool.
+        if ((bindings_of(i).pooled != 0 && runtime::same_text(code_.profile, bundle::kForeignProfile)) ||
+            (count > bindings_of(i).bound && !device_.has_addresses())) {
             return weft_error_set(error, WEFT_UNSUPPORTED,
                                   "'%s' uses %u arrays at once, and this Vulkan device takes %u", function.label, count,
                                   device_.bound_buffers);
@@ -74,20 +71,23 @@ weft_status Code::compile(Pipeline& pipeline, weft_error* error) const {
     const weft_function_info& function = code_.functions[pipeline.function];
     const uint32_t count = function.dynamic_shared_count;
     runtime::Array<VkSpecializationMapEntry> entries;
-    if (!entries.resize(device_.allocator, count)) return check(VK_ERROR_OUT_OF_HOST_MEMORY, "compile a shader", error);
+    const Shader& shader = shaders_[pipeline.function];
+    runtime::Array<uint32_t> words;
+    if (!entries.resize(device_.allocator, count) || !shader.fit(device_, words))
+        return check(VK_ERROR_OUT_OF_HOST_MEMORY, "compile a shader", error);
     for (uint32_t i = 0; i < count; ++i) entries[i] = {i, 4 * i, 4};
     const VkSpecializationInfo sizes = {count, entries.data(), 4 * size_t{count}, pipeline.shared_bytes.data()};
 
-    const weft_module_info& module = code_.modules[function.module];
-    const VkShaderModuleCreateInfo source = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                             .codeSize = module.byte_count,
-                                             .pCode = static_cast<const uint32_t*>(module.bytes)};
+    const VkShaderModuleCreateInfo source = {
+        .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = 4 * words.size(), .pCode = words.data()};
     VkComputePipelineCreateInfo info = {.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
                                         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                                                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                                                   .pName = function.name,
                                                   .pSpecializationInfo = count != 0 ? &sizes : nullptr},
                                         .layout = device_.pipeline_layout};
+    VkPipelineShaderStageRequiredSubgroupSizeCreateInfoEXT subgroup_size;
+    shader.ask_for_subgroups(device_.adapter, info.stage, subgroup_size);
     const DeviceCalls& vk = device_.vk;
     WEFT_RETURN_IF_FAILED(
         check(vk.CreateShaderModule(device_.handle, &source, nullptr, &info.stage.module), "read a shader", error));

@@ -1,16 +1,8 @@
 #pragma once
 
-#include "runtime/drivers/vulkan/device.h"
+#include "runtime/drivers/vulkan/shader.h"
 
 namespace weft::vulkan {
-
-inline uint32_t table_bytes(const weft_function_info& function) {
-    return function.driver_data_bytes - function.buffer_count;
-}
-
-inline uint32_t buffers_with_tables(const weft_function_info& function) {
-    return function.buffer_count + (table_bytes(function) != 0 ? 1 : 0);
-}
 
 /// A variant's pipelines: one for each function and each size of its dynamic shared arrays, made when first needed.
 class Code {
@@ -23,6 +15,7 @@ class Code {
     /// Holds the functions against the calling convention and the device's bindings, and uploads their tables.
     weft_status load(weft_error* error);
     VkBuffer tables_of(uint32_t function) const { return tables_[function].handle; }
+    const Bindings& bindings_of(uint32_t function) const { return shaders_[function].bindings(); }
     weft_status pipeline_for(const weft_dispatch& dispatch, VkPipeline& pipeline, weft_error* error);
 
   private:
@@ -38,6 +31,7 @@ class Code {
 
     Device& device_;
     const weft_code& code_;
+    runtime::Array<Shader> shaders_;
     runtime::Array<Buffer> tables_;
     Pipeline* pipelines_ = nullptr;
 };

@@ -53,7 +53,7 @@ weft_status Device::adopt(const weft_host& host, weft_error* error) {
     WEFT_RETURN_IF_FAILED(describe_adapter(instance, allocator, static_cast<VkPhysicalDevice>(native_.physical_device),
                                            native_.queue_family, adapter, error));
     handle = static_cast<VkDevice>(native_.device);
-    adapter.features &= native_.features;
+    restrict_features(adapter, native_.features);
     return instance.load(handle, vk, error);
 }
 

@@ -6,6 +6,8 @@
 namespace weft::vulkan {
 
 constexpr char kMatricesExtension[] = "VK_KHR_cooperative_matrix";
+/// The subgroup size that code with matrices is written for.
+constexpr uint32_t kMatrixLanes = 32;
 
 struct MatrixFeatures {
     int32_t structure = 1000506000;

@@ -2,14 +2,13 @@
 
 #include <string.h>
 
-#include "runtime/drivers/vulkan/code.h"
-
 namespace weft::vulkan {
 namespace {
 
 using namespace bundle::spirv;
 
 constexpr VkPipelineStageFlags kCompute = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
+constexpr VkPipelineStageFlags kComputeOrCopy = kCompute | VK_PIPELINE_STAGE_TRANSFER_BIT;
 
 uint32_t words_of_scalar(const weft_function_info& function, uint32_t scalar) {
     return weft_type_size(function.scalar_types[scalar]) == 8 ? 2 : 1;
@@ -38,17 +37,20 @@ VkDescriptorBufferInfo range_around(const weft_binding& binding, const VkPhysica
             runtime::round_up<uint64_t>(binding.offset + binding.bytes, kPieceBytes) - begin};
 }
 
+Code& code_of(const weft_work& work) { return *static_cast<Code*>(work.loaded); }
+
 }  // namespace
 
 Recording::~Recording() {
     if (commands_ != VK_NULL_HANDLE) device_.vk.FreeCommandBuffers(device_.handle, device_.command_pool, 1, &commands_);
-    device_.vk.DestroyDescriptorPool(device_.handle, pool_, nullptr);
+    device_.vk.DestroyDescriptorPool(device_.handle, descriptors_, nullptr);
     device_.release(spilled_);
+    device_.release(pool_);
 }
 
-uint64_t Recording::spilled_bytes(const weft_function_info& function) const {
+uint64_t Recording::spilled_bytes(const weft_function_info& function, const Bindings& bindings) const {
     const uint32_t buffers = buffers_with_tables(function);
-    uint64_t words = kFirstScalarWord + buffers + 2 * (runtime::max(buffers, kBoundBuffers) - kBoundBuffers);
+    uint64_t words = kFirstScalarWord + buffers + 2 * (buffers - bindings.bound);
     for (uint32_t i = 0; i < function.scalar_count; ++i) words += words_of_scalar(function, i);
     const uint64_t alignment = runtime::max<uint64_t>(device_.limits().minUniformBufferOffsetAlignment, kPieceBytes);
     return words <= kPushWords ? 0 : runtime::round_up(4 * (words - kPushWords), alignment);
@@ -60,8 +62,9 @@ weft_status Recording::reserve(const weft_work& work, weft_error* error) {
     if (!steps_.resize(device_.allocator, count)) return check(VK_ERROR_OUT_OF_HOST_MEMORY, "record commands", error);
     uint64_t spilled = 0;
     for (uint32_t i = 0; i < count; ++i) {
-        const weft_function_info& function = work.code->functions[work.dispatches[i].function];
-        const uint64_t bytes = spilled_bytes(function);
+        const uint32_t number = work.dispatches[i].function;
+        const weft_function_info& function = work.code->functions[number];
+        const uint64_t bytes = spilled_bytes(function, code_of(work).bindings_of(number));
         if (bytes > device_.limits().maxUniformBufferRange) {
             return weft_error_set(error, WEFT_UNSUPPORTED,
                                   "'%s' has %llu bytes of scalars, and this Vulkan device takes %u", function.label,
@@ -76,7 +79,43 @@ weft_status Recording::reserve(const weft_work& work, weft_error* error) {
                                              .maxSets = count,
                                              .poolSizeCount = 2,
                                              .pPoolSizes = sizes};
-    return check(device_.vk.CreateDescriptorPool(device_.handle, &info, nullptr, &pool_), "make descriptors", error);
+    return check(device_.vk.CreateDescriptorPool(device_.handle, &info, nullptr, &descriptors_), "make descriptors",
+                 error);
+}
+
+weft_status Recording::plan_pool(const weft_work& work, weft_error* error) {
+    // The code counts the elements before an array in 31 bits.
+    const uint32_t limit = runtime::min<uint32_t>(device_.limits().maxStorageBufferRange, INT32_MAX);
+    uint64_t most_bytes = 0;
+    for (uint32_t i = 0; i < work.dispatch_count; ++i) {
+        const weft_dispatch& dispatch = work.dispatches[i];
+        const weft_function_info& function = work.code->functions[dispatch.function];
+        const Bindings& bindings = code_of(work).bindings_of(dispatch.function);
+        if (bindings.pooled == 0) continue;
+        Step& step = steps_[i];
+        step.first_pooled = static_cast<uint32_t>(pooled_.size());
+        step.pooled_count = bindings.pooled;
+        if (!pooled_.resize(device_.allocator, pooled_.size() + bindings.pooled))
+            return check(VK_ERROR_OUT_OF_HOST_MEMORY, "record commands", error);
+        uint64_t bytes = kPieceBytes;  // A load whose guard fails reads the first piece, so no array may change that.
+        for (uint32_t k = 0; k < bindings.pooled; ++k) {
+            const weft_binding& view = dispatch.bindings[bindings.first_pooled + k];
+            // Its place within a piece stays the same, since the code may rely on that.
+            const uint64_t start = bytes + (view.bytes != 0 ? view.offset % kPieceBytes : 0);
+            pooled_[step.first_pooled + k] = {buffer_of(*view.memory),
+                                              {view.offset, start, view.bytes},
+                                              function.buffer_written[bindings.first_pooled + k] != 0};
+            bytes = runtime::round_up<uint64_t>(start + runtime::max<uint64_t>(view.bytes, 1), kPieceBytes);
+        }
+        if (bytes > limit) {
+            return weft_error_set(error, WEFT_UNSUPPORTED,
+                                  "'%s' needs %llu bytes for the pool of the arrays for which it has no bindings left, "
+                                  "and this Vulkan device binds at most %u",
+                                  function.label, static_cast<unsigned long long>(bytes), limit);
+        }
+        most_bytes = runtime::max(most_bytes, bytes);
+    }
+    return most_bytes != 0 ? device_.allocate(most_bytes, Placement::Device, pool_, error) : WEFT_OK;
 }
 
 void Recording::describe(VkDescriptorSet set, uint32_t binding, const VkDescriptorBufferInfo& range) const {
@@ -90,15 +129,16 @@ void Recording::describe(VkDescriptorSet set, uint32_t binding, const VkDescript
     device_.vk.UpdateDescriptorSets(device_.handle, 1, &write, 0, nullptr);
 }
 
-weft_status Recording::bind(const weft_function_info& function, const weft_dispatch& dispatch, VkBuffer tables,
+weft_status Recording::bind(const weft_function_info& function, const weft_dispatch& dispatch, const Code& code,
                             Step& step, weft_error* error) {
-    const VkDescriptorSetAllocateInfo info = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr, pool_, 1,
+    const Bindings& bindings = code.bindings_of(dispatch.function);
+    const VkDescriptorSetAllocateInfo info = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr, descriptors_, 1,
                                               &device_.set_layout};
     WEFT_RETURN_IF_FAILED(
         check(device_.vk.AllocateDescriptorSets(device_.handle, &info, &step.set), "make descriptors", error));
     describe(step.set, kStatusBinding, {device_.status.handle, 0, kPieceBytes});
     LaunchWords words = {step.pushed, static_cast<uint32_t*>(spilled_.mapped) + spilled_used_ / 4, kGridSizeWord};
-    if (const uint64_t bytes = spilled_bytes(function); bytes != 0) {
+    if (const uint64_t bytes = spilled_bytes(function, bindings); bytes != 0) {
         describe(step.set, kLaunchBinding, {spilled_.handle, spilled_used_, bytes});
         spilled_used_ += bytes;
     }
@@ -107,13 +147,19 @@ weft_status Recording::bind(const weft_function_info& function, const weft_dispa
     words.add(device_.adapter.limits_loops ? 2 : 0, 1);
     for (uint32_t i = 0; i < function.scalar_count; ++i)
         words.add(static_cast<uint64_t>(dispatch.scalars[i]), words_of_scalar(function, i));
-    const weft_memory table_memory = memory_of(tables);
+    const weft_memory table_memory = memory_of(code.tables_of(dispatch.function));
     const weft_binding table_binding = {&table_memory, 0, table_bytes(function)};
     const auto binding_of = [&](uint32_t i) {
         return i < function.buffer_count ? dispatch.bindings[i] : table_binding;
     };
     const uint32_t buffers = buffers_with_tables(function);
+    const auto* element_bytes = static_cast<const uint8_t*>(function.driver_data);
+    if (bindings.pooled != 0) describe(step.set, bindings.of(bindings.first_pooled), {pool_.handle, 0, VK_WHOLE_SIZE});
     for (uint32_t i = 0; i < buffers; ++i) {
+        if (bindings.is_pooled(i)) {
+            words.add(pooled_[step.first_pooled + i - bindings.first_pooled].into_pool.dstOffset / element_bytes[i], 1);
+            continue;
+        }
         const weft_binding binding = binding_of(i);
         const VkDescriptorBufferInfo range = range_around(binding, device_.limits());
         if (range.range > device_.limits().maxStorageBufferRange) {
@@ -122,11 +168,11 @@ weft_status Recording::bind(const weft_function_info& function, const weft_dispa
                                   function.label, static_cast<unsigned long long>(range.range),
                                   device_.limits().maxStorageBufferRange);
         }
-        if (i < kBoundBuffers) describe(step.set, kFirstBufferBinding + i, range);
+        if (i < bindings.bound) describe(step.set, bindings.of(i), range);
         const uint64_t skipped = binding.bytes == 0 ? 0 : binding.offset - range.offset;
-        words.add(skipped == 0 ? 0 : skipped / static_cast<const uint8_t*>(function.driver_data)[i], 1);
+        words.add(skipped == 0 ? 0 : skipped / element_bytes[i], 1);
     }
-    for (uint32_t i = kBoundBuffers; i < buffers; ++i) {
+    for (uint32_t i = bindings.bound; i < buffers; ++i) {
         const VkDescriptorBufferInfo range = range_around(binding_of(i), device_.limits());
         const VkBufferDeviceAddressInfo buffer = {VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, nullptr, range.buffer};
         words.add(device_.vk.GetBufferDeviceAddress(device_.handle, &buffer) + range.offset, 2);
@@ -134,8 +180,22 @@ weft_status Recording::bind(const weft_function_info& function, const weft_dispa
     return WEFT_OK;
 }
 
+void Recording::copy_pooled(VkCommandBuffer commands, const Step& step, bool back) const {
+    if (step.pooled_count == 0) return;
+    device_.barrier(commands, kComputeOrCopy, kComputeOrCopy);
+    for (uint32_t k = 0; k < step.pooled_count; ++k) {
+        const auto& [buffer, in, written] = pooled_[step.first_pooled + k];
+        const VkBufferCopy out = {in.dstOffset, in.srcOffset, in.size};
+        if (in.size == 0) continue;
+        if (!back) device_.vk.CmdCopyBuffer(commands, buffer, pool_.handle, 1, &in);
+        if (back && written) device_.vk.CmdCopyBuffer(commands, pool_.handle, buffer, 1, &out);
+    }
+    device_.barrier(commands, kComputeOrCopy, kComputeOrCopy);
+}
+
 void Recording::record(VkCommandBuffer commands, const Step& step) const {
     const DeviceCalls& vk = device_.vk;
+    copy_pooled(commands, step, false);
     vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, step.pipeline);
     vk.CmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, device_.pipeline_layout, 0, 1, &step.set, 0,
                              nullptr);
@@ -154,15 +214,16 @@ void Recording::record(VkCommandBuffer commands, const Step& step) const {
             }
         }
     }
+    copy_pooled(commands, step, true);
 }
 
 weft_status Recording::prepare(const weft_work& work, weft_error* error) {
     WEFT_RETURN_IF_FAILED(reserve(work, error));
+    WEFT_RETURN_IF_FAILED(plan_pool(work, error));
     for (uint32_t i = 0; i < work.dispatch_count; ++i) {
         const weft_dispatch& dispatch = work.dispatches[i];
-        Code& code = *static_cast<Code*>(work.loaded);
-        WEFT_RETURN_IF_FAILED(bind(work.code->functions[dispatch.function], dispatch, code.tables_of(dispatch.function),
-                                   steps_[i], error));
+        Code& code = code_of(work);
+        WEFT_RETURN_IF_FAILED(bind(work.code->functions[dispatch.function], dispatch, code, steps_[i], error));
         WEFT_RETURN_IF_FAILED(code.pipeline_for(dispatch, steps_[i].pipeline, error));
     }
     WEFT_RETURN_IF_FAILED(device_.begin(commands_, VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, error));
