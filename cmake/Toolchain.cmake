@@ -15,6 +15,14 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 
+# Weft's own programs also look for a WebGPU library in ../lib/weft. CMake's BUILD_RPATH would add the working folder,
+# and its generators mangle a `$` in a link option, so the linker reads the option from a file.
+if(NOT WEFT_STATIC_ONLY)
+    set(search_path ${PROJECT_BINARY_DIR}/search_path.txt)
+    file(WRITE ${search_path} "-rpath $ORIGIN/../lib/weft\n")
+    add_link_options("$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:LINKER:@${search_path}>")
+endif()
+
 # Weft's compiler spends its time in LLVM, so with no build type it takes the level that builds fastest.
 if(NOT CMAKE_BUILD_TYPE)
     add_compile_options(-O1)

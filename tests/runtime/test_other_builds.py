@@ -34,8 +34,10 @@ def test_sanitizers_find_nothing(root, build_dir, sanitizers):
     shutil.copy(build_dir / "bin" / "conformance.wfb", folder / "bin")
     # Mesa keeps a table of AMD's caches in a global, which looks leaked if the driver is unloaded.
     resident = {"LD_PRELOAD": "libvulkan_lvp.so"} if "address" in sanitizers else {}
+    # The sanitizers call `dlopen` for the program, which hides its own search path.
+    webgpu = {"WEFT_WEBGPU_LIBRARY": str(folder / "lib" / "weft" / "libwgpu_native.so")}
     for program in PROGRAMS:
-        assert "[  PASSED  ]" in run(folder / "bin" / program, **OPTIONS, **resident)
+        assert "[  PASSED  ]" in run(folder / "bin" / program, **OPTIONS, **resident, **webgpu)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="every other test runs on AArch64 here")

@@ -1,5 +1,8 @@
 """WGSL through wgpu-native. tests/web has Chromium."""
 
+import re
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +34,27 @@ def test_a_wrong_library_is_refused(weft, require_device, library, reason):
     program = weft.write("p.weft", "pipeline p(n: i32) -> (dst: i32[n]) { dst[i] = i; }")
     words = ["run", program, "n=1", "dst=dst.npy", "--device", require_device("webgpu")]
     assert reason in weft.refuses(*words, env={"WEFT_WEBGPU_LIBRARY": library})
+
+
+def test_no_binary_knows_where_the_build_found_its_library(weft, build_dir, require_device):
+    require_device("webgpu")
+    library = (build_dir / "lib" / "weft" / "libwgpu_native.so").readlink()
+    for binary in (weft.binary, build_dir / "lib" / "libweft_runtime.so", build_dir / "lib" / "libweft_runtime.a"):
+        assert bytes(library.parent) not in binary.read_bytes(), binary
+    for folder in ("bin", "lib/weft"):
+        (weft.folder / folder).mkdir(parents=True)
+    moved = replace(weft, binary=shutil.copy(weft.binary, weft.folder / "bin"))
+    tried = moved("devices", env={"LD_DEBUG": "libs", "WEFT_WEBGPU_LIBRARY": ""}).stderr
+    folders = {Path(path).resolve().parent for path in re.findall(r"trying file=(.*libwgpu_native.*)", tried)}
+    assert weft.folder / "lib" / "weft" in folders
+    assert not folders & {library.parent.resolve(), build_dir / "lib" / "weft", weft.folder}
+
+
+@pytest.mark.parametrize(("vendor", "wanted"), [(0x10DE, True), (0x5143, False)], ids=["nvidia", "qualcomm"])
+def test_subgroups_that_may_be_too_wide_for_a_ballot_are_not_used(weft, require_device, pose, vendor, wanted):
+    pose(vendor=vendor)
+    source = "kernel p() -> (dst: i32[1]) grid(1) group(1) { dst[0] = subgroup_size; }"
+    assert (weft.compute(source, {}, device=require_device("webgpu"))["dst"][0] > 1) == wanted
 
 
 @pytest.mark.parametrize("name", ["log", "sin", "cos", "tanh"])

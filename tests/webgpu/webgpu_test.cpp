@@ -185,5 +185,26 @@ TEST_F(CallersDevice, OthersOpenBesideItOnTheirOwnThreads) {
     }
 }
 
+// Only Dawn has that backend, so test_other_libraries.py runs this.
+TEST(NullBackend, DISABLED_IsRefusedAsTheCallersDevice) {
+    Api api = {};
+    ASSERT_EQ(load_api(api, nullptr, nullptr), WEFT_OK);
+    const Owned<WGPUInstance> own(api.CreateInstance(nullptr), api.InstanceRelease);
+    const WGPURequestAdapterOptions options{.backendType = WGPUBackendType_Null};
+    WGPUAdapter adapter = nullptr;
+    api.InstanceRequestAdapter(own, &options,
+                               {nullptr, WGPUCallbackMode_AllowSpontaneous, keep, static_cast<void*>(&adapter)});
+    ASSERT_NE(adapter, nullptr);
+    WGPUDevice raw = nullptr;
+    api.AdapterRequestDevice(adapter, nullptr,
+                             {nullptr, WGPUCallbackMode_AllowSpontaneous, keep, static_cast<void*>(&raw)});
+    api.AdapterRelease(adapter);
+    const Owned<WGPUDevice> reference(raw, api.DeviceRelease);
+    const weft_webgpu_native native{sizeof native, own, raw, api.library};
+    const Instance instance = Instance::create();
+    EXPECT_NE(refusal([&] { const Device device(instance, "webgpu", &native); }).find("Null backend"),
+              std::string::npos);
+}
+
 }  // namespace
 }  // namespace weft::webgpu

@@ -34,7 +34,7 @@ std::string launch_block(const ir::Kernel& kernel, uint32_t binding) {
     }
     return text + fmt::format(
                       "    x: u32, y: u32, z: u32, fold: u32,\n}}\n"
-                      "@group(0) @binding({}) var<uniform> launch: Launch;\n",
+                      "@group(0) @binding({}) var<uniform> launch_words: Launch;\n",
                       binding);
 }
 
@@ -102,10 +102,12 @@ const char* group_prologue(const std::array<uint32_t, 3>& limit) {
 }
 
 /// The group is flat: WGSL limits its third axis to 64, and wgpu gives subgroup lanes only in groups of one axis.
+/// The uniform is read once, at the top: lavapipe 26.2 crashes on some shaders that read it in branches and loops.
 std::string entry_head(const ir::Kernel& kernel, bool subgroups) {
     return fmt::format(
         "\n@compute @workgroup_size({})\n"
-        "fn {}(@builtin(workgroup_id) dispatched: vec3<u32>, @builtin(local_invocation_index) thread: u32{}) {{\n{}{}",
+        "fn {}(@builtin(workgroup_id) dispatched: vec3<u32>, @builtin(local_invocation_index) thread: u32{}) {{\n"
+        "    let launch = launch_words;\n{}{}",
         kernel.group[0] * kernel.group[1] * kernel.group[2], kEntryPoint,
         subgroups ? ",\n        @builtin(subgroup_invocation_id) lane: u32, @builtin(subgroup_size) lanes: u32" : "",
         subgroups ? "    let subgroup_lane = i32(lane);\n    let subgroup_size = i32(lanes);\n" : "",

@@ -7,8 +7,6 @@
 namespace weft::webgpu {
 namespace {
 
-constexpr size_t kMostAdapters = 64;
-
 /// WebGPU does not say. The plan uses it only to decide how finely to split work.
 constexpr uint32_t kUnitsOfDiscreteGpu = 128;
 constexpr uint32_t kUnitsOtherwise = 16;
@@ -33,12 +31,44 @@ void on_lost(const WGPUDevice* /*device*/, Reason /*reason*/, WGPUStringView /*m
     __atomic_store_n(static_cast<bool*>(lost), true, __ATOMIC_RELEASE);
 }
 
-WGPUAdapterType type_of(const Api& api, WGPUAdapter adapter) {
+/// Its strings have been freed.
+WGPUAdapterInfo numbers_of(const Api& api, WGPUAdapter adapter) {
     WGPUAdapterInfo info = {};
     api.AdapterGetInfo(adapter, &info);
     api.AdapterInfoFreeMembers(info);
-    return info.adapterType;
+    return info;
 }
+
+/// Dawn falls back on this backend when it finds no driver. It accepts all work and does none.
+bool computes_nothing(const WGPUAdapterInfo& info) { return info.backendType == WGPUBackendType_Null; }
+
+bool has_narrow_subgroups(const WGPUAdapterInfo& info) {
+    if (info.subgroupMaxSize != 0) return info.subgroupMaxSize <= bundle::kMostSubgroupLanes;
+    // wgpu-native gives no size, so the vendor must tell. Qualcomm and Imagination have 128 lanes.
+    enum : uint32_t {
+        kAmd = 0x1002,
+        kApple = 0x106B,
+        kNvidia = 0x10DE,
+        kArm = 0x13B5,
+        kBroadcom = 0x14E4,
+        kGoogle = 0x1AE0,
+        kIntel = 0x8086,
+        kMesa = 0x10005,
+    };
+    constexpr uint32_t kVendors[] = {kAmd, kApple, kNvidia, kArm, kBroadcom, kGoogle, kIntel, kMesa};
+    bool known = false;
+    for (const uint32_t vendor : kVendors) known |= info.vendorID == vendor;
+    return known;
+}
+
+/// Dawn's `WGPUDawnTogglesDescriptor`, which wgpu-native's headers lack.
+struct DawnToggles {
+    WGPUChainedStruct chain = {nullptr, static_cast<WGPUSType>(0x0005000A)};
+    size_t enabled_count = 0;
+    const char* const* enabled = nullptr;
+    size_t disabled_count = 0;
+    const char* const* disabled = nullptr;
+};
 
 }  // namespace
 
@@ -53,29 +83,31 @@ weft_status Device::create_instance(weft_error* error) {
     return weft_error_set(error, WEFT_NOT_FOUND, "the WebGPU library did not start");
 }
 
-uint32_t Device::choose_adapter(Owned<WGPUAdapter>& chosen, weft_error* error) {
-    WGPUAdapter adapters[kMostAdapters] = {};
-    size_t count = 0;
+size_t Device::list_adapters(WGPUAdapter (&adapters)[kMostAdapters], weft_error* error) {
     if (api.InstanceEnumerateAdapters != nullptr &&
         api.InstanceEnumerateAdapters(instance, nullptr, nullptr) <= kMostAdapters) {
-        count = api.InstanceEnumerateAdapters(instance, nullptr, adapters);
-    } else {
-        const WGPURequestAdapterOptions options{.powerPreference = WGPUPowerPreference_HighPerformance};
-        Reply reply{error};
-        api.InstanceRequestAdapter(instance, &options,
-                                   {nullptr, WGPUCallbackMode_AllowProcessEvents, on_adapter, &reply});
-        await(reply);
-        adapters[0] = static_cast<WGPUAdapter>(reply.object);
-        count = reply.object != nullptr ? 1 : 0;
+        return api.InstanceEnumerateAdapters(instance, nullptr, adapters);
     }
+    const WGPURequestAdapterOptions options{.powerPreference = WGPUPowerPreference_HighPerformance};
+    Reply reply{error};
+    api.InstanceRequestAdapter(instance, &options, {nullptr, WGPUCallbackMode_AllowProcessEvents, on_adapter, &reply});
+    await(reply);
+    adapters[0] = static_cast<WGPUAdapter>(reply.object);
+    return reply.object != nullptr ? 1 : 0;
+}
+
+uint32_t Device::choose_adapter(Owned<WGPUAdapter>& chosen, weft_error* error) {
+    WGPUAdapter adapters[kMostAdapters] = {};
+    const size_t count = list_adapters(adapters, error);
     constexpr WGPUAdapterType kOrder[] = {WGPUAdapterType_DiscreteGPU, WGPUAdapterType_IntegratedGPU,
                                           WGPUAdapterType_Unknown, WGPUAdapterType_CPU};
     uint32_t index = 0;
     for (const WGPUAdapterType type : kOrder) {
         for (size_t i = 0; i < count; ++i) {
-            if (adapters[i] == nullptr || type_of(api, adapters[i]) != type) continue;
+            if (adapters[i] == nullptr || numbers_of(api, adapters[i]).adapterType != type) continue;
             Owned<WGPUAdapter> adapter(adapters[i], api.AdapterRelease);
             adapters[i] = nullptr;
+            if (computes_nothing(numbers_of(api, adapter))) continue;
             if (index++ == host.index) chosen = static_cast<Owned<WGPUAdapter>&&>(adapter);
         }
     }
@@ -103,7 +135,11 @@ weft_status Device::request_device(WGPUAdapter adapter, weft_error* error) {
     }
     api.AdapterGetLimits(adapter, &limits);
     limits.maxImmediateSize = 0;
+    // Dawn otherwise rounds timestamps to 65.5 us, as a browser must.
+    const char* const rounding = "timestamp_quantization";
+    DawnToggles toggles{.disabled_count = 1, .disabled = &rounding};
     const WGPUDeviceDescriptor desc{
+        .nextInChain = api.is_wgpu_native() ? nullptr : &toggles.chain,
         .requiredFeatureCount = feature_count,
         .requiredFeatures = features,
         .requiredLimits = &limits,
@@ -134,6 +170,7 @@ weft_status Device::create(weft_device_info& info, weft_error* error) {
     if (facts.adapterType == WGPUAdapterType_CPU) info.flags |= WEFT_DEVICE_SOFTWARE;
     if (facts.adapterType == WGPUAdapterType_DiscreteGPU) info.compute_units = kUnitsOfDiscreteGpu;
     if (facts.subgroupMinSize == facts.subgroupMaxSize) info.subgroup_size = facts.subgroupMinSize;
+    has_narrow_subgroups_ = has_narrow_subgroups(facts);
     api.AdapterInfoFreeMembers(facts);
     return request_device(adapter, error);
 }
@@ -148,7 +185,28 @@ weft_status Device::adopt(const weft_webgpu_native& native, weft_error* error) {
     device = {static_cast<WGPUDevice>(native.device), api.DeviceRelease};
     api.InstanceAddRef(instance);
     api.DeviceAddRef(device);
-    return WEFT_OK;
+    return check_adopted_adapter(error);
+}
+
+weft_status Device::check_adopted_adapter(weft_error* error) {
+    if (api.is_wgpu_native()) {
+        // It cannot say which adapter a device is on, so every one must do.
+        if (api.DeviceHasFeature(device, subgroup_feature()) == 0) return WEFT_OK;
+        WGPUAdapter adapters[kMostAdapters] = {};
+        const size_t count = list_adapters(adapters, error);
+        for (size_t i = 0; i < count; ++i) {
+            const Owned<WGPUAdapter> adapter(adapters[i], api.AdapterRelease);
+            if (api.AdapterHasFeature(adapter, subgroup_feature()) != 0)
+                has_narrow_subgroups_ &= has_narrow_subgroups(numbers_of(api, adapter));
+        }
+        return WEFT_OK;
+    }
+    WGPUAdapterInfo info = {};
+    api.DeviceGetAdapterInfo(device, &info);
+    api.AdapterInfoFreeMembers(info);
+    has_narrow_subgroups_ = has_narrow_subgroups(info);
+    if (!computes_nothing(info)) return WEFT_OK;
+    return weft_error_set(error, WEFT_UNSUPPORTED, "this WebGPU device is on the Null backend, which computes nothing");
 }
 
 weft_status Device::open(weft_device_info& info, weft_error* error) {
@@ -163,7 +221,7 @@ weft_status Device::open(weft_device_info& info, weft_error* error) {
     info.native = &native_;
     info.flags |= WEFT_DEVICE_WHOLE_BUFFER_HAZARDS;
     if (api.DeviceHasFeature(device, WGPUFeatureName_TimestampQuery) != 0) info.flags |= WEFT_DEVICE_TIMESTAMPS;
-    const bool subgroups = api.DeviceHasFeature(device, subgroup_feature()) != 0;
+    const bool subgroups = has_narrow_subgroups_ && api.DeviceHasFeature(device, subgroup_feature()) != 0;
     info.features = subgroups ? WEFT_FEATURE_SUBGROUPS : 0;
     if (api.DeviceHasFeature(device, WGPUFeatureName_ShaderF16) != 0) info.features |= WEFT_FEATURE_FLOAT16;
     if (!subgroups) info.subgroup_size = 1;

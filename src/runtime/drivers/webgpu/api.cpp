@@ -5,10 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifndef WEFT_WEBGPU_BUILD_LIBRARY
-#define WEFT_WEBGPU_BUILD_LIBRARY ""
-#endif
-
 namespace weft::webgpu {
 namespace {
 
@@ -26,9 +22,9 @@ weft_status find_library(void*& library, weft_error* error) {
         if (library != nullptr) return WEFT_OK;
         return weft_error_set(error, WEFT_NOT_FOUND, "cannot load WEFT_WEBGPU_LIBRARY: %s", dlerror());
     }
-    const char* const candidates[] = {WEFT_WEBGPU_BUILD_LIBRARY, "libwgpu_native.so", "libwebgpu_dawn.so"};
+    const char* const candidates[] = {"libwgpu_native.so", "libwebgpu_dawn.so"};
     for (const char* path : candidates) {
-        library = path[0] != '\0' ? open_library(path) : nullptr;
+        library = open_library(path);
         if (library != nullptr) return WEFT_OK;
     }
     return weft_error_set(error, WEFT_NOT_FOUND,

@@ -6,23 +6,22 @@
 
 #include "runtime/core/error.h"
 
-// None of these is among the calls that wgpu-native exports and then aborts in.
+// wgpu-native exports `DeviceGetAdapterInfo` and then aborts in it. It does so in none of the others here.
 // clang-format off
 #define WEFT_WEBGPU_CALLS(X) \
     X(AdapterGetInfo) X(AdapterGetLimits) X(AdapterHasFeature) X(AdapterInfoFreeMembers) X(AdapterRelease) \
-    X(AdapterRequestDevice) X(BindGroupLayoutRelease) X(BindGroupRelease) X(BufferAddRef) \
-    X(BufferGetConstMappedRange) X(BufferGetSize) X(BufferGetUsage) X(BufferMapAsync) X(BufferRelease) \
-    X(BufferUnmap) X(CommandBufferRelease) X(CommandEncoderBeginComputePass) X(CommandEncoderCopyBufferToBuffer) \
-    X(CommandEncoderFinish) X(CommandEncoderRelease) X(CommandEncoderResolveQuerySet) \
-    X(ComputePassEncoderDispatchWorkgroups) X(ComputePassEncoderEnd) X(ComputePassEncoderRelease) \
-    X(ComputePassEncoderSetBindGroup) X(ComputePassEncoderSetPipeline) X(ComputePipelineAddRef) \
-    X(ComputePipelineRelease) X(CreateInstance) X(DeviceAddRef) X(DeviceCreateBindGroup) \
-    X(DeviceCreateBindGroupLayout) X(DeviceCreateBuffer) X(DeviceCreateCommandEncoder) \
-    X(DeviceCreateComputePipeline) X(DeviceCreatePipelineLayout) X(DeviceCreateQuerySet) X(DeviceCreateShaderModule) \
-    X(DeviceGetLimits) X(DeviceGetQueue) X(DeviceHasFeature) X(DevicePopErrorScope) X(DevicePushErrorScope) \
-    X(DeviceRelease) X(InstanceAddRef) X(InstanceProcessEvents) X(InstanceRelease) X(InstanceRequestAdapter) \
-    X(PipelineLayoutRelease) X(QuerySetRelease) X(QueueOnSubmittedWorkDone) X(QueueRelease) X(QueueSubmit) \
-    X(QueueWriteBuffer) X(ShaderModuleRelease)
+    X(AdapterRequestDevice) X(BindGroupLayoutRelease) X(BindGroupRelease) X(BufferAddRef) X(BufferGetConstMappedRange) \
+    X(BufferGetSize) X(BufferGetUsage) X(BufferMapAsync) X(BufferRelease) X(BufferUnmap) X(CommandBufferRelease) \
+    X(CommandEncoderBeginComputePass) X(CommandEncoderCopyBufferToBuffer) X(CommandEncoderFinish) \
+    X(CommandEncoderRelease) X(CommandEncoderResolveQuerySet) X(ComputePassEncoderDispatchWorkgroups) \
+    X(ComputePassEncoderEnd) X(ComputePassEncoderRelease) X(ComputePassEncoderSetBindGroup) \
+    X(ComputePassEncoderSetPipeline) X(ComputePipelineAddRef) X(ComputePipelineRelease) X(CreateInstance) \
+    X(DeviceAddRef) X(DeviceCreateBindGroup) X(DeviceCreateBindGroupLayout) X(DeviceCreateBuffer) \
+    X(DeviceCreateCommandEncoder) X(DeviceCreateComputePipeline) X(DeviceCreatePipelineLayout) X(DeviceCreateQuerySet) \
+    X(DeviceCreateShaderModule) X(DeviceGetAdapterInfo) X(DeviceGetLimits) X(DeviceGetQueue) X(DeviceHasFeature) \
+    X(DevicePopErrorScope) X(DevicePushErrorScope) X(DeviceRelease) X(InstanceAddRef) X(InstanceProcessEvents) \
+    X(InstanceRelease) X(InstanceRequestAdapter) X(PipelineLayoutRelease) X(QuerySetRelease) \
+    X(QueueOnSubmittedWorkDone) X(QueueRelease) X(QueueSubmit) X(QueueWriteBuffer) X(ShaderModuleRelease)
 // clang-format on
 
 // wgpu-native's own. They are null with Dawn.

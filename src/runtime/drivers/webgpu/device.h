@@ -65,12 +65,17 @@ class Device {
     bool has_run = false;           ///< Since that was last read.
 
   private:
+    static constexpr size_t kMostAdapters = 64;
+
     weft_status create_instance(weft_error* error);
+    /// Returns how many it found. The caller releases them.
+    size_t list_adapters(WGPUAdapter (&adapters)[kMostAdapters], weft_error* error);
     /// Counts the adapters, and gives the one that `host` names. The fastest kind comes first.
     uint32_t choose_adapter(Owned<WGPUAdapter>& chosen, weft_error* error);
     weft_status request_device(WGPUAdapter adapter, weft_error* error);
     weft_status create(weft_device_info& info, weft_error* error);
     weft_status adopt(const weft_webgpu_native& native, weft_error* error);
+    weft_status check_adopted_adapter(weft_error* error);
     WGPUFeatureName subgroup_feature() const;
     /// Lets callbacks run. It may wait for the work in flight if `block`.
     void poll(bool block) const;
@@ -82,6 +87,7 @@ class Device {
     uint64_t signalled_ = 0;
     uint64_t finished_ = 0;
     bool lost_ = false;
+    bool has_narrow_subgroups_ = true;  ///< False if they may have more lanes than a ballot has bits.
     weft_webgpu_native native_ = {};
     char name_[128] = "the caller's WebGPU device";
 };
