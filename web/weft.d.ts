@@ -29,7 +29,7 @@ export type Role = "scalar" | "input" | "output" | "inout";
 export type Surface = HTMLCanvasElement | OffscreenCanvas;
 export type Image = ImageData | ImageBitmap | VideoFrame | HTMLImageElement | HTMLVideoElement | Surface;
 
-/** A packed array, with the last axis fastest. It is copied during the call, and never written. */
+/** An array in host memory. It is copied during the call, and never written. */
 export interface HostArray {
     /** Any typed array. */
     data: ArrayBufferView;
@@ -37,15 +37,24 @@ export interface HostArray {
     shape?: readonly number[];
     /** By default, the typed array's. Any type of the same size reads the same bits. */
     type?: ElementType;
+    /** In elements, of any sign, for each axis of `shape`. By default, packed with the last axis fastest. */
+    strides?: readonly number[];
+    /** From the start of `data` to the first element, in bytes: a multiple of the element's size. */
+    offset?: number;
 }
 
-/** A packed array in a buffer of your own, used in place. It needs STORAGE, COPY_SRC and COPY_DST usage. */
+/** An array in a buffer of your own, used in place if it is packed. It needs STORAGE, COPY_SRC and COPY_DST usage. */
 export interface BufferArray {
     gpuBuffer: GPUBuffer;
     shape: readonly number[];
     /** By default, the parameter's. */
     type?: ElementType;
-    /** In bytes: a multiple of 4, and of the element's size. */
+    /**
+     * In elements, of any sign. By default, packed with the last axis fastest. Only an input may have others, and they
+     * must part it into runs of whole 4-byte words, which are copied.
+     */
+    strides?: readonly number[];
+    /** Of the first element, in bytes: a multiple of 4, and of the element's size. */
     offset?: number;
 }
 
@@ -107,7 +116,7 @@ export interface Device {
     /** Validates the bytes of a `.wfb` file, and keeps a copy. */
     load(bytes: ArrayBuffer | ArrayBufferView): Promise<Program>;
     /** Copies an array or an image to the device, to be used by many runs. */
-    upload(source: HostArray | ArrayBufferView): Promise<DeviceArray>;
+    upload(source: HostArray | ArrayBufferView, options?: Pick<ImageOptions, "planar">): Promise<DeviceArray>;
     upload(source: Image, options?: ImageOptions): Promise<DeviceArray>;
     /** Waits for all work so far. */
     finish(): Promise<void>;

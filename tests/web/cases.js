@@ -1,8 +1,10 @@
 // Runs what test_cases.py sends. An array travels as its type, its shape and its bytes in base 64.
 import { openDevice } from "../build/web/weft.js";
 
-const decoded = (value) =>
-    value.base64 === undefined ? value : { ...value, data: Uint8Array.fromBase64(value.base64) };
+function decoded(value) {
+    const { base64, type, shape } = value;
+    return base64 === undefined ? value : { type, shape, data: Uint8Array.fromBase64(base64) };
+}
 
 async function encoded(array) {
     const { buffer } = await array.read();

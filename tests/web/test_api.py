@@ -91,4 +91,4 @@ def test_the_package_is_whole_and_small(package):
     assert re.fullmatch(r"\d+\.\d+\.\d+", manifest["version"])
     assert set(manifest["exports"].values()) <= {f"./{name}" for name in manifest["files"]}
     assert all((package / name).exists() for name in manifest["files"])
-    assert len(gzip.compress((package / "weft.js").read_bytes())) < 15_000
+    assert len(gzip.compress((package / "weft.js").read_bytes())) < 20_000

@@ -4,7 +4,8 @@ import { DeviceArray } from "./array.js";
 import { readBundle } from "./bundle.js";
 import { mayRun } from "./choose.js";
 import { Context } from "./context.js";
-import { WeftError, invalidArgument } from "./error.js";
+import { WeftError, checkFields, invalidArgument } from "./error.js";
+import { isImage } from "./image.js";
 import { Program } from "./program.js";
 import { sourceOf } from "./source.js";
 import { bytesIn } from "./types.js";
@@ -59,6 +60,8 @@ export class Device {
     upload(given, options = {}) {
         const context = this.#context;
         return context.call(() => {
+            const [kind, known] = isImage(given) ? ["an image", ["type", "channels"]] : ["an array", []];
+            checkFields(`the options for ${kind}`, options, [...known, "planar"]);
             const source = sourceOf(context, "the upload", given, () => options);
             return new DeviceArray(context, source, source.place(), options.planar);
         });

@@ -36,7 +36,7 @@ function arrayArgument(context, entry, parameter, given) {
     const source =
         given instanceof DeviceArray
             ? DeviceArray.asSource(given, context, what)
-            : sourceOf(context, what, given, () => imageOptionsOf(entry, parameter), type);
+            : sourceOf(context, what, given, () => imageOptionsOf(entry, parameter), type, isWritten(parameter));
     // Grey has two axes unless the parameter asks for three.
     if (isImage(given) && source.shape.length < extents.length) source.shape = [...source.shape, 1];
     if (role !== "scalar" && source.type === type && source.shape.length === extents.length) return source;

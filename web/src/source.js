@@ -2,10 +2,14 @@
 /** @import { BufferArray, ElementType, HostArray, Image, ImageOptions } from "../weft.js" */
 /** @import { Context } from "./context.js" */
 /** @import { Binding } from "./internal.js" */
-import { invalidArgument } from "./error.js";
+/** @import { Runs } from "./strides.js" */
+import { checkFields, invalidArgument, unsupported } from "./error.js";
 import { imageArray, isImage, writeImage } from "./image.js";
+import { packed, runsOf } from "./strides.js";
 import { MAX_RANK, TYPES, TYPE_NAMES, bytesIn, bytesOf, describe } from "./types.js";
-import { ARRAY_USAGE } from "./webgpu/gpu.js";
+import { ARRAY_USAGE, submit } from "./webgpu/gpu.js";
+
+const LAYOUT_FIELDS = ["shape", "type", "strides", "offset"];
 
 /**
  * An array that has been checked, but not yet copied. `place` makes a temporary unless it `isBorrowed`.
@@ -37,38 +41,72 @@ function typeOfData(data, wanted) {
     return [wanted, ...TYPE_NAMES.slice(1)].find((type) => type && TYPES[type].array.name === name);
 }
 
+/** @type {(what: string, offset: number, step: number) => void} */
+function checkOffset(what, offset, step) {
+    if (!Number.isInteger(offset) || offset % step !== 0)
+        throw invalidArgument(`the offset of ${what}, ${offset}, is no multiple of ${step}`);
+}
+
+/** @type {(what: string, array: Parameters<typeof describe>[0], runs: Runs, available: number, unit?: string) => void} */
+function checkSpan(what, array, { begin, end }, available, unit = "") {
+    if (begin >= 0 && end <= available) return;
+    throw invalidArgument(
+        `${what} as ${describe(array)} spans bytes ${begin}..${end}, but its buffer has ${available}${unit}`,
+    );
+}
+
 /** @type {(context: Context, what: string, array: HostArray, wanted?: ElementType) => Source} */
-function hostSource(context, what, { data, shape, type }, wanted) {
+function hostSource(context, what, given, wanted) {
+    checkFields(what, given, ["data", ...LAYOUT_FIELDS]);
+    const { data, shape, type, strides, offset = 0 } = given;
     const array = checked(what, type ?? typeOfData(data, wanted), shape ?? []);
+    const isPart = strides || given.offset !== undefined;
+    if (!shape && isPart) throw invalidArgument(`${what} needs a shape beside its strides or offset`);
     if (!shape) array.shape = [Math.floor(data.byteLength / TYPES[array.type].bytes)];
     const bytes = bytesOf(array);
-    if (data.byteLength !== bytes) {
+    if (!isPart && data.byteLength !== bytes) {
         throw invalidArgument(`${data.byteLength} bytes were given for ${what}, but ${describe(array)} has ${bytes}`);
     }
+    checkOffset(what, offset, TYPES[array.type].bytes);
+    const runs = runsOf(what, array, strides, offset);
+    checkSpan(what, array, runs, data.byteLength);
     const place = () => {
         const binding = context.temporary(bytes);
-        if (bytes) context.driver.write(binding.memory, bytesIn(data));
+        if (bytes) context.driver.write(binding.memory, packed(bytesIn(data), runs, bytes));
         return binding;
     };
     return { ...array, place };
 }
 
-/** @type {(context: Context, what: string, array: BufferArray, wanted?: ElementType) => Source} */
-function bufferSource({ driver }, what, { gpuBuffer, shape, type, offset = 0 }, wanted) {
+/** @type {(context: Context, what: string, array: BufferArray, wanted: ElementType, isWritten?: boolean) => Source} */
+function bufferSource(context, what, given, wanted, isWritten) {
+    checkFields(what, given, ["gpuBuffer", ...LAYOUT_FIELDS]);
+    const { gpuBuffer, shape, type, strides, offset = 0 } = given;
+    const { gpuDevice } = context.driver;
     const array = checked(what, type ?? wanted, shape);
     const bytes = bytesOf(array);
-    if (!driver.gpuDevice) throw invalidArgument(`${what} is on another device (webgpu) than the program (wasm)`);
+    if (!gpuDevice) throw invalidArgument(`${what} is on another device (webgpu) than the program (wasm)`);
     if ((gpuBuffer.usage & ARRAY_USAGE) !== ARRAY_USAGE) {
         throw invalidArgument(`${what} must be in a GPUBuffer with STORAGE, COPY_SRC and COPY_DST usage`);
     }
-    const step = Math.max(TYPES[array.type].bytes, 4);
-    if (offset % step !== 0) throw invalidArgument(`the offset of ${what}, ${offset}, is no multiple of ${step}`);
-    const usable = gpuBuffer.size - (gpuBuffer.size % 4);
-    if (offset < 0 || offset + bytes > usable) {
-        const span = `${describe(array)} spans bytes ${offset}..${offset + bytes}`;
-        throw invalidArgument(`${what} as ${span}, but its buffer has ${usable} in whole words`);
-    }
-    return { ...array, place: () => ({ memory: gpuBuffer, offset, bytes }), isBorrowed: true };
+    checkOffset(what, offset, Math.max(TYPES[array.type].bytes, 4));
+    const runs = runsOf(what, array, strides, offset);
+    checkSpan(what, array, runs, gpuBuffer.size - (gpuBuffer.size % 4), " in whole words");
+    if (!runs.steps.length) return { ...array, place: () => ({ memory: gpuBuffer, offset, bytes }), isBorrowed: true };
+
+    // A result is packed, and WebGPU copies only whole words.
+    if (isWritten) throw unsupported(`${what} is written, so its strides in a GPUBuffer must be packed`);
+    if ([runs.bytes, ...runs.steps].some((size) => size % 4))
+        throw unsupported(`the strides of ${what} in a GPUBuffer must part it into runs of whole 4-byte words`);
+    const place = () => {
+        const binding = context.temporary(bytes);
+        const copy = /** @type {GPUBuffer} */ (binding.memory);
+        submit(gpuDevice, (encoder) =>
+            runs.forEach((from, to) => encoder.copyBufferToBuffer(gpuBuffer, from, copy, to, runs.bytes)),
+        );
+        return binding;
+    };
+    return { ...array, place };
 }
 
 /** @type {(context: Context, what: string, image: Image, options: ImageOptions) => Source} */
@@ -89,13 +127,14 @@ function imageSource(context, what, image, options) {
  * @param {unknown} given
  * @param {() => ImageOptions} imageOptions
  * @param {ElementType} [wanted]
+ * @param {boolean} [isWritten]
  * @returns {Source}
  */
-export function sourceOf(context, what, given, imageOptions, wanted) {
+export function sourceOf(context, what, given, imageOptions, wanted, isWritten) {
     if (isImage(given)) return imageSource(context, what, given, imageOptions());
     const array = ArrayBuffer.isView(given) ? { data: given } : Object(given);
     if (ArrayBuffer.isView(array.data)) return hostSource(context, what, array, wanted);
-    if (array.gpuBuffer && wanted) return bufferSource(context, what, array, wanted);
+    if (array.gpuBuffer && wanted) return bufferSource(context, what, array, wanted, isWritten);
     const others = wanted ? "{ gpuBuffer, shape }, an array of this device, " : "";
     throw invalidArgument(`${what} must be { data, shape } with a typed array, ${others}or an image`);
 }

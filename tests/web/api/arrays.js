@@ -69,6 +69,44 @@ export async function oddAndEmptySizes({ program }) {
     }
 }
 
+export async function stridesAndOffsetsChooseTheElements({ device, program }) {
+    const data = Int32Array.from({ length: 101 }, (_, i) => i - 1).subarray(1);
+    for (const [shape, strides, first] of [
+        [[2, 3], [1, 2], 0],
+        [[3, 2], [5, 1], 1],
+        [[2, 20], [-30, 1], 40],
+        [[2, 3], [0, -2], 4],
+        [[1, 3], [77, 1], 97],
+        [[0, 3], [999, 999], 0],
+        [[2, 2], undefined, 6],
+    ]) {
+        const [down, across] = strides ?? [shape[1], 1];
+        const at = (_, i) => first + Math.floor(i / shape[1]) * down + (i % shape[1]) * across;
+        const wanted = Array.from({ length: shape[0] * shape[1] }, at);
+        const src = { data, shape, strides, offset: 4 * first };
+        same(await (await program.run("table", { src })).dst.read(), wanted);
+        same(await (await device.upload(src)).read(), wanted);
+    }
+    const counter = { data: Uint32Array.of(1, 40), shape: [1], offset: 4 };
+    const marked = await program.run("mark", { at: 1, counter, dst: { data, shape: [4], strides: [3] } });
+    same([...(await marked.counter.read()), ...(await marked.dst.read())], [41, 0, 7, 6, 9]);
+}
+
+export async function noFieldIsIgnored({ weft, device, program }) {
+    const data = ints(1, 2);
+    for (const [call, message] of [
+        [() => program.run("scale", { src: { data, stride: [1] }, by: 1 }), /^'src' cannot have 'stride', only data, /],
+        [() => program.run("scale", { src: { data, gpuBuffer: {} }, by: 1 }), /^'src' cannot have 'gpuBuffer'/],
+        [() => device.upload({ data, dtype: "u32" }), /^the upload cannot have 'dtype'/],
+        [() => device.upload(data, { type: "f32" }), /^the options for an array cannot have 'type'/],
+        [() => weft.openDevice({ device: "wasm" }), "the options cannot have 'device', only kind, gpuDevice, print"],
+        [() => weft.openDevice("webgpu"), /^openDevice takes an object/],
+        [() => weft.openDevice({ kind: "cuda", gpuDevice: { queue: {} } }), /of the kind webgpu$/],
+    ]) {
+        await refused(call(), "invalid argument", message);
+    }
+}
+
 export async function scratchGrowsAndIsReused({ program }) {
     for (const length of [3, 5000, 40]) {
         const { dst } = await program.run("running", { src: new Int32Array(length).fill(1) });
@@ -104,6 +142,12 @@ export async function wrongArgumentsAreRefused({ program }) {
         [{ src: { data: src, shape: [1, 2] } }, "'src' must be i32[N], but i32[1, 2] was given"],
         [{ src: { data: src, shape: [3] } }, "8 bytes were given for 'src', but i32[3] has 12"],
         [{ src: { data: src, shape: [-2] } }, /^the shape of 'src' must be/],
+        [{ src: { data: src, shape: [2], strides: [2] } }, "'src' as i32[2] spans bytes 0..12, but its buffer has 8"],
+        [{ src: { data: src, shape: [2], strides: [-1] } }, /spans bytes -4\.\.4/],
+        [{ src: { data: src, shape: [2], strides: [1, 1] } }, /^the strides of 'src' must be/],
+        [{ src: { data: src, shape: [2], strides: [0.5] } }, /^the strides of 'src' must be/],
+        [{ src: { data: src, strides: [1] } }, "'src' needs a shape beside its strides or offset"],
+        [{ src: { data: src, shape: [1], offset: 1 } }, "the offset of 'src', 1, is no multiple of 4"],
         [{ src: { data: src, type: "int" } }, /^the type of 'src' must be one of bool, i8/],
         [{ src: new DataView(src.buffer) }, /^the type of 'src' must be/],
         [{ dst: ints(0) }, "axis 0 of 'dst' has extent 1, but must be N = 2, as axis 0 of 'src' is"],

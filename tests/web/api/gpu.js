@@ -73,6 +73,61 @@ export async function arraysAtOffsetsLeaveTheirNeighboursAlone({ device: { gpuDe
     }
 }
 
+export async function stridesInABufferAreHonouredOrRefused({ device: { gpuDevice }, program }) {
+    const gpuBuffer = bufferOf(
+        gpuDevice,
+        Int32Array.from({ length: 12 }, (_, i) => i),
+    );
+    const read = async (src) => (await program.run("table", { src: { gpuBuffer, ...src } })).dst.read();
+    same(await read({ shape: [3, 2], strides: [4, 1], offset: 4 }), [1, 2, 5, 6, 9, 10]);
+    same(await read({ shape: [2, 3], strides: [1, -4], offset: 32 }), [8, 4, 0, 9, 5, 1]);
+    await refused(read({ shape: [3, 2], strides: [6, 1] }), "invalid argument", /spans bytes 0\.\.56/);
+    await refused(read({ shape: [3, 2], byteOffset: 4 }), "invalid argument", /^'src' cannot have 'byteOffset'/);
+
+    const spaced = { gpuBuffer, shape: [2], strides: [2] };
+    await refused(program.run("reverse", { src: spaced }), "unsupported", /runs of whole 4-byte words$/);
+    const scale = (dst) => program.run("scale", { src: Int32Array.of(7, 8), by: 1, dst });
+    await refused(scale(spaced), "unsupported", /^'dst' is written/);
+    await scale({ ...spaced, strides: [1] });
+    same(new Int32Array(await contents(gpuDevice, gpuBuffer), 0, 3), [7, 8, 2]);
+}
+
+export async function subgroupsTooWideForABallotAreNotUsed({ weft, bytes, program }) {
+    const lanes = async (on) => (await (await on.run("lanes")).dst.read())[0];
+    same((await lanes(program)) > 1, true);
+    Object.defineProperty(GPUAdapterInfo.prototype, "subgroupMaxSize", { value: 128 });
+    same(await lanes(await (await weft.openDevice({ kind: "webgpu" })).load(bytes)), 1);
+}
+
+export async function bytesAreMultipliedWithoutTheLanguageExtension({ device: { gpuDevice }, program }) {
+    Object.defineProperty(GPU.prototype, "wgslLanguageFeatures", { value: new Set() });
+    const { createShaderModule } = gpuDevice;
+    let text = "";
+    gpuDevice.createShaderModule = function (descriptor) {
+        text += descriptor.code;
+        return createShaderModule.call(this, descriptor);
+    };
+    const side = 16;
+    const [a, b] = [37, 101].map((step) => Int8Array.from({ length: side * side }, (_, i) => i * step + 128));
+    const shape = [side, side];
+    const { dst } = await program.run("product", { a: { data: a, shape }, b: { data: b, shape } });
+    const row = (i) => a.subarray(i - (i % side), i - (i % side) + side);
+    const total = (_, i) => row(i).reduce((sum, value, k) => sum + value * b[k * side + (i % side)], 0);
+    same(await dst.read(), Array.from(a, total));
+    same(text.includes("fn dot4I8Packed"), true);
+}
+
+export async function imagesThatTheQueueDoesNotTakeGoThroughACanvas({ device }) {
+    // As in Firefox.
+    device.gpuDevice.queue.copyExternalImageToTexture = () => {
+        throw new TypeError("'source' member of GPUCopyExternalImageSourceInfo could not be converted");
+    };
+    const image = new ImageData(Uint8ClampedArray.of(1, 2, 3, 255, 40, 50, 60, 255), 2);
+    const frame = new VideoFrame(await createImageBitmap(image), { timestamp: 0 });
+    for (const source of [image, frame]) same(await (await device.upload(source)).read(), image.data);
+    frame.close();
+}
+
 export async function moreArraysThanTheDeviceHasBindings({ weft, bytes }) {
     const program = await (await weft.openDevice({ gpuDevice: await plainDevice() })).load(bytes);
     const inputs = [..."abcdefgh"].map((name, k) => [name, Int32Array.of(1 << k, k)]);

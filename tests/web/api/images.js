@@ -143,6 +143,7 @@ export async function whatIsNoImageIsNotDrawn({ device }) {
         await refused((await device.upload(array)).draw(canvas), "invalid argument", /^cannot draw .*: an image is/);
     }
     const image = await device.upload(picture());
+    await refused(device.upload(picture(), { flipY: true }), "invalid argument", /image cannot have 'flipY'/);
     await refused(image.draw(null), "invalid argument", "draw needs a canvas");
     canvas.getContext("bitmaprenderer");
     await refused(image.draw(canvas), "invalid argument", "the canvas already has a context of another kind");

@@ -4,6 +4,7 @@ interface Navigator {
     readonly gpu?: {
         requestAdapter(options: { powerPreference: string }): Promise<GPUAdapter | null>;
         getPreferredCanvasFormat(): string;
+        readonly wgslLanguageFeatures?: ReadonlySet<string>;
     };
 }
 

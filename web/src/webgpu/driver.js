@@ -9,6 +9,8 @@ import { GpuKernel } from "./kernel.js";
 /** The bits of `weft_features` that WebGPU's features give. */
 const FEATURES = { "shader-f16": 1n << 0n, subgroups: 1n << 5n };
 const LARGE_GROUPS = 1n << 9n;
+/** A ballot has a bit for each lane. */
+const MOST_SUBGROUP_LANES = 64;
 /** WebGPU does not say. The plan uses it only to decide how finely to split work. */
 const COMPUTE_UNITS = 32;
 const MAP_READ = 0x1;
@@ -76,6 +78,9 @@ function watcher(device) {
 export function webGpuDriver(device, isOwn) {
     const { limits, adapterInfo: info } = device;
     const fixedSubgroupSize = info?.subgroupMinSize === info?.subgroupMaxSize ? info?.subgroupMinSize : 0;
+    /** @param {string} name */
+    const has = (name) =>
+        device.features.has(name) && (name !== "subgroups" || Number(info?.subgroupMaxSize) <= MOST_SUBGROUP_LANES);
     // The code lays each group out along x.
     const maxGroupThreads = Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX);
     const hasLargeGroups = maxGroupThreads >= 512 && limits.maxComputeWorkgroupStorageSize >= 32768;
@@ -84,11 +89,11 @@ export function webGpuDriver(device, isOwn) {
         name: info?.description || [info?.vendor, info?.architecture].join(" ").trim() || "WebGPU",
         gpuDevice: device,
         features: Object.entries(FEATURES).reduce(
-            (all, [name, bit]) => (device.features.has(name) ? all | bit : all),
+            (all, [name, bit]) => (has(name) ? all | bit : all),
             hasLargeGroups ? LARGE_GROUPS : 0n,
         ),
         computeUnits: COMPUTE_UNITS,
-        subgroupSize: device.features.has("subgroups") ? (fixedSubgroupSize ?? 0) : 1,
+        subgroupSize: has("subgroups") ? (fixedSubgroupSize ?? 0) : 1,
         maxGroupThreads,
         // The code counts an array's elements in 32 bits.
         maxBindingBytes: Math.min(limits.maxStorageBufferBindingSize, 2 ** 31),

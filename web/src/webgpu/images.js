@@ -83,6 +83,18 @@ export function imageCalls(device) {
         return device.createBindGroup({ layout: pipeline.getBindGroupLayout(0), entries });
     };
 
+    /** @type {(source: Image, texture: GPUTexture, size: number[]) => boolean} False for a kind that it does not take. */
+    const copyImage = (source, texture, size) => {
+        try {
+            device.queue.copyExternalImageToTexture({ source }, { texture }, size);
+            return true;
+        } catch (error) {
+            // Firefox takes no ImageData, VideoFrame or video.
+            if (error instanceof TypeError) return false;
+            throw error;
+        }
+    };
+
     return {
         /** @type {(buffer: GPUBuffer, image: Image, form: ImageForm) => boolean} */
         writeImage(buffer, source, form) {
@@ -94,7 +106,7 @@ export function imageCalls(device) {
             const size = [form.width, form.height];
             const texture = device.createTexture({ size, format: "rgba8unorm", usage: TEXTURE_USAGE });
             try {
-                device.queue.copyExternalImageToTexture({ source }, { texture }, size);
+                if (!copyImage(source, texture, size)) return false;
                 submit(device, (encoder) => {
                     const pass = encoder.beginComputePass();
                     pass.setPipeline(pipeline);

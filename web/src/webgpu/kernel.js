@@ -8,6 +8,20 @@ const FORMAT_WGSL = 5;
 const COMPUTE_STAGE = 0x4;
 const HEAD_WORDS = 3;
 
+/** The built-in function is an extension of WGSL. A module's own function may take its name. */
+const PACKED_DOT = `
+fn dot4I8Packed(a: u32, b: u32) -> i32 {
+  let up = vec4u(24, 16, 8, 0);
+  return dot(bitcast<vec4i>(vec4(a) << up) >> vec4(24u), bitcast<vec4i>(vec4(b) << up) >> vec4(24u));
+}`;
+
+/** @param {Uint8Array} bytes */
+function textOf(bytes) {
+    const text = new TextDecoder().decode(bytes);
+    const hasPackedDot = globalThis.navigator?.gpu?.wgslLanguageFeatures?.has("packed_4x8_integer_dot_product");
+    return hasPackedDot || !text.includes("dot4I8Packed") || /fn\s+dot4I8Packed/.test(text) ? text : text + PACKED_DOT;
+}
+
 export class GpuKernel {
     #device;
     #source;
@@ -82,10 +96,7 @@ export class GpuKernel {
         if (this.directBuffers < count) types[count + 2] = "storage";
         const entries = types.flatMap((type, binding) => ({ binding, visibility: COMPUTE_STAGE, buffer: { type } }));
         return {
-            module: device.createShaderModule({
-                label: this.label,
-                code: new TextDecoder().decode(this.#source.bytes),
-            }),
+            module: device.createShaderModule({ label: this.label, code: textOf(this.#source.bytes) }),
             bindings: device.createBindGroupLayout({ entries }),
             tables,
         };
