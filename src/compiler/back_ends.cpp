@@ -1,5 +1,6 @@
 #include "compiler/back_ends.h"
 
+#include <algorithm>
 #include "compiler/targets/cpu/cpu.h"
 #include "compiler/targets/ptx/ptx.h"
 #include "compiler/targets/spirv/spirv.h"
@@ -28,6 +29,11 @@ BackEnd back_end_for(const Target& target) {
 
 Result<bundle::Code> compile_kernels(std::vector<ir::Kernel> kernels, const Target& target) {
     return back_end_for(target).compile(std::move(kernels), target);
+}
+
+bool lacks_features(const std::vector<ir::Kernel>& kernels, const Target& target) {
+    const auto is_refused = [&](const ir::Kernel& kernel) { return !spirv::check_support(kernel, target.features); };
+    return target.kind == TargetKind::Vulkan && std::ranges::any_of(kernels, is_refused);
 }
 
 Result<std::string> list_kernels(std::vector<ir::Kernel> kernels, const Target& target) {

@@ -16,6 +16,7 @@
 #include "compiler/outline.h"
 #include "compiler/region/region_entry.h"
 #include "compiler/rewrite/rewrites.h"
+#include "compiler/schedule/accurate_sums.h"
 #include "compiler/schedule/draw_outline.h"
 #include "compiler/schedule/product.h"
 #include "compiler/schedule/scheduler.h"
@@ -49,6 +50,8 @@ Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, cons
     if (order.is_region) region::cut(pipeline);
     infer_regions(pipeline);  // What it asks of a run, the family has checked.
     rewrite::apply_ranges(pipeline);
+    rewrite::narrow_sums(pipeline);
+    rewrite::fix_rounding(pipeline);  // Early: those below copy expressions, and put constants in them.
     rewrite::free_whole_loops(pipeline, made.machine);
     rewrite::purify_updates(pipeline, made.machine);  // Early, so that what follows sees their sums as reductions.
     rewrite::privatise_scatters(pipeline, made.machine);
@@ -80,6 +83,7 @@ Result<lower::Lowered> lower_entry(const graph::Entry& entry, const CompileOptio
     // and not on the expressions that were tried on the way to it.
     Scheduled scheduled = prepare(entry, options, order);
     scheduled.schedule = schedule(entry, options, order).schedule;
+    keep_sums_accurate(*scheduled.pipeline, scheduled.machine, scheduled.schedule);
     lower::Lowered lowered = lower::lower(*scheduled.pipeline, scheduled.machine, scheduled.schedule, order.target,
                                           order.profile, options.unchecked);
     for (const ir::Kernel& kernel : lowered.kernels) WEFT_TRY(ir::validate(kernel));
@@ -150,7 +154,8 @@ void assume_sizes(Pipeline& pipeline, const ShapeProfile& call) {
 
 Outline make_outline(const graph::Entry& entry, const CompileOptions& options, const Order& order,
                      const ShapeProfile& call = {}) {
-    const auto [pipeline, machine, chosen] = schedule(entry, options, order);
+    auto [pipeline, machine, chosen] = schedule(entry, options, order);
+    keep_sums_accurate(*pipeline, machine, chosen);
     if (!call.empty()) assume_sizes(*pipeline, call);
     const StageNames names(*pipeline, entry);
     Outline outline = draw_outline(*pipeline, machine, names, chosen);
@@ -179,17 +184,17 @@ Result<bundle::Entry> add_variants(bundle::Entry made, const graph::Program& pro
             continue;
         }
         if (order.target.kind == TargetKind::Interp) {
-            made.variants.push_back(interpreter::make_variant(program, entry));
+            made.variants.push_back(interpreter::make_variant(program, entry, options.strict_float));
             continue;
         }
         lower::Lowered lowered = WEFT_TRY(lower_entry(entry, options, order));
         lowered.variant.target = order.target.name;
         lowered.variant.profile = describe(order);
         if (!lowered.kernels.empty()) {
-            Result<bundle::Code> code = compile_kernels(std::move(lowered.kernels), order.target);
-            // A lower level may lack what the entry needs, such as f64. Only its devices are then refused.
-            if (!code && !made.variants.empty() && made.variants.back().target == order.target.name) continue;
-            lowered.variant.code = WEFT_TRY(std::move(code));
+            // If a higher level has what the entry needs, only this level's devices are refused.
+            const bool has_higher_level = !made.variants.empty() && made.variants.back().target == order.target.name;
+            if (has_higher_level && lacks_features(lowered.kernels, order.target)) continue;
+            lowered.variant.code = WEFT_TRY(compile_kernels(std::move(lowered.kernels), order.target));
             lowered.variant.code.needs.features |= lowered.needs;
         }
         made.variants.push_back(std::move(lowered.variant));

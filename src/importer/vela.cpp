@@ -72,10 +72,7 @@ std::string find_vela() {
     if (const char* chosen = std::getenv("WEFT_VELA"); chosen != nullptr && *chosen != 0) return chosen;
     std::error_code ignored;
     const std::string beside = fs::read_symlink("/proc/self/exe", ignored).replace_filename("vela");
-    for (const std::string& path : {beside, std::string(WEFT_VELA_OF_BUILD)}) {
-        if (access(path.c_str(), X_OK) == 0) return path;
-    }
-    return "vela";
+    return access(beside.c_str(), X_OK) == 0 ? beside : "vela";
 }
 
 /// Gives the status of `waitpid`. No shell sees the words.

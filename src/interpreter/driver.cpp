@@ -6,6 +6,7 @@
 #include "compiler/check/check.h"
 #include "interpreter/interpreter.h"
 #include "interpreter/variant.h"
+#include "interpreter/wide_sums.h"
 
 namespace weft::interpreter {
 namespace {
@@ -85,7 +86,9 @@ Result<Loaded> check_again(const weft_code& code) {
     };
     graph::Program program = WEFT_TRY(check_program(sources.files[0].path, sources.files[0].text, read_file));
     for (graph::Entry& entry : program.entries) {
-        if (entry.name == code.functions[0].name) return Loaded{std::move(program.sources), std::move(entry)};
+        if (entry.name != code.functions[0].name) continue;
+        if (code.functions[0].driver_data_bytes == 0) widen_sums(entry);
+        return Loaded{std::move(program.sources), std::move(entry)};
     }
     return Error{"the bundle's source lacks this entry"};
 }
@@ -125,8 +128,9 @@ weft_status execute(void* device, const weft_work* work, void* /*prepared*/, con
     };
     return guarded(error, [&]() -> weft_status {
         const Status status = run_entry(loaded.entry, call_of(loaded.entry, {work->arguments, work->argument_count}),
-                                        {.sources = &loaded.sources, .print = print});
+                                        {.sources = &loaded.sources, .print = print, .interrupt = work->interrupt});
         if (status) return WEFT_OK;
+        if (work->interrupt != nullptr && *work->interrupt != 0) return WEFT_INTERRUPTED;
         return fail(error, WEFT_DEVICE_ERROR, loaded.sources.describe(status.error()).c_str());
     });
 }

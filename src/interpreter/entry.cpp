@@ -113,8 +113,9 @@ class Evaluator {
     std::vector<Scalar> closed_values(const graph::ExprList& exprs) {
         const StageTape code = StageTape::of_values(entry_, signature_, exprs);
         Cursor cursor = code.tape.start();
-        const StageRequest* request = &code.requests[code.tape.advance(cursor)];
-        for (; request->kind == StageRequest::Kind::Call; request = &code.requests[code.tape.advance(cursor)]) {
+        const StageRequest* request = &code.requests[code.tape.advance(cursor, options_.interrupt)];
+        for (; request->kind == StageRequest::Kind::Call;
+             request = &code.requests[code.tape.advance(cursor, options_.interrupt)]) {
             call_function(*request, cursor);
         }
         std::vector<Scalar> values;
@@ -216,7 +217,8 @@ class Evaluator {
         while (!at_work_.empty()) {
             StageState& state = states_[at_work_.back()];
             const StageRequest* request = std::exchange(state.waiting, nullptr);
-            if (request == nullptr) request = &state.code->requests[state.code->tape.advance(state.cursor)];
+            if (request == nullptr)
+                request = &state.code->requests[state.code->tape.advance(state.cursor, options_.interrupt)];
             uint64_t* registers = state.cursor.registers.data();
             switch (request->kind) {
                 case StageRequest::Kind::Read:

@@ -18,6 +18,7 @@ struct Options {
     uint32_t subgroup_size = 32;
     const Sources* sources = nullptr;               ///< To name places in messages.
     std::function<void(const std::string&)> print;  ///< Receives each line that `print` makes.
+    const volatile uint32_t* interrupt = nullptr;   ///< The run fails as soon as this is set.
 };
 
 /// Host memory, holding elements as a device does.

@@ -140,7 +140,7 @@ void Machine::synchronise(const ir::Instruction& instruction) {
 }
 
 void Machine::run_thread(Thread& thread) {
-    do thread.request = code_.tape.advance(thread.cursor);
+    do thread.request = code_.tape.advance(thread.cursor, options_.interrupt);
     while (thread.request != KernelTape::kEnd && perform(thread));
 }
 
@@ -155,7 +155,7 @@ void Machine::run_lanes(const ir::Instruction& lanes, Thread& thread) {
         std::vector<uint64_t>& registers = lanes_[i].cursor.registers;
         registers[lanes.regions[0].arguments[0]] = registers[code_.subgroup_lane] = lanes_[i].lane = i;
         registers[code_.subgroup_size] = lanes.immediate;
-        lanes_[i].request = code_.tape.advance(lanes_[i].cursor);
+        lanes_[i].request = code_.tape.advance(lanes_[i].cursor, options_.interrupt);
     }
     const auto is_behind = [](const Thread& a, const Thread& b) { return a.cursor.next < b.cursor.next; };
     std::vector<uint64_t*> active(lanes.immediate);
@@ -169,7 +169,7 @@ void Machine::run_lanes(const ir::Instruction& lanes, Thread& thread) {
         }
         if (instruction != nullptr && is_subgroup_op(instruction->op)) run_subgroup_op(kernel_, *instruction, active);
         for (Thread& lane : lanes_) {
-            if (active[lane.lane] != nullptr) lane.request = code_.tape.advance(lane.cursor);
+            if (active[lane.lane] != nullptr) lane.request = code_.tape.advance(lane.cursor, options_.interrupt);
         }
     }
     thread.cursor.next = lanes_[0].cursor.next;

@@ -84,7 +84,8 @@ class Translator {
             const size_t waiting = pending.size();
             const bool is_new = !known_.contains(expr);
             for (auto operand = node.operands.rbegin(); operand != node.operands.rend(); ++operand) {
-                if (is_new && node.op != Op::Reduce && !known_.contains(*operand)) pending.push_back(*operand);
+                if (is_new && node.op != Op::Reduce && node.op != Op::If && !known_.contains(*operand))
+                    pending.push_back(*operand);
             }
             if (pending.size() > waiting) continue;
             if (is_new) bind(expr, translate(node));
@@ -103,12 +104,21 @@ class Translator {
         if (const auto leaf = signature_.leaf(node)) return tape_.fresh(leaf->bits);
         if (node.op == Op::Read) return read(node.stage(), subscripts(node.operands), node.location);
         if (node.op == Op::Reduce) return reduce_unless_repeated(node);
+        if (node.op == Op::If) return read_if_guarded(node);
         const Register result = tape_.fresh();
         if (node.op == Op::Call) {
             return request({Kind::Call, static_cast<uint32_t>(node.immediate), result, values(node.operands)});
         }
         tape_.compute_into(result, node.op, node.type, exprs_.type_of(node.operands.at(node.operands.size() - 1)),
                            values(node.operands));
+        return result;
+    }
+
+    Register read_if_guarded(const graph::Node& node) {
+        const Register result = tape_.fresh();
+        values(exprs_[node.operands[1]].operands);
+        tape_.move(result, value(node.operands[2]));
+        tape_.when(value(node.operands[0]), [&] { scoped([&] { tape_.move(result, value(node.operands[1])); }); });
         return result;
     }
 
@@ -200,10 +210,16 @@ class Translator {
         tape_.move(best, tape_.fresh(graph::identity_of(node.reduction(), type).bits));
         const Register any = tape_.compute(Op::Lt, Type::I32, {value(range.begin), value(range.end)});
         tape_.move(place, tape_.compute(Op::Select, Type::I32, {any, value(range.begin), constant(-1)}));
+        const Register lacks_best = tape_.fresh();
+        tape_.move(lacks_best, constant(1));
         loops({&range, 1}, [&] {
             const Register term = value(node.operands[0]);
             const bool least = node.reduction() == graph::Reduction::ArgMin;
-            tape_.when(tape_.compute(Op::Lt, type, least ? Registers{term, best} : Registers{best, term}), [&] {
+            const Register beats = tape_.compute(Op::Lt, type, least ? Registers{term, best} : Registers{best, term});
+            const Register is_first =
+                tape_.compute(Op::And, Type::Bool, {lacks_best, tape_.compute(Op::Eq, type, {term, best})});
+            tape_.when(tape_.compute(Op::Or, Type::Bool, {beats, is_first}), [&] {
+                tape_.move(lacks_best, constant(0));
                 tape_.move(best, term);
                 tape_.move(place, value(range.variable));
             });

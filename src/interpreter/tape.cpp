@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <functional>
+#include "interpreter/fault.h"
 
 namespace weft::interpreter {
 namespace {
@@ -137,13 +138,15 @@ void Tape::loop(FunctionRef<Register()> test, FunctionRef<void()> body) {
     });
 }
 
-uint32_t Tape::advance(Cursor& cursor) const {
+uint32_t Tape::advance(Cursor& cursor, const volatile uint32_t* interrupt) const {
     uint64_t* registers = cursor.registers.data();
     const Step* steps = steps_.data();
     for (uint32_t next = cursor.next;;) {
         const Step& step = steps[next++];
         if (step.kind == Step::Kind::Compute) {
             registers[step.target] = step.compute(step, registers[step.a], registers[step.b], registers[step.c]);
+        } else if (interrupt != nullptr && *interrupt != 0) {
+            throw Fault("the run was interrupted");
         } else if (step.kind == Step::Kind::Pause) {
             cursor.next = next;
             return step.target;

@@ -53,8 +53,8 @@ class Tape {
 
     Cursor start() const { return {0, initial_}; }
 
-    /// Runs up to and past the next pause, and returns its request.
-    uint32_t advance(Cursor& cursor) const;
+    /// Runs up to and past the next pause, and returns its request. Throws a `Fault` once `*interrupt` is set.
+    uint32_t advance(Cursor& cursor, const volatile uint32_t* interrupt) const;
 
   private:
     size_t jump(Step::Kind kind, Register condition = 0);

@@ -24,7 +24,7 @@ Result<std::string> unpack(std::span<const uint8_t>& bytes) {
 
 }  // namespace
 
-bundle::Variant make_variant(const graph::Program& program, const graph::Entry& entry) {
+bundle::Variant make_variant(const graph::Program& program, const graph::Entry& entry, bool strict_float) {
     bundle::Variant variant{.target = "interp", .plan = {{.op = bundle::PlanOp::Constant, .value = 1}}};
     bundle::Module& module = variant.code.modules.emplace_back();
     for (const SourceFile& file : program.sources.files) {
@@ -33,6 +33,7 @@ bundle::Variant make_variant(const graph::Program& program, const graph::Entry& 
     }
     bundle::Function& function = variant.code.functions.emplace_back();
     function.name = function.label = entry.name;
+    if (strict_float) function.driver_data = {1};
     bundle::Dispatch& dispatch = variant.dispatches.emplace_back();
     for (uint32_t i = 0; i < entry.parameters.size(); ++i) {
         const graph::Parameter& parameter = entry.parameters[i];

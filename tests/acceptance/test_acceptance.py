@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 import edges
+import numerics
 import references
 from case import run
 
-CASES = references.CASES + edges.CASES
+CASES = references.CASES + edges.CASES + numerics.CASES
 COMPUTED = [case for case in CASES if not case.refusal]
 SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 LONG_TO_COMPILE = ("stencil_chain", "bilateral_grid", "local_laplacian")  # For lavapipe.
@@ -48,7 +49,8 @@ def test_source(weft, case, device):
 
 @on(["cpu", "cuda", "vulkan", "webgpu"], COMPUTED, slow=["vulkan", "webgpu"])
 def test_bundle(weft, case, device):
-    weft("build", weft.write("program.weft", case.source), "-o", "program.wfb", "--target", device, *case.flags)
+    flags = [flag for flag in case.flags if flag != "--general"]  # A bundle is that by default.
+    weft("build", weft.write("program.weft", case.source), "-o", "program.wfb", "--target", device, *flags)
     check(weft, case, device, weft.folder / "program.wfb")
 
 

@@ -255,7 +255,7 @@ def test_all_devices_agree(weft, listed_devices):
 def test_all_devices_reports_where_they_differ(weft):
     """A long sum of floats is reordered on the CPU, so it agrees only within the tolerance."""
     weft.write("p.weft", "pipeline p(src: f32[N]) -> (dst: f32[1]) { dst[o] = sum(src[i] for i in 0..N); }")
-    weft.write("in.npy", np.random.default_rng(0).random(20000, np.float32))
+    weft.write("in.npy", np.full(20000, 0.7, np.float32))
     assert verdicts(weft("run", "p.weft", "src=in.npy", "--device", "all"))["cpu"] == "agrees within the tolerance"
     done = weft("run", "p.weft", "src=in.npy", "dst=out.npy", "--device", "all", "--tolerance", "0", status=1)
     assert verdicts(done)["cpu"] == "differs"

@@ -11,6 +11,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # As under pytest.
 
+from .properties import judge_properties
 from .running import LOWERED, Bench
 from .trial import judge, random_case, shrink
 
@@ -27,6 +28,7 @@ def main():
         help='a device, "cpu LEVEL", "strided cpu", "cortex-m55" or "lowered TARGET"; repeatable',
     )
     parser.add_argument("--attempts", type=int, default=400, help="at shrinking the first failure of each kind")
+    parser.add_argument("--properties", action="store_true", help="hold float pipelines to exact properties instead")
     options = parser.parse_args()
 
     build = Path(os.environ.get("WEFT_BUILD_DIR", Path(__file__).parents[2] / "build")).resolve()
@@ -38,10 +40,14 @@ def main():
             return "not started"
         with tempfile.TemporaryDirectory() as folder:
             bench = Bench(build, Path(folder), timeout=10)
-            verdict = judge(bench, random_case(seed, options.runner or LOWERED))
+            runners = options.runner or LOWERED
+            if options.properties:
+                verdict = judge_properties(bench, seed, runners)
+            else:
+                verdict = judge(bench, random_case(seed, runners))
             if verdict.outcome == "failed" and verdict.gist() not in kinds:
                 kinds.add(verdict.gist())
-                verdict = shrink(bench, verdict, options.attempts)
+                verdict = verdict if options.properties else shrink(bench, verdict, options.attempts)
                 print(f"seed {seed}: {verdict.reason.strip()}\n{verdict.case}", flush=True)
             elif verdict.outcome == "failed" or "slow" in verdict.reason:
                 print(f"seed {seed}, {verdict.case.runner}: {verdict.reason.splitlines()[0]}", flush=True)

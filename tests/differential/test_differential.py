@@ -1,5 +1,6 @@
 import pytest
 
+from .properties import judge_properties
 from .running import LOWERED, Bench
 from .trial import judge, random_case, shrink
 
@@ -33,3 +34,20 @@ def test_random_programs(build_dir, tmp_path, require_device, name):
     if name not in ("lowered", "strided"):
         require_device(name)
     hold_against_interpreter(Bench(build_dir, tmp_path), runners, seeds)
+
+
+@pytest.mark.parametrize(
+    ("runner", "count"),
+    [
+        ("cpu", 20),
+        ("cpu x86-64-v2", 6),
+        ("cuda", 20),
+        *(pytest.param(runner, 10, marks=pytest.mark.slow) for runner in ("vulkan", "webgpu")),
+    ],
+)
+def test_exact_properties(build_dir, tmp_path, require_device, runner, count):
+    require_device(runner.split()[0])
+    verdicts = [judge_properties(Bench(build_dir, tmp_path), seed, (runner,)) for seed in range(count)]
+    for seed, verdict in enumerate(verdicts):
+        assert verdict.outcome != "failed", f"seed {seed}: {verdict.reason}\n{verdict.case}"
+    assert sum(verdict.outcome == "agreed" for verdict in verdicts) >= 0.7 * count

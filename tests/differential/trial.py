@@ -47,6 +47,18 @@ def may_be_refused(case):
     return any(extent in case.source() and extent_value(extent, case.sizes) <= 0 for extent in extents)
 
 
+def run_repairing(bench, case, inputs, outputs, flags=()):
+    """Drops the lines of the schedule that the compiler refuses. Returns the outputs, and the case that gave them."""
+    while True:
+        try:
+            call = (case.source(), inputs, outputs, (*case.flags, *flags), case.schedule_text())
+            return bench.run(case.runner, *call), case
+        except RunError as error:
+            if (schedule := repaired(case.schedule, str(error))) is None:
+                raise
+            case = replace(case, schedule=schedule)
+
+
 def judge(bench, case):
     outputs = [parameter.name for parameter in case.parameters if parameter.role != "input"]
     call = (case.source(), case.inputs(), outputs)
@@ -62,24 +74,16 @@ def judge(bench, case):
         if error.status == 1 and "ran out of memory" in str(error):
             return Verdict("skipped", "its stages do not fit in memory", case)
         return Verdict("failed", f"the interpreter: {error}", case)
-    while True:
-        try:
-            actual = bench.run(case.runner, *call, case.flags, case.schedule_text())
-            break
-        except subprocess.TimeoutExpired:
-            return Verdict("skipped", "the run is slow", case)
-        except RunError as error:
-            if (schedule := repaired(case.schedule, str(error))) is not None:
-                case = replace(case, schedule=schedule)
-                continue
-            if re.search(r"std::bad_alloc|out of memory", str(error)):
-                return Verdict("skipped", "its stages do not fit in memory", case)
-            is_limit = error.status == 1 and (INDEX_LIMIT if case.runner.startswith("lowered") else LIMITS).search(
-                str(error)
-            )
-            return (
-                Verdict("skipped", "it is beyond the device", case) if is_limit else Verdict("failed", str(error), case)
-            )
+    try:
+        actual, case = run_repairing(bench, case, case.inputs(), outputs)
+    except subprocess.TimeoutExpired:
+        return Verdict("skipped", "the run is slow", case)
+    except RunError as error:
+        if re.search(r"std::bad_alloc|out of memory", str(error)):
+            return Verdict("skipped", "its stages do not fit in memory", case)
+        limits = INDEX_LIMIT if case.runner.startswith("lowered") else LIMITS
+        is_limit = error.status == 1 and limits.search(str(error))
+        return Verdict("skipped", "it is beyond the device", case) if is_limit else Verdict("failed", str(error), case)
     for name in outputs:
         if len(wrong := np.argwhere(np.atleast_1d(actual[name] != expected[name]))):
             got, wanted = (np.atleast_1d(arrays[name])[tuple(wrong[0])] for arrays in (actual, expected))

@@ -90,7 +90,7 @@ void expect_as_defined(Op op, Type result, Scalar a, Scalar b) {
     tape.compute_into(got, op, result, a.type, {tape.fresh(a.bits), tape.fresh(b.bits)});
     tape.pause(0);
     Cursor cursor = tape.start();
-    tape.advance(cursor);
+    tape.advance(cursor, nullptr);
     const Scalar wanted = evaluate(op, result, std::array{a, b});
     if (is_float(result) && std::isnan(wanted.as_float())) {
         EXPECT_TRUE(std::isnan(Scalar{result, cursor.registers[got]}.as_float()));

@@ -61,8 +61,8 @@ def test_index_outside(refusal, index):
     assert "'a' is read outside its shape: axis 0" in refusal(main(LOOKUP, f"dst[x] = a[{index}]"), {"a": A, "R": 2})
 
 
-def test_both_arms_count_as_read(refusal):
-    message = refusal(main(LOOKUP, "dst[x] = select(x > 0, a[x - 1], 0)"), {"a": A, "R": 2})
+def test_a_condition_on_floats_narrows_no_read(refusal):
+    message = refusal(main(LOOKUP, "dst[x] = select(f32(x) > 0.5, a[x - 1], 0)"), {"a": A, "R": 2})
     assert "from -1 to" in message
 
 

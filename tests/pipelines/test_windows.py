@@ -10,7 +10,7 @@ from pipelines.samples import integers, main
 BOX = main("(a: f32[H, W]) -> (dst: f32[H - 6, W])", "dst[y, x] = sum(a[y + i, x] for i in 0..7)")
 
 
-@pytest.mark.parametrize(("flags", "additions"), [((), 11), (("--strict-float",), 28)])
+@pytest.mark.parametrize(("flags", "additions"), [((), 20), (("--strict-float",), 28)])
 def test_overlapping_windows_share_their_sums_unless_floats_are_strict(weft, flags, additions):
     schedule = weft.write("schedule.txt", "exact schedule { compute dst block(y 4) threads(32) }")
     words = ["--target", "cuda", "--shape", "H=70,W=64", "--schedule", schedule, *flags]

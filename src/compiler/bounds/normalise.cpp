@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/bounds/accesses.h"
+#include "compiler/bounds/guarded_reads.h"
 
 namespace weft {
 namespace {
@@ -330,6 +331,7 @@ std::unique_ptr<Pipeline> normalise(const graph::Entry& entry, const ShapeProfil
     normaliser.fix_sizes(profile);
     normaliser.run();
     normaliser.guess_windows();
+    if (has_conditions_on_indices(entry)) narrow_guarded_reads(*pipeline);
     return pipeline;
 }
 

@@ -24,6 +24,19 @@ struct Region {
     Syms conditions;
 };
 
+/// A range of indices that a run may use only if it lies inside `allowed`.
+struct Obligation {
+    enum class Kind : uint8_t { Read, Update, Arithmetic, Steps };
+
+    Kind kind = Kind::Read;
+    StageId stage = 0;
+    size_t axis = 0;
+    Bounds used;
+    Bounds allowed;
+    Syms conditions;  ///< As a `Region`'s.
+    Location location;
+};
+
 /// An entry as bounds inference, the scheduler and lowering work on it. It differs from the checker's in that:
 ///
 ///  - variables, subscripts, ranges and the stages' shapes have type `index`;
@@ -51,6 +64,13 @@ struct Pipeline {
     /// Of the stages that compute only part of their storage, and leave the rest to another version.
     std::unordered_map<StageId, Region> stored_regions;
     std::unordered_map<StageId, ScanParts> scan_parts;
+    /// For an update that adds very many floats: the stage that holds what each of its totals has lost to rounding.
+    std::unordered_map<StageId, StageId> remainders;
+    /// The scatters that add atomically to the first of `kTiers` planes, and move totals on to the next from time to
+    /// time.
+    std::unordered_set<StageId> tiered_scatters;
+    static constexpr int kTiers = 3;
+    std::vector<Obligation> assumptions;  ///< What the clamps of guarded reads rely on.
     bool strict_float = false;
 
     Stage& stage(StageId id) { return entry.stages[id]; }

@@ -12,12 +12,6 @@ namespace {
 using index::Span;
 using index::Spans;
 
-/// Whether `condition` follows from `known`.
-bool implies(const Syms& known, Sym condition) {
-    return proves_at_most(condition.algebra->number(0), condition) ||
-           std::any_of(known.begin(), known.end(), [&](Sym fact) { return proves_at_most(fact, condition); });
-}
-
 void add_condition(Syms& conditions, Sym condition) {
     if (!implies(conditions, condition)) conditions.push_back(condition);
 }
@@ -71,7 +65,8 @@ class Inference {
   public:
     explicit Inference(Pipeline& pipeline) : pipeline_(pipeline), algebra_(pipeline.algebra) {}
 
-    std::vector<Obligation> run() {
+    std::vector<Obligation> run(FunctionRef<void(StageId)> prepare) {
+        pipeline_.order.clear();
         pipeline_.regions.assign(pipeline_.entry.stages.size(), std::nullopt);
         for (const graph::Parameter& parameter : pipeline_.entry.parameters) {
             if (!parameter.result) continue;
@@ -84,8 +79,11 @@ class Inference {
             if (pipeline_.stage(id).kind == StageKind::Launched) visit_launched(id);
             if (!pipeline_.regions[id]) continue;
             pipeline_.order.push_back(id);
-            if (!expressions_of(pipeline_.stage(id)).empty()) visit(id);
+            if (expressions_of(pipeline_.stage(id)).empty()) continue;
+            prepare(id);
+            visit(id);
         }
+        for (const Obligation& assumption : pipeline_.assumptions) oblige(assumption);
         std::reverse(pipeline_.order.begin(), pipeline_.order.end());
         return std::move(obligations_);
     }
@@ -252,6 +250,11 @@ class Inference {
 
 }  // namespace
 
+bool implies(const Syms& known, Sym condition) {
+    return proves_at_most(condition.algebra->number(0), condition) ||
+           std::any_of(known.begin(), known.end(), [&](Sym fact) { return proves_at_most(fact, condition); });
+}
+
 Region region_over(Box box) {
     Region region{std::move(box)};
     for (const Bounds& bounds : region.box) add_condition(region.conditions, bounds.high - bounds.low);
@@ -265,6 +268,12 @@ Expr all_hold(Pipeline& pipeline, const Syms& conditions) {
     return all;
 }
 
-std::vector<Obligation> infer_regions(Pipeline& pipeline) { return Inference(pipeline).run(); }
+std::vector<Obligation> infer_regions(Pipeline& pipeline, FunctionRef<void(StageId)> prepare) {
+    return Inference(pipeline).run(prepare);
+}
+
+std::vector<Obligation> infer_regions(Pipeline& pipeline) {
+    return infer_regions(pipeline, [](StageId) {});
+}
 
 }  // namespace weft

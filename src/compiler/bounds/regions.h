@@ -1,25 +1,18 @@
 #pragma once
 
 #include "compiler/bounds/pipeline.h"
+#include "support/function_ref.h"
 
 namespace weft {
-
-/// A range of indices that a run may use only if it lies inside `allowed`.
-struct Obligation {
-    enum class Kind : uint8_t { Read, Update, Arithmetic, Steps };
-
-    Kind kind = Kind::Read;
-    StageId stage = 0;
-    size_t axis = 0;
-    Bounds used;
-    Bounds allowed;
-    Syms conditions;  ///< As a `Region`'s.
-    Location location;
-};
 
 /// Bounds inference: fills in `regions` and `order`, from the outputs back, and returns what must hold for those
 /// regions to be computed. Throws an `Error` for an index that has no range.
 std::vector<Obligation> infer_regions(Pipeline& pipeline);
+/// As above. `prepare` may change a stage's expressions once its region is known, before its reads are looked at.
+std::vector<Obligation> infer_regions(Pipeline& pipeline, FunctionRef<void(StageId)> prepare);
+
+/// Whether `condition` is at least 0 wherever all of `known` are.
+bool implies(const Syms& known, Sym condition);
 
 /// A box that is needed unless it is empty.
 Region region_over(Box box);

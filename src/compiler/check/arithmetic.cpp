@@ -34,13 +34,22 @@ std::string range_of(Type type) {
 
 }  // namespace
 
+Type type_of_sum(Type term) {
+    if (is_half(term)) return Type::F32;
+    return is_integer(term) && bits_of(term) < 32 ? integer_type(32, is_signed(term)) : term;
+}
+
 Type Arithmetic::likely_type(const Value& value) const {
     if (value.number) return value.number->fallback();
     return value.deferred ? value.deferred->fallback : type_of(value.id);
 }
 
 Id Arithmetic::materialise(const Value& value, Type type) {
-    if (!value.number) return value.deferred ? value.deferred->build(type) : value.id;
+    if (value.is_typed()) return emit_cast(type, value.id, value.location);
+    if (value.deferred) {
+        const bool is_held_wide = value.deferred->holds_sum && is_integer(type);
+        return emit_cast(type, value.deferred->build(is_held_wide ? type_of_sum(type) : type), value.location);
+    }
     const auto scalar = value.number->to(type);
     if (!scalar) {
         fail(value.location, fmt::format("{} does not fit {}", value.number->to_string(), name_of(type)),
@@ -51,7 +60,7 @@ Id Arithmetic::materialise(const Value& value, Type type) {
 
 bool Arithmetic::can_become(const Value& value, Type type) const {
     const Type own = likely_type(value);
-    if (value.is_typed() || type == Type::Bool) return own == type;
+    if (value.is_typed() || type == Type::Bool) return own == type || value.stands_for == type;
     if (is_float(own) == is_float(type)) return true;
     return is_float(type) && (value.number || value.deferred->only_chooses);
 }
@@ -60,7 +69,8 @@ Id Arithmetic::typed(const Value& value) { return materialise(value, likely_type
 
 Id Arithmetic::convert(const Value& value, Type type, std::string_view what) {
     if (can_become(value, type)) return materialise(value, type);
-    const std::string found = value.number ? value.number->to_string() : std::string(name_of(likely_type(value)));
+    const std::string found =
+        value.number ? value.number->to_string() : std::string(name_of(value.stands_for.value_or(likely_type(value))));
     fail(value.location, fmt::format("{} must be {}, but this is {}", what, name_of(type), found),
          type == Type::Bool ? "compare it: '... != 0'" : fmt::format("cast it: '{}(...)'", name_of(type)));
 }
@@ -80,7 +90,9 @@ Id Arithmetic::range_bound(const Value& value) {
 
 Value Arithmetic::defer(Deferred deferred, const Values& operands, Location location) {
     for (const Value& operand : operands) {
-        if (operand.deferred) deferred.depth = std::max(deferred.depth, operand.deferred->depth + 1);
+        if (!operand.deferred) continue;
+        deferred.depth = std::max(deferred.depth, operand.deferred->depth + 1);
+        deferred.holds_sum = deferred.holds_sum || operand.deferred->holds_sum;
     }
     if (deferred.depth > kMaxDeferredDepth && !deferred.only_chooses) {
         return {location, deferred.build(deferred.fallback)};
@@ -92,20 +104,47 @@ Value Arithmetic::defer(Deferred deferred, const Values& operands, Location loca
 std::optional<Type> Arithmetic::shared_type(const Values& operands, Site site) const {
     const auto anchor = std::ranges::find_if(operands, &Value::is_typed);
     if (anchor == operands.end()) return std::nullopt;
-    const Type type = type_of(anchor->id);
-    if (std::ranges::all_of(operands, [&](const Value& operand) { return can_become(operand, type); })) return type;
+    for (const Type type : {anchor->stands_for.value_or(type_of(anchor->id)), type_of(anchor->id)}) {
+        if (std::ranges::all_of(operands, [&](const Value& operand) { return can_become(operand, type); })) return type;
+    }
 
+    const auto written_type = [&](const Value& value) { return value.stands_for.value_or(likely_type(value)); };
     const auto shown = [&](const Value& value) {
-        return value.number ? "the constant " + value.number->to_string() : std::string(name_of(likely_type(value)));
+        return value.number ? "the constant " + value.number->to_string() : std::string(name_of(written_type(value)));
     };
     const auto rank = [](Type t) { return bits_of(t) + (is_float(t) ? 100 : 0) - (t == Type::Bool ? 1 : 0); };
-    const Type a = likely_type(operands.front());
-    const Type b = likely_type(operands.back());
+    const Type a = written_type(operands.front());
+    const Type b = written_type(operands.back());
     const bool first_wins = rank(a) >= rank(b);
     fail(site.location,
          fmt::format("'{}' mixes {} and {}", site.spelling, shown(operands.front()), shown(operands.back())),
          fmt::format("types never convert by themselves: cast the {} with '{}(...)'", name_of(first_wins ? b : a),
                      name_of(first_wins ? a : b)));
+}
+
+Value Arithmetic::build_shared(Type type, const Values& operands, Location location,
+                               FunctionRef<Id(Type)> build) const {
+    const auto holds_sum = [](const Value& value) {
+        return value.stands_for || (value.deferred && value.deferred->holds_sum);
+    };
+    const Type working = is_integer(type) && std::ranges::any_of(operands, holds_sum) ? type_of_sum(type) : type;
+    Value result{location, build(working)};
+    if (working != type && type_of(result.id) == working) result.stands_for = type;
+    return result;
+}
+
+Id Arithmetic::summand(const Value& value, Type type) {
+    return value.factors.empty() ? materialise(value, type) : emit_fusible(type, value.factors, value.location);
+}
+
+/// The commonest powers are plain arithmetic, which is faster than the general formula and as exact.
+Id Arithmetic::emit_power(Type type, Id base, Id exponent, const Value& written, Location location) {
+    const long double power = written.number ? written.number->as_real() : 0;
+    if (power == -1) return emit(Op::Div, type, {constant(Scalar::of_int(type, 1)), base}, location);
+    if (power != 1 && power != 2 && power != 3) return emit(Op::Pow, type, {base, exponent}, location);
+    Id result = base;
+    for (int i = 1; i < power; ++i) result = emit(Op::Mul, type, {result, base}, location);
+    return result;
 }
 
 Type Arithmetic::shared_fallback(const Values& operands) const {
@@ -120,7 +159,12 @@ Type Arithmetic::shared_fallback(const Values& operands) const {
 Id Arithmetic::emit_typed(Op op, Type type, const Values& operands, Site site) {
     const Type working = is_half(type) ? Type::F32 : type;
     Ids ids;
-    for (const Value& operand : operands) ids.push_back(emit_cast(working, materialise(operand, type), site.location));
+    for (const Value& operand : operands) {
+        const Id id = op == Op::Add || op == Op::Sub ? summand(operand, type) : materialise(operand, type);
+        ids.push_back(emit_cast(working, id, site.location));
+    }
+    if (op == Op::Pow)
+        return emit_cast(type, emit_power(working, ids[0], ids[1], operands[1], site.location), site.location);
     if (yields_bool(op)) return emit(op, Type::Bool, std::move(ids), site.location);
     return emit_cast(type, emit(op, working, std::move(ids), site.location), site.location);
 }
@@ -130,7 +174,11 @@ Value Arithmetic::apply(Op op, Values operands, Site site) {
     if (is_shift(op)) return shift(op, operands[0], operands[1], site);
     if (const auto type = shared_type(operands, site)) {
         require_domain(op, *type, site);
-        return {start, emit_typed(op, *type, operands, site)};
+        Value result =
+            build_shared(*type, operands, start, [&](Type as) { return emit_typed(op, as, operands, site); });
+        if (op == Op::Mul && is_float(*type) && !is_half(*type))
+            result.factors = {materialise(operands[0], *type), materialise(operands[1], *type)};
+        return result;
     }
     const Type fallback = needs_floats(op) ? Type::F32 : shared_fallback(operands);
     require_domain(op, fallback, site);
@@ -178,7 +226,8 @@ Value Arithmetic::shift(Op op, const Value& value, const Value& count, Site site
     const auto build = [=, this](Type type) {
         return emit(op, type, {materialise(value, type), shift_count(count, type)}, site.location);
     };
-    if (value.is_typed()) return {value.location, build(type_of(value.id))};
+    if (value.is_typed())
+        return {.location = value.location, .id = build(type_of(value.id)), .stands_for = value.stands_for};
     return defer({build, likely_type(value.number ? count : value)}, {value, count}, value.location);
 }
 
@@ -188,7 +237,7 @@ Value Arithmetic::select(Id condition, const Value& then, const Value& otherwise
         return emit(Op::Select, type, {condition, materialise(then, type), materialise(otherwise, type)},
                     site.location);
     };
-    if (const auto type = shared_type(arms, site)) return {site.location, build(*type)};
+    if (const auto type = shared_type(arms, site)) return build_shared(*type, arms, site.location, build);
     const Type fallback = shared_fallback(arms);
     if (!can_become(then, fallback)) return select(condition, {then.location, typed(then)}, otherwise, site);
     if (!can_become(otherwise, fallback)) return select(condition, then, {otherwise.location, typed(otherwise)}, site);
@@ -226,7 +275,7 @@ Value Arithmetic::saturate(const Value& value, Type type, Location location) {
 }
 
 Value Arithmetic::bitcast(const Value& value, Type type, Location location) {
-    Type from = likely_type(value);
+    Type from = value.stands_for && bits_of(type) < 32 ? *value.stands_for : likely_type(value);
     if (value.number && !value.number->is_float) from = integer_type(bits_of(type), value.number->integer < 0);
     if (value.number && value.number->is_float && bits_of(type) == 64) from = Type::F64;
     if (from == Type::Bool || type == Type::Bool || bits_of(from) != bits_of(type)) {

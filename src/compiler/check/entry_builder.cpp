@@ -61,6 +61,7 @@ StageId EntryBuilder::cut(const std::string& name, StageId source, const ExprLis
     graph::Stage stage = shaped(name, shape, location);
     stage.type = stages[source].type;
     stage.value = read(source, stage.variables, location);
+    stage.stands_for = stages[source].stands_for;
     return add(std::move(stage));
 }
 

@@ -134,7 +134,8 @@ Value Evaluator::name(const Expression& expression, const std::string& text) {
         case Symbol::Kind::Variable: return {at, named_scalar(symbol, expression)};
         default: break;
     }
-    if (symbol.is_graph_scalar()) return {at, named_scalar(symbol, expression)};
+    if (symbol.is_graph_scalar())
+        return {.location = at, .id = named_scalar(symbol, expression), .stands_for = symbol.stands_for};
     fail(at, fmt::format("'{}' is {}, not a scalar", text, symbol.description()),
          symbol.routine != nullptr ? fmt::format("call it: '{}(...)'", text)
                                    : fmt::format("give it subscripts: '{}[...]'", text));
@@ -194,8 +195,13 @@ Value Evaluator::binary(ast::OperatorUse use, const Value& left, const Value& ri
     return result;
 }
 
+Value Evaluator::value_where(Id /*condition*/, bool /*outcome*/, const Expression& expression) {
+    return value(expression);
+}
+
 Id Evaluator::logical(Op op, Id left, const Expression& right) {
-    return emit(op, Type::Bool, {left, condition(right)}, right.location);
+    const Id second = convert(value_where(left, op == Op::And, right), Type::Bool, "a condition");
+    return emit(op, Type::Bool, {left, second}, right.location);
 }
 
 Value Evaluator::chain(const Expression& expression) {
@@ -281,7 +287,12 @@ Value Evaluator::call_builtin(const Builtin& builtin, const Expression& call) {
     }
     if (builtin.arguments == 0 && operands.size() < 2) require_arguments(call, 2, builtin.usage);
     Values arguments;
-    for (const Expression& operand : operands) arguments.push_back(value(operand));
+    for (const Expression& operand : operands) {
+        const bool is_arm = builtin.kind == Builtin::Kind::Select && !arguments.empty();
+        arguments.push_back(
+            is_arm ? value_where(convert(arguments[0], Type::Bool, "a condition"), arguments.size() == 1, operand)
+                   : value(operand));
+    }
     Value result = arithmetic_builtin(builtin, arguments, site);
     result.location = call.location;
     return result;

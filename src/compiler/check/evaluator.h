@@ -27,6 +27,8 @@ class Evaluator : public Arithmetic {
     virtual Value reduction(const ast::Expression& call);
     virtual Id thread_value(const Builtin& builtin, const ast::Expression& name, std::optional<uint32_t> axis);
     virtual std::optional<Id> cooperate(const Builtin& builtin, const ast::Expression& call);
+    /// Checks an expression whose value is used only where `condition` has this outcome.
+    virtual Value value_where(Id condition, bool outcome, const ast::Expression& expression);
     /// `left && right` or `left || right`.
     virtual Id logical(Op op, Id left, const ast::Expression& right);
     /// What to say of a name that is not in scope.

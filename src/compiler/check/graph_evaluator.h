@@ -16,6 +16,9 @@ class GraphEvaluator : public Evaluator {
 
   protected:
     Id emit(Op op, Type type, Ids operands, Location location) override;
+    Id emit_fusible(Type type, Ids factors, Location location) override {
+        return exprs_.make({Op::Mul, type, kFusible, std::move(factors), location});
+    }
     Id constant(Scalar value) override { return exprs_.constant(value); }
     Type type_of(Id id) const override { return exprs_.type_of(id); }
     Id named_scalar(const Symbol& symbol, const ast::Expression& name) override;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/check/limits.h"
+#include "compiler/graph/running_total.h"
 #include "compiler/syntax/fail.h"
 
 namespace weft::check {
@@ -205,6 +206,7 @@ void Pipeline::define(const Statement& statement, const std::string& name, Symbo
         defining_ = name;
         const Value result = value(*statement.value);
         defining_.clear();
+        if (output == nullptr) stage.stands_for = result.stands_for;
         stage.value = output == nullptr ? typed(result)
                                         : convert(result, parameter_of(*output).syntax->type.element,
                                                   fmt::format("an element of '{}'", name));
@@ -259,6 +261,7 @@ void Pipeline::update(const Statement& statement, const std::string& name, Symbo
     graph::Stage stage{graph::StageKind::Update, instance_.prefix + name, before.type, before.rank, target.location};
     stage.shape = before.shape;
     stage.bounded = before.bounded;
+    stage.stands_for = before.stands_for;
     stage.source = symbol.id;
     require_rank(target, name, stage.rank);
 
@@ -268,12 +271,16 @@ void Pipeline::update(const Statement& statement, const std::string& name, Symbo
     bind_free_variables(statement, stage);
     stage.loops = bind_ranges(statement.ranges);
     stage.site = subscripts(target, name, stage.rank);
+    site_ = stage.site;
     Value result = value(*statement.value);
+    site_.reset();
     if (statement.compound) {
-        const Value old = {target.location, entry_.read(stage.source, stage.site, target.location)};
+        const Value old = {.location = target.location,
+                           .id = entry_.read(stage.source, stage.site, target.location),
+                           .stands_for = entry_.stages[stage.source].stands_for};
         result = binary(*statement.compound, old, result);
     }
-    stage.value = convert(result, stage.type, fmt::format("an element of '{}'", name));
+    stage.value = element_of(stage.source, result, fmt::format("an element of '{}'", name));
     updating_ = nullptr;
     check_own_reads(stage, name);
 
@@ -284,20 +291,56 @@ void Pipeline::update(const Statement& statement, const std::string& name, Symbo
     };
     finish(stage.value);
     std::ranges::for_each(stage.site, finish);
-    symbol.id = entry_.add(std::move(stage));
+    symbol.id = add_update(std::move(stage));
+}
+
+Expr Pipeline::element_of(StageId stage, const Value& value, std::string_view what) {
+    const Type type = entry_.stages[stage].type;
+    const bool is_narrow = value.is_typed() && type_of(value.id) == entry_.stages[stage].stands_for;
+    return is_narrow ? exprs_.cast(type, value.id) : convert(value, type, what);
+}
+
+/// An update that only accumulates into halves works on an `f32` copy, which is rounded at the end.
+StageId Pipeline::add_update(graph::Stage update) {
+    const auto id = static_cast<StageId>(entry_.stages.size());
+    const auto total = is_half(update.type) ? graph::find_running_total(exprs_, update, id) : std::nullopt;
+    if (!total) return entry_.add(std::move(update));
+    const StageId source = entry_.add(graph::converted(entry_, update.source, Type::F32, update.name + ".wide"));
+    const StageId wide = entry_.add(graph::with_wide_totals(entry_, update, *total, source, source + 1));
+    return entry_.add(graph::converted(entry_, wide, update.type, update.name + ".rounded"));
+}
+
+Value Pipeline::value_where(Id condition, bool outcome, const Expression& expression) {
+    const Expr holds = outcome ? condition : exprs_.op(Op::Not, {condition});
+    const std::optional<Expr> outer = std::exchange(guard_, guard_ ? exprs_.op(Op::And, {*guard_, holds}) : holds);
+    Value result = value(expression);
+    guard_ = outer;
+    return result;
+}
+
+Expr Pipeline::guarded(Expr read) {
+    const graph::Node& node = exprs_[read];
+    if (!guard_ || node.op != Op::Read || entry_.stages[node.stage()].kind == graph::StageKind::Extend) return read;
+    return exprs_.make({Op::If, node.type, 0, {*guard_, read, exprs_.constant({node.type, 0})}, node.location});
 }
 
 Value Pipeline::read(const Expression& index) {
     const auto name = symbol_name(index.operands[0]);
     const Symbol* symbol = name ? find(*name, index.location) : nullptr;
-    if (symbol != nullptr && symbol->kind == Kind::Table) return GraphEvaluator::read(index);
+    if (symbol != nullptr && symbol->kind == Kind::Table)
+        return {index.location, guarded(GraphEvaluator::read(index).id)};
     Array source = array(index.operands[0]);
     // Another name for the stage that is being updated goes on seeing the old values.
     if (updating_ != nullptr && source.symbol != updating_ && source.stage == updating_->id) {
         source.stage = entry_.copy(instance_.prefix + source.name, source.stage, index.location);
     }
     const Ids at = subscripts(index, source.name, entry_.stages[source.stage].rank);
-    return {index.location, entry_.read(source.stage, at, index.location)};
+    const Expr element = entry_.read(source.stage, at, index.location);
+    // The element being updated is always inside.
+    const bool is_site = updating_ != nullptr && source.stage == updating_->id && at == site_;
+    return {.location = index.location,
+            .id = is_site ? element : guarded(element),
+            .stands_for = entry_.stages[source.stage].stands_for};
 }
 
 Value Pipeline::reduction(const Expression& call) {
@@ -323,13 +366,20 @@ Value Pipeline::reduction(const Expression& call) {
         fail(term.location, fmt::format("'{}' takes numbers, not bool", call.text),
              "cast the term with 'i32(...)', or use 'any' or 'all'");
     }
+    const bool is_total = which == Reduction::Sum || which == Reduction::Product;
     const auto build = [=, this](Type type) {
-        const Expr wide = exprs_.cast(is_half(type) ? Type::F32 : type, convert(term, type, "the term"));
-        const Expr result = exprs_.reduce(which, wide, ranges, at);
-        return which >= Reduction::ArgMin ? result : exprs_.cast(type, result);
+        const Expr given = which == Reduction::Sum && is_float(type) && term.is_typed()
+                               ? summand(term, type)
+                               : convert(term, type, "the term");
+        const Expr result =
+            exprs_.reduce(which, exprs_.cast(is_total || is_half(type) ? type_of_sum(type) : type, given), ranges, at);
+        return is_half(type) && which < Reduction::ArgMin ? exprs_.cast(type, result) : result;
     };
-    if (term.is_typed() || which >= Reduction::ArgMin) return {at, build(likely_type(term))};
-    return defer({build, likely_type(term)}, {term}, at);
+    const Type type = likely_type(term);
+    if (which >= Reduction::ArgMin) return {at, build(type)};
+    if (!term.is_typed()) return defer({.build = build, .fallback = type, .holds_sum = is_total}, {term}, at);
+    const Id result = build(type);
+    return {.location = at, .id = result, .stands_for = type_of(result) != type ? type : term.stands_for};
 }
 
 }  // namespace weft::check

@@ -23,6 +23,9 @@ class Pipeline : GraphEvaluator {
 
     Value read(const ast::Expression& index) override;
     Value reduction(const ast::Expression& call) override;
+    Value value_where(Id condition, bool outcome, const ast::Expression& expression) override;
+    /// Returns a read, with the conditions around it.
+    Expr guarded(Expr read);
     std::string remedy_for_unknown(const std::string& name) const override;
 
     void block(const ast::Block& statements);
@@ -30,6 +33,9 @@ class Pipeline : GraphEvaluator {
     void assignment(const ast::Statement& statement);
     void define(const ast::Statement& statement, const std::string& name, Symbol* output);
     void update(const ast::Statement& statement, const std::string& name, Symbol& symbol);
+    /// Returns `value` in the type of a stage. `what` names the destination.
+    Expr element_of(StageId stage, const Value& value, std::string_view what);
+    StageId add_update(graph::Stage update);
     void bind_free_variables(const ast::Statement& statement, graph::Stage& stage);
     void check_own_reads(const graph::Stage& stage, const std::string& name);
     void require_not_hiding(const ast::Name& name);
@@ -40,7 +46,7 @@ class Pipeline : GraphEvaluator {
     const BoundParameter& parameter_of(const Symbol& symbol) const;
 
     void let(const ast::Statement& statement);
-    void bind_let(const ast::Expression& target, const std::string& name, Symbol::Kind kind, uint32_t id);
+    Symbol& bind_let(const ast::Expression& target, const std::string& name, Symbol::Kind kind, uint32_t id);
     bool is_array(const ast::Expression& expression);
     /// `name` is for the stage that it may make.
     Array array(const ast::Expression& expression, const std::string& name = {});
@@ -58,7 +64,9 @@ class Pipeline : GraphEvaluator {
     Instance& instance_;
     Scope stages_;
     const Symbol* updating_ = nullptr;
+    std::optional<ExprList> site_;  ///< Of the update whose value is being checked.
     std::string defining_;
+    std::optional<Expr> guard_;  ///< What holds wherever the expression being checked is used.
 };
 
 }  // namespace weft::check

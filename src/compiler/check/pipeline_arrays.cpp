@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/check/pipeline.h"
+#include "compiler/graph/running_total.h"
 #include "compiler/syntax/fail.h"
 
 namespace weft::check {
@@ -122,6 +123,7 @@ Pipeline::Array Pipeline::extend(const Expression& call, std::string name) {
     stage.shape = inner.shape.value_or(ExprList());
     stage.source = source.stage;
     stage.border = border;
+    stage.stands_for = inner.stands_for;
 
     const auto extents = std::span(call.operands).subspan(1, call.operands.size() - fixed);
     if (extents.empty() ? !inner.shape && inner.rank > 0 : extents.size() != inner.rank) {
@@ -132,7 +134,8 @@ Pipeline::Array Pipeline::extend(const Expression& call, std::string name) {
     if (!extents.empty()) stage.shape = cut_shape(source, extents);
     if (border == Border::With) {
         const Expression& outside = call.operands.back();
-        const Expr filler = value_as(outside, stage.type, fmt::format("the value outside '{}'", source.name));
+        const Expr filler =
+            element_of(source.stage, value(outside), fmt::format("the value outside '{}'", source.name));
         if (updating_ != nullptr || !defining_.empty()) {
             entry_.for_each_part(filler, [&](const graph::Node& node) {
                 if (node.op != Op::Variable && node.op != Op::Read) return;
@@ -151,7 +154,7 @@ Pipeline::Array Pipeline::extend(const Expression& call, std::string name) {
     return {entry_.add(std::move(stage)), name};
 }
 
-void Pipeline::bind_let(const Expression& target, const std::string& name, Kind kind, uint32_t id) {
+Symbol& Pipeline::bind_let(const Expression& target, const std::string& name, Kind kind, uint32_t id) {
     const Symbol* hidden = scope_->find(name);
     const bool is_fixed = hidden != nullptr && (instance_.scope.find_here(name) != nullptr ||
                                                 hidden->kind == Kind::Stage || hidden->kind == Kind::Family);
@@ -160,7 +163,7 @@ void Pipeline::bind_let(const Expression& target, const std::string& name, Kind 
     }
     // A member of a family outlives the `const for` that defines it.
     Scope& home = target.kind == Expression::Kind::Name ? *scope_ : stages_;
-    home.bind(name, {kind, target.location, id});
+    return home.bind(name, {kind, target.location, id});
 }
 
 void Pipeline::let(const Statement& statement) {
@@ -193,7 +196,8 @@ void Pipeline::let(const Statement& statement) {
         const Value result = value(source);
         const Expr scalar =
             statement.type ? convert(result, statement.type->element, fmt::format("'{}'", name)) : typed(result);
-        bind_let(target, name, Kind::NamedScalar, entry_.settle(instance_.prefix + name, scalar, target.location));
+        bind_let(target, name, Kind::NamedScalar, entry_.settle(instance_.prefix + name, scalar, target.location))
+            .stands_for = statement.type ? std::nullopt : result.stands_for;
         return;
     }
     const Array named = array(source, name);
@@ -216,7 +220,11 @@ Argument Pipeline::argument(const Expression& expression, const ast::Parameter& 
         const std::string name = fmt::format("{}{}.{}", instance_.prefix, callee, parameter.name.text);
         return {entry_.settle(name, value_as(expression, type, what), at), at};
     }
-    const Array given = bounded_array(expression);
+    Array given = bounded_array(expression);
+    if (const auto narrow = entry_.stages[given.stage].stands_for;
+        narrow && (type == narrow || type == type_of_sum(*narrow)))
+        given.stage =
+            entry_.add(graph::converted(entry_, given.stage, type, instance_.prefix + given.name + ".passed"));
     const graph::Stage& stage = entry_.stages[given.stage];
     if (stage.type != type || stage.rank != parameter.type.shape->size()) {
         fail(at,

@@ -49,6 +49,7 @@ struct Symbol {
     Location location;
     uint32_t id = 0;
     bool defined = true;  ///< Not so for an output before its first definition, or a constant being resolved.
+    std::optional<Type> stands_for;  ///< For a `NamedScalar`: as a `Value`'s.
     std::optional<Number> number;
     Scalar scalar;
     const Table* table = nullptr;

@@ -83,6 +83,9 @@ struct Stage {
     std::vector<Range> loops;    ///< Outermost first.
     uint32_t computed_axes = 0;  ///< A bit for each place that is not free, even if it is simplified to a variable.
 
+    /// If it holds a sum of 8- or 16-bit integers in 32 bits: the type of the terms, for which its elements may stand.
+    std::optional<Type> stands_for;
+
     StageId source = 0;
     Border border = Border::Edge;
     uint32_t parameter = 0;

@@ -10,7 +10,15 @@
 namespace weft::graph {
 namespace {
 
-std::optional<Expr> fold(Exprs& exprs, const Node& node) {
+/// A product that is to be fused keeps all its digits.
+bool is_exact_fold(const Node& node, const std::vector<Scalar>& values) {
+    if (!node.is_fusible()) return is_same_everywhere(node.op, node.type, values);
+    const Scalar product = evaluate(Op::Mul, node.type, values);
+    const Scalar error[] = {values[0], values[1], evaluate(Op::Neg, node.type, {&product, 1})};
+    return evaluate(Op::Fma, node.type, error).as_float() == 0;
+}
+
+std::optional<Expr> fold(Exprs& exprs, const Node& node, bool only_exactly) {
     const ExprList& operands = node.operands;
     if ((node.op == Op::Cast || node.op == Op::Bitcast) && exprs.type_of(operands[0]) == node.type) return operands[0];
 
@@ -20,14 +28,15 @@ std::optional<Expr> fold(Exprs& exprs, const Node& node) {
         known.push_back(exprs.constant_of(operand));
         if (const auto& value = known.back()) values.push_back(*value);
     }
-    if (values.size() == operands.size()) return exprs.constant(evaluate(node.op, node.type, values));
+    if (values.size() == operands.size() && (!only_exactly || is_exact_fold(node, values)))
+        return exprs.constant(evaluate(node.op, node.type, values));
     const bool same = operands.size() > 1 && operands.back() == operands[operands.size() - 2];
     const auto survivor = surviving_operand(node.op, known, same);
     if (!survivor) return std::nullopt;
     const Expr kept = operands[*survivor];
     const bool drops_read =
         std::any_of(operands.begin(), operands.end(), [&](Expr other) { return other != kept && exprs.reads(other); });
-    return drops_read ? std::nullopt : std::optional(kept);
+    return drops_read ? std::nullopt : std::optional(exprs.unfused(kept));
 }
 
 }  // namespace
@@ -42,6 +51,7 @@ struct Exprs::State {
     std::deque<Node> nodes;
     std::vector<bool> reads;
     std::vector<std::string> variable_names;
+    bool folds_only_exactly = false;
     std::unordered_map<std::vector<uint64_t>, Expr, WordsHash> ids;
 };
 
@@ -65,9 +75,16 @@ std::optional<Scalar> Exprs::constant_of(Expr expr) const {
     return node.op == Op::Const ? std::optional(Scalar{node.type, node.immediate}) : std::nullopt;
 }
 
+void Exprs::fold_only_exactly() { state_->folds_only_exactly = true; }
+
+Expr Exprs::unfused(Expr expr) {
+    const Node& node = (*this)[expr];
+    return node.is_fusible() ? op(Op::Mul, node.operands, node.location) : expr;
+}
+
 Expr Exprs::make(Node node) {
     if (is_scalar(node.op)) {
-        if (const auto folded = fold(*this, node)) return *folded;
+        if (const auto folded = fold(*this, node, state_->folds_only_exactly)) return *folded;
     }
     std::vector<uint64_t> key = {static_cast<uint64_t>(node.op), static_cast<uint64_t>(node.type), node.immediate};
     key.insert(key.end(), node.operands.begin(), node.operands.end());

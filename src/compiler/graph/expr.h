@@ -8,8 +8,11 @@
 //   reduce #Reduction (term, variable, begin, end, variable, begin, end, ...)
 //                                  The first range is outermost, and later ones may depend on it. The term is never
 //                                  `f16` or `bf16`. `ArgMin` and `ArgMax` have type i32, the others the term's.
-//   add, mul, min, max #n          With n above 0, a reduction that is written out, and may still be reordered: the
-//                                  left operand holds its first n terms.
+//   add, mul, min, max #n          With n above 0, a reduction that is written out, and whose result is the same in any
+//                                  order: one operand holds its first n terms. That is the left one, but for floats.
+//   mul #kFusible                  Of floats: an operand of an `add` or a `sub`, or the term of a sum.
+//   if (guard, read, zero)         A read in an arm of a `select`, or on the right of `&&` or `||`. Its value is used
+//                                  only where `guard` holds, and elsewhere it may lie outside its array.
 //   call #function (arguments...)  A `fn` that could not be expanded in place, because it loops.
 #pragma once
 
@@ -31,6 +34,9 @@ using StageId = uint32_t;
 /// `any` and `all` are `Max` and `Min` of bools.
 enum class Reduction : uint8_t { Sum, Product, Min, Max, ArgMin, ArgMax };
 
+/// Joins the `Reduction` in the immediate of a float `reduce` whose terms must be taken one by one, in order.
+constexpr uint64_t kInOrder = 0x100;
+
 /// `begin..end`, in i32, leaving out `end`.
 struct Range {
     Expr variable = 0;
@@ -49,6 +55,8 @@ struct Node {
     StageId stage() const { return static_cast<StageId>(immediate); }
     Reduction reduction() const { return static_cast<Reduction>(immediate); }
     std::vector<Range> ranges() const;
+    bool is_fusible() const { return op == Op::Mul && immediate == kFusible; }
+    bool is_in_order() const { return op == Op::Reduce && (immediate & kInOrder) != 0; }
 };
 
 /// Owns an entry's expressions. An operand's id is below its user's, and a `Node&` stays valid as more are made.
@@ -69,7 +77,12 @@ class Exprs {
     bool reads(Expr expr) const;
     const std::string& name_of(Expr variable) const;
 
+    /// From now on, `make` folds only what every device would compute alike.
+    void fold_only_exactly();
+
     Expr make(Node node);
+    /// `expr`, rounded before any sum uses it.
+    Expr unfused(Expr expr);
     Expr constant(Scalar value) { return make({Op::Const, value.type, value.bits}); }
     Expr integer(Type type, int64_t value) { return constant(Scalar::of_int(type, value)); }
     /// A new one each time.
@@ -89,5 +102,13 @@ Scalar identity_of(Reduction reduction, Type term);
 
 /// The operation that joins two terms of a reduction other than `ArgMin` and `ArgMax`.
 Op combiner_of(Reduction reduction, Type term);
+
+/// Returns the operands of that operation, in order. A float total goes last, where `min` and `max` keep it if the term
+/// is NaN.
+template <typename Id>
+std::vector<Id> combiner_operands(Op combiner, Type type, Id total, Id term) {
+    return is_float(type) && (combiner == Op::Min || combiner == Op::Max) ? std::vector{term, total}
+                                                                          : std::vector{total, term};
+}
 
 }  // namespace weft::graph

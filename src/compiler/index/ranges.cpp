@@ -99,7 +99,27 @@ Interval of_read(Algebra& algebra, const graph::Stage& stage) {
     return range;
 }
 
+/// Bounds a short sum term by term, which shows that eight bits, each shifted to its own place, make a byte.
+std::optional<Interval> of_short_sum(Algebra& algebra, const Node& node) {
+    constexpr int64_t kMostTerms = 32;
+    const std::vector<graph::Range> ranges = node.ranges();
+    const auto begin = algebra.sym(ranges[0].begin).number();
+    const auto end = algebra.sym(ranges[0].end).number();
+    if (!begin || !end || *end - *begin > kMostTerms || ranges.size() > 2) return std::nullopt;
+    const Expr rest =
+        ranges.size() == 1 ? node.operands[0] : algebra.exprs.reduce(node.reduction(), node.operands[0], {ranges[1]});
+    Interval total = {0, 0};
+    for (int64_t i = *begin; i < *end; ++i) {
+        Substitution at = {{ranges[0].variable, algebra.number(i).expr}};
+        total = total + algebra.range(algebra.substitute(rest, at));
+    }
+    return total;
+}
+
 Interval of_reduction(Algebra& algebra, const Node& node) {
+    if (node.reduction() == graph::Reduction::Sum && algebra.range(node.operands[0]).within({INT16_MIN, UINT16_MAX})) {
+        if (const auto total = of_short_sum(algebra, node)) return *total;
+    }
     Interval count = {1, 1};
     for (const graph::Range& range : node.ranges()) {
         const Interval length = algebra.range(range.end) + -algebra.range(range.begin);

@@ -95,7 +95,8 @@ std::optional<Value> Builder::fold(const Instruction& instruction, Type type) {
         known.at(i) = constant_of(operands[i]);
         if (const auto& value = known[i]) values[count++] = *value;
     }
-    if (count == operands.size()) return constant(evaluate(instruction.op, type, {values.data(), count}));
+    if (count == operands.size() && is_same_everywhere(instruction.op, type, {values.data(), count}))
+        return constant(evaluate(instruction.op, type, {values.data(), count}));
     const bool same = operands.size() > 1 && operands.back() == operands[operands.size() - 2];
     const auto survivor = surviving_operand(instruction.op, {known.data(), operands.size()}, same);
     return survivor ? std::optional(operands[*survivor]) : std::nullopt;

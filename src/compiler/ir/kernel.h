@@ -47,7 +47,7 @@ using BufferId = uint32_t;
 namespace flag {
 /// On a scalar operation: wherever the result matters, the operands are ones on which all machines agree. `add`, `sub`
 /// and `mul` do not wrap; integer `div` and `rem` have a dividend >= 0 and a divisor > 0; a shift's count is below the
-/// width; a cast's value fits.
+/// width; a cast's value fits. A float `div` or `exp` may be approximate.
 constexpr uint8_t kPlain = 1;
 /// On a store: nothing will read it soon, so it may bypass the caches.
 constexpr uint8_t kStreaming = 2;

@@ -98,13 +98,47 @@ ir::Value KernelWriter::compute(Expr expr) {
         }
         default: break;
     }
+    if (node.op != Op::Call) return operation(node, [&](Expr operand) { return value(operand); });
     ir::Values operands;
     for (const Expr operand : node.operands) operands.push_back(value(operand));
-    if (node.op == Op::Call) {
-        const auto none = [](const ir::Instruction&) -> ir::Value { WEFT_UNREACHABLE("a function has no parameters"); };
-        return inline_code(pipeline.entry.functions[node.immediate], operands, function_buffers_[node.immediate],
-                           none)[0];
+    const auto none = [](const ir::Instruction&) -> ir::Value { WEFT_UNREACHABLE("a function has no parameters"); };
+    return inline_code(pipeline.entry.functions[node.immediate], operands, function_buffers_[node.immediate], none)[0];
+}
+
+ir::Value fuse(ir::Builder& builder, Op sum, size_t position, ir::Values factors, ir::Value other) {
+    if (sum == Op::Sub) {
+        ir::Value& subtracted = position == 0 ? other : factors[0];
+        subtracted = builder.op(Op::Neg, {subtracted});
     }
+    return builder.op(Op::Fma, {factors[0], factors[1], other});
+}
+
+/// A product whose value has been given, as a recurrence's operands are, was rounded on its way.
+bool KernelWriter::fuses(Expr product) const {
+    return pipeline[product].is_fusible() && !recall(product, Width::Value);
+}
+
+ExprList KernelWriter::parts_of_term(Expr term) const { return fuses(term) ? pipeline[term].operands : ExprList{term}; }
+
+ir::Value KernelWriter::accumulate(Op combiner, ir::Value total, Expr term, FunctionRef<ir::Value(Expr)> value_of) {
+    const ExprList& factors = pipeline[term].operands;
+    if (fuses(term)) return fuse(builder, combiner, 1, {value_of(factors[0]), value_of(factors[1])}, total);
+    return builder.op(combiner, graph::combiner_operands(combiner, builder.type_of(total), total, value_of(term)));
+}
+
+ir::Value KernelWriter::operation(const graph::Node& node, FunctionRef<ir::Value(Expr)> value_of) {
+    ir::Values operands;
+    ir::Values factors;
+    size_t position = 0;
+    for (const Expr operand : node.operands) {
+        if ((node.op == Op::Add || node.op == Op::Sub) && factors.empty() && fuses(operand)) {
+            position = operands.size();
+            for (const Expr factor : pipeline[operand].operands) factors.push_back(value_of(factor));
+        } else {
+            operands.push_back(value_of(operand));
+        }
+    }
+    if (!factors.empty()) return fuse(builder, node.op, position, factors, operands[0]);
     return builder.emit({.op = node.op, .operands = operands, .location = node.location}, {node.type})[0];
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include <map>
 #include "compiler/ir/matrix.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/passes/remove_dead_code.h"
@@ -19,6 +20,23 @@ uint64_t key_of(Expr expr, uint8_t kind) { return uint64_t{expr} << 8U | kind; }
 index::Interval counter_range(Sym begin, Sym end) {
     const int64_t low = std::max<int64_t>(begin.algebra->range(begin.expr).low, INT32_MIN);
     return {low, std::max(low, std::min<int64_t>(end.algebra->range(end.expr).high, INT32_MAX) - 1)};
+}
+
+/// Returns the factors of each marked product that has one use, by its result.
+std::unordered_map<ir::Value, ir::Values> find_fusible_products(const ir::Kernel& code) {
+    std::unordered_map<ir::Value, const ir::Instruction*> products;
+    std::map<ir::Values, int> uses;  // By factors, since the same product may also stand unmarked.
+    ir::walk(code.body, [&](const ir::Instruction& instruction) {
+        for (const ir::Value operand : instruction.operands) {
+            if (const auto found = products.find(operand); found != products.end()) ++uses[found->second->operands];
+        }
+        if (instruction.op == Op::Mul) products[instruction.result()] = &instruction;
+    });
+    std::unordered_map<ir::Value, ir::Values> fusible;
+    for (const auto& [result, product] : products) {
+        if (product->immediate == kFusible && uses[product->operands] == 1) fusible[result] = product->operands;
+    }
+    return fusible;
 }
 
 }  // namespace
@@ -223,8 +241,15 @@ ir::Values KernelWriter::inline_code(const ir::Kernel& code, const ir::Values& a
     const uint64_t first_format = kernel.formats.size();
     kernel.formats.insert(kernel.formats.end(), code.formats.begin(), code.formats.end());
 
+    const auto products = find_fusible_products(code);
     const auto rule = [&](ir::Rewriter& rewriter, const ir::Instruction& instruction,
                           const ir::Values& operands) -> std::optional<ir::Values> {
+        if (instruction.op == Op::Mul) return ir::Values{builder.op(Op::Mul, operands, instruction.flags)};
+        const bool may_fuse = (instruction.op == Op::Add || instruction.op == Op::Sub) && !kernel.strict_float;
+        for (size_t i = may_fuse ? 2 : 0; i-- > 0;) {
+            if (const auto product = products.find(instruction.operands[i]); product != products.end())
+                return ir::Values{fuse(builder, instruction.op, i, rewriter.mapped(product->second), operands[1 - i])};
+        }
         if (instruction.op == Op::Parameter || instruction.op == Op::Stride)
             return ir::Values{parameter_or_stride(instruction)};
         if (instruction.op == Op::InBounds && lowering.unchecked) return ir::Values{builder.boolean(true)};

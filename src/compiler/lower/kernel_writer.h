@@ -14,6 +14,9 @@ struct Team {
     FunctionRef<ir::Value(Op subgroup_op, ir::Value)> join;
 };
 
+/// Returns `sum` (`add` or `sub`) of the product of `factors` and `other`, rounded once. `position` is the product's.
+ir::Value fuse(ir::Builder& builder, Op sum, size_t position, ir::Values factors, ir::Value other);
+
 Op subgroup_op_of(graph::Reduction reduction);
 
 /// Writes one kernel and its dispatch: turns expressions into instructions, each once in a scope, and finds the
@@ -44,6 +47,12 @@ class KernelWriter {
     ir::Value value(Expr expr);
     /// Reductions over equal ranges share one loop.
     ir::Values values(const ExprList& exprs, const Team* team = nullptr);
+    /// Joins the value of `term` to a reduction's total, fusing a product that is marked for it.
+    ir::Value accumulate(Op combiner, ir::Value total, Expr term, FunctionRef<ir::Value(Expr)> value_of);
+    /// Emits a scalar operation on the values that `value_of` gives, fusing a product that is marked for it.
+    ir::Value operation(const graph::Node& node, FunctionRef<ir::Value(Expr)> value_of);
+    /// Returns the expressions whose values `accumulate` needs for a term.
+    ExprList parts_of_term(Expr term) const;
     /// Zero unless `guard`.
     ir::Value load(const graph::Node& read, ir::Value guard);
     /// An index that is known to fit i32, as one.
@@ -107,6 +116,7 @@ class KernelWriter {
     std::optional<ir::Value> recall(Expr expr, Width width) const;
     ir::Value remember(Expr expr, Width width, ir::Value value);
     ir::Value compute(Expr expr);
+    bool fuses(Expr product) const;
     ir::Value guarded(const graph::Node& node);
     ir::Value integer(Sym index, Width width);
     ir::Value atom(Expr expr, Width width);

@@ -142,8 +142,21 @@ ir::Value LookBack::find_missing_total(Sym part) {
     return builder_.select(has_reached(found[1], kRunningTotal), builder_.i32(-1), found[0]);
 }
 
+/// Returns the total in a part's word, with its remainder if it is a running total.
+SplitSum LookBack::running_total(Sym part, ir::Value word) {
+    if (!scan_.rounds(writer_.pipeline)) return {total_in(word), identity_};
+    builder_.barrier();  // The remainder was published first.
+    return {total_in(word),
+            total_in(atomic(Op::AtomicOr, parts_ + 1 + part, writer_.all_hold({part}), {least_word(kEmpty)}))};
+}
+
+SplitSum LookBack::add(SplitSum sum, ir::Value total) {
+    if (!scan_.rounds(writer_.pipeline)) return {builder_.op(scan_.op, {sum.high, total}), sum.low};
+    return renormalise(builder_, {sum.high, builder_.op(Op::Add, {sum.low, total})});
+}
+
 /// Adds own totals to the nearest running total, one at a time from the left, which is how that one was made too.
-ir::Value LookBack::sum_in_order(Sym part) {
+SplitSum LookBack::sum_in_order(Sym part) {
     const ir::Values nearest = builder_.while_loop(
         {writer_.coordinate(part), least_word(kEmpty)},
         [&](const ir::Values& carried) { return builder_.op(Op::Not, {has_reached(carried[1], kRunningTotal)}); },
@@ -153,12 +166,17 @@ ir::Value LookBack::sum_in_order(Sym part) {
             return ir::Values{writer_.coordinate(earlier), read(earlier)};
         });
     const Sym first = bind_part(ir::Term{&builder_, nearest[0]} + 1);
-    return writer_.carry(first, part, 1, {total_in(nearest[1])}, [&](Sym earlier, const ir::Values& sum) {
-        const ir::Value word = read(earlier);
-        const ir::Value total = total_in(word);
-        return ir::Values{
-            builder_.select(has_reached(word, kRunningTotal), total, builder_.op(scan_.op, {sum[0], total}))};
-    })[0];
+    const SplitSum start = running_total(first - 1, nearest[1]);
+    const ir::Values sum =
+        writer_.carry(first, part, 1, {start.high, start.low}, [&](Sym earlier, const ir::Values& so_far) {
+            const ir::Value word = read(earlier);
+            const ir::Value is_running = has_reached(word, kRunningTotal);
+            const SplitSum given = running_total(earlier, word);
+            const SplitSum added = add({so_far[0], so_far[1]}, total_in(word));
+            return ir::Values{builder_.select(is_running, given.high, added.high),
+                              builder_.select(is_running, given.low, added.low)};
+        });
+    return {sum[0], sum[1]};
 }
 
 ir::Value LookBack::work_out_total_before(Sym part, FunctionRef<ir::Value(Sym)> total_of) {
@@ -177,9 +195,14 @@ ir::Value LookBack::work_out_total_before(Sym part, FunctionRef<ir::Value(Sym)> 
             builder_.barrier();
             return ir::Values{find_missing_total(missing)};
         });
-    const ir::Value before = sum_in_order(part);
-    publish(part, kRunningTotal, builder_.op(scan_.op, {before, total_in(read(part))}));
-    return before;
+    const SplitSum before = sum_in_order(part);
+    const SplitSum after = add(before, total_in(read(part)));
+    if (scan_.rounds(writer_.pipeline)) {
+        publish(parts_ + 1 + part, kOwnTotal, after.low);
+        builder_.barrier();
+    }
+    publish(part, kRunningTotal, after.high);
+    return before.high;
 }
 
 }  // namespace weft::lower

@@ -2,11 +2,13 @@
 // Floats are grouped by the parts' numbers alone, so no result depends on which part was late.
 #pragma once
 
+#include "compiler/lower/long_sums.h"
 #include "compiler/lower/scans.h"
 
 namespace weft::lower {
 
-/// `progress` has a zero for each part of the row through `row`, and one more.
+/// `progress` has a zero for each part of the row through `row`, and one more. For a float sum on the CPU, another
+/// for each part follows, which takes what its running total has lost to rounding.
 class LookBack {
   public:
     LookBack(KernelWriter& writer, const Scan& scan, StageId progress, Point row, Sym parts);
@@ -39,7 +41,9 @@ class LookBack {
     ir::Value sum_backwards(Sym part);
     ir::Value sum_within_batch(Sym part);
     ir::Value find_missing_total(Sym part);
-    ir::Value sum_in_order(Sym part);
+    SplitSum sum_in_order(Sym part);
+    SplitSum running_total(Sym part, ir::Value word);
+    SplitSum add(SplitSum sum, ir::Value total);
 
     KernelWriter& writer_;
     ir::Builder& builder_;

@@ -5,8 +5,11 @@
 #include <algorithm>
 
 #include "compiler/lower/blocks.h"
+#include "compiler/lower/compensated_sums.h"
 #include "compiler/lower/teams.h"
+#include "compiler/schedule/accurate_sums.h"
 #include "compiler/schedule/loop_shapes.h"
+#include "compiler/schedule/scan.h"
 
 namespace weft::lower {
 namespace {
@@ -26,7 +29,8 @@ class LineWalker {
           threads_(loops.lanes),
           lines_(std::min(threads_, Recurrence::kLines)),
           is_along_rows_(recurrence.axis > recurrence.line_axis),
-          is_reversed_(update.loops[0].reversed) {
+          is_reversed_(update.loops[0].reversed),
+          is_compensated_(is_long_sum(pipeline_, id_) && find_summed_axis(pipeline_, id_, update)) {
         std::vector<Type> types;
         for (const Expr operand : recurrence.operands) types.push_back(pipeline_[operand].type);
         // The results take the place of an operand of their type.
@@ -141,8 +145,14 @@ class LineWalker {
             };
             give(recurrence_.operands, operands[i]);
             give(recurrence_.earlier, latest);
-            latest.pop_back();
-            latest.insert(latest.begin(), writer_.value(at(update_.value, point)));
+            if (is_compensated_) {
+                const SplitSum sum = add_step(writer_, {latest[0], latest[1]}, at(update_.value, point),
+                                              at(recurrence_.earlier[0], point));
+                latest = {sum.high, sum.low};
+            } else {
+                latest.pop_back();
+                latest.insert(latest.begin(), writer_.value(at(update_.value, point)));
+            }
             builder_.store(panels_[results_], offset_of({thread_, steps[i]}), always, latest[0]);
         }
         return latest;
@@ -194,6 +204,7 @@ class LineWalker {
         ir::Values initial = fetch(origin_of(zero));
         const auto fetched = std::ssize(initial);
         for (const Expr read : recurrence_.earlier) initial.push_back(writer_.value(at(read, start)));
+        if (is_compensated_) initial.push_back(builder_.real(update_.type, 0));
 
         writer_.carry(zero, highest + 1 - lowest, 1, initial, [&](Sym turn, const ir::Values& carried) {
             const size_t count = recurrence_.operands.size();
@@ -234,9 +245,10 @@ class LineWalker {
     int lines_;
     bool is_along_rows_;
     bool is_reversed_;
-    int share_ = 1;  ///< A thread's cells in a chunk.
-    int piece_ = 1;  ///< Of those, how many are neighbours in memory.
-    int steps_ = 1;  ///< In a chunk.
+    bool is_compensated_;  ///< A long running sum hands on its remainder, after its result.
+    int share_ = 1;        ///< A thread's cells in a chunk.
+    int piece_ = 1;        ///< Of those, how many are neighbours in memory.
+    int steps_ = 1;        ///< In a chunk.
     int pitch_ = 1;
     std::vector<ir::BufferId> panels_;  ///< One for each operand, and perhaps one more for the results.
     size_t results_ = 0;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include <cmath>
+#include "compiler/lower/long_sums.h"
 #include "compiler/schedule/shape_of_work.h"
 
 namespace weft::lower {
@@ -18,7 +20,11 @@ bool same_ranges(const graph::Node& a, const graph::Node& b) {
                       [](const Range& x, const Range& y) { return x.begin == y.begin && x.end == y.end; });
 }
 
-/// Reductions that run in the same loops. Each carries one value, and `argmin` and `argmax` a second: the index.
+/// The index of a search of floats that has met only NaN so far.
+constexpr int32_t kNoIndex = INT32_MAX;
+
+/// Reductions that run in the same loops. Each carries one value, and `argmin` and `argmax` a second: the index. If
+/// sums are added in blocks, two more values follow: the steps in this block, and 1 once there are high parts.
 class Nest {
   public:
     Nest(KernelWriter& writer, const ExprList& reductions, const Team* team)
@@ -31,22 +37,28 @@ class Nest {
 
     void write() {
         ir::Values initial;
+        std::vector<bool> is_sum;
         for (const Expr reduce : reductions_) {
             const graph::Node& node = pipeline_[reduce];
             initial.push_back(
                 builder_.constant(graph::identity_of(node.reduction(), pipeline_[node.operands[0]].type)));
+            is_sum.push_back(node.reduction() == Reduction::Sum && is_float(node.type) && !pipeline_.strict_float);
             if (node.reduction() < Reduction::ArgMin) continue;
-            const ir::Value first = writer_.value(ranges_[0].begin);
-            initial.push_back(
-                builder_.select(builder_.op(Op::Lt, {first, writer_.value(ranges_[0].end)}), first, builder_.i32(-1)));
+            initial.push_back(searches_floats(reduce) ? builder_.i32(kNoIndex) : first_index());
+            is_sum.push_back(false);
         }
-        const ir::Values totals = write_range({}, initial);
+        if (std::ranges::count(is_sum, true) > 0 && most_terms() > kBlockTerms) {
+            highs_.emplace(writer_, initial, is_sum);
+            initial.insert(initial.end(), {builder_.i32(0), builder_.i32(0)});
+        }
+        ir::Values totals = write_range({}, initial);
+        if (highs_) totals = highs_->finish({totals.begin(), totals.end() - 2}, has_high_parts(totals));
         size_t slot = 0;
         for (const Expr reduce : reductions_) {
             const Reduction reduction = pipeline_[reduce].reduction();
             const ir::Value total = totals[slot++];
             writer_.define(reduce, reduction < Reduction::ArgMin ? join(reduction, total)
-                                                                 : join_search(reduction, total, totals[slot++]));
+                                                                 : finish_search(reduce, total, totals[slot++]));
         }
     }
 
@@ -66,6 +78,68 @@ class Nest {
                     builder_.select(builder_.op(Op::Eq, {best, overall}), index, builder_.i32(INT32_MAX)));
     }
 
+    bool searches_floats(Expr reduce) const { return is_float(pipeline_[pipeline_[reduce].operands[0]].type); }
+
+    /// What a search gives if no term beats the identity.
+    ir::Value first_index() {
+        const ir::Value first = writer_.value(ranges_[0].begin);
+        return builder_.select(builder_.op(Op::Lt, {first, writer_.value(ranges_[0].end)}), first, builder_.i32(-1));
+    }
+
+    ir::Value finish_search(Expr reduce, ir::Value best, ir::Value index) {
+        index = join_search(pipeline_[reduce].reduction(), best, index);
+        if (!searches_floats(reduce)) return index;
+        return builder_.select(builder_.op(Op::Eq, {index, builder_.i32(kNoIndex)}), first_index(), index);
+    }
+
+    bool is_shared() const { return team_ != nullptr && team_->size > 1; }
+
+    /// Returns a bound on the terms that one lane or thread adds.
+    double most_terms() const {
+        double terms = 1;
+        for (const Range& range : ranges_) {
+            const auto length = static_cast<double>(
+                pipeline_.algebra.upper_bound(pipeline_.sym(range.end) - pipeline_.sym(range.begin)));
+            terms *= &range == &ranges_.back() && is_shared() ? std::ceil(length / team_->size) : length;
+        }
+        return terms;
+    }
+
+    ir::Value has_high_parts(const ir::Values& carried) {
+        return builder_.op(Op::Ne, {carried.back(), builder_.i32(0)});
+    }
+
+    /// Starts a new block unless `steps` more fit this one, which holds `limit`.
+    ir::Values make_room(Sym steps, int64_t limit, ir::Values carried) {
+        if (!highs_) return carried;
+        const size_t count = carried.size() - 2;
+        const ir::Value more = writer_.coordinate(steps);
+        carried[count] = builder_.op(Op::Add, {carried[count], more}, ir::flag::kPlain);
+        const auto start_block = [&] {
+            ir::Values totals = highs_->absorb({carried.begin(), carried.end() - 2}, has_high_parts(carried));
+            totals.insert(totals.end(), {more, builder_.i32(1)});
+            return totals;
+        };
+        return builder_.if_else(builder_.op(Op::Lt, {builder_.i32(limit), carried[count]}), start_block,
+                                [&] { return carried; });
+    }
+
+    /// Runs the steps from `begin` to `end` through `run`, which takes their two ends, at most `limit` at a time.
+    ir::Values in_blocks(Sym begin, Sym end, int64_t limit, const ir::Values& initial,
+                         FunctionRef<ir::Values(Sym, Sym, const ir::Values&)> run) {
+        if (!highs_) return run(begin, end, initial);
+        const Sym length = max(end, begin) - begin;
+        if (proves_at_most(length, pipeline_.number(limit))) return run(begin, end, make_room(length, limit, initial));
+        return writer_.carry(
+            pipeline_.number(0), (length - 1) / limit + 1, 1, initial, [&](Sym block, const ir::Values& carried) {
+                const Sym first = begin + block * limit;
+                const Sym steps = (length % limit).number() == 0
+                                      ? pipeline_.number(limit)
+                                      : writer_.let("steps", min(length - block * limit, pipeline_.number(limit)));
+                return run(first, first + steps, make_room(steps, limit, carried));
+            });
+    }
+
     Expr at_point(Expr expr, const std::vector<Range>& ranges, const Syms& point) {
         index::Substitution substitution;
         for (size_t i = 0; i < point.size(); ++i) substitution[ranges[i].variable] = point[i].expr;
@@ -76,41 +150,60 @@ class Nest {
         if (outer.size() == ranges_.size()) return accumulate({outer}, initial);
         const Sym begin = pipeline_.sym(at_point(ranges_[outer.size()].begin, ranges_, outer));
         const Sym end = pipeline_.sym(at_point(ranges_[outer.size()].end, ranges_, outer));
-        const auto with = [&](Sym k) {
-            Syms point = outer;
-            point.push_back(k);
-            return point;
-        };
-        const auto one_step = [&](Sym k, const ir::Values& carried) { return write_range(with(k), carried); };
-        if (team_ == nullptr || outer.size() + 1 < ranges_.size())
-            return writer_.carry(begin, end, 1, initial, one_step);
+        if (outer.size() + 1 < ranges_.size()) return one_by_one(outer, begin, end, initial);
+        if (is_shared()) return in_runs(outer, begin, end, initial);
+        return in_blocks(begin, end, kBlockTerms, initial, [&](Sym first, Sym last, const ir::Values& carried) {
+            return team_ == nullptr ? one_by_one(outer, first, last, carried) : in_runs(outer, first, last, carried);
+        });
+    }
 
+    static Syms with(Syms point, Sym k) {
+        point.push_back(k);
+        return point;
+    }
+
+    ir::Values one_by_one(const Syms& outer, Sym begin, Sym end, const ir::Values& initial) {
+        return writer_.carry(begin, end, 1, initial,
+                             [&](Sym k, const ir::Values& carried) { return write_range(with(outer, k), carried); });
+    }
+
+    /// Deals the innermost range out to the team, a run at a time.
+    ir::Values in_runs(const Syms& outer, Sym begin, Sym end, ir::Values totals) {
         const int64_t round = int64_t{team_->size} * team_->run;
         // An end far below the beginning must not wrap around into a length.
         Sym length = max(end, begin) - begin;
         Sym start = begin;
         Sym aligned_start = begin;
-        ir::Values totals = initial;
-        if (team_->size == 1) {
+        if (!is_shared()) {
             // A lone thread's runs start at multiples of their length, where its accesses can be wide.
             const Sym odd = writer_.let("odd", min((-(begin % round)) % round, length));
             start = begin + odd;
             aligned_start = writer_.let("run", start / round) * round;
             length = length - odd;
-            totals = writer_.carry(begin, start, 1, totals, one_step);
+            totals = one_by_one(outer, begin, start, totals);
         }
         const Sym rounds = writer_.let("rounds", length / round);
-        const ir::Values most =
-            writer_.carry(pipeline_.number(0), rounds, 1, totals, [&](Sym turn, const ir::Values& carried) {
+        const auto take_rounds = [&](Sym first, Sym last, const ir::Values& initial) {
+            return writer_.carry(first, last, 1, initial, [&](Sym turn, const ir::Values& carried) {
                 std::vector<Syms> points;
                 for (int i = 0; i < team_->run; ++i)
-                    points.push_back(with(aligned_start + turn * round + team_->member * team_->run + i));
+                    points.push_back(with(outer, aligned_start + turn * round + team_->member * team_->run + i));
                 return accumulate(points, carried);
             });
+        };
+        if (is_shared()) {
+            const int64_t block_rounds = std::max<int64_t>(kBlockTerms / team_->run, 1);
+            totals = in_blocks(pipeline_.number(0), rounds, block_rounds, totals, take_rounds);
+            if (!outer.empty())
+                totals = make_room(min(length - rounds * round, pipeline_.number(1)), block_rounds, totals);
+        } else {
+            totals = take_rounds(pipeline_.number(0), rounds, totals);
+        }
         // Counted from the last whole round, since the sum of that and a member's number might overflow.
         const Sym done = start + rounds * round;
-        return writer_.carry(team_->member, length - rounds * round, team_->size, most,
-                             [&](Sym k, const ir::Values& carried) { return one_step(done + k, carried); });
+        return writer_.carry(
+            team_->member, length - rounds * round, team_->size, totals,
+            [&](Sym k, const ir::Values& carried) { return write_range(with(outer, done + k), carried); });
     }
 
     void add_factors(Expr term, ExprList& factors) const {
@@ -119,9 +212,14 @@ class Nest {
         for (const Expr operand : pipeline_[term].operands) add_factors(operand, factors);
     }
 
-    /// Makes one term of each sum's run, if all its terms have a factor in common, such as the scale of a block.
+    /// Makes one term of each sum's run, if all its terms have a factor in common, such as the scale of a block. Only a
+    /// team may do that to floats: a lone thread must match its neighbours at a border, which take no runs.
     bool factor_runs(ExprList& terms) const {
         graph::Exprs& exprs = pipeline_.entry.exprs;
+        const auto times = [&](Expr a, Expr b, bool is_summand) {
+            return exprs.make(
+                {Op::Mul, exprs.type_of(a), is_summand && is_float(exprs.type_of(a)) ? kFusible : 0, {a, b}});
+        };
         const auto joined = [&](Op op, const ExprList& parts) {
             return std::accumulate(parts.begin() + 1, parts.end(), parts[0],
                                    [&](Expr a, Expr b) { return exprs.op(op, {a, b}); });
@@ -130,6 +228,7 @@ class Nest {
         for (const Expr reduce : reductions_) {
             if (pipeline_[reduce].reduction() != Reduction::Sum || pipeline_[terms[runs.size()]].op != Op::Mul)
                 return false;
+            if (is_float(pipeline_[reduce].type) && !is_shared()) return false;
             std::vector<ExprList> products;
             for (size_t i = runs.size(); i < terms.size(); i += reductions_.size())
                 add_factors(terms[i], products.emplace_back());
@@ -144,9 +243,10 @@ class Nest {
             ExprList rests;
             for (ExprList& factors : products) {
                 factors.erase(std::ranges::find(factors, common));
-                rests.push_back(joined(Op::Mul, factors));
+                rests.push_back(
+                    times(joined(Op::Mul, {factors.begin(), factors.end() - 1}), factors.back(), !rests.empty()));
             }
-            runs.push_back(exprs.op(Op::Mul, {joined(Op::Add, rests), common}));
+            runs.push_back(times(joined(Op::Add, rests), common, true));
         }
         terms = runs;
         return true;
@@ -159,18 +259,28 @@ class Nest {
                 terms.push_back(at_point(pipeline_[reduce].operands[0], pipeline_[reduce].ranges(), point));
         }
         if (points.size() > 2 && factor_runs(terms)) points.resize(1);
-        const ir::Values values = writer_.values(terms);
-        auto term = values.begin();
+        ExprList parts;
+        for (const Expr term : terms) std::ranges::copy(writer_.parts_of_term(term), std::back_inserter(parts));
+        writer_.values(parts);
+        const auto value_of = [&](Expr part) { return writer_.value(part); };
+        auto term = terms.begin();
         for (const Syms& point : points) {
             auto total = carried.begin();
             for (const Expr reduce : reductions_) {
                 const graph::Node& node = pipeline_[reduce];
                 if (node.reduction() < Reduction::ArgMin) {
-                    *total = builder_.op(graph::combiner_of(node.reduction(), node.type), {*total, *term});
+                    *total =
+                        writer_.accumulate(graph::combiner_of(node.reduction(), node.type), *total, *term, value_of);
                 } else {
-                    const ir::Value is_better =
-                        node.reduction() == Reduction::ArgMin ? less(*term, *total) : less(*total, *term);
-                    *total = builder_.select(is_better, *term, *total);
+                    const ir::Value value = value_of(*term);
+                    ir::Value is_better =
+                        node.reduction() == Reduction::ArgMin ? less(value, *total) : less(*total, value);
+                    const ir::Value best = std::exchange(*total, builder_.select(is_better, value, *total));
+                    if (searches_floats(reduce)) {
+                        const ir::Value is_first = builder_.op(Op::Eq, {total[1], builder_.i32(kNoIndex)});
+                        is_better = builder_.op(
+                            Op::Or, {is_better, builder_.op(Op::And, {is_first, builder_.op(Op::Eq, {value, best})})});
+                    }
                     ++total;
                     *total = builder_.select(is_better, writer_.coordinate(point[0]), *total);
                 }
@@ -192,6 +302,7 @@ class Nest {
     const ExprList& reductions_;
     const Team* team_;
     std::vector<Range> ranges_;
+    std::optional<HighParts> highs_;
 };
 
 }  // namespace
@@ -222,11 +333,14 @@ void write_reductions(KernelWriter& writer, const ExprList& reductions, const Te
     std::vector<ExprList> nests;
     for (const Expr reduce : reductions) {
         const auto shared = std::find_if(nests.begin(), nests.end(), [&](const ExprList& nest) {
-            return same_ranges(writer.pipeline[nest[0]], writer.pipeline[reduce]);
+            const graph::Node& first = writer.pipeline[nest[0]];
+            return same_ranges(first, writer.pipeline[reduce]) &&
+                   first.is_in_order() == writer.pipeline[reduce].is_in_order();
         });
         (shared == nests.end() ? nests.emplace_back() : *shared).push_back(reduce);
     }
-    for (const ExprList& nest : nests) Nest(writer, nest, team).write();
+    for (const ExprList& nest : nests)
+        Nest(writer, nest, writer.pipeline[nest[0]].is_in_order() ? nullptr : team).write();
 }
 
 }  // namespace weft::lower

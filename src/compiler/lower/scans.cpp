@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/bounds/regions.h"
+#include "compiler/lower/long_sums.h"
 #include "compiler/lower/look_back.h"
 #include "compiler/lower/rows.h"
 #include "compiler/lower/teams.h"
@@ -47,7 +48,7 @@ class RowScanner {
     }
 
     /// Threads read and write side by side, and in between each scans a run of neighbours, through shared memory.
-    /// `carry_for` is given the chunk's own total. Returns the running one.
+    /// `carry_for` is given the chunk's own total. Returns that total.
     ir::Value scan_chunk(Sym first, const Bounds& part, FunctionRef<ir::Value(ir::Value)> carry_for) {
         const int threads = loops_.lanes;
         const int64_t length = int64_t{threads} * loops_.run;
@@ -92,7 +93,7 @@ class RowScanner {
                 });
             }
         });
-        return builder_.op(scan_.op, {carry, total});
+        return total;
     }
 
   private:
@@ -100,6 +101,17 @@ class RowScanner {
         Point point = row_;
         point.back() = i;
         return point;
+    }
+
+    /// Returns what a loop hands on: the running total, and for a float sum what that has lost to rounding.
+    ir::Values carried_from(ir::Value total) const {
+        return scan_.rounds(pipeline_) ? ir::Values{total, identity_} : ir::Values{total};
+    }
+
+    ir::Values advance(const ir::Values& carried, ir::Value more) {
+        if (carried.size() == 1) return {builder_.op(scan_.op, {carried[0], more})};
+        const SplitSum sum = renormalise(builder_, {carried[0], builder_.op(Op::Add, {carried[1], more})});
+        return {sum.high, sum.low};
     }
 
     ir::Value term_at(Sym i) {
@@ -110,27 +122,30 @@ class RowScanner {
     void scan_by_lanes(const Bounds& part, ir::Value carry) {
         const int lanes = loops_.lanes;
         const uint8_t flags = suits_streaming(pipeline_, loops_.stage) ? ir::flag::kStreaming : 0;
-        const auto scan_vector = [&](Sym first, Sym count, ir::Value before, uint8_t store_flags) {
-            return writer_.lanes_yielding(lanes, count, [&](Sym lane) {
+        const auto scan_vector = [&](Sym first, Sym count, const ir::Values& carried, uint8_t store_flags) {
+            const ir::Value before = carried[0];
+            const ir::Values total = writer_.lanes_yielding(lanes, count, [&](Sym lane) {
                 const ir::Value term = term_at(first + lane);
                 const auto across = [&](Op op) { return builder_.emit({.op = op, .operands = {term}}, {type_})[0]; };
                 const ir::Value own = builder_.op(Op::Add, {across(Op::SubgroupPrefixSum), term});
                 writer_.store(loops_.stage, point_at(first + lane), builder_.op(Op::Add, {before, own}), store_flags);
-                return ir::Values{builder_.op(Op::Add, {before, across(Op::SubgroupSum)})};
+                return ir::Values{across(Op::SubgroupSum)};
             });
+            return advance(carried, total[0]);
         };
-        const auto scan_ragged = [&](Sym first, Sym end, ir::Value before) {
-            return writer_.carry(first, end, lanes, {before}, [&](Sym i, const ir::Values& carried) {
-                return scan_vector(i, min(end - i, pipeline_.number(lanes)), carried[0], 0);
-            })[0];
+        const auto scan_ragged = [&](Sym first, Sym end, const ir::Values& before) {
+            return writer_.carry(first, end, lanes, before, [&](Sym i, const ir::Values& carried) {
+                return scan_vector(i, min(end - i, pipeline_.number(lanes)), carried, 0);
+            });
         };
         const Sym start = writer_.let("start", min(round_up(part.low, lanes), part.high + 1));
         const Sym vectors = writer_.let("vectors", (part.high + 1 - start) / lanes);
-        carry = writer_.carry(pipeline_.number(0), vectors, 1, {scan_ragged(part.low, start, carry)},
-                              [&](Sym i, const ir::Values& carried) {
-                                  return scan_vector(start + i * lanes, pipeline_.number(lanes), carried[0], flags);
-                              })[0];
-        scan_ragged(start + vectors * lanes, part.high + 1, carry);
+        const ir::Values most =
+            writer_.carry(pipeline_.number(0), vectors, 1, scan_ragged(part.low, start, carried_from(carry)),
+                          [&](Sym i, const ir::Values& carried) {
+                              return scan_vector(start + i * lanes, pipeline_.number(lanes), carried, flags);
+                          });
+        scan_ragged(start + vectors * lanes, part.high + 1, most);
     }
 
     /// Returns what the threads before this one hold in all, and what they all do.
@@ -159,11 +174,11 @@ class RowScanner {
 
     void scan_by_threads(Sym origin, const Bounds& part, ir::Value carry) {
         const int64_t length = int64_t{loops_.lanes} * loops_.run;
-        writer_.carry(
-            pipeline_.number(0), ceil_div(part.high + 1 - origin, length), 1, {carry},
-            [&](Sym number, const ir::Values& carried) {
-                return ir::Values{scan_chunk(origin + number * length, part, [&](ir::Value) { return carried[0]; })};
-            });
+        writer_.carry(pipeline_.number(0), ceil_div(part.high + 1 - origin, length), 1, carried_from(carry),
+                      [&](Sym number, const ir::Values& carried) {
+                          return advance(carried, scan_chunk(origin + number * length, part,
+                                                             [&](ir::Value) { return carried[0]; }));
+                      });
     }
 
     KernelWriter& writer_;

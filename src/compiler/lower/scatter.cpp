@@ -1,4 +1,5 @@
 #include "compiler/bounds/regions.h"
+#include "compiler/ir/term.h"
 #include "compiler/lower/blocks.h"
 #include "compiler/lower/groups.h"
 #include "compiler/schedule/loop_shapes.h"
@@ -8,6 +9,10 @@ namespace {
 
 constexpr int64_t kMostSharedBins = 2048;
 constexpr int64_t kThreadsPerUnit = 2048;
+constexpr int kSharedTier = -1;
+/// One addition in 2^9 moves its bin's total on to the next tier, so no total takes many more than that.
+constexpr int kFlushBits = 9;
+constexpr int64_t kFlushBelow = int64_t{1} << (32 - kFlushBits);
 
 /// The loops and free variables are cut into pieces, each a stretch of the innermost loop that gives every thread one
 /// run. A few groups take the pieces in turn, counting into shared memory where the bins are few.
@@ -34,11 +39,12 @@ class ScatterWriter {
     void write() {
         writer_.kernel.group[0] = group_.threads;
         writer_.lowering.went_forwards = true;
-        const ir::BufferId global = writer_.will_write(id_);
-        const Sym size = writer_.storage_of(id_).size;
+        writer_.will_write(id_);
+        const Sym size = is_tiered() ? writer_.storage_of(id_).strides[0] : writer_.storage_of(id_).size;
         const bool is_private = size.number().value_or(INT64_MAX) <= kMostSharedBins;
         copies_ = is_private ? std::min(copies_of_bins(writer_.lowering.machine, size), group_.threads) : 1;
-        bins_ = is_private ? writer_.add_shared("bins", update_.type, size * copies_) : global;
+        if (is_private) bins_ = writer_.add_shared("bins", update_.type, size * copies_);
+        first_tier_ = is_private ? kSharedTier : 0;
         const auto reduction = op_ == Op::Add   ? graph::Reduction::Sum
                                : op_ == Op::Min ? graph::Reduction::Min
                                                 : graph::Reduction::Max;
@@ -58,7 +64,9 @@ class ScatterWriter {
                 };
                 ir::Value total = copy(0);
                 for (int i = 1; i < copies_; ++i) total = builder_.op(op_, {total, copy(i)});
-                join(global, writer_.offset(bin), builder_.op(Op::Ne, {total, nothing}), total);
+                writer_.when(builder_.op(Op::Ne, {total, nothing}), [&] {
+                    join(0, bin, total, mix(builder_.leaf(Op::GroupId, 0), kMostSharedBins + 1, bin), kFlushBelow);
+                });
             });
         }
         writer_.finish({select(all_hold(pipeline_, pipeline_.region(id_).conditions), groups, pipeline_.number(0)),
@@ -92,12 +100,12 @@ class ScatterWriter {
                     (pipeline_.sym(ranges_[i].begin) + writer_.let("outer", rest % length(ranges_[i]))).expr;
                 rest = rest / length(ranges_[i]);
             }
-            const Sym first =
-                pipeline_.sym(inner.begin) + writer_.let("stretch", piece % stretches) * stretch + thread_ * run;
+            const Sym stretch_number = writer_.let("stretch", piece % stretches);
+            const Sym first = pipeline_.sym(inner.begin) + stretch_number * stretch + thread_ * run;
             const auto add_one = [&](Sym at) {
                 index::Substitution point = outer;
                 point[inner.variable] = at.expr;
-                accumulate(point);
+                accumulate(point, mix(number, stretch, (at - pipeline_.sym(inner.begin)) - stretch_number * stretch));
             };
             const Sym end = pipeline_.sym(inner.end);
             writer_.branch(
@@ -110,17 +118,41 @@ class ScatterWriter {
         return groups;
     }
 
-    void accumulate(index::Substitution& point) {
+    void accumulate(index::Substitution& point, ir::Value ticket) {
         Point site;
         for (const Expr place : update_.site) site.push_back(pipeline_.sym(pipeline_.algebra.substitute(place, point)));
         const ir::Value term = writer_.value(pipeline_.algebra.substitute(term_, point));
-        join(bins_, writer_.offset(writer_.storage_of(id_).offset(site) * copies_ + thread_ % copies_),
-             builder_.boolean(true), term);
+        join(first_tier_, writer_.storage_of(id_).offset(site), term, ticket, kFlushBelow);
     }
 
-    void join(ir::BufferId buffer, ir::Value offset, ir::Value guard, ir::Value term) {
-        const Op atomic = op_ == Op::Add ? Op::AtomicAdd : op_ == Op::Min ? Op::AtomicMin : Op::AtomicMax;
-        builder_.emit({.op = atomic, .immediate = buffer, .operands = {offset, guard, term}}, {update_.type});
+    bool is_tiered() const { return pipeline_.tiered_scatters.contains(id_); }
+
+    /// Returns a hash of `major * stride + minor`, whose values spread evenly over `u32`.
+    ir::Value mix(ir::Value major, int64_t stride, Sym minor) {
+        constexpr int64_t kGoldenRatio = 0x9E3779B1;
+        const ir::Term number = ir::Term{&builder_, major}.cast(Type::U32) * stride;
+        return (number + number.with(writer_.coordinate(minor)).cast(Type::U32)) * kGoldenRatio;
+    }
+
+    /// Joins `term` to a bin of one tier. In a tiered scatter, a `ticket` below `flush_below` then empties the bin into
+    /// the next tier.
+    void join(int tier, Sym bin, ir::Value term, ir::Value ticket, int64_t flush_below) {
+        const bool is_shared = tier == kSharedTier;
+        const Sym place = is_shared   ? bin * copies_ + thread_ % copies_
+                          : tier == 0 ? bin
+                                      : bin + writer_.storage_of(id_).strides[0] * tier;
+        const auto change = [&](Op atomic, ir::Value value) {
+            return builder_.emit({.op = atomic,
+                                  .immediate = is_shared ? bins_ : writer_.buffer_of(id_),
+                                  .operands = {writer_.offset(place), builder_.boolean(true), value}},
+                                 {update_.type})[0];
+        };
+        change(op_ == Op::Add ? Op::AtomicAdd : op_ == Op::Min ? Op::AtomicMin : Op::AtomicMax, term);
+        if (!is_tiered() || tier + 1 == Pipeline::kTiers) return;
+        writer_.when(ir::Term{&builder_, ticket}.below(flush_below), [&] {
+            join(tier + 1, bin, change(Op::AtomicExchange, builder_.real(update_.type, 0)), ticket,
+                 flush_below >> kFlushBits);
+        });
     }
 
     KernelWriter writer_;
@@ -135,6 +167,7 @@ class ScatterWriter {
     std::vector<graph::Range> ranges_;
     ir::BufferId bins_ = 0;
     int copies_ = 1;
+    int first_tier_ = 0;
 };
 
 }  // namespace

@@ -16,9 +16,14 @@ struct Chain {
     std::optional<size_t> base;  ///< A later chain, which holds the rest of its terms.
 };
 
+/// Returns the identity of a float `min` or `max`.
+Expr far_end(Pipeline& pipeline, Op op, Type type) {
+    return pipeline.entry.exprs.constant(op == Op::Min ? Scalar::highest(type) : Scalar::lowest(type));
+}
+
 class ChainFinder {
   public:
-    explicit ChainFinder(const Pipeline& pipeline) : pipeline_(pipeline) {}
+    explicit ChainFinder(Pipeline& pipeline) : pipeline_(pipeline) {}
 
     std::vector<Chain> chains;
 
@@ -26,7 +31,7 @@ class ChainFinder {
     void visit(Expr expr) {
         const graph::Node& node = pipeline_[expr];
         if (!seen_.insert(expr).second || node.op == Op::Reduce || node.op == Op::If) return;
-        const bool is_chain = is_scalar(node.op) && node.immediate > 0;
+        const bool is_chain = is_scalar(node.op) && node.immediate > 0 && !node.is_fusible();
         const ExprList parts = is_chain ? terms_of(expr) : node.operands;
         for (const Expr part : parts) visit(part);
         if (is_chain) std::ranges::sort(chains.emplace_back(Chain{node.op, parts, expr}).terms);
@@ -35,14 +40,16 @@ class ChainFinder {
   private:
     ExprList terms_of(Expr expr) const {
         const graph::Node& node = pipeline_[expr];
-        const graph::Node& left = pipeline_[node.operands[0]];
-        const bool continues = left.op == node.op && left.immediate > 0 && left.immediate < node.immediate;
-        ExprList terms = continues ? terms_of(node.operands[0]) : ExprList{node.operands[0]};
-        terms.push_back(node.operands[1]);
+        const ExprList operands = graph::combiner_operands(node.op, node.type, node.operands[0], node.operands[1]);
+        const graph::Node& total = pipeline_[operands[0]];
+        const bool continues = total.op == node.op && total.immediate > 0 && total.immediate < node.immediate;
+        ExprList terms = continues ? terms_of(operands[0]) : ExprList{operands[0]};
+        if (is_float(node.type) && operands[0] == far_end(pipeline_, node.op, node.type)) terms.clear();
+        terms.push_back(operands[1]);
         return terms;
     }
 
-    const Pipeline& pipeline_;
+    Pipeline& pipeline_;
     std::unordered_set<Expr> seen_;
 };
 
@@ -90,9 +97,13 @@ index::Substitution share_terms(Pipeline& pipeline, const ExprList& roots) {
     for (size_t i = chains.size(); i-- > 0;) {
         const Chain& chain = chains[i];
         if (i < originals && !chain.base) continue;
-        totals[i] = chain.base ? totals[*chain.base] : chain.terms[0];
-        for (size_t k = chain.base ? 0 : 1; k < chain.terms.size(); ++k)
-            totals[i] = pipeline.entry.exprs.op(chain.op, {totals[i], chain.terms[k]});
+        const Type type = pipeline[chain.terms.empty() ? totals[chain.base.value_or(0)] : chain.terms[0]].type;
+        std::optional<Expr> total;
+        if (chain.base || is_float(type)) total = chain.base ? totals[*chain.base] : far_end(pipeline, chain.op, type);
+        for (const Expr term : chain.terms)
+            total = total ? pipeline.entry.exprs.op(chain.op, graph::combiner_operands(chain.op, type, *total, term))
+                          : term;
+        totals[i] = total.value_or(0);
         if (i < originals) regrouped[chain.original] = totals[i];
     }
     return regrouped;

@@ -1,6 +1,7 @@
 #include "compiler/lower/updates.h"
 
 #include <algorithm>
+#include "compiler/lower/compensated_sums.h"
 
 namespace weft::lower {
 namespace {
@@ -17,11 +18,6 @@ Stage peel(Pipeline& pipeline, Stage update, Sym step) {
 void walk(KernelWriter& writer, Sym first, Sym last, bool reversed, FunctionRef<void(Sym)> body) {
     writer.loop("u", first, last + 1, 1, [&](Sym i) { body(reversed ? first + (last - i) : i); });
 }
-
-struct Assignment {
-    Point site;
-    Expr value = 0;
-};
 
 Assignment assignment_at(Pipeline& pipeline, const Stage& step, const Point& point) {
     Assignment made{.value = at_point(pipeline, step, step.value, point)};
@@ -64,7 +60,9 @@ bool forward_values(Pipeline& pipeline, StageId id, std::vector<Assignment>& ass
 class UpdateWriter {
   public:
     UpdateWriter(KernelWriter& writer, StageId id, const std::vector<Point>& points, int run)
-        : writer_(writer), pipeline_(writer.pipeline), id_(id), points_(points), run_(run) {}
+        : writer_(writer), pipeline_(writer.pipeline), id_(id), points_(points), run_(run) {
+        if (pipeline_.remainders.contains(id)) sums_.emplace(writer, id);
+    }
 
     void write(const Stage& update) {
         if (update.loops.empty()) return void(write_steps({update}));
@@ -83,7 +81,8 @@ class UpdateWriter {
             return steps;
         };
         if (run == 1) return walk(writer_, begin, end - 1, reversed, one_step);
-        const bool is_forwarded = can_forward(steps_of(pipeline_.algebra.variable("chunk")));
+        const bool is_forwarded =
+            (!sums_ || sums_->is_running()) && can_forward(steps_of(pipeline_.algebra.variable("chunk")));
         const auto write_run = [&](Sym chunk) {
             if (is_forwarded && writer_.lowering.machine.prefetches) prefetch(steps_of(chunk + (reversed ? -2 : 2)));
             if (is_forwarded) return void(write_steps(steps_of(chunk)));
@@ -198,6 +197,11 @@ class UpdateWriter {
     /// Returns what it stored, point by point.
     ir::Values write_steps(const std::vector<Stage>& steps) {
         const KernelWriter::Scope scope(writer_);
+        if (sums_) {
+            std::vector<std::vector<Assignment>> lines;
+            for (const Point& point : points_) lines.push_back(assignments_of(steps, point));
+            return sums_->write(lines);
+        }
         std::vector<Assignment> all;
         for (const Point& point : points_) {
             std::vector<Assignment> assignments = assignments_of(steps, point);
@@ -216,6 +220,7 @@ class UpdateWriter {
     StageId id_;
     const std::vector<Point>& points_;
     int run_;
+    std::optional<CompensatedSums> sums_;
 };
 
 }  // namespace

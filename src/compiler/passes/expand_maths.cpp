@@ -16,6 +16,8 @@ std::optional<ir::Term> formula(Op op, ir::Term a, ir::Term b) {
         case Op::Tanh: return maths::tanh(a);
         case Op::Atan2: return maths::atan2(a, b);
         case Op::Rem: return maths::floored_remainder(a, b);
+        case Op::Div: return maths::exact_quotient(a, b);
+        case Op::Sqrt: return maths::exact_sqrt(a);
         default: return std::nullopt;
     }
 }
@@ -24,7 +26,8 @@ std::optional<ir::Term> formula(Op op, ir::Term a, ir::Term b) {
 
 void expand_maths(ir::Kernel& kernel, FunctionRef<bool(Op, Type)> is_native) {
     const auto may_expand = [&](const ir::Instruction& instruction) {
-        if (instruction.op != Op::Rem && (instruction.op < Op::Exp || instruction.op > Op::Atan2)) return false;
+        const Op op = instruction.op;
+        if (op != Op::Rem && op != Op::Div && op != Op::Sqrt && (op < Op::Exp || op > Op::Atan2)) return false;
         const Type type = kernel.type_of(instruction.result());
         return is_float(type) && !is_native(instruction.op, type);
     };
@@ -45,10 +48,10 @@ void expand_maths(ir::Kernel& kernel, FunctionRef<bool(Op, Type)> is_native) {
     // The formulas split constants and recover rounding errors, which algebra would undo.
     ir::walk(kernel.body, [&](ir::Instruction& instruction) {
         const Op op = instruction.op;
-        if (op != Op::Add && op != Op::Sub && op != Op::Mul && op != Op::Fma) return;
+        if (op != Op::Add && op != Op::Sub && op != Op::Fma) return;
         const ir::Value result = instruction.result();
         if (result < in_formula.size() && in_formula[result] && is_float(kernel.type_of(result)))
-            instruction.flags |= kInFormula;
+            instruction.flags |= kPinned;
     });
 }
 

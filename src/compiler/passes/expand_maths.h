@@ -5,13 +5,13 @@
 
 namespace weft::passes {
 
-/// An instruction flag on the float arithmetic that `expand_maths` writes: it must not be reordered with its
-/// neighbours, as a shader compiler otherwise may.
-constexpr uint8_t kInFormula = 0x80;
+/// An instruction flag on float arithmetic, such as the sums that `expand_maths` writes: it must not be fused or
+/// reordered with its neighbours, as a WGSL compiler otherwise may.
+constexpr uint8_t kPinned = 0x80;
 
-/// Writes `exp`, `log`, `pow`, `sin`, `cos`, `tanh`, `atan2` and float `rem` in plain operations, except those for
-/// which `is_native` holds. The code for `f32` uses 32-bit types only, and no `fma` in it has to be fused.
-/// Runs before `expand_integer_ops`. docs/maths.md gives the error bounds.
+/// Writes `exp`, `log`, `pow`, `sin`, `cos`, `tanh`, `atan2`, `sqrt` and float `div` and `rem` in plain operations,
+/// except those for which `is_native` holds. The code for `f32` uses 32-bit types only, and no `fma` in it has to be
+/// fused. Runs before `expand_integer_ops`. docs/maths.md gives the error bounds.
 void expand_maths(ir::Kernel& kernel, FunctionRef<bool(Op, Type)> is_native);
 
 }  // namespace weft::passes

@@ -51,7 +51,8 @@ Values access_as_bits(Builder& builder, const Instruction& access, Values operan
 void float_atomics_to_loops(ir::Kernel& kernel, bool native_add) {
     std::vector<bool> as_bits(kernel.buffers.size());
     ir::walk(kernel.body, [&](const Instruction& instruction) {
-        if (!is_atomic(instruction.op) || (native_add && instruction.op == Op::AtomicAdd)) return;
+        const bool is_native = native_add && (instruction.op == Op::AtomicAdd || instruction.op == Op::AtomicExchange);
+        if (!is_atomic(instruction.op) || is_native) return;
         ir::Buffer& buffer = kernel.buffers[instruction.buffer()];
         if (buffer.type != Type::F32) return;
         buffer.type = Type::U32;

@@ -1,6 +1,7 @@
 #include "compiler/passes/fold.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace weft::passes {
 
@@ -80,6 +81,7 @@ Folder::Folded Folder::apply_rules(const Instruction& instruction, Type type) {
         case Op::Not: return fold_not(a);
         default: break;
     }
+    if (instruction.op == Op::Div && is_float(type)) return fold_float_division(a, b);
     if (!is_integer(builder_.type_of(a))) return std::nullopt;
     switch (instruction.op) {
         case Op::InBounds: return fold_in_bounds(a, b);
@@ -96,6 +98,15 @@ Folder::Folded Folder::apply_rules(const Instruction& instruction, Type type) {
         case Op::Rem: return fold_division(instruction.op, a, b);
         default: return std::nullopt;
     }
+}
+
+/// Only a power of two has an exact reciprocal.
+Folder::Folded Folder::fold_float_division(Value dividend, Value divisor) {
+    const std::optional<Scalar> known = builder_.constant_of(divisor);
+    int exponent = 0;
+    if (!known || std::fabs(std::frexp(known->as_float(), &exponent)) != 0.5 || std::abs(exponent) > 120)
+        return std::nullopt;
+    return op(Op::Mul, {dividend, constant(Scalar::of_float(known->type, 1 / known->as_float()))});
 }
 
 Folder::Folded Folder::fold_in_bounds(Value index, Value extent) {

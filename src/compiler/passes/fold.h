@@ -27,6 +27,7 @@ class Folder {
     bool is_plain(const ir::Instruction& instruction, Type type) const;
 
     Folded apply_rules(const ir::Instruction& instruction, Type type);
+    Folded fold_float_division(ir::Value dividend, ir::Value divisor);
     Folded fold_in_bounds(ir::Value index, ir::Value extent);
     Folded fold_comparison(Op op, ir::Value a, ir::Value b);
     Folded fold_choice(Op op, ir::Value a, ir::Value b);

@@ -2,6 +2,7 @@
 #include <bit>
 #include <cmath>
 
+#include <span>
 #include "compiler/bounds/accesses.h"
 #include "compiler/rewrite/accumulation.h"
 #include "compiler/rewrite/rewrites.h"
@@ -42,9 +43,8 @@ class Unroller {
         }
         if (inner.empty() || (!outer.empty() && !may_reorder(pipeline_, node))) return expr;
 
-        std::optional<Expr> total;
-        if (!may_reorder(pipeline_, node)) total = identity(node);
-        const Expr term = write_out(node, node.operands[0], inner, total);
+        const Expr term = may_reorder(pipeline_, node) ? write_out(node, node.operands[0], inner)
+                                                       : write_in_order(node, node.operands[0], inner, identity(node));
         return outer.empty() ? term : algebra_.exprs.reduce(node.reduction(), term, outer, node.location);
     }
 
@@ -58,22 +58,54 @@ class Unroller {
         return algebra_.exprs.constant(graph::identity_of(node.reduction(), node.type));
     }
 
-    /// With no `total` to continue, each range is summed by itself: neighbouring elements can share the inner sums.
-    Expr write_out(const graph::Node& node, Expr term, const std::vector<Range>& ranges,
-                   std::optional<Expr> total) const {
-        const Op join = graph::combiner_of(node.reduction(), node.type);
-        if (ranges.empty()) return total ? algebra_.op(join, {*total, term}) : term;
-        const bool in_order = total.has_value();
+    /// Calls `visit` on the term and the later ranges, at each step of the first range.
+    void for_each_step(Expr term, const std::vector<Range>& ranges,
+                       FunctionRef<void(Expr, const std::vector<Range>&)> visit) const {
         for (int64_t i = 0; i < length_of(ranges[0]); ++i) {
             index::Substitution at = {{ranges[0].variable, (pipeline_.sym(ranges[0].begin) + i).expr}};
             std::vector<Range> rest(ranges.begin() + 1, ranges.end());
             for (Range& range : rest)
                 range = {range.variable, algebra_.substitute(range.begin, at), algebra_.substitute(range.end, at)};
-            const Expr part = write_out(node, algebra_.substitute(term, at), rest, in_order ? total : std::nullopt);
-            total = in_order || !total ? part
-                                       : algebra_.rebuild({join, node.type, static_cast<uint64_t>(i)}, {*total, part});
+            visit(algebra_.substitute(term, at), rest);
         }
-        return total.value_or(identity(node));
+    }
+
+    /// `count` is the immediate of a written-out reduction.
+    Expr join(const graph::Node& node, Expr total, Expr term, uint64_t count = 0) const {
+        const Op op = graph::combiner_of(node.reduction(), node.type);
+        return algebra_.rebuild({op, node.type, count}, graph::combiner_operands(op, node.type, total, term));
+    }
+
+    Expr write_in_order(const graph::Node& node, Expr term, const std::vector<Range>& ranges, Expr total) const {
+        if (ranges.empty()) return join(node, total, term);
+        for_each_step(term, ranges, [&](Expr step, const std::vector<Range>& rest) {
+            total = write_in_order(node, step, rest, total);
+        });
+        return total;
+    }
+
+    /// Pairs, then fours, and so on: the same grouping at every point, of which neighbouring windows share the parts.
+    Expr join_in_pairs(const graph::Node& node, std::span<const Expr> terms) const {
+        if (terms.size() == 1) return terms[0];
+        const size_t half = std::bit_floor(terms.size() - 1);
+        const Expr left = join_in_pairs(node, terms.first(half));
+        return join(node, left, join_in_pairs(node, terms.subspan(half)));
+    }
+
+    /// Each range is reduced by itself, so that neighbouring elements can share the inner results.
+    Expr write_out(const graph::Node& node, Expr term, const std::vector<Range>& ranges) const {
+        if (ranges.empty()) return term;
+        ExprList parts;
+        for_each_step(term, ranges,
+                      [&](Expr step, const std::vector<Range>& rest) { parts.push_back(write_out(node, step, rest)); });
+        if (parts.empty()) return identity(node);
+        const bool rounds = is_float(node.type) && node.reduction() < Reduction::Min;
+        if (rounds && !(ranges.size() == 1 && pipeline_[term].is_fusible())) return join_in_pairs(node, parts);
+        // A float `min` or `max` starts from its identity, in case the first term is NaN.
+        if (is_float(node.type) && !rounds) parts.insert(parts.begin(), identity(node));
+        Expr total = algebra_.exprs.unfused(parts[0]);
+        for (size_t i = 1; i < parts.size(); ++i) total = join(node, total, parts[i], rounds ? 0 : i);
+        return total;
     }
 
     Pipeline& pipeline_;

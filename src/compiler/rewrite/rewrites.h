@@ -10,6 +10,14 @@ namespace weft::rewrite {
 /// Tells the algebra each variable's range, which removes the clamps that can never act.
 void apply_ranges(Pipeline& pipeline);
 
+/// Gives a sum of 8- or 16-bit integers, which the language holds in 32 bits, fewer where that changes no result: where
+/// its range fits, or only its low bits are ever used.
+void narrow_sums(Pipeline& pipeline);
+
+/// Decides how each stage is rounded, so that it has one value wherever it is computed: which products are fused, and
+/// which functions of a few known arguments are worked out now. Nothing folds inexactly afterwards.
+void fix_rounding(Pipeline& pipeline);
+
 /// Makes a free variable of each loop of an update that runs along a whole axis, and whose steps never meet.
 void free_whole_loops(Pipeline& pipeline, const Machine& machine);
 
@@ -41,7 +49,8 @@ void join_sibling_reductions(Pipeline& pipeline, const Machine& machine);
 /// Looks up a costly function of one byte in a table of its 256 values.
 void tabulate_functions_of_bytes(Pipeline& pipeline, const Machine& machine);
 
-/// Writes out short reductions of constant length, so that their taps and weights are constants.
+/// Writes out short reductions of constant length, so that their taps and weights are constants. Float sums
+/// get their final grouping here.
 void unroll_reductions(Pipeline& pipeline);
 
 /// Fills in `homes`. It adds a copy wherever changing a stage in place would spoil values that are still wanted, and

@@ -56,10 +56,16 @@ class Factoriser {
     Expr factorise(Expr reduce) {
         const graph::Node& node = pipeline_[reduce];
         variable_ = node.ranges()[0].variable;
-        Expr total =
-            pipeline_.entry.exprs.reduce(node.reduction(), strip(node.operands[0]), node.ranges(), node.location);
+        graph::Exprs& exprs = pipeline_.entry.exprs;
+        graph::Node term = pipeline_[strip(node.operands[0])];
+        if (term.op == Op::Mul) term.immediate = kFusible;
+        Expr total = exprs.reduce(node.reduction(), exprs.make(term), node.ranges(), node.location);
+        if (factors_.empty()) return total;
         for (const auto& [op, factor] : factors_) total = pipeline_.algebra.op(op, {total, factor});
-        return total;
+        // An empty sum is 0, whatever its terms would have been divided by.
+        const graph::Range range = node.ranges()[0];
+        const Expr has_terms = at_most(pipeline_.sym(range.begin) + 1, pipeline_.sym(range.end));
+        return pipeline_.algebra.op(Op::Select, {has_terms, total, exprs.integer(node.type, 0)});
     }
 
   private:

@@ -68,9 +68,10 @@ void part_scans(Pipeline& pipeline, const Machine& machine) {
         const bool is_long = pipeline.algebra.upper_bound(scan->range.extent()) > kLeastParts * length;
         if (!is_long || estimate_free_points(pipeline, id) >= machine.busy_tiles) continue;
         const bool looks_back = machine.groups_progress && bytes <= 4;
-        const StageId helper = looks_back
-                                   ? add_for_parts(pipeline, id, ".progress", Type::U64, scan->count_parts(length) + 1)
-                                   : add_carries(pipeline, id, *scan, length);
+        const int words_per_part = scan->rounds(pipeline) && !machine.is_gpu ? 2 : 1;
+        const StageId helper = looks_back ? add_for_parts(pipeline, id, ".progress", Type::U64,
+                                                          scan->count_parts(length) * words_per_part + 1)
+                                          : add_carries(pipeline, id, *scan, length);
         pipeline.scan_parts[id] = {length, helper, looks_back};
     }
 }

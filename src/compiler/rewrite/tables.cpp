@@ -78,7 +78,7 @@ class Tabulator {
                     .location = reader.location,
                     .variables = pipeline_.variables_over(region.box)};
         const Expr entry = pipeline_.algebra.cast(Type::U8, pipeline_.algebra.cast(Type::I32, table.variables[0]));
-        table.value = replace_in(pipeline_, expr, {{byte, entry}});
+        table.value = replace_in(pipeline_, pipeline_.entry.exprs.unfused(expr), {{byte, entry}});
         const StageId added = pipeline_.add(std::move(table), region, id_);
         pipeline_.always_stored.insert(added);
         return pipeline_.read(added, {pipeline_.sym(byte)});

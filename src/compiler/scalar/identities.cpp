@@ -48,4 +48,10 @@ std::optional<size_t> surviving_operand(Op op, std::span<const std::optional<Sca
     return std::nullopt;
 }
 
+bool is_same_everywhere(Op op, Type type, std::span<const Scalar> operands) {
+    if (op != Op::Fma) return !is_approximate(op);
+    const Scalar rounded_first[] = {evaluate(Op::Mul, type, operands.first(2)), operands[2]};
+    return evaluate(Op::Add, type, rounded_first) == evaluate(op, type, operands);
+}
+
 }  // namespace weft

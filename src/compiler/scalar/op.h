@@ -10,7 +10,8 @@ namespace weft {
 // Scalar operations mean what the language says: wrapping, floored division, saturating float casts. All operands
 // have one type (a shift's count too), apart from a select's condition. `f16` and `bf16` take part only in `const`,
 // `select`, `cast` and `bitcast`: their arithmetic is a cast to `f32` and back. `not`, `and`, `or`, `xor`, `eq` and
-// `ne` also take `bool`s. `fma` may round twice on a machine that lacks it.
+// `ne` also take `bool`s. `fma` may round twice on a machine that lacks it, and no target fuses or reorders
+// anything by itself. Float `min` and `max` give their second operand if only the first is NaN.
 //
 // X(enumerator, name, class, operand count or -1)
 #define WEFT_OPS(X)                                                                               \
@@ -128,6 +129,9 @@ enum class OpClass : uint8_t {
     Control,  ///< Holds regions.
 };
 
+/// The immediate of a float `mul` that is written as an operand of a sum, and may be fused into that sum alone.
+constexpr uint64_t kFusible = uint64_t{1} << 32U;
+
 struct OpInfo {
     std::string_view name;
     OpClass op_class;
@@ -139,6 +143,8 @@ std::optional<Op> op_named(std::string_view name);
 
 inline bool is_scalar(Op op) { return info_of(op).op_class == OpClass::Scalar; }
 constexpr bool is_comparison(Op op) { return op >= Op::Eq && op <= Op::Le; }
+/// The functions that each device computes in its own way, within the bounds of docs/maths.md.
+constexpr bool is_approximate(Op op) { return op >= Op::Rsqrt && op <= Op::Atan2; }
 constexpr bool is_atomic(Op op) { return op >= Op::AtomicAdd && op <= Op::AtomicCompareExchange; }
 constexpr bool is_access(Op op) { return op >= Op::Load && op <= Op::AtomicCompareExchange; }
 constexpr bool is_matrix(Op op) { return op >= Op::CloseCopies && op <= Op::AwaitPanels; }

@@ -33,7 +33,8 @@ bool collect_operands(Pipeline& pipeline, Expr expr, Contraction& found, std::un
     if (pipeline.algebra.variables_of(expr).empty() && !pipeline.entry.exprs.reads(expr)) return true;
     if (node.type == Type::Index) return false;
     const bool is_left = !depends_on_any(pipeline, expr, found.columns);
-    if (is_left || !depends_on_any(pipeline, expr, found.rows)) {
+    // Packing a product would round it before its sum.
+    if (!node.is_fusible() && (is_left || !depends_on_any(pipeline, expr, found.rows))) {
         (is_left ? found.left : found.right).push_back(expr);
         return true;
     }
@@ -67,7 +68,7 @@ void put_long_range_last(Pipeline& pipeline, std::vector<graph::Range>& ranges) 
 
 std::optional<Contraction> as_contraction(Pipeline& pipeline, Expr reduce, const ExprList& variables) {
     const graph::Node& node = pipeline[reduce];
-    if (variables.size() < 2 || node.reduction() >= graph::Reduction::ArgMin) return std::nullopt;
+    if (variables.size() < 2 || node.reduction() >= graph::Reduction::ArgMin || node.is_in_order()) return std::nullopt;
     Contraction found{reduce, node.operands[0], node.ranges()};
     found.rows = apart_from(pipeline, found.term, {variables.begin(), variables.end() - 1}, {variables.back()});
     ExprList others = variables;

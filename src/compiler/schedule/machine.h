@@ -42,7 +42,7 @@ struct Machine {
     int dot_terms = 1;  ///< Narrow integer terms that one `dot_product` adds.
     bool has_mixed_dots = false;
     int subgroup_lanes = 1;  ///< On a GPU: neighbouring threads that are sure to form a subgroup.
-    /// A group that has started keeps running while others wait for it, and there are 64-bit atomics to wait on.
+    /// Groups can pass totals on through 64-bit atomics. A GPU's keep running once started; a CPU's need not wait.
     bool groups_progress = false;
 };
 

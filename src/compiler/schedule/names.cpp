@@ -7,7 +7,7 @@ namespace {
 
 /// Stored schedules use these, so none may ever be taken out.
 constexpr std::string_view kAddedSuffixes[] = {".parts", ".terms", ".progress", ".carries",
-                                               ".joint", ".table", ".copy"};
+                                               ".joint", ".table", ".copy",     ".remainders"};
 
 bool is_defined(const Stage& stage) { return stage.kind == StageKind::Pure || stage.kind == StageKind::Update; }
 

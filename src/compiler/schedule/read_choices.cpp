@@ -192,15 +192,27 @@ class BlockReader {
              syntax::did_you_mean(name.text, known, "'weft emit schedule' shows the names"));
     }
 
+    /// Whether the copy in `f32` that holds a sum of halves lies between two versions of a stage, which parts their
+    /// groups.
+    bool is_parted_by_conversion(StageId version, StageId head) const {
+        const std::string wide = pipeline_.stage(version).name + ".wide";
+        for (StageId id = version + 1; id < head && id < pipeline_.entry.stages.size(); ++id) {
+            if (pipeline_.stage(id).name == wide) return true;
+        }
+        return false;
+    }
+
     void read_line(const ast::ScheduleLine& line, StageId head) {
         const auto id = find_stage(line.stage);
         if (!id) return;
         Choice choice = LineReader(pipeline_, machine_, line, *id).read();
+        const bool is_first = line.kind == Kind::First && !is_parted_by_conversion(*id, head);
+        if (line.kind == Kind::First && !is_first) choice = {Place::Whole, choice.location, choice.values};
         const bool is_new = line.kind == Kind::Compute || line.kind == Kind::First
                                 ? choices_.stored.emplace(*id, std::move(choice)).second
                                 : choices_.local.emplace(std::pair(head, *id), std::move(choice)).second;
         if (!is_new) fail(line.stage.location, fmt::format("'{}' has been given a place already", line.stage.text));
-        if (line.kind == Kind::First) choices_.earlier[head].push_back(*id);
+        if (is_first) choices_.earlier[head].push_back(*id);
         for (const ast::ScheduleLine& inner : line.inner) read_line(inner, *id);
     }
 

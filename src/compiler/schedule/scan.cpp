@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/bounds/accesses.h"
+#include "compiler/graph/running_total.h"
 #include "compiler/rewrite/accumulation.h"
 
 namespace weft {
@@ -10,6 +11,23 @@ namespace weft {
 Bounds Scan::part(Sym number, int64_t length) const {
     const Sym first = origin() + number * length;
     return {max(first, range.low), first + min(range.high - first, first.algebra->number(length - 1))};
+}
+
+std::optional<size_t> find_summed_axis(Pipeline& pipeline, StageId id, const Stage& update) {
+    const auto total = graph::find_running_total(pipeline.entry.exprs, update, id);
+    if (!total || total->is_at_site || update.loops.size() != 1) return std::nullopt;
+    const graph::Range& loop = update.loops[0];
+    index::Substitution step_back = {{loop.variable, (pipeline.sym(loop.variable) - (loop.reversed ? -1 : 1)).expr}};
+    std::optional<size_t> summed;
+    for (size_t axis = 0; axis < update.rank; ++axis) {
+        const Expr place = update.site[axis];
+        if (pipeline.algebra.substitute(place, step_back) != pipeline[total->read].operands[axis]) return std::nullopt;
+        if (!pipeline.algebra.depends_on(place, loop.variable)) continue;
+        const Sym move = pipeline.sym(place) - pipeline.sym(pipeline[total->read].operands[axis]);
+        if (summed || !move.number()) return std::nullopt;
+        summed = axis;
+    }
+    return summed;
 }
 
 std::optional<Scan> as_scan(Pipeline& pipeline, StageId id, const Stage& update) {

@@ -17,12 +17,16 @@ struct Scan {
 
     /// Parts start at multiples of this, where memory is aligned.
     static constexpr int64_t kAlignment = 32;
+    bool rounds(const Pipeline& pipeline) const { return op == Op::Add && is_float(pipeline[term].type); }
     Sym count_parts(int64_t length) const {
         return max(ceil_div(range.high + 1 - origin(), length), range.low.algebra->number(1));
     }
     Bounds part(Sym number, int64_t length) const;
     Sym origin() const { return range.low / kAlignment * kAlignment; }
 };
+
+/// Returns the axis along which a float update adds each term to the element one step before, in either direction.
+std::optional<size_t> find_summed_axis(Pipeline& pipeline, StageId id, const Stage& update);
 
 /// `update` is the stage `id`, with or without its inlined producers expanded.
 std::optional<Scan> as_scan(Pipeline& pipeline, StageId id, const Stage& update);

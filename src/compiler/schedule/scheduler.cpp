@@ -9,6 +9,7 @@
 
 #include "compiler/bounds/accesses.h"
 #include "compiler/rewrite/accumulation.h"
+#include "compiler/schedule/accurate_sums.h"
 #include "compiler/schedule/loop_shapes.h"
 #include "compiler/schedule/planes.h"
 #include "compiler/schedule/product_shapes.h"
@@ -89,26 +90,12 @@ class Scheduler {
         for (Group& group : schedule.groups) refine_group(pipeline_, machine_, group, roots);
         for (Group& group : schedule.groups) choices_.adjust(pipeline_, machine_, group);
         choices_.join_firsts(schedule);
-        for (Group& group : schedule.groups) drop_unfit_depths(group, roots);
+        for (Group& group : schedule.groups) drop_unfit_depths(pipeline_, machine_, group, roots, choices_);
         if (!machine_.is_gpu) join_versions(pipeline_, schedule, choices_);
         return schedule;
     }
 
   private:
-    /// A written schedule may have given a product loops that suit only the plain form.
-    void drop_unfit_depths(Group& group, const std::set<StageId>& roots) {
-        std::vector<Loops*> all = {&group.head};
-        for (Loops& loops : group.earlier) all.push_back(&loops);
-        for (Loops& loops : group.members) all.push_back(&loops);
-        if (std::none_of(all.begin(), all.end(), std::mem_fn(&Loops::is_product))) return;
-        const Layout layout(pipeline_, machine_, group, roots);
-        for_each_product(pipeline_, group, layout, [&](const Loops& product, const Stage& stage) {
-            if (choices_.says_depth(group.head.stage, product.stage)) return;
-            if (!product_problem(pipeline_, machine_, group, product, stage)) return;
-            for (Loops* loops : all) loops->depth = loops->stage == product.stage ? 1 : loops->depth;
-        });
-    }
-
     double points_of(StageId id) { return pipeline_.estimate_points(pipeline_.region(id).box); }
 
     /// Of moving all of a stage to or from global memory.
@@ -468,7 +455,11 @@ class Scheduler {
         // Left in a product, a widening cast lets it use the narrow type.
         const Expr narrow = narrow_form(pipeline_, pipeline_.stage(id).value);
         const bool only_widens = work_[id].nodes == 2 && pipeline_[narrow].op == Op::Read && local_cost < kNever;
-        if ((pipeline_.always_stored.contains(id) || (whole_cost < local_cost && !only_widens)) &&
+        // In several groups, a float sum would have to give up its team or its panels to have one value in all.
+        const bool has_one_home =
+            demands.size() > 1 && work_[id].reductions > 0 && depends_on_order(pipeline_, pipeline_.stage(id).value) &&
+            (products_.contains(id) || shape_loops(pipeline_, machine_, id, pipeline_.stage(id)).is_teamed());
+        if ((pipeline_.always_stored.contains(id) || has_one_home || (whole_cost < local_cost && !only_widens)) &&
             !choices_.never_stored.contains(id))
             return start_group(id);
 

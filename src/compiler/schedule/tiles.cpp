@@ -343,6 +343,20 @@ void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, cons
     }
 }
 
+void drop_unfit_depths(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots,
+                       const Choices& choices) {
+    std::vector<Loops*> all = {&group.head};
+    for (Loops& loops : group.earlier) all.push_back(&loops);
+    for (Loops& loops : group.members) all.push_back(&loops);
+    if (std::none_of(all.begin(), all.end(), std::mem_fn(&Loops::is_product))) return;
+    const Layout layout(pipeline, machine, group, roots);
+    for_each_product(pipeline, group, layout, [&](const Loops& product, const Stage& stage) {
+        if (choices.says_depth(group.head.stage, product.stage)) return;
+        if (!product_problem(pipeline, machine, group, product, stage)) return;
+        for (Loops* loops : all) loops->depth = loops->stage == product.stage ? 1 : loops->depth;
+    });
+}
+
 bool shares_tiles(Pipeline& pipeline, StageId version, const Group& group) {
     // An update of part of its stage may have nothing to do when the other versions have.
     const auto is_partial = [&](StageId id) {

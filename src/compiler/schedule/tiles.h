@@ -21,6 +21,10 @@ void take_few_rows_at_once(Pipeline& pipeline, const Tiling& tiling, const Box& 
 
 void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots);
 
+/// Gives the plain form to each product whose loops suit only that, unless `choices` asks for its depth.
+void drop_unfit_depths(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots,
+                       const Choices& choices = {});
+
 /// Moves a stage's group into that of its next update, where the same tiles suit both and so stay in cache.
 void join_versions(Pipeline& pipeline, Schedule& schedule, const Choices& choices);
 

@@ -112,6 +112,11 @@ Id Lowering::emit(Op op, Type type, Ids operands, Location location) {
     return builder_.emit({.op = op, .operands = std::move(operands), .location = location}, {type})[0];
 }
 
+Id Lowering::emit_fusible(Type type, Ids factors, Location location) {
+    return builder_.emit({.op = Op::Mul, .immediate = kFusible, .operands = std::move(factors), .location = location},
+                         {type})[0];
+}
+
 Id Lowering::named_scalar(const Symbol& symbol, const Expression& name) {
     if (symbol.kind == Kind::Local) return symbol.id;
     if (symbol.kind == Kind::Variable) return variables_[symbol.id];

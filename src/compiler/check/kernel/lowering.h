@@ -83,6 +83,7 @@ class Lowering : Evaluator {
     };
 
     Id emit(Op op, Type type, Ids operands, Location location) override;
+    Id emit_fusible(Type type, Ids factors, Location location) override;
     Id constant(Scalar value) override { return builder_.constant(value); }
     Type type_of(Id id) const override { return builder_.type_of(id); }
     Id named_scalar(const Symbol& symbol, const ast::Expression& name) override;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/lower/long_sums.h"
 #include "compiler/lower/products/packed_terms.h"
 #include "compiler/lower/rows.h"
 
@@ -17,11 +18,14 @@ int64_t count_panel_vectors(KernelWriter& writer, const Contraction& contraction
     return std::max<int64_t>(std::min(fitting, writer.pipeline.algebra.upper_bound(shape.most_vectors)), 1);
 }
 
-bool has_one_step(Pipeline& pipeline, const Contraction& contraction, int depth) {
+/// So many blocks of a float sum may be added with no remainder.
+constexpr int64_t kMostPlainBlocks = 32;
+
+bool has_at_most(Pipeline& pipeline, const Contraction& contraction, int64_t most) {
     double terms = 1;
     for (const graph::Range& range : contraction.ranges)
         terms *= static_cast<double>(pipeline.algebra.upper_bound(pipeline.sym(range.end) - pipeline.sym(range.begin)));
-    return terms >= 0 && terms <= depth;
+    return terms >= 0 && terms <= static_cast<double>(most);
 }
 
 }  // namespace
@@ -33,17 +37,26 @@ CpuContraction::CpuContraction(KernelWriter& writer, const Contraction& contract
       shape_(shape),
       panel_vectors_(count_panel_vectors(writer, contraction, shape)),
       left_pitch_(shape.depth + 16),  // The rows fall in different sets of the cache.
-      has_one_step_(has_one_step(pipeline_, contraction, shape.depth)),
-      totals_(writer, "totals", pipeline_[contraction.reduce].type,
-              round_up(has_one_step_ ? pipeline_.number(1) : shape.most_rows, shape.rows) *
-                  (panel_vectors_ * shape.lanes)) {
+      has_one_step_(has_at_most(pipeline_, contraction, shape.depth)),
+      totals_(writer, "totals", pipeline_[contraction.reduce].type, count_totals()) {
     const Sym zero = pipeline_.number(0);
     for (const Expr operand : contraction.left)
         left_.emplace_back(writer, "left", pipeline_[operand].type, zero + shape.rows * left_pitch_);
     for (const Expr operand : contraction.right)
         right_.emplace_back(writer, "right", pipeline_[operand].type, right_offset(zero + panel_vectors_, zero, zero));
+    if (is_float_sum(writer, contraction) && !has_at_most(pipeline_, contraction, most_plain_terms()))
+        remainders_.emplace(writer, "remainders", pipeline_[contraction.reduce].type, count_totals());
     if (contraction.left_bias.value_or(0) != 0)
         excess_.emplace(writer, "excess", Type::I32, zero + panel_vectors_ * shape.lanes);
+}
+
+Sym CpuContraction::count_totals() const {
+    return round_up(has_one_step_ ? pipeline_.number(1) : shape_.most_rows, shape_.rows) *
+           (panel_vectors_ * shape_.lanes);
+}
+
+int64_t CpuContraction::most_plain_terms() const {
+    return kMostPlainBlocks * std::min<int64_t>(shape_.depth, kProductBlockTerms);
 }
 
 Sym CpuContraction::right_offset(Sym vector, Sym k, Sym lane) const {
@@ -63,6 +76,7 @@ void CpuContraction::write(const Area& area, Finish finish, const Weights* weigh
         writer_.let("vectors", area.lines.count(pipeline_) * ceil_div(area.line.extent(), shape_.lanes));
     const Sym terms = writer_.let(
         "terms", Joined::outer_ranges(pipeline_, contraction_, area.batch).count(pipeline_) * area.range.extent());
+    is_very_long_ = writer_.all_hold({terms - most_plain_terms() - 1});
     // An empty reduction still has results.
     const Sym steps = has_one_step_ ? zero + 1 : max(ceil_div(terms, shape_.depth), zero + 1);
 
@@ -96,8 +110,11 @@ void CpuContraction::write_step(Sym step, Sym terms, Finish finish) {
     writer_.loop("block", zero, rows, shape_.rows, [&](Sym first_row) {
         const Sym slots = min(rows - first_row, zero + shape_.rows);
         writer_.loop("slot", zero, slots, 1, [&](Sym slot) { pack_left(first_row + slot, slot); });
-        writer_.loop("vector", zero, vectors_, 1,
-                     [&](Sym vector) { multiply(first_row, vector, writer_.all_hold({-step})); });
+        writer_.loop("vector", zero, vectors_, 1, [&](Sym vector) {
+            const ir::Value is_first = writer_.all_hold({-step});
+            is_float_sum(writer_, contraction_) ? multiply_in_blocks(first_row, vector, is_first)
+                                                : multiply(first_row, vector, is_first);
+        });
         const auto finish_row = [&](Sym slot) {
             const Place row = area_->rows.place(first_row + slot, area_->batch);
             for_each_vector(row, [&](Sym vector, const Place& line, Sym x, Sym left) {
@@ -220,6 +237,19 @@ void CpuContraction::pack_left(Sym row, Sym slot) {
     });
 }
 
+ir::Values CpuContraction::add_terms(Sym vector, Sym lane, Sym begin, Sym end, const ir::Values& initial) {
+    return writer_.carry(begin, end, 1, initial, [&](Sym k, ir::Values carried) {
+        ir::Values right;
+        for (const LocalArray& panel : right_) right.push_back(panel.load(right_offset(vector, k, lane)));
+        for (int slot = 0; slot < shape_.rows; ++slot) {
+            ir::Values left;
+            for (const LocalArray& panel : left_) left.push_back(panel.load(k + slot * left_pitch_));
+            carried[slot] = add_term(writer_, contraction_, carried[slot], left, right);
+        }
+        return carried;
+    });
+}
+
 void CpuContraction::multiply(Sym first_row, Sym vector, ir::Value is_first_step) {
     const Sym zero = pipeline_.number(0);
     writer_.lanes(shape_.lanes, zero + shape_.lanes, [&](Sym lane) {
@@ -227,11 +257,7 @@ void CpuContraction::multiply(Sym first_row, Sym vector, ir::Value is_first_step
         const auto resume = [&] {
             const KernelWriter::Scope scope(writer_);
             ir::Values totals;
-            for (int slot = 0; slot < shape_.rows; ++slot) {
-                ir::Value& total = totals.emplace_back(totals_.load(offset(slot)));
-                if (weights_ != nullptr)
-                    total = writer_.builder.op(Op::Mul, {total, weights_->factor(first_row + slot)});
-            }
+            for (int slot = 0; slot < shape_.rows; ++slot) totals.push_back(totals_.load(offset(slot)));
             return totals;
         };
         ir::Values initial = writer_.builder.if_else(
@@ -239,17 +265,60 @@ void CpuContraction::multiply(Sym first_row, Sym vector, ir::Value is_first_step
         for (ir::Value& total : initial) {
             if (excess_) total = writer_.builder.op(Op::Sub, {total, excess_->load(vector * shape_.lanes + lane)});
         }
-        const ir::Values totals = writer_.carry(zero, terms_, 1, initial, [&](Sym k, ir::Values carried) {
-            ir::Values right;
-            for (const LocalArray& panel : right_) right.push_back(panel.load(right_offset(vector, k, lane)));
-            for (int slot = 0; slot < shape_.rows; ++slot) {
-                ir::Values left;
-                for (const LocalArray& panel : left_) left.push_back(panel.load(k + slot * left_pitch_));
-                carried[slot] = add_term(writer_, contraction_, carried[slot], left, right);
-            }
-            return carried;
-        });
+        const ir::Values totals = add_terms(vector, lane, zero, terms_, initial);
         for (int slot = 0; slot < shape_.rows; ++slot) totals_.store(offset(slot), totals[slot]);
+    });
+}
+
+/// Each block of terms starts from zero in the registers, and is then added to the totals in memory.
+void CpuContraction::multiply_in_blocks(Sym first_row, Sym vector, ir::Value is_first_step) {
+    ir::Builder& builder = writer_.builder;
+    const Sym zero = pipeline_.number(0);
+    const ir::Value nothing = identity(writer_, contraction_);
+    const int64_t blocks = (shape_.depth - 1) / kProductBlockTerms + 1;
+    const int64_t length = (shape_.depth - 1) / blocks + 1;
+    writer_.loop("block", zero, max(terms_, zero + 1), length, [&](Sym first) {
+        writer_.lanes(shape_.lanes, zero + shape_.lanes, [&](Sym lane) {
+            const ir::Values block =
+                add_terms(vector, lane, first, min(first + length, terms_), ir::Values(shape_.rows, nothing));
+            const auto for_each_row = [&](FunctionRef<void(int slot, Sym offset)> body) {
+                for (int slot = 0; slot < shape_.rows; ++slot)
+                    body(slot, total_offset(first_row, zero + slot, vector, lane));
+            };
+            // A running maximum rescales the earlier steps once, with the first block of this one.
+            const auto earlier = [&](const LocalArray& array, int slot, Sym offset) {
+                if (weights_ == nullptr) return array.load(offset);
+                const ir::Value factor = builder.select(writer_.all_hold({-first}), weights_->factor(first_row + slot),
+                                                        builder.real(Type::F32, 1));
+                return builder.op(Op::Mul, {array.load(offset), factor});
+            };
+            const auto if_very_long = [&](FunctionRef<void(const LocalArray&)> then, FunctionRef<void()> otherwise) {
+                remainders_ ? writer_.branch(is_very_long_, [&] { then(*remainders_); }, otherwise) : otherwise();
+            };
+            const auto start = [&] {
+                for_each_row([&](int slot, Sym offset) { totals_.store(offset, block[slot]); });
+                if_very_long(
+                    [&](const LocalArray& lost) {
+                        for_each_row([&](int, Sym offset) { lost.store(offset, nothing); });
+                    },
+                    [] {});
+            };
+            const auto add_with_remainders = [&](const LocalArray& lost) {
+                for_each_row([&](int slot, Sym offset) {
+                    const ir::Value low = builder.op(Op::Add, {earlier(lost, slot, offset), block[slot]});
+                    const SplitSum sum = renormalise(builder, {earlier(totals_, slot, offset), low});
+                    totals_.store(offset, sum.high);
+                    lost.store(offset, sum.low);
+                });
+            };
+            const auto add_plainly = [&] {
+                for_each_row([&](int slot, Sym offset) {
+                    totals_.store(offset, builder.op(Op::Add, {earlier(totals_, slot, offset), block[slot]}));
+                });
+            };
+            writer_.branch(builder.op(Op::And, {is_first_step, writer_.all_hold({-first})}), start,
+                           [&] { if_very_long(add_with_remainders, add_plainly); });
+        });
     });
 }
 

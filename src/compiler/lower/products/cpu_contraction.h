@@ -78,6 +78,11 @@ class CpuContraction {
     void measure_excess(const LocalArray& excess);
     void pack_left(Sym row, Sym slot);
     void multiply(Sym first_row, Sym vector, ir::Value is_first_step);
+    void multiply_in_blocks(Sym first_row, Sym vector, ir::Value is_first_step);
+    /// Returns the totals of a block of rows, after the terms from `begin` to `end` of the step.
+    ir::Values add_terms(Sym vector, Sym lane, Sym begin, Sym end, const ir::Values& initial);
+    Sym count_totals() const;
+    int64_t most_plain_terms() const;
     Sym right_offset(Sym vector, Sym k, Sym lane) const;
     Sym total_offset(Sym first_row, Sym slot, Sym vector, Sym lane) const;
 
@@ -91,7 +96,8 @@ class CpuContraction {
     std::vector<LocalArray> left_;
     std::vector<LocalArray> right_;
     LocalArray totals_;
-    std::optional<LocalArray> excess_;  ///< What the left bytes' bias adds to each column in one step.
+    std::optional<LocalArray> remainders_;  ///< What the totals of a very long float sum have lost to rounding.
+    std::optional<LocalArray> excess_;      ///< What the left bytes' bias adds to each column in one step.
 
     const Area* area_ = nullptr;
     const Weights* weights_ = nullptr;
@@ -99,6 +105,7 @@ class CpuContraction {
     Sym vectors_;
     Sym first_term_;  ///< Of those in the step, counting through all the ranges.
     Sym terms_;
+    ir::Value is_very_long_ = 0;
 };
 
 }  // namespace weft::lower

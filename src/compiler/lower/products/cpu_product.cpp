@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "compiler/lower/blocks.h"
+#include "compiler/lower/long_sums.h"
 #include "compiler/lower/products/cpu_contraction.h"
 #include "compiler/lower/products/packed_terms.h"
 #include "compiler/lower/products/products.h"
@@ -28,7 +29,10 @@ class RunningRows {
           maxima_(per_row("maxima", shape.lanes)),
           peaks_(per_row("peaks", 1)),
           factors_(per_row("factors", 1)) {
-        while (sums_.size() < running.sums.size()) sums_.push_back(per_row("sums", shape.lanes));
+        while (sums_.size() < running.sums.size()) {
+            sums_.push_back(per_row("sums", shape.lanes));
+            earlier_sums_.push_back(per_row("earlier_sums", shape.lanes));
+        }
         if (!running.inner) return;
         Shape inner = shape;
         inner.depth *= 2;
@@ -60,9 +64,12 @@ class RunningRows {
 
     /// Some lanes may be idle here, so the parts are added one by one.
     ir::Value joined_sum(size_t which, Sym row) {
-        ir::Value total = sums_[which].load(row * shape_.lanes);
-        for (int i = 1; i < shape_.lanes; ++i)
-            total = builder_.op(Op::Add, {total, sums_[which].load(row * shape_.lanes + i)});
+        const auto of_lane = [&](int lane) {
+            const Sym own = row * shape_.lanes + lane;
+            return builder_.op(Op::Add, {earlier_sums_[which].load(own), sums_[which].load(own)});
+        };
+        ir::Value total = of_lane(0);
+        for (int i = 1; i < shape_.lanes; ++i) total = builder_.op(Op::Add, {total, of_lane(i)});
         return total;
     }
 
@@ -73,7 +80,10 @@ class RunningRows {
             factors_.store(row, builder_.real(Type::F32, 0));
             writer_.lanes(shape_.lanes, pipeline_.number(shape_.lanes), [&](Sym lane) {
                 maxima_.store(row * shape_.lanes + lane, lowest);
-                for (const LocalArray& sums : sums_) sums.store(row * shape_.lanes + lane, builder_.real(Type::F32, 0));
+                for (const auto* arrays : {&sums_, &earlier_sums_}) {
+                    for (const LocalArray& sums : *arrays)
+                        sums.store(row * shape_.lanes + lane, builder_.real(Type::F32, 0));
+                }
             });
         });
     }
@@ -84,7 +94,7 @@ class RunningRows {
             const ir::Value exponent = writer_.value(at(pipeline_, running_.exponent, place));
             const Sym own = row * shape_.lanes + lane;
             exponents_.store(row * shape_.depth + pipeline_.sym(place.at(variable)) - step.low, exponent);
-            maxima_.store(own, builder_.op(Op::Max, {maxima_.load(own), exponent}));
+            maxima_.store(own, builder_.op(Op::Max, {exponent, maxima_.load(own)}));
         };
         if (inner_ && running_.inner) {
             const Area scores{area.batch, area.rows, {}, step, inner_range(pipeline_, *running_.inner, area.batch)};
@@ -109,8 +119,14 @@ class RunningRows {
         factors_.store(row, rescaling.factor);
         writer_.lanes(shape_.lanes, pipeline_.number(shape_.lanes), [&](Sym lane) {
             const Sym own = row * shape_.lanes + lane;
-            for (const LocalArray& sums : sums_)
-                sums.store(own, builder_.op(Op::Mul, {sums.load(own), rescaling.factor}));
+            const auto rescaled = [&](const LocalArray& sums) {
+                return builder_.op(Op::Mul, {sums.load(own), rescaling.factor});
+            };
+            for (size_t i = 0; i < sums_.size(); ++i) {
+                const SplitSum sum = renormalise(builder_, {rescaled(earlier_sums_[i]), rescaled(sums_[i])});
+                earlier_sums_[i].store(own, sum.high);
+                sums_[i].store(own, sum.low);
+            }
         });
         return rescaling.shift;
     }
@@ -135,7 +151,8 @@ class RunningRows {
     LocalArray maxima_;
     LocalArray peaks_;
     LocalArray factors_;
-    std::vector<LocalArray> sums_;
+    std::vector<LocalArray> sums_;  ///< Of this step, and what the earlier ones have lost to rounding.
+    std::vector<LocalArray> earlier_sums_;
     std::optional<CpuContraction> inner_;
 };
 

@@ -52,10 +52,31 @@ RunningPass::State RunningPass::run(const Place& batch, const Window& rows, cons
     const State initial{ir::Values(count * outer_->columns.size(), zero),
                         ir::Values(count, writer_.builder.real(Type::F32, -INFINITY)),
                         std::vector(running_.sums.size(), ir::Values(count, zero))};
-    State state = unflatten(tile_.units == MatrixUnits::None ? run_on_threads(columns, steps, initial)
-                                                             : run_on_units(columns, steps, initial));
+    State state = unflatten(tile_.units == MatrixUnits::None ? run_on_threads(columns, steps, flatten(initial))
+                                                             : run_on_units(columns, steps, flatten(initial)));
     for (ir::Values& sums : state.sums) sums = outer_->join_rows(Op::Add, sums);
     return state;
+}
+
+ir::Values RunningPass::in_blocks(Sym steps, const ir::Values& initial, RunSteps run) const {
+    const size_t rows = outer_->rows.size();
+    const size_t columns = outer_->columns.size();
+    std::vector<bool> is_sum(initial.size(), true);
+    std::fill_n(is_sum.begin() + static_cast<ptrdiff_t>(rows * columns), rows, false);
+    const auto rescale = [&](const ir::Values& stored, const ir::Values& current) {
+        State state = unflatten(stored);
+        const ir::Values peaks = unflatten(current).peaks;
+        for (size_t row = 0; row < rows; ++row)
+            scale_row(state, row, Rescaling(writer_.builder, state.peaks[row], peaks[row]).factor);
+        return flatten(state);
+    };
+    return run_in_blocks(writer_, steps, block_steps(tile_, tile_.depth), initial, is_sum, run, rescale);
+}
+
+void RunningPass::scale_row(State& state, size_t row, ir::Value factor) const {
+    const auto scale = [&](ir::Value& value) { value = writer_.builder.op(Op::Mul, {value, factor}); };
+    for (size_t i = 0; i < outer_->columns.size(); ++i) scale(state.totals[row * outer_->columns.size() + i]);
+    for (ir::Values& sums : state.sums) scale(sums[row]);
 }
 
 ir::Values RunningPass::weigh(Sym first, const ir::Values& scores, State& state) {
@@ -78,7 +99,7 @@ ir::Values RunningPass::weigh(Sym first, const ir::Values& scores, State& state)
         // With no inner contraction, the exponent does not mention the variable that is defined.
         exponents.push_back(running_.inner ? evaluate(running_.exponent, i, running_.score, scores[i], -INFINITY)
                                            : evaluate(running_.exponent, i, running_.peak, peaks[0], -INFINITY));
-        peaks[i / width] = builder.op(Op::Max, {peaks[i / width], exponents.back()});
+        peaks[i / width] = builder.op(Op::Max, {exponents.back(), peaks[i / width]});
     }
     peaks = inner_->join_rows(Op::Max, peaks);
 
@@ -87,9 +108,7 @@ ir::Values RunningPass::weigh(Sym first, const ir::Values& scores, State& state)
     ir::Values operands;
     for (size_t row = 0; row < peaks.size(); ++row) {
         const Rescaling rescaling(builder, state.peaks[row], peaks[row]);
-        const auto rescale = [&](ir::Value& value) { value = builder.op(Op::Mul, {value, rescaling.factor}); };
-        for (size_t i = 0; i < outer_->columns.size(); ++i) rescale(state.totals[row * outer_->columns.size() + i]);
-        for (ir::Values& sums : state.sums) rescale(sums[row]);
+        scale_row(state, row, rescaling.factor);
         for (size_t i = row * width; i < (row + 1) * width; ++i) {
             // A plain `exp` may be less exact where it is far below 1, as only weights that hardly count are.
             const ir::Value weight =
@@ -106,7 +125,7 @@ ir::Values RunningPass::weigh(Sym first, const ir::Values& scores, State& state)
 }
 
 /// The rows' own operands stay in shared memory throughout, and the weights never leave the registers.
-ir::Values RunningPass::run_on_units(const Window& columns, Sym steps, const State& initial) {
+ir::Values RunningPass::run_on_units(const Window& columns, Sym steps, const ir::Values& initial) {
     const Sym zero = pipeline_.number(0);
     const Expr variable = contraction_.ranges[0].variable;
     const Panel values(writer_, contraction_.right[0], contraction_.columns.back(), variable,
@@ -140,19 +159,24 @@ ir::Values RunningPass::run_on_units(const Window& columns, Sym steps, const Sta
         }
         return inner_->await(held, 0);
     };
-    const ir::Values start = flatten(initial);
     const auto work = [&](Sym step, Sym stage, const ir::Values& scored) {
-        const auto scores = scored.begin() + std::ssize(start);
+        const auto scores = scored.begin() + std::ssize(initial);
         State state = unflatten({scored.begin(), scores});
         const ir::Values weights = weigh(range_.low + step * tile_.depth, {scores, scored.end()}, state);
         state.totals = outer_->multiply_held(weights, {{&values, 1}, stage, zero}, state.totals);
         return flatten(state);
     };
-    return Stream{writer_, tile_, steps, fillings}.run(start, {work, score}, *outer_);
+    return in_blocks(steps, initial, [&](Sym first, Sym count, const ir::Values& start) {
+        const auto fill_block = [&](Sym step) { return fillings(first + step); };
+        const auto work_block = [&](Sym step, Sym stage, const ir::Values& scored) {
+            return work(first + step, stage, scored);
+        };
+        return Stream{writer_, tile_, count, fill_block, first}.run(start, {work_block, score}, *outer_);
+    });
 }
 
 /// Both contractions pass through small panels, and the weights through one of their own.
-ir::Values RunningPass::run_on_threads(const Window& columns, Sym steps, const State& initial) {
+ir::Values RunningPass::run_on_threads(const Window& columns, Sym steps, const ir::Values& initial) {
     const Sym zero = pipeline_.number(0);
     const Expr variable = contraction_.ranges[0].variable;
     const int depth = std::clamp(tile_.inner_depth * 64 / tile_.columns, 1, tile_.depth);
@@ -162,7 +186,7 @@ ir::Values RunningPass::run_on_threads(const Window& columns, Sym steps, const S
     std::optional<Contractor> scorer;
     if (running_.inner) scorer.emplace(writer_, *running_.inner, tile_, tile_.depth, tile_.inner_depth);
 
-    return writer_.carry(zero, steps, 1, flatten(initial), [&](Sym step, const ir::Values& carried) {
+    const auto take_step = [&](Sym step, const ir::Values& carried) {
         const Sym first = range_.low + step * tile_.depth;
         const ir::Values scores =
             scorer ? scorer->contract(*inner_, batch_, rows_, terms_from(first, tile_.depth)) : ir::Values{};
@@ -183,6 +207,9 @@ ir::Values RunningPass::run_on_threads(const Window& columns, Sym steps, const S
         };
         state.totals = stream.run(state.totals, {work}, *outer_);
         return flatten(state);
+    };
+    return in_blocks(steps, initial, [&](Sym first, Sym count, const ir::Values& start) {
+        return writer_.carry(first, first + count, 1, start, take_step);
     });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/lower/long_sums.h"
 #include "compiler/lower/products/stream.h"
 
 namespace weft::lower {
@@ -23,8 +24,11 @@ class RunningPass {
   private:
     /// Raises the peaks, rescales, and returns the left operands of the step that starts at `first`.
     ir::Values weigh(Sym first, const ir::Values& scores, State& state);
-    ir::Values run_on_units(const Window& columns, Sym steps, const State& initial);
-    ir::Values run_on_threads(const Window& columns, Sym steps, const State& initial);
+    ir::Values run_on_units(const Window& columns, Sym steps, const ir::Values& initial);
+    ir::Values run_on_threads(const Window& columns, Sym steps, const ir::Values& initial);
+    /// As `lower::run_in_blocks`, with the high parts rescaled as the peaks grow.
+    ir::Values in_blocks(Sym steps, const ir::Values& initial, RunSteps run) const;
+    void scale_row(State& state, size_t row, ir::Value factor) const;
     Window terms_from(Sym first, int length) const;
     ir::Values flatten(const State& state) const;
     State unflatten(const ir::Values& values) const;

@@ -1,6 +1,7 @@
 #include "compiler/lower/products/stream.h"
 
 #include "compiler/ir/matrix.h"
+#include "compiler/lower/long_sums.h"
 #include "compiler/lower/products/box_copy.h"
 
 namespace weft::lower {
@@ -140,6 +141,8 @@ ir::Values Stream::run(const ir::Values& initial, const Turn& turn, Multiplier& 
         return turn.work(step, stage, turn.opening ? (*turn.opening)(step, stage, carried) : carried);
     };
     if (tile.units < MatrixUnits::Warps) return run_through_registers(*this, initial, work);
+    // The stream before this one may still be using the panels and their signals.
+    if (first) writer.when(writer.all_hold({*first - 1}), [&] { writer.builder.barrier(); });
     const std::vector<BoxCopy> copies = plan_boxes(*this);
     return copies.empty() ? run_with_copies(*this, initial, work, multiplier, turn.opening.has_value())
                           : run_with_boxes(*this, copies, initial, turn, multiplier);
@@ -170,21 +173,28 @@ ir::Values Contractor::contract(Multiplier& multiplier, const Place& batch, cons
         return range.low + (outer.variables.empty() ? step : step % period) * depth_;
     };
 
-    const auto fillings = [&](Sym step) {
-        const Place place = outer.place(step / period, batch);
-        const Window along = Window::of(contraction_.ranges.back().variable, first_of(step), depth_, range);
-        std::vector<Stream::Filling> all;
-        for (const Panel& panel : left_) all.push_back({&panel, {place, rows, along}});
-        for (const Panel& panel : right_) all.push_back({&panel, {place, columns, along}});
-        return all;
+    const auto run = [&](Sym first, Sym steps, const ir::Values& start) {
+        const auto fillings = [&](Sym step) {
+            const Place place = outer.place((first + step) / period, batch);
+            const Window along = Window::of(contraction_.ranges.back().variable, first_of(first + step), depth_, range);
+            std::vector<Stream::Filling> all;
+            for (const Panel& panel : left_) all.push_back({&panel, {place, rows, along}});
+            for (const Panel& panel : right_) all.push_back({&panel, {place, columns, along}});
+            return all;
+        };
+        const auto work = [&](Sym step, Sym stage, ir::Values totals) {
+            const Sym count = min(range.high + 1 - first_of(first + step), zero + depth_);
+            return multiplier.multiply({left_, stage, zero}, {right_, stage, zero}, depth_, count, std::move(totals));
+        };
+        return Stream{writer_, tile_, steps, fillings, first}.run(start, {work}, multiplier);
     };
-    const auto work = [&](Sym step, Sym stage, ir::Values totals) {
-        const Sym count = min(range.high + 1 - first_of(step), zero + depth_);
-        return multiplier.multiply({left_, stage, zero}, {right_, stage, zero}, depth_, count, std::move(totals));
-    };
-    const Stream stream{writer_, tile_, outer.count(pipeline) * inner_steps, fillings};
     const ir::Values initial(multiplier.rows.size() * multiplier.columns.size(), identity(writer_, contraction_));
-    return stream.run(initial, {work}, multiplier);
+    return run_in_blocks(writer_, outer.count(pipeline) * inner_steps, block_steps(tile_, depth_), initial,
+                         std::vector(initial.size(), is_float_sum(writer_, contraction_)), run);
+}
+
+int64_t block_steps(const ProductTile& tile, int depth) {
+    return std::max<int64_t>((tile.units == MatrixUnits::None ? kProductBlockTerms : kUnitBlockTerms) / depth, 1);
 }
 
 }  // namespace weft::lower

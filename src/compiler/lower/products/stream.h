@@ -21,9 +21,13 @@ struct Stream {
     const ProductTile& tile;
     Sym steps;
     FunctionRef<std::vector<Filling>(Sym step)> fillings;
+    std::optional<Sym> first;  ///< If it is one block of a longer sum: how many steps came before.
 
     ir::Values run(const ir::Values& initial, const Turn& turn, Multiplier& multiplier) const;
 };
+
+/// Returns how many steps of this depth make one block of a long sum.
+int64_t block_steps(const ProductTile& tile, int depth);
 
 /// The panels of a contraction, and the steps that pass all its terms through them.
 class Contractor {

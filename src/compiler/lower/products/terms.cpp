@@ -14,10 +14,8 @@ Bounds bounds_of(Pipeline& pipeline, const graph::Range& range, const Place& bat
 ir::Value evaluate(KernelWriter& writer, Expr expr, std::unordered_map<Expr, ir::Value>& known) {
     if (const auto found = known.find(expr); found != known.end()) return found->second;
     if (writer.pipeline.algebra.variables_of(expr).empty()) return writer.value(expr);
-    const graph::Node& node = writer.pipeline[expr];
-    ir::Values operands;
-    for (const Expr operand : node.operands) operands.push_back(evaluate(writer, operand, known));
-    return known[expr] = writer.builder.emit({.op = node.op, .operands = operands}, {node.type})[0];
+    const auto value_of = [&](Expr operand) { return evaluate(writer, operand, known); };
+    return known[expr] = writer.operation(writer.pipeline[expr], value_of);
 }
 
 }  // namespace
@@ -78,6 +76,11 @@ ir::Value identity(KernelWriter& writer, const Contraction& contraction) {
     return writer.builder.constant(graph::identity_of(reduce.reduction(), reduce.type));
 }
 
+bool is_float_sum(KernelWriter& writer, const Contraction& contraction) {
+    const graph::Node& reduce = writer.pipeline[contraction.reduce];
+    return is_float(reduce.type) && reduce.reduction() == graph::Reduction::Sum && !writer.pipeline.strict_float;
+}
+
 ir::Value add_term(KernelWriter& writer, const Contraction& contraction, ir::Value total, const ir::Values& left,
                    const ir::Values& right) {
     const graph::Node& reduce = writer.pipeline[contraction.reduce];
@@ -92,8 +95,8 @@ ir::Value add_term(KernelWriter& writer, const Contraction& contraction, ir::Val
     std::unordered_map<Expr, ir::Value> known;
     for (size_t i = 0; i < left.size(); ++i) known[contraction.left[i]] = left[i];
     for (size_t i = 0; i < right.size(); ++i) known[contraction.right[i]] = right[i];
-    const ir::Value term = evaluate(writer, contraction.term, known);
-    return writer.builder.op(graph::combiner_of(reduce.reduction(), reduce.type), {total, term});
+    return writer.accumulate(graph::combiner_of(reduce.reduction(), reduce.type), total, contraction.term,
+                             [&](Expr part) { return evaluate(writer, part, known); });
 }
 
 Rescaling::Rescaling(ir::Builder& builder, ir::Value old_peak, ir::Value new_peak) {

@@ -34,6 +34,9 @@ Bounds inner_range(Pipeline& pipeline, const Contraction& contraction, const Pla
 Sym unmasked_end(Pipeline& pipeline, const RunningMaximum& running, const Bounds& range, const Place& last_row);
 
 ir::Value identity(KernelWriter& writer, const Contraction& contraction);
+/// Whether its terms are added in blocks, so that its error does not grow with its length.
+bool is_float_sum(KernelWriter& writer, const Contraction& contraction);
+
 /// Joins to `total` the term with these operands.
 ir::Value add_term(KernelWriter& writer, const Contraction& contraction, ir::Value total, const ir::Values& left,
                    const ir::Values& right);

@@ -98,16 +98,6 @@ Pair precise_log(Term x) {
     return sum({parts.exponent * ln2_head(x), parts.exponent * ln2_tail(x)}, product(s, series));
 }
 
-std::optional<Term> simple_power(Term x, Term y) {
-    const std::optional<Scalar> known = y.builder->constant_of(y);
-    const double power = known ? known->as_float() : NAN;
-    if (power == 1) return x;
-    if (power == 2) return x * x;
-    if (power == 3) return x * x * x;
-    if (power == -1) return x.real(1) / x;
-    return std::nullopt;
-}
-
 }  // namespace
 
 Term exp(Term x) { return exp_of(x, x, std::nullopt); }
@@ -130,7 +120,6 @@ Term log(Term x) {
 }
 
 Term pow(Term x, Term y) {
-    if (const std::optional<Term> simple = simple_power(x, y)) return *simple;
     const Term zero = x.real(0);
     const Term one = x.real(1);
     const Term infinity = x.real(INFINITY);

@@ -1,6 +1,6 @@
 // The maths functions as formulas on `f32` or `f64`, and what they share. Each polynomial is a minimax fit.
 //
-// A target may or may not fuse any multiplication with an addition. So where a product has to be exact, its factors
+// A target's `fma` may or may not be fused. So where a product has to be exact, its factors
 // are short: they have at most half the digits.
 #pragma once
 
@@ -20,6 +20,8 @@ Term sin(Term x);
 Term cos(Term x);
 Term atan2(Term y, Term x);
 Term floored_remainder(Term a, Term b);
+Term exact_quotient(Term a, Term b);
+Term exact_sqrt(Term x);
 
 constexpr double kLn2HeadF32 = 0x1.62ep-1;
 constexpr double kLn2TailF32 = 0x1.0bfbe8p-15;
@@ -41,7 +43,7 @@ inline Term with_flipped_sign(Term x, Term sign) { return (encoding(x) ^ sign).b
 /// The leading half of the digits.
 inline Term head(Term x) { return (encoding(x) & (is_f32(x) ? ~0xFFFLL : ~0x7FFFFFFLL)).bitcast(x.type()); }
 
-inline Term operator/(Term a, Term b) { return a.op(Op::Div, b); }
+inline Term operator/(Term a, Term b) { return a.op(Op::Div, b, ir::flag::kPlain); }
 inline Term fma(Term a, Term b, Term c) { return a.with(a.builder->op(Op::Fma, {a, b, c})); }
 
 /// Coefficients rise from the constant one.

@@ -15,11 +15,6 @@ namespace {
 
 constexpr int kCurrentRounding = 4;
 
-/// Neither flag lets LLVM assume anything about NaN or infinity.
-std::string relaxed(const Context& context, const char* opcode) {
-    return std::string(opcode) + (context.kernel.strict_float ? "" : " contract arcp");
-}
-
 Term float_extreme(Context& context, Op op, const Term& a, const Term& b) {
     Function& code = context.code;
     if (!context.machine.is_x86() && !context.machine.is_wasm() && !context.kernel.strict_float) {
@@ -35,20 +30,22 @@ Term fused_multiply_add(Context& context, const Term& a, const Term& b, const Te
                                    : code.binary("fadd", code.binary("fmul", a, b), c);
 }
 
+/// Every width, a scalar too, takes the same instruction, since the estimates of AVX and AVX-512 differ.
 Term estimate_rsqrt(Context& context, const Term& x) {
     Function& code = context.code;
     const uint32_t lanes = std::min(std::max(x.lanes(), 4U), context.machine.vector_bytes / 4);
-    return code.in_pieces(x, lanes, [&](const Term& piece) {
-        if (lanes < 16)
+    const Term estimate = code.in_pieces(code.splat(x, std::max(x.lanes(), 1U)), lanes, [&](const Term& piece) {
+        if (!context.machine.has_mask_registers)
             return code.intrinsic(piece.form, lanes == 8 ? "x86.avx.rsqrt.ps.256" : "x86.sse.rsqrt.ps", {piece});
-        return code.intrinsic(piece.form, "x86.avx512.rsqrt14.ps.512",
-                              {piece, zeros(piece.form), integer({Element::I16}, -1)});
+        return code.intrinsic(piece.form, "x86.avx512.rsqrt14.ps." + std::to_string(32 * lanes),
+                              {piece, zeros(piece.form), integer({lanes < 16 ? Element::I8 : Element::I16}, -1)});
     });
+    return x.lanes() == 0 ? code.extract(estimate, i32(0)) : estimate;
 }
 
 Term reciprocal_sqrt(Context& context, const Term& x) {
     Function& code = context.code;
-    if (context.kernel.strict_float || !context.machine.is_x86() || x.lanes() == 0 || x.element() != Element::Float) {
+    if (context.kernel.strict_float || !context.machine.is_x86() || x.element() != Element::Float) {
         return code.binary("fdiv", real(x.form, 1), code.elementwise("sqrt", {x}));
     }
     // One Newton step, y (1.5 - 0.5 x y y). At 0 and infinity the estimate is exact and the factor is NaN, which the
@@ -93,10 +90,10 @@ Term float_operation(Context& context, Op op, const Terms& operands) {
     switch (op) {
         case Op::Neg: return code.instruction(a.form, "fneg " + a.typed());
         case Op::Abs: return code.elementwise("fabs", {a});
-        case Op::Add: return code.binary(relaxed(context, "fadd"), a, b);
-        case Op::Sub: return code.binary(relaxed(context, "fsub"), a, b);
-        case Op::Mul: return code.binary(relaxed(context, "fmul"), a, b);
-        case Op::Div: return code.binary(relaxed(context, "fdiv"), a, b);
+        case Op::Add: return code.binary("fadd", a, b);
+        case Op::Sub: return code.binary("fsub", a, b);
+        case Op::Mul: return code.binary("fmul", a, b);
+        case Op::Div: return code.binary("fdiv", a, b);
         case Op::Fma: return fused_multiply_add(context, a, operands[1], b);
         case Op::Min:
         case Op::Max: return float_extreme(context, op, a, b);

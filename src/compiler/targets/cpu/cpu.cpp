@@ -43,7 +43,7 @@ void legalise(ir::Kernel& kernel, const Machine& machine) {
     passes::simplify(kernel);
     passes::merge_accesses(kernel, passes::Merge::InterleavedLanes);
     const auto is_native = [&](Op op, Type type) {
-        return op == Op::Exp && type == Type::F32 && machine.has_mask_registers;
+        return op == Op::Div || op == Op::Sqrt || (op == Op::Exp && type == Type::F32 && machine.has_mask_registers);
     };
     passes::expand_maths(kernel, is_native);
     expand_half_casts(kernel, machine);
@@ -77,10 +77,13 @@ struct Built {
 std::vector<Built> build_all(std::vector<ir::Kernel>& kernels, const Target& target, Output output) {
     std::vector<Built> built(kernels.size());
     std::atomic<size_t> next = 0;
+    // All of them or none, so that a stage which several compute has one value.
+    const bool flushes = std::ranges::any_of(kernels, [&](const ir::Kernel& kernel) {
+        return should_flush_subnormals(kernel, machine_for(target, kernel.strict_float));
+    });
     const auto work = [&] {
         for (size_t i = next++; i < kernels.size(); i = next++) {
             const Machine machine = machine_for(target, kernels[i].strict_float);
-            const bool flushes = should_flush_subnormals(kernels[i], machine);
             legalise(kernels[i], machine);
             const EmittedKernel emitted = emit_kernel(kernels[i], machine, flushes);
             built[i] = {run_llvm(emitted.module_text, machine, output), emitted.static_shared_bytes,

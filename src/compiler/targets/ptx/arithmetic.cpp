@@ -100,20 +100,14 @@ Operand emit_exp(Assembler& out, const Operand& x, std::string_view flush, bool 
                      out.value(Type::F32, "min.f32 {}, {}", rest, real(1)));
 }
 
-Operand emit_float_division(Assembler& out, const Operand& a, const Operand& b) {
-    const std::string_view suffix = arithmetic_suffix(a.type);
-    // A quotient that the whole group shares, such as a scale, is computed once: it may as well be exact.
-    const bool shared = a.facts.spread == ir::Spread::Uniform && b.facts.spread == ir::Spread::Uniform;
-    if (out.kernel.strict_float || a.type == Type::F64 || shared)
-        return out.value(a.type, "div.rn.{} {}, {}", suffix, a, b);
-    if (b.constant && std::isnormal(static_cast<float>(1 / b.constant->as_float()))) {
-        return out.value(a.type, "mul.f32 {}, {}", a,
-                         out.constant(Scalar::of_float(a.type, 1 / b.constant->as_float())));
-    }
-    return out.value(a.type, "div.full.ftz.f32 {}, {}", a, b);
+/// A quotient inside one of our own formulas need only be close.
+Operand emit_float_division(Assembler& out, bool is_in_formula, const Operand& a, const Operand& b) {
+    if (is_in_formula && a.type == Type::F32 && !out.kernel.strict_float)
+        return out.value(a.type, "div.full.ftz.f32 {}, {}", a, b);
+    return out.value(a.type, "div.rn.{} {}, {}", arithmetic_suffix(a.type), a, b);
 }
 
-Operand emit_float(Assembler& out, Op op, std::span<const Operand> operands) {
+Operand emit_float(Assembler& out, Op op, bool plain, std::span<const Operand> operands) {
     const Operand& a = operands.front();
     const Operand& b = operands.back();
     const Type type = a.type;
@@ -126,9 +120,9 @@ Operand emit_float(Assembler& out, Op op, std::span<const Operand> operands) {
         case Op::Abs: return out.value(type, "{}.{} {}", opcode(op), suffix, a);
         case Op::Add:
         case Op::Sub:
-        // Without a rounding mode, the driver is free to fuse them.
-        case Op::Mul: return out.value(type, "{}{}.{} {}, {}", opcode(op), strict ? ".rn" : "", suffix, a, b);
-        case Op::Div: return emit_float_division(out, a, b);
+        // Without a rounding mode, the driver would be free to fuse them.
+        case Op::Mul: return out.value(type, "{}.rn.{} {}, {}", opcode(op), suffix, a, b);
+        case Op::Div: return emit_float_division(out, plain, a, b);
         case Op::Fma: return out.value(type, "fma.rn.{} {}, {}, {}", suffix, a, operands[1], b);
         case Op::Min:
         case Op::Max: return out.value(type, "{}.{} {}, {}", opcode(op), suffix, a, b);
@@ -136,7 +130,7 @@ Operand emit_float(Assembler& out, Op op, std::span<const Operand> operands) {
         case Op::Ceil: return rounded("rpi");
         case Op::Trunc: return rounded("rzi");
         case Op::Round: return rounded("rni");
-        case Op::Sqrt: return out.value(type, "sqrt.{}.{} {}", approximate ? "approx.ftz" : "rn", suffix, a);
+        case Op::Sqrt: return out.value(type, "sqrt.rn.{} {}", suffix, a);
         case Op::Rsqrt:
             if (approximate) return out.value(type, "rsqrt.approx.ftz.f32 {}", a);
             return out.value(type, "rcp.rn.{} {}", suffix, out.value(type, "sqrt.rn.{} {}", suffix, a));
@@ -149,7 +143,9 @@ Operand emit_float(Assembler& out, Op op, std::span<const Operand> operands) {
 
 }  // namespace
 
-bool is_native_maths(Op op, Type type) { return op == Op::Exp && type == Type::F32; }
+bool is_native_maths(Op op, Type type) {
+    return op == Op::Div || op == Op::Sqrt || (op == Op::Exp && type == Type::F32);
+}
 
 Operand emit_select(Assembler& out, const Operand& condition, const Operand& a, const Operand& b) {
     if (a.type != Type::Bool)
@@ -161,7 +157,7 @@ Operand emit_select(Assembler& out, const Operand& condition, const Operand& a, 
 
 Operand emit_masked_add(Assembler& out, const Operand& total, const Operand& condition, const Operand& term) {
     Operand result = out.copy(total);
-    out.line("@{0} add{1}.f32 {2}, {2}, {3}", condition, out.kernel.strict_float ? ".rn" : "", result, term);
+    out.line("@{0} add.rn.f32 {1}, {1}, {2}", condition, result, term);
     return result;
 }
 
@@ -169,7 +165,7 @@ Operand emit_arithmetic(Assembler& out, Op op, bool plain, std::span<const Opera
     if (op == Op::Select) return emit_select(out, operands[0], operands[1], operands[2]);
     if (is_comparison(op)) return emit_comparison(out, op, operands[0], operands[1]);
     if (op == Op::Exp && plain) return emit_exp(out, operands[0], ".ftz", true);
-    if (is_float(operands[0].type)) return emit_float(out, op, operands);
+    if (is_float(operands[0].type)) return emit_float(out, op, plain, operands);
     return emit_integer(out, op, plain, operands.front(), operands.back());
 }
 

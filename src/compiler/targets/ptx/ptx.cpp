@@ -7,6 +7,7 @@
 #include "compiler/passes/float_atomics_to_loops.h"
 #include "compiler/passes/hoist_invariants.h"
 #include "compiler/passes/merge_accesses.h"
+#include "compiler/passes/pin_floats.h"
 #include "compiler/passes/remove_dead_code.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/unroll_loops.h"
@@ -71,6 +72,7 @@ void legalise(ir::Kernel& kernel) {
     if (kernel.strict_float) passes::float_atomics_to_loops(kernel);
     passes::expand_maths(kernel, [](Op op, Type type) { return is_native_maths(op, type); });
     passes::expand_integer_ops(kernel, {.saturating_casts = true, .clamped_shifts = true});
+    passes::hide_approximated_constants(kernel);
     split_offsets(kernel);
     passes::remove_dead_code(kernel);
     passes::hoist_invariants(kernel);  // After split_offsets, whose bases start with their outermost terms.

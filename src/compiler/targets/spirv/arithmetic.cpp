@@ -2,7 +2,6 @@
 
 #include <spirv/unified1/GLSL.std.450.h>
 
-#include "compiler/passes/expand_maths.h"
 #include "support/check.h"
 
 namespace weft::spirv {
@@ -47,8 +46,8 @@ constexpr Opcodes kCore[] = {
 
 constexpr Opcodes kExtended[] = {
     {Op::Abs, 0, GLSLstd450SAbs, GLSLstd450FAbs},
-    {Op::Min, GLSLstd450UMin, GLSLstd450SMin, GLSLstd450FMin},
-    {Op::Max, GLSLstd450UMax, GLSLstd450SMax, GLSLstd450FMax},
+    {Op::Min, GLSLstd450UMin, GLSLstd450SMin, GLSLstd450NMin},
+    {Op::Max, GLSLstd450UMax, GLSLstd450SMax, GLSLstd450NMax},
     {Op::Fma, 0, 0, GLSLstd450Fma},
     {Op::Floor, 0, 0, GLSLstd450Floor},
     {Op::Ceil, 0, 0, GLSLstd450Ceil},
@@ -146,8 +145,7 @@ Id write_scalar(Module& module, const ir::Kernel& kernel, const ir::Instruction&
     WEFT_CHECK(core != 0 || extended != 0);
     const Id result = core != 0 ? module.value(static_cast<spv::Op>(core), module.type(type), operands)
                                 : module.glsl(extended, module.type(type), operands);
-    const bool ordered = kernel.strict_float || (instruction.flags & passes::kInFormula) != 0;
-    if (ordered && is_float(from) && op != Op::Select) module.decorate(result, DecorationNoContraction);
+    if (is_float(from) && op != Op::Select) module.decorate(result, DecorationNoContraction);
     return result;
 }
 

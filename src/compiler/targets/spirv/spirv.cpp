@@ -16,6 +16,7 @@
 #include "compiler/passes/float_atomics_to_loops.h"
 #include "compiler/passes/merge_accesses.h"
 #include "compiler/passes/own_words.h"
+#include "compiler/passes/pin_floats.h"
 #include "compiler/passes/pool_tables.h"
 #include "compiler/passes/remove_dead_code.h"
 #include "compiler/passes/round_doubles_by_floor.h"
@@ -32,6 +33,59 @@ namespace {
 using namespace bundle::feature;
 
 bool has_all(bundle::Features features, bundle::Features wanted) { return (features & wanted) == wanted; }
+
+/// Returns how many arrays get bindings. Without addresses all do, and the driver pools those that it cannot bind.
+uint32_t bound_buffers(bundle::Features features) {
+    return has_all(features, kBufferAddresses) ? bundle::spirv::kBoundBuffers : UINT32_MAX;
+}
+
+void legalise(ir::Kernel& kernel, bundle::Features features) {
+    // An address cannot be cast to an array of narrow elements without native narrow arithmetic.
+    const bool native_narrow =
+        has_all(features, kNarrowStorage) && describe_function(kernel).buffer_written.size() <= bound_buffers(features);
+    passes::merge_accesses(kernel, native_narrow ? passes::Merge::AlignedPieces : passes::Merge::PiecesAndNarrowRuns);
+    passes::add_view_offsets(kernel);
+    if (!has_all(features, kSubgroups)) passes::emulate_subgroups(kernel);
+    passes::own_words(kernel, native_narrow);
+    passes::float_atomics_to_loops(kernel, has_all(features, kFloatAtomicAdd) && !kernel.strict_float);
+    // A device's own conversions may flush subnormals.
+    const bool native_f16 = has_all(features, kFloat16) && !kernel.strict_float;
+    passes::widen_narrow_values(kernel, {native_f16, native_f16});
+    if (kernel.strict_float && has_all(features, kStrictFloat)) passes::strict_floats_in_f64(kernel);
+    passes::round_doubles_by_floor(kernel);
+    // Vulkan lets the other functions be wrong from the eleventh bit, or near their zeros.
+    passes::expand_maths(kernel, [&](Op op, Type type) {
+        return op == Op::Div || op == Op::Sqrt ? kernel.strict_float : op == Op::Exp && type == Type::F32;
+    });
+    if (!has_all(features, kInt64)) {
+        passes::split_wide_integers(kernel);
+        passes::convert_unsigned_in_halves(kernel);
+    }
+    passes::simplify(kernel);
+    passes::expand_integer_ops(kernel);
+    passes::classify_floats_by_bits(kernel);
+    passes::hide_approximated_constants(kernel);
+    passes::remove_dead_code(kernel);
+}
+
+Result<std::string> disassemble(const std::vector<uint8_t>& bytes) {
+    Words words(bytes.size() / 4);
+    std::memcpy(words.data(), bytes.data(), bytes.size());
+    spv_context context = spvContextCreate(SPV_ENV_VULKAN_1_1);
+    spv_text text = nullptr;
+    constexpr uint32_t kOptions = SPV_BINARY_TO_TEXT_OPTION_INDENT | SPV_BINARY_TO_TEXT_OPTION_FRIENDLY_NAMES;
+    const spv_result_t result = spvBinaryToText(context, words.data(), words.size(), kOptions, &text, nullptr);
+    spvContextDestroy(context);
+    if (result != SPV_SUCCESS)
+        return Error{"Weft was built with a SPIRV-Tools that is too old to show cooperative matrices",
+                     {},
+                     "use --target vulkan:full"};
+    std::string copy(text->str, text->length);
+    spvTextDestroy(text);
+    return copy;
+}
+
+}  // namespace
 
 Status check_support(const ir::Kernel& kernel, bundle::Features features) {
     WEFT_CHECK(kernel.small_indices);
@@ -63,56 +117,6 @@ Status check_support(const ir::Kernel& kernel, bundle::Features features) {
     }
     return Ok{};
 }
-
-/// Returns how many arrays get bindings. Without addresses all do, and the driver pools those that it cannot bind.
-uint32_t bound_buffers(bundle::Features features) {
-    return has_all(features, kBufferAddresses) ? bundle::spirv::kBoundBuffers : UINT32_MAX;
-}
-
-void legalise(ir::Kernel& kernel, bundle::Features features) {
-    // An address cannot be cast to an array of narrow elements without native narrow arithmetic.
-    const bool native_narrow =
-        has_all(features, kNarrowStorage) && describe_function(kernel).buffer_written.size() <= bound_buffers(features);
-    passes::merge_accesses(kernel, native_narrow ? passes::Merge::AlignedPieces : passes::Merge::PiecesAndNarrowRuns);
-    passes::add_view_offsets(kernel);
-    if (!has_all(features, kSubgroups)) passes::emulate_subgroups(kernel);
-    passes::own_words(kernel, native_narrow);
-    passes::float_atomics_to_loops(kernel, has_all(features, kFloatAtomicAdd) && !kernel.strict_float);
-    // A device's own conversions may flush subnormals.
-    const bool native_f16 = has_all(features, kFloat16) && !kernel.strict_float;
-    passes::widen_narrow_values(kernel, {native_f16, native_f16});
-    if (kernel.strict_float && has_all(features, kStrictFloat)) passes::strict_floats_in_f64(kernel);
-    passes::round_doubles_by_floor(kernel);
-    // Vulkan lets the other functions be wrong from the eleventh bit, or near their zeros.
-    passes::expand_maths(kernel, [&](Op op, Type type) { return op == Op::Exp && type == Type::F32; });
-    if (!has_all(features, kInt64)) {
-        passes::split_wide_integers(kernel);
-        passes::convert_unsigned_in_halves(kernel);
-    }
-    passes::simplify(kernel);
-    passes::expand_integer_ops(kernel);
-    passes::classify_floats_by_bits(kernel);
-    passes::remove_dead_code(kernel);
-}
-
-Result<std::string> disassemble(const std::vector<uint8_t>& bytes) {
-    Words words(bytes.size() / 4);
-    std::memcpy(words.data(), bytes.data(), bytes.size());
-    spv_context context = spvContextCreate(SPV_ENV_VULKAN_1_1);
-    spv_text text = nullptr;
-    constexpr uint32_t kOptions = SPV_BINARY_TO_TEXT_OPTION_INDENT | SPV_BINARY_TO_TEXT_OPTION_FRIENDLY_NAMES;
-    const spv_result_t result = spvBinaryToText(context, words.data(), words.size(), kOptions, &text, nullptr);
-    spvContextDestroy(context);
-    if (result != SPV_SUCCESS)
-        return Error{"Weft was built with a SPIRV-Tools that is too old to show cooperative matrices",
-                     {},
-                     "use --target vulkan:full"};
-    std::string copy(text->str, text->length);
-    spvTextDestroy(text);
-    return copy;
-}
-
-}  // namespace
 
 Result<bundle::Code> compile(std::vector<ir::Kernel> kernels, const Target& target) {
     bundle::Code code;

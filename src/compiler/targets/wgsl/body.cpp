@@ -93,9 +93,9 @@ class BodyPrinter {
         std::vector<Operand> operands;
         for (const Value operand : instruction.operands) operands.push_back(values_[operand]);
         const std::string value = expression(instruction.op, kernel_.type_of(instruction.result()), operands);
-        // WGSL cannot forbid reordering, so such a sum passes through a zero that no compiler can see: `fold` is below
-        // 2^16.
-        const bool ordered = (instruction.flags & passes::kInFormula) != 0 && instruction.op != Op::Mul;
+        // WGSL cannot forbid fusing or reordering, so such a result passes through a zero that no compiler can see:
+        // `fold` is below 2^16.
+        const bool ordered = (instruction.flags & passes::kPinned) != 0;
         define(instruction.result(),
                ordered ? fmt::format("bitcast<f32>(bitcast<u32>({}) | (launch.fold >> 16u))", value) : value);
     }

@@ -13,6 +13,7 @@
 #include "compiler/passes/float_atomics_to_loops.h"
 #include "compiler/passes/merge_accesses.h"
 #include "compiler/passes/own_words.h"
+#include "compiler/passes/pin_floats.h"
 #include "compiler/passes/pool_tables.h"
 #include "compiler/passes/remove_dead_code.h"
 #include "compiler/passes/simplify.h"
@@ -67,7 +68,9 @@ void legalise(ir::Kernel& kernel, const Target& target) {
     passes::simplify(kernel);
     passes::expand_integer_ops(kernel);
     passes::classify_floats_by_bits(kernel);
+    passes::hide_approximated_constants(kernel);
     passes::remove_dead_code(kernel);
+    passes::pin_roundings(kernel);
 }
 
 void append(std::vector<uint8_t>& bytes, const std::vector<uint32_t>& words) {

@@ -54,6 +54,8 @@ struct FeatureChain {
         visit(WEFT_FEATURE_INT64, v12.shaderSubgroupExtendedTypes);
         visit(WEFT_FEATURE_NARROW_STORAGE, v11.storageBuffer16BitAccess);
         visit(WEFT_FEATURE_NARROW_STORAGE, v12.storageBuffer8BitAccess);
+        visit(WEFT_FEATURE_FLOAT_ATOMIC_ADD, atomics.shaderBufferFloat32Atomics);
+        visit(WEFT_FEATURE_FLOAT_ATOMIC_ADD, atomics.shaderSharedFloat32Atomics);
         visit(WEFT_FEATURE_FLOAT_ATOMIC_ADD, atomics.shaderBufferFloat32AtomicAdd);
         visit(WEFT_FEATURE_FLOAT_ATOMIC_ADD, atomics.shaderSharedFloat32AtomicAdd);
         visit(WEFT_FEATURE_BUFFER_ADDRESSES, v12.bufferDeviceAddress);
