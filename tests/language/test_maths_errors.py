@@ -11,8 +11,8 @@ MODERATE = RANDOM.uniform(-10, 10, COUNT)
 
 # The expression, its reference, x, y, and the bound in units of the last place.
 FUNCTIONS = {
-    "x / y": (np.divide, SIGNED, POSITIVE, 2),
-    "sqrt(x)": (lambda x, _: np.sqrt(x), POSITIVE, POSITIVE, 2),
+    "x / y": (np.divide, SIGNED, POSITIVE, 1),
+    "sqrt(x)": (lambda x, _: np.sqrt(x), POSITIVE, POSITIVE, 1),
     "rsqrt(x)": (lambda x, _: 1 / np.sqrt(x), POSITIVE, POSITIVE, 2),
     "exp(x)": (lambda x, _: np.exp(x), MODERATE * 8.7, POSITIVE, 4),
     "log(x)": (lambda x, _: np.log(x), np.where(MODERATE > 0, POSITIVE, -MODERATE / 5), POSITIVE, 4),

@@ -43,6 +43,20 @@ def test_products(program, error_of):
     assert error_of(source, {"a": (8, "N"), "b": ("N", 8)}, lambda n: n * TERM * TERM) < 1e-5
 
 
+@pytest.mark.parametrize("terms", ["equal", "random"])
+def test_products_on_matrix_units(program, terms):
+    if program.runner != "cuda":
+        pytest.skip("it needs a GPU's matrix units")
+    source = """pipeline main(a: f16[M, K], b: f16[K, N]) -> (dst: f32[M, N]) {
+        dst[i, j] = sum(f32(a[i, k]) * f32(b[k, j]) for k in 0..K);
+    }"""
+    shape = (1024, 1 << 16)
+    a = (np.full(shape, TERM) if terms == "equal" else np.random.default_rng(1).random(shape)).astype(np.float16)
+    b = np.ascontiguousarray(a.T)
+    corner = program.run(source, {"a": a, "b": b})["dst"][:16, :16]
+    np.testing.assert_allclose(corner, a[:16].astype(float) @ b[:, :16].astype(float), 1e-5)
+
+
 def test_attention(program):
     if program.runner not in ("cpu", "cuda"):
         pytest.skip("software drivers end a thread's loops early")

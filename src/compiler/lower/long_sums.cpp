@@ -26,31 +26,41 @@ HighParts::HighParts(KernelWriter& writer, const ir::Values& totals, std::vector
     }
 }
 
-ir::Values HighParts::load(const ir::Values& totals, ir::Value has_parts) const {
+ir::Value HighParts::load(size_t i, ir::Value has_parts) const {
+    const Slot slot = slots_[i].value_or(Slot{});
     ir::Builder& builder = writer_.builder;
-    const auto stored = [&] {
-        ir::Values values = totals;
-        for (size_t i = 0; i < values.size(); ++i) {
-            if (const auto slot = slots_[i])
-                values[i] =
-                    builder.load(slot->buffer, builder.integer(Type::Index, slot->offset), builder.boolean(true));
-        }
-        return rescale_ ? (*rescale_)(values, totals) : values;
-    };
-    return builder.if_else(has_parts, stored, [&] {
-        ir::Values zeros;
-        for (const ir::Value total : totals) zeros.push_back(builder.integer(builder.type_of(total), 0));
-        return zeros;
-    });
+    const auto offset = [&](int64_t value) { return builder.integer(Type::Index, value); };
+    if (!writer_.lowering.machine.is_gpu) return builder.load(slot.buffer, offset(slot.offset), has_parts);
+    // A driver gives registers to an array whose offsets are all constants, and then spills those of the hot loop.
+    const ir::Value unknown = builder.select(has_parts, offset(0), offset(4));
+    return builder.load(slot.buffer, builder.op(Op::Add, {unknown, offset(slot.offset)}), has_parts);
+}
+
+ir::Values HighParts::find_scales(const ir::Values& totals, ir::Value has_parts) const {
+    ir::Builder& builder = writer_.builder;
+    ir::Values scales;
+    for (size_t i = 0; i < totals.size(); ++i) {
+        const bool is_stored = rescale_ && !is_sum_[i];
+        scales.push_back(is_stored ? builder.select(has_parts, load(i, has_parts), totals[i])
+                                   : builder.integer(builder.type_of(totals[i]), 1));
+    }
+    return rescale_ ? (*rescale_)(scales, totals) : scales;
 }
 
 ir::Values HighParts::absorb(ir::Values totals, ir::Value has_parts) const {
     ir::Builder& builder = writer_.builder;
-    const ir::Values highs = load(totals, has_parts);
+    const ir::Values scales = find_scales(totals, has_parts);
+    // A GPU waits for each batch of loads. A CPU overlaps them by itself, and has no registers to spare.
+    const size_t batch = writer_.lowering.machine.is_gpu ? 32 : 1;
+    ir::Values highs(totals.size());
     for (size_t i = 0; i < totals.size(); ++i) {
+        for (size_t next = i; i % batch == 0 && next < std::min(i + batch, totals.size()); ++next) {
+            if (is_sum_[next]) highs[next] = load(next, has_parts);
+        }
         const auto slot = slots_[i];
         if (!slot) continue;
-        const SplitSum sum = is_sum_[i] ? renormalise(builder, {highs[i], totals[i]}) : SplitSum{totals[i], totals[i]};
+        SplitSum sum{totals[i], totals[i]};
+        if (is_sum_[i]) sum = renormalise(builder, {builder.op(Op::Mul, {highs[i], scales[i]}), totals[i]});
         builder.store(slot->buffer, builder.integer(Type::Index, slot->offset), builder.boolean(true), sum.high);
         totals[i] = sum.low;
     }
@@ -60,9 +70,13 @@ ir::Values HighParts::absorb(ir::Values totals, ir::Value has_parts) const {
 ir::Values HighParts::finish(const ir::Values& totals, ir::Value has_parts) const {
     ir::Builder& builder = writer_.builder;
     const auto with_parts = [&] {
-        ir::Values values = load(totals, builder.boolean(true));
-        for (size_t i = 0; i < values.size(); ++i)
-            values[i] = is_sum_[i] ? builder.op(Op::Add, {values[i], totals[i]}) : totals[i];
+        ir::Values values = totals;
+        const ir::Values scales = find_scales(totals, builder.boolean(true));
+        for (size_t i = 0; i < values.size(); ++i) {
+            if (is_sum_[i])
+                values[i] =
+                    builder.op(Op::Add, {builder.op(Op::Mul, {load(i, builder.boolean(true)), scales[i]}), totals[i]});
+        }
         return values;
     };
     return builder.if_else(has_parts, with_parts, [&] { return totals; });

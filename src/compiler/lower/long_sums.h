@@ -6,10 +6,12 @@
 
 namespace weft::lower {
 
-/// The most terms in one block: of a plain reduction, of a product, and of a product on matrix units.
+/// The most terms in one block: of a plain reduction, of a product, and of a product on matrix units, which truncate
+/// after every 16 terms.
 constexpr int64_t kBlockTerms = 128;
 constexpr int64_t kProductBlockTerms = 256;
-constexpr int64_t kUnitBlockTerms = 8192;
+constexpr int64_t kUnitBlockTerms = 1024;
+constexpr int64_t kUnitBlockTermsOfHalves = 8192;  ///< Where the result is `f16` or `bf16`.
 
 struct SplitSum {
     ir::Value high = 0;
@@ -41,7 +43,9 @@ class HighParts {
         int64_t offset = 0;
     };
 
-    ir::Values load(const ir::Values& totals, ir::Value has_parts) const;
+    ir::Value load(size_t i, ir::Value has_parts) const;
+    /// Returns, for each sum, the factor that brings its high part to the scale of `totals`.
+    ir::Values find_scales(const ir::Values& totals, ir::Value has_parts) const;
 
     KernelWriter& writer_;
     std::vector<bool> is_sum_;

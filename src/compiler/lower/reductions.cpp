@@ -44,15 +44,16 @@ class Nest {
                 builder_.constant(graph::identity_of(node.reduction(), pipeline_[node.operands[0]].type)));
             is_sum.push_back(node.reduction() == Reduction::Sum && is_float(node.type) && !pipeline_.strict_float);
             if (node.reduction() < Reduction::ArgMin) continue;
-            initial.push_back(searches_floats(reduce) ? builder_.i32(kNoIndex) : first_index());
+            initial.push_back(marks_no_index(reduce) ? builder_.i32(kNoIndex) : first_index());
             is_sum.push_back(false);
         }
-        if (std::ranges::count(is_sum, true) > 0 && most_terms() > kBlockTerms) {
-            highs_.emplace(writer_, initial, is_sum);
-            initial.insert(initial.end(), {builder_.i32(0), builder_.i32(0)});
-        }
-        ir::Values totals = write_range({}, initial);
-        if (highs_) totals = highs_->finish({totals.begin(), totals.end() - 2}, has_high_parts(totals));
+        const auto plainly = [&] {
+            const KernelWriter::Scope scope(writer_);
+            return write_range({}, initial);
+        };
+        const bool needs_blocks = std::ranges::count(is_sum, true) > 0 && most_terms() > kBlockTerms;
+        const ir::Values totals = builder_.if_else(needs_blocks ? is_short() : builder_.boolean(true), plainly,
+                                                   [&] { return write_in_blocks(initial, is_sum); });
         size_t slot = 0;
         for (const Expr reduce : reductions_) {
             const Reduction reduction = pipeline_[reduce].reduction();
@@ -78,7 +79,18 @@ class Nest {
                     builder_.select(builder_.op(Op::Eq, {best, overall}), index, builder_.i32(INT32_MAX)));
     }
 
-    bool searches_floats(Expr reduce) const { return is_float(pipeline_[pipeline_[reduce].operands[0]].type); }
+    bool is_of_floats(Expr reduce) const { return is_float(pipeline_[pipeline_[reduce].operands[0]].type); }
+
+    /// From the last term to the first, a tie simply wins. That finds the first best term, even if it equals the
+    /// identity and follows a NaN, with one comparison.
+    bool goes_backwards() const {
+        return team_ == nullptr && std::ranges::all_of(reductions_, [&](Expr reduce) {
+                   return pipeline_[reduce].reduction() >= Reduction::ArgMin && is_of_floats(reduce);
+               });
+    }
+
+    /// Whether a search's index starts as `kNoIndex`.
+    bool marks_no_index(Expr reduce) const { return is_of_floats(reduce) && !goes_backwards(); }
 
     /// What a search gives if no term beats the identity.
     ir::Value first_index() {
@@ -88,7 +100,7 @@ class Nest {
 
     ir::Value finish_search(Expr reduce, ir::Value best, ir::Value index) {
         index = join_search(pipeline_[reduce].reduction(), best, index);
-        if (!searches_floats(reduce)) return index;
+        if (!marks_no_index(reduce)) return index;
         return builder_.select(builder_.op(Op::Eq, {index, builder_.i32(kNoIndex)}), first_index(), index);
     }
 
@@ -103,6 +115,33 @@ class Nest {
             terms *= &range == &ranges_.back() && is_shared() ? std::ceil(length / team_->size) : length;
         }
         return terms;
+    }
+
+    /// Whether this run's sums fit one block, and so may take plain loops, which give the same bits. That is only asked
+    /// of a window, whose loops are short and start very often.
+    ir::Value is_short() {
+        Sym terms = pipeline_.number(1);
+        for (const Range& range : ranges_) {
+            const Sym length = max(pipeline_.sym(range.end), pipeline_.sym(range.begin)) - pipeline_.sym(range.begin);
+            const auto moves_it = [&](const Range& other) {
+                return pipeline_.algebra.depends_on(length.expr, other.variable);
+            };
+            if (std::ranges::any_of(ranges_, moves_it)) return builder_.boolean(false);
+            terms = min(terms * min(length, pipeline_.number(kBlockTerms + 1)), pipeline_.number(kBlockTerms + 1));
+        }
+        const auto holds_loops = [&](Expr reduce) {
+            return !outer_reductions(pipeline_, {pipeline_[reduce].operands[0]}).empty();
+        };
+        if (is_shared() || std::ranges::any_of(reductions_, holds_loops)) return builder_.boolean(false);
+        return writer_.all_hold({-terms + kBlockTerms});
+    }
+
+    ir::Values write_in_blocks(ir::Values initial, const std::vector<bool>& is_sum) {
+        const KernelWriter::Scope scope(writer_);
+        const HighParts& highs = highs_.emplace(writer_, initial, is_sum);
+        initial.insert(initial.end(), {builder_.i32(0), builder_.i32(0)});
+        const ir::Values totals = write_range({}, initial);
+        return highs.finish({totals.begin(), totals.end() - 2}, has_high_parts(totals));
     }
 
     ir::Value has_high_parts(const ir::Values& carried) {
@@ -163,8 +202,9 @@ class Nest {
     }
 
     ir::Values one_by_one(const Syms& outer, Sym begin, Sym end, const ir::Values& initial) {
-        return writer_.carry(begin, end, 1, initial,
-                             [&](Sym k, const ir::Values& carried) { return write_range(with(outer, k), carried); });
+        return writer_.carry(begin, end, 1, initial, [&](Sym k, const ir::Values& carried) {
+            return write_range(with(outer, goes_backwards() ? begin + (end - 1 - k) : k), carried);
+        });
     }
 
     /// Deals the innermost range out to the team, a run at a time.
@@ -274,9 +314,9 @@ class Nest {
                 } else {
                     const ir::Value value = value_of(*term);
                     ir::Value is_better =
-                        node.reduction() == Reduction::ArgMin ? less(value, *total) : less(*total, value);
+                        node.reduction() == Reduction::ArgMin ? beats(value, *total) : beats(*total, value);
                     const ir::Value best = std::exchange(*total, builder_.select(is_better, value, *total));
-                    if (searches_floats(reduce)) {
+                    if (marks_no_index(reduce)) {
                         const ir::Value is_first = builder_.op(Op::Eq, {total[1], builder_.i32(kNoIndex)});
                         is_better = builder_.op(
                             Op::Or, {is_better, builder_.op(Op::And, {is_first, builder_.op(Op::Eq, {value, best})})});
@@ -291,7 +331,8 @@ class Nest {
         return carried;
     }
 
-    ir::Value less(ir::Value a, ir::Value b) {
+    ir::Value beats(ir::Value a, ir::Value b) {
+        if (goes_backwards()) return builder_.op(Op::Le, {a, b});
         if (builder_.type_of(a) == Type::Bool) return builder_.op(Op::And, {builder_.op(Op::Not, {a}), b});
         return builder_.op(Op::Lt, {a, b});
     }

@@ -30,7 +30,6 @@ class Narrower {
             for (Expr* expr : expressions_of(stage)) *expr = push_casts_inwards(*expr);
             note_uses(roots_of(stage));
         }
-        if (types_.empty()) return;
         for (const auto& [id, type] : types_) pipeline_.stage(id).type = type;
         index::Substitution memo;
         for (const StageId id : pipeline_.order) {
@@ -116,15 +115,31 @@ class Narrower {
     Expr with_new_types(Expr expr) {
         const graph::Node& node = pipeline_[expr];
         if (node.op == Op::Read && types_.contains(node.stage()))
-            return algebra_.cast(node.type, pipeline_.read(node.stage(), pipeline_.syms(node.operands), node.location));
+            return widen(node.type, pipeline_.read(node.stage(), pipeline_.syms(node.operands), node.location));
         if (node.op == Op::Cast && is_narrow(node.type) && pipeline_[node.operands[0]].op == Op::Cast &&
             is_word(pipeline_[node.operands[0]].type))
             return low_bits(node.operands[0], node.type);
-        // A sum of narrowed elements that itself fits can stay in their lanes.
-        const auto fitting =
-            node.op == Op::Reduce && is_word(node.type) && holds_narrow_sum(expr) ? type_that_fits(expr) : std::nullopt;
-        return fitting ? algebra_.cast(node.type, low_bits(expr, *fitting)) : expr;
+        return is_word(node.type) ? in_halves(expr) : expr;
     }
+
+    /// Keeps a narrow sum that fits 16 bits, and whatever follows from it and fits too, in 16-bit lanes.
+    Expr in_halves(Expr expr) {
+        const graph::Node& node = pipeline_[expr];
+        const auto is_widened = [&](Expr operand) { return widened_.contains(operand); };
+        const bool follows = node.op == Op::Reduce ? holds_narrow_sum(expr) || is_widened(node.operands[0])
+                                                   : std::ranges::any_of(node.operands, is_widened);
+        const auto half = follows ? type_that_fits(expr) : std::nullopt;
+        if (!half) return expr;
+        if (keeps_low_bits_apart(node)) return widen(node.type, low_bits(expr, *half));
+        const bool is_exact_in_halves =
+            (node.op == Op::Div || node.op == Op::Shr || node.op == Op::Min || node.op == Op::Max) &&
+            std::ranges::all_of(node.operands, [&](Expr operand) { return type_that_fits(operand).has_value(); });
+        if (!is_exact_in_halves) return expr;
+        return widen(node.type,
+                     algebra_.op(node.op, {low_bits(node.operands[0], *half), low_bits(node.operands[1], *half)}));
+    }
+
+    Expr widen(Type word, Expr narrow) { return *widened_.insert(algebra_.cast(word, narrow)).first; }
 
     Pipeline& pipeline_;
     index::Algebra& algebra_;
@@ -133,6 +148,7 @@ class Narrower {
     std::unordered_map<Expr, bool> holds_sum_;
     std::map<std::pair<Expr, Type>, Expr> low_bits_;
     index::Substitution pushed_;
+    std::unordered_set<Expr> widened_;  ///< Casts to 32 bits of what has been narrowed.
 };
 
 }  // namespace

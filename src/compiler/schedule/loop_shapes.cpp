@@ -167,6 +167,9 @@ class Shaper {
         const Work after = measure_block(pipeline_, machine_, loops_.stage, middle(), longer);
         const auto each = [&](const Work& work, int count) { return work.cost / count + machine_.load_cost; };
         if (after.nodes > kMostNodes || after.reductions > kLargestBlock) return false;
+        // Each reduction holds its totals in registers throughout its loop, beside a few operands.
+        const int64_t vectors = std::max(loops_.lanes * work_.widest_bytes / machine_.vector_bytes, 1);
+        if (loops_.vector_axis && after.reductions * vectors > machine_.vector_registers - 3) return false;
         if (each(after, elements) > (1 - least_saving) * each(before, block_size(loops_))) return false;
         loops_.block = longer;
         return true;
@@ -254,12 +257,13 @@ class Shaper {
         });
     }
 
-    /// A loop keeps in registers whatever it does not load anew, and a wide window would overflow them.
+    /// A loop keeps in registers its totals and whatever it does not load anew, and a wide window would overflow them.
     bool overflows_registers() {
         constexpr int64_t kMostReads = 216;
         return work_.reads * block_size(loops_) > kMostReads &&
                std::ranges::any_of(outer_reductions(pipeline_, {middle()}), [&](Expr reduce) {
-                   return measure_block(pipeline_, machine_, loops_.stage, reduce, loops_.block).reads > kMostReads;
+                   const Work work = measure_block(pipeline_, machine_, loops_.stage, reduce, loops_.block);
+                   return work.reads + static_cast<int64_t>(reductions_.size()) * block_size(loops_) > kMostReads;
                });
     }
 

@@ -295,6 +295,7 @@ ProductTile::ProductTile(Pipeline& pipeline, const Machine& machine, const Group
     for (const size_t axis : axes_of(stage, product.contraction.columns)) columns *= static_cast<int>(group.tile[axis]);
     const Contraction* inner = product.running && product.running->inner ? &*product.running->inner : nullptr;
     inner_depth = machine.product_bytes < 48 << 10 ? 8 : 16;
+    rounds_to_halves = is_half(stage.type);
 
     const auto type = unit_type(pipeline, machine, product);
     if (!type) return;

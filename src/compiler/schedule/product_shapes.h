@@ -34,6 +34,7 @@ struct ProductTile {
     MatrixUnits units = MatrixUnits::None;  ///< The best that the machine has and that fit all this.
     int inner_depth = 1;                    ///< Of the contraction inside a running maximum.
     int stages = 2;                         ///< Steps whose operands shared memory holds at once.
+    bool rounds_to_halves = false;          ///< Its results keep too few bits to show the error of a long sum.
 
     ProductTile(Pipeline& pipeline, const Machine& machine, const Group& group, const Product& product);
 };

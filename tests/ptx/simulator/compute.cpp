@@ -27,6 +27,7 @@ bool compare(Word test, Number a, Number b) {
     if (test == "neu") return a != b;
     if (test == "lt") return a < b;
     if (test == "le") return a <= b;
+    if (test == "gt") return a > b;
     if (test == "ge") return a >= b;
     unknown();
 }

@@ -194,7 +194,8 @@ ir::Values Contractor::contract(Multiplier& multiplier, const Place& batch, cons
 }
 
 int64_t block_steps(const ProductTile& tile, int depth) {
-    return std::max<int64_t>((tile.units == MatrixUnits::None ? kProductBlockTerms : kUnitBlockTerms) / depth, 1);
+    const int64_t on_units = tile.rounds_to_halves ? kUnitBlockTermsOfHalves : kUnitBlockTerms;
+    return std::max<int64_t>((tile.units == MatrixUnits::None ? kProductBlockTerms : on_units) / depth, 1);
 }
 
 }  // namespace weft::lower

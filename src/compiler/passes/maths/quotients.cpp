@@ -29,10 +29,13 @@ Term exact_quotient(Term a, Term b) {
     const Term is_huge = b.op(Op::Abs).above(pick(b, 0x1p100, 0x1p900));
     const Term is_tiny = a.op(Op::Abs).op(Op::Min, b.op(Op::Abs)).below(tiny(a));
     const Term scale = is_huge.select(pick(a, 0x1p-32, 0x1p-128), is_tiny.select(pick(a, 0x1p62, 0x1p222), a.real(1)));
-    const Term dividend = a * scale;
+    // A small quotient is found at a larger scale, where its own tail is a normal number too.
+    const Term is_small = a.op(Op::Abs).below(b.op(Op::Abs) * pick(a, 0x1p-90, 0x1p-900));
+    const Term dividend = a * scale * is_small.select(pick(a, 0x1p32, 0x1p128), a.real(1));
     const Term divisor = b * scale;
     const Term estimate = dividend / divisor;
-    return corrected(estimate, residual(dividend, estimate, divisor), a.real(1) / divisor);
+    const Term quotient = corrected(estimate, residual(dividend, estimate, divisor), a.real(1) / divisor);
+    return quotient * is_small.select(pick(a, 0x1p-32, 0x1p-128), a.real(1));
 }
 
 Term exact_sqrt(Term x) {

@@ -100,11 +100,32 @@ Operand emit_exp(Assembler& out, const Operand& x, std::string_view flush, bool 
                      out.value(Type::F32, "min.f32 {}, {}", rest, real(1)));
 }
 
+/// A reciprocal and one correction. `div.rn` branches to its rare cases, which keeps the work around it from
+/// overlapping.
+Operand emit_corrected_quotient(Assembler& out, const Operand& a, const Operand& b) {
+    const auto real = [&](double value) { return out.constant(Scalar::of_float(Type::F32, value)); };
+    const auto magnitude = [&](const Operand& x) { return out.value(Type::F32, "abs.f32 {}", x); };
+    // Both are scaled to where the reciprocal and the residual are normal numbers.
+    const Operand size = out.value(Type::F32, "add.rn.f32 {}, {}", magnitude(a), magnitude(b));
+    const Operand is_small = out.value(Type::Bool, "setp.lt.f32 {}, {}", size, real(0x1p64));
+    const Operand scale = out.value(Type::F32, "selp.f32 {}, {}, {}", real(0x1p32), real(0x1p-4), is_small);
+    const Operand dividend = out.value(Type::F32, "mul.rn.f32 {}, {}", a, scale);
+    const Operand divisor = out.value(Type::F32, "mul.rn.f32 {}, {}", b, scale);
+    const Operand reciprocal = out.value(Type::F32, "rcp.approx.ftz.f32 {}", divisor);
+    const Operand estimate = out.value(Type::F32, "mul.rn.f32 {}, {}", dividend, reciprocal);
+    const Operand residual =
+        out.value(Type::F32, "fma.rn.f32 {}, {}, {}", out.value(Type::F32, "neg.f32 {}", estimate), divisor, dividend);
+    const Operand corrected = out.value(Type::F32, "fma.rn.f32 {}, {}, {}", residual, reciprocal, estimate);
+    // At zeros, infinities and NaN the estimate is right.
+    const Operand is_ordinary = out.value(Type::Bool, "setp.gt.f32 {}, {}", magnitude(corrected), real(0));
+    return out.value(Type::F32, "selp.f32 {}, {}, {}", corrected, estimate, is_ordinary);
+}
+
 /// A quotient inside one of our own formulas need only be close.
 Operand emit_float_division(Assembler& out, bool is_in_formula, const Operand& a, const Operand& b) {
-    if (is_in_formula && a.type == Type::F32 && !out.kernel.strict_float)
-        return out.value(a.type, "div.full.ftz.f32 {}, {}", a, b);
-    return out.value(a.type, "div.rn.{} {}, {}", arithmetic_suffix(a.type), a, b);
+    if (a.type != Type::F32 || out.kernel.strict_float)
+        return out.value(a.type, "div.rn.{} {}, {}", arithmetic_suffix(a.type), a, b);
+    return is_in_formula ? out.value(a.type, "div.full.ftz.f32 {}, {}", a, b) : emit_corrected_quotient(out, a, b);
 }
 
 Operand emit_float(Assembler& out, Op op, bool plain, std::span<const Operand> operands) {
