@@ -159,6 +159,7 @@ class Validator {
 
     bool plan(Range steps) {
         registers_ = 0;
+        repeated_ = 0;
         return each<&Validator::step>(reader_.steps, steps);
     }
 
@@ -172,13 +173,22 @@ class Validator {
         }
     }
 
+    bool repeat(const record::Step& step) {
+        const uint64_t earliest = repeated_;
+        repeated_ = uint64_t{step.b} + step.c;
+        return require(
+            variant_ != nullptr && step.c > 0 && step.b >= earliest && repeated_ <= variant_->dispatches.count,
+            "a plan repeats dispatches that are missing or out of order");
+    }
+
     bool step(const record::Step& step) {
-        if (!require(step.op <= uint32_t(PlanOp::Select), "a plan has an unknown operation")) return false;
+        if (!require(step.op <= uint32_t(PlanOp::Repeat), "a plan has an unknown operation")) return false;
         const uint32_t operands[] = {step.a, step.b, step.c};
         for (uint32_t i = 0; i < register_operands(static_cast<PlanOp>(step.op)); ++i) {
             if (!value(operands[i])) return false;
         }
         ++registers_;
+        if (step.op == uint32_t(PlanOp::Repeat)) return repeat(step);
         return require(reads_what_exists(step), "a plan reads an argument that it cannot have");
     }
 
@@ -251,6 +261,7 @@ class Validator {
     const char* problem_ = "it is malformed";
     Table<record::Parameter> parameters_;
     uint32_t dimension_count_ = 0;
+    uint64_t repeated_ = 0;  ///< The end of the dispatches that the plan has repeated so far.
     uint32_t registers_ = 0;
     const record::Variant* variant_ = nullptr;
     const uint8_t* written_ = nullptr;  ///< For the dispatch's next buffer.

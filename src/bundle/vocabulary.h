@@ -73,6 +73,9 @@ enum class PlanOp : uint8_t {
     Lt,
     Le,
     Select,  ///< `a` != 0 ? `b` : `c`.
+    /// Runs `c` dispatches, from number `b` on, as often as `a` says, and counts those turns from 0. The steps after it
+    /// are evaluated again for each. Variants only.
+    Repeat,
 };
 
 /// Each shared array starts at a multiple of this, counted from the start of the group's memory.

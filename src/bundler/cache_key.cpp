@@ -76,7 +76,7 @@ class KeyWriter {
     WEFT_KEY_FIELDS(graph::Dimension, name, parameter, axis)
     WEFT_KEY_FIELDS(graph::Requirement, condition, message, values, location)
     WEFT_KEY_FIELDS(graph::Stage, kind, name, type, rank, location, shape, bounded, variables, value, site, loops,
-                    computed_axes, stands_for, source, border, parameter, launch, data)
+                    computed_axes, stands_for, source, steps, border, parameter, launch, data)
     WEFT_KEY_FIELDS(graph::Binding, before, after, elements)
     WEFT_KEY_FIELDS(graph::Launch, kernel, grid, arguments, bindings, location)
     WEFT_KEY_FIELDS(graph::Foreign, format, bytes, symbol, location)

@@ -10,6 +10,7 @@
 #include "cli/program_file.h"
 #include "cli/runtime.h"
 #include "cli/typed_header.h"
+#include "compiler/outline.h"
 #include "importer/importer.h"
 #include "support/files.h"
 
@@ -76,6 +77,17 @@ Result<Target> target_to_list(const Options& options) {
     return Error{fmt::format("{} is what the target {} makes, not {}", form, implied, name)};
 }
 
+Status note_serial_work(const graph::Program& program, const graph::Entry& entry, const CompileOptions& compiling) {
+    const Outline outline = WEFT_TRY(outline_entry(program, entry, compiling));
+    for (const Outline::Dispatch& dispatch : outline.dispatches) {
+        if (dispatch.why_serial.empty()) continue;
+        const Outline::Stage& stage = outline.stages[dispatch.stored.back()];
+        fmt::print(stderr, "{}: note: '{}' runs on one thread: {}\n", program.sources.where(stage.location), stage.name,
+                   dispatch.why_serial);
+    }
+    return Ok{};
+}
+
 }  // namespace
 
 Status build(const Options& options) {
@@ -137,7 +149,11 @@ Status emit(const Options& options) {
     const Listing listing = options.listing == "schedule" ? Listing::Schedule
                             : options.listing == "ir"     ? Listing::Ir
                                                           : Listing::Code;
-    fmt::print("{}", WEFT_TRY(list_entry(program, *entry, compiling, listing)));
+    const bool is_graph = options.listing == "graph";
+    if (!is_graph && !options.last_pass.empty()) return Error{"--after goes with 'weft emit graph'"};
+    fmt::print("{}", WEFT_TRY(is_graph ? list_graph(program, *entry, compiling, options.last_pass)
+                                       : list_entry(program, *entry, compiling, listing)));
+    if (listing == Listing::Schedule) WEFT_TRY(note_serial_work(program, *entry, compiling));
     note_unused_schedule(program, {entry}, compiling);
     return Ok{};
 }

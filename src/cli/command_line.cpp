@@ -5,6 +5,7 @@
 
 #include "bundler/options.h"
 #include "cli/commands.h"
+#include "compiler/compile.h"
 
 namespace weft::cli {
 namespace {
@@ -214,7 +215,11 @@ class Parser {
         command.add_option("WHAT", options_.listing, "The form to print")
             ->required()
             ->type_name("")
-            ->check(CLI::IsMember({"schedule", "ir", "asm", "ptx", "spirv", "wgsl"}));
+            ->check(CLI::IsMember({"graph", "schedule", "ir", "asm", "ptx", "spirv", "wgsl"}));
+        const std::vector<std::string_view> passes = graph_pass_names();
+        command.add_option("--after", options_.last_pass, "Show the graph after this pass, not after all")
+            ->type_name("PASS")
+            ->check(CLI::IsMember(std::vector<std::string>(passes.begin(), passes.end())).description(""));
         add_file(command, "A .weft source");
         command.add_option("--target", options_.targets, "Default: this CPU, or what WHAT implies")
             ->type_name("NAME[:LEVEL]");

@@ -23,6 +23,7 @@ struct Options {
     std::vector<ShapeProfile> profiles;
     std::string schedule_file;
     std::string listing;
+    std::string last_pass;
     std::string output;
     std::string header;
     std::string depfile;

@@ -59,6 +59,7 @@ class PlanText {
             case PlanOp::Scalar: return family_.parameters[step.a].name;
             case PlanOp::Stride: return fmt::format("stride({}, {})", family_.parameters[step.a].name, step.b);
             case PlanOp::ComputeUnits: return "compute_units";
+            case PlanOp::Repeat: return "turn";
             case PlanOp::Add: return infix("+");
             case PlanOp::Sub: return infix("-");
             case PlanOp::Mul: return infix("*");

@@ -4,28 +4,33 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/product.h"
 #include "compiler/back_ends.h"
 #include "compiler/bounds/normalise.h"
+#include "compiler/bounds/print.h"
 #include "compiler/bounds/regions.h"
+#include "compiler/draw_outline.h"
 #include "compiler/foreign.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/validate.h"
 #include "compiler/lower/arrays.h"
 #include "compiler/lower/family.h"
-#include "compiler/lower/lower.h"
+#include "compiler/lower_variants.h"
 #include "compiler/outline.h"
 #include "compiler/region/region_entry.h"
-#include "compiler/rewrite/rewrites.h"
 #include "compiler/schedule/accurate_sums.h"
-#include "compiler/schedule/draw_outline.h"
-#include "compiler/schedule/product.h"
+#include "compiler/schedule/product_shapes.h"
 #include "compiler/schedule/scheduler.h"
 #include "compiler/schedule/text.h"
 #include "compiler/schedule_book.h"
+#include "compiler/schedule_permissions.h"
+#include "compiler/transform/transforms.h"
 #include "interpreter/variant.h"
 
 namespace weft {
 namespace {
+
+constexpr std::string_view kNormalised = "normalise";
 
 /// One variant to make.
 struct Order {
@@ -43,29 +48,19 @@ struct Scheduled {
 };
 
 /// All but the schedule.
-Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, const Order& order) {
+Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, const Order& order,
+                  std::string_view last_pass = {}) {
     Scheduled made{normalise(entry, order.profile), machine_for(order.target, order.aligned_rows)};
     Pipeline& pipeline = *made.pipeline;
     pipeline.strict_float = options.strict_float;
     if (order.is_region) region::cut(pipeline);
-    infer_regions(pipeline);  // What it asks of a run, the family has checked.
-    rewrite::apply_ranges(pipeline);
-    rewrite::narrow_sums(pipeline);
-    rewrite::fix_rounding(pipeline);  // Early: those below copy expressions, and put constants in them.
-    rewrite::free_whole_loops(pipeline, made.machine);
-    rewrite::purify_updates(pipeline, made.machine);  // Early, so that what follows sees their sums as reductions.
-    rewrite::privatise_scatters(pipeline, made.machine);
-    rewrite::part_scans(pipeline, made.machine);
-    rewrite::lift_contractions(pipeline);
-    rewrite::fuse_running_maxima(pipeline, made.machine);  // Before unrolling, which spares the products that it finds.
-    rewrite::tabulate_functions_of_bytes(pipeline, made.machine);  // Likewise: each tap would get a table.
-    rewrite::align_operands(pipeline, made.machine);
-    rewrite::unroll_reductions(pipeline);
-    rewrite::split_reductions(pipeline, made.machine);         // After unrolling: only the long ones are left.
-    rewrite::join_sibling_reductions(pipeline, made.machine);  // After splitting, which would part them again.
-    rewrite::assign_homes(pipeline);                           // Late: those above change who reads what.
-    rewrite::free_partial_loops(pipeline, made.machine);
-    rewrite::skip_first_passes(pipeline);
+    infer_regions(pipeline);  // The run-time checks that it returns are already among the entry's.
+    if (last_pass == kNormalised) return made;
+    const transforms::Permissions permissions = permissions_of(pipeline, entry, order.block);
+    const auto fits_one_pass = [&](StageId id, const Product& product) {
+        return can_run_in_one_pass(pipeline, made.machine, id, product);
+    };
+    transforms::run_passes(pipeline, {made.machine, permissions, fits_one_pass}, last_pass);
     return made;
 }
 
@@ -294,6 +289,19 @@ Result<std::string> list_entry(const graph::Program& program, const graph::Entry
                                Listing listing) {
     return with_schedules<std::string>(program, options, [&](const ScheduleBook& book) -> Result<std::string> {
         return make_listing(entry, options, WEFT_TRY(first_order(entry, options, book)), listing);
+    });
+}
+
+std::vector<std::string_view> graph_pass_names() {
+    std::vector<std::string_view> names = transforms::pass_names();
+    names.insert(names.begin(), kNormalised);
+    return names;
+}
+
+Result<std::string> list_graph(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options,
+                               std::string_view last_pass) {
+    return with_schedules<std::string>(program, options, [&](const ScheduleBook& book) -> Result<std::string> {
+        return print(*prepare(entry, options, WEFT_TRY(first_order(entry, options, book)), last_pass).pipeline);
     });
 }
 

@@ -6,19 +6,10 @@
 
 #include "bundle/description.h"
 #include "compiler/graph/entry.h"
+#include "compiler/graph/shape_profile.h"
 #include "compiler/targets/target.h"
 
 namespace weft {
-
-/// Holds a dimension or an integer scalar parameter to `low..=high`.
-struct ShapeLimit {
-    std::string name;
-    int64_t low = 0;
-    int64_t high = 0;
-};
-
-/// The calls that one specialised variant serves. A profile that fixes every dimension also assumes dense arrays.
-using ShapeProfile = std::vector<ShapeLimit>;
 
 struct CompileOptions {
     std::vector<Target> targets;         ///< With none, the entry has its family and no variant.
@@ -47,6 +38,13 @@ Status check_schedules(const graph::Program& program, const graph::Entry& entry,
 
 /// Whether any variant that `compile_entry` would make takes its schedule from `options.schedule`.
 bool uses_schedule_file(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options);
+
+/// The steps after which `list_graph` can show the stage graph, in order.
+std::vector<std::string_view> graph_pass_names();
+
+/// Shows the stage graph of the first variant that `compile_entry` would make, after one pass or after all.
+Result<std::string> list_graph(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options,
+                               std::string_view last_pass = {});
 
 enum class Listing : uint8_t { Schedule, Ir, Code };
 

@@ -49,6 +49,7 @@ struct Outline {
         std::optional<size_t> line;  ///< Its place in `schedule.lines`. A kernel has none.
         double bytes = 0;            ///< The least that it must read from and write to global memory.
         double operations = 0;       ///< The least arithmetic, counted as on `f32`. Not known for a kernel.
+        std::string why_serial;  ///< If it is a long update on one lane of one thread: the dependence that keeps it so.
     };
 
     std::vector<Stage> stages;  ///< Each after those that it reads.

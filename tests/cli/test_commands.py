@@ -106,7 +106,7 @@ def test_a_scalar_in_shape_is_compiled_in_as_build_does(weft, limit):
     weft("build", *words, "-o", "p.wfb")
     shipped = benched(weft, "p.wfb", "R=3", "--shape", "N=64")["variant"]
     assert "R" in shipped
-    assert benched(weft, *words, "R=3")["variant"] == shipped
+    assert benched(weft, *words, "R=3")["variant"].partition(",")[2] == shipped.partition(",")[2]  # after the level
     assert "R" not in benched(weft, "p.weft", "R=3", "--shape", "N=64")["variant"]
     weft("tune", *words, "R=3", "--seconds", "0", "-o", "best.txt")
     assert (weft.folder / "best.txt").read_text().endswith(weft("emit", "schedule", *words).stdout)

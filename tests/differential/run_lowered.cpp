@@ -11,8 +11,8 @@
 
 #include "arrays/npy.h"
 #include "compiler/check/check.h"
-#include "compiler/lower/lower.h"
 #include "compiler/lower/plan.h"
+#include "compiler/lower_variants.h"
 #include "interpreter/interpreter.h"
 #include "support/files.h"
 
@@ -169,9 +169,10 @@ class Run {
         return profile;
     }
 
-    std::vector<int64_t> run_plan(const std::vector<bundle::PlanStep>& steps) const {
+    std::vector<int64_t> run_plan(const std::vector<bundle::PlanStep>& steps, int64_t turn = 0) const {
         std::vector<int64_t> values;
-        for (const bundle::PlanStep& step : steps) values.push_back(value_of(step, values));
+        for (const bundle::PlanStep& step : steps)
+            values.push_back(step.op == PlanOp::Repeat ? turn : value_of(step, values));
         return values;
     }
 
@@ -199,7 +200,19 @@ class Run {
             if (values[guard.condition] == 0) return Error{guard.message};
         }
         for (const bundle::Register bytes : variant.scratch) scratch_.emplace_back(values[bytes], kJunk);
-        for (const bundle::Dispatch& dispatch : variant.dispatches) {
+        size_t done = 0;
+        for (const bundle::PlanStep& step : variant.plan) {
+            if (step.op != PlanOp::Repeat) continue;
+            WEFT_TRY(run_dispatches(lowered, done, step.b, values));
+            done = step.b + step.c;
+            for (int64_t turn = 0; turn < values[step.a]; ++turn)
+                WEFT_TRY(run_dispatches(lowered, step.b, done, run_plan(variant.plan, turn)));
+        }
+        return run_dispatches(lowered, done, variant.dispatches.size(), values);
+    }
+
+    Status run_dispatches(const lower::Lowered& lowered, size_t first, size_t end, const std::vector<int64_t>& values) {
+        for (const bundle::Dispatch& dispatch : std::span(lowered.variant.dispatches).subspan(first, end - first)) {
             const ir::Kernel& kernel = lowered.kernels[dispatch.function];
             const Status status = interpreter::run_kernel(kernel, WEFT_TRY(call_of(kernel, dispatch, values)));
             if (!status) return Error{fmt::format("in '{}': {}", kernel.label, status.error().message)};

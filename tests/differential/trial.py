@@ -9,6 +9,7 @@ import numpy as np
 
 from .case import Node, extent_value
 from .kernels import block, random_kernel
+from .nests import random_nests, random_step_schedule
 from .pipelines import random_pipeline
 from .running import RunError
 from .schedules import random_schedule, repaired, without_line
@@ -32,12 +33,17 @@ class Verdict:
 
 def random_case(seed, runners):
     random = Random(seed)
-    case = random_kernel(random) if seed % 4 == 3 else random_pipeline(random)
+    is_nest = seed % 4 == 1
+    case = random_kernel(random) if seed % 4 == 3 else random_nests(random) if is_nest else random_pipeline(random)
     runner = runners[random.randrange(1 << 30) % len(runners)]
     flags = ["--general"] * (random.random() < 0.5) + ["--strict-float"] * (random.random() < 0.05)
     flags += ["--unaligned"] * (random.random() < 0.3 and runner.startswith("lowered"))
     is_scheduled = random.random() < 0.6 and not case.launch
-    schedule = random_schedule(random, case, "cpu" not in runner and runner != "cortex-m55") if is_scheduled else ()
+    is_gpu = "cpu" not in runner and runner != "cortex-m55"
+    if is_nest:
+        schedule = random_step_schedule(random, is_gpu) if is_scheduled else ()
+        return replace(case, runner=runner, flags=tuple(flags), schedule=schedule)
+    schedule = random_schedule(random, case, is_gpu) if is_scheduled else ()
     return replace(case, runner=runner, flags=tuple(flags), schedule=schedule, is_exact=random.random() < 0.6)
 
 

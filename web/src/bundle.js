@@ -1,6 +1,6 @@
 // Turns a bundle's records into objects, refusing what src/bundle/reader.cpp refuses, in the same order and words.
 /** @import { Check, Code, Entry, Kernel, Parameter, Step, Variant } from "./internal.js" */
-import { COMPUTE_UNITS, DIMENSION, SCALAR, SELECT, STRIDE } from "./plan.js";
+import { COMPUTE_UNITS, DIMENSION, REPEAT, SCALAR, SELECT, STRIDE } from "./plan.js";
 import * as Section from "./sections.js";
 import { demand } from "./sections.js";
 import { MAX_RANK, TYPE_NAMES } from "./types.js";
@@ -89,13 +89,22 @@ export function readBundle(bytes) {
     /** @type {(parameter: number, axis: number) => boolean} */
     const isAxis = (parameter, axis) => axis < parameterRecords[parameter]?.[4];
 
-    /** @type {(range: Range, ofVariant: boolean) => Step[]} */
-    const plan = (range, ofVariant) => {
+    /** @type {(range: Range, dispatchCount?: number) => Step[]} */
+    const plan = (range, dispatchCount) => {
+        const ofVariant = dispatchCount !== undefined;
         values = 0;
+        let repeated = 0;
         return list(Section.STEPS, range, ([op, a, b, c, low, high]) => {
-            demand(op <= SELECT, "a plan has an unknown operation");
-            if (op > COMPUTE_UNITS) (op === SELECT ? [a, b, c] : [a, b]).forEach(value);
+            demand(op <= REPEAT, "a plan has an unknown operation");
+            if (op > COMPUTE_UNITS) [a, b, c].slice(0, op === SELECT ? 3 : op === REPEAT ? 1 : 2).forEach(value);
             values++;
+            if (op === REPEAT) {
+                demand(
+                    c && b >= repeated && b + c <= (dispatchCount ?? 0),
+                    "a plan repeats dispatches that are missing or out of order",
+                );
+                repeated = b + c;
+            }
             const exists = {
                 [DIMENSION]: a < dimensionCount,
                 [SCALAR]: roleOf(a) === "scalar",
@@ -197,7 +206,7 @@ export function readBundle(bytes) {
     /** @type {(record: Uint32Array) => Variant} */
     const variant = (record) => {
         const [target, profile] = [string(record[3]), string(record[4])];
-        const steps = plan(rangeAt(record, 12), true);
+        const steps = plan(rangeAt(record, 12), rangeAt(record, 18).count);
         demand(rangeAt(record, 10).count === parameterRecords.length, "a variant lacks a layout for each parameter");
         const layouts = list(Section.LAYOUTS, rangeAt(record, 10), layout);
         const modules = list(Section.MODULES, rangeAt(record, 6), (item) => ({
@@ -222,7 +231,7 @@ export function readBundle(bytes) {
         return {
             name,
             version: record[1],
-            steps: plan(rangeAt(record, 6), false),
+            steps: plan(rangeAt(record, 6)),
             parameters: list(Section.PARAMETERS, rangeAt(record, 2), parameter),
             dimensions: list(Section.DIMENSIONS, rangeAt(record, 4), dimension),
             checks: checks(rangeAt(record, 8)),

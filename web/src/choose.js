@@ -3,7 +3,7 @@
 /** @import { Driver, Entry, Kernel, Variant } from "./internal.js" */
 /** @import { Call } from "./plan.js" */
 import { unsupported } from "./error.js";
-import { evaluate, firstFailure, strideOf } from "./plan.js";
+import { REPEAT, evaluate, firstFailure, strideOf } from "./plan.js";
 import { MAX_I32, bytesOf, product, roundUp } from "./types.js";
 
 /** By bit. */
@@ -21,6 +21,7 @@ const FEATURES = [
     "full-subgroups",
 ];
 const SHARED_ALIGNMENT = 64;
+const BATCH_SIZE = 2048;
 
 /** Why a variant does not fit. */
 class Misfit extends Error {}
@@ -76,7 +77,65 @@ function checkArrays(driver, variant, { entry, shapes }) {
 }
 
 /**
- * The sizes of the scratch buffers, and the dispatches that have any groups.
+ * Yields the dispatches that have any groups, with the plan's loops followed.
+ * @param {Driver} driver
+ * @param {Variant} variant
+ * @param {Call} call
+ * @param {bigint[]} outside The plan's values outside its loops.
+ */
+function* sequence(driver, variant, call, outside) {
+    /** @type {(first: number, end: number | undefined, values: bigint[]) => ReturnType<typeof fit>[]} */
+    const between = (first, end, values) =>
+        variant.dispatches
+            .slice(first, end)
+            .filter(({ grid }) => grid.every((count) => values[count] > 0n))
+            .map((dispatch) => fit(driver, variant, dispatch, values));
+    let done = 0;
+    for (const { a, b, c } of variant.steps.filter(({ op }) => op === REPEAT)) {
+        yield* between(done, b, outside);
+        done = b + c;
+        for (let turn = 0n; turn < outside[a]; turn++)
+            yield* between(b, done, evaluate(variant.steps, call, driver.computeUnits, turn));
+    }
+    yield* between(done, undefined, outside);
+}
+
+/**
+ * @param {Driver} driver
+ * @param {Variant} variant
+ * @param {Variant["dispatches"][0]} dispatch
+ * @param {bigint[]} values
+ */
+function fit(driver, variant, dispatch, values) {
+    const kernel = variant.functions[dispatch.function];
+    const grid = dispatch.grid.map((count) => within(values[count], MAX_I32, nameOf(kernel), "groups on one axis"));
+    const scalars = dispatch.scalars.map((scalar) => values[scalar]);
+    const shared = kernel.dynamicShared.reduce(
+        (bytes, { scalar, elementBytes }) =>
+            bytes + roundUp(Math.max(Number(scalars[scalar]), 0) * elementBytes, SHARED_ALIGNMENT),
+        roundUp(kernel.staticSharedBytes, SHARED_ALIGNMENT),
+    );
+    return { ...dispatch, grid, scalars, sharedBytes: sharedWithin(driver, kernel, shared) };
+}
+
+/**
+ * A plan's loops can make any number of dispatches, so they come a few at a time.
+ * @template T
+ * @param {Iterable<T>} dispatches
+ */
+function* inBatches(dispatches) {
+    /** @type {T[]} */
+    let batch = [];
+    for (const dispatch of dispatches) {
+        if (batch.push(dispatch) < BATCH_SIZE) continue;
+        yield batch;
+        batch = [];
+    }
+    yield batch;
+}
+
+/**
+ * The sizes of the scratch buffers, and the batches of dispatches, all of which fit the device.
  * @param {Driver} driver
  * @param {Variant} variant
  * @param {Call} call
@@ -88,22 +147,10 @@ function planWork(driver, variant, call) {
     const scratch = variant.scratch.map((size) =>
         within(values[size], driver.maxBindingBytes, "scratch", "bytes in one binding"),
     );
-    const dispatches = variant.dispatches
-        .filter(({ grid }) => grid.every((count) => values[count] > 0n))
-        .map((dispatch) => {
-            const kernel = variant.functions[dispatch.function];
-            const grid = dispatch.grid.map((count) =>
-                within(values[count], MAX_I32, nameOf(kernel), "groups on one axis"),
-            );
-            const scalars = dispatch.scalars.map((scalar) => values[scalar]);
-            const shared = kernel.dynamicShared.reduce(
-                (bytes, { scalar, elementBytes }) =>
-                    bytes + roundUp(Math.max(Number(scalars[scalar]), 0) * elementBytes, SHARED_ALIGNMENT),
-                roundUp(kernel.staticSharedBytes, SHARED_ALIGNMENT),
-            );
-            return { ...dispatch, grid, scalars, sharedBytes: sharedWithin(driver, kernel, shared) };
-        });
-    return { variant, scratch, dispatches };
+    const batches = () => inBatches(sequence(driver, variant, call, values));
+    const [first, second] = batches();
+    if (second) for (const batch of batches()) batch.length = 0; // Each is made only to be checked.
+    return { variant, scratch, batches: second ? batches() : [first] };
 }
 
 /** @type {(driver: Driver, entry: Entry) => void} */

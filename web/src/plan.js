@@ -9,6 +9,7 @@ export const SCALAR = 2;
 export const STRIDE = 3;
 export const COMPUTE_UNITS = 4;
 export const SELECT = 20;
+export const REPEAT = 21;
 
 /**
  * The arguments of a run, without their data. Both lists go by parameter.
@@ -49,8 +50,11 @@ const BINARY = [
 /** @type {(shape: readonly number[], axis: number) => number} */
 export const strideOf = (shape, axis) => product(shape.slice(axis + 1));
 
-/** @type {(steps: Step[], call: Call, computeUnits: number) => bigint[]} */
-export function evaluate(steps, { entry, scalars, shapes }, computeUnits) {
+/**
+ * Every loop is at `turn`. Only the dispatches of its own body depend on one.
+ * @type {(steps: Step[], call: Call, computeUnits: number, turn?: bigint) => bigint[]}
+ */
+export function evaluate(steps, { entry, scalars, shapes }, computeUnits, turn = 0n) {
     /** @type {bigint[]} */
     const values = [];
     /** @param {Step} step */
@@ -66,6 +70,8 @@ export function evaluate(steps, { entry, scalars, shapes }, computeUnits) {
                 return saturate(BigInt(strideOf(shapes[a], b)));
             case COMPUTE_UNITS:
                 return BigInt(computeUnits);
+            case REPEAT:
+                return turn;
             case SELECT:
                 return values[values[a] ? b : c];
             default:

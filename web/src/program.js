@@ -115,10 +115,12 @@ function execute(context, call, sources) {
         return staged;
     });
     work.scratch.forEach((bytes, i) => (bindings[parameters.length + i] = context.scratch(i, bytes)));
-    driver.execute(
-        work.variant.loaded,
-        work.dispatches.map((dispatch) => ({ ...dispatch, bindings: dispatch.buffers.map((i) => bindings[i]) })),
-    );
+    for (const batch of work.batches) {
+        driver.execute(
+            work.variant.loaded,
+            batch.map((dispatch) => ({ ...dispatch, bindings: dispatch.buffers.map((i) => bindings[i]) })),
+        );
+    }
     originals.forEach((original, i) => {
         if (bindings[i] !== original && isWritten(parameters[i])) driver.copy(original, bindings[i]);
     });

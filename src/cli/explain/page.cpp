@@ -103,6 +103,8 @@ class PageWriter {
             tile_bytes += kept.bytes;
         }
         for (const size_t stage : dispatch.inlined) chips += chip(stage, "inlined");
+        if (!dispatch.why_serial.empty())
+            chips += fmt::format("<br><small>On one thread: {}.</small>", escaped(dispatch.why_serial));
         const std::string start = fmt::format(R"(<tr id="d{}" class="{}"><td>{}</td><td>{}</td>)", number,
                                               colour_of(number), badge(number), chips);
         const auto& grid = measured.time.grid;
@@ -160,12 +162,15 @@ its arithmetic once at this device's peak of {}FLOP/s. Both rates were measured 
         add("kept&nbsp;in", placement.kept);
         add("inlined&nbsp;in", placement.inlined);
         if (!text.empty()) return text;
-        return outline_.stages[stage].kind == graph::StageKind::Table ? "a table" : "given";
+        const graph::StageKind kind = outline_.stages[stage].kind;
+        if (kind == graph::StageKind::Stepped || kind == graph::StageKind::Blank) return "written by its steps";
+        return kind == graph::StageKind::Table ? "a table" : "given";
     }
 
     std::string memory_of(size_t number) const {
         const Outline::Stage& stage = outline_.stages[number];
-        const bool is_in_place = stage.kind == graph::StageKind::Update || stage.kind == graph::StageKind::Launched;
+        const bool is_in_place = stage.kind == graph::StageKind::Update || stage.kind == graph::StageKind::Launched ||
+                                 stage.kind == graph::StageKind::Stepped;
         if (stage.is_stored) {
             const char* where = stage.is_argument                       ? "argument"
                                 : is_in_place                           ? "in place"

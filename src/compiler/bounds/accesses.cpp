@@ -1,5 +1,6 @@
 #include "compiler/bounds/accesses.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 namespace weft {
@@ -84,6 +85,55 @@ Expr transform(Pipeline& pipeline, Expr root, index::Substitution& memo, Functio
 
 Expr replace_in(Pipeline& pipeline, Expr root, index::Substitution replacements) {
     return transform(pipeline, root, replacements, [](Expr expr) { return expr; });
+}
+
+Box footprint(Pipeline& pipeline, const Access& access, const Stage& reader, const Box& box) {
+    Box of_variables;
+    for (const Expr variable : reader.variables) of_variables.push_back(box[axis_of(reader, variable)]);
+    index::Spans spans(pipeline.algebra, reader.variables, of_variables);
+    const graph::Node& read = pipeline[access.read];
+    Box touched = pipeline.stored_region(read.stage()).box;
+    for (size_t axis = 0; axis < touched.size(); ++axis) {
+        const index::Span span = spans.over(read.operands[axis], access.ranges);
+        touched[axis] = {span.low.value_or(touched[axis].low), span.high.value_or(touched[axis].high)};
+    }
+    return touched;
+}
+
+Box hull(const Box& a, const Box& b) {
+    Box both = b;
+    for (size_t axis = 0; axis < a.size(); ++axis)
+        both[axis] = {min(a[axis].low, b[axis].low), max(a[axis].high, b[axis].high)};
+    return both;
+}
+
+std::vector<Access> own_accesses(Pipeline& pipeline, StageId id) {
+    std::vector<Access> accesses = accesses_of(pipeline, pipeline.stage(id));
+    std::erase_if(accesses, [&](const Access& access) { return pipeline[access.read].stage() != id; });
+    return accesses;
+}
+
+Box part_read_by_others(Pipeline& pipeline, StageId id) {
+    const auto is_result = [&](const graph::Parameter& parameter) { return parameter.result == id; };
+    const auto is_bound = [&](const graph::Launch& launch) {
+        return std::ranges::count(launch.bindings, id, &graph::Binding::before) > 0;
+    };
+    const Box& whole = pipeline.region(id).box;
+    if (std::ranges::any_of(pipeline.entry.parameters, is_result) ||
+        std::ranges::any_of(pipeline.entry.launches, is_bound))
+        return whole;
+    Box read;
+    for (const StageId other : pipeline.order) {
+        Stage& reader = pipeline.stage(other);
+        if (other == id) continue;
+        if (is_in_place(reader) && reader.source == id) return whole;
+        for (const Access& access : accesses_of(pipeline, reader)) {
+            if (pipeline[access.read].stage() != id) continue;
+            if (pipeline.steps.contains(other)) return whole;
+            read = hull(read, footprint(pipeline, access, reader, pipeline.region(other).box));
+        }
+    }
+    return read.empty() ? whole : read;
 }
 
 }  // namespace weft

@@ -19,6 +19,19 @@ std::vector<Access> accesses_in(Pipeline& pipeline, const ExprList& roots,
 /// The reads of a `Pure` or `Update` stage.
 std::vector<Access> accesses_of(Pipeline& pipeline, Stage& stage);
 
+/// Those of them that are of the stage `id` itself.
+std::vector<Access> own_accesses(Pipeline& pipeline, StageId id);
+
+/// Returns the box that an access reads while its stage's variables cover `box`. An end that has no bound is that of
+/// the stage that it reads.
+Box footprint(Pipeline& pipeline, const Access& access, const Stage& reader, const Box& box);
+
+/// An empty list of bounds counts as no box.
+Box hull(const Box& a, const Box& b);
+
+/// Returns the part of a stage that other stages and the results need. An update's region may be larger.
+Box part_read_by_others(Pipeline& pipeline, StageId id);
+
 /// By stage: how many of the other stages' reads are of it.
 std::vector<int> count_reads_by_others(Pipeline& pipeline);
 

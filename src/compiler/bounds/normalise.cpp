@@ -52,6 +52,22 @@ class Normaliser {
         }
     }
 
+    /// A scalar that counts the terms of a single result is likely to be large, like the length of an array.
+    void guess_counts() {
+        for (const Stage& stage : entry_.stages) {
+            if (stage.kind != StageKind::Pure || stage.rank > 0) continue;
+            ExprList ends;
+            for_each_node(pipeline_, {stage.value}, [&](Expr expr) {
+                const Node& node = entry_.exprs[expr];
+                if (node.op == Op::Reduce) ends.push_back(node.ranges()[0].end);
+            });
+            for_each_node(pipeline_, ends, [&](Expr leaf) {
+                if (entry_.exprs[leaf].op == Op::Parameter && pipeline_.guesses.contains(leaf))
+                    guess(leaf, kLikelyExtent * kLikelyExtent);
+            });
+        }
+    }
+
     /// A dimension that only sizes a sliding window, as a filter's do, is likely to be small.
     void guess_windows() {
         ExprList windows;
@@ -330,6 +346,7 @@ std::unique_ptr<Pipeline> normalise(const graph::Entry& entry, const ShapeProfil
     Normaliser normaliser(*pipeline);
     normaliser.fix_sizes(profile);
     normaliser.run();
+    normaliser.guess_counts();
     normaliser.guess_windows();
     if (has_conditions_on_indices(entry)) narrow_guarded_reads(*pipeline);
     return pipeline;

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "compiler/bounds/pipeline.h"
-#include "compiler/compile.h"
+#include "compiler/graph/shape_profile.h"
 
 namespace weft {
 

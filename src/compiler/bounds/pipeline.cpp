@@ -51,6 +51,7 @@ double Pipeline::estimate_points(const Box& box) {
 }
 
 StageId Pipeline::owner_of(StageId id) {
+    if (const auto step = steps.find(id); step != steps.end() && step->second.is_in_place) id = step->second.stepped;
     while (is_in_place(stage(id))) id = stage(id).source;
     return id;
 }
@@ -60,6 +61,18 @@ StageId Pipeline::add(Stage stage, Region region, std::optional<StageId> consume
     entry.stages.push_back(std::move(stage));
     regions.emplace_back(std::move(region));
     order.insert(consumer ? std::find(order.begin(), order.end(), *consumer) : order.end(), id);
+    return id;
+}
+
+StageId Pipeline::add_pure(StageId served, const std::string& suffix, Region region, ExprList variables, Expr value) {
+    Stage made{.name = stage(served).name + suffix,
+               .type = entry.exprs.type_of(value),
+               .rank = static_cast<uint32_t>(variables.size()),
+               .location = stage(served).location,
+               .variables = std::move(variables),
+               .value = value};
+    const StageId id = add(std::move(made), std::move(region), served);
+    optional_stages.insert(id);
     return id;
 }
 
@@ -112,6 +125,15 @@ bool is_free(const Stage& stage, size_t axis) {
     const Expr place = places_of(stage)[axis];
     return std::find(stage.variables.begin(), stage.variables.end(), place) != stage.variables.end() &&
            axis_of(stage, place) == axis;
+}
+
+void make_pure(Stage& stage, ExprList variables, Expr value) {
+    stage.kind = StageKind::Pure;
+    stage.variables = std::move(variables);
+    stage.value = value;
+    stage.site.clear();
+    stage.loops.clear();
+    stage.computed_axes = 0;
 }
 
 }  // namespace weft

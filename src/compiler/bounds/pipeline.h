@@ -51,6 +51,27 @@ struct Pipeline {
         bool looks_back = false;
     };
 
+    /// A pure stage that is computed in each turn of a `Stepped` stage's loops. Its region and value may depend on
+    /// their variables, and it may read that stage as it is so far.
+    struct Step {
+        StageId stepped = 0;
+        bool is_in_place = true;         ///< Its elements are the stepped stage's. If not, it serves a later step.
+        bool reads_own_element = false;  ///< So no element may be computed twice.
+        ExprList site;  ///< Where each element goes, in the step's variables. Empty if that is its own place.
+    };
+
+    /// Only the latest `planes` along `axis` are held.
+    struct Ring {
+        size_t axis = 0;
+        int64_t planes = 1;
+    };
+
+    /// A variant serves only the calls for which `margin` is at least 0.
+    struct Limit {
+        Sym margin;
+        std::string message;
+    };
+
     explicit Pipeline(const graph::Entry& checked) : entry(checked), algebra(entry) {}
 
     graph::Entry entry;
@@ -64,6 +85,11 @@ struct Pipeline {
     /// Of the stages that compute only part of their storage, and leave the rest to another version.
     std::unordered_map<StageId, Region> stored_regions;
     std::unordered_map<StageId, ScanParts> scan_parts;
+    std::unordered_map<StageId, Step> steps;
+    std::unordered_map<StageId, Ring> rings;  ///< By `Blank` stage.
+    std::vector<Limit> limits;
+    /// Added stages that an exact schedule must name, or they are not added.
+    std::unordered_set<StageId> optional_stages;
     /// For an update that adds very many floats: the stage that holds what each of its totals has lost to rounding.
     std::unordered_map<StageId, StageId> remainders;
     /// The scatters that add atomically to the first of `kTiers` planes, and move totals on to the next from time to
@@ -89,11 +115,16 @@ struct Pipeline {
     int64_t estimate(Sym value);
     double estimate_points(const Box& box);
 
+    /// Whether the stage is a step whose elements go elsewhere than their own places.
+    bool is_displaced(StageId id) const { return steps.contains(id) && !steps.at(id).site.empty(); }
+
     /// The stage whose storage this one changes in place; or itself.
     StageId owner_of(StageId id);
 
     /// Adds a stage, to be computed just before `consumer` (or last).
     StageId add(Stage stage, Region region, std::optional<StageId> consumer);
+    /// Adds a pure stage that serves `served`, to be computed just before it, and is named after it.
+    StageId add_pure(StageId served, const std::string& suffix, Region region, ExprList variables, Expr value);
     StageId add_copy(StageId id, Region region, std::optional<StageId> consumer);
     /// New variables for a stage over `box`.
     ExprList variables_over(const Box& box, const ExprList& named_like = {});
@@ -106,9 +137,12 @@ ExprList roots_of(Stage& stage);
 
 /// Whether the stage starts from its `source` and changes that in place.
 inline bool is_in_place(const Stage& stage) {
-    return stage.kind == StageKind::Update || stage.kind == StageKind::Launched;
+    return stage.kind == StageKind::Update || stage.kind == StageKind::Launched || stage.kind == StageKind::Stepped;
 }
 inline bool is_given(const Stage& stage) { return stage.kind == StageKind::Input || stage.kind == StageKind::Table; }
+
+/// Turns an update into the pure stage `stage[variables...] = value`.
+void make_pure(Stage& stage, ExprList variables, Expr value);
 
 /// The axis on which one of a stage's free variables stands.
 size_t axis_of(const Stage& stage, Expr variable);

@@ -123,12 +123,14 @@ class Inference {
             accesses.insert(accesses.begin(),
                             {pipeline_.read(id, pipeline_.syms(stage.site), stage.location), stage.loops});
         }
-        Region grown = region;
+        std::vector<Region> touched;
         for (const Access& access : accesses) {
             const StageId target = pipeline_[access.read].stage();
             const Region used = region_of(access, region, spans);
             if (target == id) {
-                grown = grow_for_update(id, grown, used, pipeline_[access.read].location);
+                if (stage.shape) oblige_inside(Obligation::Kind::Update, id, used, pipeline_[access.read].location);
+                const auto same = std::ranges::find(touched, used.conditions, &Region::conditions);
+                same == touched.end() ? touched.push_back(used) : void(same->box = hull(same->box, used.box));
             } else {
                 if (pipeline_.stage(target).bounded)
                     oblige_inside(Obligation::Kind::Read, target, used, pipeline_[access.read].location);
@@ -136,15 +138,15 @@ class Inference {
             }
         }
         if (stage.kind == StageKind::Update) {
-            pipeline_.regions[id] = grown;
-            demand(stage.source, grown);
+            for (const Region& used : touched) region = grow_for_update(id, region, used);
+            pipeline_.regions[id] = region;
+            demand(stage.source, region);
         }
     }
 
     /// An update needs room for all that it touches, on the axes that are not free.
-    Region grow_for_update(StageId id, Region region, Region used, Location location) {
+    Region grow_for_update(StageId id, Region region, const Region& used) {
         const Stage& stage = pipeline_.stage(id);
-        if (stage.shape) oblige_inside(Obligation::Kind::Update, id, used, location);
         const Box whole = pipeline_.whole(id);
         for (size_t axis = 0; axis < stage.rank; ++axis) {
             if (is_free(stage, axis)) continue;
@@ -274,6 +276,18 @@ std::vector<Obligation> infer_regions(Pipeline& pipeline, FunctionRef<void(Stage
 
 std::vector<Obligation> infer_regions(Pipeline& pipeline) {
     return infer_regions(pipeline, [](StageId) {});
+}
+
+Syms facts_of(Pipeline& pipeline, Expr condition) {
+    const graph::Node& node = pipeline[condition];
+    Syms facts;
+    if (node.op == Op::And) {
+        for (const Expr operand : node.operands)
+            std::ranges::copy(facts_of(pipeline, operand), std::back_inserter(facts));
+    } else if ((node.op == Op::Le || node.op == Op::Lt) && pipeline[node.operands[0]].type == Type::Index) {
+        facts.push_back(pipeline.sym(node.operands[1]) - pipeline.sym(node.operands[0]) - (node.op == Op::Lt ? 1 : 0));
+    }
+    return facts;
 }
 
 }  // namespace weft

@@ -20,4 +20,7 @@ Region region_over(Box box);
 /// The bool expression that all `conditions` are at least 0.
 Expr all_hold(Pipeline& pipeline, const Syms& conditions);
 
+/// Returns what a conjunction of comparisons shows to be at least 0.
+Syms facts_of(Pipeline& pipeline, Expr condition);
+
 }  // namespace weft

@@ -56,6 +56,9 @@ enum class StageKind : uint8_t {
     Update,    ///< `source`, after stage[site...] = value for each point of `loops`, for all values of `variables`.
     Extend,    ///< `source` cut to `shape`, and continued by `border`.
     Launched,  ///< What launch number `launch` leaves in a buffer that started as `source`.
+    // Only transforms make these.
+    Stepped,  ///< `source`, after `steps` have run in order for each point of `loops`. `variables` are as an update's.
+    Blank,    ///< Memory that steps will fill.
 };
 
 enum class Border : uint8_t { Edge, Mirror, Wrap, With };
@@ -87,6 +90,7 @@ struct Stage {
     std::optional<Type> stands_for;
 
     StageId source = 0;
+    std::vector<StageId> steps;
     Border border = Border::Edge;
     uint32_t parameter = 0;
     uint32_t launch = 0;

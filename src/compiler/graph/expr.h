@@ -14,6 +14,8 @@
 //   if (guard, read, zero)         A read in an arm of a `select`, or on the right of `&&` or `||`. Its value is used
 //                                  only where `guard` holds, and elsewhere it may lie outside its array.
 //   call #function (arguments...)  A `fn` that could not be expanded in place, because it loops.
+//   tuple (values...)              The stages that one group stores, its head first, whose type it has. Never an
+//   operand.
 #pragma once
 
 #include <cstdint>

@@ -49,6 +49,15 @@ std::optional<int64_t> only_quotient(Sym value, int64_t divisor) {
     return quotient == floor_div(range.high, divisor) ? std::optional(quotient) : std::nullopt;
 }
 
+/// Returns a proper factor of `divisor` such that all the terms of `value` that it does not divide stay below it.
+std::optional<int64_t> aligning_factor(Sym value, int64_t divisor) {
+    for (const Term& term : std::vector(value.linear().terms)) {
+        const int64_t factor = std::gcd(term.factor, divisor);
+        if (factor > 1 && factor < divisor && only_quotient(split(value, factor).rest, factor) == 0) return factor;
+    }
+    return std::nullopt;
+}
+
 /// Turns k * (e / k) + e % k back into e, which is how a flattened pair of axes becomes linear again.
 bool join_quotient_and_remainder(Algebra& algebra, Linear& linear) {
     for (const Term term : linear.terms) {
@@ -167,6 +176,7 @@ Sym operator/(Sym a, int64_t b) {
     for (const Term& term : rest.linear().terms) common = std::gcd(common, term.factor);
     if (common > 1) return whole + split(rest, common).whole / (b / common);
 
+    if (const auto factor = aligning_factor(rest, b)) return whole + split(rest, *factor).whole / (b / *factor);
     // (e / k + c) / b == (e + c * k) / (k * b)
     const Linear& form = rest.linear();
     const graph::Node& inner = algebra.exprs[form.terms[0].atom];
@@ -182,6 +192,10 @@ Sym operator%(Sym a, int64_t b) {
     if (b < 0) return -(-a % -b);
     const Sym rest = split(a, b).rest;
     if (const auto quotient = only_quotient(rest, b)) return rest - *quotient * b;
+    if (const auto factor = aligning_factor(rest, b)) {
+        const Parts parts = split(rest, *factor);
+        return parts.whole % (b / *factor) * *factor + parts.rest;
+    }
     return a.algebra->atom(Op::Rem, {rest.expr, a.algebra->number(b).expr});
 }
 

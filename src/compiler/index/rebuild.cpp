@@ -20,6 +20,9 @@ Sym bitwise(Op op, Sym a, Sym b) {
         if (op == Op::And && is_power(*number + 1)) return a % (*number + 1);
         if (op == Op::And && is_power(-*number)) return a / -*number * -*number;
         if (op == Op::Or && is_power(*number + 1)) return a / (*number + 1) * (*number + 1) + *number;
+        if (op == Op::And && is_power(*number)) return a / *number % 2 * *number;
+        if (op == Op::Xor && is_power(*number))
+            return a / (2 * *number) * (2 * *number) + (-(a / *number % 2) + 1) * *number + a % *number;
         if (op == Op::Xor && is_power(*number + 1))
             return a / (*number + 1) * (*number + 1) + *number - a % (*number + 1);
     }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <numeric>
 #include "compiler/bounds/regions.h"
 #include "compiler/schedule/tiling.h"
 
@@ -61,7 +62,13 @@ Storage place_scratch(Lowering& lowering, StageId id) {
         const Sym extent = max(region.box[axis].high + 1 - origin.back(), pipeline.number(0));
         extents.push_back(is_row ? round_up(extent, vector) : extent);
     }
+    const auto ring = pipeline.rings.find(id);
+    if (ring != pipeline.rings.end()) extents[ring->second.axis] = pipeline.number(ring->second.planes);
     Storage storage = Storage::packed(pipeline, origin, extents);
+    if (ring != pipeline.rings.end()) {
+        storage.ring_axis = ring->second.axis;
+        storage.ring_rows = ring->second.planes;
+    }
     // A table keeps its size in sight, needed or not, so that registers may hold it.
     constexpr int64_t kLargestTable = 1024;
     if (storage.size.number().value_or(INT64_MAX) <= kLargestTable) return storage;
@@ -92,7 +99,7 @@ void place_arrays(Lowering& lowering, const std::set<StageId>& roots) {
     lowering.variant.layouts.resize(pipeline.entry.parameters.size());
     for (const StageId id : roots) {
         const Stage& stage = pipeline.stage(id);
-        if (is_in_place(stage) || stage.kind == StageKind::Table) continue;
+        if (pipeline.owner_of(id) != id || stage.kind == StageKind::Table) continue;
         GlobalArray array;
         if (const auto home = pipeline.homes.find(id); home != pipeline.homes.end()) {
             array = {{BufferRef::Kind::Parameter, home->second}, place_argument(lowering, home->second)};
@@ -111,9 +118,15 @@ void place_arrays(Lowering& lowering, const std::set<StageId>& roots) {
 void share_scratch(Lowering& lowering) {
     bundle::Variant& variant = lowering.variant;
     std::vector<size_t> last_use(variant.scratch.size());
+    // What a loop uses lasts as long as the loop.
+    std::vector<size_t> ends(variant.dispatches.size());
+    std::iota(ends.begin(), ends.end(), 0);
+    for (const bundle::PlanStep& step : lowering.plan.steps) {
+        if (step.op == PlanOp::Repeat) std::fill_n(ends.begin() + step.b, step.c, step.b + step.c - 1);
+    }
     for (size_t step = 0; step < variant.dispatches.size(); ++step) {
         for (const BufferRef& buffer : variant.dispatches[step].buffers) {
-            if (buffer.kind == BufferRef::Kind::Scratch) last_use[buffer.index] = step;
+            if (buffer.kind == BufferRef::Kind::Scratch) last_use[buffer.index] = ends[step];
         }
     }
     std::vector<Register> sizes;

@@ -82,14 +82,28 @@ std::vector<Point> points_within(const Box& box, const Point& first, const std::
 
 ExprList elements_at(Pipeline& pipeline, StageId id, Expr value, const std::vector<Point>& points) {
     ExprList elements;
-    for (const Point& point : points) elements.push_back(at_point(pipeline, pipeline.stage(id), value, point));
+    for (const Point& point : points) {
+        const Expr element = at_point(pipeline, pipeline.stage(id), value, point);
+        const ExprList parts = pipeline[element].op == Op::Tuple ? pipeline[element].operands : ExprList{element};
+        elements.insert(elements.end(), parts.begin(), parts.end());
+    }
     return elements;
 }
 
-void write_elements(KernelWriter& writer, StageId id, Expr value, const std::vector<Point>& points,
-                    uint8_t store_flags) {
-    const ir::Values values = writer.values(elements_at(writer.pipeline, id, value, points));
-    for (size_t i = 0; i < points.size(); ++i) writer.store(id, points[i], values[i], store_flags);
+void store_elements(KernelWriter& writer, StageId id, const std::vector<Point>& points, const ir::Values& values,
+                    uint8_t flags) {
+    const size_t count = values.size() / points.size();
+    for (size_t part = 0; part < count; ++part) {
+        const StageId stage = part == 0 ? id : writer.siblings[part - 1];
+        const bool is_alike = bytes_of(writer.pipeline.stage(stage).type) == bytes_of(writer.pipeline.stage(id).type) &&
+                              (part == 0 || writer.pipeline.homes.contains(stage));
+        for (size_t i = 0; i < points.size(); ++i)
+            writer.store(stage, points[i], values[i * count + part], is_alike ? flags : 0);
+    }
+}
+
+void write_elements(KernelWriter& writer, StageId id, Expr value, const std::vector<Point>& points) {
+    store_elements(writer, id, points, writer.values(elements_at(writer.pipeline, id, value, points)));
 }
 
 Box interior_for(Pipeline& pipeline, StageId id, const Interior& interior, const Box& block) {
@@ -155,9 +169,13 @@ std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const La
         writer.define(index.value_or(tile).expr,
                       writer.coordinate(size.number() ? tile : tile * (size / group.slide_rows)));
     }
-    grid[0] = select(all_hold(pipeline, region.conditions), grid[0], pipeline.number(0));
+    Syms conditions = region.conditions;  // A tile that takes a step's turns tests the rest in each.
+    std::erase_if(conditions, [&](Sym condition) { return !writer.is_planned(condition.expr); });
+    grid[0] = select(all_hold(pipeline, conditions), grid[0], pipeline.number(0));
 
     writer.will_write(group.head.stage);
+    writer.siblings = group.siblings;
+    for (const StageId sibling : group.siblings) writer.will_write(sibling);
     for (const Kept& kept : layout.members) {
         Storage storage = Storage::packed(pipeline, kept.origin, kept.extents, kept.gaps);
         const Expr is_used = all_hold(pipeline, pipeline.region(kept.loops.stage).conditions);
@@ -183,6 +201,7 @@ ir::Value is_needed(KernelWriter& writer, StageId member, StageId head) {
 std::string label_of(Pipeline& pipeline, const Group& group) {
     std::string label;
     for (const Loops& member : group.members) label += pipeline.stage(member.stage).name + ", ";
+    for (const StageId sibling : group.siblings) label += pipeline.stage(sibling).name + ", ";
     return label + pipeline.stage(group.head.stage).name;
 }
 

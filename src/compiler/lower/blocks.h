@@ -1,9 +1,9 @@
 // Writing a few elements of a stage together: the step that the CPU's and the GPU's loops both end in.
 #pragma once
 
+#include "compiler/analysis/interior.h"
+#include "compiler/analysis/shape_of_work.h"
 #include "compiler/lower/kernel_writer.h"
-#include "compiler/schedule/interior.h"
-#include "compiler/schedule/shape_of_work.h"
 #include "compiler/schedule/tiling.h"
 
 namespace weft::lower {
@@ -11,11 +11,15 @@ namespace weft::lower {
 /// The points of a block that starts in `box`. Where it sticks out, it repeats the last element.
 std::vector<Point> points_within(const Box& box, const Point& first, const std::vector<int>& block);
 
+/// Returns `value` at each point, or the parts of it if it is a tuple.
 ExprList elements_at(Pipeline& pipeline, StageId id, Expr value, const std::vector<Point>& points);
 
+/// Stores the values of such elements, a tuple's further parts in the writer's siblings.
+void store_elements(KernelWriter& writer, StageId id, const std::vector<Point>& points, const ir::Values& values,
+                    uint8_t flags = 0);
+
 /// Computes `value` at each point, sharing what the points have in common, and stores it.
-void write_elements(KernelWriter& writer, StageId id, Expr value, const std::vector<Point>& points,
-                    uint8_t store_flags = 0);
+void write_elements(KernelWriter& writer, StageId id, Expr value, const std::vector<Point>& points);
 
 /// The part of an interior that holds for every point of `block`, with no variable of the stage left in it.
 Box interior_for(Pipeline& pipeline, StageId id, const Interior& interior, const Box& block);

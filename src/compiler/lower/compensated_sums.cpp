@@ -1,8 +1,8 @@
 #include "compiler/lower/compensated_sums.h"
 
+#include "compiler/analysis/scan.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/graph/running_total.h"
-#include "compiler/schedule/scan.h"
 
 namespace weft::lower {
 

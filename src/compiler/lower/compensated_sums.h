@@ -1,8 +1,8 @@
 #pragma once
 
+#include "compiler/analysis/shape_of_work.h"
 #include "compiler/lower/kernel_writer.h"
 #include "compiler/lower/long_sums.h"
-#include "compiler/schedule/shape_of_work.h"
 
 namespace weft::lower {
 

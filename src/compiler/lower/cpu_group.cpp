@@ -1,11 +1,14 @@
 // A tile on the CPU: one task. Its stages are computed a row at a time, each row as vectors.
 #include <algorithm>
 
+#include "compiler/bounds/regions.h"
+#include "compiler/lower/chunked_scatter.h"
 #include "compiler/lower/groups.h"
 #include "compiler/lower/products/products.h"
 #include "compiler/lower/rows.h"
 #include "compiler/lower/scans.h"
 #include "compiler/lower/teams.h"
+#include "compiler/lower/turns.h"
 #include "compiler/lower/updates.h"
 
 namespace weft::lower {
@@ -21,6 +24,12 @@ class TileWriter {
 
     void write() {
         const std::array<Sym, 3> grid = start_tile(writer_, group_, layout_);
+        for_each_turn(writer_, group_, layout_, [&] { write_tile(); });
+        writer_.finish(grid);
+    }
+
+  private:
+    void write_tile() {
         const Box box = clip(group_.head.stage, layout_.tiling.box);
         for (const Kept& kept : layout_.members) {
             if (!kept.ring) write_member(kept, clip(kept.loops.stage, kept.box));
@@ -35,10 +44,8 @@ class TileWriter {
         } else {
             write_stage(group_.head, layout_.head.value, box);
         }
-        writer_.finish(grid);
     }
 
-  private:
     Box clip(StageId id, const Box& box) {
         Box clipped = intersection(box, pipeline_.region(id).box);
         for (Bounds& bounds : clipped) {
@@ -95,7 +102,30 @@ class TileWriter {
                                                          : whole);
             has_elements.push_back(box[axis].extent() - 1);
         }
-        writer_.when(writer_.all_hold(has_elements), [&] { write_cpu_product(writer_, loops, value, box, most); });
+        writer_.when(writer_.all_hold(has_elements), [&] {
+            writer_.branch(
+                writer_.all_hold(margins_to_need_product(loops.stage, value, box)),
+                [&] { write_cpu_product(writer_, loops, value, box, most); },
+                [&] {
+                    const Loops plain{loops.stage, std::vector<int>(box.size(), 1), loops.vector_axis, loops.lanes};
+                    write_rows(writer_, plain, pipeline_[value].operands.back(), box, {});
+                });
+        });
+    }
+
+    /// Where a test of position chooses between a product and something light, as in a triangle: returns margins of
+    /// which one is negative if no point of `box` takes the product.
+    Syms margins_to_need_product(StageId id, Expr value, const Box& box) {
+        const graph::Node& choice = pipeline_[value];
+        Syms margins;
+        if (choice.op != Op::Select || !pipeline_.algebra.is_exact(choice.operands[0]) ||
+            !outer_reductions(pipeline_, {choice.operands[2]}).empty())
+            return margins;
+        index::Spans spans(pipeline_.algebra, pipeline_.stage(id).variables, box);
+        for (const Sym fact : facts_of(pipeline_, choice.operands[0])) {
+            if (const auto highest = spans.of(fact.expr).high) margins.push_back(*highest);
+        }
+        return margins;
     }
 
     void write_stage(const Loops& loops, Expr value, const Box& box, const Step& step = {}) {
@@ -109,7 +139,7 @@ class TileWriter {
                 const std::vector<Point> points = points_within(part, first, loops.block);
                 const ir::Values values = writer_.values(elements_at(pipeline_, loops.stage, value, points),
                                                          loops.is_teamed() ? &team : nullptr);
-                for (size_t i = 0; i < points.size(); ++i) writer_.store(loops.stage, points[i], values[i]);
+                store_elements(writer_, loops.stage, points, values);
             });
         });
     }
@@ -132,6 +162,7 @@ class TileWriter {
         const auto scan = loops.is_teamed() ? as_scan(pipeline_, loops.stage, update) : std::nullopt;
         for_each_point(writer_, box, steps, [&](const Point& first) {
             if (scan) return write_scan(writer_, loops, update, *scan, first);
+            if (loops.is_teamed()) return write_scatter_in_chunks(writer_, loops, update, first);
             if (!loops.vector_axis) return write_scalar_updates(loops, update, box, first);
             const auto along_row = [&](const Stage& part) {
                 for_each_vector(writer_, box[*loops.vector_axis], loops.lanes, [&](Sym x) {

@@ -2,24 +2,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/analysis/shape_of_work.h"
+#include "compiler/bounds/regions.h"
 #include "compiler/lower/kernel_writer.h"
 #include "compiler/lower/reductions.h"
 #include "compiler/lower/shared_terms.h"
-#include "compiler/schedule/shape_of_work.h"
 #include "support/check.h"
 
 namespace weft::lower {
 namespace {
-
-/// Adds what a conjunction of comparisons shows to be at least 0.
-void add_facts(Pipeline& pipeline, Expr condition, Syms& facts) {
-    const graph::Node& node = pipeline[condition];
-    if (node.op == Op::And) {
-        for (const Expr operand : node.operands) add_facts(pipeline, operand, facts);
-    } else if ((node.op == Op::Le || node.op == Op::Lt) && pipeline[node.operands[0]].type == Type::Index) {
-        facts.push_back(pipeline.sym(node.operands[1]) - pipeline.sym(node.operands[0]) - (node.op == Op::Lt ? 1 : 0));
-    }
-}
 
 Expr unclamped(Pipeline& pipeline, Expr subscript, const Syms& facts) {
     const graph::Node& node = pipeline[subscript];
@@ -33,8 +24,7 @@ Expr unclamped(Pipeline& pipeline, Expr subscript, const Syms& facts) {
 
 /// A clamp changes nothing where its read is guarded, and would make a gather of a masked load.
 graph::Node without_idle_clamps(Pipeline& pipeline, graph::Node read, Expr guard) {
-    Syms facts;
-    add_facts(pipeline, guard, facts);
+    const Syms facts = facts_of(pipeline, guard);
     for (Expr& subscript : read.operands) subscript = unclamped(pipeline, subscript, facts);
     return read;
 }

@@ -6,8 +6,10 @@
 #include "compiler/lower/recurrences.h"
 #include "compiler/lower/scans.h"
 #include "compiler/lower/teams.h"
+#include "compiler/lower/turns.h"
 #include "compiler/lower/updates.h"
 #include "compiler/schedule/loop_shapes.h"
+#include "compiler/schedule/turns.h"
 
 namespace weft::lower {
 namespace {
@@ -28,6 +30,12 @@ class TileWriter {
         const std::array<Sym, 3> grid =
             start_tile(writer_, group_, layout_, choose_tile_order(writer_.lowering, group_, layout_), overhang_);
         writer_.kernel.least_resident = choose_residency(writer_.lowering, group_, layout_);
+        for_each_turn(writer_, group_, layout_, [&] { write_tile(); });
+        writer_.finish(grid);
+    }
+
+  private:
+    void write_tile() {
         for (const Kept& kept : layout_.members) {
             writer_.when(is_needed(writer_, kept.loops.stage, group_.head.stage),
                          [&] { write_stage(kept.loops, kept.value, kept.box); });
@@ -38,10 +46,8 @@ class TileWriter {
         } else {
             write_stage(group_.head, layout_.head.value, layout_.tiling.box);
         }
-        writer_.finish(grid);
     }
 
-  private:
     /// How far back a row's blocks must start to begin on a word of the head's memory.
     Sym lag_of(Point point) {
         point.back() = layout_.tiling.axes.back().first;
@@ -54,8 +60,8 @@ class TileWriter {
         const Loops& head = group_.head;
         const int bytes = bytes_of(layout_.head.type);
         const bool may_lag = layout_.head.kind == StageKind::Pure && layout_.members.empty() && !head.is_teamed() &&
-                             bytes < 4 && head.block.size() > 1 && head.block.back() * bytes % 4 == 0 &&
-                             layout_.tiling.axes.back().index;
+                             !pipeline_.is_displaced(head.stage) && bytes < 4 && head.block.size() > 1 &&
+                             head.block.back() * bytes % 4 == 0 && layout_.tiling.axes.back().index;
         if (!may_lag) return 0;
         Point first;
         for (size_t axis = 0; axis < head.block.size(); ++axis) {
@@ -108,6 +114,14 @@ class TileWriter {
     void write_stage(const Loops& loops, Expr value, const Box& box) {
         const Box& region = pipeline_.region(loops.stage).box;
         if (loops.is_teamed()) return write_teamed(loops, value, intersection(box, region));
+        // In a short turn, finding the border would take longer than it saves.
+        if (block_size(loops) == 1 && turns_in_kernel(pipeline_, writer_.lowering.machine, group_, layout_.tiling)) {
+            return for_each_block(box, loops.block, [&](const Point& point) {
+                writer_.when(lies_in(block_at(point, loops.block), region),
+                             [&] { write_elements(writer_, loops.stage, value, {point}); });
+            });
+        }
+
         // Whole planes and channels stay together at a border.
         std::vector<bool> may_shrink;
         std::vector<int> planes;
@@ -217,9 +231,9 @@ class TileWriter {
             const Team team{thread_, group_.threads, loops.run, join};
             const std::vector<Point> points = points_within(box, first, loops.block);
             const ir::Values totals = writer_.values(elements_at(pipeline_, loops.stage, value, points), &team);
-            writer_.when(writer_.all_hold({-thread_}), [&] {
-                for (size_t i = 0; i < points.size(); ++i) writer_.store(loops.stage, points[i], totals[i]);
-            });
+            const auto step = pipeline_.steps.find(loops.stage);
+            if (step != pipeline_.steps.end() && step->second.reads_own_element) builder_.barrier();
+            writer_.when(writer_.all_hold({-thread_}), [&] { store_elements(writer_, loops.stage, points, totals); });
         });
     }
 

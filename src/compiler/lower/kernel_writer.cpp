@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include <map>
+#include "compiler/analysis/shape_of_work.h"
 #include "compiler/ir/matrix.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/passes/remove_dead_code.h"
@@ -226,7 +227,10 @@ ir::BufferId KernelWriter::keep(StageId id, Storage storage) {
 
 void KernelWriter::store(StageId id, const Syms& at, ir::Value value, uint8_t flags) {
     const Placed& placed = place(id);
-    builder.store(placed.buffer, offset(placed.storage.offset(at)), builder.boolean(true), value, flags);
+    Syms site = at;
+    for (size_t axis = 0; axis < site.size() && pipeline.is_displaced(id); ++axis)
+        site[axis] = pipeline.sym(at_point(pipeline, pipeline.stage(id), pipeline.steps.at(id).site[axis], at));
+    builder.store(placed.buffer, offset(placed.storage.offset(site)), builder.boolean(true), value, flags);
 }
 
 ir::Values KernelWriter::inline_code(const ir::Kernel& code, const ir::Values& arguments,

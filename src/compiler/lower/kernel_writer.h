@@ -29,6 +29,7 @@ class KernelWriter {
     Pipeline& pipeline;
     ir::Kernel kernel;
     ir::Builder builder;
+    std::vector<StageId> siblings;  ///< Of the group that it is for.
 
     /// Forgets, when it ends, the values made since it began. Every region needs one; so does a statement whose
     /// loads a store may outdate.

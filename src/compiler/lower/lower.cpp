@@ -2,13 +2,15 @@
 
 #include <fmt/core.h>
 
+#include "compiler/analysis/accumulation.h"
 #include "compiler/bounds/normalise.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/lower/arrays.h"
 #include "compiler/lower/groups.h"
 #include "compiler/lower/products/products.h"
 #include "compiler/lower/scans.h"
-#include "compiler/rewrite/accumulation.h"
+#include "compiler/lower/turns.h"
+#include "compiler/schedule/turns.h"
 
 namespace weft::lower {
 namespace {
@@ -38,10 +40,28 @@ void lower_group(Lowering& lowering, const Group& group, const std::set<StageId>
     }
     if (!lowering.machine.is_gpu) return lower_cpu_group(lowering, group, layout);
     if (group.head.is_product()) return lower_gpu_product(lowering, group, layout);
-    const bool is_scatter = group.head.is_teamed() && as_scatter(pipeline, head);
-    // Inlining may leave one that adds nothing.
-    if (is_scatter && pipeline[layout.head.value].op == Op::Read) return;
-    is_scatter ? lower_scatter(lowering, group, layout) : lower_gpu_group(lowering, group, layout);
+    const auto scatter = group.head.is_teamed() && can_scatter_atomically(pipeline, lowering.machine, head)
+                             ? as_plain_scatter(pipeline, head, layout.head)
+                             : std::nullopt;
+    if (scatter && scatter->op) return lower_scatter(lowering, group, layout, *scatter);
+    // Inlining may leave an update that changes nothing.
+    if (layout.head.kind == StageKind::Update &&
+        layout.head.value == pipeline.read(head, pipeline.syms(layout.head.site)))
+        return;
+    lower_gpu_group(lowering, group, layout);
+}
+
+void lower_steps(Lowering& lowering, StageId stepped, const std::unordered_map<StageId, const Group*>& groups,
+                 const std::set<StageId>& roots) {
+    Pipeline& pipeline = lowering.pipeline;
+    const std::vector<StageId> steps = pipeline.stage(stepped).steps;
+    const auto lower_each = [&] {
+        for (const StageId step : steps) lower_group(lowering, *groups.at(step), roots);
+    };
+    const Group& first = *groups.at(steps[0]);
+    if (turns_in_kernel(pipeline, lowering.machine, first, Tiling(pipeline, lowering.machine, first)))
+        return lower_each();
+    repeat_in_plan(lowering, stepped, lower_each);
 }
 
 }  // namespace
@@ -51,6 +71,8 @@ Lowered lower(Pipeline& pipeline, const Machine& machine, const Schedule& schedu
     const bool is_shader = target.kind == TargetKind::Vulkan || target.kind == TargetKind::WebGpu;
     Lowering lowering{pipeline, machine, is_shader, unchecked, PlanBuilder(pipeline.entry)};
     guard_profile(lowering, profile);
+    for (const auto& [margin, message] : pipeline.limits)
+        lowering.variant.guards.push_back({lowering.plan.evaluate(all_hold(pipeline, {margin})), message});
     const std::set<StageId> roots = roots_of(pipeline, schedule);
     place_arrays(lowering, roots);
 
@@ -59,7 +81,8 @@ Lowered lower(Pipeline& pipeline, const Machine& machine, const Schedule& schedu
     std::set<uint32_t> launched;
     for (const StageId id : pipeline.order) {
         const Stage& stage = pipeline.stage(id);
-        if (groups.contains(id)) lower_group(lowering, *groups[id], roots);
+        if (groups.contains(id) && !pipeline.steps.contains(id)) lower_group(lowering, *groups[id], roots);
+        if (stage.kind == StageKind::Stepped) lower_steps(lowering, id, groups, roots);
         if (stage.kind == StageKind::Launched && launched.insert(stage.launch).second)
             lower_launch(lowering, pipeline.entry.launches[stage.launch]);
     }

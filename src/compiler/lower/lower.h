@@ -1,8 +1,8 @@
 #pragma once
 
 #include "compiler/bounds/pipeline.h"
-#include "compiler/compile.h"
-#include "compiler/schedule/machine.h"
+#include "compiler/graph/shape_profile.h"
+#include "compiler/machines/machine.h"
 #include "compiler/schedule/schedule.h"
 
 namespace weft::lower {
@@ -17,11 +17,3 @@ Lowered lower(Pipeline& pipeline, const Machine& machine, const Schedule& schedu
               const ShapeProfile& profile, bool unchecked);
 
 }  // namespace weft::lower
-
-namespace weft {
-
-/// The variants that `compile_entry` would make, before any target has seen them.
-Result<std::vector<lower::Lowered>> lower_variants(const graph::Program& program, const graph::Entry& entry,
-                                                   const CompileOptions& options);
-
-}  // namespace weft

@@ -5,7 +5,7 @@
 
 #include "compiler/bounds/pipeline.h"
 #include "compiler/lower/plan.h"
-#include "compiler/schedule/machine.h"
+#include "compiler/machines/machine.h"
 
 namespace weft::lower {
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "compiler/schedule/shape_of_work.h"
+#include "compiler/analysis/shape_of_work.h"
 
 namespace weft::lower {
 namespace {

@@ -4,12 +4,13 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/accumulation.h"
+#include "compiler/analysis/scan.h"
 #include "compiler/lower/blocks.h"
 #include "compiler/lower/compensated_sums.h"
 #include "compiler/lower/teams.h"
 #include "compiler/schedule/accurate_sums.h"
 #include "compiler/schedule/loop_shapes.h"
-#include "compiler/schedule/scan.h"
 
 namespace weft::lower {
 namespace {

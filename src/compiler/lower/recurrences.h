@@ -1,8 +1,8 @@
 // Recurrences that a GPU group shares.
 #pragma once
 
+#include "compiler/analysis/recurrence.h"
 #include "compiler/lower/kernel_writer.h"
-#include "compiler/schedule/recurrence.h"
 #include "compiler/schedule/schedule.h"
 
 namespace weft::lower {

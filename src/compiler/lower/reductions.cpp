@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include <cmath>
+#include "compiler/analysis/shape_of_work.h"
 #include "compiler/lower/long_sums.h"
-#include "compiler/schedule/shape_of_work.h"
 
 namespace weft::lower {
 namespace {

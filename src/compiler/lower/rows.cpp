@@ -1,6 +1,7 @@
 #include "compiler/lower/rows.h"
 
 #include <algorithm>
+#include "compiler/analysis/data_interior.h"
 
 namespace weft::lower {
 namespace {
@@ -36,7 +37,9 @@ class RowWriter {
         }
         may_shrink[row_] = false;
         block_interior_ = find_interior(pipeline_, loops.stage, interior_.value, may_shrink);
-        channels_ = flattened_channels();
+        const auto own_step = pipeline_.steps.find(loops.stage);
+        may_overlap_ = own_step == pipeline_.steps.end() || !own_step->second.reads_own_element;
+        channels_ = may_overlap_ && !pipeline_.is_displaced(loops.stage) ? flattened_channels() : 1;
 
         // Part of a line may go out to memory before the rest is ready, which is far slower than not streaming.
         const bool fills_lines = loops.lanes * bytes_of(stage_.type) >= kLineBytes;
@@ -73,6 +76,8 @@ class RowWriter {
         point.back() = box_.back().low + element % channels;
         std::vector<Access> accesses = accesses_in(pipeline_, {at_point(pipeline_, stage_, interior_.value, point)});
         accesses.push_back({pipeline_.read(loops_.stage, point)});
+        for (const StageId sibling : pipeline_[value_].op == Op::Tuple ? writer_.siblings : std::vector<StageId>())
+            accesses.push_back({pipeline_.read(sibling, point)});
         const bool is_flat = std::all_of(accesses.begin(), accesses.end(), [&](const Access& access) {
             const graph::Node& read = pipeline_[access.read];
             const Sym offset = writer_.storage_of(read.stage()).offset(pipeline_.syms(read.operands));
@@ -109,7 +114,8 @@ class RowWriter {
         const Bounds inside = intersection({row}, {interior_for(pipeline_, loops_.stage, interior_, block)[row_]})[0];
         const int phases = loops_.block[row_];
         const Sym low = writer_.let("low", ceil_div(inside.low, phases));
-        const Sym end = writer_.let("end", (inside.high + 1) / phases);
+        const Sym longest = (inside.high + 1) / phases;
+        const Sym end = writer_.let("end", may_overlap_ ? longest : longest - (longest - low) % loops_.lanes);
         const ir::Value has_interior = writer_.all_hold({(end - low) * channels_ - loops_.lanes});
         const auto write_middle = [&] {
             std::vector<int> single = planes;
@@ -125,7 +131,7 @@ class RowWriter {
                     });
                 });
         };
-        const bool is_all_interior = phases == 1 && inside == row;
+        const bool is_all_interior = phases == 1 && inside == row && may_overlap_;
         // A border is a few elements wide, and its clamped loads cost by the lane.
         const int border_lanes = writer_.lowering.machine.vector_bytes / 4;
         const auto write_border = [&](Sym from, Sym to) {
@@ -186,11 +192,32 @@ class RowWriter {
                              writer_.lanes(lanes, pipeline_.number(lanes), [&](Sym lane) {
                                  const Point point = point_at(from + i * lanes + lane);
 
-                                 write_elements(writer_, loops_.stage, value, points_in(point, block),
-                                                is_streamed_ ? ir::flag::kStreaming : 0);
+                                 write_vector(value, points_in(point, block));
                              });
                          });
                      });
+    }
+
+    /// Takes the shorter way where no lane's data reach a border.
+    void write_vector(Expr value, const std::vector<Point>& points) {
+        const ExprList elements = elements_at(pipeline_, loops_.stage, value, points);
+        const auto interior =
+            writer_.lowering.machine.has_one_core ? std::nullopt : find_data_interior(pipeline_, elements);
+        ir::Builder& builder = writer_.builder;
+        const auto values_of = [&](const ExprList& exprs) {
+            const KernelWriter::Scope scope(writer_);
+            return writer_.values(exprs);
+        };
+        const auto either_way = [&](const DataInterior& inside) {
+            const ir::Value is_outside = builder.op(Op::Not, {writer_.value(inside.condition)});
+            const ir::Value lanes_outside =
+                builder.emit({.op = Op::SubgroupBallot, .operands = {is_outside}}, {Type::U64})[0];
+            return builder.if_else(
+                builder.cast(Type::Bool, lanes_outside), [&] { return values_of(elements); },
+                [&] { return values_of(inside.values); });
+        };
+        const ir::Values values = interior ? either_way(*interior) : writer_.values(elements);
+        store_elements(writer_, loops_.stage, points, values, is_streamed_ ? ir::flag::kStreaming : 0);
     }
 
     /// How many rows of blocks come before this one, on the axis just outside the vectors.
@@ -212,6 +239,7 @@ class RowWriter {
     Interior block_interior_;  ///< Across the rows of a block as well, so that they can share their loads.
     int channels_ = 1;
     bool is_streamed_ = false;
+    bool may_overlap_ = true;  ///< An element may be computed twice.
 };
 
 }  // namespace

@@ -1,9 +1,9 @@
 // Scans that a team shares.
 #pragma once
 
+#include "compiler/analysis/scan.h"
+#include "compiler/analysis/shape_of_work.h"
 #include "compiler/lower/kernel_writer.h"
-#include "compiler/schedule/scan.h"
-#include "compiler/schedule/shape_of_work.h"
 #include "compiler/schedule/tiling.h"
 
 namespace weft::lower {

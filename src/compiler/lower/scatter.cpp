@@ -7,28 +7,38 @@
 namespace weft::lower {
 namespace {
 
-constexpr int64_t kMostSharedBins = 2048;
 constexpr int64_t kThreadsPerUnit = 2048;
 constexpr int kSharedTier = -1;
 /// One addition in 2^9 moves its bin's total on to the next tier, so no total takes many more than that.
 constexpr int kFlushBits = 9;
 constexpr int64_t kFlushBelow = int64_t{1} << (32 - kFlushBits);
 
+Op atomic_form_of(Op op) {
+    switch (op) {
+        case Op::Min: return Op::AtomicMin;
+        case Op::Max: return Op::AtomicMax;
+        case Op::And: return Op::AtomicAnd;
+        case Op::Or: return Op::AtomicOr;
+        case Op::Xor: return Op::AtomicXor;
+        default: return Op::AtomicAdd;
+    }
+}
+
 /// The loops and free variables are cut into pieces, each a stretch of the innermost loop that gives every thread one
 /// run. A few groups take the pieces in turn, counting into shared memory where the bins are few.
 class ScatterWriter {
   public:
-    ScatterWriter(Lowering& lowering, const Group& group, const Layout& layout)
+    ScatterWriter(Lowering& lowering, const Group& group, const Layout& layout, const PlainScatter& scatter)
         : writer_(lowering, label_of(lowering.pipeline, group)),
           builder_(writer_.builder),
           pipeline_(lowering.pipeline),
           group_(group),
           update_(layout.head),
           id_(group.head.stage),
-          thread_(writer_.bind("thread", builder_.leaf(Op::LocalId, 0), {0, group.threads - 1})) {
-        const graph::Node& node = pipeline_[update_.value];
-        op_ = node.op;
-        term_ = node.operands[node.operands[0] == pipeline_.read(id_, pipeline_.syms(update_.site)) ? 1 : 0];
+          thread_(writer_.bind("thread", builder_.leaf(Op::LocalId, 0), {0, group.threads - 1})),
+          op_(scatter.op.value_or(Op::Add)),
+          term_(scatter.term),
+          identity_(scatter.identity) {
         for (const Expr variable : update_.variables) {
             const Bounds& bounds = pipeline_.region(id_).box[axis_of(update_, variable)];
             ranges_.push_back({variable, bounds.low.expr, (bounds.high + 1).expr});
@@ -41,14 +51,13 @@ class ScatterWriter {
         writer_.lowering.went_forwards = true;
         writer_.will_write(id_);
         const Sym size = is_tiered() ? writer_.storage_of(id_).strides[0] : writer_.storage_of(id_).size;
-        const bool is_private = size.number().value_or(INT64_MAX) <= kMostSharedBins;
-        copies_ = is_private ? std::min(copies_of_bins(writer_.lowering.machine, size), group_.threads) : 1;
+        const bool is_private = size.number().value_or(INT64_MAX) <= most_shared_bins();
+        copies_ = is_private ? std::min(copies_of_bins(writer_.lowering.machine, size * (bytes_of(update_.type) / 4)),
+                                        group_.threads)
+                             : 1;
         if (is_private) bins_ = writer_.add_shared("bins", update_.type, size * copies_);
         first_tier_ = is_private ? kSharedTier : 0;
-        const auto reduction = op_ == Op::Add   ? graph::Reduction::Sum
-                               : op_ == Op::Min ? graph::Reduction::Min
-                                                : graph::Reduction::Max;
-        const ir::Value nothing = builder_.constant(graph::identity_of(reduction, update_.type));
+        const ir::Value nothing = builder_.constant(identity_);
         const ir::Value always = builder_.boolean(true);
         if (is_private) {
             writer_.loop("bin", thread_, size * copies_, group_.threads,
@@ -65,7 +74,7 @@ class ScatterWriter {
                 ir::Value total = copy(0);
                 for (int i = 1; i < copies_; ++i) total = builder_.op(op_, {total, copy(i)});
                 writer_.when(builder_.op(Op::Ne, {total, nothing}), [&] {
-                    join(0, bin, total, mix(builder_.leaf(Op::GroupId, 0), kMostSharedBins + 1, bin), kFlushBelow);
+                    join(0, bin, total, mix(builder_.leaf(Op::GroupId, 0), most_shared_bins() + 1, bin), kFlushBelow);
                 });
             });
         }
@@ -119,11 +128,19 @@ class ScatterWriter {
     }
 
     void accumulate(index::Substitution& point, ir::Value ticket) {
-        Point site;
-        for (const Expr place : update_.site) site.push_back(pipeline_.sym(pipeline_.algebra.substitute(place, point)));
         const ir::Value term = writer_.value(pipeline_.algebra.substitute(term_, point));
-        join(first_tier_, writer_.storage_of(id_).offset(site), term, ticket, kFlushBelow);
+        const ir::Value counts = is_often_identity(pipeline_, term_, identity_)
+                                     ? builder_.op(Op::Ne, {term, builder_.constant(identity_)})
+                                     : builder_.boolean(true);
+        writer_.when(counts, [&] {
+            Point site;
+            for (const Expr place : update_.site)
+                site.push_back(pipeline_.sym(pipeline_.algebra.substitute(place, point)));
+            join(first_tier_, writer_.storage_of(id_).offset(site), term, ticket, kFlushBelow);
+        });
     }
+
+    int64_t most_shared_bins() const { return writer_.lowering.machine.local_bytes / 2 / bytes_of(update_.type); }
 
     bool is_tiered() const { return pipeline_.tiered_scatters.contains(id_); }
 
@@ -147,7 +164,7 @@ class ScatterWriter {
                                   .operands = {writer_.offset(place), builder_.boolean(true), value}},
                                  {update_.type})[0];
         };
-        change(op_ == Op::Add ? Op::AtomicAdd : op_ == Op::Min ? Op::AtomicMin : Op::AtomicMax, term);
+        change(atomic_form_of(op_), term);
         if (!is_tiered() || tier + 1 == Pipeline::kTiers) return;
         writer_.when(ir::Term{&builder_, ticket}.below(flush_below), [&] {
             join(tier + 1, bin, change(Op::AtomicExchange, builder_.real(update_.type, 0)), ticket,
@@ -164,6 +181,7 @@ class ScatterWriter {
     Sym thread_;
     Op op_ = Op::Add;
     Expr term_ = 0;
+    Scalar identity_;
     std::vector<graph::Range> ranges_;
     ir::BufferId bins_ = 0;
     int copies_ = 1;
@@ -172,8 +190,8 @@ class ScatterWriter {
 
 }  // namespace
 
-void lower_scatter(Lowering& lowering, const Group& group, const Layout& layout) {
-    ScatterWriter(lowering, group, layout).write();
+void lower_scatter(Lowering& lowering, const Group& group, const Layout& layout, const PlainScatter& scatter) {
+    ScatterWriter(lowering, group, layout, scatter).write();
 }
 
 }  // namespace weft::lower

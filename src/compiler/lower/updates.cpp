@@ -238,12 +238,12 @@ void write_update(KernelWriter& writer, StageId id, const Stage& update, const s
     for (const Point& point : points) UpdateWriter(writer, id, {point}, run).write(update);
 }
 
-void for_each_step(KernelWriter& writer, const Stage& update, FunctionRef<void(const Stage&)> body) {
-    if (update.loops.empty()) return body(update);
+void for_each_step(KernelWriter& writer, const Stage& update, FunctionRef<void(const Stage&)> body, size_t loops_left) {
+    if (update.loops.size() == loops_left) return body(update);
     Pipeline& pipeline = writer.pipeline;
     const graph::Range& loop = update.loops[0];
     walk(writer, pipeline.sym(loop.begin), pipeline.sym(loop.end) - 1, loop.reversed,
-         [&](Sym step) { for_each_step(writer, peel(pipeline, update, step), body); });
+         [&](Sym step) { for_each_step(writer, peel(pipeline, update, step), body, loops_left); });
 }
 
 }  // namespace weft::lower

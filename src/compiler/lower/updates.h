@@ -9,8 +9,9 @@ namespace weft::lower {
 void write_update(KernelWriter& writer, StageId id, const Stage& update, const std::vector<Point>& points, int run);
 
 /// For an update whose loops do not depend on its free variables: runs those loops, and hands `body` each step as an
-/// update with no loops.
-void for_each_step(KernelWriter& writer, const Stage& update, FunctionRef<void(const Stage&)> body);
+/// update with only the innermost `loops_left`.
+void for_each_step(KernelWriter& writer, const Stage& update, FunctionRef<void(const Stage&)> body,
+                   size_t loops_left = 0);
 
 bool loops_are_uniform(Pipeline& pipeline, const Stage& update);
 

@@ -63,6 +63,7 @@ namespace weft {
     X(Read, "read", Graph, -1)                                                                    \
     X(Reduce, "reduce", Graph, -1)                                                                \
     X(Call, "call", Graph, -1)                                                                    \
+    X(Tuple, "tuple", Graph, -1)                                                                  \
     /* The kernel IR's own: see ir/kernel.h. */                                                   \
     X(LocalId, "local_id", Leaf, 0)                                                               \
     X(GroupId, "group_id", Leaf, 0)                                                               \

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/analysis/accumulation.h"
+#include "compiler/analysis/product.h"
+#include "compiler/analysis/scan.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/graph/running_total.h"
-#include "compiler/rewrite/accumulation.h"
-#include "compiler/schedule/product.h"
 #include "compiler/schedule/product_shapes.h"
-#include "compiler/schedule/scan.h"
 #include "compiler/schedule/tiles.h"
 
 namespace weft {
@@ -39,6 +39,10 @@ class OrderFinder {
             std::vector<Loops> all = group.members;
             all.insert(all.end(), group.earlier.begin(), group.earlier.end());
             all.push_back(group.head);
+            for (const StageId sibling : group.siblings) {
+                all.emplace_back(group.head).stage = sibling;
+                stored_.erase(sibling);
+            }
             seen_.clear();
             for (const Loops& loops : all) {
                 const bool is_teamed = loops.is_teamed() && pipeline.stage(loops.stage).kind == StageKind::Pure;
@@ -163,16 +167,6 @@ bool depends_on_order(const Pipeline& pipeline, Expr value) {
     bool found = false;
     for_each_node(pipeline, {value}, [&](Expr expr) { found = found || rounds(pipeline[expr]); });
     return found && !pipeline.strict_float;
-}
-
-bool is_long_sum(Pipeline& pipeline, StageId update) {
-    constexpr double kMostPlainTerms = 1024;
-    const Stage& stage = pipeline.stage(update);
-    const auto total = graph::find_running_total(pipeline.entry.exprs, stage, update);
-    double terms = 1;
-    for (const graph::Range& loop : stage.loops)
-        terms *= static_cast<double>(pipeline.algebra.upper_bound(pipeline.sym(loop.end) - pipeline.sym(loop.begin)));
-    return total && !total->is_product && !pipeline.strict_float && terms > kMostPlainTerms;
 }
 
 void keep_sums_accurate(Pipeline& pipeline, const Machine& machine, Schedule& schedule) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/bounds/pipeline.h"
-#include "compiler/schedule/machine.h"
+#include "compiler/machines/machine.h"
 #include "compiler/schedule/schedule.h"
 
 namespace weft {
@@ -14,8 +14,5 @@ void keep_sums_accurate(Pipeline& pipeline, const Machine& machine, Schedule& sc
 
 /// Whether an expression has a reduction whose result depends on the order of its terms.
 bool depends_on_order(const Pipeline& pipeline, Expr value);
-
-/// Whether the update may add so many floats to one total that a plain sum would lose too many digits.
-bool is_long_sum(Pipeline& pipeline, StageId update);
 
 }  // namespace weft

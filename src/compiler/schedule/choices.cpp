@@ -7,6 +7,7 @@
 
 #include "compiler/bounds/accesses.h"
 #include "compiler/schedule/loop_shapes.h"
+#include "compiler/schedule/siblings.h"
 
 namespace weft {
 namespace {
@@ -118,7 +119,7 @@ bool Choices::says_depth(StageId head, StageId id) const {
     return choice != nullptr && choice->says("depth");
 }
 
-bool Choices::is_first(StageId id) const { return stored.contains(id) && stored.at(id).place == Choice::Place::First; }
+bool Choices::is_guest(StageId id) const { return stored.contains(id) && stored.at(id).place != Choice::Place::Whole; }
 
 void Choices::adjust(Pipeline& pipeline, const Machine& machine, Group& group) const {
     for (Loops& member : group.members) {
@@ -151,6 +152,22 @@ void Choices::join_firsts(Schedule& schedule) const {
         for (const StageId version : versions) {
             group_of(head)->earlier.push_back(group_of(version)->head);
             schedule.groups.erase(group_of(version));
+        }
+    }
+}
+
+void Choices::join_siblings(Pipeline& pipeline, Schedule& schedule) const {
+    for (const auto& [head, stages] : siblings) {
+        std::vector<StageId> latest_first = stages;
+        std::ranges::sort(latest_first, std::greater(),
+                          [&](StageId id) { return std::ranges::find(pipeline.order, id); });
+        for (const StageId id : latest_first) {
+            if (const char* problem = sibling_problem(pipeline, schedule, head, id)) {
+                throw Error{fmt::format("'{}' cannot be stored with '{}': {}", pipeline.stage(id).name,
+                                        pipeline.stage(head).name, problem),
+                            stored.at(id).location};
+            }
+            make_sibling(schedule, head, id);
         }
     }
 }

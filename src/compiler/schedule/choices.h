@@ -6,14 +6,14 @@
 #include <string>
 
 #include "compiler/bounds/pipeline.h"
-#include "compiler/schedule/machine.h"
+#include "compiler/machines/machine.h"
 #include "compiler/schedule/schedule.h"
 
 namespace weft {
 
 /// One line of a schedule.
 struct Choice {
-    enum class Place : uint8_t { Whole, First, Kept, Inlined };
+    enum class Place : uint8_t { Whole, First, Kept, Inlined, With };
 
     Place place = Place::Whole;
     Location location;
@@ -28,16 +28,17 @@ struct Choices {
     /// Beyond this many operations, one element's code takes minutes to compile.
     static constexpr double kMostNodes = 20000;
 
-    std::map<StageId, Choice> stored;                     ///< `compute` and `first`.
+    std::map<StageId, Choice> stored;                     ///< `compute`, `first` and `with`.
     std::map<std::pair<StageId, StageId>, Choice> local;  ///< `keep` and `inline`, by group's head and stage.
     std::map<StageId, std::vector<StageId>> earlier;      ///< Each head's `first` lines.
+    std::map<StageId, std::vector<StageId>> siblings;     ///< Each head's `with` lines.
     /// The stages in `local`, and those through which their groups read them.
     std::map<StageId, Location> never_stored;
 
     const Choice* find_local(StageId head, StageId id) const;
     bool says_depth(StageId head, StageId id) const;
-    /// A version that is computed in another's tiles has none of its own to keep stages in.
-    bool is_first(StageId id) const;
+    /// A stage that is stored by another's tiles has none of its own to keep stages in.
+    bool is_guest(StageId id) const;
 
     /// Puts what is fixed into a group that the scheduler drew up, and fits what is not to it.
     void adjust(Pipeline& pipeline, const Machine& machine, Group& group) const;
@@ -45,6 +46,8 @@ struct Choices {
 
     /// Moves the groups of the `first` lines into those of their heads.
     void join_firsts(Schedule& schedule) const;
+    /// Likewise for the `with` lines. Throws an `Error` for one that cannot be followed.
+    void join_siblings(Pipeline& pipeline, Schedule& schedule) const;
 };
 
 /// The error for code that grows without bound as `id` is inlined.

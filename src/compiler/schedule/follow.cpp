@@ -4,16 +4,18 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/analysis/accumulation.h"
+#include "compiler/analysis/recurrence.h"
+#include "compiler/analysis/scan.h"
+#include "compiler/analysis/shape_of_work.h"
 #include "compiler/schedule/loop_shapes.h"
 #include "compiler/schedule/product_shapes.h"
 #include "compiler/schedule/read_choices.h"
-#include "compiler/schedule/recurrence.h"
-#include "compiler/schedule/scan.h"
 #include "compiler/schedule/scheduler.h"
-#include "compiler/schedule/shape_of_work.h"
 #include "compiler/schedule/text.h"
 #include "compiler/schedule/tiles.h"
 #include "compiler/schedule/tiling.h"
+#include "compiler/schedule/turns.h"
 #include "compiler/syntax/fail.h"
 
 namespace weft {
@@ -35,14 +37,16 @@ Schedule exact_schedule(Pipeline& pipeline, const Machine& machine, const Choice
         if (choices.stored.contains(id)) {
             schedule.groups.push_back(choices.stored.at(id).values);
         } else if (kind == StageKind::Update || (kind == StageKind::Pure && forced[id])) {
-            schedule.groups.push_back(draft_group(pipeline, machine, id, 1));
+            tile_for_turns(pipeline, machine, schedule.groups.emplace_back(draft_group(pipeline, machine, id, 1)));
         }
     }
+    choices.join_siblings(pipeline, schedule);
     choices.join_firsts(schedule);
     const std::set<StageId> roots = roots_of(pipeline, schedule);
     for (Group& group : schedule.groups) {
-        if (pipeline.stage(group.head.stage).kind != StageKind::Pure) continue;
-        const std::set<StageId> behind = stages_behind(pipeline, group.head.stage, roots);
+        if (!can_keep_stages(pipeline, group.head.stage)) continue;
+        std::set<StageId> behind = stages_behind(pipeline, group.head.stage, roots);
+        for (const StageId sibling : group.siblings) behind.merge(stages_behind(pipeline, sibling, roots));
         for (const StageId id : pipeline.order) {
             const Choice* choice = choices.find_local(group.head.stage, id);
             if (choice != nullptr && choice->place == Choice::Place::Kept && behind.contains(id))
@@ -68,6 +72,7 @@ class Checker {
             check_code_size(group.head);
             for (const Loops& version : group.earlier) check_code_size(version);
             for (const Loops& member : group.members) check_code_size(member);
+            for (const StageId sibling : group.siblings) check_code_size({sibling, group.head.block});
             check_layout();
         }
     }
@@ -109,6 +114,7 @@ class Checker {
         const StageId head = group.head.stage;
         refuse_if(pipeline_.stage(head).kind == StageKind::Update && group.slide_axis, head, "an update cannot slide");
         check_update(group.head);
+        refuse_if(group.head.is_product() && !group.siblings.empty(), head, "a product's group stores nothing else");
         refuse_if(machine_.is_gpu && group.head.is_teamed() && group.threads != group.head.lanes, head,
                   "on a GPU a team is the whole group, so 'team' and 'threads' must agree");
         refuse_if(group.slide_axis && group.slide_axis == group.head.vector_axis, head,
@@ -127,6 +133,8 @@ class Checker {
                       "'first' takes the definitions just before the group's update, in order");
             refuse_if(!shares_tiles(pipeline_, version->stage, *group_), version->stage,
                       "the group's tiles cut an axis that is not free in it, or on which it has other bounds");
+            refuse_if(count_reads_by_others(pipeline_)[version->stage] > 0, version->stage,
+                      "another update reads it before the group's runs");
             check_update(*version);
         }
     }
@@ -139,10 +147,12 @@ class Checker {
         const auto scan = as_scan(pipeline_, loops.stage, pipeline_.stage(loops.stage));
         if (loops.is_teamed() && scan && can_team_scan(machine_, *scan)) return;
         if (machine_.is_gpu && as_recurrence(pipeline_, loops.stage, pipeline_.stage(loops.stage))) return;
-        refuse_if(loops.is_teamed() && !(machine_.is_gpu && can_scatter_atomically(pipeline_, loops.stage)),
-                  loops.stage,
-                  "a team takes only a running sum along the last axis; or on a GPU a running minimum or maximum, a "
-                  "recurrence along lines, or a scatter of 32-bit sums, minima or maxima over fixed ranges");
+        const bool can_scatter = machine_.is_gpu ? can_scatter_atomically(pipeline_, machine_, loops.stage)
+                                                 : can_scatter_in_chunks(pipeline_, loops.stage);
+        refuse_if(loops.is_teamed() && !can_scatter, loops.stage,
+                  "a team takes only a running sum along the last axis, or a scatter that reads nothing else of its "
+                  "stage; or on a GPU a running minimum or maximum, or a recurrence along lines. A GPU's scatter needs "
+                  "atomics and fixed ranges");
     }
 
     /// Follows the reads that inlining would expand, and stops long before that would run out of time or stack.
@@ -181,6 +191,10 @@ class Checker {
     void check_layout() const {
         const Group& group = *group_;
         const Layout layout(pipeline_, machine_, group, roots_);
+        refuse_if(pipeline_.steps.contains(group.head.stage) &&
+                      !turns_in_kernel(pipeline_, machine_, group, layout.tiling) &&
+                      !can_turn_in_plan(pipeline_, pipeline_.steps.at(group.head.stage).stepped),
+                  group.head.stage, "its loops have ranges that move, so tiles can cut only the update's free axes");
         if (layout.head.kind == StageKind::Pure) check_team(group.head, layout.head.value);
         for (size_t i = 0; i < group.earlier.size(); ++i) check_team(group.earlier[i], layout.earlier[i].value);
         for (const Kept& member : layout.members) check_team(member.loops, member.value);

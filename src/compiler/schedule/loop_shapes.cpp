@@ -5,11 +5,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "compiler/rewrite/accumulation.h"
-#include "compiler/schedule/interior.h"
-#include "compiler/schedule/planes.h"
-#include "compiler/schedule/recurrence.h"
-#include "compiler/schedule/shape_of_work.h"
+#include "compiler/analysis/accumulation.h"
+#include "compiler/analysis/interior.h"
+#include "compiler/analysis/planes.h"
+#include "compiler/analysis/recurrence.h"
+#include "compiler/analysis/shape_of_work.h"
 #include "compiler/schedule/tiling.h"
 
 namespace weft {
@@ -85,7 +85,9 @@ class Shaper {
         if (reductions_.empty() || !can_team(pipeline_, stage_.value)) return false;
         return std::all_of(reductions_.begin(), reductions_.end(), [&](Expr reduce) {
             const double length = estimate_trips(pipeline_, loops_.stage, {pipeline_[reduce].ranges().back()});
-            const bool is_long = length >= 128 || (length >= 16 && (!machine_.is_gpu || trips(reduce) >= 1024));
+            const bool has_few_results = pipeline_.estimate_points(box_) <= machine_.busy_tiles;
+            const bool is_long =
+                length >= 128 || (length >= 16 && (!machine_.is_gpu || has_few_results || trips(reduce) >= 1024));
             return is_long && reads_along_reduction(pipeline_, machine_, loops_.stage, reduce);
         });
     }
@@ -220,11 +222,12 @@ class Shaper {
                 loops_.block[*column] = static_cast<int>(std::min(6.0, extent(*column)));
         }
         // A square of elements is read by rows and turned over in registers.
+        const int channels = row + 1 < stage_.rank ? loops_.block.back() : 1;
         const auto turned =
-            block_size(loops_) == 1 && work_.nodes < 32 ? transposed_axis(pipeline_, stage_, row) : std::nullopt;
+            block_size(loops_) == channels && work_.nodes < 32 ? transposed_axis(pipeline_, stage_, row) : std::nullopt;
         if (turned && extent(*turned) >= 16) {
-            loops_.block[*turned] = std::min(loops_.lanes, 16);
-            loops_.lanes = kLineBytes / bytes_of(stage_.type);
+            loops_.block[*turned] = std::min(loops_.lanes, channels > 1 ? 16 / bytes_of(stage_.type) : 16);
+            loops_.lanes = kLineBytes / bytes_of(stage_.type) / power_at_least(channels);
         }
         // Rows that choose among the same many planes could share those only through the stack.
         const bool has_room = work_.chosen_reads <= machine_.vector_registers;
@@ -234,7 +237,10 @@ class Shaper {
         if (wants_whole_lines(row, column))
             loops_.lanes = std::max(loops_.lanes, std::min(kLineBytes / bytes_of(stage_.type), 2 * loops_.lanes));
         const double steps = extent(row) / loops_.block[row];
-        if (steps < loops_.lanes) loops_.lanes = std::max(power_at_most(steps), std::min(power_at_least(steps), 4));
+        // One masked vector does a short row in less time than two of half the width.
+        const int widest_masked = machine_.masks_operations ? machine_.vector_bytes / work_.widest_bytes : 4;
+        if (steps < loops_.lanes)
+            loops_.lanes = std::max(power_at_most(steps), std::min(power_at_least(steps), widest_masked));
     }
 
     /// How many neighbours in a row read one column of a coarser stage, in planes that their data choose.
@@ -354,6 +360,20 @@ class Shaper {
                estimate_trips(pipeline_, loops_.stage, stage_.loops) >= kLeastSteps;
     }
 
+    /// Whether working out a scatter's sites and terms costs more than handing them from the lanes to one.
+    bool wants_chunks() const {
+        constexpr double kLeastSteps = 64;
+        if (machine_.is_gpu || machine_.has_one_core || !can_scatter_in_chunks(pipeline_, loops_.stage)) return false;
+        double cost =
+            work_.cost - cost_of_read(pipeline_, machine_, pipeline_.read(loops_.stage, pipeline_.syms(stage_.site)));
+        for (const Expr place : stage_.site) cost += measure_work(pipeline_, machine_, loops_.stage, place).cost;
+        bool chooses = false;  // One lane would branch, and often wrongly.
+        for_each_node(pipeline_, stage_.site,
+                      [&](Expr expr) { chooses = chooses || pipeline_[expr].op == Op::Select; });
+        return (chooses || cost > 4 * machine_.local_store_cost) &&
+               estimate_trips(pipeline_, loops_.stage, {stage_.loops.back()}) >= kLeastSteps;
+    }
+
     void shape_update() {
         const bool is_dense = row_ && is_free(stage_, *row_) && extent(*row_) >= 4;
         if (wants_team_scan()) {
@@ -372,7 +392,7 @@ class Shaper {
             // Rows are turned over 16 bytes at a time.
             loops_.run =
                 std::clamp(std::max(machine_.vector_bytes / work_.widest_bytes, 16 / work_.narrowest_bytes), 4, 16);
-        } else if (machine_.is_gpu && can_scatter_atomically(pipeline_, loops_.stage) && is_mostly_loops()) {
+        } else if (can_scatter_atomically(pipeline_, machine_, loops_.stage) && is_mostly_loops()) {
             Sym bins = pipeline_.number(1);
             for (const Bounds& bounds : box_) bins = bins * bounds.extent();
             // Each group clears and adds up its own bins, so large groups get more loads under way for that price.
@@ -384,6 +404,8 @@ class Shaper {
             for (const Expr place : site)
                 narrowest = std::min(narrowest, measure_work(pipeline_, machine_, loops_.stage, place).narrowest_bytes);
             loops_.run = machine_.wide_accesses ? machine_.vector_bytes / narrowest : 1;
+        } else if (wants_chunks()) {
+            loops_.lanes = std::max(machine_.vector_bytes / 4, 8);
         } else if (!stage_.loops.empty() && work_.nodes < 24) {
             loops_.run = !machine_.is_gpu                                                                   ? 8
                          : estimate_trips(pipeline_, loops_.stage, stage_.loops) >= 1024 && work_.nodes < 8 ? 64
@@ -424,19 +446,6 @@ bool can_team(Pipeline& pipeline, Expr value) {
         const graph::Node& node = pipeline[reduce];
         return node.reduction() != graph::Reduction::Product && !(pipeline.strict_float && is_float(node.type));
     });
-}
-
-bool can_team_scan(const Machine& machine, const Scan& scan) { return machine.is_gpu || scan.op == Op::Add; }
-
-int longest_scan_run(int bytes) { return bytes > 4 ? 11 : 23; }
-
-bool can_scatter_atomically(Pipeline& pipeline, StageId update) {
-    const Stage& stage = pipeline.stage(update);
-    const auto scatter = as_scatter(pipeline, update);
-    if (!scatter || scatter->op == Op::Mul || stage.loops.empty()) return false;
-    const bool has_atomics = stage.type == Type::I32 || stage.type == Type::U32 || stage.type == Type::F32;
-    return has_atomics && std::all_of(stage.loops.begin(), stage.loops.end(),
-                                      [&](const graph::Range& loop) { return is_fixed(pipeline, loop); });
 }
 
 int copies_of_bins(const Machine& machine, Sym bins) {

@@ -6,8 +6,10 @@ namespace weft {
 namespace {
 
 /// Stored schedules use these, so none may ever be taken out.
-constexpr std::string_view kAddedSuffixes[] = {".parts", ".terms", ".progress", ".carries",
-                                               ".joint", ".table", ".copy",     ".remainders"};
+constexpr std::string_view kAddedSuffixes[] = {".parts",    ".terms",  ".progress",   ".carries",   ".joint",
+                                               ".table",    ".copy",   ".remainders", ".invariant", ".step",
+                                               ".masked",   ".planes", ".winners",    ".bins",      ".window",
+                                               ".reversed", ".strips", ".prefixes",   ".linear"};
 
 bool is_defined(const Stage& stage) { return stage.kind == StageKind::Pure || stage.kind == StageKind::Update; }
 

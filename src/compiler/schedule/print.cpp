@@ -1,4 +1,5 @@
 #include "compiler/schedule/text.h"
+#include "compiler/schedule/tiling.h"
 
 namespace weft {
 namespace {
@@ -19,6 +20,7 @@ class Speller {
         if (machine_.is_gpu) add_count(line, "threads", group.threads);
         add_loops(line, group.head);
         for (const Loops& version : group.earlier) line.inner.push_back(spell(Kind::First, version));
+        for (const StageId sibling : group.siblings) line.inner.push_back({Kind::With, {names_[sibling]}});
         for (const Loops& member : group.members) line.inner.push_back(spell(Kind::Keep, member));
         return line;
     }
@@ -67,6 +69,13 @@ std::vector<ast::ScheduleLine> spell_schedule(Pipeline& pipeline, const Machine&
                                               const Schedule& schedule) {
     std::vector<ast::ScheduleLine> lines;
     for (const Group& group : schedule.groups) lines.push_back(Speller(pipeline, machine, names).spell(group));
+    std::set<StageId> placed = roots_of(pipeline, schedule);
+    for (const Group& group : schedule.groups) {
+        for (const Loops& member : group.members) placed.insert(member.stage);
+    }
+    for (const StageId id : pipeline.order) {
+        if (pipeline.optional_stages.contains(id) && !placed.contains(id)) lines.push_back({Kind::Inline, {names[id]}});
+    }
     return lines;
 }
 

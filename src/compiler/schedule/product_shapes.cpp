@@ -5,7 +5,7 @@
 #include <cmath>
 #include <span>
 
-#include "compiler/rewrite/accumulation.h"
+#include "compiler/analysis/accumulation.h"
 #include "compiler/schedule/loop_shapes.h"
 
 namespace weft {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "compiler/schedule/machine.h"
-#include "compiler/schedule/product.h"
+#include "compiler/analysis/product.h"
+#include "compiler/machines/machine.h"
 #include "compiler/schedule/tiling.h"
 #include "support/function_ref.h"
 

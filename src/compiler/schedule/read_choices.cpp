@@ -8,6 +8,7 @@
 
 #include "compiler/schedule/loop_shapes.h"
 #include "compiler/schedule/scheduler.h"
+#include "compiler/schedule/turns.h"
 #include "compiler/syntax/fail.h"
 #include "compiler/syntax/spelling.h"
 
@@ -44,7 +45,7 @@ class LineReader {
   public:
     LineReader(Pipeline& pipeline, const Machine& machine, const ast::ScheduleLine& line, StageId id)
         : pipeline_(pipeline), machine_(machine), line_(line) {
-        constexpr Place kPlaces[] = {Place::Whole, Place::First, Place::Kept, Place::Inlined};
+        constexpr Place kPlaces[] = {Place::Whole, Place::First, Place::Kept, Place::Inlined, Place::With};
         const size_t rank = pipeline.stage(id).rank;
         choice_ = {kPlaces[static_cast<size_t>(line.kind)], line.stage.location,
                    Group{{id, std::vector<int>(rank, 1)}, std::vector<int64_t>(rank)}};
@@ -76,6 +77,7 @@ class LineReader {
                  syntax::did_you_mean(word, known,
                                       "there are tile, slide, threads, vector, block, team, run and depth"));
         }
+        if (line_.kind == Kind::With) fail(name.location, "a stage that is stored with another takes that one's loops");
         if (line_.kind == Kind::Inline) fail(name.location, "an inlined stage has no loops of its own");
         if (line_.kind != Kind::Compute && (word == "tile" || word == "slide" || word == "threads"))
             fail(name.location, fmt::format("'{}' is for a whole group", word), "put it on the 'compute' line");
@@ -117,6 +119,7 @@ class LineReader {
         } else if (word == "threads") {
             group.threads = power_of_two(first, word, kMostThreads);
         } else if (word == "team") {
+            if (loops.vector_axis && first.text == "1") return;
             if (loops.vector_axis) fail(first.location, "lanes form a vector or a team, not both");
             loops.lanes = power_of_two(first, word, machine_.is_gpu ? kMostThreads : kMostLanes);
         } else if (const size_t axis = axis_of(first); word == "vector") {
@@ -208,10 +211,11 @@ class BlockReader {
         Choice choice = LineReader(pipeline_, machine_, line, *id).read();
         const bool is_first = line.kind == Kind::First && !is_parted_by_conversion(*id, head);
         if (line.kind == Kind::First && !is_first) choice = {Place::Whole, choice.location, choice.values};
-        const bool is_new = line.kind == Kind::Compute || line.kind == Kind::First
+        const bool is_new = line.kind == Kind::Compute || line.kind == Kind::First || line.kind == Kind::With
                                 ? choices_.stored.emplace(*id, std::move(choice)).second
                                 : choices_.local.emplace(std::pair(head, *id), std::move(choice)).second;
         if (!is_new) fail(line.stage.location, fmt::format("'{}' has been given a place already", line.stage.text));
+        if (line.kind == Kind::With) choices_.siblings[head].push_back(*id);
         if (is_first) choices_.earlier[head].push_back(*id);
         for (const ast::ScheduleLine& inner : line.inner) read_line(inner, *id);
     }
@@ -223,7 +227,7 @@ class BlockReader {
                              : choices_.stored.contains(id)                ? "another line stores it whole"
                                                                            : nullptr;
         const bool is_kept = choice.place == Place::Kept;
-        if (is_kept && head != Choices::kEveryGroup && pipeline_.stage(head).kind == StageKind::Update)
+        if (is_kept && head != Choices::kEveryGroup && !can_keep_stages(pipeline_, head))
             reason = "the tiles of an update keep no stages";
         if (reason == nullptr) return;
         fail(choice.location, fmt::format("'{}' cannot be {}: {}", names_[id], is_kept ? "kept" : "inlined", reason));

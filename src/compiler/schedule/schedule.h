@@ -28,7 +28,7 @@ struct Loops {
     bool is_teamed() const { return !vector_axis && lanes > 1; }
 };
 
-/// One dispatch. It computes its head into global memory, a tile at a time.
+/// One dispatch. It computes its head, and any siblings, into global memory, a tile at a time.
 struct Group {
     Loops head;
     std::vector<int64_t> tile;  ///< For each axis of the head; 0 takes all of it.
@@ -40,6 +40,8 @@ struct Group {
     std::vector<Loops> members;
     /// CPU: the versions of the head that come just before it, computed in place over the same tile.
     std::vector<Loops> earlier;
+    /// Further stages over the head's region that it stores too, element by element in the head's own loops.
+    std::vector<graph::StageId> siblings;
 };
 
 struct Schedule {

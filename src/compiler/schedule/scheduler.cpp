@@ -7,15 +7,17 @@
 #include <map>
 #include <unordered_set>
 
+#include "compiler/analysis/accumulation.h"
+#include "compiler/analysis/planes.h"
+#include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
-#include "compiler/rewrite/accumulation.h"
 #include "compiler/schedule/accurate_sums.h"
 #include "compiler/schedule/loop_shapes.h"
-#include "compiler/schedule/planes.h"
 #include "compiler/schedule/product_shapes.h"
-#include "compiler/schedule/shape_of_work.h"
+#include "compiler/schedule/siblings.h"
 #include "compiler/schedule/tiles.h"
 #include "compiler/schedule/tiling.h"
+#include "compiler/schedule/turns.h"
 
 namespace weft {
 namespace {
@@ -86,8 +88,11 @@ class Scheduler {
             for (size_t i = draft->readers.size(); i-- > 1;) draft->group.members.push_back(draft->readers[i].loops);
             schedule.groups.push_back(draft->group);
         }
+        choices_.join_siblings(pipeline_, schedule);
+        join_siblings(pipeline_, machine_, schedule, choices_);
         const std::set<StageId> roots = roots_of(pipeline_, schedule);
         for (Group& group : schedule.groups) refine_group(pipeline_, machine_, group, roots);
+        for (Group& group : schedule.groups) tile_for_turns(pipeline_, machine_, group);
         for (Group& group : schedule.groups) choices_.adjust(pipeline_, machine_, group);
         choices_.join_firsts(schedule);
         for (Group& group : schedule.groups) drop_unfit_depths(pipeline_, machine_, group, roots, choices_);
@@ -132,14 +137,18 @@ class Scheduler {
         Draft draft{group, Tiling(pipeline_, machine_, group)};
         draft.tiles = count_tiles(pipeline_, group);
         draft.readers.push_back(
-            {group.head, draft.tiling.box, estimate_free_points(pipeline_, group.head.stage), nodes});
+            {group.head, draft.tiling.box,
+             estimate_free_points(pipeline_, group.head.stage) * estimate_turns(pipeline_, group.head.stage), nodes});
         return draft;
     }
 
     void start_group(StageId id) {
-        const Group group = products_.contains(id)
-                                ? shape_product(pipeline_, machine_, id, products_.at(id))
-                                : draft_group(pipeline_, machine_, id, work_[id].cost + upstream_[id] / points_of(id));
+        const Group group =
+            products_.contains(id)
+                ? shape_product(pipeline_, machine_, id, products_.at(id))
+                : draft_group(pipeline_, machine_, id,
+                              work_[id].cost * estimate_trips(pipeline_, id, pipeline_.stage(id).loops) +
+                                  upstream_[id] / points_of(id));
         drafts_.push_back(draft_of(group, static_cast<double>(work_[id].nodes)));
         demand_reads(drafts_.size() - 1, id);
     }
@@ -220,20 +229,36 @@ class Scheduler {
         return {reads * cost * slowdown * idleness(draft, id), std::min(reads / points_of(id), 1.0)};
     }
 
+    /// On the CPU. One element is enough if its loops are long.
+    double points_in_least_tile(StageId id) {
+        const double cost = work_[id].cost * estimate_trips(pipeline_, id, pipeline_.stage(id).loops);
+        return std::clamp(machine_.least_task_cost / 8 / std::max(cost, 1.0), 1.0, 256.0);
+    }
+
     /// Work in a group with few tiles leaves the machine idle, where the stage by itself would not.
     double idleness(const Draft& draft, StageId id) {
+        if (pipeline_.always_stored.contains(draft.group.head.stage))
+            return 1;  // Its parts were cut to fill the machine.
         // A CPU group's tiles are cut again, once its work is known.
-        const double tiles = machine_.is_gpu ? draft.tiles * draft.group.threads / machine_.threads
-                                             : std::max(draft.readers[0].points / 256, 1.0);
+        const double tiles =
+            machine_.is_gpu ? draft.tiles * draft.group.threads / machine_.threads
+                            : std::max(draft.readers[0].points / points_in_least_tile(draft.group.head.stage), 1.0);
         const double own_tiles = points_of(id) * work_[id].cost / (machine_.is_gpu ? 4096 : 1e5);
         return std::max(1.0, std::min(machine_.busy_tiles, own_tiles) / tiles);
+    }
+
+    /// A tile around a product is tall only on the axis before its last, and the product's rows must lie there.
+    bool keeps_rows_of_product(StageId id) {
+        const Stage& stage = pipeline_.stage(id);
+        return axis_of(stage, products_.at(id).contraction.rows.back()) + 2 == stage.rank;
     }
 
     Option as_kept(StageId id, const Draft& draft, const std::vector<Demand>& demands, double reads) {
         const StageId head = draft.group.head.stage;
         const bool is_chosen = choices_.find_local(head, id) != nullptr;  // Its limits are checked afterwards.
-        if (pipeline_.stage(head).kind != StageKind::Pure || choices_.is_first(head)) return {};
+        if (!can_keep_stages(pipeline_, head) || choices_.is_guest(head)) return {};
         if (!is_chosen && (draft.readers.size() > kMostMembers || draft.group.head.is_product())) return {};
+        if (!is_chosen && !machine_.is_gpu && products_.contains(id) && !keeps_rows_of_product(id)) return {};
         Reader kept{draft_member(pipeline_, machine_, id, draft.group)};
         for (const Demand& demand : demands) {
             const Reader& reader = draft.readers[demand.reader];
@@ -285,8 +310,8 @@ class Scheduler {
         const size_t index = demands.begin()->first;
         const StageId head = drafts_[index].group.head.stage;
         const bool is_sole =
-            demands.size() == 1 && drafts_[index].readers.size() == 1 && pipeline_.stage(head).kind == StageKind::Pure;
-        return is_sole && !pipeline_.always_stored.contains(id) && !choices_.is_first(head) ? std::optional(index)
+            demands.size() == 1 && drafts_[index].readers.size() == 1 && can_keep_stages(pipeline_, head);
+        return is_sole && !pipeline_.always_stored.contains(id) && !choices_.is_guest(head) ? std::optional(index)
                                                                                             : std::nullopt;
     }
 
@@ -453,8 +478,10 @@ class Scheduler {
         if (!machine_.is_gpu && demands.size() > 1 && repeats > 0.4) repeats = std::max(repeats, 1.0);
         local_cost += repeats * upstream_[id] * (demands.size() > 1 ? 1 : machine_.is_gpu ? 0.2 : 0.3);
         // Left in a product, a widening cast lets it use the narrow type.
-        const Expr narrow = narrow_form(pipeline_, pipeline_.stage(id).value);
-        const bool only_widens = work_[id].nodes == 2 && pipeline_[narrow].op == Op::Read && local_cost < kNever;
+        const Expr value = pipeline_.stage(id).value;
+        const Expr narrow = narrow_form(pipeline_, value);
+        const bool only_widens =
+            work_[id].nodes == 2 && narrow != value && pipeline_[narrow].op == Op::Read && local_cost < kNever;
         // In several groups, a float sum would have to give up its team or its panels to have one value in all.
         const bool has_one_home =
             demands.size() > 1 && work_[id].reductions > 0 && depends_on_order(pipeline_, pipeline_.stage(id).value) &&
@@ -518,6 +545,7 @@ std::vector<bool> forced_roots(Pipeline& pipeline) {
         for (const Access& access : accesses_of(pipeline, pipeline.stage(id)))
             forced[pipeline[access.read].stage()] = true;
     }
+    for (const auto& [id, step] : pipeline.steps) forced[id] = true;
     for (const auto& [id, parts] : pipeline.scan_parts) forced[parts.helper] = true;
     for (const StageId id : pipeline.order) {
         const Stage& stage = pipeline.stage(id);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "compiler/bounds/pipeline.h"
+#include "compiler/machines/machine.h"
 #include "compiler/schedule/choices.h"
-#include "compiler/schedule/machine.h"
 #include "compiler/schedule/schedule.h"
 
 namespace weft {

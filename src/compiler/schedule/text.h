@@ -1,7 +1,7 @@
 // Between a variant's schedule and a block of the language.
 #pragma once
 
-#include "compiler/schedule/machine.h"
+#include "compiler/machines/machine.h"
 #include "compiler/schedule/names.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/syntax/schedule.h"

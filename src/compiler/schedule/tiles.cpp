@@ -6,17 +6,25 @@
 #include <numeric>
 #include <utility>
 
-#include "compiler/rewrite/accumulation.h"
+#include "compiler/analysis/accumulation.h"
+#include "compiler/analysis/recurrence.h"
+#include "compiler/analysis/shape_of_work.h"
 #include "compiler/schedule/loop_shapes.h"
 #include "compiler/schedule/product_shapes.h"
-#include "compiler/schedule/recurrence.h"
-#include "compiler/schedule/shape_of_work.h"
 #include "compiler/schedule/tiling.h"
 
 namespace weft {
 namespace {
 
-constexpr double kLeastTaskCost = 2e5;  // Some microseconds: less is not worth waking a thread for.
+/// Whether a stage reads another that is later changed in place, and so cannot be put off.
+bool reads_what_changes(Pipeline& pipeline, StageId id) {
+    return std::ranges::any_of(accesses_of(pipeline, pipeline.stage(id)), [&](const Access& access) {
+        const StageId read = pipeline[access.read].stage();
+        return read != id && std::ranges::any_of(pipeline.order, [&](StageId other) {
+                   return is_in_place(pipeline.stage(other)) && pipeline.stage(other).source == read;
+               });
+    });
+}
 
 double extent_of(Pipeline& pipeline, const Group& group, size_t axis) {
     return pipeline.estimate_points({pipeline.region(group.head.stage).box[axis]});
@@ -80,7 +88,7 @@ void tile_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, doub
     if (group.slide_axis)
         group.slide_rows = static_cast<int>(std::lcm(group.slide_rows, head.block[*group.slide_axis]));
 
-    double budget = std::max(kLeastTaskCost / std::max(cost, 1.0),
+    double budget = std::max(machine.least_task_cost / std::max(cost, 1.0),
                              estimate_free_points(pipeline, head.stage) / (4 * machine.busy_tiles));
 
     for (size_t axis = stage.rank; axis-- > 0;) {
@@ -315,8 +323,9 @@ Group draft_rows(Pipeline& pipeline, const Machine& machine, StageId head, int t
 
 void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots) {
     const Layout layout(pipeline, machine, group, roots);
-    const auto product =
-        group.members.empty() ? find_large_product(pipeline, group.head.stage, layout.head) : std::nullopt;
+    const auto product = group.members.empty() && group.siblings.empty()
+                             ? find_large_product(pipeline, group.head.stage, layout.head)
+                             : std::nullopt;
     if (product) {
         group = shape_product(pipeline, machine, group.head.stage, *product);
         return;
@@ -372,6 +381,7 @@ bool shares_tiles(Pipeline& pipeline, StageId version, const Group& group) {
 
 void join_versions(Pipeline& pipeline, Schedule& schedule, const Choices& choices) {
     std::vector<Group>& groups = schedule.groups;
+    const std::vector<int> reads = count_reads_by_others(pipeline);
     for (size_t last = groups.size(); last-- > 0;) {
         for (StageId version = groups[last].head.stage; pipeline.stage(version).kind == StageKind::Update;) {
             version = pipeline.stage(version).source;
@@ -379,8 +389,9 @@ void join_versions(Pipeline& pipeline, Schedule& schedule, const Choices& choice
             const auto source = std::find_if(groups.begin(), groups.end(),
                                              [&](const Group& group) { return group.head.stage == version; });
             if (pipeline.scan_parts.contains(version) || pipeline.scan_parts.contains(groups[last].head.stage)) break;
-            if (source == groups.end() || !source->members.empty() || source->head.is_product() ||
-                !shares_tiles(pipeline, version, groups[last]))
+            if (reads[version] > 0 || reads_what_changes(pipeline, version)) break;
+            if (source == groups.end() || !source->members.empty() || !source->siblings.empty() ||
+                source->head.is_product() || !shares_tiles(pipeline, version, groups[last]))
                 break;
             if (count_tiles(pipeline, groups[last]) < std::min(count_tiles(pipeline, *source), 16.0)) break;
             groups[last].earlier.insert(groups[last].earlier.begin(), source->head);

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "compiler/bounds/pipeline.h"
+#include "compiler/machines/machine.h"
 #include "compiler/schedule/choices.h"
-#include "compiler/schedule/machine.h"
 #include "compiler/schedule/tiling.h"
 
 namespace weft {

@@ -2,20 +2,18 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/planes.h"
-#include "compiler/schedule/shape_of_work.h"
+#include "compiler/analysis/planes.h"
+#include "compiler/analysis/shape_of_work.h"
 #include "compiler/schedule/sliding.h"
 
 namespace weft {
 namespace {
 
-constexpr int64_t kMostChannels = 4;
-
 /// Replaces each read of a stage that is not stored by its definition.
 class Expander {
   public:
     Expander(Pipeline& pipeline, const Machine& machine, const Group& group, const std::set<StageId>& roots)
-        : pipeline_(pipeline), machine_(machine), roots_(roots) {
+        : pipeline_(pipeline), machine_(machine), roots_(roots), siblings_(group.siblings) {
         for (const Loops& member : group.members) members_.insert(member.stage);
     }
 
@@ -32,7 +30,8 @@ class Expander {
     Expr expand_read(Expr expr) {
         const graph::Node& node = pipeline_[expr];
         if (node.op != Op::Read) return expr;
-        if (roots_.contains(node.stage()) || members_.contains(node.stage())) return expr;
+        const bool is_stored = roots_.contains(node.stage()) && std::ranges::count(siblings_, node.stage()) == 0;
+        if (is_stored || members_.contains(node.stage())) return expr;
         if (const auto found = reads_.find(expr); found != reads_.end()) return found->second;
         const Stage& stage = pipeline_.stage(node.stage());
         index::Substitution arguments;
@@ -44,6 +43,7 @@ class Expander {
     Pipeline& pipeline_;
     const Machine& machine_;
     const std::set<StageId>& roots_;
+    const std::vector<StageId>& siblings_;
     std::set<StageId> members_;
     index::Substitution memo_;
     index::Substitution reads_;
@@ -80,14 +80,6 @@ void spread_planes(Pipeline& pipeline, const Loops& loops, const Stage& reader, 
 }
 
 }  // namespace
-
-std::optional<size_t> row_axis(const Box& box) {
-    if (box.empty()) return std::nullopt;
-    const auto is_few = [](const Bounds& bounds) {
-        return bounds.extent().number().value_or(INT64_MAX) <= kMostChannels;
-    };
-    return box.size() > 1 && is_few(box.back()) && !is_few(box[box.size() - 2]) ? box.size() - 2 : box.size() - 1;
-}
 
 Box whole_blocks(Pipeline& pipeline, const Loops& loops, Box box) {
     for (size_t axis = 0; axis < box.size(); ++axis) {
@@ -137,32 +129,16 @@ std::optional<Sym> Tiling::largest(Pipeline& pipeline, Sym extent) const {
     return whole_bound < kUseless ? std::optional(pipeline.number(whole_bound)) : std::nullopt;
 }
 
-Box footprint(Pipeline& pipeline, const Access& access, const Stage& reader, const Box& box) {
-    Box of_variables;
-    for (const Expr variable : reader.variables) of_variables.push_back(box[axis_of(reader, variable)]);
-    index::Spans spans(pipeline.algebra, reader.variables, of_variables);
-    const graph::Node& read = pipeline[access.read];
-    Box touched = pipeline.stored_region(read.stage()).box;
-    for (size_t axis = 0; axis < touched.size(); ++axis) {
-        const index::Span span = spans.over(read.operands[axis], access.ranges);
-        touched[axis] = {span.low.value_or(touched[axis].low), span.high.value_or(touched[axis].high)};
-    }
-    return touched;
-}
-
-Box hull(const Box& a, const Box& b) {
-    Box both = b;
-    for (size_t axis = 0; axis < a.size(); ++axis)
-        both[axis] = {min(a[axis].low, b[axis].low), max(a[axis].high, b[axis].high)};
-    return both;
-}
-
 Layout::Layout(Pipeline& pipeline, const Machine& machine, const Group& group, const std::set<StageId>& roots)
     : tiling(pipeline, machine, group),
       head(pipeline.stage(group.head.stage)),
       step(pipeline.algebra.variable("step", {})) {
     Expander expander(pipeline, machine, group, roots);
     for (Expr* expr : expressions_of(head)) *expr = expander.expand(*expr);
+    ExprList stored = {head.value};
+    for (const StageId sibling : group.siblings)
+        stored.push_back(expander.expand(pipeline.read(sibling, pipeline.syms(head.variables))));
+    if (stored.size() > 1) head.value = pipeline.entry.exprs.make({Op::Tuple, head.type, 0, std::move(stored)});
     for (const Loops& version : group.earlier) {
         for (Expr* expr : expressions_of(earlier.emplace_back(pipeline.stage(version.stage))))
             *expr = expander.expand(*expr);
@@ -224,6 +200,7 @@ std::set<StageId> roots_of(const Pipeline& pipeline, const Schedule& schedule) {
     }
     for (const Group& group : schedule.groups) {
         roots.insert(group.head.stage);
+        roots.insert(group.siblings.begin(), group.siblings.end());
         for (const Loops& version : group.earlier) roots.insert(version.stage);
     }
     return roots;

@@ -3,8 +3,9 @@
 
 #include <set>
 
+#include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
-#include "compiler/schedule/machine.h"
+#include "compiler/machines/machine.h"
 #include "compiler/schedule/schedule.h"
 
 namespace weft {
@@ -25,16 +26,8 @@ struct Tiling {
     std::optional<Sym> largest(Pipeline& pipeline, Sym extent) const;
 };
 
-/// What one access reads while its stage's variables cover `box`.
-Box footprint(Pipeline& pipeline, const Access& access, const Stage& reader, const Box& box);
-Box hull(const Box& a, const Box& b);
-
 /// Grows a box to whole blocks, which start at multiples of their size on the last axis that is not a channel.
 Box whole_blocks(Pipeline& pipeline, const Loops& loops, Box box);
-
-/// The last axis, unless that is a few channels.
-std::optional<size_t> row_axis(const Box& box);
-inline std::optional<size_t> row_axis(Pipeline& pipeline, StageId id) { return row_axis(pipeline.region(id).box); }
 
 /// A stage that a tile keeps.
 struct Kept {
@@ -56,7 +49,7 @@ struct Kept {
 
 struct Layout {
     Tiling tiling;
-    Stage head;                  ///< With the inlined stages expanded.
+    Stage head;                  ///< With the inlined stages expanded. With siblings, its value is a tuple.
     std::vector<Stage> earlier;  ///< Likewise.
     std::vector<Kept> members;
     Sym step;             ///< Counts the steps along the sliding axis, from 0 at the tile's first row.

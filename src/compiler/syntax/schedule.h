@@ -28,7 +28,7 @@ struct Directive {
 };
 
 struct ScheduleLine {
-    enum class Kind : uint8_t { Compute, First, Keep, Inline };
+    enum class Kind : uint8_t { Compute, First, Keep, Inline, With };
 
     Kind kind = Kind::Compute;
     Name stage;

@@ -18,7 +18,7 @@ std::string format(const ast::SizeCondition& condition) {
 }  // namespace
 
 std::string_view word_of(ast::ScheduleLine::Kind kind) {
-    constexpr std::string_view kWords[] = {"compute", "first", "keep", "inline"};
+    constexpr std::string_view kWords[] = {"compute", "first", "keep", "inline", "with"};
     return kWords[static_cast<size_t>(kind)];
 }
 

@@ -97,10 +97,11 @@ Kind ScheduleParser::line_kind(bool in_group) {
     for (const Kind kind : {own, Kind::Keep, Kind::Inline}) {
         if (accept(word_of(kind))) return kind;
     }
-    expected(fmt::format("'{}', 'keep' or 'inline'", word_of(own)),
-             at("compute") ? "one 'compute' cannot stand inside another"
-             : at("first") ? "'first' stands inside the braces of a 'compute'"
-                           : did_you_mean(peek().text, {word_of(own), "keep", "inline", "schedule"}));
+    if (in_group && accept(word_of(Kind::With))) return Kind::With;
+    expected(in_group ? "'first', 'with', 'keep' or 'inline'" : "'compute', 'keep' or 'inline'",
+             at("compute")               ? "one 'compute' cannot stand inside another"
+             : at("first") || at("with") ? fmt::format("'{}' stands inside the braces of a 'compute'", peek().text)
+                                         : did_you_mean(peek().text, {word_of(own), "keep", "inline", "schedule"}));
 }
 
 ast::ScheduleLine ScheduleParser::line(bool in_group) {

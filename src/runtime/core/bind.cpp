@@ -83,24 +83,28 @@ bool reserve_dispatches(weft_invocation& invocation) {
     size_t buffers = 0;
     size_t scalars = 0;
     for (const record::Dispatch& dispatch : invocation.reader.dispatches[invocation.variant().dispatches]) {
-        buffers += dispatch.buffers.count;
-        scalars += dispatch.scalars.count;
+        buffers = max<size_t>(buffers, dispatch.buffers.count);
+        scalars = max<size_t>(scalars, dispatch.scalars.count);
     }
+    const size_t count = min(invocation.info.dispatch_count, invocation.batch_size());
     const weft_allocator& allocator = invocation.device.allocator();
-    return invocation.dispatches.resize(allocator, invocation.info.dispatch_count) &&
-           invocation.bindings.resize(allocator, buffers) && invocation.pointers.resize(allocator, buffers) &&
-           invocation.scalars.resize(allocator, scalars);
+    return invocation.dispatches.resize(allocator, count) && invocation.bindings.resize(allocator, count * buffers) &&
+           invocation.pointers.resize(allocator, count * buffers) &&
+           invocation.scalars.resize(allocator, count * scalars);
 }
 
-void bind_dispatches(weft_invocation& invocation) {
+/// Returns how many it has bound.
+uint32_t bind_dispatches(weft_invocation& invocation, Sequence& sequence) {
     const bundle::Reader& reader = invocation.reader;
     const Call& call = invocation.call;
-    weft_dispatch* next = invocation.dispatches.data();
     weft_binding* binding = invocation.bindings.data();
     void** pointer = invocation.pointers.data();
     int64_t* scalar = invocation.scalars.data();
-    for (const record::Dispatch& dispatch : reader.dispatches[invocation.variant().dispatches]) {
-        if (!has_groups(call, dispatch)) continue;
+    uint32_t count = 0;
+    for (const record::Dispatch* found = nullptr;
+         count < invocation.dispatches.size() && (found = sequence.next()) != nullptr;) {
+        const record::Dispatch& dispatch = *found;
+        weft_dispatch* next = &invocation.dispatches[count++];
         const record::Function& function = reader.functions[invocation.variant().functions][dispatch.function];
         *next = {.function = dispatch.function,
                  .shared_bytes = static_cast<uint32_t>(shared_bytes(invocation, function, dispatch)),
@@ -108,7 +112,6 @@ void bind_dispatches(weft_invocation& invocation) {
                  .pointers = pointer,
                  .scalars = scalar};
         for (int axis = 0; axis < 3; ++axis) next->grid[axis] = static_cast<uint32_t>(call.value(dispatch.grid[axis]));
-        ++next;
         for (const uint32_t word : reader.words[dispatch.buffers]) {
             *binding = (word & record::kScratchBit) != 0
                            ? binding_of(invocation.regions[invocation.slots.size() + (word ^ record::kScratchBit)])
@@ -117,6 +120,7 @@ void bind_dispatches(weft_invocation& invocation) {
         }
         for (const uint32_t word : reader.words[dispatch.scalars]) *scalar++ = call.value(word);
     }
+    return count;
 }
 
 weft_status prepare(weft_invocation& invocation, weft_error* error) {
@@ -138,10 +142,6 @@ weft_status prepare(weft_invocation& invocation, weft_error* error) {
 
 }  // namespace
 
-bool has_groups(const Call& call, const record::Dispatch& dispatch) {
-    return call.value(dispatch.grid[0]) > 0 && call.value(dispatch.grid[1]) > 0 && call.value(dispatch.grid[2]) > 0;
-}
-
 int64_t shared_bytes(const weft_invocation& invocation, const record::Function& function,
                      const record::Dispatch& dispatch) {
     const auto rounded = [](int64_t bytes) {
@@ -160,16 +160,21 @@ uint64_t scratch_alignment(const weft_device& device) {
     return max<uint32_t>(device.has(WEFT_DEVICE_HOST_MEMORY) ? 64U : 256U, device.info.binding_alignment);
 }
 
+weft_status bind_batch(weft_invocation& invocation, Sequence& sequence, weft_error* error) {
+    let_go(invocation.prepared);
+    invocation.prepared = nullptr;
+    invocation.work.dispatch_count = bind_dispatches(invocation, sequence);
+    return invocation.device.driver->prepare == nullptr ? WEFT_OK : prepare(invocation, error);
+}
+
 weft_status bind_work(weft_invocation& invocation, weft_error* error) {
     let_go(invocation.prepared);
     invocation.prepared = nullptr;
     WEFT_RETURN_IF_FAILED(place_regions(invocation, error));
     if (!reserve_dispatches(invocation)) return out_of_memory(error);
     bind_arguments(invocation);
-    bind_dispatches(invocation);
     const char* label = invocation.label.get();
     invocation.work = {.size = sizeof(weft_work),
-                       .dispatch_count = invocation.info.dispatch_count,
                        .argument_count = invocation.entry.parameters.count,
                        .label = label != nullptr ? label : invocation.loaded->code.entry,
                        .code = &invocation.loaded->code,
@@ -177,7 +182,8 @@ weft_status bind_work(weft_invocation& invocation, weft_error* error) {
                        .dispatches = invocation.dispatches.data(),
                        .arguments = invocation.call.arguments.data(),
                        .interrupt = invocation.interrupt};
-    return invocation.device.driver->prepare == nullptr ? WEFT_OK : prepare(invocation, error);
+    Sequence sequence = invocation.sequence();
+    return invocation.runs_in_batches() ? WEFT_OK : bind_batch(invocation, sequence, error);
 }
 
 }  // namespace weft::runtime

@@ -160,8 +160,9 @@ class Candidate {
         for (const uint32_t size : reader_.words[variant_.scratch]) {
             fits = fits && binding_fits(max<int64_t>(call.value(size), 0), "scratch");
         }
-        for (const record::Dispatch& dispatch : reader_.dispatches[variant_.dispatches]) {
-            if (!has_groups(call, dispatch)) continue;
+        Sequence sequence(reader_, variant_, call, limits_.compute_units);
+        while (const record::Dispatch* found = fits ? sequence.next() : nullptr) {
+            const record::Dispatch& dispatch = *found;
             const record::Function& function = reader_.functions[variant_.functions][dispatch.function];
             for (const uint32_t count : dispatch.grid) {
                 fits = fits && within(call.value(count), INT32_MAX, name_of(function), "groups on one axis");
@@ -244,9 +245,8 @@ weft_status size_regions(weft_invocation& invocation, weft_error* error) {
         const uint64_t taken = round_up(max<uint64_t>(region.bytes, 1), scratch_alignment(invocation.device));
         info.scratch_bytes = min(info.scratch_bytes + taken, kMaxBytes);
     }
-    for (const record::Dispatch& dispatch : invocation.reader.dispatches[invocation.variant().dispatches]) {
-        if (has_groups(call, dispatch)) ++info.dispatch_count;
-    }
+    Sequence sequence = invocation.sequence();
+    while (info.dispatch_count < UINT32_MAX && sequence.next() != nullptr) ++info.dispatch_count;
     return WEFT_OK;
 }
 

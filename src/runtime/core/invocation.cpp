@@ -141,15 +141,50 @@ weft_status execute_by_host_clock(Access& access, const weft_invocation& invocat
     return WEFT_OK;
 }
 
-weft_status submit(const weft_invocation& invocation, const weft_timing* timing, weft_error* error) {
+/// Submits the work that is bound, which may be the first or the last of a run's, or both.
+weft_status submit(const weft_invocation& invocation, const weft_timing* timing, bool is_first, bool is_last,
+                   weft_error* error) {
     Access access(invocation.device);
     WEFT_RETURN_IF_FAILED(access.check(error));
-    WEFT_RETURN_IF_FAILED(copy_staged(access, invocation, false, error));
+    if (is_first) WEFT_RETURN_IF_FAILED(copy_staged(access, invocation, false, error));
     WEFT_RETURN_IF_FAILED(timing == nullptr || invocation.device.has(WEFT_DEVICE_TIMESTAMPS)
                               ? execute(access, invocation, timing, error)
                               : execute_by_host_clock(access, invocation, *timing, error));
-    WEFT_RETURN_IF_FAILED(copy_staged(access, invocation, true, error));
-    return timing == nullptr ? WEFT_OK : access.finish(error);
+    if (is_last) WEFT_RETURN_IF_FAILED(copy_staged(access, invocation, true, error));
+    // What was prepared for each batch would pile up behind the device.
+    return timing != nullptr || (!is_last && invocation.prepared != nullptr) ? access.finish(error) : WEFT_OK;
+}
+
+/// Adds the run's time to `elapsed`, and gives `readings` the clock around each dispatch. Either may be null.
+weft_status submit_batches(weft_invocation& invocation, uint64_t* elapsed, uint64_t* readings, weft_error* error) {
+    Sequence sequence = invocation.sequence();
+    for (bool is_first = true, is_last = false; !is_last; is_first = false) {
+        WEFT_RETURN_IF_FAILED(bind_batch(invocation, sequence, error));
+        const uint32_t count = invocation.work.dispatch_count;
+        is_last = count < invocation.batch_size();
+        uint64_t ends[2] = {};
+        const bool is_traced = readings != nullptr;
+        const weft_timing part = {.repeats = 1, .per_dispatch = is_traced, .nanoseconds = is_traced ? readings : ends};
+        const bool is_timed = elapsed != nullptr && count > 0;
+        WEFT_RETURN_IF_FAILED(submit(invocation, is_timed ? &part : nullptr, is_first, is_last, error));
+        if (!is_timed) continue;
+        const uint64_t shift = *elapsed - part.nanoseconds[0];
+        for (uint32_t i = 0; i <= (is_traced ? count : 1); ++i) *elapsed = part.nanoseconds[i] += shift;
+        if (is_traced) readings += count;
+    }
+    return WEFT_OK;
+}
+
+weft_status submit_all(weft_invocation& invocation, const weft_timing* timing, weft_error* error) {
+    if (!invocation.runs_in_batches()) return submit(invocation, timing, true, true, error);
+    if (timing == nullptr) return submit_batches(invocation, nullptr, nullptr, error);
+    uint64_t elapsed = 0;
+    uint64_t* readings = timing->per_dispatch != 0 ? timing->nanoseconds : nullptr;
+    for (uint32_t i = 0; i < timing->repeats; ++i)
+        WEFT_RETURN_IF_FAILED(submit_batches(invocation, &elapsed, readings, error));
+    timing->nanoseconds[0] = 0;
+    if (readings == nullptr) timing->nanoseconds[1] = elapsed;
+    return WEFT_OK;
 }
 
 /// `error` is not null.
@@ -159,7 +194,7 @@ weft_status run(weft_invocation& invocation, const weft_timing* timing, weft_err
     WEFT_RETURN_IF_FAILED(advance(invocation, Stage::Bound, error));
     const weft_hooks& hooks = invocation.device.host.hooks;
     if (hooks.begin != nullptr) hooks.begin(hooks.context, invocation.work.label);
-    const weft_status status = submit(invocation, timing, error);
+    const weft_status status = submit_all(invocation, timing, error);
     if (hooks.end != nullptr) hooks.end(hooks.context, invocation.work.label, status);
     return status == WEFT_INTERRUPTED ? weft_error_set(error, status, "the run was interrupted") : status;
 }
@@ -178,13 +213,15 @@ weft_status trace(weft_invocation& invocation, weft_span* spans, uint32_t capaci
     if (!clock.resize(invocation.device.allocator(), size_t{count} + 2)) return out_of_memory(error);
     const weft_timing timing = {.repeats = 1, .per_dispatch = 1, .nanoseconds = clock.data()};
     WEFT_RETURN_IF_FAILED(run(invocation, &timing, error));
+    Sequence sequence = invocation.sequence();
     for (uint32_t i = 0; i < count; ++i) {
-        const weft_dispatch& dispatch = invocation.dispatches[i];
+        const record::Dispatch& dispatch = *sequence.next();
+        const auto groups = [&](int axis) { return static_cast<uint32_t>(invocation.call.value(dispatch.grid[axis])); };
         const weft_function_info& function = invocation.loaded->functions[dispatch.function];
         spans[i] = {.label = *function.label != 0 ? function.label : function.name,
                     .begin_ns = clock[i] - clock[0],
                     .end_ns = clock[i + 1] - clock[0],
-                    .grid = {dispatch.grid[0], dispatch.grid[1], dispatch.grid[2]},
+                    .grid = {groups(0), groups(1), groups(2)},
                     .group = {function.group[0], function.group[1], function.group[2]}};
     }
     return WEFT_OK;

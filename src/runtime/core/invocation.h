@@ -4,6 +4,7 @@
 
 #include "runtime/core/buffer.h"
 #include "runtime/core/program.h"
+#include "runtime/core/sequence.h"
 
 namespace weft::runtime {
 
@@ -64,6 +65,11 @@ struct weft_invocation : weft::runtime::Counted {
     weft_work work = {};
     weft::runtime::Prepared* prepared = nullptr;
 
+    weft::runtime::Sequence sequence() { return {reader, variant(), call, device.info.compute_units}; }
+    /// A plan's loops can make any number of dispatches. So many are bound at a time.
+    uint32_t batch_size() const { return weft::runtime::max(variant().dispatches.count, uint32_t{2048}); }
+    bool runs_in_batches() const { return info.dispatch_count > batch_size(); }
+
     const weft::bundle::record::Variant& variant() const { return reader.variants[entry.variants][info.variant]; }
 };
 
@@ -81,8 +87,10 @@ weft_status choose_variant(weft_invocation& invocation, weft_error* error);
 /// Finds memory for the scratch and describes the work. The arguments and the arena are pinned.
 weft_status bind_work(weft_invocation& invocation, weft_error* error);
 
-/// These read the plan that was evaluated last.
-bool has_groups(const Call& call, const record::Dispatch& dispatch);
+/// Makes the next dispatches of `sequence` the invocation's work. A batch that is not full is the last.
+weft_status bind_batch(weft_invocation& invocation, Sequence& sequence, weft_error* error);
+
+/// Reads the plan that was evaluated last.
 int64_t shared_bytes(const weft_invocation& invocation, const record::Function& function,
                      const record::Dispatch& dispatch);
 

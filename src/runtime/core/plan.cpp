@@ -105,15 +105,16 @@ weft_status Call::check_type(uint32_t parameter, weft_type type, uint32_t rank, 
     return WEFT_INVALID_ARGUMENT;
 }
 
-void Call::evaluate(record::Range steps, uint32_t compute_units) {
+void Call::evaluate(record::Range steps, uint32_t compute_units, uint32_t first) {
     int64_t* const values = registers_.data();
-    int64_t* next = values;
-    for (const record::Step& step : reader_.steps[steps]) {
+    int64_t* next = values + first;
+    for (const record::Step& step : reader_.steps[record::Range{steps.first + first, steps.count - first}]) {
         switch (const auto op = static_cast<PlanOp>(step.op)) {
             case PlanOp::Constant: *next = step.value; break;
             case PlanOp::Dimension: *next = dimensions[step.a]; break;
             case PlanOp::Scalar: *next = arguments[step.a].scalar; break;
             case PlanOp::Stride: *next = arguments[step.a].strides[step.b]; break;
+            case PlanOp::Repeat: *next = 0; break;
             case PlanOp::ComputeUnits: *next = compute_units; break;
             case PlanOp::Select: *next = values[values[step.a] != 0 ? step.b : step.c]; break;
             default: *next = combine(op, values[step.a], values[step.b]); break;

@@ -30,7 +30,12 @@ class Call {
     /// Applies the family's checks, and fills in the extents that were not given.
     weft_status check_family(Given given, weft_error* error);
 
-    void evaluate(record::Range steps, uint32_t compute_units);
+    void evaluate(record::Range steps, uint32_t compute_units, uint32_t first = 0);
+    /// Gives the `Repeat` step number `repeat` its value, and evaluates those after it again.
+    void start_turn(record::Range steps, uint32_t compute_units, uint32_t repeat, int64_t turn) {
+        registers_[repeat] = turn;
+        evaluate(steps, compute_units, repeat + 1);
+    }
     const record::Check* first_failed(record::Range checks) const;
     void append_message(const record::Check& check, weft_error* error) const;
 

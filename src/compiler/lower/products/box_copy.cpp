@@ -15,7 +15,7 @@ bool is_aligned_input(KernelWriter& writer, StageId id) {
     const Storage& storage = writer.storage_of(id);
     const int bytes = bytes_of(writer.pipeline.stage(id).type);
     const auto is_aligned = [&](Sym stride) { return (stride * bytes % kAlignment).number() == 0; };
-    return !storage.strides.empty() && storage.strides.size() <= bundle::TensorMap::kMostAxes &&
+    return !storage.strides.empty() && !storage.ring_axis && storage.strides.size() <= bundle::TensorMap::kMostAxes &&
            storage.alignment >= kAlignment && storage.strides.back().number() == 1 &&
            std::all_of(storage.strides.begin(), storage.strides.end() - 1, is_aligned) &&
            !writer.kernel.buffers[writer.buffer_of(id)].written;

@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "compiler/analysis/shape_of_work.h"
 #include "compiler/lower/blocks.h"
 #include "compiler/lower/products/packed_terms.h"
 #include "compiler/lower/products/products.h"
 #include "compiler/lower/products/running_pass.h"
-#include "compiler/schedule/shape_of_work.h"
 
 namespace weft::lower {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/schedule/contraction.h"
-#include "compiler/schedule/machine.h"
+#include "compiler/analysis/contraction.h"
+#include "compiler/machines/machine.h"
 
 namespace weft::lower {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "compiler/analysis/contraction.h"
 #include "compiler/lower/kernel_writer.h"
-#include "compiler/schedule/contraction.h"
 
 namespace weft::lower {
 

@@ -1,8 +1,8 @@
 // What the CPU's and the GPU's products share: places in a product, and one term of it.
 #pragma once
 
+#include "compiler/analysis/product.h"
 #include "compiler/lower/kernel_writer.h"
-#include "compiler/schedule/product.h"
 #include "support/check.h"
 
 namespace weft::lower {

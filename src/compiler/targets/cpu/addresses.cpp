@@ -122,6 +122,23 @@ Term in_each_lane(Context& context, const Sum& sum, Element element) {
     return code.splat(total.value_or(integer({element}, 0)), context.width);
 }
 
+/// Returns a value in one lane, if it depends on nothing but the lane.
+std::optional<Scalar> known_in_lane(const Context& context, ir::Value value, int64_t lane, int& budget) {
+    const Type type = context.type_of(value);
+    if (value == context.lane) return Scalar::of_int(type, lane);
+    const ir::Instruction* definition = context.definitions[value];
+    if (definition == nullptr || is_float(type) || --budget < 0) return std::nullopt;
+    if (definition->op == Op::Const) return Scalar{type, definition->immediate};
+    if (!is_scalar(definition->op)) return std::nullopt;
+    std::vector<Scalar> operands;
+    for (const ir::Value operand : definition->operands) {
+        const auto known = known_in_lane(context, operand, lane, budget);
+        if (!known) return std::nullopt;
+        operands.push_back(*known);
+    }
+    return evaluate(definition->op, type, operands);
+}
+
 bool fits_i32(const Context& context, const Sum& sum) {
     double low = 0;
     double high = 0;
@@ -164,6 +181,20 @@ std::optional<IndexedAddress> indexed_address(Context& context, const Storage& s
     const Sum spread = take_spread(context, uniform);
     if (spread.size() != 1 || storage.pitch != 1) return std::nullopt;
     return IndexedAddress{address_of(context, storage, uniform), spread[0].value, spread[0].scale};
+}
+
+std::optional<PatternedAddress> patterned_address(Context& context, const Storage& storage, ir::Value offset) {
+    Sum uniform = Splitter(context, true).split({{offset, 1}});
+    std::vector<int64_t> steps(context.width);
+    for (const auto& [value, scale] : take_spread(context, uniform)) {
+        for (size_t lane = 0; lane < steps.size(); ++lane) {
+            int budget = 64;
+            const auto known = known_in_lane(context, value, static_cast<int64_t>(lane), budget);
+            if (!known || known->as_int() < -kMaxFactor || known->as_int() > kMaxFactor) return std::nullopt;
+            steps[lane] += known->as_int() * scale;
+        }
+    }
+    return PatternedAddress{address_of(context, storage, uniform), std::move(steps)};
 }
 
 Term wrapped_offsets(Context& context, ir::Value offset, Element element) {

@@ -25,6 +25,14 @@ struct IndexedAddress {
 
 std::optional<IndexedAddress> indexed_address(Context& context, const Storage& storage, ir::Value offset);
 
+/// Lane i's element is `start[steps[i]]`, for steps that are known now.
+struct PatternedAddress {
+    Term start;
+    std::vector<int64_t> steps;
+};
+
+std::optional<PatternedAddress> patterned_address(Context& context, const Storage& storage, ir::Value offset);
+
 /// The low bits of each lane's offset.
 Term wrapped_offsets(Context& context, ir::Value offset, Element element);
 

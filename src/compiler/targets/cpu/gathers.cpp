@@ -167,9 +167,8 @@ Terms Gathers::gather_word(const Term& start, const Term& offsets, uint32_t most
     if (gathers_natively() && wanted < 4 && storage_.padding >= 4) {
         return unpack(code_, native_gather(Element::I32, start, offsets), form_.element, most);
     }
-    if (gathers_natively() && wanted == 3 && mask_.is_all()) {
-        return unpack(code_, gather_three_bytes(start, offsets), form_.element, most);
-    }
+    if (gathers_natively() && bytes == 1 && (most == 3 || most == 6) && mask_.is_all())
+        return gather_odd_bytes(start, offsets, most);
     const uint32_t count = std::bit_floor(wanted) / bytes;
     const Element word = count == 1 ? form_.element : integer_element(count * bytes);
     const Term words =
@@ -177,24 +176,39 @@ Terms Gathers::gather_word(const Term& start, const Term& offsets, uint32_t most
     return count == 1 ? Terms{words} : unpack(code_, words, form_.element, count);
 }
 
-/// All bytes between two lanes' addresses are in the array. So if the first and last lanes differ, each lane has a
-/// fourth byte to read on one side or the other.
-Term Gathers::gather_three_bytes(const Term& start, const Term& offsets) {
+/// Returns one or two pixels of three bytes, from one word for each lane. All bytes between two lanes' addresses are in
+/// the array. So if the first and last lanes are far enough apart, each lane can fill its word on one side or the
+/// other.
+Terms Gathers::gather_odd_bytes(const Term& start, const Term& offsets, uint32_t count) {
+    const Element word = integer_element(std::bit_ceil(count));
+    const int64_t spare = bytes_of(word) - count;
     const Term first = code_.extract(offsets, i32(0));
     const Term last = code_.extract(offsets, i32(form_.lanes - 1));
-    const auto with_neighbour = [&] {
-        const Term reads_back = code_.binary("icmp sge", offsets, code_.elementwise("smax", {first, last}));
-        const Term moved = code_.binary("add", offsets, code_.resize(reads_back, offsets.element(), true));
-        const Term words = native_gather(Element::I32, start, moved);
-        return Terms{code_.select(reads_back, code_.binary("lshr", words, 8), words)};
+    const Term highest = code_.elementwise("smax", {first, last});
+    const auto with_neighbours = [&] {
+        const Term reads_back = code_.binary("icmp sgt", offsets, code_.binary("sub", highest, spare));
+        const Term words =
+            native_gather(word, start, code_.select(reads_back, code_.binary("sub", offsets, spare), offsets));
+        return Terms{code_.select(reads_back, code_.binary("lshr", words, 8 * spare), words)};
     };
     const auto by_lane = [&] {
-        const Term low = code_.resize(call_load(Element::I16, start, offsets, true), Element::I32, false);
-        const Term high = code_.resize(call_load(Element::I8, code_.advance(start, Element::I8, i64(2)), offsets, true),
-                                       Element::I32, false);
-        return Terms{code_.binary("or", low, code_.binary("shl", high, 16))};
+        const uint32_t half = bytes_of(word) / 2;
+        const auto part = [&](uint32_t from, uint32_t bytes) {
+            return code_.resize(
+                call_load(integer_element(bytes), code_.advance(start, Element::I8, i64(from)), offsets, true), word,
+                false);
+        };
+        const Term low = part(0, half);
+        return Terms{code_.binary("or", low, code_.binary("shl", part(half, count - half), int64_t{8} * half))};
     };
-    return code_.either(code_.binary("icmp ne", first, last), with_neighbour, by_lane, Odds::Likely)[0];
+    const Term distance = code_.binary("sub", highest, code_.elementwise("smin", {first, last}));
+    const Term words =
+        code_.either(code_.binary("icmp uge", distance, 2 * spare - 1), with_neighbours, by_lane, Odds::Likely)[0];
+    if (word == Element::I32) return unpack(code_, words, form_.element, count);
+    const Terms halves = unzip(code_, code_.bitcast(words, {Element::I32, 2 * form_.lanes}), 2);
+    Terms values = unpack(code_, halves[0], form_.element, 4);
+    for (const Term& value : unpack(code_, halves[1], form_.element, count - 4)) values.push_back(value);
+    return values;
 }
 
 /// The `freeze` keeps LLVM from adding the offsets in another order, which would make them 64-bit addresses.

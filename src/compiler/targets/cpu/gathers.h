@@ -28,7 +28,7 @@ class Gathers {
     Term lane_pointers(const Term& start, const Term& offsets);
     Term native_gather(Element word, const Term& start, const Term& offsets);
     Terms gather_word(const Term& start, const Term& offsets, uint32_t most);
-    Term gather_three_bytes(const Term& start, const Term& offsets);
+    Terms gather_odd_bytes(const Term& start, const Term& offsets, uint32_t count);
     void scatter_one(const Term& start, const Term& offsets, const Term& value);
     Term call_load(Element word, const Term& start, const Term& steps, bool as_loop);
 

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include <algorithm>
 #include "compiler/targets/cpu/addresses.h"
 #include "compiler/targets/cpu/buffers.h"
 #include "compiler/targets/cpu/vector_memory.h"
@@ -134,9 +135,38 @@ class Lookup {
     const uint32_t count_;
 };
 
+/// A fixed pattern within two vectors, such as a butterfly's, is two loads and a shuffle. Both loads lie between the
+/// lanes' own elements.
+std::optional<Terms> load_shuffled(Context& context, const ir::Instruction& load) {
+    const Storage& storage = context.buffers[load.buffer()];
+    const auto address = patterned_address(context, storage, load.operands[0]);
+    if (!address) return std::nullopt;
+    const auto [lowest, highest] = std::ranges::minmax(address->steps);
+    const int64_t span = highest - lowest + 1;
+    if (span > int64_t{4} * context.width) return std::nullopt;
+    const auto length = static_cast<uint32_t>(std::bit_floor(static_cast<uint64_t>(span)));
+    Function& code = context.code;
+    Terms values;
+    for (int64_t i = 0; i < std::ssize(load.results); ++i) {
+        const auto part_at = [&](int64_t first) {
+            return code.load({storage.element, length}, code.advance(address->start, storage.element, i64(first + i)),
+                             storage.alias_tag);
+        };
+        const Term low = part_at(lowest);
+        const Term high = span == length ? low : part_at(highest + 1 - length);
+        values.push_back(code.shuffle(low, high, context.width, [&, first = lowest](int64_t lane) {
+            const int64_t place = address->steps[lane] - first;
+            return place < length ? place : place + int64_t{2} * length - span;
+        }));
+    }
+    return values;
+}
+
 }  // namespace
 
 std::optional<Terms> load_without_gather(Context& context, const ir::Instruction& load, const Mask& mask) {
+    if (auto values = mask.is_all() && !context.machine.is_thumb() ? load_shuffled(context, load) : std::nullopt)
+        return values;
     std::optional<IndexedAddress> address = indexed_address(context, context.buffers[load.buffer()], load.operands[0]);
     return address ? Lookup(context, load, mask, *std::move(address)).load() : std::nullopt;
 }

@@ -106,6 +106,7 @@ class Narrower {
 
         const Type unsigned_type = integer_type(8 * bytes, false);
         const std::optional<Type> type = is_modular(op) ? unsigned_type : holder_of(sources, bytes);
+        if (!type && is_comparison(op)) return compare_with_uniform(instruction, bytes);
         if (!type) return op == Op::Div || op == Op::Shr ? divide_sum(instruction) : std::nullopt;
         Values operands;
         if (op == Op::Select) operands.push_back(copy_of(instruction.operands[0]));
@@ -118,6 +119,24 @@ class Narrower {
         const Term result = {&rewriter_->builder,
                              rewriter_->builder.op(op, operands, keeps_flags ? instruction.flags : 0)};
         return is_comparison(op) ? result : result.cast(unsigned_type);
+    }
+
+    /// A wide threshold acts like the nearest value just outside the range of what it is compared with.
+    std::optional<Term> compare_with_uniform(const Instruction& comparison, int bytes) const {
+        const size_t side = is_varying(comparison.operands[0]) ? 0 : 1;
+        const Value narrow = comparison.operands[side];
+        const Value threshold = comparison.operands[1 - side];
+        const Type type = integer_type(8 * bytes, true);
+        const auto [range, limits] = std::pair(range_of(narrow), ir::limits_of(type));
+        const std::optional<Term> low = low_bits(narrow, bytes);
+        if (!low || facts_[threshold].spread != ir::Spread::Uniform || !is_signed(type_of(threshold)) ||
+            range.low <= limits.low || range.high >= limits.high)
+            return std::nullopt;
+        const Term wide = copy_of(threshold);
+        const Term held = wide.op(Op::Max, wide.like(static_cast<int64_t>(limits.low)))
+                              .op(Op::Min, wide.like(static_cast<int64_t>(limits.high)))
+                              .cast(type);
+        return side == 0 ? low->cast(type).op(comparison.op, held) : held.op(comparison.op, low->cast(type));
     }
 
     std::optional<Values> from_twin(Value value) const {

@@ -1,0 +1,129 @@
+#include "compiler/analysis/accumulation.h"
+
+#include <algorithm>
+
+#include "compiler/bounds/accesses.h"
+#include "compiler/graph/running_total.h"
+
+namespace weft {
+
+using graph::Reduction;
+
+std::optional<Accumulation> as_accumulation(Pipeline& pipeline, StageId update) {
+    const Stage& stage = pipeline.stage(update);
+    if (stage.kind != StageKind::Update || (pipeline.strict_float && is_float(stage.type))) return std::nullopt;
+    const graph::Node& node = pipeline[stage.value];
+    const Expr current = pipeline.read(update, pipeline.syms(stage.site));
+    for (const Reduction reduction : {Reduction::Sum, Reduction::Product, Reduction::Min, Reduction::Max}) {
+        if (node.op != graph::combiner_of(reduction, stage.type)) continue;
+        if (node.operands[0] == current) return Accumulation{reduction, node.op, node.operands[1]};
+        if (node.operands[1] == current) return Accumulation{reduction, node.op, node.operands[0]};
+    }
+    return std::nullopt;
+}
+
+std::optional<Accumulation> as_scatter(Pipeline& pipeline, StageId update) {
+    const auto accumulation = as_accumulation(pipeline, update);
+    if (!accumulation) return std::nullopt;
+    ExprList others = roots_of(pipeline.stage(update));
+    others[0] = accumulation->term;
+    return reads_stage(pipeline, others, update) ? std::nullopt : accumulation;
+}
+
+bool reads_stage(Pipeline& pipeline, const ExprList& roots, StageId id) {
+    bool found = false;
+    for_each_node(pipeline, roots,
+                  [&](Expr expr) { found = found || (pipeline[expr].op == Op::Read && pipeline[expr].stage() == id); });
+    return found;
+}
+
+bool is_fixed(Pipeline& pipeline, const graph::Range& range) {
+    return pipeline.algebra.is_fixed(range.begin) && pipeline.algebra.is_fixed(range.end);
+}
+
+double estimate_trips(Pipeline& pipeline, StageId stage, const std::vector<graph::Range>& ranges) {
+    double trips = 1;
+    for (const graph::Range& range : ranges) {
+        Sym length = pipeline.sym(range.end) - pipeline.sym(range.begin);
+        for (const Expr variable : pipeline.stage(stage).variables) {
+            if (!pipeline.algebra.depends_on(length.expr, variable)) continue;
+            const Bounds& bounds = pipeline.region(stage).box[axis_of(pipeline.stage(stage), variable)];
+            length = pipeline.algebra.substitute(length, {{variable, ((bounds.low + bounds.high) / 2).expr}});
+        }
+        trips *= static_cast<double>(std::max<int64_t>(pipeline.estimate(length), 1));
+    }
+    return trips;
+}
+
+double estimate_free_points(Pipeline& pipeline, StageId id) {
+    const Stage& stage = pipeline.stage(id);
+    Box free;
+    for (const Expr variable : stage.variables) free.push_back(pipeline.region(id).box[axis_of(stage, variable)]);
+    return pipeline.estimate_points(free);
+}
+
+bool is_long_sum(Pipeline& pipeline, StageId update) {
+    constexpr double kMostPlainTerms = 1024;
+    const Stage& stage = pipeline.stage(update);
+    const auto total = graph::find_running_total(pipeline.entry.exprs, stage, update);
+    double terms = 1;
+    for (const graph::Range& loop : stage.loops)
+        terms *= static_cast<double>(pipeline.algebra.upper_bound(pipeline.sym(loop.end) - pipeline.sym(loop.begin)));
+    return total && !total->is_product && !pipeline.strict_float && terms > kMostPlainTerms;
+}
+
+std::optional<PlainScatter> as_plain_scatter(Pipeline& pipeline, StageId id, const Stage& update) {
+    if (update.kind != StageKind::Update || update.loops.empty()) return std::nullopt;
+    const graph::Node& node = pipeline[update.value];
+    const Expr own = pipeline.read(id, pipeline.syms(update.site));
+    PlainScatter scatter{.term = update.value, .identity = Scalar::of_bits(update.type, 0)};
+    const bool joins = node.op == Op::Add || (node.op >= Op::And && node.op <= Op::Max);
+    if (joins && std::ranges::count(node.operands, own) > 0 && !(pipeline.strict_float && is_float(update.type))) {
+        scatter.op = node.op;
+        scatter.term = node.operands[node.operands[0] == own ? 1 : 0];
+        if (node.op == Op::And) scatter.identity = Scalar::of_int(update.type, update.type == Type::Bool ? 1 : -1);
+        if (node.op == Op::Min || node.op == Op::Max)
+            scatter.identity = graph::identity_of(node.op == Op::Min ? Reduction::Min : Reduction::Max, update.type);
+    }
+    ExprList others = update.site;
+    others.push_back(scatter.term);
+    for (const graph::Range& loop : update.loops) others.insert(others.end(), {loop.begin, loop.end});
+    return reads_stage(pipeline, others, id) ? std::nullopt : std::optional(scatter);
+}
+
+bool has_atomics(const Machine& machine, Type type) {
+    return bytes_of(type) == 4 || (machine.has_wide_atomics && bytes_of(type) == 8 && is_integer(type));
+}
+
+bool can_scatter_atomically(Pipeline& pipeline, const Machine& machine, StageId update) {
+    const Stage& stage = pipeline.stage(update);
+    const auto scatter = as_plain_scatter(pipeline, update, stage);
+    return machine.is_gpu && scatter && scatter->op && has_atomics(machine, stage.type) &&
+           std::ranges::all_of(stage.loops, [&](const graph::Range& loop) { return is_fixed(pipeline, loop); });
+}
+
+bool can_scatter_in_chunks(Pipeline& pipeline, StageId update) {
+    const Stage& stage = pipeline.stage(update);
+    return as_plain_scatter(pipeline, update, stage) && !stage.loops.back().reversed && !is_long_sum(pipeline, update);
+}
+
+bool can_turn_in_plan(Pipeline& pipeline, StageId stepped) {
+    return std::ranges::all_of(pipeline.stage(stepped).loops,
+                               [&](const graph::Range& loop) { return is_fixed(pipeline, loop); });
+}
+
+double estimate_turns(Pipeline& pipeline, StageId id) {
+    const auto step = pipeline.steps.find(id);
+    return step == pipeline.steps.end() ? 1 : estimate_trips(pipeline, id, pipeline.stage(step->second.stepped).loops);
+}
+
+bool is_often_identity(const Pipeline& pipeline, Expr term, Scalar identity) {
+    const graph::Node& node = pipeline[term];
+    if (node.op == Op::Const) return node.immediate == identity.bits;
+    if (node.type == Type::Bool) return true;
+    if (node.op == Op::Cast) return identity.bits == 0 && is_often_identity(pipeline, node.operands[0], identity);
+    return node.op == Op::Select && (is_often_identity(pipeline, node.operands[1], identity) ||
+                                     is_often_identity(pipeline, node.operands[2], identity));
+}
+
+}  // namespace weft

@@ -1,0 +1,17 @@
+// Samples at positions that data give are clamped into their array, which keeps neighbours from being read together.
+// Nearly all of them are inside anyway.
+#pragma once
+
+#include "compiler/bounds/pipeline.h"
+
+namespace weft {
+
+struct DataInterior {
+    Expr condition = 0;  ///< No clamp acts.
+    ExprList values;     ///< What the expressions are then.
+};
+
+/// Nothing unless some of the reads then lie side by side. Reductions and guarded arms are left alone.
+std::optional<DataInterior> find_data_interior(Pipeline& pipeline, const ExprList& exprs);
+
+}  // namespace weft

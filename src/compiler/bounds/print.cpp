@@ -1,0 +1,189 @@
+#include "compiler/bounds/print.h"
+
+#include <fmt/core.h>
+#include <fmt/ranges.h>
+
+#include <map>
+
+#include "compiler/bounds/accesses.h"
+
+namespace weft {
+namespace {
+
+constexpr const char* kReductionNames[] = {"sum", "product", "min", "max", "argmin", "argmax"};
+
+const char* infix_of(Op op) {
+    switch (op) {
+        case Op::Add: return "+";
+        case Op::Sub: return "-";
+        case Op::Mul: return "*";
+        case Op::Div: return "/";
+        case Op::Rem: return "%";
+        case Op::Shl: return "<<";
+        case Op::Shr: return ">>";
+        case Op::And: return "&";
+        case Op::Or: return "|";
+        case Op::Xor: return "^";
+        case Op::Eq: return "==";
+        case Op::Ne: return "!=";
+        case Op::Lt: return "<";
+        case Op::Le: return "<=";
+        default: return nullptr;
+    }
+}
+
+class Printer {
+  public:
+    Printer(Pipeline& pipeline, int64_t most_nodes) : pipeline_(pipeline), budget_(most_nodes) {}
+
+    std::string print() {
+        std::map<std::string, int> counts;
+        for (const StageId id : pipeline_.order) {
+            const std::string& name = pipeline_.stage(id).name;
+            stage_names_[id] = ++counts[name] == 1 ? name : fmt::format("{}#{}", name, counts[name]);
+        }
+        std::string text;
+        for (const StageId id : pipeline_.order) text += print_stage(id);
+        return text;
+    }
+
+    std::string spell(Expr expr) {
+        if (--budget_ < 0) return "...";
+        if (const auto shared = shared_.find(expr); shared != shared_.end()) return shared->second;
+        const graph::Node& node = pipeline_[expr];
+        if (is_sum(expr)) return spell_sum(pipeline_.algebra.linear(expr));
+        switch (node.op) {
+            case Op::Const: return Scalar{node.type, node.immediate}.to_string();
+            case Op::Dimension: return pipeline_.entry.dimensions[node.immediate].name;
+            case Op::Parameter: return pipeline_.entry.parameters[node.immediate].name;
+            case Op::Variable: return pipeline_.entry.exprs.name_of(expr);
+            case Op::Read: return fmt::format("{}[{}]", name_of(node.stage()), spell_all(node.operands));
+            case Op::Call: return fmt::format("call{}({})", node.immediate, spell_all(node.operands));
+            case Op::Cast:
+            case Op::Bitcast:
+                if (node.type == Type::Index) return operand(node.operands[0]);
+                return fmt::format("{}{}({})", node.op == Op::Cast ? "" : "as_", weft::name_of(node.type),
+                                   spell(node.operands[0]));
+            case Op::Reduce:
+                return fmt::format("{}({}{})", kReductionNames[static_cast<size_t>(node.reduction())],
+                                   spell(node.operands[0]), spell_ranges(node.ranges()));
+            default: break;
+        }
+        const char* infix = infix_of(node.op);
+        if (infix == nullptr) return fmt::format("{}({})", info_of(node.op).name, spell_all(node.operands));
+        return fmt::format("{} {} {}", operand(node.operands[0]), infix, operand(node.operands[1]));
+    }
+
+  private:
+    std::string name_of(StageId id) { return stage_names_.contains(id) ? stage_names_[id] : pipeline_.stage(id).name; }
+
+    bool is_sum(Expr expr) {
+        if (pipeline_[expr].type != Type::Index) return false;
+        const index::Linear& form = pipeline_.algebra.linear(expr);
+        return !form.terms.empty() && form.factor_of(expr) == 0;
+    }
+
+    std::string operand(Expr expr) {
+        const bool is_infix = infix_of(pipeline_[expr].op) != nullptr && !shared_.contains(expr);
+        return is_infix ? "(" + spell(expr) + ")" : spell(expr);
+    }
+
+    std::string spell_sum(const index::Linear& form) {
+        std::string text;
+        const auto append = [&](int64_t factor, const std::string& part) {
+            text += (factor < 0 ? text.empty() ? "-" : " - " : text.empty() ? "" : " + ") + part;
+        };
+        for (const index::Term& term : std::vector(form.terms)) {
+            const int64_t size = std::abs(term.factor);
+            append(term.factor, size == 1 ? operand(term.atom) : fmt::format("{} * {}", size, operand(term.atom)));
+        }
+        if (form.constant != 0) append(form.constant, std::to_string(std::abs(form.constant)));
+        return text;
+    }
+
+    std::string spell_all(const ExprList& exprs) {
+        std::vector<std::string> parts;
+        for (const Expr expr : exprs) parts.push_back(spell(expr));
+        return fmt::format("{}", fmt::join(parts, ", "));
+    }
+
+    std::string spell_ranges(const std::vector<graph::Range>& ranges) {
+        std::string text;
+        for (const graph::Range& range : ranges) {
+            const std::string ends = spell(range.begin) + ".." + spell(range.end);
+            text += fmt::format("{} {} in {}", text.empty() ? " for" : ",", spell(range.variable),
+                                range.reversed ? "rev(" + ends + ")" : ends);
+        }
+        return text;
+    }
+
+    /// Names each part that is used twice and is not small, which keeps the text linear in the graph.
+    std::string name_shared_parts(const ExprList& roots) {
+        constexpr int64_t kMostRepeatedNodes = 12;
+        std::unordered_map<Expr, int> uses;
+        for_each_node(pipeline_, roots, [&](Expr expr) {
+            for (const Expr part : pipeline_[expr].operands) ++uses[part];
+        });
+        std::unordered_map<Expr, int64_t> sizes;
+        std::string text;
+        shared_.clear();
+        for_each_node(pipeline_, roots, [&](Expr expr) {
+            int64_t size = 1;
+            for (const Expr part : pipeline_[expr].operands) size += sizes[part];
+            const bool is_named = uses[expr] > 1 && size > kMostRepeatedNodes && !is_sum(expr);
+            sizes[expr] = is_named ? 1 : size;
+            if (!is_named) return;
+            const std::string name = fmt::format("${}", shared_.size());
+            text += fmt::format("    {} = {}\n", name, spell(expr));
+            shared_[expr] = name;
+        });
+        return text;
+    }
+
+    std::string print_definition(StageId id) {
+        Stage& stage = pipeline_.stage(id);
+        if (stage.kind == StageKind::Stepped) {
+            std::vector<std::string> steps;
+            for (const StageId step : stage.steps) steps.push_back(name_of(step));
+            return fmt::format("    {}{}\n", fmt::join(steps, ", "), spell_ranges(stage.loops));
+        }
+        if (expressions_of(stage).empty()) return "";
+        const std::string parts = name_shared_parts(roots_of(stage));
+        return fmt::format("{}    [{}] = {}{}\n", parts,
+                           spell_all(pipeline_.is_displaced(id) ? pipeline_.steps.at(id).site : places_of(stage)),
+                           spell(stage.value), spell_ranges(stage.loops));
+    }
+
+    std::string print_stage(StageId id) {
+        constexpr const char* kKinds[] = {"input", "table", "pure", "update", "extend", "launched", "stepped", "blank"};
+        const Stage& stage = pipeline_.stage(id);
+        shared_.clear();
+        std::vector<std::string> axes;
+        for (const Bounds& bounds : pipeline_.region(id).box)
+            axes.push_back(spell(bounds.low.expr) + ".." + spell((bounds.high + 1).expr));
+        std::string head = fmt::format("{} {}: {}[{}]",
+                                       pipeline_.steps.contains(id) ? "step" : kKinds[static_cast<size_t>(stage.kind)],
+                                       name_of(id), weft::name_of(stage.type), fmt::join(axes, ", "));
+        if (is_in_place(stage)) head += " from " + name_of(stage.source);
+        if (pipeline_.homes.contains(id)) head += " in " + pipeline_.entry.parameters[pipeline_.homes[id]].name;
+        if (const auto ring = pipeline_.rings.find(id); ring != pipeline_.rings.end())
+            head += fmt::format(" ring({} {})", ring->second.axis, ring->second.planes);
+        return head + "\n" + print_definition(id);
+    }
+
+    Pipeline& pipeline_;
+    int64_t budget_;
+    std::unordered_map<StageId, std::string> stage_names_;
+    std::unordered_map<Expr, std::string> shared_;
+};
+
+}  // namespace
+
+std::string print(Pipeline& pipeline) { return Printer(pipeline, INT64_MAX).print(); }
+
+std::string spell(Pipeline& pipeline, Expr expr) {
+    constexpr int64_t kMostNodes = 60;
+    return Printer(pipeline, kMostNodes).spell(expr);
+}
+
+}  // namespace weft

@@ -1,0 +1,116 @@
+#include "compiler/lower/chunked_scatter.h"
+
+#include "compiler/analysis/accumulation.h"
+#include "compiler/lower/rows.h"
+#include "compiler/lower/teams.h"
+#include "compiler/lower/updates.h"
+
+namespace weft::lower {
+namespace {
+
+class ChunkWriter {
+  public:
+    ChunkWriter(KernelWriter& writer, const Loops& loops, const PlainScatter& scatter)
+        : writer_(writer),
+          builder_(writer.builder),
+          pipeline_(writer.pipeline),
+          id_(loops.stage),
+          lanes_(loops.lanes),
+          scatter_(scatter),
+          skips_(scatter.op && is_often_identity(pipeline_, scatter.term, scatter.identity)),
+          // A longer chunk gives the stores of its vectors time to land before they are read.
+          length_(lanes_ * (skips_ ? 1 : 8)),
+          offset_type_(pipeline_.algebra.range(writer.storage_of(id_).size.expr).high <= INT32_MAX ? Type::I32
+                                                                                                   : Type::I64),
+          offsets_(writer.add_shared("offsets", offset_type_, pipeline_.number(length_))),
+          terms_(writer.add_shared("terms", pipeline_.stage(id_).type, pipeline_.number(length_))) {}
+
+    /// `line` is the update with only its innermost loop left.
+    void write(const Stage& line, Expr term) {
+        const Sym begin = pipeline_.sym(line.loops[0].begin);
+        const Sym count = writer_.let("count", max(pipeline_.sym(line.loops[0].end), begin) - begin);
+        const Sym whole = writer_.let("chunks", count / length_);
+        writer_.loop("chunk", pipeline_.number(0), whole, 1,
+                     [&](Sym chunk) { write_chunk(line, term, begin + chunk * length_, pipeline_.number(length_)); });
+        const Sym rest = writer_.let("rest", count % length_);
+        writer_.when(writer_.all_hold({rest - 1}), [&] { write_chunk(line, term, begin + whole * length_, rest); });
+    }
+
+  private:
+    void write_chunk(const Stage& line, Expr term, Sym first, Sym count) {
+        const auto at = [&](Expr expr, Sym step) {
+            index::Substitution substitution = {{line.loops[0].variable, (first + step).expr}};
+            return pipeline_.algebra.substitute(expr, substitution);
+        };
+        const ir::Value always = builder_.boolean(true);
+        const auto any_counts = [&](Sym lane) {
+            const ir::Value counts =
+                builder_.op(Op::Ne, {writer_.value(at(term, lane)), builder_.constant(scatter_.identity)});
+            return ir::Values{builder_.emit({.op = Op::SubgroupBallot, .operands = {counts}}, {Type::U64})[0]};
+        };
+        const bool tests = skips_ && count.number() == lanes_;
+        writer_.when(
+            tests ? builder_.cast(Type::Bool, writer_.lanes_yielding(lanes_, count, any_counts)[0]) : always, [&] {
+                for_each_vector(writer_, {pipeline_.number(0), count - 1}, lanes_, [&](Sym step) {
+                    Point site;
+                    for (const Expr place : line.site) site.push_back(pipeline_.sym(at(place, step)));
+                    const Sym offset = writer_.storage_of(id_).offset(site);
+                    const ir::Value held = offset_type_ == Type::I32
+                                               ? writer_.coordinate(offset)
+                                               : builder_.cast(Type::I64, writer_.offset(offset), ir::flag::kPlain);
+                    builder_.store(offsets_, writer_.offset(step), always, held);
+                    builder_.store(terms_, writer_.offset(step), always, writer_.value(at(term, step)));
+                });
+                writer_.loop("step", pipeline_.number(0), count, 1, [&](Sym step) { apply(step); });
+            });
+    }
+
+    void apply(Sym step) {
+        const ir::Value always = builder_.boolean(true);
+        const ir::BufferId buffer = writer_.buffer_of(id_);
+        const ir::Value offset =
+            builder_.cast(Type::Index, builder_.load(offsets_, writer_.offset(step), always), ir::flag::kPlain);
+        ir::Value value = builder_.load(terms_, writer_.offset(step), always);
+        if (scatter_.op) {
+            const ir::Value total = builder_.load(buffer, offset, always);
+            value = builder_.op(*scatter_.op,
+                                graph::combiner_operands(*scatter_.op, builder_.type_of(value), total, value));
+        }
+        builder_.store(buffer, offset, always, value);
+    }
+
+    KernelWriter& writer_;
+    ir::Builder& builder_;
+    Pipeline& pipeline_;
+    StageId id_;
+    int lanes_;
+    PlainScatter scatter_;
+    bool skips_;  ///< A vector whose terms change nothing gets no sites.
+    int length_;
+    Type offset_type_;
+    ir::BufferId offsets_;
+    ir::BufferId terms_;
+};
+
+}  // namespace
+
+void write_scatter_in_chunks(KernelWriter& writer, const Loops& loops, const Stage& update, const Point& point) {
+    Pipeline& pipeline = writer.pipeline;
+    const auto scatter = as_plain_scatter(pipeline, loops.stage, update);
+    if (!scatter) return write_update(writer, loops.stage, update, {point}, 1);
+    Stage placed = update;
+    for (Expr* expr : expressions_of(placed)) *expr = at_point(pipeline, update, *expr, point);
+    placed.variables.clear();
+    ChunkWriter chunks(writer, loops, *scatter);
+    for_each_step(
+        writer, placed,
+        [&](const Stage& line) {
+            const auto own = as_plain_scatter(pipeline, loops.stage, line);
+            // One step of the outer loops may simplify to another form.
+            own && own->op == scatter->op ? chunks.write(line, own->term)
+                                          : write_update(writer, loops.stage, line, {point}, 1);
+        },
+        1);
+}
+
+}  // namespace weft::lower

@@ -1,0 +1,15 @@
+// The loops of stepped stages.
+#pragma once
+
+#include "compiler/lower/kernel_writer.h"
+#include "compiler/schedule/tiling.h"
+
+namespace weft::lower {
+
+/// Has the plan repeat the dispatches that `add_dispatches` adds, once for each turn.
+void repeat_in_plan(Lowering& lowering, StageId stepped, FunctionRef<void()> add_dispatches);
+
+/// Calls `write_tile` to write the work of one tile. If the tile takes the turns of a step, it goes inside their loops.
+void for_each_turn(KernelWriter& writer, const Group& group, const Layout& layout, FunctionRef<void()> write_tile);
+
+}  // namespace weft::lower

@@ -1,0 +1,105 @@
+#include <algorithm>
+
+#include "compiler/analysis/accumulation.h"
+#include "compiler/analysis/shape_of_work.h"
+#include "compiler/bounds/accesses.h"
+#include "compiler/bounds/regions.h"
+#include "compiler/transform/passes.h"
+
+namespace weft::transforms {
+namespace {
+
+constexpr const char* kSuffix = ".invariant";
+
+class Hoister {
+  public:
+    Hoister(Pipeline& pipeline, StageId id) : pipeline_(pipeline), algebra_(pipeline.algebra), id_(id) {}
+
+    void run() {
+        const Stage stage = pipeline_.stage(id_);
+        const Expr value = hoist_in(stage.value, stage.loops);
+        pipeline_.stage(id_).value = value;
+    }
+
+  private:
+    /// `around` are the loops and reductions in which `root` stands.
+    Expr hoist_in(Expr root, const std::vector<graph::Range>& around) {
+        index::Substitution replaced;
+        for (const Expr reduce : outer_reductions(pipeline_, {root})) {
+            if (const auto read = hoist(reduce, around)) {
+                replaced[reduce] = *read;
+                continue;
+            }
+            const graph::Node node = pipeline_[reduce];
+            std::vector<graph::Range> inside = around;
+            std::ranges::copy(node.ranges(), std::back_inserter(inside));
+            ExprList operands = node.operands;
+            operands[0] = hoist_in(operands[0], inside);
+            if (operands != node.operands) replaced[reduce] = algebra_.rebuild(node, std::move(operands));
+        }
+        return replaced.empty() ? root : replace_in(pipeline_, root, std::move(replaced));
+    }
+
+    /// Short ones are written out later, and then shared like any other expression.
+    bool is_long(Expr reduce) {
+        constexpr int64_t kMostShortTerms = 32;
+        double terms = 1;
+        for (const graph::Range& range : pipeline_[reduce].ranges())
+            terms *= static_cast<double>(algebra_.upper_bound(pipeline_.sym(range.end) - pipeline_.sym(range.begin)));
+        return terms > kMostShortTerms;
+    }
+
+    /// Returns the read that stands for `reduce`, if it has been given a stage.
+    std::optional<Expr> hoist(Expr reduce, const std::vector<graph::Range>& around) {
+        if (!is_long(reduce) || reads_stage(pipeline_, {reduce}, id_)) return std::nullopt;
+        Region region{.conditions = pipeline_.region(id_).conditions};
+        ExprList used;
+        bool is_repeated = false;
+        const auto add_axis = [&](Expr variable, const Bounds& bounds) {
+            if (!algebra_.depends_on(reduce, variable)) {
+                is_repeated = is_repeated || !proves_at_most(bounds.high, bounds.low);
+                return;
+            }
+            used.push_back(variable);
+            region.box.push_back(bounds);
+        };
+        const Stage& stage = pipeline_.stage(id_);
+        for (const Expr variable : stage.variables)
+            add_axis(variable, pipeline_.region(id_).box[axis_of(stage, variable)]);
+        const size_t own_axes = used.size();
+        for (const graph::Range& range : around) {
+            const Bounds bounds = {pipeline_.sym(range.begin), pipeline_.sym(range.end) - 1};
+            // Outside a range that moves, the reduction's reads have not been checked.
+            if (!is_fixed(pipeline_, range)) return std::nullopt;
+            region.conditions.push_back(bounds.extent() - 1);
+            add_axis(range.variable, bounds);
+        }
+        // Storing a result for each pair of an element and a term would take the product of two long axes.
+        if (!is_repeated || used.size() > 8 ||
+            (own_axes > 0 && used.size() > own_axes && own_axes == stage.variables.size()))
+            return std::nullopt;
+
+        const ExprList variables = pipeline_.variables_over(region.box, used);
+        index::Substitution renamed;
+        for (size_t axis = 0; axis < used.size(); ++axis) renamed[used[axis]] = variables[axis];
+        const StageId added =
+            pipeline_.add_pure(id_, kSuffix, std::move(region), variables, algebra_.substitute(reduce, renamed));
+        Hoister(pipeline_, added).run();
+        return pipeline_.read(added, pipeline_.syms(used));
+    }
+
+    Pipeline& pipeline_;
+    index::Algebra& algebra_;
+    StageId id_;
+};
+
+}  // namespace
+
+void hoist_reductions(Pipeline& pipeline, const Setting& setting) {
+    for (const StageId id : std::vector(pipeline.order)) {
+        if (!expressions_of(pipeline.stage(id)).empty() && setting.permissions.may_add(pipeline, id, kSuffix))
+            Hoister(pipeline, id).run();
+    }
+}
+
+}  // namespace weft::transforms

@@ -1,0 +1,108 @@
+#include <set>
+
+#include "compiler/bounds/accesses.h"
+#include "compiler/bounds/regions.h"
+#include "compiler/transform/passes.h"
+
+namespace weft::transforms {
+namespace {
+
+using graph::Role;
+
+class Housing {
+  public:
+    Housing(Pipeline& pipeline, const Permissions& permissions)
+        : pipeline_(pipeline), entry_(pipeline.entry), permissions_(permissions) {}
+
+    void run() {
+        count_uses();
+        for (const StageId id : std::vector(pipeline_.order)) {
+            if (pipeline_.stage(id).kind == StageKind::Input) pipeline_.homes[id] = pipeline_.stage(id).parameter;
+            if (pipeline_.stage(id).kind == StageKind::Launched) prepare_launch(id);
+            if (pipeline_.stage(id).kind == StageKind::Update && !may_change(pipeline_.stage(id).source)) {
+                const StageId source = pipeline_.add_copy(pipeline_.stage(id).source, pipeline_.region(id), id);
+                pipeline_.stage(id).source = source;
+            }
+            if (pipeline_.stage(id).kind == StageKind::Update && !permissions_.delayed.contains(id)) finish_reads(id);
+        }
+        // An `inout` array is written back last, when nothing else can want its old contents.
+        for (const Role role : {Role::Output, Role::InOut}) {
+            for (uint32_t i = 0; i < entry_.parameters.size(); ++i) {
+                const auto result = entry_.parameters[i].result;
+                if (result && entry_.parameters[i].role == role) house_result(i, *result);
+            }
+        }
+    }
+
+  private:
+    void count_uses() {
+        uses_ = count_reads_by_others(pipeline_);
+        for (const StageId id : pipeline_.order) {
+            if (pipeline_.stage(id).kind == StageKind::Update) ++uses_[pipeline_.stage(id).source];
+        }
+        for (const graph::Launch& launch : entry_.launches) {
+            for (const graph::Binding& binding : launch.bindings) {
+                if (binding.before) ++uses_[*binding.before];
+            }
+        }
+        for (const graph::Parameter& parameter : entry_.parameters) {
+            if (parameter.result) ++uses_[*parameter.result];
+        }
+    }
+
+    /// An update runs at its own place in the order, so what it has read may be changed afterwards. A pure stage may be
+    /// computed as late as its last reader.
+    void finish_reads(StageId update) {
+        for (const Access& access : accesses_of(pipeline_, pipeline_.stage(update))) {
+            if (const StageId read = pipeline_[access.read].stage(); read != update) --uses_[read];
+        }
+    }
+
+    bool may_change(StageId id) {
+        const Stage& stage = pipeline_.stage(id);
+        const bool is_read_only =
+            stage.kind == StageKind::Table ||
+            (stage.kind == StageKind::Input && entry_.parameters[stage.parameter].role == Role::Input);
+        return !is_read_only && uses_[id] == 1;
+    }
+
+    /// A kernel addresses its arrays from element 0, in global memory.
+    void prepare_launch(StageId id) {
+        if (!prepared_.insert(pipeline_.stage(id).launch).second) return;
+        for (graph::Binding& binding : entry_.launches[pipeline_.stage(id).launch].bindings) {
+            if (!binding.before) continue;
+            const Box whole = pipeline_.whole(*binding.before);
+            const StageId owner = pipeline_.owner_of(*binding.before);
+            const StageKind kind = pipeline_.stage(owner).kind;
+            const bool is_whole =
+                kind == StageKind::Input || (kind == StageKind::Pure && pipeline_.region(owner).box == whole);
+            if (is_whole && (!binding.after || may_change(*binding.before))) continue;
+            binding.before = pipeline_.add_copy(*binding.before, region_over(whole), id);
+            if (binding.after) pipeline_.stage(*binding.after).source = *binding.before;
+        }
+    }
+
+    void house_result(uint32_t parameter, StageId result) {
+        Box whole;
+        for (const graph::Extent& extent : entry_.parameters[parameter].shape)
+            whole.push_back({pipeline_.number(0), pipeline_.sym(extent.value) - 1});
+        const StageId owner = pipeline_.owner_of(result);
+        const auto home = pipeline_.homes.find(owner);
+        if (home != pipeline_.homes.end() && home->second == parameter) return;
+        const bool fits = home == pipeline_.homes.end() && entry_.parameters[parameter].role == Role::Output &&
+                          pipeline_.stage(owner).kind == StageKind::Pure && pipeline_.region(owner).box == whole;
+        pipeline_.homes[fits ? owner : pipeline_.add_copy(result, region_over(whole), std::nullopt)] = parameter;
+    }
+
+    Pipeline& pipeline_;
+    graph::Entry& entry_;
+    const Permissions& permissions_;
+    std::vector<int> uses_;
+    std::set<uint32_t> prepared_;
+};
+
+}  // namespace
+
+void assign_homes(Pipeline& pipeline, const Setting& setting) { Housing(pipeline, setting.permissions).run(); }
+
+}  // namespace weft::transforms

@@ -1,0 +1,102 @@
+// A reduction whose range grows with an axis, and whose terms do not depend on it, is a scan.
+#include <algorithm>
+
+#include "compiler/analysis/shape_of_work.h"
+#include "compiler/bounds/accesses.h"
+#include "compiler/transform/passes.h"
+
+namespace weft::transforms {
+namespace {
+
+using graph::Range;
+using graph::Reduction;
+
+constexpr const char* kSuffix = ".prefixes";
+
+void scan_prefixes_in(Pipeline& pipeline, StageId id);
+
+/// Returns what stands for the reduction of `term` over `range`, which ends a fixed distance from `variable`.
+Expr add_scan(Pipeline& pipeline, StageId id, Reduction reduction, Expr term, const Range& range, Expr variable) {
+    index::Algebra& algebra = pipeline.algebra;
+    const Stage stage = pipeline.stage(id);
+    const size_t axis = axis_of(stage, variable);
+    const Sym begin = pipeline.sym(range.begin);
+    const Sym end = pipeline.sym(range.end);
+    Region region = pipeline.region(id);
+    const Sym last = algebra.substitute(end, {{variable, region.box[axis].high.expr}}) - 1;
+    // The element before the first holds the identity, for the ranges that are empty.
+    region.box[axis] = {begin - 1, max(last, begin - 1)};
+    const ExprList variables = pipeline.variables_over(region.box, stage.variables);
+    const Type type = pipeline[term].type;
+    const Expr identity = algebra.exprs.constant(graph::identity_of(reduction, type));
+
+    Region of_terms = region;
+    of_terms.box[axis] = {begin, last};
+    of_terms.conditions.push_back(last - begin);
+    const ExprList own = pipeline.variables_over(of_terms.box, stage.variables);
+    index::Substitution in_terms = {{range.variable, own[axis]}};
+    for (size_t other = 0; other < stage.rank; ++other) in_terms[stage.variables[other]] = own[other];
+    const StageId terms = pipeline.add_pure(id, kSuffix, of_terms, own, algebra.substitute(term, in_terms));
+    scan_prefixes_in(pipeline, terms);
+
+    const StageId start = pipeline.add_pure(id, kSuffix, region, variables, identity);
+    Stage update = pipeline.stage(start);
+    update.kind = StageKind::Update;
+    update.source = start;
+    update.site = update.variables = pipeline.variables_over(of_terms.box, stage.variables);
+    update.variables.erase(update.variables.begin() + static_cast<ptrdiff_t>(axis));
+    update.loops = {{update.site[axis], begin.expr, (last + 1).expr}};
+    Syms at = pipeline.syms(update.site);
+    const StageId scan = pipeline.add(std::move(update), region, id);
+    const Expr next = pipeline.read(terms, at);
+    at[axis] = at[axis] - 1;
+    const Op op = graph::combiner_of(reduction, type);
+    pipeline.stage(scan).value = algebra.op(op, graph::combiner_operands(op, type, pipeline.read(scan, at), next));
+
+    at = pipeline.syms(stage.variables);
+    at[axis] = max(end, begin) - 1;
+    return pipeline.read(scan, at);
+}
+
+std::optional<Expr> as_scan_of_prefixes(Pipeline& pipeline, StageId id, const graph::Node& node) {
+    constexpr int64_t kLongestPlain = 32;
+    index::Algebra& algebra = pipeline.algebra;
+    const std::vector<Range> ranges = node.ranges();
+    if (node.reduction() == Reduction::Product || node.reduction() >= Reduction::ArgMin ||
+        (pipeline.strict_float && is_float(node.type)))
+        return std::nullopt;
+    const Range& range = ranges[0];
+    const Expr term = ranges.size() == 1 ? algebra.exprs.unfused(node.operands[0])
+                                         : algebra.exprs.reduce(node.reduction(), node.operands[0],
+                                                                {ranges.begin() + 1, ranges.end()}, node.location);
+    if (!algebra.is_fixed(range.begin) ||
+        algebra.upper_bound(pipeline.sym(range.end) - pipeline.sym(range.begin)) <= kLongestPlain)
+        return std::nullopt;
+    for (const Expr variable : ExprList(pipeline.stage(id).variables)) {
+        const Sym extent = pipeline.region(id).box[axis_of(pipeline.stage(id), variable)].extent();
+        if (algebra.is_fixed((pipeline.sym(range.end) - pipeline.sym(variable)).expr) &&
+            !algebra.depends_on(term, variable) && algebra.upper_bound(extent) > kLongestPlain)
+            return add_scan(pipeline, id, node.reduction(), term, range, variable);
+    }
+    return std::nullopt;
+}
+
+void scan_prefixes_in(Pipeline& pipeline, StageId id) {
+    index::Substitution replaced;
+    for (const Expr reduce : outer_reductions(pipeline, {pipeline.stage(id).value})) {
+        if (const auto read = as_scan_of_prefixes(pipeline, id, pipeline[reduce])) replaced[reduce] = *read;
+    }
+    if (!replaced.empty())
+        pipeline.stage(id).value = replace_in(pipeline, pipeline.stage(id).value, std::move(replaced));
+}
+
+}  // namespace
+
+void scan_prefixes(Pipeline& pipeline, const Setting& setting) {
+    for (const StageId id : std::vector(pipeline.order)) {
+        if (pipeline.stage(id).kind == StageKind::Pure && setting.permissions.may_add(pipeline, id, kSuffix))
+            scan_prefixes_in(pipeline, id);
+    }
+}
+
+}  // namespace weft::transforms

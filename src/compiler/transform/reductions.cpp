@@ -1,0 +1,265 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include <span>
+#include "compiler/analysis/accumulation.h"
+#include "compiler/analysis/product.h"
+#include "compiler/analysis/shape_of_work.h"
+#include "compiler/bounds/accesses.h"
+#include "compiler/transform/passes.h"
+
+namespace weft::transforms {
+namespace {
+
+using graph::Range;
+using graph::Reduction;
+
+constexpr int64_t kMostTerms = 32;
+constexpr int64_t kMostNodes = 640;
+constexpr int64_t kMostSharing = 8;
+
+bool may_reorder(const Pipeline& pipeline, const graph::Node& reduce) {
+    return reduce.reduction() < Reduction::ArgMin && !(pipeline.strict_float && is_float(reduce.type));
+}
+
+class Unroller {
+  public:
+    explicit Unroller(Pipeline& pipeline) : pipeline_(pipeline), algebra_(pipeline.algebra) {}
+
+    Expr operator()(Expr expr) const {
+        const graph::Node& node = pipeline_[expr];
+        if (node.op != Op::Reduce || node.reduction() >= Reduction::ArgMin) return expr;
+        const Expr unrolled = unroll(expr, kMostNodes);
+        if (unrolled != expr || pipeline_[node.operands[0]].type != Type::Bool) return unrolled;
+        // Conditions that are tried at each step of a range often share most of their comparisons.
+        const Expr tried = unroll(expr, kMostSharing * kMostNodes);
+        return count_nodes(tried) <= kMostNodes ? tried : expr;
+    }
+
+  private:
+    int64_t count_nodes(Expr root) const {
+        int64_t nodes = 0;
+        for_each_node(pipeline_, {root}, [&](Expr part) { nodes += pipeline_[part].type == Type::Index ? 0 : 1; });
+        return nodes;
+    }
+
+    Expr unroll(Expr expr, int64_t most_nodes) const {
+        const graph::Node& node = pipeline_[expr];
+        std::vector<Range> outer = node.ranges();
+        const int64_t nodes = count_nodes(node.operands[0]);
+        std::vector<Range> inner;
+        for (int64_t terms = 1; !outer.empty(); outer.pop_back()) {
+            const int64_t length = length_of(outer.back());
+            if (length > kMostTerms || terms * length > kMostTerms || terms * length * nodes > most_nodes) break;
+            terms *= length;
+            inner.insert(inner.begin(), outer.back());
+        }
+        if (inner.empty() || (!outer.empty() && !may_reorder(pipeline_, node))) return expr;
+
+        const Expr term = may_reorder(pipeline_, node) ? write_out(node, node.operands[0], inner)
+                                                       : write_in_order(node, node.operands[0], inner, identity(node));
+        return outer.empty() ? term : algebra_.exprs.reduce(node.reduction(), term, outer, node.location);
+    }
+
+    int64_t length_of(const Range& range) const {
+        const auto length = (pipeline_.sym(range.end) - pipeline_.sym(range.begin)).number();
+        return length ? std::max<int64_t>(*length, 0) : INT64_MAX;
+    }
+
+    Expr identity(const graph::Node& node) const {
+        return algebra_.exprs.constant(graph::identity_of(node.reduction(), node.type));
+    }
+
+    /// Calls `visit` on the term and the later ranges, at each step of the first range.
+    void for_each_step(Expr term, const std::vector<Range>& ranges,
+                       FunctionRef<void(Expr, const std::vector<Range>&)> visit) const {
+        for (int64_t i = 0; i < length_of(ranges[0]); ++i) {
+            index::Substitution at = {{ranges[0].variable, (pipeline_.sym(ranges[0].begin) + i).expr}};
+            std::vector<Range> rest(ranges.begin() + 1, ranges.end());
+            for (Range& range : rest)
+                range = {range.variable, algebra_.substitute(range.begin, at), algebra_.substitute(range.end, at)};
+            visit(algebra_.substitute(term, at), rest);
+        }
+    }
+
+    /// `count` is the immediate of a written-out reduction.
+    Expr join(const graph::Node& node, Expr total, Expr term, uint64_t count = 0) const {
+        const Op op = graph::combiner_of(node.reduction(), node.type);
+        return algebra_.rebuild({op, node.type, count}, graph::combiner_operands(op, node.type, total, term));
+    }
+
+    Expr write_in_order(const graph::Node& node, Expr term, const std::vector<Range>& ranges, Expr total) const {
+        if (ranges.empty()) return join(node, total, term);
+        for_each_step(term, ranges, [&](Expr step, const std::vector<Range>& rest) {
+            total = write_in_order(node, step, rest, total);
+        });
+        return total;
+    }
+
+    /// Pairs, then fours, and so on: the same grouping at every point, of which neighbouring windows share the parts.
+    Expr join_in_pairs(const graph::Node& node, std::span<const Expr> terms) const {
+        if (terms.size() == 1) return terms[0];
+        const size_t half = std::bit_floor(terms.size() - 1);
+        const Expr left = join_in_pairs(node, terms.first(half));
+        return join(node, left, join_in_pairs(node, terms.subspan(half)));
+    }
+
+    /// Each range is reduced by itself, so that neighbouring elements can share the inner results.
+    Expr write_out(const graph::Node& node, Expr term, const std::vector<Range>& ranges) const {
+        if (ranges.empty()) return term;
+        ExprList parts;
+        for_each_step(term, ranges,
+                      [&](Expr step, const std::vector<Range>& rest) { parts.push_back(write_out(node, step, rest)); });
+        if (parts.empty()) return identity(node);
+        const bool rounds = is_float(node.type) && node.reduction() < Reduction::Min;
+        if (rounds && !(ranges.size() == 1 && pipeline_[term].is_fusible())) return join_in_pairs(node, parts);
+        // A float `min` or `max` starts from its identity, in case the first term is NaN.
+        if (is_float(node.type) && !rounds) parts.insert(parts.begin(), identity(node));
+        Expr total = algebra_.exprs.unfused(parts[0]);
+        for (size_t i = 1; i < parts.size(); ++i) total = join(node, total, parts[i], rounds ? 0 : i);
+        return total;
+    }
+
+    Pipeline& pipeline_;
+    index::Algebra& algebra_;
+};
+
+/// The largest tiles spend least on staging their operands, and on a GPU thin ones need twice the groups to keep memory
+/// busy. The parts stay long beside a tile's side, or their totals would cost more than their operands.
+double parts_for_large_tiles(const Machine& machine, const ProductSize& size) {
+    const double side = machine.is_gpu ? 128 : 256;
+    const double rows = std::min(size.rows, side);
+    const double columns = std::min(size.columns, side);
+    const double tiles = size.batch * std::ceil(size.rows / rows) * std::ceil(size.columns / columns);
+    const double wanted = machine.busy_tiles * std::min(side * side / (rows * columns), machine.is_gpu ? 2.0 : 1.0);
+    return std::min(wanted / tiles, size.depth / (8 * std::min(rows, columns)));
+}
+
+/// As `part_length`, for a product with too few tiles to fill the machine.
+int64_t product_part_length(Pipeline& pipeline, const Machine& machine, StageId id, const Product& product) {
+    constexpr double kSmallTile = 64;
+    constexpr double kLeastTerms = 256;
+    const ProductSize size = size_of(pipeline, id, product.contraction);
+    const double tiles = size.batch * std::ceil(size.rows / kSmallTile) * std::ceil(size.columns / kSmallTile);
+    const bool has_units = machine.matrix_units != MatrixUnits::None && matrix_type(pipeline, product.contraction);
+    // Matrix units with a single block of rows wait for memory, which takes twice the groups to keep busy.
+    const double groups = machine.busy_tiles * (has_units && size.rows <= 16 ? 2 : 1);
+    const double wanted = std::max(groups / tiles, has_units ? 0 : parts_for_large_tiles(machine, size));
+    const double parts = std::min(wanted, size.depth / kLeastTerms);
+    if (product.running || parts < (machine.is_gpu ? 3 : 5)) return 0;
+    const double steps = estimate_trips(pipeline, id, {pipeline[product.contraction.reduce].ranges()[0]});
+    return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max(steps / parts, 1.0))));
+}
+
+/// How many steps of the outermost range one part should take; or 0 to leave the reduction whole.
+int64_t part_length(Pipeline& pipeline, const Machine& machine, StageId id, Expr reduce) {
+    if (const auto product = find_large_product(pipeline, id, pipeline.stage(id)))
+        return reduce == product->contraction.reduce ? product_part_length(pipeline, machine, id, *product) : 0;
+    const std::vector<Range> ranges = pipeline[reduce].ranges();
+    const double points = estimate_free_points(pipeline, id);
+    const double trips = estimate_trips(pipeline, id, ranges);
+    const double inner_trips = trips / estimate_trips(pipeline, id, {ranges[0]});
+    const bool is_teamed = reads_along_reduction(pipeline, machine, id, reduce);
+
+    // A team shares one result; otherwise each thread, or each lane of a few vectors, has its own.
+    const double results_per_tile = is_teamed ? 1 : machine.is_gpu ? 4 * machine.threads : 256;
+    const double wanted_parts = 4 * machine.busy_tiles / std::max(points / results_per_tile, 1.0);
+    const double least_terms = is_teamed ? 16384 : machine.is_gpu ? 64 : 256;
+    // Vectors that go down wide rows make a stream of each, and a CPU can follow only so many.
+    const bool is_wide = !is_teamed && !machine.is_gpu && points >= 128 && ranges.size() == 1 && trips >= 4096;
+    const double terms = is_wide ? 32 : std::max(least_terms, trips / wanted_parts);
+    // A length that only the run knows may be far above its guess.
+    const bool is_open =
+        points < machine.busy_tiles && !(pipeline.sym(ranges[0].end) - pipeline.sym(ranges[0].begin)).number();
+    if (!is_open && (wanted_parts < 8 || trips < 4 * terms)) return 0;
+    return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::clamp(terms / inner_trips, 1.0, 65536.0))));
+}
+
+/// The winners are read a second time, which could cost a computed stage its place in the tiles. Nor is that worth
+/// risking for results that may be far more than their guess.
+bool suits_parted_search(Pipeline& pipeline, const Machine& machine, StageId id, Expr reduce) {
+    if (pipeline[reduce].reduction() < Reduction::ArgMin) return false;
+    if (estimate_free_points(pipeline, id) < machine.busy_tiles) return true;
+    const auto is_stored = [&](const Access& access) {
+        return is_given(pipeline.stage(pipeline[access.read].stage()));
+    };
+    const auto is_known = [](const Bounds& bounds) { return bounds.extent().number().has_value(); };
+    return std::ranges::all_of(pipeline.region(id).box, is_known) &&
+           std::ranges::all_of(accesses_in(pipeline, {reduce}), is_stored);
+}
+
+Expr split(Pipeline& pipeline, StageId id, Expr reduce, int64_t length) {
+    index::Algebra& algebra = pipeline.algebra;
+    const Stage original = pipeline.stage(id);
+    const graph::Node& node = pipeline[reduce];
+    std::vector<Range> ranges = node.ranges();
+    const Sym begin = pipeline.sym(ranges[0].begin);
+    const Sym end = max(pipeline.sym(ranges[0].end), begin);  // Or a part's length could overflow.
+    const Sym filled = (end - begin - 1) / length + 1;
+    const Sym count = max(filled, pipeline.number(1));
+
+    Region region = pipeline.region(id);
+    const ExprList variables = pipeline.variables_over(region.box, original.variables);
+    const Bounds parts = {pipeline.number(0), count - 1};
+    const Sym part = algebra.variable("part", {0, algebra.range(parts.high.expr).high});
+    const Sym first = begin + part * length;
+    ranges[0] = {ranges[0].variable, first.expr, (first + min(end - first, pipeline.number(length))).expr};
+    index::Substitution renamed;
+    for (size_t axis = 0; axis < variables.size(); ++axis) renamed[original.variables[axis]] = variables[axis];
+
+    Stage partial{.name = original.name + ".parts",
+                  .type = node.type,
+                  .rank = original.rank + 1,
+                  .location = original.location,
+                  .variables = variables};
+    partial.value = algebra.substitute(algebra.exprs.reduce(node.reduction(), node.operands[0], ranges), renamed);
+    partial.variables.insert(partial.variables.begin(), part.expr);
+    region.box.insert(region.box.begin(), parts);
+    const StageId added = pipeline.add(std::move(partial), std::move(region), id);
+    pipeline.always_stored.insert(added);
+
+    const auto result_of = [&](Sym number) {
+        Syms at = pipeline.syms(original.variables);
+        at.insert(at.begin(), number);
+        return pipeline.read(added, at);
+    };
+    const Sym each = algebra.variable("part", algebra.range(part.expr));
+    if (node.reduction() < Reduction::ArgMin)
+        return algebra.exprs.reduce(node.reduction(), result_of(each), {{each.expr, parts.low.expr, count.expr}});
+
+    // The parts' winners compete again. An empty range has no part to ask, and its one result is -1.
+    index::Substitution at_winner = {
+        {ranges[0].variable, min(max(pipeline.sym(result_of(each)), begin), end - 1).expr}};
+    const Expr best = algebra.exprs.reduce(node.reduction(), algebra.substitute(node.operands[0], at_winner),
+                                           {{each.expr, parts.low.expr, filled.expr}});
+    return result_of(min(max(pipeline.sym(best), parts.low), parts.high));
+}
+
+}  // namespace
+
+void unroll_reductions(Pipeline& pipeline) {
+    const Unroller unroll(pipeline);
+    index::Substitution memo;
+    for (const StageId id : pipeline.order) {
+        if (find_large_product(pipeline, id, pipeline.stage(id))) continue;
+        for (Expr* expr : expressions_of(pipeline.stage(id))) *expr = transform(pipeline, *expr, memo, unroll);
+    }
+}
+
+void split_reductions(Pipeline& pipeline, const Machine& machine) {
+    for (const StageId id : std::vector(pipeline.order)) {
+        if (pipeline.stage(id).kind != StageKind::Pure || pipeline.stage(id).rank >= 8) continue;
+        index::Substitution replaced;
+        for (const Expr reduce : outer_reductions(pipeline, {pipeline.stage(id).value})) {
+            const graph::Node& node = pipeline[reduce];
+            const bool may_split = may_reorder(pipeline, node) || suits_parted_search(pipeline, machine, id, reduce);
+            if (!may_split || !is_fixed(pipeline, node.ranges()[0])) continue;
+            if (const int64_t length = part_length(pipeline, machine, id, reduce))
+                replaced[reduce] = split(pipeline, id, reduce, length);
+        }
+        pipeline.stage(id).value = replace_in(pipeline, pipeline.stage(id).value, std::move(replaced));
+    }
+}
+
+}  // namespace weft::transforms

@@ -1,0 +1,144 @@
+#include <algorithm>
+
+#include "compiler/analysis/product.h"
+#include "compiler/analysis/shape_of_work.h"
+#include "compiler/bounds/accesses.h"
+#include "compiler/transform/passes.h"
+
+namespace weft::transforms {
+namespace {
+
+/// Gathers into one expression the stages that stand between a contraction and the scores of its rows.
+class Gatherer {
+  public:
+    Gatherer(Pipeline& pipeline, const Contraction& contraction)
+        : pipeline_(pipeline), range_(contraction.ranges[0]), column_(contraction.columns.back()) {}
+
+    Expr gather(Expr value) {
+        return transform(pipeline_, value, memo_, [&](Expr expr) { return open_read(expr); });
+    }
+
+  private:
+    /// An element-wise stage, or one that reduces over the contraction's range.
+    bool is_on_the_way(StageId id) {
+        const Stage& stage = pipeline_.stage(id);
+        if (stage.kind != StageKind::Pure) return false;
+        const ExprList reductions = outer_reductions(pipeline_, {stage.value});
+        return std::all_of(reductions.begin(), reductions.end(), [&](Expr reduce) {
+            const std::vector<graph::Range> ranges = pipeline_[reduce].ranges();
+            return ranges.size() == 1 && ranges[0].begin == range_.begin && ranges[0].end == range_.end &&
+                   !as_contraction(pipeline_, reduce, stage.variables);
+        });
+    }
+
+    Expr open_read(Expr expr) {
+        constexpr int kMostOpened = 32;
+        const graph::Node& node = pipeline_[expr];
+        if (node.op != Op::Read || pipeline_.algebra.depends_on(expr, column_)) return expr;
+        if (!is_on_the_way(node.stage()) || ++opened_ > kMostOpened) return expr;
+        const Stage& stage = pipeline_.stage(node.stage());
+        return memo_[expr] = gather(at_point(pipeline_, stage, stage.value, pipeline_.syms(node.operands)));
+    }
+
+    Pipeline& pipeline_;
+    graph::Range range_;
+    Expr column_;
+    index::Substitution memo_;
+    int opened_ = 0;
+};
+
+/// Takes the factors and divisors that are themselves reductions, such as the row's total, out of a sum's term.
+class Factoriser {
+  public:
+    explicit Factoriser(Pipeline& pipeline) : pipeline_(pipeline) {}
+
+    Expr factorise(Expr reduce) {
+        const graph::Node& node = pipeline_[reduce];
+        variable_ = node.ranges()[0].variable;
+        graph::Exprs& exprs = pipeline_.entry.exprs;
+        graph::Node term = pipeline_[strip(node.operands[0])];
+        if (term.op == Op::Mul) term.immediate = kFusible;
+        Expr total = exprs.reduce(node.reduction(), exprs.make(term), node.ranges(), node.location);
+        if (factors_.empty()) return total;
+        for (const auto& [op, factor] : factors_) total = pipeline_.algebra.op(op, {total, factor});
+        // An empty sum is 0, whatever its terms would have been divided by.
+        const graph::Range range = node.ranges()[0];
+        const Expr has_terms = at_most(pipeline_.sym(range.begin) + 1, pipeline_.sym(range.end));
+        return pipeline_.algebra.op(Op::Select, {has_terms, total, exprs.integer(node.type, 0)});
+    }
+
+  private:
+    bool is_common(Expr factor) {
+        return pipeline_[factor].type == Type::F32 && !pipeline_.algebra.depends_on(factor, variable_) &&
+               !outer_reductions(pipeline_, {factor}).empty();
+    }
+
+    Expr strip(Expr term) {
+        const graph::Node& node = pipeline_[term];
+        if (!is_float(node.type) || (node.op != Op::Mul && node.op != Op::Div && node.op != Op::Cast)) return term;
+        ExprList operands = node.operands;
+        if (node.op == Op::Mul && is_common(operands[0])) std::swap(operands[0], operands[1]);
+        if (node.op != Op::Cast && is_common(operands[1])) {
+            factors_.emplace_back(node.op, operands[1]);
+            return strip(operands[0]);
+        }
+        operands[0] = strip(operands[0]);
+        if (node.op == Op::Mul) operands[1] = strip(operands[1]);
+        return pipeline_.algebra.rebuild(node, std::move(operands));
+    }
+
+    Pipeline& pipeline_;
+    Expr variable_ = 0;
+    std::vector<std::pair<Op, Expr>> factors_;
+};
+
+/// The stage that reads `id` element for element, if nothing else reads it.
+std::optional<StageId> only_reader(Pipeline& pipeline, StageId id) {
+    std::optional<StageId> reader;
+    for (const StageId other : pipeline.order) {
+        Stage& stage = pipeline.stage(other);
+        for (const Access& access : accesses_of(pipeline, stage)) {
+            if (pipeline[access.read].stage() != id) continue;
+            if (reader || stage.kind != StageKind::Pure || pipeline[access.read].operands != stage.variables)
+                return std::nullopt;
+            reader = other;
+        }
+    }
+    return reader;
+}
+
+/// `id` holds a contraction, or reads the stage that does.
+bool fuse(Pipeline& pipeline, const Setting& setting, StageId id, Stage fused) {
+    auto product = find_large_product(pipeline, id, fused);
+    if (!product || !product->contraction.is_sum_of_products || product->contraction.ranges.size() > 1) return false;
+    fused.value = Gatherer(pipeline, product->contraction).gather(fused.value);
+    product = find_product(pipeline, fused);
+    if (!product || pipeline[product->contraction.reduce].type != Type::F32) return false;
+    const Expr reduce = product->contraction.reduce;
+    fused.value = replace_in(pipeline, fused.value, {{reduce, Factoriser(pipeline).factorise(reduce)}});
+    product = find_product(pipeline, fused);
+    if (!product || !product->running || !setting.fits_one_pass(id, *product)) return false;
+    pipeline.stage(id).value = fused.value;
+    return true;
+}
+
+}  // namespace
+
+void fuse_running_maxima(Pipeline& pipeline, const Setting& setting) {
+    for (const StageId id : pipeline.order) {
+        const Stage& stage = pipeline.stage(id);
+        const auto product = find_large_product(pipeline, id, stage);
+        if (!product || product->running || pipeline.strict_float) continue;
+        // The division by the row's total often stands in the next stage.
+        if (const auto reader = only_reader(pipeline, id)) {
+            Stage next = pipeline.stage(*reader);
+            const Point point = pipeline.syms(next.variables);
+            next.value = replace_in(pipeline, next.value,
+                                    {{pipeline.read(id, point), at_point(pipeline, stage, stage.value, point)}});
+            if (fuse(pipeline, setting, *reader, next)) continue;
+        }
+        fuse(pipeline, setting, id, stage);
+    }
+}
+
+}  // namespace weft::transforms

@@ -1,0 +1,22 @@
+// What the transforms that make steps share.
+#pragma once
+
+#include "compiler/bounds/pipeline.h"
+#include "compiler/machines/machine.h"
+
+namespace weft::transforms {
+
+/// Whether an update's free variables, or one of its special forms, already give the machine's lanes their work.
+bool has_own_parallelism(Pipeline& pipeline, const Machine& machine, StageId update);
+
+/// Returns `loops` with new variables, which the scheduler will take to be in their middle turn. Adds those to
+/// `renamed`.
+std::vector<graph::Range> as_turns(Pipeline& pipeline, std::vector<graph::Range> loops, index::Substitution& renamed);
+
+/// Adds a step to the end of a stepped stage's.
+StageId add_step(Pipeline& pipeline, Pipeline::Step step, Region region, ExprList variables, Expr value);
+
+/// Returns `then` where all the margins are at least 0, and `otherwise` elsewhere. `then` is evaluated only there.
+Expr only_where(Pipeline& pipeline, const Syms& margins, Expr then, Expr otherwise);
+
+}  // namespace weft::transforms

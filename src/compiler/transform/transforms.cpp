@@ -1,0 +1,81 @@
+#include "compiler/transform/transforms.h"
+
+#include "compiler/bounds/validate.h"
+#include "compiler/transform/passes.h"
+
+namespace weft::transforms {
+namespace {
+
+struct Pass {
+    std::string_view name;
+    void (*run)(Pipeline&, const Setting&);
+};
+
+template <void (*kRun)(Pipeline&)>
+void anywhere(Pipeline& pipeline, const Setting& /*setting*/) {
+    kRun(pipeline);
+}
+
+template <void (*kRun)(Pipeline&, const Machine&)>
+void by_machine(Pipeline& pipeline, const Setting& setting) {
+    kRun(pipeline, setting.machine);
+}
+
+constexpr Pass kPasses[] = {
+    {"apply-ranges", anywhere<apply_ranges>},
+    {"narrow-sums", anywhere<narrow_sums>},
+    // Early: those below copy expressions, and put constants in them.
+    {"fix-rounding", anywhere<fix_rounding>},
+
+    // Updates become pure stages and reductions where they can, so that what follows sees one spelling.
+    {"free-whole-loops", by_machine<free_whole_loops>},
+    {"fold-accumulations", anywhere<fold_accumulations>},
+    {"mask-updates", mask_updates},
+    {"purify-updates", by_machine<purify_updates>},
+    {"hoist-reductions", hoist_reductions},
+    {"ladder-windows", ladder_windows},
+    {"scan-prefixes", scan_prefixes},
+
+    {"make-scatters-atomic", make_scatters_atomic},
+    {"privatise-scatters", by_machine<privatise_scatters>},
+    {"turn-scans-forwards", turn_scans_forwards},
+    {"part-linear-scans", part_linear_scans},
+    {"part-scans", by_machine<part_scans>},
+    {"lift-contractions", anywhere<lift_contractions>},
+    // Before unrolling, which spares the products that the first finds, and would give each tap its own table.
+    {"fuse-running-maxima", fuse_running_maxima},
+    {"tabulate-bytes", by_machine<tabulate_functions_of_bytes>},
+    {"align-operands", by_machine<align_operands>},
+    {"unroll-reductions", anywhere<unroll_reductions>},
+    // After unrolling: only the long ones are left.
+    {"split-reductions", by_machine<split_reductions>},
+    // After splitting, which would part them again.
+    {"join-siblings", by_machine<join_sibling_reductions>},
+
+    // Late: those above know nothing of steps.
+    {"stream-products", stream_products},
+    {"define-by-planes", define_by_planes},
+    // After all that change who reads what. Those below shrink regions, which it copies and compares.
+    {"assign-homes", assign_homes},
+    {"free-partial-loops", by_machine<free_partial_loops>},
+    {"make-steps", make_steps},
+    {"skip-first-passes", anywhere<skip_first_passes>},
+};
+
+}  // namespace
+
+std::vector<std::string_view> pass_names() {
+    std::vector<std::string_view> names;
+    for (const Pass& pass : kPasses) names.push_back(pass.name);
+    return names;
+}
+
+void run_passes(Pipeline& pipeline, const Setting& setting, std::string_view last) {
+    for (const Pass& pass : kPasses) {
+        pass.run(pipeline, setting);
+        if (pass.name == last) break;
+    }
+    if (const Status status = validate(pipeline); !status) throw status.error();
+}
+
+}  // namespace weft::transforms
