@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <set>
 #include "cli/commands.h"
 #include "cli/job.h"
 #include "cli/json.h"
@@ -85,9 +86,22 @@ void print_report(const Json& json, const std::vector<weft_span>& spans) {
     if (json["compile_ms"] > 0) {
         fmt::print("  compile  {}{}\n", duration("compile_ms"), json["cached"].get<bool>() ? " (from the cache)" : "");
     }
+    // In a long trace, such as a loop's, the dispatches of one label share a line.
+    constexpr size_t kMostLines = 200;
+    const auto is_alike = [&](const weft_span& a, const weft_span& b) {
+        return spans.size() > kMostLines ? a.label == b.label : &a == &b;
+    };
+    std::set<const char*> shown;
     for (const weft_span& span : spans) {
-        fmt::print("  {:>9}  {}, grid({}, {}, {}) group({}, {}, {})\n", describe_duration(duration_ms(span)),
-                   span.label, span.grid[0], span.grid[1], span.grid[2], span.group[0], span.group[1], span.group[2]);
+        if (!shown.insert(span.label).second && spans.size() > kMostLines) continue;
+        double ms = 0;
+        int times = 0;
+        for (const weft_span& other : spans) {
+            if (is_alike(span, other)) ms += duration_ms(other), ++times;
+        }
+        fmt::print("  {:>9}  {}, grid({}, {}, {}) group({}, {}, {}){}\n", describe_duration(ms), span.label,
+                   span.grid[0], span.grid[1], span.grid[2], span.group[0], span.group[1], span.group[2],
+                   times > 1 ? fmt::format(", {} times", times) : "");
     }
 }
 

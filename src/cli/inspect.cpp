@@ -151,6 +151,10 @@ Json describe_variant(weft_bundle* handle, uint32_t entry_index, const bundle::E
         json["dispatches"].push_back(
             describe_dispatch(dispatch, variant.code.functions[dispatch.function], entry.family, plan));
     }
+    for (const bundle::PlanStep& step : variant.plan) {
+        for (uint32_t i = 0; step.op == PlanOp::Repeat && i < step.c; ++i)
+            json["dispatches"][step.b + i]["turns"] = plan(step.a);
+    }
     return json;
 }
 
@@ -237,9 +241,10 @@ void print_variant(const Json& variant) {
     }
     for (const Json& dispatch : variant["dispatches"]) {
         print_row(4, "dispatch",
-                  fmt::format("{}: grid({}) group({}), {} shared bytes{}", plain(dispatch["label"]),
+                  fmt::format("{}: grid({}) group({}), {} shared bytes{}{}", plain(dispatch["label"]),
                               plain(dispatch["grid"]), plain(dispatch["group"]), plain(dispatch["shared_bytes"]),
-                              dispatch["dynamic_shared"].empty() ? "" : " and more by argument"));
+                              dispatch["dynamic_shared"].empty() ? "" : " and more by argument",
+                              dispatch.contains("turns") ? ", in each of " + plain(dispatch["turns"]) + " turns" : ""));
     }
 }
 

@@ -1,6 +1,6 @@
 """Random pipelines of the forms that transforms restate: loops with dependences, windows, scatters and shared passes.
 
-Their sizes are large enough for the transforms to act. Stages that are updated have no shape, so any subscript is valid.
+Their sizes are large enough for the transforms to act. The updated stage has no shape, so any subscript is valid.
 """
 
 from .case import Case, Line, Node, Parameter

@@ -111,7 +111,7 @@ PROGRAMS = {
         SQUARE,
         (70, 70),
         COPY
-        + "dst[i, j] = (dst[i, j] - sum(dst[i, k] * dst[j, k] for k in 0..j)) ^ dst[j, j] for i in 0..N, j in 0..i + 1;",
+        + "dst[i, j] = dst[i, j] - sum(dst[i, k] * dst[j, k] for k in 0..j) ^ dst[j, j] for i in 0..N, j in 0..i + 1;",
         "dst.step#2",
     ),
     "triangular_solve": (

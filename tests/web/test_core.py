@@ -88,6 +88,43 @@ def test_the_readers_agree_on_damaged_bundles(weft, node, native):
     assert len(set(wanted)) > 25
 
 
+LOOPS = """pipeline p(a: i32[N], turns: i32) -> (dst: i32[N]) {
+    u[t, i] = a[i];
+    u[(t + 1) % 2, i] = u[t % 2, (i + 1) % N] + t for t in 0..turns, i in 0..N;
+    u[(t + 1) % 2, i] = u[t % 2, i] + u[t % 2, N - 1 - i] for t in turns..turns + 1, i in 0..N;
+    dst[i] = u[(turns + 1) % 2, i];
+}
+schedule p { compute u.step tile(i 64); compute u.step#2 tile(i 64) }"""
+REPEAT = 21
+
+
+def test_the_readers_agree_on_damaged_loops(weft, node, native):
+    path, words, spans = built(weft, LOOPS)
+    repeats = [start for start in range(*spans[STEPS], 6) if words[start] == REPEAT]
+    changes = [{start + field: value} for start in repeats[:2] for field in (1, 2, 3) for value in (0, 1, 3, 2**32 - 1)]
+    mutants = [mutant(words, change) for change in [*changes, {spans[STEPS][0] + 6: REPEAT}]]
+    wanted = [native(changed) for changed, _ in mutants]
+    assert node(CALL, "read", path, [changes for _, changes in mutants]) == wanted
+    assert None in wanted
+    assert sum("repeats dispatches" in (message or "") for message in wanted) > 6
+    assert "in each of" in weft("inspect", "p.wfb").stdout
+
+
+@pytest.mark.parametrize("turns", [0, 3, 4100])
+def test_loops_of_the_plan(weft, node, package, turns):
+    weft("build", weft.write("p.weft", LOOPS), "-o", "p.wfb", "--target", "wasm")
+    script = """async (module, path, turns) => {
+        const { openDevice } = await import(module);
+        const { readFile } = await import("node:fs/promises");
+        const program = await (await openDevice({ kind: "wasm" })).load(await readFile(path));
+        const a = { data: Int32Array.from({ length: 100 }, (_, i) => i * i), shape: [100] };
+        return Array.from(await (await program.run("p", { a, turns })).dst.read());
+    }"""
+    rolled = np.roll(np.arange(100) ** 2, -turns) + turns * (turns - 1) // 2
+    got = node(script, (package / "weft.js").as_uri(), str(weft.folder / "p.wfb"), turns)
+    assert got == (rolled + rolled[::-1]).tolist()
+
+
 def test_every_plan_operation_agrees(weft, node, native):
     path, words, spans = built(weft, "pipeline p(a: i64, b: i64) -> (dst: u8[1]) where a + b == 0 { dst[i] = 0; }")
     steps = words[slice(*spans[STEPS])].reshape(-1, 6).tolist()

@@ -204,6 +204,9 @@ class Shaper {
     void shape_vectors(size_t row) {
         loops_.vector_axis = row;
         loops_.lanes = natural_lanes();
+        // A step's rows are often short, and each starts and ends with masked vectors.
+        if (pipeline_.steps.contains(loops_.stage) && extent(row) < 32 * loops_.lanes)
+            loops_.lanes = std::max(machine_.vector_bytes / work_.widest_bytes, 2);
         if (block_size(loops_) * work_.nodes < 1000)
             loops_.block[row] = period_of(pipeline_, {stage_.value}, stage_.variables[row], 4);
         const auto column = column_axis(row);

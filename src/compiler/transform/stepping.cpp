@@ -28,7 +28,7 @@ std::vector<graph::Range> as_turns(Pipeline& pipeline, std::vector<graph::Range>
     return loops;
 }
 
-StageId add_step(Pipeline& pipeline, Pipeline::Step step, Region region, ExprList variables, Expr value) {
+StageId add_step(Pipeline& pipeline, const Pipeline::Step& step, Region region, ExprList variables, Expr value) {
     const StageId id = pipeline.add_pure(step.stepped, ".step", std::move(region), std::move(variables), value);
     pipeline.steps[id] = step;
     pipeline.stage(step.stepped).steps.push_back(id);

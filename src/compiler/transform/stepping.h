@@ -14,7 +14,7 @@ bool has_own_parallelism(Pipeline& pipeline, const Machine& machine, StageId upd
 std::vector<graph::Range> as_turns(Pipeline& pipeline, std::vector<graph::Range> loops, index::Substitution& renamed);
 
 /// Adds a step to the end of a stepped stage's.
-StageId add_step(Pipeline& pipeline, Pipeline::Step step, Region region, ExprList variables, Expr value);
+StageId add_step(Pipeline& pipeline, const Pipeline::Step& step, Region region, ExprList variables, Expr value);
 
 /// Returns `then` where all the margins are at least 0, and `otherwise` elsewhere. `then` is evaluated only there.
 Expr only_where(Pipeline& pipeline, const Syms& margins, Expr then, Expr otherwise);

@@ -75,7 +75,7 @@ void run_passes(Pipeline& pipeline, const Setting& setting, std::string_view las
         pass.run(pipeline, setting);
         if (pass.name == last) break;
     }
-    if (const Status status = validate(pipeline); !status) throw status.error();
+    if (const Status status = validate(pipeline); !status) throw Error{status.error().message};
 }
 
 }  // namespace weft::transforms

@@ -139,6 +139,9 @@ class Access {
         if (context_.is_uniform(offset_)) {
             store_own_copies(vectors);
         } else if (!is_linear()) {
+            if (mask_.is_all() && !is_per_lane_ && vectors.size() == 1 &&
+                store_without_scatter(context_, instruction_, vectors[0]))
+                return;
             const ScatteredAddress address = scattered_address(context_, storage_, offset_);
             Gathers(context_, storage_, mask_).scatter(address.start, address.offsets, vectors);
         } else if ((instruction_.flags & ir::flag::kStreaming) != 0 &&

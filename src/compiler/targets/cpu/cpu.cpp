@@ -14,6 +14,8 @@
 #include "compiler/passes/merge_accesses.h"
 #include "compiler/passes/remove_dead_code.h"
 #include "compiler/passes/simplify.h"
+#include "compiler/passes/split_lane_indices.h"
+#include "compiler/passes/tabulate_by_thread.h"
 #include "compiler/passes/threads_to_lanes.h"
 #include "compiler/passes/unroll_loops.h"
 #include "compiler/targets/cpu/conversions.h"
@@ -37,8 +39,11 @@ void legalise(ir::Kernel& kernel, const Machine& machine) {
         passes::simplify(kernel);
         passes::unroll_loops(kernel, kUnrollBudget);
         passes::simplify(kernel);
+        passes::tabulate_by_thread(kernel);
         passes::hoist_invariants(kernel);  // Before the split, which would leave a copy in each loop over threads.
         passes::threads_to_lanes(kernel, machine.vector_bytes / 4);
+        passes::simplify(kernel);
+        passes::split_lane_indices(kernel);
     }
     passes::simplify(kernel);
     passes::merge_accesses(kernel, passes::Merge::InterleavedLanes);

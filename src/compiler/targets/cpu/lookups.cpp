@@ -171,4 +171,30 @@ std::optional<Terms> load_without_gather(Context& context, const ir::Instruction
     return address ? Lookup(context, load, mask, *std::move(address)).load() : std::nullopt;
 }
 
+bool store_without_scatter(Context& context, const ir::Instruction& store, const Term& value) {
+    const Storage& storage = context.buffers[store.buffer()];
+    // Before AVX-512, a masked store is slow on AMD's processors.
+    const auto address =
+        context.machine.has_mask_registers ? patterned_address(context, storage, store.operands[0]) : std::nullopt;
+    if (!address) return false;
+    const std::vector<int64_t>& steps = address->steps;
+    const auto [lowest, highest] = std::ranges::minmax(steps);
+    if (highest - lowest >= int64_t{4} * context.width) return false;
+    Function& code = context.code;
+    for (int64_t first = lowest; first <= highest; first += context.width) {
+        // Of several lanes with one place, the last wins.
+        const auto lane_at = [&](int64_t place) {
+            return std::find(steps.rbegin(), steps.rend(), first + place).base() - steps.begin() - 1;
+        };
+        const Term lanes =
+            constant_vector({Element::I1, context.width}, [&](int64_t place) { return lane_at(place) >= 0 ? 1 : 0; });
+        code.intrinsic(
+            {}, "masked.store." + value.form.mangled() + ".p0",
+            {code.shuffle(value, context.width, lane_at), code.advance(address->start, storage.element, i64(first)),
+             i32(bytes_of(storage.element)), lanes},
+            storage.alias_tag);
+    }
+    return true;
+}
+
 }  // namespace weft::cpu

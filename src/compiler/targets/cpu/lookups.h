@@ -8,4 +8,8 @@ namespace weft::cpu {
 /// index. `mask` is not `MaybeNone`.
 std::optional<Terms> load_without_gather(Context& context, const ir::Instruction& load, const Mask& mask);
 
+/// Stores a vector, in all its lanes, at a fixed pattern of nearby places: by shuffles and masked stores. Returns
+/// whether it could.
+bool store_without_scatter(Context& context, const ir::Instruction& store, const Term& value);
+
 }  // namespace weft::cpu
