@@ -65,4 +65,4 @@ class Suite:
         self.jobs[name] = Job(case, cpu_peers or {}, gpu_peers or {})
 
 
-VISION, NETWORKS, SCIENCE = Suite("vision"), Suite("networks"), Suite("science")
+VISION, NETWORKS, SCIENCE, OTHERS = Suite("vision"), Suite("networks"), Suite("science"), Suite("others")
