@@ -1,7 +1,7 @@
 """Times Weft beside its peers and the floor, or against another build of itself.
 
 The other verbs: `check` holds the workloads to their references; `prepare` compiles the Halide peers; `pack` copies it
-all for another machine; `chart` draws saved runs; `ethosu` times the Ethos-U simulator.
+all for another machine; `chart` draws saved runs; `model` tests the cost model; `ethosu` times the Ethos-U simulator.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import signal
 import sys
 from pathlib import Path
 
-from . import against, chart, machine, pack, report
+from . import against, chart, machine, model, pack, report
 from .acceptance import ROOT, check_cases
 from .compare import ANYWHERE, COLUMNS, OWN, compare
 from .machine import CORES
@@ -143,6 +143,21 @@ def chart_command(words: list[str]) -> int:
     return 0
 
 
+def model_command(words: list[str]) -> int:
+    parser = make_parser("python -m bench model", model.__doc__)
+    parser.add_argument("--weft", default=str(WEFT), metavar="PATH", help="default: build/bin/weft")
+    parser.add_argument("--candidates", type=int, default=16, metavar="N", help="the most for each (default: 16)")
+    parser.add_argument("--times", type=Path, metavar="FILE", help="add to the times of earlier runs, kept there")
+    parser.add_argument("--fit", action="store_true", help="print the rates that fit the times best")
+    options = parser.parse_intermixed_args(words)
+    if options.device != "cpu":
+        parser.error("the scheduler searches only on the CPU")
+    require_executables(parser, options.weft)
+    names = [name for name in chosen_workloads(parser, options) if "pipeline" in CASES[name].source]
+    model.report(names, options.weft, options.candidates, options.times, options.fit)
+    return 0
+
+
 def ethosu_command(words: list[str]) -> int:
     parser = argparse.ArgumentParser("python -m bench ethosu", description="Times the simulator beside TFLite.")
     parser.add_argument("models", nargs="+", type=Path, metavar="MODEL.tflite", help="quantised, and not yet compiled")
@@ -229,6 +244,7 @@ if __name__ == "__main__":
         "prepare": prepare_command,
         "pack": pack_command,
         "chart": chart_command,
+        "model": model_command,
         "ethosu": ethosu_command,
     }
     verb = verbs.get("".join(sys.argv[1:2]))

@@ -19,7 +19,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 # and its generators mangle a `$` in a link option, so the linker reads the option from a file.
 if(NOT WEFT_STATIC_ONLY)
     set(search_path ${PROJECT_BINARY_DIR}/search_path.txt)
-    file(WRITE ${search_path} "-rpath $ORIGIN/../lib/weft\n")
+    file(WRITE ${search_path} "-rpath=$ORIGIN/../lib/weft\n")
     add_link_options("$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:LINKER:@${search_path}>")
 endif()
 

@@ -16,14 +16,9 @@ if(NOT nanobind_FOUND)
     return()
 endif()
 
-# It holds the compiler and the runtime, and takes its drivers and its drawing from the command.
-set(cli ${PROJECT_SOURCE_DIR}/src/cli)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
-nanobind_add_module(weft_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN weft
-                    ${sources} ${cli}/runtime.cpp ${cli}/explain/graph.cpp ${cli}/explain/markup.cpp)
-get_target_property(libraries weft LINK_LIBRARIES)
-list(FILTER libraries EXCLUDE REGEX "::") # Those parse its arguments and print JSON.
-target_link_libraries(weft_python PRIVATE ${libraries})
+nanobind_add_module(weft_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN weft ${sources})
+target_link_libraries(weft_python PRIVATE weft_explain)
 set_target_properties(weft_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/weft)
 set_source_files_properties(native/module.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
 

@@ -5,8 +5,8 @@
 
 #include <vector>
 
-#include "cli/runtime.h"
 #include "errors.h"
+#include "job/runtime.h"
 
 namespace nb = nanobind;
 
@@ -78,7 +78,7 @@ OpenDevice& open(std::string name, bool borrows_streams) {
 bool OpenDevice::is_inherited() const { return generation != python::generation; }
 
 const Instance& instance() {
-    static const Instance* const only = new Instance(unwrap(cli::create_instance(), "Error").release());
+    static const Instance* const only = new Instance(unwrap(tools::create_instance(), "Error").release());
     return *only;
 }
 

@@ -4,8 +4,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "callable.h"
-#include "cli/runtime.h"
 #include "errors.h"
+#include "job/runtime.h"
 #include "source.h"
 
 namespace weft::python {
@@ -59,7 +59,7 @@ nb::list describe_boxes(const Cut& cut) {
 /// Opening each device is the only way to learn that it works, and what it is called.
 nb::dict list_devices() {
     nb::dict found;
-    for (const std::string& driver : cli::driver_names(instance().get())) {
+    for (const std::string& driver : tools::driver_names(instance().get())) {
         try {
             for (int index = 0;; ++index) {
                 const std::string name = index == 0 ? driver : driver + ":" + std::to_string(index);

@@ -4,13 +4,13 @@
 
 #include "arrays.h"
 #include "bundle/writer.h"
-#include "cli/runtime.h"
 #include "errors.h"
+#include "job/runtime.h"
 
 namespace weft::python {
 namespace {
 
-using cli::query;
+using tools::query;
 
 void read_numbers(nb::handle sequence, int64_t* numbers) {
     for (size_t i = 0; i < std::min<size_t>(nb::len(sequence), WEFT_MAX_RANK); ++i)

@@ -5,9 +5,9 @@
 
 #include "bundler/bundler.h"
 #include "bundler/options.h"
-#include "cli/explain/graph.h"
-#include "cli/explain/style.h"
 #include "errors.h"
+#include "explain/graph.h"
+#include "explain/style.h"
 
 namespace nb = nanobind;
 
@@ -49,12 +49,13 @@ class Source {
         const std::string picture = compiled([&]() -> Result<std::string> {
             CompileOptions options = options_;
             options.targets = WEFT_TRY(parse_targets("cpu"));
-            return cli::draw_graph(WEFT_TRY(outline_entry(program_, *WEFT_TRY(entry_named(program_, entry)), options)));
+            return tools::draw_graph(
+                WEFT_TRY(outline_entry(program_, *WEFT_TRY(entry_named(program_, entry)), options)));
         });
         const size_t name_end = picture.find(' ');
         const size_t tag_end = picture.find('>') + 1;
         return R"(<svg xmlns="http://www.w3.org/2000/svg")" + picture.substr(name_end, tag_end - name_end) +
-               "<style><![CDATA[" + cli::kStyle + "]]></style>" + picture.substr(tag_end);
+               "<style><![CDATA[" + tools::kStyle + "]]></style>" + picture.substr(tag_end);
     }
 
   private:

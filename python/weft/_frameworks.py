@@ -6,6 +6,7 @@
 import contextlib
 import functools
 import importlib
+import math
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,9 @@ from typing import Any
 from weft._errors import ArgumentError
 
 Maker = Callable[[], Any]
+
+# NumPy starts large arrays 16 bytes into a cache line, which makes a transpose into one four times slower.
+LINE_BYTES, LEAST_ALIGNED_BYTES = 64, 1 << 20
 
 TYPE_NAMES = {"bool": "bool", "bf16": "bfloat16"} | {
     f"{kind[0]}{bits}": f"{kind}{bits}" for kind in ("int", "uint", "float") for bits in (8, 16, 32, 64)
@@ -69,7 +73,17 @@ class NumPy(Framework):
     uses_buffers = True
 
     def maker(self, shape: tuple[int, ...], type: str, gpu: int, zeroed: bool) -> Maker:
-        return functools.partial(self.module.zeros if zeroed else self.module.empty, shape, numpy_type(type))
+        make, dtype = self.module.zeros if zeroed else self.module.empty, numpy_type(type)
+        size = math.prod(shape) * dtype.itemsize
+        if size < LEAST_ALIGNED_BYTES:
+            return functools.partial(make, shape, dtype)
+
+        def make_aligned() -> Any:
+            memory = make(size + LINE_BYTES, "uint8")
+            start = -memory.ctypes.data % LINE_BYTES
+            return memory[start : start + size].view(dtype).reshape(shape)
+
+        return make_aligned
 
     def tame(self, array: Any, name: str, is_written: bool) -> tuple[Any, bool, Callable[[], None] | None]:
         """Serves an array that is bf16, misaligned or of the other byte order.

@@ -145,8 +145,8 @@ Result<Array> image_to_array(Array image, const Signature& signature, bool lossy
 }
 
 Status check_fits_image(const Shape& shape, const Signature& signature) {
-    WEFT_TRY(result_is_planar(shape, signature));
-    return Ok{};
+    const Result<bool> is_planar = result_is_planar(shape, signature);
+    return is_planar ? Status(Ok{}) : is_planar.error();
 }
 
 Result<Rendering> array_to_image(const Array& array, const Signature& signature, Type float_depth) {

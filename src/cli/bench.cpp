@@ -4,12 +4,12 @@
 
 #include <set>
 #include "cli/commands.h"
-#include "cli/job.h"
 #include "cli/json.h"
-#include "cli/timing.h"
+#include "job/job.h"
+#include "job/timing.h"
 #include "support/files.h"
 
-namespace weft::cli {
+namespace weft::tools {
 namespace {
 
 constexpr double kNanosecondsPerMicrosecond = 1e3;
@@ -130,4 +130,4 @@ Status bench(const Options& options) {
     return Ok{};
 }
 
-}  // namespace weft::cli
+}  // namespace weft::tools

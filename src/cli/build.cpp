@@ -7,14 +7,15 @@
 #include "bundler/options.h"
 #include "cli/commands.h"
 #include "cli/object_file.h"
-#include "cli/program_file.h"
-#include "cli/runtime.h"
 #include "cli/typed_header.h"
 #include "compiler/outline.h"
 #include "importer/importer.h"
+#include "job/program_file.h"
+#include "job/runtime.h"
 #include "support/files.h"
+#include "tune/listings.h"
 
-namespace weft::cli {
+namespace weft::tools {
 namespace {
 
 std::vector<std::string> inputs_of(const graph::Program& program, const Options& options) {
@@ -88,6 +89,18 @@ Status note_serial_work(const graph::Program& program, const graph::Entry& entry
     return Ok{};
 }
 
+Result<std::string> make_listing(const graph::Program& program, const graph::Entry& entry,
+                                 const CompileOptions& compiling, const Options& options) {
+    const std::string& what = options.listing;
+    if (what == "graph") return list_graph(program, entry, compiling, options.last_pass);
+    if (what == "price") return list_prices(WEFT_TRY(outline_entry(program, entry, compiling)));
+    if (what == "candidates") return list_candidates(program, entry, compiling);
+    return list_entry(program, entry, compiling,
+                      what == "schedule" ? Listing::Schedule
+                      : what == "ir"     ? Listing::Ir
+                                         : Listing::Code);
+}
+
 }  // namespace
 
 Status build(const Options& options) {
@@ -146,16 +159,11 @@ Status emit(const Options& options) {
     CompileOptions compiling = WEFT_TRY(compile_options(options));
     for (const ShapeProfile& profile : compiling.profiles) WEFT_TRY(check_profile(profile, {entry}));
     compiling.targets = {WEFT_TRY(target_to_list(options))};
-    const Listing listing = options.listing == "schedule" ? Listing::Schedule
-                            : options.listing == "ir"     ? Listing::Ir
-                                                          : Listing::Code;
-    const bool is_graph = options.listing == "graph";
-    if (!is_graph && !options.last_pass.empty()) return Error{"--after goes with 'weft emit graph'"};
-    fmt::print("{}", WEFT_TRY(is_graph ? list_graph(program, *entry, compiling, options.last_pass)
-                                       : list_entry(program, *entry, compiling, listing)));
-    if (listing == Listing::Schedule) WEFT_TRY(note_serial_work(program, *entry, compiling));
+    if (options.listing != "graph" && !options.last_pass.empty()) return Error{"--after goes with 'weft emit graph'"};
+    fmt::print("{}", WEFT_TRY(make_listing(program, *entry, compiling, options)));
+    if (options.listing == "schedule") WEFT_TRY(note_serial_work(program, *entry, compiling));
     note_unused_schedule(program, {entry}, compiling);
     return Ok{};
 }
 
-}  // namespace weft::cli
+}  // namespace weft::tools

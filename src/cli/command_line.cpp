@@ -7,7 +7,7 @@
 #include "cli/commands.h"
 #include "compiler/compile.h"
 
-namespace weft::cli {
+namespace weft::tools {
 namespace {
 
 constexpr const char* kExamples = R"(Examples:
@@ -215,7 +215,7 @@ class Parser {
         command.add_option("WHAT", options_.listing, "The form to print")
             ->required()
             ->type_name("")
-            ->check(CLI::IsMember({"graph", "schedule", "ir", "asm", "ptx", "spirv", "wgsl"}));
+            ->check(CLI::IsMember({"graph", "schedule", "price", "candidates", "ir", "asm", "ptx", "spirv", "wgsl"}));
         const std::vector<std::string_view> passes = graph_pass_names();
         command.add_option("--after", options_.last_pass, "Show the graph after this pass, not after all")
             ->type_name("PASS")
@@ -237,4 +237,4 @@ class Parser {
 
 CommandLine parse_command_line(int count, char** words) { return Parser().parse(count, words); }
 
-}  // namespace weft::cli
+}  // namespace weft::tools

@@ -2,9 +2,9 @@
 
 #include "bundler/options.h"
 #include "cli/commands.h"
-#include "cli/runtime.h"
+#include "job/runtime.h"
 
-namespace weft::cli {
+namespace weft::tools {
 namespace {
 
 std::string describe_device(const weft_device_info& info) {
@@ -41,4 +41,4 @@ Status devices(const Options& /*options*/) {
     return Ok{};
 }
 
-}  // namespace weft::cli
+}  // namespace weft::tools

@@ -5,11 +5,11 @@
 #include "bundler/options.h"
 #include "cli/commands.h"
 #include "cli/json.h"
-#include "cli/runtime.h"
 #include "importer/report.h"
+#include "job/runtime.h"
 #include "support/files.h"
 
-namespace weft::cli {
+namespace weft::tools {
 namespace {
 
 using bundle::PlanOp;
@@ -300,4 +300,4 @@ Status inspect(const Options& options) {
     return Ok{};
 }
 
-}  // namespace weft::cli
+}  // namespace weft::tools

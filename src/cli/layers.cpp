@@ -9,7 +9,7 @@
 #include "arrays/npy.h"
 #include "support/files.h"
 
-namespace weft::cli {
+namespace weft::tools {
 
 LayerDump::LayerDump()
     : native_{.size = sizeof native_, .context = this, .layer = [](void* self, const weft_ethosu_layer* layer) {
@@ -32,4 +32,4 @@ Status LayerDump::save(const std::string& folder) {
     return Ok{};
 }
 
-}  // namespace weft::cli
+}  // namespace weft::tools

@@ -6,7 +6,7 @@
 #include "support/result.h"
 #include "weft/weft_ethosu.h"
 
-namespace weft::cli {
+namespace weft::tools {
 
 /// Keeps what each of the simulator's operations writes, until it is saved.
 class LayerDump {
@@ -33,4 +33,4 @@ class LayerDump {
     bool is_saved_ = false;
 };
 
-}  // namespace weft::cli
+}  // namespace weft::tools

@@ -10,7 +10,7 @@
 
 #include "cli/commands.h"
 
-namespace weft::cli {
+namespace weft::tools {
 namespace {
 
 /// Whether it begins "FILE:LINE:COLUMN:", where editors look for it.
@@ -43,17 +43,17 @@ int execute(int count, char** words) {
 }
 
 }  // namespace
-}  // namespace weft::cli
+}  // namespace weft::tools
 
 int main(int count, char** words) {
     std::signal(SIGXFSZ, SIG_IGN);  // A file size limit then fails the write, as a full disk does.
     // Mesa's layer that orders Vulkan devices looks for a Wayland display, and prints an error where there can be none.
     if (std::getenv("XDG_RUNTIME_DIR") == nullptr) setenv("NODEVICE_SELECT", "1", 0);
     try {
-        return weft::cli::execute(count, words);
+        return weft::tools::execute(count, words);
     } catch (const std::bad_alloc&) {
-        return weft::cli::refuse({"out of memory"});
+        return weft::tools::refuse({"out of memory"});
     } catch (const std::exception& error) {
-        return weft::cli::refuse({error.what()});
+        return weft::tools::refuse({error.what()});
     }
 }

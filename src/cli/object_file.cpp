@@ -8,7 +8,7 @@
 #include "bundle/reader.h"
 #include "support/check.h"
 
-namespace weft::cli {
+namespace weft::tools {
 namespace {
 
 namespace record = bundle::record;
@@ -133,4 +133,4 @@ std::string object_file(const std::vector<uint8_t>& bytes, const std::string& sy
     return Writer(bytes).write(symbol);
 }
 
-}  // namespace weft::cli
+}  // namespace weft::tools

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "cli/program_file.h"
+#include "job/program_file.h"
 
-namespace weft::cli {
+namespace weft::tools {
 namespace {
 
 /// A heading, then a line for each row.
@@ -75,4 +75,4 @@ Status Outputs::save(const std::vector<arrays::Array>& results) {
     return Ok{};
 }
 
-}  // namespace weft::cli
+}  // namespace weft::tools

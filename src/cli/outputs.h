@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "cli/arguments.h"
+#include "job/arguments.h"
 
-namespace weft::cli {
+namespace weft::tools {
 
 /// The files that a call's results go to: all of them, or none.
 class Outputs {
@@ -30,4 +30,4 @@ class Outputs {
     std::vector<Output> printed_;
 };
 
-}  // namespace weft::cli
+}  // namespace weft::tools

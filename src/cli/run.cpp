@@ -5,12 +5,12 @@
 #include "arrays/compare.h"
 #include "bundler/options.h"
 #include "cli/commands.h"
-#include "cli/job.h"
 #include "cli/layers.h"
 #include "cli/outputs.h"
-#include "cli/timing.h"
+#include "job/job.h"
+#include "job/timing.h"
 
-namespace weft::cli {
+namespace weft::tools {
 namespace {
 
 using Results = std::vector<arrays::Array>;
@@ -116,4 +116,4 @@ Status run(const Options& options) {
     return Ok{};
 }
 
-}  // namespace weft::cli
+}  // namespace weft::tools

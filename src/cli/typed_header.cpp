@@ -10,7 +10,7 @@
 #include "bundler/options.h"
 #include "compiler/scalar/type.h"
 
-namespace weft::cli {
+namespace weft::tools {
 namespace {
 
 /// The keywords of C and C++, and the macros and types in lower case that compilers and their headers define.
@@ -196,4 +196,4 @@ Result<std::string> typed_header(const std::vector<uint8_t>& bytes, const std::s
                        upper(stem), entries, declare_loader(bytes, stem, symbol));
 }
 
-}  // namespace weft::cli
+}  // namespace weft::tools

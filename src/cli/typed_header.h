@@ -6,7 +6,7 @@
 
 #include "support/result.h"
 
-namespace weft::cli {
+namespace weft::tools {
 
 /// A C99 header that holds a bundle's bytes, and for each entry a struct of its arguments and functions that take it.
 /// Its names start with the stem of `path`.
@@ -17,4 +17,4 @@ Result<std::string> typed_header(const std::vector<uint8_t>& bytes, const std::s
 /// A file's stem, as a C identifier.
 std::string identifier_for(const std::string& path);
 
-}  // namespace weft::cli
+}  // namespace weft::tools

@@ -7,9 +7,11 @@
 #include "compiler/analysis/dependences.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/index/describe.h"
+#include "compiler/list_changes.h"
 #include "compiler/lower/blocks.h"
 #include "compiler/schedule/choices.h"
-#include "compiler/schedule/scheduler.h"
+#include "compiler/schedule/cost.h"
+#include "compiler/schedule/placement.h"
 #include "compiler/schedule/tiling.h"
 
 namespace weft {
@@ -45,10 +47,12 @@ class Drawer {
           names_(names),
           schedule_(schedule),
           roots_(roots_of(pipeline, schedule)),
-          forced_(forced_roots(pipeline)) {}
+          forced_(forced_roots(pipeline)),
+          model_(pipeline, machine) {}
 
     Outline draw() {
         for (const StageId id : pipeline_.order) places_.emplace(id, places_.size());
+        outline_.compute_units = machine_.compute_units;
         std::set<uint32_t> launched;
         for (const StageId id : pipeline_.order) outline_.stages.push_back(draw_stage(id));
         for (const StageId id : pipeline_.order) {
@@ -117,22 +121,17 @@ class Drawer {
         const Group& group = schedule_.groups[line];
         const Layout layout(pipeline_, machine_, group, roots_);
         Outline::Dispatch drawn{.label = lower::label_of(pipeline_, group), .line = line};
-        std::vector<std::pair<StageId, Stage>> computed;
-        for (size_t i = 0; i < group.earlier.size(); ++i)
-            computed.emplace_back(group.earlier[i].stage, layout.earlier[i]);
-        computed.emplace_back(group.head.stage, layout.head);
+        const std::vector<std::pair<StageId, Stage>> computed = computed_stages(pipeline_, group, layout);
         std::set<StageId> behind;
-        for (const StageId sibling : group.siblings) {
-            drawn.stored.push_back(places_.at(sibling));
-            behind.merge(stages_behind(pipeline_, sibling, roots_));
-        }
-        for (const auto& [id, stage] : computed) {
+        const auto add_stored = [&](StageId id) {
             drawn.stored.push_back(places_.at(id));
             behind.merge(stages_behind(pipeline_, id, roots_));
-        }
+        };
+        std::ranges::for_each(group.siblings, add_stored);
+        for (const Loops& version : group.earlier) add_stored(version.stage);
+        add_stored(group.head.stage);
         for (const Kept& kept : layout.members) {
             drawn.kept.push_back(draw_kept(kept));
-            computed.emplace_back(kept.loops.stage, pipeline_.stage(kept.loops.stage)).second.value = kept.value;
             behind.erase(kept.loops.stage);
         }
         // Each inlined stage once over its region, unless its readers sample it more thinly than that.
@@ -148,7 +147,12 @@ class Drawer {
             expanded += operations_of(id, stage.value);
         }
         drawn.operations = std::min(once, expanded);
-        drawn.bytes = traffic_of(group, computed);
+        for (const auto& [id, bytes] : traffic_of(pipeline_, group, layout, roots_)) drawn.bytes += bytes;
+        add_price(drawn, model_.price(group, layout, roots_));
+        for (Outline::Change& change : list_changes(pipeline_, machine_, names_, group, layout, roots_, forced_)) {
+            change.dispatch = outline_.dispatches.size();
+            outline_.changes.push_back(std::move(change));
+        }
         if (is_serial(group)) drawn.why_serial = describe_dependence(pipeline_, group.head.stage);
         return drawn;
     }
@@ -171,26 +175,12 @@ class Drawer {
         return drawn;
     }
 
-    /// Each stored stage that it reads, once, or as many of its elements as it loads; and what it writes.
-    double traffic_of(const Group& group, std::vector<std::pair<StageId, Stage>>& computed) {
-        const StageId head = group.head.stage;
-        const StageId owner = pipeline_.owner_of(head);
-        const bool starts_here = head == owner || (!group.earlier.empty() && group.earlier[0].stage == owner);
-        std::map<StageId, double> loads;
-        double stores = 0;
-        for (auto& [id, stage] : computed) {
-            if (roots_.contains(id)) stores += steps_of(id);
-            for (const Access& access : accesses_of(pipeline_, stage)) {
-                const StageId read = pipeline_[access.read].stage();
-                if (roots_.contains(read) && !(starts_here && pipeline_.owner_of(read) == owner))
-                    loads[read] += estimate_free_points(pipeline_, id) * estimate_trips(pipeline_, id, access.ranges);
-            }
-        }
-        double bytes = std::min(bytes_in(head), stores * bytes_of(pipeline_.stage(head).type));
-        for (const StageId sibling : group.siblings) bytes += bytes_in(sibling);
-        for (const auto& [id, count] : loads)
-            bytes += std::min(bytes_in(id), count * bytes_of(pipeline_.stage(id).type));
-        return bytes;
+    void add_price(Outline::Dispatch& drawn, const Price& price) const {
+        constexpr double kNanosecondsPerMs = 1e6;
+        drawn.usage = price.usage;
+        drawn.busy_units = price.busy_units;
+        drawn.starting_ms = price.starting_nanoseconds(machine_) / kNanosecondsPerMs;
+        drawn.shared_ms = price.nanoseconds(machine_, 1) / kNanosecondsPerMs - drawn.starting_ms;
     }
 
     Outline::Dispatch draw_launch(const graph::Launch& launch) {
@@ -208,6 +198,7 @@ class Drawer {
     const Schedule& schedule_;
     std::set<StageId> roots_;
     std::vector<bool> forced_;
+    CostModel model_;
     std::map<StageId, size_t> places_;
     Outline outline_;
 };

@@ -1,10 +1,12 @@
 // One variant as plain data, for the tools that show it to people or search around it.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
 #include "compiler/compile.h"
+#include "compiler/machines/rates.h"
 #include "compiler/syntax/schedule.h"
 
 namespace weft {
@@ -49,12 +51,29 @@ struct Outline {
         std::optional<size_t> line;  ///< Its place in `schedule.lines`. A kernel has none.
         double bytes = 0;            ///< The least that it must read from and write to global memory.
         double operations = 0;       ///< The least arithmetic, counted as on `f32`. Not known for a kernel.
+        Usage usage;                 ///< As the cost model counts it. Not known for a kernel.
+        double busy_units = 1;       ///< The most cores or multiprocessors that can share it.
+        double shared_ms = 0;        ///< The price of its work, on one of those.
+        double starting_ms = 0;      ///< The price of dispatching it.
         std::string why_serial;  ///< If it is a long update on one lane of one thread: the dependence that keeps it so.
+
+        double price_ms(double compute_units) const {
+            return starting_ms + shared_ms / std::min(busy_units, compute_units);
+        }
+    };
+
+    /// One of the scheduler's candidates, as a line to add to a partial schedule.
+    struct Change {
+        std::string group;       ///< The head under which `line` goes; empty for the top of the block.
+        ast::ScheduleLine line;  ///< It has no inner ones.
+        size_t dispatch = 0;     ///< Which one it is meant to speed up.
     };
 
     std::vector<Stage> stages;  ///< Each after those that it reads.
     std::vector<Dispatch> dispatches;
     ast::Schedule schedule;  ///< Exact.
+    std::vector<Change> changes;
+    double compute_units = 1;  ///< Of the machine that it was scheduled for.
 };
 
 /// Of the first variant that `compile_entry` would make. Its figures take the sizes that `call` fixes.

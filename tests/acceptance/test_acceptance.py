@@ -1,5 +1,6 @@
 """Every acceptance case on every device: compiled for its arguments, and through a bundle for any shape."""
 
+import dataclasses
 import platform
 from pathlib import Path
 
@@ -72,4 +73,6 @@ def test_swiftshader(weft, case, device, absent, monkeypatch):
     if not SWIFTSHADER.exists():
         absent("Chromium's SwiftShader is not installed")
     monkeypatch.setenv("VK_ICD_FILENAMES", str(SWIFTSHADER))
+    if "f64" in case.source:
+        case = dataclasses.replace(case, refusal=("shaderFloat64",))
     check(weft, case, device)

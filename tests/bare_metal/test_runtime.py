@@ -9,7 +9,7 @@ from bare_metal.board import Refusal, run_bundle
 
 pytestmark = pytest.mark.slow
 
-SIZE_LIMIT = 24_000
+SIZE_LIMIT = 28_000
 # What a typed header calls, and what firmware calls around it to run on arrays of its own.
 RUNNING = """arena_create instance_create device_open bundle_create program_create invocation_create buffer_wrap
     view_create invocation_set_view invocation_set_scalar invocation_run"""

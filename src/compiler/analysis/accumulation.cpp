@@ -50,6 +50,11 @@ double estimate_trips(Pipeline& pipeline, StageId stage, const std::vector<graph
             const Bounds& bounds = pipeline.region(stage).box[axis_of(pipeline.stage(stage), variable)];
             length = pipeline.algebra.substitute(length, {{variable, ((bounds.low + bounds.high) / 2).expr}});
         }
+        // Where data give one length for the whole stage, as of the filled part of a cache, its bound is a fair guess.
+        if (!pipeline.algebra.is_exact(length.expr) && pipeline.algebra.variables_of(range.end).empty()) {
+            const auto bound = index::Spans(pipeline.algebra, {}, {}).of(length.expr).high;
+            if (bound && pipeline.estimate(*bound) < (1 << 24)) length = *bound;
+        }
         trips *= static_cast<double>(std::max<int64_t>(pipeline.estimate(length), 1));
     }
     return trips;

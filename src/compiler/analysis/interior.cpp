@@ -1,6 +1,7 @@
 #include "compiler/analysis/interior.h"
 
 #include <algorithm>
+#include "compiler/bounds/regions.h"
 
 namespace weft {
 namespace {
@@ -155,7 +156,23 @@ class Finder {
     std::vector<graph::Range> ranges_;
 };
 
+Expr unclamped(Pipeline& pipeline, Expr subscript, const Syms& facts) {
+    const graph::Node& node = pipeline[subscript];
+    if (node.op != Op::Min && node.op != Op::Max) return subscript;
+    const Sym a = pipeline.sym(unclamped(pipeline, node.operands[0], facts));
+    const Sym b = pipeline.sym(unclamped(pipeline, node.operands[1], facts));
+    const Sym margin = node.op == Op::Min ? b - a : a - b;
+    if (std::ranges::count(facts, margin) > 0) return a.expr;
+    return std::ranges::count(facts, -margin) > 0 ? b.expr : pipeline.algebra.op(node.op, {a.expr, b.expr});
+}
+
 }  // namespace
+
+graph::Node without_idle_clamps(Pipeline& pipeline, graph::Node read, Expr guard) {
+    const Syms facts = facts_of(pipeline, guard);
+    for (Expr& subscript : read.operands) subscript = unclamped(pipeline, subscript, facts);
+    return read;
+}
 
 Interior find_interior(Pipeline& pipeline, StageId id, Expr value, const std::vector<bool>& may_shrink) {
     return Finder(pipeline, id, may_shrink).run(value);

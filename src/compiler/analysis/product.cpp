@@ -6,6 +6,7 @@
 #include "compiler/analysis/accumulation.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
+#include "compiler/analysis/interior.h"
 
 namespace weft {
 namespace {
@@ -157,16 +158,50 @@ std::optional<Product> find_product(Pipeline& pipeline, const Stage& stage) {
 }
 
 ProductSize size_of(Pipeline& pipeline, StageId id, const Contraction& contraction) {
-    const auto count = [&](const ExprList& variables) {
-        Box box;
-        for (const Expr variable : variables)
-            box.push_back(pipeline.region(id).box[axis_of(pipeline.stage(id), variable)]);
-        return pipeline.estimate_points(box);
-    };
-    ProductSize size{1, count(contraction.rows), count(contraction.columns),
-                     estimate_trips(pipeline, id, contraction.ranges)};
-    size.batch = estimate_free_points(pipeline, id) / size.rows / size.columns;
+    return size_of(pipeline, id, contraction, pipeline.stage(id).variables, pipeline.region(id).box);
+}
+
+ProductSize size_of(Pipeline& pipeline, StageId id, const Contraction& contraction, const ExprList& variables,
+                    const Box& box) {
+    ProductSize size{.depth = estimate_trips(pipeline, id, contraction.ranges)};
+    for (size_t axis = 0; axis < variables.size(); ++axis) {
+        const auto is_among = [&](const ExprList& side) { return std::ranges::count(side, variables[axis]) > 0; };
+        (is_among(contraction.rows)      ? size.rows
+         : is_among(contraction.columns) ? size.columns
+                                         : size.batch) *= pipeline.estimate_points({box[axis]});
+    }
     return size;
+}
+
+size_t count_merged_columns(Pipeline& pipeline, StageId id, const Contraction& contraction, int width) {
+    const ExprList& columns = contraction.columns;
+    const ExprList& variables = pipeline.stage(id).variables;
+    const Box& box = pipeline.region(id).box;
+    // An argument's rows follow each other with no gap, so a vector can be loaded across their ends.
+    const auto runs_on = [&](Expr operand) {
+        constexpr int kLeastMaskedWidth = 8;  // Narrower instruction sets have no masked loads.
+        graph::Node read = pipeline[narrow_form(pipeline, operand)];
+        if (read.op == Op::Select && pipeline[read.operands[1]].op == Op::Read && width >= kLeastMaskedWidth)
+            read = without_idle_clamps(pipeline, pipeline[read.operands[1]], read.operands[0]);
+        const auto moves_with = [&](size_t from_end) {
+            const Expr subscript = read.operands[read.operands.size() - from_end];
+            return pipeline.algebra.linear(subscript).factor_of(columns[columns.size() - from_end]) == 1;
+        };
+        return read.op == Op::Read && pipeline.stage(read.stage()).kind == StageKind::Input && read.operands.size() > 1 &&
+               moves_with(1) && moves_with(2) && pipeline.whole(read.stage()).back().extent() == box.back().extent();
+    };
+    size_t count = 1;
+    for (int64_t line = 1;
+         count < columns.size() && columns[columns.size() - 1 - count] == variables[box.size() - 1 - count]; ++count) {
+        const int64_t extent = box[box.size() - count].extent().number().value_or(0);
+        if (extent < 1 || extent > 8 * width) break;
+        line *= extent;
+        const bool is_short = 5 * line <= 3 * width;
+        if (!is_short &&
+            (count > 1 || line % width == 0 || !std::ranges::all_of(contraction.right, runs_on)))
+            break;
+    }
+    return count;
 }
 
 std::optional<Product> find_large_product(Pipeline& pipeline, StageId id, const Stage& stage) {

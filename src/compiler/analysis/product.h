@@ -48,6 +48,13 @@ struct ProductSize {
     bool is_large() const { return rows >= 8 && columns >= 8 && depth >= 16; }
 };
 ProductSize size_of(Pipeline& pipeline, StageId id, const Contraction& contraction);
+/// For a contraction inside the stage `id` that is to have a stage of its own, with these variables over `box`.
+ProductSize size_of(Pipeline& pipeline, StageId id, const Contraction& contraction, const ExprList& variables,
+                    const Box& box);
+
+/// Returns how many of a product's last axes a CPU's vectors of `width` lanes should run through as one. All but the
+/// first of those are short, and of constant extent.
+size_t count_merged_columns(Pipeline& pipeline, StageId id, const Contraction& contraction, int width);
 
 std::optional<Product> find_large_product(Pipeline& pipeline, StageId id, const Stage& stage);
 

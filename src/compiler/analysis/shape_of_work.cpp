@@ -29,45 +29,6 @@ Expr row_subscript(Pipeline& pipeline, Expr read) {
     return node.operands[row_axis(pipeline, node.stage()).value_or(0)];
 }
 
-/// Returns how far a subscript moves for one step of a variable, away from any border.
-int64_t slope_of(Pipeline& pipeline, Expr subscript, Expr variable) {
-    int64_t slope = 0;
-    for (const index::Term& term : std::vector(pipeline.algebra.linear(subscript).terms)) {
-        const graph::Node& node = pipeline[term.atom];
-        int64_t own = term.atom == variable ? 1 : 0;
-        if (node.op == Op::Rem) own = slope_of(pipeline, node.operands[0], variable);
-        if (node.op == Op::Min || node.op == Op::Max || node.op == Op::Select) {
-            own = slope_of(pipeline, node.operands.end()[-2], variable);
-            if (own == 0) own = slope_of(pipeline, node.operands.back(), variable);
-        }
-        constexpr int64_t kSteep = 1 << 20;
-        slope += std::clamp(own, -kSteep, kSteep) * std::clamp(term.factor, -kSteep, kSteep);
-    }
-    return slope;
-}
-
-double cost_of_operation(const Pipeline& pipeline, const graph::Node& node) {
-    switch (node.op) {
-        case Op::Div:
-        case Op::Rem:
-        case Op::CeilDiv:
-            if (pipeline[node.operands[1]].op == Op::Const) return is_float(node.type) ? 1 : 3;
-            return is_float(node.type) ? 10 : 40;
-        case Op::Sqrt:
-        case Op::Rsqrt: return 10;
-        case Op::Exp:
-        case Op::Log: return 14;
-        case Op::Sin:
-        case Op::Cos:
-        case Op::Tanh: return 24;
-        case Op::Pow:
-        case Op::Atan2: return 40;
-        case Op::Call: return 200;
-        case Op::Mul: return is_float(node.type) ? 0.5 : 1;  // Usually fused with an addition.
-        default: return node.operands.empty() ? 0 : 1;
-    }
-}
-
 struct Meter {
     Pipeline& pipeline;
     const Machine& machine;
@@ -158,6 +119,50 @@ Expr at_point(Pipeline& pipeline, const Stage& stage, Expr expr, const Point& po
     index::Substitution substitution;
     for (const Expr variable : stage.variables) substitution[variable] = point[axis_of(stage, variable)].expr;
     return pipeline.algebra.substitute(expr, substitution);
+}
+
+int64_t slope_of(Pipeline& pipeline, Expr subscript, Expr variable) {
+    int64_t slope = 0;
+    for (const index::Term& term : std::vector(pipeline.algebra.linear(subscript).terms)) {
+        const graph::Node& node = pipeline[term.atom];
+        int64_t own = term.atom == variable ? 1 : 0;
+        if (node.op == Op::Rem) own = slope_of(pipeline, node.operands[0], variable);
+        if (node.op == Op::Min || node.op == Op::Max || node.op == Op::Select) {
+            own = slope_of(pipeline, node.operands.end()[-2], variable);
+            if (own == 0) own = slope_of(pipeline, node.operands.back(), variable);
+        }
+        constexpr int64_t kSteep = 1 << 20;
+        slope += std::clamp(own, -kSteep, kSteep) * std::clamp(term.factor, -kSteep, kSteep);
+    }
+    return slope;
+}
+
+double cost_of_operation(const Pipeline& pipeline, const graph::Node& node) {
+    switch (node.op) {
+        case Op::Div:
+        case Op::Rem:
+        case Op::CeilDiv:
+            if (pipeline[node.operands[1]].op == Op::Const) return is_float(node.type) ? 1 : 3;
+            return is_float(node.type) ? 10 : 40;
+        case Op::Sqrt:
+        case Op::Rsqrt: return 10;
+        case Op::Exp:
+        case Op::Log: return 14;
+        case Op::Sin:
+        case Op::Cos:
+        case Op::Tanh: return 24;
+        case Op::Pow:
+        case Op::Atan2: return 40;
+        case Op::Call: return 200;
+        case Op::Mul: return is_float(node.type) ? 0.5 : 1;  // Usually fused with an addition.
+        default: return node.operands.empty() ? 0 : 1;
+    }
+}
+
+bool has_own_ranges(Pipeline& pipeline, const Stage& stage, const ExprList& reductions, size_t axis) {
+    return stage.kind == StageKind::Pure && std::ranges::any_of(reductions, [&](Expr reduce) {
+               return pipeline.algebra.depends_on(pipeline[reduce].ranges()[0].begin, stage.variables[axis]);
+           });
 }
 
 double cost_of_read(Pipeline& pipeline, const Machine& machine, Expr read) {

@@ -38,6 +38,15 @@ bool has_aligned_rows(Pipeline& pipeline, const Machine& machine, StageId id);
 /// Whether the stage is a result that would only push the rest of the data out of the caches.
 bool suits_streaming(Pipeline& pipeline, StageId id);
 
+/// Returns how far a subscript moves for one step of a variable, away from any border.
+int64_t slope_of(Pipeline& pipeline, Expr subscript, Expr variable);
+
+/// In simple instructions.
+double cost_of_operation(const Pipeline& pipeline, const graph::Node& node);
+
+/// Whether neighbours along `axis` reduce over different ranges, and so would share no loop.
+bool has_own_ranges(Pipeline& pipeline, const Stage& stage, const ExprList& reductions, size_t axis);
+
 /// From memory that is close by.
 double cost_of_read(Pipeline& pipeline, const Machine& machine, Expr read);
 

@@ -80,6 +80,8 @@ struct Pipeline {
     std::vector<StageId> order;                  ///< The stages that have regions, each after those that it reads.
     /// Added stages that serve their purpose only if stored whole, whatever their likely size.
     std::unordered_set<StageId> always_stored;
+    /// Added stages that save work only if several readers share their elements, whatever the guessed sizes say.
+    std::unordered_set<StageId> never_inlined;
     index::Substitution guesses;  ///< Likely values of the dimensions and parameters that are not fixed.
     std::unordered_map<StageId, uint32_t> homes;  ///< The stages that live in an argument, and in which.
     /// Of the stages that compute only part of their storage, and leave the rest to another version.

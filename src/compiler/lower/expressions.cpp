@@ -8,28 +8,9 @@
 #include "compiler/lower/reductions.h"
 #include "compiler/lower/shared_terms.h"
 #include "support/check.h"
+#include "compiler/analysis/interior.h"
 
 namespace weft::lower {
-namespace {
-
-Expr unclamped(Pipeline& pipeline, Expr subscript, const Syms& facts) {
-    const graph::Node& node = pipeline[subscript];
-    if (node.op != Op::Min && node.op != Op::Max) return subscript;
-    const Sym a = pipeline.sym(unclamped(pipeline, node.operands[0], facts));
-    const Sym b = pipeline.sym(unclamped(pipeline, node.operands[1], facts));
-    const Sym margin = node.op == Op::Min ? b - a : a - b;
-    if (std::ranges::count(facts, margin) > 0) return a.expr;
-    return std::ranges::count(facts, -margin) > 0 ? b.expr : pipeline.algebra.op(node.op, {a.expr, b.expr});
-}
-
-/// A clamp changes nothing where its read is guarded, and would make a gather of a masked load.
-graph::Node without_idle_clamps(Pipeline& pipeline, graph::Node read, Expr guard) {
-    const Syms facts = facts_of(pipeline, guard);
-    for (Expr& subscript : read.operands) subscript = unclamped(pipeline, subscript, facts);
-    return read;
-}
-
-}  // namespace
 
 using ir::flag::kPlain;
 

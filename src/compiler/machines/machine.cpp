@@ -32,7 +32,9 @@ Machine machine_for(const Target& target, bool aligned_rows) {
                 .product_bytes = 256 << 10,
                 .dot_terms = target.format == bundle::Format::AArch64 ? 1 : 2,
                 .has_mixed_dots = (target.features & bundle::feature::kX86Vnni) != 0,
-                .groups_progress = target.format == bundle::Format::X86_64 || target.format == bundle::Format::AArch64};
+                .groups_progress = target.format == bundle::Format::X86_64 || target.format == bundle::Format::AArch64,
+                .compute_units = 8,  // Between a laptop's and a server's.
+                .search_margin = 0.15};
     }
     // Vulkan and WebGPU promise only 128 threads and 16 KiB of shared memory. Where they have more, larger tiles of
     // stages still gain nothing.
@@ -44,6 +46,7 @@ Machine machine_for(const Target& target, bool aligned_rows) {
                                                                                                : MatrixUnits::None;
     return {.is_gpu = true,
             .vector_bytes = target.vector_bytes,
+            .vector_registers = 255,
             .masks_operations = true,
             .prefetches = is_cuda,
             .wide_accesses = aligned_rows,
@@ -75,7 +78,9 @@ Machine machine_for(const Target& target, bool aligned_rows) {
             .dot_terms = target.kind == TargetKind::WebGpu ? 4 : 1,
             .has_wide_atomics = is_cuda,
             .subgroup_lanes = is_cuda ? 32 : 1,
-            .groups_progress = is_cuda};
+            .groups_progress = is_cuda,
+            .rates = &kGpuRates,
+            .compute_units = 132};  // An H100's.
 }
 
 }  // namespace weft

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "compiler/machines/rates.h"
 #include "compiler/targets/target.h"
 
 namespace weft {
@@ -48,6 +49,14 @@ struct Machine {
     int subgroup_lanes = 1;  ///< On a GPU: neighbouring threads that are sure to form a subgroup.
     /// Groups can pass totals on through 64-bit atomics. A GPU's keep running once started; a CPU's need not wait.
     bool groups_progress = false;
+
+    const Rates* rates = &kCpuRates;
+    /// The cores or multiprocessors that a schedule should fill. The device at hand may have fewer or more.
+    double compute_units = 1;
+    double first_cache_bytes = 32 << 10;
+    /// The share of its price that a candidate must save to replace what the rules propose. It covers the error of
+    /// `rates`, so 1 turns the search off.
+    double search_margin = 1;
 };
 
 Machine machine_for(const Target& target, bool aligned_rows);

@@ -35,6 +35,7 @@ struct Choices {
     /// The stages in `local`, and those through which their groups read them.
     std::map<StageId, Location> never_stored;
 
+    bool empty() const { return stored.empty() && local.empty(); }
     const Choice* find_local(StageId head, StageId id) const;
     bool says_depth(StageId head, StageId id) const;
     /// A stage that is stored by another's tiles has none of its own to keep stages in.

@@ -9,6 +9,7 @@
 #include "compiler/analysis/scan.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/schedule/loop_shapes.h"
+#include "compiler/schedule/placement.h"
 #include "compiler/schedule/product_shapes.h"
 #include "compiler/schedule/read_choices.h"
 #include "compiler/schedule/scheduler.h"

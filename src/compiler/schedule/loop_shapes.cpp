@@ -61,12 +61,7 @@ class Shaper {
         return *middle_;
     }
 
-    /// Whether neighbours along `axis` reduce over different ranges, and so would share no loop.
-    bool has_own_ranges(size_t axis) const {
-        return stage_.kind == StageKind::Pure && std::ranges::any_of(reductions_, [&](Expr reduce) {
-                   return pipeline_.algebra.depends_on(pipeline_[reduce].ranges()[0].begin, stage_.variables[axis]);
-               });
-    }
+    bool has_own_ranges(size_t axis) const { return weft::has_own_ranges(pipeline_, stage_, reductions_, axis); }
 
     /// The nearest axis before `axis` that is free and not unrolled.
     std::optional<size_t> column_axis(size_t axis) const {
@@ -377,6 +372,17 @@ class Shaper {
                estimate_trips(pipeline_, loops_.stage, {stage_.loops.back()}) >= kLeastSteps;
     }
 
+    /// Whether each lane along `axis` walks a row of its own, of which it can then load 16 bytes at a time.
+    bool reads_along_loop(size_t axis) const {
+        if (stage_.loops.size() != 1 || work_.nodes >= 32 || estimate_trips(pipeline_, loops_.stage, stage_.loops) < 64)
+            return false;
+        return std::ranges::any_of(accesses_in(pipeline_, {stage_.value}), [&](const Access& access) {
+            const ExprList& at = pipeline_[access.read].operands;
+            return at.size() > 1 && at.back() == stage_.loops[0].variable &&
+                   pipeline_.algebra.depends_on(access.read, stage_.site[axis]);
+        });
+    }
+
     void shape_update() {
         const bool is_dense = row_ && is_free(stage_, *row_) && extent(*row_) >= 4;
         if (wants_team_scan()) {
@@ -387,6 +393,7 @@ class Shaper {
         } else if (!machine_.is_gpu && is_dense) {
             loops_.vector_axis = row_;
             loops_.lanes = std::min(natural_lanes(), power_at_least(extent(*row_)));
+            if (reads_along_loop(*row_)) loops_.run = std::max(16 / work_.narrowest_bytes, 4);
         } else if (const auto across = rows_of_recurrence()) {
             loops_.vector_axis = across;
             // Two vectors hide each other's latency, if they leave registers for the operands.

@@ -9,7 +9,7 @@ namespace {
 constexpr std::string_view kAddedSuffixes[] = {".parts",    ".terms",  ".progress",   ".carries",   ".joint",
                                                ".table",    ".copy",   ".remainders", ".invariant", ".step",
                                                ".masked",   ".planes", ".winners",    ".bins",      ".window",
-                                               ".reversed", ".strips", ".prefixes",   ".linear"};
+                                               ".reversed", ".strips", ".prefixes",   ".linear",    ".groups"};
 
 bool is_defined(const Stage& stage) { return stage.kind == StageKind::Pure || stage.kind == StageKind::Update; }
 

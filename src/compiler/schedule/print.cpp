@@ -65,10 +65,14 @@ class Speller {
 
 }  // namespace
 
+ast::ScheduleLine spell_group(Pipeline& pipeline, const Machine& machine, const StageNames& names, const Group& group) {
+    return Speller(pipeline, machine, names).spell(group);
+}
+
 std::vector<ast::ScheduleLine> spell_schedule(Pipeline& pipeline, const Machine& machine, const StageNames& names,
                                               const Schedule& schedule) {
     std::vector<ast::ScheduleLine> lines;
-    for (const Group& group : schedule.groups) lines.push_back(Speller(pipeline, machine, names).spell(group));
+    for (const Group& group : schedule.groups) lines.push_back(spell_group(pipeline, machine, names, group));
     std::set<StageId> placed = roots_of(pipeline, schedule);
     for (const Group& group : schedule.groups) {
         for (const Loops& member : group.members) placed.insert(member.stage);

@@ -84,7 +84,7 @@ class ProductShaper {
             side = std::ceil(side / 2);
         }
         cut_evenly(rows_, rows, loops.block[rows_.back()]);
-        cut_evenly(columns_, columns, loops.lanes);
+        merged_ > 1 ? cut_merged_columns(columns) : cut_evenly(columns_, columns, loops.lanes);
         return group_;
     }
 
@@ -130,7 +130,9 @@ class ProductShaper {
         const Contraction& contraction = product_.contraction;
         const int width =
             std::max(machine_.vector_bytes / std::max(bytes_of(pipeline_[contraction.reduce].type), 4), 1);
-        const double line = extent(columns_.back());
+        merged_ = count_merged_columns(pipeline_, loops.stage, contraction, width);
+        double line = 1;
+        for (const size_t axis : std::span(columns_).last(merged_)) line *= extent(axis);
         int vectors = std::max(machine_.vector_registers / 8, 2);
         const auto padded = [&](int count) { return static_cast<double>(round_up(line, int64_t{count} * width)); };
         while (vectors > 1 && padded(vectors) > (vectors > 2 ? 1.05 : 1.3) * padded(vectors / 2)) vectors /= 2;
@@ -152,6 +154,32 @@ class ProductShaper {
             group_.tile[*axis] = round_up(wanted, axis == axes.rbegin() ? unit : 1);
             points /= std::min(whole, static_cast<double>(group_.tile[*axis]));
         }
+    }
+
+    /// Takes the short axes whole, and of the one before them about `points` columns, in the fewest vectors overall.
+    void cut_merged_columns(double points) {
+        const size_t outer = columns_[columns_.size() - merged_];
+        double line = 1;
+        for (const size_t axis : std::span(columns_).last(merged_ - 1)) {
+            group_.tile[axis] = 0;
+            line *= extent(axis);
+        }
+        const int lanes = group_.head.lanes;
+        const auto padded = [&](double lines) {
+            const double tiles = std::floor(extent(outer) / lines);
+            return tiles * static_cast<double>(round_up(lines * line, lanes)) +
+                   static_cast<double>(round_up((extent(outer) - tiles * lines) * line, lanes));
+        };
+        const auto lines_for = [&](double share) {
+            return static_cast<int64_t>(std::clamp(std::round(share * points / line), 1.0, extent(outer)));
+        };
+        int64_t best = lines_for(1);
+        for (int64_t lines = lines_for(0.7); lines <= lines_for(1.5); ++lines) {
+            if (padded(static_cast<double>(lines)) < padded(static_cast<double>(best))) best = lines;
+        }
+        group_.tile[outer] = best;
+        cut_evenly({columns_.begin(), columns_.end() - static_cast<int>(merged_)},
+                   points / line / static_cast<double>(best), 1);
     }
 
     /// Shares a power of two among the axes so as to leave the fewest tiles, and returns their number.
@@ -176,7 +204,6 @@ class ProductShaper {
 
     /// Large tiles load less for their work; small ones waste less at the edges and in the last wave.
     Shape cheapest_shape(bool has_units) {
-        constexpr double kMultiprocessors = 132;
         static constexpr Shape kForUnits[] = {
             {128, 256, 256}, {128, 128, 256}, {64, 128, 128}, {128, 64, 256}, {64, 64, 128}};
         static constexpr Shape kForThreads[] = {{128, 128, 256}, {128, 64, 128}, {64, 128, 128}, {64, 64, 128},
@@ -192,7 +219,7 @@ class ProductShaper {
             const double tiles =
                 size_.batch * cut_in_powers(rows_, shape.rows) * cut_in_powers(columns_, shape.columns);
             const double loading = (has_units ? 128 : 32) * static_cast<double>(shape.rows + shape.columns);
-            const double cost = std::ceil(tiles / kMultiprocessors) * (shape.rows * shape.columns + loading);
+            const double cost = std::ceil(tiles / machine_.compute_units) * (shape.rows * shape.columns + loading);
             if (cost >= least) continue;
             least = cost;
             best = shape;
@@ -215,6 +242,7 @@ class ProductShaper {
     std::vector<size_t> rows_;
     std::vector<size_t> columns_;
     Group group_;
+    size_t merged_ = 1;  ///< On the CPU: the last axes that the vectors run through as one.
 };
 
 const char* cpu_problem(const Loops& loops, const Stage& stage, const Contraction& contraction) {
@@ -271,10 +299,7 @@ void for_each_product(Pipeline& pipeline, const Group& group, const Layout& layo
         if (group.earlier[i].is_product()) visit(group.earlier[i], layout.earlier[i]);
     }
     for (const Kept& kept : layout.members) {
-        if (!kept.loops.is_product()) continue;
-        Stage expanded = pipeline.stage(kept.loops.stage);
-        expanded.value = kept.value;
-        visit(kept.loops, expanded);
+        if (kept.loops.is_product()) visit(kept.loops, expanded_stage(pipeline, kept));
     }
 }
 

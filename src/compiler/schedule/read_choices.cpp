@@ -7,7 +7,7 @@
 #include <charconv>
 
 #include "compiler/schedule/loop_shapes.h"
-#include "compiler/schedule/scheduler.h"
+#include "compiler/schedule/placement.h"
 #include "compiler/schedule/turns.h"
 #include "compiler/syntax/fail.h"
 #include "compiler/syntax/spelling.h"

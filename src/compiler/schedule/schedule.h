@@ -26,6 +26,7 @@ struct Loops {
 
     bool is_product() const { return depth > 1; }
     bool is_teamed() const { return !vector_axis && lanes > 1; }
+    bool operator==(const Loops&) const = default;
 };
 
 /// One dispatch. It computes its head, and any siblings, into global memory, a tile at a time.
@@ -42,7 +43,12 @@ struct Group {
     std::vector<Loops> earlier;
     /// Further stages over the head's region that it stores too, element by element in the head's own loops.
     std::vector<graph::StageId> siblings;
+
+    bool operator==(const Group&) const = default;
 };
+
+/// Where a pure stage is computed.
+enum class Placement : uint8_t { Stored, Kept, Inlined };
 
 struct Schedule {
     std::vector<Group> groups;

@@ -7,10 +7,8 @@
 
 namespace weft {
 
-/// Chooses a schedule from the graph's structure and the machine's costs. The same input gives the same schedule.
+/// Rules propose a schedule, and a search takes the candidates near it that have a clearly lower price. The same input
+/// gives the same schedule.
 Schedule choose_schedule(Pipeline& pipeline, const Machine& machine, const Choices& choices = {});
-
-/// The `Pure` stages that must live in global memory: results, and whatever is changed in place or given to a kernel.
-std::vector<bool> forced_roots(Pipeline& pipeline);
 
 }  // namespace weft

@@ -12,6 +12,8 @@ namespace weft {
 std::vector<ast::ScheduleLine> spell_schedule(Pipeline& pipeline, const Machine& machine, const StageNames& names,
                                               const Schedule& schedule);
 
+ast::ScheduleLine spell_group(Pipeline& pipeline, const Machine& machine, const StageNames& names, const Group& group);
+
 /// The schedule that a block asks for. Throws an `Error` at the line that cannot be carried out.
 Schedule follow_schedule(Pipeline& pipeline, const Machine& machine, const Target& target, const StageNames& names,
                          const ast::Schedule& block);

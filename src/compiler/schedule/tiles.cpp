@@ -194,19 +194,23 @@ int64_t count_planes(const Kept& kept) {
     return planes;
 }
 
-void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots,
-                    const Layout& draft) {
-    constexpr int64_t kManyPlanes = 32;
-    constexpr int64_t kNarrowVectors = 8;
+void reshape_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, const Layout& draft) {
     group.head = reshape_loops(pipeline, machine, group.head, draft.head);
     group.members.clear();
     for (const Kept& kept : draft.members) {
-        Stage expanded = pipeline.stage(kept.loops.stage);
-        expanded.value = kept.value;
+        const Stage expanded = expanded_stage(pipeline, kept);
         const auto product = find_large_product(pipeline, kept.loops.stage, expanded);
         group.members.push_back(product ? shape_product(pipeline, machine, kept.loops.stage, *product).head
                                         : reshape_loops(pipeline, machine, kept.loops, expanded));
     }
+}
+
+}  // namespace
+
+void fit_cpu_tiles(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots,
+                   const Layout& draft) {
+    constexpr int64_t kManyPlanes = 32;
+    constexpr int64_t kNarrowVectors = 8;
     if (std::any_of(group.members.begin(), group.members.end(), std::mem_fn(&Loops::is_product)))
         return tile_around_product(pipeline, group);
     const int drafted_rows = std::exchange(group.slide_rows, 1);
@@ -263,8 +267,6 @@ void refine_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, co
     group = best;
     if (group.head.vector_axis) keep_rows_whole(pipeline, machine, group, roots, *group.head.vector_axis);
 }
-
-}  // namespace
 
 double count_tiles(Pipeline& pipeline, const Group& group) {
     double tiles = 1;
@@ -330,7 +332,10 @@ void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, cons
         group = shape_product(pipeline, machine, group.head.stage, *product);
         return;
     }
-    if (!machine.is_gpu) return refine_for_cpu(pipeline, machine, group, roots, layout);
+    if (!machine.is_gpu) {
+        reshape_for_cpu(pipeline, machine, group, layout);
+        return fit_cpu_tiles(pipeline, machine, group, roots, layout);
+    }
     const Loops reshaped = reshape_loops(pipeline, machine, group.head, layout.head);
     if (group.members.empty()) {
         group.head = reshaped;

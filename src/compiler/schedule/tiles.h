@@ -21,6 +21,10 @@ void take_few_rows_at_once(Pipeline& pipeline, const Tiling& tiling, const Box& 
 
 void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots);
 
+/// Gives a CPU's group the tiles and the step that suit its loops. `draft` is its layout with any earlier ones.
+void fit_cpu_tiles(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots,
+                   const Layout& draft);
+
 /// Gives the plain form to each product whose loops suit only that, unless `choices` asks for its depth.
 void drop_unfit_depths(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots,
                        const Choices& choices = {});

@@ -193,6 +193,20 @@ double Layout::estimate_bytes(Pipeline& pipeline) const {
     return total;
 }
 
+Stage expanded_stage(Pipeline& pipeline, const Kept& kept) {
+    Stage expanded = pipeline.stage(kept.loops.stage);
+    expanded.value = kept.value;
+    return expanded;
+}
+
+std::vector<std::pair<StageId, Stage>> computed_stages(Pipeline& pipeline, const Group& group, const Layout& layout) {
+    std::vector<std::pair<StageId, Stage>> computed;
+    for (size_t i = 0; i < group.earlier.size(); ++i) computed.emplace_back(group.earlier[i].stage, layout.earlier[i]);
+    computed.emplace_back(group.head.stage, layout.head);
+    for (const Kept& kept : layout.members) computed.emplace_back(kept.loops.stage, expanded_stage(pipeline, kept));
+    return computed;
+}
+
 std::set<StageId> roots_of(const Pipeline& pipeline, const Schedule& schedule) {
     std::set<StageId> roots;
     for (const StageId id : pipeline.order) {

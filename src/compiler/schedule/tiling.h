@@ -64,6 +64,12 @@ struct Layout {
     Bounds head_rows(const Group& group) const;
 };
 
+/// A member's stage, with the inlined stages expanded.
+Stage expanded_stage(Pipeline& pipeline, const Kept& kept);
+
+/// The expanded stages that a group has loops for: its earlier versions, its head, and then its members.
+std::vector<std::pair<StageId, Stage>> computed_stages(Pipeline& pipeline, const Group& group, const Layout& layout);
+
 /// The stages that live in global memory.
 std::set<StageId> roots_of(const Pipeline& pipeline, const Schedule& schedule);
 

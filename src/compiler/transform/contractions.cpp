@@ -52,17 +52,7 @@ std::optional<Expr> lift(Pipeline& pipeline, StageId id, Expr reduce, const std:
     if (old_variables.size() > 8) return std::nullopt;
     if (!as_contraction(pipeline, reduce, old_variables)) reduce = with_terms_open(pipeline, reduce);
     const auto contraction = as_contraction(pipeline, reduce, old_variables);
-    if (!contraction) return std::nullopt;
-    const auto count = [&](const ExprList& variables) {
-        Box box;
-        for (const Expr variable : variables)
-            box.push_back(
-                region.box[std::find(old_variables.begin(), old_variables.end(), variable) - old_variables.begin()]);
-        return pipeline.estimate_points(box);
-    };
-    const ProductSize size{1, count(contraction->rows), count(contraction->columns),
-                           estimate_trips(pipeline, id, contraction->ranges)};
-    if (!size.is_large()) return std::nullopt;
+    if (!contraction || !size_of(pipeline, id, *contraction, old_variables, region.box).is_large()) return std::nullopt;
 
     Stage terms{.name = original.name + ".terms",
                 .type = pipeline[reduce].type,

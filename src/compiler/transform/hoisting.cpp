@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <utility>
 #include "compiler/analysis/accumulation.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
@@ -10,6 +11,7 @@ namespace weft::transforms {
 namespace {
 
 constexpr const char* kSuffix = ".invariant";
+constexpr int64_t kMostShortTerms = 32;
 
 class Hoister {
   public:
@@ -25,8 +27,11 @@ class Hoister {
     /// `around` are the loops and reductions in which `root` stands.
     Expr hoist_in(Expr root, const std::vector<graph::Range>& around) {
         index::Substitution replaced;
+        std::unordered_set<Expr> seen;
+        hoist_functions(root, around, seen, replaced);
+        if (!replaced.empty()) root = replace_in(pipeline_, root, std::exchange(replaced, {}));
         for (const Expr reduce : outer_reductions(pipeline_, {root})) {
-            if (const auto read = hoist(reduce, around)) {
+            if (const auto read = is_long(reduce) ? hoist(reduce, around, 1) : std::nullopt) {
                 replaced[reduce] = *read;
                 continue;
             }
@@ -40,24 +45,45 @@ class Hoister {
         return replaced.empty() ? root : replace_in(pipeline_, root, std::move(replaced));
     }
 
+    /// Finds the costly functions outside reductions and guarded arms that are repeated very often, as an angle's sine.
+    void hoist_functions(Expr expr, const std::vector<graph::Range>& around, std::unordered_set<Expr>& seen,
+                         index::Substitution& replaced) {
+        constexpr double kLeastCost = 14;
+        constexpr double kLeastRepeats = 256;
+        const graph::Node node = pipeline_[expr];
+        if (!seen.insert(expr).second || node.op == Op::Reduce || node.op == Op::If || node.type == Type::Index) return;
+        const auto is_written_out = [&](const graph::Range& range) {
+            return algebra_.depends_on(expr, range.variable) &&
+                   algebra_.upper_bound(pipeline_.sym(range.end) - pipeline_.sym(range.begin)) <= kMostShortTerms;
+        };
+        if (is_float(node.type) && cost_of_operation(pipeline_, node) >= kLeastCost &&
+            !algebra_.variables_of(expr).empty() && std::ranges::none_of(around, is_written_out)) {
+            if (const auto read = hoist(expr, around, kLeastRepeats)) {
+                replaced[expr] = *read;
+                return;
+            }
+        }
+        for (const Expr operand : node.operands) hoist_functions(operand, around, seen, replaced);
+    }
+
     /// Short ones are written out later, and then shared like any other expression.
     bool is_long(Expr reduce) {
-        constexpr int64_t kMostShortTerms = 32;
         double terms = 1;
         for (const graph::Range& range : pipeline_[reduce].ranges())
             terms *= static_cast<double>(algebra_.upper_bound(pipeline_.sym(range.end) - pipeline_.sym(range.begin)));
         return terms > kMostShortTerms;
     }
 
-    /// Returns the read that stands for `reduce`, if it has been given a stage.
-    std::optional<Expr> hoist(Expr reduce, const std::vector<graph::Range>& around) {
-        if (!is_long(reduce) || reads_stage(pipeline_, {reduce}, id_)) return std::nullopt;
+    /// Returns the read that stands for `part`, if it would be repeated more than so often and has been given a stage.
+    std::optional<Expr> hoist(Expr part, const std::vector<graph::Range>& around, double least_repeats) {
+        if (reads_stage(pipeline_, {part}, id_)) return std::nullopt;
         Region region{.conditions = pipeline_.region(id_).conditions};
         ExprList used;
-        bool is_repeated = false;
+        double repeats = 1;
         const auto add_axis = [&](Expr variable, const Bounds& bounds) {
-            if (!algebra_.depends_on(reduce, variable)) {
-                is_repeated = is_repeated || !proves_at_most(bounds.high, bounds.low);
+            if (!algebra_.depends_on(part, variable)) {
+                if (!proves_at_most(bounds.high, bounds.low))
+                    repeats *= std::max(pipeline_.estimate_points({bounds}), 2.0);
                 return;
             }
             used.push_back(variable);
@@ -75,7 +101,7 @@ class Hoister {
             add_axis(range.variable, bounds);
         }
         // Storing a result for each pair of an element and a term would take the product of two long axes.
-        if (!is_repeated || used.size() > 8 ||
+        if (repeats <= least_repeats || used.size() > 8 ||
             (own_axes > 0 && used.size() > own_axes && own_axes == stage.variables.size()))
             return std::nullopt;
 
@@ -83,7 +109,7 @@ class Hoister {
         index::Substitution renamed;
         for (size_t axis = 0; axis < used.size(); ++axis) renamed[used[axis]] = variables[axis];
         const StageId added =
-            pipeline_.add_pure(id_, kSuffix, std::move(region), variables, algebra_.substitute(reduce, renamed));
+            pipeline_.add_pure(id_, kSuffix, std::move(region), variables, algebra_.substitute(part, renamed));
         Hoister(pipeline_, added).run();
         return pipeline_.read(added, pipeline_.syms(used));
     }

@@ -29,7 +29,8 @@ void fold_accumulations(Pipeline& pipeline);
 /// and the old, if no iteration needs another's result.
 void mask_updates(Pipeline& pipeline, const Setting& setting);
 
-/// Gives a reduction a stage of its own, if it would otherwise be repeated along an axis on which it does not depend.
+/// Gives a reduction or a costly function a stage of its own, if it would otherwise be repeated along an axis on which
+/// it does not depend.
 void hoist_reductions(Pipeline& pipeline, const Setting& setting);
 
 /// Separates a box window into its axes, and builds a long one from windows a quarter as long.
@@ -65,6 +66,9 @@ void privatise_scatters(Pipeline& pipeline, const Machine& machine);
 
 /// Cuts a long scan of few rows into parts that run side by side, and fills in `scan_parts`.
 void part_scans(Pipeline& pipeline, const Machine& machine);
+
+/// Splits an axis that is read through a quotient into groups and their members, if that makes a large product.
+void split_grouped_axes(Pipeline& pipeline, const Setting& setting);
 
 /// Gives a contraction that stands inside another reduction, or beside another contraction, a stage of its own.
 void lift_contractions(Pipeline& pipeline);

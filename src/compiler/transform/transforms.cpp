@@ -41,6 +41,7 @@ constexpr Pass kPasses[] = {
     {"turn-scans-forwards", turn_scans_forwards},
     {"part-linear-scans", part_linear_scans},
     {"part-scans", by_machine<part_scans>},
+    {"split-axes", split_grouped_axes},
     {"lift-contractions", anywhere<lift_contractions>},
     // Before unrolling, which spares the products that the first finds, and would give each tap its own table.
     {"fuse-running-maxima", fuse_running_maxima},

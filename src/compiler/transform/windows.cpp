@@ -210,8 +210,9 @@ class WindowBuilder {
                                      [&](const ExprList& variables, Sym place) {
                                          return join(below, variables, place, pipeline_.number(width / below.width));
                                      }));
-            // The scheduler's guess would show no gain from it.
-            if (!is_known) pipeline_.always_stored.insert(rungs.back().stage);
+            // The scheduler's guess would show no gain from it, nor the halo of a tile that cuts across the window.
+            const bool is_in_rows = !machine_.is_gpu && axis_of(stage_, sliding_) == row_axis(pipeline_, id_);
+            if (!is_known) (is_in_rows ? pipeline_.never_inlined : pipeline_.always_stored).insert(rungs.back().stage);
         }
 
         const Op op = graph::combiner_of(reduction_, pipeline_[term].type);

@@ -8,6 +8,7 @@
 #include "compiler/lower/products/short_ranges.h"
 #include "compiler/lower/rows.h"
 #include "compiler/lower/teams.h"
+#include "compiler/bounds/accesses.h"
 
 namespace weft::lower {
 namespace {
@@ -156,6 +157,48 @@ class RunningRows {
     std::optional<CpuContraction> inner_;
 };
 
+/// The columns that a tile's vectors run through.
+struct Line {
+    Bounds bounds;
+    Sym most;     ///< The extent in any tile.
+    Place place;  ///< Of the axes that it merges, in terms of the product's last column.
+};
+
+/// Makes one column of a product's last few, if the tile takes all of the short ones.
+Line merge_columns(KernelWriter& writer, StageId id, Product& product, const Box& box, const Syms& most) {
+    Pipeline& pipeline = writer.pipeline;
+    Contraction& contraction = product.contraction;
+    const Box& region = pipeline.region(id).box;
+    const int width =
+        std::max(writer.lowering.machine.vector_bytes / std::max(bytes_of(pipeline[contraction.reduce].type), 4), 1);
+    const size_t first = box.size() - count_merged_columns(pipeline, id, contraction, width);
+    int64_t inner = 1;
+    bool is_whole = first + 1 < box.size();
+    for (size_t axis = first + 1; axis < box.size(); ++axis) {
+        is_whole = is_whole && box[axis].extent() == region[axis].extent();
+        inner *= region[axis].extent().number().value_or(1);
+    }
+    const index::Interval outer = pipeline.algebra.range(pipeline.stage(id).variables[first]);
+    if (!is_whole || outer.low < 0 || outer.high >= INT32_MAX / inner) return {box.back(), most.back()};
+
+    const Sym column = pipeline.algebra.variable("column", {0, (outer.high + 1) * inner - 1});
+    Line line{{box[first].low * inner, (box[first].high + 1) * inner - 1}, most[first] * inner};
+    Sym rest = column;
+    for (size_t axis = box.size(); axis-- > first; rest = rest / region[axis].extent()) {
+        line.place[contraction.columns.back()] =
+            (axis == first ? rest : region[axis].low + rest % region[axis].extent()).expr;
+        contraction.columns.pop_back();
+    }
+    contraction.columns.push_back(column.expr);
+    for (Expr& operand : contraction.right) {
+        const Expr merged = at(pipeline, operand, line.place);
+        contraction.term = replace_in(pipeline, contraction.term, {{operand, merged}});
+        operand = merged;
+    }
+    product.result = at(pipeline, product.result, line.place);
+    return line;
+}
+
 }  // namespace
 
 void write_cpu_product(KernelWriter& writer, const Loops& loops, Expr value, const Box& box, const Syms& most) {
@@ -164,6 +207,11 @@ void write_cpu_product(KernelWriter& writer, const Loops& loops, Expr value, con
     stage.value = value;
     auto found = find_product(pipeline, stage);
     if (!found) WEFT_UNREACHABLE("only a product has a depth");
+    std::vector<int> steps(stage.rank, 1);
+    for (const ExprList* side : {&found->contraction.rows, &found->contraction.columns}) {
+        for (const Expr variable : *side) steps[axis_of(stage, variable)] = 0;
+    }
+    const Line line = merge_columns(writer, loops.stage, *found, box, most);
     join_short_ranges(writer, found->contraction);
     pack_terms(pipeline, writer.lowering.machine, found->contraction);
     const Product& product = *found;
@@ -174,19 +222,16 @@ void write_cpu_product(KernelWriter& writer, const Loops& loops, Expr value, con
     for (const Sym extent : most) largest.push_back({pipeline.number(1), extent});
     const Shape shape{loops.block[axis_of(stage, contraction.rows.back())], loops.lanes, loops.depth,
                       Joined::over(stage, contraction.rows, largest).count(pipeline),
-                      Joined::over(stage, lines, largest).count(pipeline) * ceil_div(most.back(), loops.lanes)};
+                      Joined::over(stage, lines, largest).count(pipeline) * ceil_div(line.most, loops.lanes)};
     CpuContraction panels(writer, contraction, shape);
     std::optional<RunningRows> running;
     if (product.running) running.emplace(writer, product, *product.running, shape);
 
-    std::vector<int> steps(stage.rank, 1);
-    for (const ExprList* side : {&contraction.rows, &contraction.columns}) {
-        for (const Expr variable : *side) steps[axis_of(stage, variable)] = 0;
-    }
     const auto store = [&](const Place& place, Sym, Sym, ir::Value total) {
         writer.define(product.total, total);
         Point point;
-        for (const Expr variable : stage.variables) point.push_back(pipeline.sym(place.at(variable)));
+        for (const Expr variable : stage.variables)
+            point.push_back(pipeline.sym(at(pipeline, at(pipeline, variable, line.place), place)));
         writer.store(loops.stage, point, writer.value(at(pipeline, product.result, place)));
     };
     for_each_point(writer, box, steps, [&](const Point& first) {
@@ -194,7 +239,7 @@ void write_cpu_product(KernelWriter& writer, const Loops& loops, Expr value, con
         for (size_t axis = 0; axis < stage.rank; ++axis) {
             if (steps[axis] > 0) batch[stage.variables[axis]] = first[axis].expr;
         }
-        const Area area{batch, Joined::over(stage, contraction.rows, box), Joined::over(stage, lines, box), box.back(),
+        const Area area{batch, Joined::over(stage, contraction.rows, box), Joined::over(stage, lines, box), line.bounds,
                         inner_range(pipeline, contraction, batch)};
         running ? running->write(panels, area, store) : panels.write(area, store);
     });

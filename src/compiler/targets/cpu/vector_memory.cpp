@@ -169,6 +169,16 @@ Terms VectorMemory::load_masked(const Term& start, int64_t stride, uint32_t coun
         }
         return deinterleave(code_.concatenate(values), stride, count);
     }
+    if (masks_natively() && stride > 0 && stride <= 4) {
+        for (int64_t piece = 0; piece < stride; ++piece) {
+            const Term lanes = code_.shuffle(mask_.lanes, zeros(mask_.lanes.form), width_, [&](int64_t i) {
+                const int64_t place = piece * width_ + i;
+                return place % stride < count ? place / stride : width_;
+            });
+            values.push_back(masked_load(at(start, piece * width_), lanes));
+        }
+        return deinterleave(code_.concatenate(values), stride, count);
+    }
     if (context_.machine.has_gather && count * bytes_of(form_.element) >= 4) {
         return gathers().gather(start, lane_offsets(stride), count);
     }

@@ -83,7 +83,8 @@ bool Shader::read(const weft_function_info& function, const weft_module_info& mo
 bool Shader::fit(const Device& device, runtime::Array<uint32_t>& words) const {
     const uint32_t tied = device.adapter.tied_float_widths;
     const uint32_t missing = (rounded_widths_ & tied) != 0 ? tied & ~rounded_widths_ : 0;
-    const size_t added = kModeWords * static_cast<size_t>(__builtin_popcount(missing));
+    size_t added = 0;
+    for (uint32_t rest = missing; rest != 0; rest &= rest - 1) added += kModeWords;  // A popcount would need libgcc.
     if (!words.resize(device.allocator, word_count_ + added)) return false;
     uint32_t* next = words.data();
     const auto append = [&](size_t at, size_t length) {

@@ -1,0 +1,60 @@
+#include "compiler/machines/rates.h"
+
+#include <numeric>
+
+namespace weft {
+
+// Fitted by `python -m bench model --fit` to candidates that were timed on two Xeon cores at 2.8 GHz, with AVX-512.
+const Rates kCpuRates = {{
+    0.26,   // operations
+    2,      // divisions
+    0.05,   // scalars
+    0.13,   // loads
+    0.22,   // shuffles
+    0.62,   // gathered
+    0.15,   // stores
+    0.2,    // spills
+    0.12,   // stalls
+    0.8,    // loops
+    5,      // joins
+    3,      // rows
+    0.28,   // multiplies
+    0.008,  // far-bytes
+    0.02,   // cached-bytes
+    0.15,   // memory-bytes
+    500,    // tiles
+    1000,   // dispatches
+}};
+
+// Worked out for an H100, and not fitted. A multiprocessor at 1.7 GHz does 128 operations, 16 divisions or 32 accesses
+// in a cycle, and 132 of them share 3 TB/s of memory and about twice that of cache.
+const Rates kGpuRates = {{
+    0.0046,  // operations
+    0.037,   // divisions
+    0.0046,  // scalars
+    0.018,   // loads
+    0.018,   // shuffles
+    0.15,    // gathered
+    0.018,   // stores
+    0.018,   // spills
+    0,       // stalls: other warps fill them
+    0.02,    // loops
+    0.2,     // joins
+    0,       // rows
+    0.0052,  // multiplies
+    0,       // far-bytes
+    0.022,   // cached-bytes
+    0.044,   // memory-bytes
+    20,      // tiles
+    2500,    // dispatches
+}};
+
+void Usage::add(const Usage& other, double times) {
+    for (size_t i = 0; i < counts.size(); ++i) counts[i] += other.counts[i] * times;
+}
+
+double nanoseconds_of(const Usage& usage, const Rates& rates) {
+    return std::inner_product(usage.counts.begin(), usage.counts.end(), rates.counts.begin(), 0.0);
+}
+
+}  // namespace weft

@@ -1,0 +1,1 @@
+weft_library(weft_explain USES weft_job)

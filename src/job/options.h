@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/compile.h"
+
+namespace weft::tools {
+
+/// `name=value`.
+struct Assignment {
+    std::string name;
+    std::string value;
+};
+
+/// Every command's arguments. Each reads those that it offers.
+struct Options {
+    std::string file;
+    std::vector<Assignment> assignments;
+    std::string entry;
+    std::string device = "cpu";
+    std::string targets;
+    std::vector<ShapeProfile> profiles;
+    std::string schedule_file;
+    std::string listing;
+    std::string last_pass;
+    std::string output;
+    std::string header;
+    std::string depfile;
+    std::string trace_file;
+    std::string layers_folder;
+    std::vector<std::string> vela_flags;
+    std::vector<std::string> data_files;
+    double seconds = 0.5;
+    double tune_seconds = 60;
+    double tolerance = -1;  ///< Negative: by the element type.
+    uint32_t threads = 0;
+    bool general = false;
+    bool strict_float = false;
+    bool unchecked = false;
+    bool regions = false;
+    bool lossy = false;
+    bool json = false;
+    bool time = false;
+    bool verbose = false;
+};
+
+}  // namespace weft::tools

@@ -1,0 +1,1 @@
+weft_library(weft_tune USES weft_job)
