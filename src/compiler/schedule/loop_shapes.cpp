@@ -383,6 +383,21 @@ class Shaper {
         });
     }
 
+    /// Whether the loops only turn over each element along `axis`, and walk through no array of such elements.
+    bool stays_in_registers(size_t axis) const {
+        const auto moves = [&](Expr expr) {
+            return std::ranges::any_of(stage_.loops, [&](const graph::Range& loop) {
+                return pipeline_.algebra.depends_on(expr, loop.variable);
+            });
+        };
+        const auto is_walked = [&](const Access& access) {
+            return std::ranges::any_of(pipeline_[access.read].operands, [&](Expr at) { return pipeline_.algebra.is_exact(at) && moves(at); }) &&
+                   pipeline_.algebra.depends_on(access.read, stage_.site[axis]);
+        };
+        return !stage_.loops.empty() && work_.nodes < 32 && reductions_.empty() && std::ranges::none_of(stage_.site, moves) &&
+               std::ranges::none_of(accesses_in(pipeline_, {stage_.value}), is_walked);
+    }
+
     void shape_update() {
         const bool is_dense = row_ && is_free(stage_, *row_) && extent(*row_) >= 4;
         if (wants_team_scan()) {
@@ -393,7 +408,14 @@ class Shaper {
         } else if (!machine_.is_gpu && is_dense) {
             loops_.vector_axis = row_;
             loops_.lanes = std::min(natural_lanes(), power_at_least(extent(*row_)));
-            if (reads_along_loop(*row_)) loops_.run = std::max(16 / work_.narrowest_bytes, 4);
+            if (reads_along_loop(*row_)) {
+                loops_.run = std::max(16 / work_.narrowest_bytes, 4);
+            } else if (stays_in_registers(*row_)) {
+                // Several registers hide the latency of each step.
+                const int widest = std::min(4 * machine_.vector_bytes / work_.widest_bytes, kWidestLanes);
+                loops_.lanes = std::max(loops_.lanes, std::min(widest, power_at_most(extent(*row_))));
+                loops_.run = 2;
+            }
         } else if (const auto across = rows_of_recurrence()) {
             loops_.vector_axis = across;
             // Two vectors hide each other's latency, if they leave registers for the operands.

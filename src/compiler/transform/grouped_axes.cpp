@@ -1,5 +1,5 @@
 // In a grouped convolution, `f / P` picks a group's inputs, so no operand is shared by all values of `f`. With
-// `f = P * group + member`, each group is a product.
+// `f = P * group + member`, each group is a product. So is each phase of a transposed convolution's output.
 #include <algorithm>
 
 #include "compiler/analysis/accumulation.h"
@@ -18,38 +18,70 @@ int64_t divisor_of(Pipeline& pipeline, Expr reduce, Expr variable) {
     int64_t divisor = 0;
     for_each_node(pipeline, {reduce}, [&](Expr expr) {
         const graph::Node& node = pipeline[expr];
-        if (node.type == Type::Index && (node.op == Op::Div || node.op == Op::Rem) && node.operands[0] == variable)
+        if (node.type == Type::Index && (node.op == Op::Div || node.op == Op::Rem) &&
+            pipeline.algebra.linear(node.operands[0]).factor_of(variable) == 1)
             divisor = pipeline.sym(node.operands[1]).number().value_or(divisor);
     });
     return divisor;
 }
 
-/// Returns the read that stands for `reduce`, if splitting this axis has given it a stage.
-std::optional<Expr> split(Pipeline& pipeline, StageId id, Expr reduce, size_t axis) {
+/// An axis of the new stage.
+struct Part {
+    Expr name = 0;  ///< A variable to name it after.
+    Bounds bounds;
+    size_t axis = 0;     ///< Of the old stage.
+    int64_t factor = 1;  ///< By which it counts along that.
+    Sym place;           ///< In the old stage's variables.
+};
+
+/// Returns the read that stands for `reduce`, if these axes make a large product of it.
+std::optional<Expr> add_product(Pipeline& pipeline, StageId id, Expr reduce, const std::vector<Part>& parts) {
     const ExprList old = pipeline.stage(id).variables;
-    Region region = pipeline.region(id);
-    const int64_t size = divisor_of(pipeline, reduce, old[axis]);
-    const Sym extent = region.box[axis].extent();
-    if (size < 2 || region.box[axis].low.number() != 0 || (extent % size).number() != 0) return std::nullopt;
-    const auto place = static_cast<std::ptrdiff_t>(axis);
-    region.box[axis].high = pipeline.number(size - 1);
-    region.box.insert(region.box.begin() + place, {pipeline.number(0), extent / size - 1});
-    ExprList names = old;
-    names.insert(names.begin() + place, pipeline.algebra.variable("group").expr);
+    Region region{.conditions = pipeline.region(id).conditions};
+    ExprList names;
+    Syms at;
+    for (const Part& part : parts) {
+        region.box.push_back(part.bounds);
+        names.push_back(part.name);
+        at.push_back(part.place);
+    }
     const ExprList variables = pipeline.variables_over(region.box, names);
-
     index::Substitution renamed;
-    for (size_t i = 0; i < old.size(); ++i) renamed[old[i]] = variables[i < axis ? i : i + 1];
-    renamed[old[axis]] = (pipeline.sym(variables[axis]) * size + pipeline.sym(variables[axis + 1])).expr;
+    for (const Expr variable : old) renamed[variable] = pipeline.number(0).expr;
+    for (size_t i = 0; i < parts.size(); ++i) {
+        Expr& sum = renamed[old[parts[i].axis]];
+        sum = (pipeline.sym(sum) + pipeline.sym(variables[i]) * parts[i].factor).expr;
+    }
     const Expr value = pipeline.algebra.substitute(reduce, renamed);
-    const auto contraction =
-        pipeline[value].op == Op::Reduce ? as_contraction(pipeline, value, variables) : std::nullopt;
+    const auto contraction = pipeline[value].op == Op::Reduce ? as_contraction(pipeline, value, variables) : std::nullopt;
     if (!contraction || !size_of(pipeline, id, *contraction, variables, region.box).is_large()) return std::nullopt;
-
-    Syms at = pipeline.syms(old);
-    at.insert(at.begin() + place, at[axis] / size);
-    at[axis + 1] = at[axis + 1] % size;
     return pipeline.read(pipeline.add_pure(id, kSuffix, std::move(region), variables, value), at);
+}
+
+std::optional<Expr> split(Pipeline& pipeline, StageId id, Expr reduce) {
+    const ExprList old = pipeline.stage(id).variables;
+    const Box box = pipeline.region(id).box;
+    std::vector<Part> in_place;
+    std::vector<Part> phases_first;
+    for (size_t axis = 0; axis < old.size(); ++axis) {
+        const Sym own = pipeline.sym(old[axis]);
+        const Sym zero = pipeline.number(0);
+        const int64_t size = divisor_of(pipeline, reduce, old[axis]);
+        if (size < 2 || box[axis].low != zero || box[axis].extent() % size != zero) {
+            in_place.push_back({old[axis], box[axis], axis, 1, own});
+            phases_first.push_back(in_place.back());
+            continue;
+        }
+        const Part group = {old[axis], {zero, box[axis].extent() / size - 1}, axis, size, own / size};
+        const Expr name = pipeline.algebra.variable(pipeline.entry.exprs.name_of(old[axis]) + "_in").expr;
+        const Part member = {name, {zero, zero + (size - 1)}, axis, 1, own % size};
+        in_place.insert(in_place.end(), {group, member});
+        phases_first.push_back(group);
+        phases_first.insert(phases_first.begin(), member);
+    }
+    if (in_place.size() == old.size() || in_place.size() > 8) return std::nullopt;
+    const auto read = add_product(pipeline, id, reduce, in_place);
+    return read ? read : add_product(pipeline, id, reduce, phases_first);
 }
 
 }  // namespace
@@ -57,16 +89,12 @@ std::optional<Expr> split(Pipeline& pipeline, StageId id, Expr reduce, size_t ax
 void split_grouped_axes(Pipeline& pipeline, const Setting& setting) {
     for (const StageId id : std::vector(pipeline.order)) {
         const Stage stage = pipeline.stage(id);
-        if (stage.kind != StageKind::Pure || stage.rank >= 8 || !setting.permissions.may_add(pipeline, id, kSuffix))
+        if (stage.kind != StageKind::Pure || !setting.permissions.may_add(pipeline, id, kSuffix))
             continue;
         const ExprList reductions = outer_reductions(pipeline, {stage.value});
         if (reductions.size() != 1 || find_large_product(pipeline, id, stage)) continue;
-        for (size_t axis = 0; axis < stage.rank; ++axis) {
-            const auto read = split(pipeline, id, reductions[0], axis);
-            if (!read) continue;
+        if (const auto read = split(pipeline, id, reductions[0]))
             pipeline.stage(id).value = replace_in(pipeline, stage.value, {{reductions[0], *read}});
-            break;
-        }
     }
 }
 

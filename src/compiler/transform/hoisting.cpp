@@ -6,6 +6,7 @@
 #include "compiler/bounds/accesses.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/transform/passes.h"
+#include "compiler/analysis/product.h"
 
 namespace weft::transforms {
 namespace {
@@ -19,6 +20,7 @@ class Hoister {
 
     void run() {
         const Stage stage = pipeline_.stage(id_);
+        is_product_ = find_large_product(pipeline_, id_, stage).has_value();
         const Expr value = hoist_in(stage.value, stage.loops);
         pipeline_.stage(id_).value = value;
     }
@@ -28,10 +30,10 @@ class Hoister {
     Expr hoist_in(Expr root, const std::vector<graph::Range>& around) {
         index::Substitution replaced;
         std::unordered_set<Expr> seen;
-        hoist_functions(root, around, seen, replaced);
+        if (!is_product_) hoist_functions(root, around, seen, replaced);
         if (!replaced.empty()) root = replace_in(pipeline_, root, std::exchange(replaced, {}));
         for (const Expr reduce : outer_reductions(pipeline_, {root})) {
-            if (const auto read = is_long(reduce) ? hoist(reduce, around, 1) : std::nullopt) {
+            if (const auto read = is_long(reduce) ? hoist(reduce, around) : std::nullopt) {
                 replaced[reduce] = *read;
                 continue;
             }
@@ -45,25 +47,48 @@ class Hoister {
         return replaced.empty() ? root : replace_in(pipeline_, root, std::move(replaced));
     }
 
-    /// Finds the costly functions outside reductions and guarded arms that are repeated very often, as an angle's sine.
+    /// Finds the largest costly parts, outside reductions and guarded arms, that fit a small table and are repeated very
+    /// often: an angle's sine, or the weights of a column.
     void hoist_functions(Expr expr, const std::vector<graph::Range>& around, std::unordered_set<Expr>& seen,
                          index::Substitution& replaced) {
         constexpr double kLeastCost = 14;
         constexpr double kLeastRepeats = 256;
+        constexpr double kLargestTable = 1 << 18;
         const graph::Node node = pipeline_[expr];
         if (!seen.insert(expr).second || node.op == Op::Reduce || node.op == Op::If || node.type == Type::Index) return;
-        const auto is_written_out = [&](const graph::Range& range) {
-            return algebra_.depends_on(expr, range.variable) &&
-                   algebra_.upper_bound(pipeline_.sym(range.end) - pipeline_.sym(range.begin)) <= kMostShortTerms;
+        const Stage& stage = pipeline_.stage(id_);
+        double entries = 1;
+        double repeats = 1;
+        bool is_constant = true;  // Once the short ranges are written out.
+        const auto add_axis = [&](Expr variable, const Bounds& bounds, bool is_short) {
+            const bool is_used = algebra_.depends_on(expr, variable);
+            (is_used ? entries : repeats) *= pipeline_.estimate_points({bounds});
+            is_constant = is_constant && (!is_used || is_short);
         };
-        if (is_float(node.type) && cost_of_operation(pipeline_, node) >= kLeastCost &&
-            !algebra_.variables_of(expr).empty() && std::ranges::none_of(around, is_written_out)) {
-            if (const auto read = hoist(expr, around, kLeastRepeats)) {
+        for (const Expr variable : stage.variables) add_axis(variable, pipeline_.region(id_).box[axis_of(stage, variable)], false);
+        for (const graph::Range& range : around) {
+            const Bounds bounds = {pipeline_.sym(range.begin), pipeline_.sym(range.end) - 1};
+            add_axis(range.variable, bounds, algebra_.upper_bound(bounds.extent()) <= kMostShortTerms);
+        }
+        if (is_constant) return;
+        if (is_float(node.type) && !node.is_fusible() && repeats > kLeastRepeats && entries <= kLargestTable &&
+            outer_reductions(pipeline_, {expr}).empty()) {
+            if (count_operations(expr) < kLeastCost) return;
+            if (const auto read = hoist(expr, around)) {
                 replaced[expr] = *read;
                 return;
             }
         }
         for (const Expr operand : node.operands) hoist_functions(operand, around, seen, replaced);
+    }
+
+    double count_operations(Expr root) const {
+        double cost = 0;
+        for_each_node(pipeline_, {root}, [&](Expr expr) {
+            const graph::Node& node = pipeline_[expr];
+            if (is_float(node.type) && !algebra_.variables_of(expr).empty()) cost += cost_of_operation(pipeline_, node);
+        });
+        return cost;
     }
 
     /// Short ones are written out later, and then shared like any other expression.
@@ -74,16 +99,15 @@ class Hoister {
         return terms > kMostShortTerms;
     }
 
-    /// Returns the read that stands for `part`, if it would be repeated more than so often and has been given a stage.
-    std::optional<Expr> hoist(Expr part, const std::vector<graph::Range>& around, double least_repeats) {
+    /// Returns the read that stands for `part`, if it has been given a stage.
+    std::optional<Expr> hoist(Expr part, const std::vector<graph::Range>& around) {
         if (reads_stage(pipeline_, {part}, id_)) return std::nullopt;
         Region region{.conditions = pipeline_.region(id_).conditions};
         ExprList used;
-        double repeats = 1;
+        bool is_repeated = false;
         const auto add_axis = [&](Expr variable, const Bounds& bounds) {
             if (!algebra_.depends_on(part, variable)) {
-                if (!proves_at_most(bounds.high, bounds.low))
-                    repeats *= std::max(pipeline_.estimate_points({bounds}), 2.0);
+                is_repeated = is_repeated || !proves_at_most(bounds.high, bounds.low);
                 return;
             }
             used.push_back(variable);
@@ -101,7 +125,7 @@ class Hoister {
             add_axis(range.variable, bounds);
         }
         // Storing a result for each pair of an element and a term would take the product of two long axes.
-        if (repeats <= least_repeats || used.size() > 8 ||
+        if (!is_repeated || used.size() > 8 ||
             (own_axes > 0 && used.size() > own_axes && own_axes == stage.variables.size()))
             return std::nullopt;
 
@@ -117,6 +141,7 @@ class Hoister {
     Pipeline& pipeline_;
     index::Algebra& algebra_;
     StageId id_;
+    bool is_product_ = false;  ///< Its panels already share what its rows or columns have in common.
 };
 
 }  // namespace

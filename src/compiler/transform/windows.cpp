@@ -26,6 +26,7 @@ class WindowBuilder {
         index::Substitution replaced;
         for (const Expr reduce : outer_reductions(pipeline_, {stage_.value})) {
             auto rebuilt = rebuild(pipeline_[reduce]);
+            if (!rebuilt) rebuilt = lift_inner_windows(reduce);
             if (!rebuilt && !find_large_product(pipeline_, id_, stage_)) rebuilt = pad(reduce);
             if (rebuilt) replaced[reduce] = *rebuilt;
         }
@@ -78,6 +79,41 @@ class WindowBuilder {
                                         : algebra_.exprs.reduce(reduction_, node.operands[0], others, node.location));
         }
         return std::nullopt;
+    }
+
+    /// Gives the box windows inside a short search, as over disparities, stages in which they can be separated.
+    std::optional<Expr> lift_inner_windows(Expr search) {
+        constexpr int64_t kMostPlanes = 256;
+        const std::vector<Range> around = pipeline_[search].ranges();
+        const auto row = row_axis(pipeline_, id_);
+        if (machine_.is_gpu || !row || stage_.rank + around.size() > 8) return std::nullopt;
+        Region region = pipeline_.region(id_);
+        ExprList used = stage_.variables;
+        int64_t planes = 1;
+        for (const Range& range : around) {
+            const int64_t length = is_fixed(pipeline_, range) ? length_of(range).number().value_or(0) : 0;
+            if (length < 1 || length > kMostPlanes / planes) return std::nullopt;
+            planes *= length;
+            const auto place = static_cast<std::ptrdiff_t>(used.size() - (stage_.rank - *row));
+            used.insert(used.begin() + place, range.variable);
+            region.box.insert(region.box.begin() + place, {pipeline_.sym(range.begin), pipeline_.sym(range.end) - 1});
+        }
+        index::Substitution lifted;
+        for (const Expr inner : outer_reductions(pipeline_, {pipeline_[search].operands[0]})) {
+            const std::vector<Range> ranges = pipeline_[inner].ranges();
+            const auto slides = [&](const Range& range) {
+                return is_fixed(pipeline_, range) && sliding_variable(pipeline_[inner].operands[0], range);
+            };
+            if (ranges.size() < 2 || estimate_trips(pipeline_, id_, ranges) <= kMostWrittenOut || !std::ranges::all_of(ranges, slides))
+                continue;
+            const ExprList variables = pipeline_.variables_over(region.box, used);
+            index::Substitution renamed;
+            for (size_t axis = 0; axis < used.size(); ++axis) renamed[used[axis]] = variables[axis];
+            const StageId added = pipeline_.add_pure(id_, kSuffix, region, variables, algebra_.substitute(inner, renamed));
+            WindowBuilder(pipeline_, machine_, added).run();
+            lifted[inner] = pipeline_.read(added, pipeline_.syms(used));
+        }
+        return lifted.empty() ? std::nullopt : std::optional(replace_in(pipeline_, search, std::move(lifted)));
     }
 
     /// Where much of a row lies within a long filter's reach of a border, stores what it reads with the border filled
