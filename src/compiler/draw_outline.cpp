@@ -9,6 +9,7 @@
 #include "compiler/index/describe.h"
 #include "compiler/list_changes.h"
 #include "compiler/lower/blocks.h"
+#include "compiler/schedule/bands.h"
 #include "compiler/schedule/choices.h"
 #include "compiler/schedule/cost.h"
 #include "compiler/schedule/placement.h"
@@ -62,6 +63,12 @@ class Drawer {
             const Stage& stage = pipeline_.stage(id);
             if (stage.kind == StageKind::Launched && launched.insert(stage.launch).second)
                 outline_.dispatches.push_back(draw_launch(pipeline_.entry.launches[stage.launch]));
+        }
+        for (const Band& band : find_bands(pipeline_, machine_, schedule_)) {
+            for (Outline::Dispatch& dispatch : outline_.dispatches)
+                dispatch.shares_next |= dispatch.line >= band.first && dispatch.line < band.first + band.count - 1;
+            for (const auto& [id, place] : places_)
+                outline_.stages[place].is_stored &= !band.local.contains(pipeline_.owner_of(id));
         }
         return std::move(outline_);
     }

@@ -51,6 +51,7 @@ struct Outline {
         std::optional<size_t> line;  ///< Its place in `schedule.lines`. A kernel has none.
         double bytes = 0;            ///< The least that it must read from and write to global memory.
         double operations = 0;       ///< The least arithmetic, counted as on `f32`. Not known for a kernel.
+        bool shares_next = false;    ///< It is in a band, and one dispatch runs it and the next.
         Usage usage;                 ///< As the cost model counts it. Not known for a kernel.
         double busy_units = 1;       ///< The most cores or multiprocessors that can share it.
         double shared_ms = 0;        ///< The price of its work, on one of those.

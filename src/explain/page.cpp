@@ -103,6 +103,8 @@ class PageWriter {
             tile_bytes += kept.bytes;
         }
         for (const size_t stage : dispatch.inlined) chips += chip(stage, "inlined");
+        if (dispatch.shares_next)
+            chips += "<br><small>In one dispatch with the next, whose time they share by price.</small>";
         if (!dispatch.why_serial.empty())
             chips += fmt::format("<br><small>On one thread: {}.</small>", escaped(dispatch.why_serial));
         const std::string start = fmt::format(R"(<tr id="d{}" class="{}"><td>{}</td><td>{}</td>)", number,

@@ -82,6 +82,10 @@ def random_step_schedule(random, is_gpu):
     """Small tiles put the turns in the plan, and none keep them in the kernel."""
     tile = random.choice(("tile()", "tile(2 16)", "tile(1 4, 2 32)"))
     lanes = random.choice(("threads(32)", "threads(64)") if is_gpu else ("vector(2 8)", "vector(1 4)", "team(8)"))
+    if not is_gpu and random.random() < 0.5:
+        axis, lines = random.choice((1, 2)), random.choice((1, 4, 16))
+        fused = [Line("compute", name, (f"fuse({axis} {lines})",)) for name in ("s0", "s0.step", "s0.step#2")]
+        return (*fused, *(Line("compute", name, (f"fuse({axis - 1} {lines})",)) for name in ("out0", "out1")))
     return tuple(
         Line("compute", name, (tile, lanes)) for name in ("s0.step", "s0.planes.step") if random.random() < 0.7
     )

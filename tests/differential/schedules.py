@@ -48,12 +48,16 @@ def directives(random, axes, is_gpu, *, is_head, is_update):
 def random_schedule(random, case, is_gpu):
     lines = []
     kept = []
+    fused_axis, fused_lines = random.choice((0, 0, -1)), random.choice((0, 0, 12)) * (not is_gpu)
     for name, axes, is_update in versions_in(case):
         if name.startswith("s") and not is_update and random.random() < 0.85:
             if random.random() < 0.8:
                 kept.append((name, axes))
             continue
         lines.append(Line("compute", name, directives(random, axes, is_gpu, is_head=True, is_update=is_update)))
+        if fused_lines and axes:
+            fused = f"fuse({axes[fused_axis % len(axes)]} {fused_lines})"
+            lines[-1] = Line("compute", name, (*lines[-1].directives, fused))
         for member, own in () if is_update else kept:
             lines.append(Line("keep", member, directives(random, own, is_gpu, is_head=False, is_update=False)))
     return tuple(lines)

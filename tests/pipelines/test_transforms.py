@@ -29,6 +29,11 @@ CASES = {
         "dst[y, x] = max(e[y, x + i] for i in 0..19);",
         ["[y, x] = max(max(dst.window#2[y, x + 4 * k] for k in 0..4), dst.window#2[y, x + 15])"],
     ),
+    "box_in_a_search": (
+        "ladder-windows",
+        "dst[y, x] = argmin(sum(abs(e[y + i, x + j] - e[y + i, x + j - d]) for i in -3..4, j in -3..4) for d in 0..9);",
+        ["pure dst.window.window: i32[-3..43, 0..9, 0..70]"],
+    ),
     "any_radius": ("ladder-windows", "dst[y, x] = sum(e[y, x + i] for i in -r..r + 1);", ["pure dst.window#3: i32["]),
     "long_filter": (
         "ladder-windows",
@@ -199,3 +204,56 @@ def test_bins_of_64_bits(program, op):
         dst[a[i] & 15] {op} i64(a[i]) << 33 | i64(i) for i in 0..N;
     }}"""
     program.agrees(source, {"a": numbers(3000)})
+
+
+CONVOLUTION = (
+    "pipeline main(a: i32[N, C, H, W], w: i32[F, K, 4, 4]) -> (dst: i32[{}]) {{ let e = extend_with(a, 7); {} }}"
+)
+TAPS = "for c in 0..K, i in 0..3, j in 0..3"
+# The result's shape, the body, and C.
+PRODUCTS = {
+    "short_rows": ("N, F, H, W", f"dst[n, f, y, x] = sum(e[n, c, y + i - 1, x + j - 1] * w[f, c, i, j] {TAPS});", 8),
+    "strided": (
+        "N, F, H / 2, W / 2",
+        f"dst[n, f, y, x] = sum(e[n, c, 2 * y + i, 2 * x + j] * w[f, c, i, j] {TAPS});",
+        8,
+    ),
+    "grouped": (
+        "N, F, H, W",
+        f"dst[n, f, y, x] = sum(e[n, f / 8 * 8 + c, y + i - 1, x + j - 1] * w[f, c, i, j] {TAPS}) + f;",
+        16,
+    ),
+    "transposed": (
+        "N, F, 2 * H, 2 * W",
+        """dst[n, f, y, x] = sum(e[n, c, (y + 1) / 2 - i, (x + 1) / 2 - j]
+            * w[f, c, (y + 1) % 2 + 2 * i, (x + 1) % 2 + 2 * j] for c in 0..K, i in 0..2, j in 0..2);""",
+        8,
+    ),
+    "taps_as_columns": (
+        "C, C, 3, 3",
+        "dst[f, c, i, j] = sum(a[n, f, y, x] * e[n, c, y + i - 1, x + j - 1] for n in 0..N, y in 0..H, x in 0..W);",
+        16,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PRODUCTS)
+@pytest.mark.parametrize("side", [7, 14])
+def test_products_of_merged_and_split_axes(program, name, side):
+    shape, body, channels = PRODUCTS[name]
+    inputs = {"a": numbers(2, channels, side + 2, side), "w": numbers(16, 8, 4, 4)}
+    program.agrees(CONVOLUTION.format(shape, body), inputs)
+
+
+@pytest.mark.parametrize("name", PRODUCTS)
+def test_each_spelling_is_a_product(weft, name):
+    shape, body, channels = PRODUCTS[name]
+    assert "depth(" in schedule(
+        weft, CONVOLUTION.format(shape, body), "--shape", f"N=2,C={channels},H=16,W=14,F=16,K=8"
+    )
+
+
+def test_costly_functions_of_one_axis_get_a_table(weft):
+    source = "pipeline main(a: f32[H, W]) -> (dst: f32[H, W]) { dst[y, x] = a[y, x] * sin(f32(x)); }"
+    text = weft("emit", "graph", weft.write("program.weft", source), "--shape", "H=400,W=70").stdout
+    assert "[y, x] = a[y, x] * dst.invariant[x]" in text

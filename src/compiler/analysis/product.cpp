@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "compiler/analysis/accumulation.h"
+#include "compiler/analysis/interior.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
-#include "compiler/analysis/interior.h"
 
 namespace weft {
 namespace {
@@ -187,8 +187,9 @@ size_t count_merged_columns(Pipeline& pipeline, StageId id, const Contraction& c
             const Expr subscript = read.operands[read.operands.size() - from_end];
             return pipeline.algebra.linear(subscript).factor_of(columns[columns.size() - from_end]) == 1;
         };
-        return read.op == Op::Read && pipeline.stage(read.stage()).kind == StageKind::Input && read.operands.size() > 1 &&
-               moves_with(1) && moves_with(2) && pipeline.whole(read.stage()).back().extent() == box.back().extent();
+        return read.op == Op::Read && pipeline.stage(read.stage()).kind == StageKind::Input &&
+               read.operands.size() > 1 && moves_with(1) && moves_with(2) &&
+               pipeline.whole(read.stage()).back().extent() == box.back().extent();
     };
     size_t count = 1;
     for (int64_t line = 1;
@@ -197,9 +198,7 @@ size_t count_merged_columns(Pipeline& pipeline, StageId id, const Contraction& c
         if (extent < 1 || extent > 8 * width) break;
         line *= extent;
         const bool is_short = 5 * line <= 3 * width;
-        if (!is_short &&
-            (count > 1 || line % width == 0 || !std::ranges::all_of(contraction.right, runs_on)))
-            break;
+        if (!is_short && (count > 1 || line % width == 0 || !std::ranges::all_of(contraction.right, runs_on))) break;
     }
     return count;
 }

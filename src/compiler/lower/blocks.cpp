@@ -173,6 +173,12 @@ std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const La
     std::erase_if(conditions, [&](Sym condition) { return !writer.is_planned(condition.expr); });
     grid[0] = select(all_hold(pipeline, conditions), grid[0], pipeline.number(0));
 
+    place_group(writer, group, layout);
+    return grid;
+}
+
+void place_group(KernelWriter& writer, const Group& group, const Layout& layout) {
+    Pipeline& pipeline = writer.pipeline;
     writer.will_write(group.head.stage);
     writer.siblings = group.siblings;
     for (const StageId sibling : group.siblings) writer.will_write(sibling);
@@ -186,7 +192,6 @@ std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const La
         }
         writer.keep(kept.loops.stage, std::move(storage));
     }
-    return grid;
 }
 
 ir::Value is_needed(KernelWriter& writer, StageId member, StageId head) {

@@ -43,6 +43,9 @@ struct TileOrder {
 std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const Layout& layout,
                               const TileOrder& tile_order = {}, int64_t overhang = 0);
 
+/// Tells the writer what a group stores, and gives its members their memory.
+void place_group(KernelWriter& writer, const Group& group, const Layout& layout);
+
 /// Whether a run that needs `head` needs `member` too.
 ir::Value is_needed(KernelWriter& writer, StageId member, StageId head);
 

@@ -16,20 +16,10 @@ namespace {
 
 class TileWriter {
   public:
-    TileWriter(Lowering& lowering, const Group& group, const Layout& layout)
-        : writer_(lowering, label_of(lowering.pipeline, group)),
-          pipeline_(lowering.pipeline),
-          group_(group),
-          layout_(layout) {}
+    TileWriter(KernelWriter& writer, const Group& group, const Layout& layout)
+        : writer_(writer), pipeline_(writer.pipeline), group_(group), layout_(layout) {}
 
     void write() {
-        const std::array<Sym, 3> grid = start_tile(writer_, group_, layout_);
-        for_each_turn(writer_, group_, layout_, [&] { write_tile(); });
-        writer_.finish(grid);
-    }
-
-  private:
-    void write_tile() {
         const Box box = clip(group_.head.stage, layout_.tiling.box);
         for (const Kept& kept : layout_.members) {
             if (!kept.ring) write_member(kept, clip(kept.loops.stage, kept.box));
@@ -46,6 +36,7 @@ class TileWriter {
         }
     }
 
+  private:
     Box clip(StageId id, const Box& box) {
         Box clipped = intersection(box, pipeline_.region(id).box);
         for (Bounds& bounds : clipped) {
@@ -197,7 +188,7 @@ class TileWriter {
             });
     }
 
-    KernelWriter writer_;
+    KernelWriter& writer_;
     Pipeline& pipeline_;
     const Group& group_;
     const Layout& layout_;
@@ -206,7 +197,14 @@ class TileWriter {
 }  // namespace
 
 void lower_cpu_group(Lowering& lowering, const Group& group, const Layout& layout) {
-    TileWriter(lowering, group, layout).write();
+    KernelWriter writer(lowering, label_of(lowering.pipeline, group));
+    const std::array<Sym, 3> grid = start_tile(writer, group, layout);
+    for_each_turn(writer, group, layout, [&] { write_cpu_tile(writer, group, layout); });
+    writer.finish(grid);
+}
+
+void write_cpu_tile(KernelWriter& writer, const Group& group, const Layout& layout) {
+    TileWriter(writer, group, layout).write();
 }
 
 }  // namespace weft::lower

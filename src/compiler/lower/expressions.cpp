@@ -2,13 +2,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/analysis/interior.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/lower/kernel_writer.h"
 #include "compiler/lower/reductions.h"
 #include "compiler/lower/shared_terms.h"
 #include "support/check.h"
-#include "compiler/analysis/interior.h"
 
 namespace weft::lower {
 

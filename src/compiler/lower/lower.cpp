@@ -74,15 +74,27 @@ Lowered lower(Pipeline& pipeline, const Machine& machine, const Schedule& schedu
     for (const auto& [margin, message] : pipeline.limits)
         lowering.variant.guards.push_back({lowering.plan.evaluate(all_hold(pipeline, {margin})), message});
     const std::set<StageId> roots = roots_of(pipeline, schedule);
-    place_arrays(lowering, roots);
+    const std::vector<Band> bands = find_bands(pipeline, machine, schedule);
+    std::set<StageId> global = roots;
+    for (const Band& band : bands) {
+        for (const auto& [array, axis] : band.local) global.erase(array);
+    }
+    place_arrays(lowering, global);
 
     std::unordered_map<StageId, const Group*> groups;
     for (const Group& group : schedule.groups) groups[group.head.stage] = &group;
+    std::unordered_map<StageId, const Band*> last_of_band;
+    for (const Band& band : bands) {
+        for (size_t i = 0; i < band.count; ++i) groups.erase(schedule.groups[band.first + i].head.stage);
+        last_of_band[schedule.groups[band.first + band.count - 1].head.stage] = &band;
+    }
     std::set<uint32_t> launched;
     for (const StageId id : pipeline.order) {
         const Stage& stage = pipeline.stage(id);
         if (groups.contains(id) && !pipeline.steps.contains(id)) lower_group(lowering, *groups[id], roots);
-        if (stage.kind == StageKind::Stepped) lower_steps(lowering, id, groups, roots);
+        if (last_of_band.contains(id)) lower_cpu_band(lowering, schedule, *last_of_band[id], roots);
+        if (stage.kind == StageKind::Stepped && groups.contains(stage.steps[0]))
+            lower_steps(lowering, id, groups, roots);
         if (stage.kind == StageKind::Launched && launched.insert(stage.launch).second)
             lower_launch(lowering, pipeline.entry.launches[stage.launch]);
     }

@@ -12,16 +12,6 @@
 namespace weft::lower {
 namespace {
 
-void nest_loops(KernelWriter& writer, std::span<const graph::Range> loops, FunctionRef<void()> body) {
-    if (loops.empty()) return body();
-    const Sym begin = writer.pipeline.sym(loops[0].begin);
-    const Sym end = writer.pipeline.sym(loops[0].end);
-    writer.loop("turn", begin, end, 1, [&](Sym turn) {
-        writer.define(loops[0].variable, writer.coordinate(loops[0].reversed ? begin + (end - 1 - turn) : turn));
-        nest_loops(writer, loops.subspan(1), body);
-    });
-}
-
 /// A ring that fits a tile's own memory lives there during the turns, and goes to global memory after the last.
 class LocalRing {
   public:
@@ -87,6 +77,16 @@ class LocalRing {
 };
 
 }  // namespace
+
+void nest_loops(KernelWriter& writer, std::span<const graph::Range> loops, FunctionRef<void()> body) {
+    if (loops.empty()) return body();
+    const Sym begin = writer.pipeline.sym(loops[0].begin);
+    const Sym end = writer.pipeline.sym(loops[0].end);
+    writer.loop("turn", begin, end, 1, [&](Sym turn) {
+        writer.define(loops[0].variable, writer.coordinate(loops[0].reversed ? begin + (end - 1 - turn) : turn));
+        nest_loops(writer, loops.subspan(1), body);
+    });
+}
 
 void repeat_in_plan(Lowering& lowering, StageId stepped, FunctionRef<void()> add_dispatches) {
     Pipeline& pipeline = lowering.pipeline;

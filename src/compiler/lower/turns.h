@@ -1,10 +1,15 @@
 // The loops of stepped stages.
 #pragma once
 
+#include <span>
+
 #include "compiler/lower/kernel_writer.h"
 #include "compiler/schedule/tiling.h"
 
 namespace weft::lower {
+
+/// Writes the loops into a kernel, and `body` inside them.
+void nest_loops(KernelWriter& writer, std::span<const graph::Range> loops, FunctionRef<void()> body);
 
 /// Has the plan repeat the dispatches that `add_dispatches` adds, once for each turn.
 void repeat_in_plan(Lowering& lowering, StageId stepped, FunctionRef<void()> add_dispatches);

@@ -135,6 +135,13 @@ void Choices::adjust(Pipeline& pipeline, const Machine& machine, Group& group) c
         for (size_t axis = 0; choice.says("tile") && !choice.says("block") && axis < group.tile.size(); ++axis)
             group.head.block[axis] = static_cast<int>(std::gcd(group.tile[axis], int64_t{group.head.block[axis]}));
         machine.is_gpu ? fit_to_gpu(pipeline, machine, choice, before, group) : fit_to_cpu(choice, group);
+        group.fused_axis = choice.values.fused_axis;
+        if (const auto axis = group.fused_axis) {
+            group.tile[*axis] = choice.values.tile[*axis];
+            if (!choice.says("block"))
+                group.head.block[*axis] =
+                    static_cast<int>(std::gcd(group.tile[*axis], int64_t{group.head.block[*axis]}));
+        }
     }
 }
 

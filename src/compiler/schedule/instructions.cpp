@@ -249,8 +249,8 @@ class Counter {
         const double tables = motion.chosen_bytes / machine_.vector_bytes;
         if (tables > 0 && tables <= (bytes < 4 ? 16 : 4) && !machine_.is_gpu) {
             usage_.each[Resource::Shuffles] += times * registers_for(std::max(bytes, 2.0)) * std::ceil(tables);
-        } else if (tables == 0 &&
-                   ((stride <= 1 && !(motion.is_clamped && motion.stride < 0)) || (code_.is_flat && loops_.vector_axis && stride == code_.block.back()))) {
+        } else if (tables == 0 && ((stride <= 1 && !(motion.is_clamped && motion.stride < 0)) ||
+                                   (code_.is_flat && loops_.vector_axis && stride == code_.block.back()))) {
             const bool is_packed = motion.is_bent && loops_.run > 1;
             usage_.each[kind] += times * registers / (is_packed ? loops_.run : 1);
             if ((motion.is_bent && !is_packed) || motion.stride < 0)

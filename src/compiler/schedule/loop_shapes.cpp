@@ -391,10 +391,12 @@ class Shaper {
             });
         };
         const auto is_walked = [&](const Access& access) {
-            return std::ranges::any_of(pipeline_[access.read].operands, [&](Expr at) { return pipeline_.algebra.is_exact(at) && moves(at); }) &&
+            return std::ranges::any_of(pipeline_[access.read].operands,
+                                       [&](Expr at) { return pipeline_.algebra.is_exact(at) && moves(at); }) &&
                    pipeline_.algebra.depends_on(access.read, stage_.site[axis]);
         };
-        return !stage_.loops.empty() && work_.nodes < 32 && reductions_.empty() && std::ranges::none_of(stage_.site, moves) &&
+        return !stage_.loops.empty() && work_.nodes < 32 && reductions_.empty() &&
+               std::ranges::none_of(stage_.site, moves) &&
                std::ranges::none_of(accesses_in(pipeline_, {stage_.value}), is_walked);
     }
 

@@ -17,6 +17,8 @@ class Speller {
         add_sizes(line, "tile", head, group.tile, int64_t{0});
         if (group.slide_axis)
             line.directives.push_back({{"slide"}, {sized(head, *group.slide_axis, group.slide_rows)}});
+        if (const auto axis = group.fused_axis)
+            line.directives.push_back({{"fuse"}, {sized(head, *axis, group.tile[*axis])}});
         if (machine_.is_gpu) add_count(line, "threads", group.threads);
         add_loops(line, group.head);
         for (const Loops& version : group.earlier) line.inner.push_back(spell(Kind::First, version));

@@ -70,18 +70,18 @@ class LineReader {
   private:
     void check_word(const ast::Name& name) const {
         const std::string& word = name.text;
-        const std::vector<std::string_view> known = {"tile",  "slide", "threads", "vector",
-                                                     "block", "team",  "run",     "depth"};
+        const std::vector<std::string_view> known = {"tile", "slide", "threads", "vector", "block",
+                                                     "team", "run",   "depth",   "fuse"};
         if (std::find(known.begin(), known.end(), word) == known.end()) {
             fail(name.location, fmt::format("there is no directive '{}'", word),
                  syntax::did_you_mean(word, known,
-                                      "there are tile, slide, threads, vector, block, team, run and depth"));
+                                      "there are tile, slide, threads, vector, block, team, run, depth and fuse"));
         }
         if (line_.kind == Kind::With) fail(name.location, "a stage that is stored with another takes that one's loops");
         if (line_.kind == Kind::Inline) fail(name.location, "an inlined stage has no loops of its own");
-        if (line_.kind != Kind::Compute && (word == "tile" || word == "slide" || word == "threads"))
+        if (line_.kind != Kind::Compute && (word == "tile" || word == "slide" || word == "threads" || word == "fuse"))
             fail(name.location, fmt::format("'{}' is for a whole group", word), "put it on the 'compute' line");
-        if (machine_.is_gpu ? word == "vector" || word == "slide" : word == "threads") {
+        if (machine_.is_gpu ? word == "vector" || word == "slide" || word == "fuse" : word == "threads") {
             fail(name.location, fmt::format("'{}' is not a choice on a {}", word, machine_.is_gpu ? "GPU" : "CPU"),
                  fmt::format("say which targets the schedule is for: 'schedule {} for {} {{'", pipeline_.entry.name,
                              machine_.is_gpu ? "cpu" : "cuda, vulkan, webgpu"));
@@ -128,8 +128,9 @@ class LineReader {
             loops.lanes = power_of_two(second, word, kMostLanes);
         } else if (word == "block") {
             loops.block[axis] = number_of(second, word, kLongestRun);
-        } else if (word == "tile") {
+        } else if (word == "tile" || word == "fuse") {
             group.tile[axis] = number_of(second, word, kLargestTile);
+            if (word == "fuse") group.fused_axis = axis;
         } else {
             group.slide_axis = axis;
             if (!second.text.empty()) group.slide_rows = number_of(second, word, kLongestRun);

@@ -43,6 +43,8 @@ struct Group {
     std::vector<Loops> earlier;
     /// Further stages over the head's region that it stores too, element by element in the head's own loops.
     std::vector<graph::StageId> siblings;
+    /// CPU: the axis along which its tiles may join those of the groups next to it in a band.
+    std::optional<size_t> fused_axis;
 
     bool operator==(const Group&) const = default;
 };

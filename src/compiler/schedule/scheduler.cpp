@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/schedule/bands.h"
 #include "compiler/schedule/candidates.h"
 #include "compiler/schedule/loop_search.h"
 #include "compiler/schedule/placement.h"
@@ -146,7 +147,9 @@ Schedule choose_schedule(Pipeline& pipeline, const Machine& machine, const Choic
     };
     Machine cautious = machine;
     if (!std::ranges::all_of(pipeline.order, is_known)) cautious.search_margin *= 2;
-    return Scheduler(pipeline, cautious).choose(choices);
+    Schedule schedule = Scheduler(pipeline, cautious).choose(choices);
+    fuse_groups(pipeline, machine, schedule, choices);
+    return schedule;
 }
 
 }  // namespace weft

@@ -108,7 +108,10 @@ void tile_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, doub
             const bool is_along_row = axis == row_axis(pipeline, head.stage);
             // Short pieces of rows are slower, but better than all of a long update on one thread.
             const bool is_one_row = !stage.loops.empty() && !strips && extent <= 8.0 * static_cast<double>(unit);
-            size = std::min(std::max(size, (!is_along_row ? 1.0 : is_one_row ? 2.0 : 8.0) * static_cast<double>(unit)),
+            size = std::min(std::max(size, (!is_along_row ? 1.0
+                                            : is_one_row  ? 2.0
+                                                          : 8.0) *
+                                               static_cast<double>(unit)),
                             static_cast<double>(limits.columns));
         } else if (axis == strips) {
             size = std::min(std::max(size, static_cast<double>(limits.least_rows)), static_cast<double>(limits.rows));

@@ -49,16 +49,6 @@ class Expander {
     index::Substitution reads_;
 };
 
-/// Rows start on a vector's boundary, so that stores into them are aligned.
-/// On a CPU they are an odd number of vectors long, so that neighbouring rows fall in different sets of the cache.
-void pad_rows(Pipeline& pipeline, const Machine& machine, Kept& kept) {
-    const auto axis = row_axis(pipeline, kept.loops.stage);
-    if (!axis) return;
-    const int64_t vector = std::max(machine.vector_bytes / bytes_of(pipeline.stage(kept.loops.stage).type), 1);
-    const Sym vectors = ceil_div(kept.extents[*axis], vector);
-    kept.extents[*axis] = (machine.is_gpu ? vectors : vectors / 2 * 2 + 1) * vector;
-}
-
 /// Where data choose a plane of shared memory, the threads of a warp should meet in no bank whatever they choose. So
 /// each plane starts in the bank after the last one that a warp reads in the plane before.
 void spread_planes(Pipeline& pipeline, const Loops& loops, const Stage& reader, Kept& kept) {
@@ -81,6 +71,14 @@ void spread_planes(Pipeline& pipeline, const Loops& loops, const Stage& reader, 
 
 }  // namespace
 
+void pad_rows(Pipeline& pipeline, const Machine& machine, Kept& kept) {
+    const auto axis = row_axis(pipeline, kept.loops.stage);
+    if (!axis) return;
+    const int64_t vector = std::max(machine.vector_bytes / bytes_of(pipeline.stage(kept.loops.stage).type), 1);
+    const Sym vectors = ceil_div(kept.extents[*axis], vector);
+    kept.extents[*axis] = (machine.is_gpu ? vectors : vectors / 2 * 2 + 1) * vector;
+}
+
 Box whole_blocks(Pipeline& pipeline, const Loops& loops, Box box) {
     for (size_t axis = 0; axis < box.size(); ++axis) {
         const int64_t size = loops.block[axis];
@@ -102,8 +100,8 @@ Tiling::Tiling(Pipeline& pipeline, const Machine& machine, const Group& group)
         const int64_t size = group.tile[axis];
         Axis made = {.first = box[axis].low, .size = box[axis].extent()};
         if (size > 0 && !proves_at_most(made.size, pipeline.number(size))) {
-            const bool evens =
-                !is_evened && size > group.slide_rows && size % group.slide_rows == 0 && axis == group.slide_axis;
+            const bool evens = !is_evened && size > group.slide_rows && size % group.slide_rows == 0 &&
+                               axis == group.slide_axis && !group.fused_axis;
             const int64_t last =
                 pipeline.algebra.range(((made.size - 1) / (evens ? group.slide_rows : size)).expr).high;
             made.size = evens ? pipeline.algebra.variable("rows", {1, size}) : pipeline.number(size);

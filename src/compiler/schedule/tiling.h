@@ -47,6 +47,10 @@ struct Kept {
     std::vector<int64_t> gaps;  ///< None, or for each axis the elements left free after each step along it.
 };
 
+/// Rows start on a vector's boundary, so that stores into them are aligned.
+/// On a CPU they are an odd number of vectors long, so that neighbouring rows fall in different sets of the cache.
+void pad_rows(Pipeline& pipeline, const Machine& machine, Kept& kept);
+
 struct Layout {
     Tiling tiling;
     Stage head;                  ///< With the inlined stages expanded. With siblings, its value is a tuple.

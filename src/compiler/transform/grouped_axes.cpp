@@ -53,7 +53,8 @@ std::optional<Expr> add_product(Pipeline& pipeline, StageId id, Expr reduce, con
         sum = (pipeline.sym(sum) + pipeline.sym(variables[i]) * parts[i].factor).expr;
     }
     const Expr value = pipeline.algebra.substitute(reduce, renamed);
-    const auto contraction = pipeline[value].op == Op::Reduce ? as_contraction(pipeline, value, variables) : std::nullopt;
+    const auto contraction =
+        pipeline[value].op == Op::Reduce ? as_contraction(pipeline, value, variables) : std::nullopt;
     if (!contraction || !size_of(pipeline, id, *contraction, variables, region.box).is_large()) return std::nullopt;
     return pipeline.read(pipeline.add_pure(id, kSuffix, std::move(region), variables, value), at);
 }
@@ -89,8 +90,7 @@ std::optional<Expr> split(Pipeline& pipeline, StageId id, Expr reduce) {
 void split_grouped_axes(Pipeline& pipeline, const Setting& setting) {
     for (const StageId id : std::vector(pipeline.order)) {
         const Stage stage = pipeline.stage(id);
-        if (stage.kind != StageKind::Pure || !setting.permissions.may_add(pipeline, id, kSuffix))
-            continue;
+        if (stage.kind != StageKind::Pure || !setting.permissions.may_add(pipeline, id, kSuffix)) continue;
         const ExprList reductions = outer_reductions(pipeline, {stage.value});
         if (reductions.size() != 1 || find_large_product(pipeline, id, stage)) continue;
         if (const auto read = split(pipeline, id, reductions[0]))

@@ -2,11 +2,11 @@
 
 #include <utility>
 #include "compiler/analysis/accumulation.h"
+#include "compiler/analysis/product.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/transform/passes.h"
-#include "compiler/analysis/product.h"
 
 namespace weft::transforms {
 namespace {
@@ -47,8 +47,8 @@ class Hoister {
         return replaced.empty() ? root : replace_in(pipeline_, root, std::move(replaced));
     }
 
-    /// Finds the largest costly parts, outside reductions and guarded arms, that fit a small table and are repeated very
-    /// often: an angle's sine, or the weights of a column.
+    /// Finds the largest costly parts, outside reductions and guarded arms, that fit a small table and are repeated
+    /// very often: an angle's sine, or the weights of a column.
     void hoist_functions(Expr expr, const std::vector<graph::Range>& around, std::unordered_set<Expr>& seen,
                          index::Substitution& replaced) {
         constexpr double kLeastCost = 14;
@@ -65,7 +65,8 @@ class Hoister {
             (is_used ? entries : repeats) *= pipeline_.estimate_points({bounds});
             is_constant = is_constant && (!is_used || is_short);
         };
-        for (const Expr variable : stage.variables) add_axis(variable, pipeline_.region(id_).box[axis_of(stage, variable)], false);
+        for (const Expr variable : stage.variables)
+            add_axis(variable, pipeline_.region(id_).box[axis_of(stage, variable)], false);
         for (const graph::Range& range : around) {
             const Bounds bounds = {pipeline_.sym(range.begin), pipeline_.sym(range.end) - 1};
             add_axis(range.variable, bounds, algebra_.upper_bound(bounds.extent()) <= kMostShortTerms);

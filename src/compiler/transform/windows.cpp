@@ -104,12 +104,14 @@ class WindowBuilder {
             const auto slides = [&](const Range& range) {
                 return is_fixed(pipeline_, range) && sliding_variable(pipeline_[inner].operands[0], range);
             };
-            if (ranges.size() < 2 || estimate_trips(pipeline_, id_, ranges) <= kMostWrittenOut || !std::ranges::all_of(ranges, slides))
+            if (ranges.size() < 2 || estimate_trips(pipeline_, id_, ranges) <= kMostWrittenOut ||
+                !std::ranges::all_of(ranges, slides))
                 continue;
             const ExprList variables = pipeline_.variables_over(region.box, used);
             index::Substitution renamed;
             for (size_t axis = 0; axis < used.size(); ++axis) renamed[used[axis]] = variables[axis];
-            const StageId added = pipeline_.add_pure(id_, kSuffix, region, variables, algebra_.substitute(inner, renamed));
+            const StageId added =
+                pipeline_.add_pure(id_, kSuffix, region, variables, algebra_.substitute(inner, renamed));
             WindowBuilder(pipeline_, machine_, added).run();
             lifted[inner] = pipeline_.read(added, pipeline_.syms(used));
         }

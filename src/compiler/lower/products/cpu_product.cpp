@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "compiler/bounds/accesses.h"
 #include "compiler/lower/blocks.h"
 #include "compiler/lower/long_sums.h"
 #include "compiler/lower/products/cpu_contraction.h"
@@ -8,7 +9,6 @@
 #include "compiler/lower/products/short_ranges.h"
 #include "compiler/lower/rows.h"
 #include "compiler/lower/teams.h"
-#include "compiler/bounds/accesses.h"
 
 namespace weft::lower {
 namespace {
