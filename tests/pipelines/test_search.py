@@ -50,3 +50,9 @@ def test_planes_that_one_tile_can_hold_are_not_stored(weft, root):
 def test_a_length_that_data_give_is_not_taken_for_short(weft, root):
     source = (root / "bench/field/networks/programs/attention_decode.weft.in").read_text().replace("$T", "f32")
     assert "keep score" in emit(weft, "schedule", source, "B=1,G=8,S=4096")
+
+
+def test_a_large_group_is_no_team_for_short_sums(weft, root):
+    source = (root / "bench/field/networks/programs/attention_decode.weft.in").read_text().replace("$T", "f16")
+    words = ("emit", "schedule", weft.write("program.weft", source), "--shape", "B=8,G=8,S=8192", "--target", "cuda")
+    assert "compute score" in weft(*words).stdout

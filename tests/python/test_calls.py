@@ -107,6 +107,12 @@ def test_outputs(program):
     assert program.bump(low) is None and low.tolist() == [3, 1]
 
 
+def test_a_large_output_starts_on_a_cache_line(program):
+    result = program.scale(np.ones((600, 500), np.float32), 3)
+    assert result.ctypes.data % 64 == 0 and result.flags.c_contiguous and result.flags.writeable
+    assert_array_equal(result, np.full((600, 500), 3, np.float32), strict=True)
+
+
 def test_a_kernels_outputs_start_at_zero(program, capsys):
     for made in (program, pickle.loads(pickle.dumps(program))):
         np.full(50, -1, np.int32)  # Which NumPy then hands out again.

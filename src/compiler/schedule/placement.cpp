@@ -243,6 +243,11 @@ class Placer {
         return axis_of(stage, products_.at(id).contraction.rows.back()) + 2 == stage.rank;
     }
 
+    /// A kept stage's team is the whole group. Returns how many times too large that is for its terms.
+    double team_excess(StageId id, int threads) {
+        return std::max(threads / (2.0 * shape_loops(pipeline_, machine_, id, pipeline_.stage(id)).lanes), 1.0);
+    }
+
     Option as_kept(StageId id, const Draft& draft, const std::vector<Demand>& demands, double reads) {
         const StageId head = draft.group.head.stage;
         const bool is_chosen = choices_.find_local(head, id) != nullptr;  // Its limits are checked afterwards.
@@ -285,9 +290,9 @@ class Placer {
         kept.points = points * (is_uncut ? std::max(draft.tiles, final_tiles) : draft.tiles);
         kept.nodes = static_cast<double>(work_[id].nodes) * block_size(kept.loops);
         // A GPU's whole group waits, however few of its threads have work.
-        const double places = machine_.is_gpu && !kept.loops.is_teamed()
-                                  ? std::max(kept.points, draft.tiles * draft.group.threads)
-                                  : kept.points;
+        const double places = !machine_.is_gpu        ? kept.points
+                              : kept.loops.is_teamed() ? kept.points * team_excess(id, draft.group.threads)
+                                                       : std::max(kept.points, draft.tiles * draft.group.threads);
         const double computing = places *
                                  ((machine_.is_gpu ? work_[id].cost : cost_of_stage(id)) + machine_.local_store_cost) *
                                  idleness(draft, id);
