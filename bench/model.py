@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from .acceptance import ROOT
 from .field.job import Array, Call
 from .machine import CORES
 from .peers.weft import command
@@ -21,6 +22,7 @@ from .workloads import CASES, aligned, bench_size
 CLOSE = 1.2
 HOPELESS = 6  # times the pick's price
 ROUNDS = 7
+RATES = ROOT / "src" / "compiler" / "machines" / "rates.cpp"
 Times = dict[str, float]  # by schedule, in ms, from one comparison
 Counts = dict[str, float]  # by resource
 
@@ -108,10 +110,10 @@ def fit(samples: list[list[tuple[float, Counts]]]) -> str:
         each = [np.log(counts @ np.exp(logs)) - measured for measured, counts in tables]
         return np.concatenate([error - 0.7 * error.mean() for error in each])
 
-    start = np.log([{"tiles": 100, "dispatches": 1000}.get(name, 0.1 if "bytes" in name else 1) for name in names])
-    best = least_squares(
-        lambda logs: np.append(errors(logs), 0.05 * (logs - start)), start, loss="soft_l1", f_scale=0.1
-    )
+    # What the times leave open stays near the present table.
+    present = {name: float(rate) for rate, name in re.findall(r"([\d.]+), +// (\S+)", RATES.read_text())[::-1]}
+    start = np.log([present[name] for name in names])
+    best = least_squares(lambda logs: np.append(errors(logs), logs - start), start, loss="soft_l1", f_scale=0.3)
     rates = [f"    {rate:.3g},  // {name}" for name, rate in zip(names, np.exp(best.x), strict=True)]
     typical = np.median(np.abs(errors(best.x)))
     return "\n".join([f"Rates in ns, from {len(errors(best.x))} schedules; median error {typical:.0%}:", *rates])
@@ -129,10 +131,11 @@ def report(names: list[str], weft: str, most: int, saved: Path | None, fits: boo
             changes = draw_candidates(subject, pick, most)
             times = subject.time([pick, *changes])
             best = min(times, key=times.__getitem__)
-            ratio = times[pick] / times[best]
+            again = subject.time(list({pick, best}))  # The least of many noisy times is too low.
+            ratio = again[pick] / again[best]
             close += ratio <= CLOSE
             print(
-                f"| {name} | {times[pick]:.3g} | {times[best]:.3g} | {ratio:.2f} | {changes.get(best, '')} |",
+                f"| {name} | {again[pick]:.3g} | {again[best]:.3g} | {ratio:.2f} | {changes.get(best, '')} |",
                 flush=True,
             )
             history.setdefault(name, []).append(times)

@@ -6,6 +6,11 @@ import re
 LAYERS = "scalar ir passes graph syntax check targets index bounds machines analysis transform schedule lower region"
 
 
+def test_nothing_includes_the_command(root):
+    sources = [*(root / "src").glob("*/**/*.[ch]*"), *(root / "python" / "native").iterdir()]
+    assert {path.parent.name for path in sources if '#include "cli/' in path.read_text()} == {"cli"}
+
+
 def test_no_include_goes_against_the_flow(root):
     rank = {folder: number for number, folder in enumerate([*LAYERS.split(), ""])}
     against = []

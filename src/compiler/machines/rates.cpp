@@ -4,26 +4,27 @@
 
 namespace weft {
 
-// Fitted by `python -m bench model --fit` to candidates that were timed on two Xeon cores at 2.8 GHz, with AVX-512.
+// Fitted by `python -m bench model --fit` to 914 schedules of 72 workloads, timed on two Xeon cores at 2.8 GHz with
+// AVX-512. Scalars are cheap because they run beside the vectors.
 const Rates kCpuRates = {{
-    0.26,   // operations
-    2,      // divisions
-    0.05,   // scalars
-    0.13,   // loads
-    0.22,   // shuffles
-    0.62,   // gathered
-    0.15,   // stores
-    0.2,    // spills
-    0.12,   // stalls
-    0.8,    // loops
-    5,      // joins
-    3,      // rows
-    0.28,   // multiplies
-    0.008,  // far-bytes
-    0.02,   // cached-bytes
-    0.15,   // memory-bytes
-    500,    // tiles
-    1000,   // dispatches
+    0.29,    // operations
+    1.6,     // divisions
+    0.044,   // scalars
+    0.13,    // loads
+    0.23,    // shuffles
+    0.66,    // gathered
+    0.13,    // stores
+    0.2,     // spills
+    0.079,   // stalls
+    0.78,    // loops
+    4.9,     // joins
+    2.9,     // rows
+    0.3,     // multiplies
+    0.0073,  // far-bytes
+    0.011,   // cached-bytes
+    0.2,     // memory-bytes
+    480,     // tiles
+    960,     // dispatches
 }};
 
 // Worked out for an H100, and not fitted. A multiprocessor at 1.7 GHz does 128 operations, 16 divisions or 32 accesses

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include <utility>
 #include "compiler/analysis/accumulation.h"
 #include "compiler/schedule/loop_shapes.h"
 #include "compiler/schedule/product_shapes.h"
@@ -106,6 +107,8 @@ Usage CostModel::usage_of_blocks(const Loops& loops, Expr value, const Extents& 
     const BlockUsage& block = count(loops, has_interior ? interior_of(loops.stage, value).value : value);
     Usage usage;
     usage.add(block.each, blocks);
+    if (loops.lanes == 1)
+        usage[Resource::Operations] += std::exchange(usage[Resource::Scalars], 0);  // No vectors hide them.
     usage[Resource::FarBytes] += blocks * far_bytes(block.streamed_bytes, 1);
     return usage;
 }
@@ -157,7 +160,7 @@ Usage CostModel::usage_of_update(const Loops& loops, const Stage& stage, const E
     for (const Expr place : stage.site) work.cost += measure_work(pipeline_, machine_, loops.stage, place).cost;
     const double width = machine_.is_gpu ? 1 : std::min(loops.lanes, std::max(machine_.vector_bytes / 4, 1));
     Usage usage;
-    usage[loops.lanes > 1 ? Resource::Operations : Resource::Scalars] = steps * work.cost / width;
+    usage[Resource::Operations] = steps * work.cost / width;
     usage[Resource::Stores] = steps / (loops.vector_axis ? width : 1);
     return usage;
 }

@@ -290,7 +290,7 @@ class Placer {
         kept.points = points * (is_uncut ? std::max(draft.tiles, final_tiles) : draft.tiles);
         kept.nodes = static_cast<double>(work_[id].nodes) * block_size(kept.loops);
         // A GPU's whole group waits, however few of its threads have work.
-        const double places = !machine_.is_gpu        ? kept.points
+        const double places = !machine_.is_gpu         ? kept.points
                               : kept.loops.is_teamed() ? kept.points * team_excess(id, draft.group.threads)
                                                        : std::max(kept.points, draft.tiles * draft.group.threads);
         const double computing = places *
