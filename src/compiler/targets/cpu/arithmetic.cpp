@@ -5,6 +5,7 @@
 #include <numbers>
 #include <utility>
 
+#include <algorithm>
 #include "compiler/passes/maths/formulas.h"
 #include "compiler/targets/cpu/conversions.h"
 #include "compiler/targets/cpu/division.h"
@@ -162,6 +163,26 @@ Term integer_operation(Function& code, Op op, bool with_sign, bool never_wraps, 
     }
 }
 
+/// Whether a `select` has one condition for all lanes, and no work in its arms that a branch could skip.
+bool chooses_for_all_lanes(Context& context, const ir::Instruction& select) {
+    return context.is_uniform(select.operands[0]) && std::ranges::all_of(select.operands, [&](ir::Value operand) {
+               return context.is_uniform(operand) || context.defined_by(operand, Op::Load) != nullptr;
+           });
+}
+
+/// On one condition for all lanes LLVM would branch, and sink the uses of many such selects below the last of them,
+/// with all their values on the stack.
+Term blend_by_bits(Context& context, const Term& condition, const Term& then, const Term& otherwise) {
+    Function& code = context.code;
+    const Form form = {then.element(), context.width};
+    const Form bits = form.of(integer_element(bytes_of(form.element)));
+    const Term mask = code.splat(code.resize(condition, bits.element, true), context.width);
+    const auto part = [&](const Term& value, const Term& where) {
+        return code.binary("and", code.bitcast(code.splat(value, context.width), bits), where);
+    };
+    return code.bitcast(code.binary("or", part(then, mask), part(otherwise, code.invert(mask))), form);
+}
+
 }  // namespace
 
 Term emit_arithmetic(Context& context, const ir::Instruction& instruction) {
@@ -174,7 +195,11 @@ Term emit_arithmetic(Context& context, const ir::Instruction& instruction) {
     const Type type = context.type_of(instruction.operands.back());
     const Type result_type = context.type_of(instruction.result());
     switch (instruction.op) {
-        case Op::Select: return code.select(operands[0], operands[1], operands[2]);
+        case Op::Select:
+            if (varying && context.machine.is_x86() && type != Type::Bool &&
+                chooses_for_all_lanes(context, instruction))
+                return blend_by_bits(context, context.terms[instruction.operands[0]], operands[1], operands[2]);
+            return code.select(operands[0], operands[1], operands[2]);
         case Op::Bitcast: return code.bitcast(operands[0], operands[0].form.of(element_of(result_type)));
         case Op::Cast: {
             if (!varying && type == Type::I32 && result_type == Type::Index && context.machine.pointer_bytes == 8)
