@@ -51,8 +51,9 @@ def test_it_shows_places_bounds_memory_and_floors(weft, require_device, name):
     assert re.search(r"(ring|tile) \d+ \S \d+", page.stage("rows")[3])
     for row in page.rows["d0"], page.rows["d1"]:
         assert re.fullmatch(r"[\d.e+-]+ [mu]s[\d.]+ \S floor", row[2])
-        assert row[5].startswith("122 kB")  # 100 x 200 x 2 on one side, and 102 x 202 x 4 on the other.
-    assert page.rows["d0"][6] == "20.6 k"  # One multiplication for each element.
+        assert re.fullmatch(r"[\d.e+-]+ [mu]s", row[5])
+        assert row[6].startswith("122 kB")  # 100 x 200 x 2 on one side, and 102 x 202 x 4 on the other.
+    assert page.rows["d0"][7] == "20.6 k"  # One multiplication for each element.
     assert "compute dst tile(y 8, x 32)" in page.words
 
 

@@ -257,3 +257,29 @@ def test_costly_functions_of_one_axis_get_a_table(weft):
     source = "pipeline main(a: f32[H, W]) -> (dst: f32[H, W]) { dst[y, x] = a[y, x] * sin(f32(x)); }"
     text = weft("emit", "graph", weft.write("program.weft", source), "--shape", "H=400,W=70").stdout
     assert "[y, x] = a[y, x] * dst.invariant[x]" in text
+
+
+BINS = """pipeline main(a: i32[H, W], b: i32) -> (dst: i32[b]) where b > 0 {
+    dst[v] = 0;
+    dst[a[y, x] % b] += y for y in 0..H, x in 0..W;
+}"""
+
+
+@pytest.mark.parametrize("bins", [3, 500, 5000])
+def test_a_scatter_into_any_number_of_bins(program, bins):
+    program.agrees(BINS, {"a": numbers(50, 60), "b": bins})
+
+
+def test_private_bins_never_outnumber_the_terms(weft):
+    words = ("--shape", "H=100,W=100,b=1000000", "--general", "--seconds", "0.001", "--json")
+    assert json.loads(weft("bench", weft.write("program.weft", BINS), *words).stdout)["scratch_bytes"] < 5_000_000
+
+
+@pytest.mark.parametrize("taps", [0, 3, 90])
+def test_a_filter_of_any_length(program, taps):
+    source = """pipeline main(a: i32[H, W], w: i32[K]) -> (dst: i32[H, W]) {
+        let e = extend_mirror(a);
+        rows[y, x] = sum(w[i] * e[y, x + i - K / 2] for i in 0..K);
+        dst[y, x] = sum(w[i] * rows[y + i - K / 2, x] for i in 0..K);
+    }"""
+    program.agrees(source, {"a": numbers(20, 70), "w": numbers(taps)})

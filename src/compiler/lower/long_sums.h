@@ -25,7 +25,7 @@ SplitSum renormalise(ir::Builder& builder, SplitSum sum);
 class HighParts {
   public:
     /// Returns the stored values in the scale of `current`, which has one value for each.
-    using Rescale = FunctionRef<ir::Values(ir::Values stored, const ir::Values& current)>;
+    using Rescale = FunctionRef<ir::Values(const ir::Values& stored, const ir::Values& current)>;
 
     /// `is_sum` marks those of `totals` that are float sums. If there is a `rescale`, the others are stored for it.
     HighParts(KernelWriter& writer, const ir::Values& totals, std::vector<bool> is_sum,

@@ -238,6 +238,15 @@ void fit_cpu_tiles(Pipeline& pipeline, const Machine& machine, Group& group, con
         limits = {.least_rows = std::min(8 * draft.warm_up * drafted_rows, half), .rows = 1024};
     }
 
+    // Where only the run knows how many rows of halo a tile repeats, a tall and narrow one loses least.
+    const bool has_open_halo = std::ranges::any_of(draft.members, [&](const Kept& kept) {
+        const auto axis = strip_axis(pipeline, kept.loops);
+        return axis && kept.loops.vector_axis && !kept.ring && !kept.extents[*axis].number() &&
+               !pipeline.algebra.variables_of(kept.box[*axis].low.expr).empty() &&
+               pipeline.algebra.upper_bound(kept.extents[*axis]) > 4096;
+    });
+    if (has_open_halo && strips) limits = {.least_rows = 128, .rows = 128, .columns = 512};
+
     // Many planes make more streams than a prefetcher follows, so they must stay close to the first cache.
     const auto has_many_planes = [&](const Kept& kept) { return count_planes(kept) >= kManyPlanes; };
     if (std::ranges::any_of(draft.members, has_many_planes))

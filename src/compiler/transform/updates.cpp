@@ -35,19 +35,34 @@ StageId add_update(Pipeline& pipeline, StageId source, StageId consumer) {
     return pipeline.add(std::move(update), Region(pipeline.region(source)), consumer);
 }
 
-void privatise(Pipeline& pipeline, StageId id, const Accumulation& scatter, int64_t parts) {
+/// Returns `most`, or for sizes that only the run knows as many parts as still have more terms than bins.
+Sym count_parts(Pipeline& pipeline, StageId id, int64_t most) {
+    const Sym one = pipeline.number(1);
+    const auto times = [&](Sym product, Sym extent) { return min(product * max(extent, one), one * INT32_MAX); };
+    Sym bins = one;
+    for (const Bounds& bounds : pipeline.region(id).box) bins = times(bins, bounds.extent());
+    if (bins.number()) return one * most;
+    Sym terms = one;
+    for (const Range& loop : pipeline.stage(id).loops) {
+        if (is_fixed(pipeline, loop)) terms = times(terms, pipeline.sym(loop.end) - pipeline.sym(loop.begin));
+    }
+    return min(max(terms / bins, one), one * most);
+}
+
+void privatise(Pipeline& pipeline, StageId id, const Accumulation& scatter, int64_t most) {
+    const Sym parts = count_parts(pipeline, id, most);
     index::Algebra& algebra = pipeline.algebra;
     const Stage original = pipeline.stage(id);
     const Region region = pipeline.region(id);
     Region parted = region;
-    parted.box.insert(parted.box.begin(), {pipeline.number(0), pipeline.number(parts - 1)});
+    parted.box.insert(parted.box.begin(), {pipeline.number(0), parts - 1});
     const StageId start = pipeline.add(
         like(original, ".parts", pipeline.variables_over(parted.box), identity(pipeline, scatter, original.type)),
         parted, id);
 
     const StageId filled = add_update(pipeline, start, id);
     Stage& update = pipeline.stage(filled);
-    const Sym part = algebra.variable("part", {0, parts - 1});
+    const Sym part = algebra.variable("part", {0, most - 1});
     update.variables = {part.expr};
     update.site = original.site;
     update.site.insert(update.site.begin(), part.expr);
@@ -62,9 +77,9 @@ void privatise(Pipeline& pipeline, StageId id, const Accumulation& scatter, int6
     const ExprList bin = pipeline.variables_over(region.box);
     Syms at = pipeline.syms(bin);
     const Expr before = pipeline.read(original.source, at);
-    at.insert(at.begin(), algebra.variable("part", {0, parts - 1}));
+    at.insert(at.begin(), algebra.variable("part", {0, most - 1}));
     const Expr total = algebra.exprs.reduce(scatter.reduction, pipeline.read(filled, at),
-                                            {{at[0].expr, pipeline.number(0).expr, pipeline.number(parts).expr}});
+                                            {{at[0].expr, pipeline.number(0).expr, parts.expr}});
     make_pure(pipeline.stage(id), bin, algebra.op(scatter.op, {before, total}));
 }
 

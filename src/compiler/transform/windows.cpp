@@ -125,7 +125,10 @@ class WindowBuilder {
         constexpr double kLeastShareOfRow = 1.0 / 16;
         const std::vector<Range> ranges = pipeline_[reduce].ranges();
         const auto row = row_axis(pipeline_, id_);
-        if (!row || estimate_trips(pipeline_, id_, ranges) < kLeastTerms) return std::nullopt;
+        // A CPU pads a row in its cache, which costs little even if a filter of unknown length turns out short.
+        const bool is_open = !machine_.is_gpu && ranges.size() == 1 &&
+                             algebra_.upper_bound(length_of(ranges[0])) > 4096 && !length_of(ranges[0]).number();
+        if (!row || (!is_open && estimate_trips(pipeline_, id_, ranges) < kLeastTerms)) return std::nullopt;
         // A row that fits one vector is masked either way.
         if (!machine_.is_gpu &&
             4 * pipeline_.estimate_points({pipeline_.region(id_).box[*row]}) <= machine_.vector_bytes)
@@ -146,7 +149,7 @@ class WindowBuilder {
                 found.emplace_back(range, *variable);
                 const double share = estimate_trips(pipeline_, id_, {range}) /
                                      pipeline_.estimate_points({pipeline_.region(id_).box[*row]});
-                is_wide = is_wide || (*variable == stage_.variables[*row] && share >= kLeastShareOfRow);
+                is_wide = is_wide || (*variable == stage_.variables[*row] && (is_open || share >= kLeastShareOfRow));
             }
             if (!is_wide || middle_of(pipeline_, id_, algebra_.exprs.reduce(Reduction::Max, part, ranges)) ==
                                 algebra_.exprs.reduce(Reduction::Max, part, ranges))
@@ -155,7 +158,9 @@ class WindowBuilder {
             slides = std::move(found);
         });
         if (!padded) return std::nullopt;
-        return replace_in(pipeline_, reduce, {{*padded, store_padded(*padded, ranges, slides)}});
+        const Expr read = store_padded(*padded, ranges, slides);
+        (is_open ? pipeline_.never_inlined : pipeline_.always_stored).insert(pipeline_[read].stage());
+        return replace_in(pipeline_, reduce, {{*padded, read}});
     }
 
     /// Returns the read that stands for `part`. `slides` has the stage's variable that goes with each of its ranges.
@@ -178,7 +183,6 @@ class WindowBuilder {
         for (size_t axis = 0; axis < used.size(); ++axis) placed[used[axis]] = variables[axis];
         const StageId added =
             pipeline_.add_pure(id_, kSuffix, std::move(region), variables, algebra_.substitute(part, placed));
-        pipeline_.always_stored.insert(added);
         return pipeline_.read(added, at);
     }
 
