@@ -191,13 +191,19 @@ size_t count_merged_columns(Pipeline& pipeline, StageId id, const Contraction& c
                read.operands.size() > 1 && moves_with(1) && moves_with(2) &&
                pipeline.whole(read.stage()).back().extent() == box.back().extent();
     };
+    // Otherwise the operands are gathered, which is cheap only with constant offsets.
+    const auto has_known_strides = [&](const Access& access) {
+        return std::ranges::all_of(pipeline.region(pipeline[access.read].stage()).box,
+                                   [](const Bounds& axis) { return axis.extent().number().has_value(); });
+    };
     size_t count = 1;
     for (int64_t line = 1;
          count < columns.size() && columns[columns.size() - 1 - count] == variables[box.size() - 1 - count]; ++count) {
         const int64_t extent = box[box.size() - count].extent().number().value_or(0);
         if (extent < 1 || extent > 8 * width) break;
         line *= extent;
-        const bool is_short = 5 * line <= 3 * width;
+        const bool is_short =
+            5 * line <= 3 * width && std::ranges::all_of(accesses_in(pipeline, contraction.right), has_known_strides);
         if (!is_short && (count > 1 || line % width == 0 || !std::ranges::all_of(contraction.right, runs_on))) break;
     }
     return count;

@@ -18,13 +18,21 @@ namespace {
 constexpr size_t kMostEffort = 30000;
 constexpr double kLeastShare = 0.06;  // Of the whole price, for a group to be worth a search.
 
+/// Guessed sizes make every price less sure, and say nothing of the memory that a kept stage will take.
+bool guesses_sizes(Pipeline& pipeline) {
+    const auto is_known = [](const Bounds& axis) { return axis.extent().number().has_value(); };
+    return std::ranges::any_of(pipeline.order, [&](StageId id) {
+        return is_given(pipeline.stage(id)) && !std::ranges::all_of(pipeline.whole(id), is_known);
+    });
+}
+
 class Scheduler {
   public:
     Scheduler(Pipeline& pipeline, const Machine& machine)
         : pipeline_(pipeline), machine_(machine), model_(pipeline, machine), first_expr_(pipeline.entry.exprs.size()) {}
 
     Schedule choose(const Choices& choices) {
-        if (!searches()) return propose(choices, {});
+        if (!searches() || guesses_sizes(pipeline_)) return propose(choices, {});
         // What a written schedule fixes has not been checked yet, and so cannot be priced.
         Candidate best = weigh({});
         while (improve_placement(best)) {
@@ -139,14 +147,8 @@ class Scheduler {
 }  // namespace
 
 Schedule choose_schedule(Pipeline& pipeline, const Machine& machine, const Choices& choices) {
-    // Sizes that are guessed make the prices less sure.
-    const auto is_known = [&](StageId id) {
-        return !is_given(pipeline.stage(id)) || std::ranges::all_of(pipeline.region(id).box, [](const Bounds& axis) {
-            return axis.extent().number().has_value();
-        });
-    };
     Machine cautious = machine;
-    if (!std::ranges::all_of(pipeline.order, is_known)) cautious.search_margin *= 2;
+    if (guesses_sizes(pipeline)) cautious.search_margin *= 2;
     Schedule schedule = Scheduler(pipeline, cautious).choose(choices);
     fuse_groups(pipeline, machine, schedule, choices);
     return schedule;

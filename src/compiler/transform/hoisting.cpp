@@ -51,7 +51,7 @@ class Hoister {
     /// very often: an angle's sine, or the weights of a column.
     void hoist_functions(Expr expr, const std::vector<graph::Range>& around, std::unordered_set<Expr>& seen,
                          index::Substitution& replaced) {
-        constexpr double kLeastCost = 14;
+        constexpr double kLeastCost = 20;
         constexpr double kLeastRepeats = 256;
         constexpr double kLargestTable = 1 << 18;
         const graph::Node node = pipeline_[expr];
