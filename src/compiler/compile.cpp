@@ -7,7 +7,7 @@
 #include "compiler/analysis/product.h"
 #include "compiler/back_ends.h"
 #include "compiler/bounds/normalise.h"
-#include "compiler/bounds/print.h"
+#include "compiler/bounds/text.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/draw_outline.h"
 #include "compiler/foreign.h"

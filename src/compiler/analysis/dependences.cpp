@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "compiler/analysis/accumulation.h"
-#include "compiler/bounds/print.h"
+#include "compiler/bounds/text.h"
 
 namespace weft {
 

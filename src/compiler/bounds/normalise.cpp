@@ -12,8 +12,6 @@ namespace {
 using graph::Node;
 using index::Interval;
 
-constexpr int64_t kLikelyExtent = 1024;
-constexpr int64_t kLikelyScalar = 4;
 constexpr int64_t kLikelyWindow = 7;
 
 class Normaliser {

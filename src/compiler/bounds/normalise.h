@@ -7,6 +7,10 @@
 
 namespace weft {
 
+// The guesses for a dimension and for an integer argument that no profile fixes.
+constexpr int64_t kLikelyExtent = 1024;
+constexpr int64_t kLikelyScalar = 4;
+
 /// Brings an entry into the form that `Pipeline` describes, with what `profile` fixes folded in. No regions yet.
 std::unique_ptr<Pipeline> normalise(const graph::Entry& entry, const ShapeProfile& profile);
 

@@ -1,16 +1,15 @@
-#include "compiler/bounds/print.h"
+#include "compiler/bounds/text.h"
 
 #include <fmt/core.h>
 #include <fmt/ranges.h>
 
 #include <map>
+#include <set>
 
 #include "compiler/bounds/accesses.h"
+#include "compiler/bounds/normalise.h"
 
 namespace weft {
-namespace {
-
-constexpr const char* kReductionNames[] = {"sum", "product", "min", "max", "argmin", "argmax"};
 
 const char* infix_of(Op op) {
     switch (op) {
@@ -32,6 +31,8 @@ const char* infix_of(Op op) {
     }
 }
 
+namespace {
+
 class Printer {
   public:
     Printer(Pipeline& pipeline, int64_t most_nodes) : pipeline_(pipeline), budget_(most_nodes) {}
@@ -42,7 +43,7 @@ class Printer {
             const std::string& name = pipeline_.stage(id).name;
             stage_names_[id] = ++counts[name] == 1 ? name : fmt::format("{}#{}", name, counts[name]);
         }
-        std::string text;
+        std::string text = print_signature();
         for (const StageId id : pipeline_.order) text += print_stage(id);
         return text;
     }
@@ -54,27 +55,69 @@ class Printer {
         if (is_sum(expr)) return spell_sum(pipeline_.algebra.linear(expr));
         switch (node.op) {
             case Op::Const: return Scalar{node.type, node.immediate}.to_string();
-            case Op::Dimension: return pipeline_.entry.dimensions[node.immediate].name;
-            case Op::Parameter: return pipeline_.entry.parameters[node.immediate].name;
-            case Op::Variable: return pipeline_.entry.exprs.name_of(expr);
+            case Op::Dimension:
+            case Op::Parameter:
+                return is_integer(node.type) ? fmt::format("{}({})", weft::name_of(node.type), name_of_size(node))
+                                             : name_of_size(node);
+            case Op::Variable: return name_of_variable(expr);
             case Op::Read: return fmt::format("{}[{}]", name_of(node.stage()), spell_all(node.operands));
             case Op::Call: return fmt::format("call{}({})", node.immediate, spell_all(node.operands));
             case Op::Cast:
             case Op::Bitcast:
-                if (node.type == Type::Index) return operand(node.operands[0]);
+                if (node.type == Type::Index && pipeline_[node.operands[0]].operands.empty() &&
+                    pipeline_[node.operands[0]].op != Op::Read)
+                    return name_of_size(pipeline_[node.operands[0]]);
                 return fmt::format("{}{}({})", node.op == Op::Cast ? "" : "as_", weft::name_of(node.type),
                                    spell(node.operands[0]));
             case Op::Reduce:
                 return fmt::format("{}({}{})", kReductionNames[static_cast<size_t>(node.reduction())],
-                                   spell(node.operands[0]), spell_ranges(node.ranges()));
+                                   spell_typed(node.operands[0]), spell_ranges(node.ranges()));
+            case Op::Select:
+                if (node.type == Type::Index || pipeline_[node.operands[2]].op != Op::Const) break;
+                return fmt::format("select({}, {}, {})", spell(node.operands[0]), spell_typed(node.operands[1]),
+                                   spell(node.operands[2]));
             default: break;
         }
         const char* infix = infix_of(node.op);
         if (infix == nullptr) return fmt::format("{}({})", info_of(node.op).name, spell_all(node.operands));
-        return fmt::format("{} {} {}", operand(node.operands[0]), infix, operand(node.operands[1]));
+        const std::string text = fmt::format("{} {} {}", operand(node.operands[0]), infix, operand(node.operands[1]));
+        return node.is_fusible() ? "fusible(" + text + ")" : text;
     }
 
   private:
+    /// For a place where no other operand gives a constant its type.
+    std::string spell_typed(Expr expr) {
+        const graph::Node& node = pipeline_[expr];
+        return node.op == Op::Const ? fmt::format("{}({})", weft::name_of(node.type), spell(expr)) : spell(expr);
+    }
+
+    const std::string& name_of_size(const graph::Node& leaf) const {
+        return leaf.op == Op::Dimension ? pipeline_.entry.dimensions[leaf.immediate].name
+                                        : pipeline_.entry.parameters[leaf.immediate].name;
+    }
+
+    /// Two variables of a stage that have one name are told apart by primes.
+    std::string name_of_variable(Expr variable) {
+        const auto [found, is_new] = variable_names_.try_emplace(variable, pipeline_.entry.exprs.name_of(variable));
+        while (is_new && (find_size(pipeline_.entry, found->second) || !taken_names_.insert(found->second).second))
+            found->second += "'";
+        return found->second;
+    }
+
+    std::string print_signature() {
+        std::string text;
+        for (const graph::Parameter& parameter : pipeline_.entry.parameters) {
+            text += fmt::format("{} {}: {}", kRoleNames[static_cast<size_t>(parameter.role)], parameter.name,
+                                weft::name_of(parameter.type));
+            ExprList shape;
+            for (const graph::Extent& extent : parameter.shape) shape.push_back(extent.value);
+            if (parameter.role != graph::Role::Scalar) text += "[" + spell_all(shape) + "]";
+            if (parameter.result && stage_names_.contains(*parameter.result)) text += " = " + name_of(*parameter.result);
+            text += "\n";
+        }
+        return text + "\n";
+    }
+
     std::string name_of(StageId id) { return stage_names_.contains(id) ? stage_names_[id] : pipeline_.stage(id).name; }
 
     bool is_sum(Expr expr) {
@@ -84,7 +127,7 @@ class Printer {
     }
 
     std::string operand(Expr expr) {
-        const bool is_infix = infix_of(pipeline_[expr].op) != nullptr && !shared_.contains(expr);
+        const bool is_infix = infix_of(pipeline_[expr].op) != nullptr && !shared_.contains(expr) && !pipeline_[expr].is_fusible();
         return is_infix ? "(" + spell(expr) + ")" : spell(expr);
     }
 
@@ -147,22 +190,30 @@ class Printer {
             for (const StageId step : stage.steps) steps.push_back(name_of(step));
             return fmt::format("    {}{}\n", fmt::join(steps, ", "), spell_ranges(stage.loops));
         }
+        if (stage.kind == StageKind::Table) {
+            std::vector<std::string> values;
+            for (const uint64_t bits : stage.data) values.push_back(Scalar{stage.type, bits}.to_string());
+            return fmt::format("    [{}] of {}\n", spell_all(stage.shape.value_or(ExprList{})), fmt::join(values, ", "));
+        }
         if (expressions_of(stage).empty()) return "";
+        for (const Expr variable : stage.variables) name_of_variable(variable);
         const std::string parts = name_shared_parts(roots_of(stage));
-        return fmt::format("{}    [{}] = {}{}\n", parts,
-                           spell_all(pipeline_.is_displaced(id) ? pipeline_.steps.at(id).site : places_of(stage)),
-                           spell(stage.value), spell_ranges(stage.loops));
+        const std::string places =
+            spell_all(pipeline_.is_displaced(id) ? pipeline_.steps.at(id).site : places_of(stage));
+        const std::string value = spell(stage.value);
+        return fmt::format("{}    [{}] = {}{}\n", parts, places, value, spell_ranges(stage.loops));
     }
 
     std::string print_stage(StageId id) {
-        constexpr const char* kKinds[] = {"input", "table", "pure", "update", "extend", "launched", "stepped", "blank"};
         const Stage& stage = pipeline_.stage(id);
         shared_.clear();
+        variable_names_.clear();
+        taken_names_.clear();
         std::vector<std::string> axes;
         for (const Bounds& bounds : pipeline_.region(id).box)
             axes.push_back(spell(bounds.low.expr) + ".." + spell((bounds.high + 1).expr));
         std::string head = fmt::format("{} {}: {}[{}]",
-                                       pipeline_.steps.contains(id) ? "step" : kKinds[static_cast<size_t>(stage.kind)],
+                                       pipeline_.steps.contains(id) ? "step" : kStageKindNames[static_cast<size_t>(stage.kind)],
                                        name_of(id), weft::name_of(stage.type), fmt::join(axes, ", "));
         if (is_in_place(stage)) head += " from " + name_of(stage.source);
         if (pipeline_.homes.contains(id)) head += " in " + pipeline_.entry.parameters[pipeline_.homes[id]].name;
@@ -175,6 +226,8 @@ class Printer {
     int64_t budget_;
     std::unordered_map<StageId, std::string> stage_names_;
     std::unordered_map<Expr, std::string> shared_;
+    std::unordered_map<Expr, std::string> variable_names_;
+    std::set<std::string> taken_names_;
 };
 
 }  // namespace

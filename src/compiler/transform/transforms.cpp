@@ -1,5 +1,7 @@
 #include "compiler/transform/transforms.h"
 
+#include <algorithm>
+
 #include "compiler/bounds/validate.h"
 #include "compiler/transform/passes.h"
 
@@ -69,6 +71,12 @@ std::vector<std::string_view> pass_names() {
     std::vector<std::string_view> names;
     for (const Pass& pass : kPasses) names.push_back(pass.name);
     return names;
+}
+
+bool run_pass(Pipeline& pipeline, const Setting& setting, std::string_view name) {
+    const Pass* pass = std::ranges::find(kPasses, name, &Pass::name);
+    if (pass != std::end(kPasses)) pass->run(pipeline, setting);
+    return pass != std::end(kPasses);
 }
 
 void run_passes(Pipeline& pipeline, const Setting& setting, std::string_view last) {

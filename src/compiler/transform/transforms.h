@@ -24,4 +24,7 @@ std::vector<std::string_view> pass_names();
 /// Runs the passes up to the one named `last`, or all of them. The pipeline must have its regions.
 void run_passes(Pipeline& pipeline, const Setting& setting, std::string_view last = {});
 
+/// Runs the one pass of that name. Returns false if there is none.
+bool run_pass(Pipeline& pipeline, const Setting& setting, std::string_view name);
+
 }  // namespace weft::transforms

@@ -1,0 +1,1 @@
+weft_test(transforms_test USES weft_compiler)
