@@ -37,6 +37,7 @@ Box Pipeline::whole(StageId id) {
 
 int64_t Pipeline::estimate(Sym value) {
     constexpr int64_t kUnknown = 16;
+    if (const auto known = value.number()) return *known;
     try {
         return sym(algebra.substitute(value.expr, guesses)).number().value_or(kUnknown);
     } catch (const Error&) {
@@ -46,7 +47,10 @@ int64_t Pipeline::estimate(Sym value) {
 
 double Pipeline::estimate_points(const Box& box) {
     double points = 1;
-    for (const Bounds& bounds : box) points *= static_cast<double>(std::max<int64_t>(estimate(bounds.extent()), 1));
+    for (const Bounds& bounds : box) {
+        const auto [low, high] = std::pair(bounds.low.number(), bounds.high.number());
+        points *= std::max(low && high ? static_cast<double>(*high) - static_cast<double>(*low) + 1 : static_cast<double>(estimate(bounds.extent())), 1.0);
+    }
     return points;
 }
 

@@ -1,11 +1,11 @@
 #include "compiler/graph/expr.h"
 
 #include <algorithm>
+#include <bit>
 #include <deque>
 #include <unordered_map>
 
 #include "compiler/scalar/identities.h"
-#include "support/hash.h"
 
 namespace weft::graph {
 namespace {
@@ -22,6 +22,8 @@ std::optional<Expr> fold(Exprs& exprs, const Node& node, bool only_exactly) {
     const ExprList& operands = node.operands;
     if ((node.op == Op::Cast || node.op == Op::Bitcast) && exprs.type_of(operands[0]) == node.type) return operands[0];
 
+    const bool same = operands.size() > 1 && operands.back() == operands[operands.size() - 2];
+    if (!same && std::ranges::none_of(operands, [&](Expr operand) { return exprs[operand].op == Op::Const; })) return std::nullopt;
     std::vector<std::optional<Scalar>> known;
     std::vector<Scalar> values;
     for (const Expr operand : operands) {
@@ -30,13 +32,19 @@ std::optional<Expr> fold(Exprs& exprs, const Node& node, bool only_exactly) {
     }
     if (values.size() == operands.size() && (!only_exactly || is_exact_fold(node, values)))
         return exprs.constant(evaluate(node.op, node.type, values));
-    const bool same = operands.size() > 1 && operands.back() == operands[operands.size() - 2];
     const auto survivor = surviving_operand(node.op, known, same);
     if (!survivor) return std::nullopt;
     const Expr kept = operands[*survivor];
     const bool drops_read =
         std::any_of(operands.begin(), operands.end(), [&](Expr other) { return other != kept && exprs.reads(other); });
     return drops_read ? std::nullopt : std::optional(exprs.unfused(kept));
+}
+
+uint64_t hash_of(const Node& node) {
+    constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
+    uint64_t hash = (node.immediate * kOdd) ^ (static_cast<uint64_t>(node.op) << 8U | static_cast<uint64_t>(node.type));
+    for (const Expr operand : node.operands) hash = std::rotl(hash * kOdd, 29) + operand;
+    return hash;
 }
 
 }  // namespace
@@ -52,7 +60,7 @@ struct Exprs::State {
     std::vector<bool> reads;
     std::vector<std::string> variable_names;
     bool folds_only_exactly = false;
-    std::unordered_map<std::vector<uint64_t>, Expr, WordsHash> ids;
+    std::unordered_multimap<uint64_t, Expr> ids;  ///< By `hash_of`.
 };
 
 Exprs::Exprs() : state_(std::make_unique<State>()) {}
@@ -86,15 +94,17 @@ Expr Exprs::make(Node node) {
     if (is_scalar(node.op)) {
         if (const auto folded = fold(*this, node, state_->folds_only_exactly)) return *folded;
     }
-    std::vector<uint64_t> key = {static_cast<uint64_t>(node.op), static_cast<uint64_t>(node.type), node.immediate};
-    key.insert(key.end(), node.operands.begin(), node.operands.end());
-    const auto [found, added] = state_->ids.try_emplace(std::move(key), static_cast<Expr>(size()));
-    if (added) {
-        state_->reads.push_back(node.op == Op::Read || std::any_of(node.operands.begin(), node.operands.end(),
-                                                                   [&](Expr operand) { return reads(operand); }));
-        state_->nodes.push_back(std::move(node));
+    const uint64_t hash = hash_of(node);
+    for (auto [found, end] = state_->ids.equal_range(hash); found != end; ++found) {
+        const Node& known = (*this)[found->second];
+        if (known.op == node.op && known.type == node.type && known.immediate == node.immediate && known.operands == node.operands)
+            return found->second;
     }
-    return found->second;
+    const auto id = static_cast<Expr>(size());
+    state_->ids.emplace(hash, id);
+    state_->reads.push_back(node.op == Op::Read || std::ranges::any_of(node.operands, [&](Expr operand) { return reads(operand); }));
+    state_->nodes.push_back(std::move(node));
+    return id;
 }
 
 Expr Exprs::variable(std::string name, Type type) {

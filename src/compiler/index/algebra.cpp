@@ -137,23 +137,24 @@ Sym Algebra::variable(std::string name, Interval range) {
 Sym Algebra::sum(Linear linear) {
     while (join_quotient_and_remainder(*this, linear)) {
     }
+    if (linear.terms.empty()) return number(linear.constant);
+    if (linear.terms.size() == 1 && linear.terms[0].factor == 1 && linear.constant == 0) return {this, linear.terms[0].atom};
     // Each prefix is remembered too, so that a walk over the operands finds sums all the way down.
-    Expr total = number(0).expr;
-    Linear prefix;
-    for (const Term& term : linear.terms) {
-        const Expr scaled = exprs.op(Op::Mul, {term.atom, number(term.factor).expr});
-        linear_.try_emplace(scaled, Linear{{term}});
-        total = exprs.op(Op::Add, {total, scaled});
-        prefix.terms.push_back(term);
-        linear_.try_emplace(total, prefix);
+    std::optional<Expr> total;
+    for (auto term = linear.terms.begin(); term != linear.terms.end(); ++term) {
+        const Expr scaled = term->factor == 1 ? term->atom : exprs.op(Op::Mul, {term->atom, number(term->factor).expr});
+        if (!linear_.contains(scaled)) linear_[scaled].terms = {*term};
+        total = total ? exprs.op(Op::Add, {*total, scaled}) : scaled;
+        if (!linear_.contains(*total)) linear_[*total].terms.assign(linear.terms.begin(), term + 1);
     }
-    total = exprs.op(Op::Add, {total, number(linear.constant).expr});
-    linear_.try_emplace(total, std::move(linear));
-    return {this, total};
+    Expr whole = total.value_or(0);
+    if (linear.constant != 0) whole = exprs.op(Op::Add, {whole, number(linear.constant).expr});
+    linear_.try_emplace(whole, std::move(linear));
+    return {this, whole};
 }
 
 Sym operator+(Sym a, Sym b) { return combine(a, b, 1); }
-Sym operator+(Sym a, int64_t b) { return a + a.algebra->number(b); }
+Sym operator+(Sym a, int64_t b) { return b == 0 ? a : a + a.algebra->number(b); }
 Sym operator-(Sym a, Sym b) { return combine(a, b, -1); }
 Sym operator-(Sym a, int64_t b) { return a - a.algebra->number(b); }
 Sym operator-(Sym a) { return a * -1; }

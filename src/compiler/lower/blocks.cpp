@@ -1,6 +1,7 @@
 #include "compiler/lower/blocks.h"
 
 #include <algorithm>
+#include <map>
 
 #include "compiler/bounds/regions.h"
 
@@ -182,6 +183,7 @@ void place_group(KernelWriter& writer, const Group& group, const Layout& layout)
     writer.will_write(group.head.stage);
     writer.siblings = group.siblings;
     for (const StageId sibling : group.siblings) writer.will_write(sibling);
+    std::map<size_t, ir::BufferId> buffers;  // By slot.
     for (const Kept& kept : layout.members) {
         Storage storage = Storage::packed(pipeline, kept.origin, kept.extents, kept.gaps);
         const Expr is_used = all_hold(pipeline, pipeline.region(kept.loops.stage).conditions);
@@ -190,7 +192,8 @@ void place_group(KernelWriter& writer, const Group& group, const Layout& layout)
             storage.ring_axis = kept.ring->axis;
             storage.ring_rows = kept.ring->rows;
         }
-        writer.keep(kept.loops.stage, std::move(storage));
+        const auto held = buffers.find(kept.slot);
+        buffers[kept.slot] = writer.keep(kept.loops.stage, std::move(storage), held == buffers.end() ? std::nullopt : std::optional(held->second));
     }
 }
 

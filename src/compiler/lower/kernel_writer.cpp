@@ -219,8 +219,9 @@ ir::BufferId KernelWriter::add_shared(std::string name, Type type, Sym elements)
     return static_cast<ir::BufferId>(kernel.buffers.size() - 1);
 }
 
-ir::BufferId KernelWriter::keep(StageId id, Storage storage) {
-    const ir::BufferId buffer = add_shared(pipeline.stage(id).name, pipeline.stage(id).type, storage.size);
+ir::BufferId KernelWriter::keep(StageId id, Storage storage, std::optional<ir::BufferId> spent) {
+    const ir::BufferId buffer = spent ? *spent : add_shared(pipeline.stage(id).name, pipeline.stage(id).type, storage.size);
+    if (spent) kernel.buffers[buffer].size = std::max<uint32_t>(kernel.buffers[buffer].size, storage.size.number().value_or(0));
     placed_[pipeline.owner_of(id)] = {buffer, std::move(storage)};
     return buffer;
 }

@@ -85,7 +85,8 @@ class KernelWriter {
     ir::BufferId will_write(StageId id);
     ir::BufferId buffer_of(StageId id);
     /// Puts a stage in the group's memory, hiding any global array that it has.
-    ir::BufferId keep(StageId id, Storage storage);
+    /// With `spent`, it takes over the buffer of a stage that is no longer read. Both sizes must then be constant.
+    ir::BufferId keep(StageId id, Storage storage, std::optional<ir::BufferId> spent = std::nullopt);
     ir::BufferId add_shared(std::string name, Type type, Sym elements);
     const Storage& storage_of(StageId id);
     void store(StageId id, const Syms& at, ir::Value value, uint8_t flags = 0);

@@ -51,6 +51,7 @@ Machine machine_for(const Target& target, bool aligned_rows) {
             .prefetches = is_cuda,
             .wide_accesses = aligned_rows,
             .mixes_widths = target.kind != TargetKind::WebGpu,
+            .stores_bytes = is_cuda,
             .threads = is_cuda || is_large ? 256 : 128,
             .most_threads = is_cuda    ? 1024
                             : is_large ? int{bundle::kLargeGroupThreads}
@@ -80,7 +81,8 @@ Machine machine_for(const Target& target, bool aligned_rows) {
             .subgroup_lanes = is_cuda ? 32 : 1,
             .groups_progress = is_cuda,
             .rates = &kGpuRates,
-            .compute_units = 132};  // An H100's.
+            .compute_units = 132,  // An H100's.
+ .search_margin = 0.22};
 }
 
 }  // namespace weft

@@ -26,6 +26,7 @@ struct Machine {
     /// A GPU thread may take several neighbouring elements of a row at once, because rows are aligned.
     bool wide_accesses = true;
     bool mixes_widths = true;  ///< One array can be written both by vectors and by elements, which WGSL's cannot.
+    bool stores_bytes = true;  ///< Where it does not, threads that share a word store their parts atomically.
     int threads = 1;           ///< In a GPU group.
     int most_threads = 1;
     int64_t local_bytes = 0;  ///< The memory for one tile's stages: a share of L2, or a group's shared memory.
@@ -53,6 +54,10 @@ struct Machine {
     const Rates* rates = &kCpuRates;
     /// The cores or multiprocessors that a schedule should fill. The device at hand may have fewer or more.
     double compute_units = 1;
+    // What the groups on one multiprocessor share.
+    double unit_threads = 2048;
+    double unit_registers = 65536;
+    double unit_shared_bytes = 228 << 10;
     double first_cache_bytes = 32 << 10;
     /// The share of its price that a candidate must save to replace what the rules propose. It covers the error of
     /// `rates`, so 1 turns the search off.

@@ -7,19 +7,23 @@
 
 namespace weft {
 
-/// On a CPU an instruction works on one register of lanes, and on a GPU for one thread.
+/// On a CPU an instruction works on one register of lanes. On a GPU it works for one thread, and an access counts once
+/// for each cache line that its warp touches.
 enum class Resource : uint8_t {
     Operations,   ///< Simple instructions of arithmetic.
     Divisions,    ///< And square roots.
+    Conversions,  ///< On a GPU: between floats and integers.
     Scalars,      ///< Instructions on values that all lanes share, their loads included.
     Loads,        ///< Of neighbouring elements.
     Shuffles,     ///< Moves between lanes.
     Gathered,     ///< Lanes that are loaded or stored one by one.
     Stores,       ///< Of neighbouring elements.
     Spills,       ///< Operands that find no register.
-    Stalls,       ///< Cycles in which a loop waits for its totals.
+    Stalls,       ///< Cycles in which a loop waits for its totals; on a GPU, instructions that no other group overlaps.
+    Waits,  ///< On a GPU: trips to memory and barriers that no other group overlaps.
     Loops,        ///< Starts of a reduction's loop.
     Joins,        ///< Of a team's parts into one result.
+    Fetches,  ///< On a GPU: instructions that do not fit its cache of them.
     Rows,         ///< Starts of a loop over vectors.
     Multiplies,   ///< Of a product, whose operands are in panels.
     FarBytes,     ///< Loaded from beyond the first cache.
@@ -29,9 +33,9 @@ enum class Resource : uint8_t {
     Dispatches,
 };
 
-constexpr std::array<std::string_view, 18> kResourceNames = {
-    "operations", "divisions", "scalars",      "loads",        "shuffles", "gathered",
-    "stores",     "spills",    "stalls",       "loops",        "joins",    "rows",
+constexpr std::array<std::string_view, 21> kResourceNames = {
+    "operations", "divisions", "conversions", "scalars",      "loads",        "shuffles", "gathered",
+    "stores",     "spills",    "stalls", "waits",       "loops",        "joins", "fetches",    "rows",
     "multiplies", "far-bytes", "cached-bytes", "memory-bytes", "tiles",    "dispatches"};
 
 /// A number for each resource.
@@ -43,12 +47,17 @@ struct Usage {
     void add(const Usage& other, double times);
 };
 
-/// The nanoseconds that one of each resource takes on one core or multiprocessor.
-using Rates = Usage;
+struct Rates {
+    Usage nanoseconds;  ///< That one of each resource takes on one core or multiprocessor.
+    /// The times of the arithmetic units, the first cache, memory and waiting are added at this power. So at 1 they
+    /// follow each other, and at a high one the longest hides the rest.
+    double overlap = 1;
+};
 
 extern const Rates kCpuRates;
 extern const Rates kGpuRates;
 
+/// Returns the time of all but the dispatches.
 double nanoseconds_of(const Usage& usage, const Rates& rates);
 
 }  // namespace weft

@@ -119,6 +119,12 @@ bool Choices::says_depth(StageId head, StageId id) const {
     return choice != nullptr && choice->says("depth");
 }
 
+bool Choices::touches(const Group& group) const {
+    return stored.contains(group.head.stage) || std::ranges::any_of(group.members, [&](const Loops& member) {
+               return find_local(group.head.stage, member.stage) != nullptr;
+           });
+}
+
 bool Choices::is_guest(StageId id) const { return stored.contains(id) && stored.at(id).place != Choice::Place::Whole; }
 
 void Choices::adjust(Pipeline& pipeline, const Machine& machine, Group& group) const {

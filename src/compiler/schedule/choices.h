@@ -40,6 +40,8 @@ struct Choices {
     bool says_depth(StageId head, StageId id) const;
     /// A stage that is stored by another's tiles has none of its own to keep stages in.
     bool is_guest(StageId id) const;
+    /// Whether anything is said of its head or its members.
+    bool touches(const Group& group) const;
 
     /// Puts what is fixed into a group that the scheduler drew up, and fits what is not to it.
     void adjust(Pipeline& pipeline, const Machine& machine, Group& group) const;

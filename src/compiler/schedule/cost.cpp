@@ -22,20 +22,46 @@ double bytes_in(Pipeline& pipeline, StageId id) {
     return pipeline.estimate_points(pipeline.region(id).box) * bytes_of(pipeline.stage(id).type);
 }
 
+/// Of a stage's extent along an axis, the part in which no clamp acts.
+double share_of(Pipeline& pipeline, StageId id, const Interior& interior, size_t axis) {
+    if (!pipeline.algebra.variables_of(interior.box[axis].extent().expr).empty()) return 1;
+    return std::min(pipeline.estimate_points({interior.box[axis]}) / pipeline.estimate_points({pipeline.region(id).box[axis]}), 1.0);
+}
+
+/// Returns how many groups run at once on a multiprocessor.
+double count_resident(const Machine& machine, int threads, double registers, double shared_bytes) {
+    constexpr double kOtherRegisters = 24;  // For addresses, and for loads that are under way.
+    const double held = std::min<double>(kOtherRegisters + registers, machine.vector_registers);
+    return std::floor(std::clamp(std::min({machine.unit_threads / threads, machine.unit_registers / threads / held,
+                                           machine.unit_shared_bytes / (shared_bytes + 1)}), 1.0, 32.0));
+}
+
 }  // namespace
 
 double Price::starting_nanoseconds(const Machine& machine) const {
-    return usage[Resource::Dispatches] * (*machine.rates)[Resource::Dispatches];
+    return usage[Resource::Dispatches] * machine.rates->nanoseconds[Resource::Dispatches];
 }
 
 double Price::nanoseconds(const Machine& machine, double compute_units) const {
-    const double starting = starting_nanoseconds(machine);
-    return starting + (nanoseconds_of(usage, *machine.rates) - starting) / std::min(busy_units, compute_units);
+    return starting_nanoseconds(machine) + nanoseconds_of(usage, *machine.rates) / std::min(busy_units, compute_units);
+}
+
+const BlockCode& CostModel::code_of(const Loops& loops, Expr value) {
+    return codes_.try_emplace({loops.stage, value, loops.block}, pipeline_, loops.stage, value, loops.block).first->second;
+}
+
+const ThreadUsage& CostModel::count_for_thread(const Loops& loops, Expr value) {
+    const BlockCode& code = code_of(loops, value);
+    const auto [found, is_new] = thread_counts_.try_emplace({&code, loops.lanes, loops.run});
+    if (is_new) {
+        found->second = count_thread(pipeline_, machine_, code, loops);
+        effort_ += found->second.nodes + code.places.size();
+    }
+    return found->second;
 }
 
 const BlockUsage& CostModel::count(const Loops& loops, Expr value) {
-    const BlockCode& code =
-        codes_.try_emplace({loops.stage, value, loops.block}, pipeline_, loops.stage, value, loops.block).first->second;
+    const BlockCode& code = code_of(loops, value);
     const auto [found, is_new] = counts_.try_emplace({&code, loops.vector_axis, loops.lanes, loops.run});
     if (is_new) {
         found->second = count_instructions(pipeline_, machine_, code, loops);
@@ -60,12 +86,7 @@ double CostModel::far_bytes(double streamed, double repeats) const {
 Usage CostModel::usage_of_vectors(const Loops& loops, Expr value, const Extents& extents) {
     const size_t row = loops.vector_axis.value_or(0);
     const Interior& interior = interior_of(loops.stage, value);
-    const auto share_inside = [&](size_t axis) {
-        if (!pipeline_.algebra.variables_of(interior.box[axis].extent().expr).empty()) return 1.0;
-        return std::min(pipeline_.estimate_points({interior.box[axis]}) /
-                            pipeline_.estimate_points({pipeline_.region(loops.stage).box[axis]}),
-                        1.0);
-    };
+    const auto share_inside = [&](size_t axis) { return share_of(pipeline_, loops.stage, interior, axis); };
     const double rows = product_of(extents) / extents[row];
     double rows_in_blocks = rows;
     for (size_t axis = 0; axis < extents.size(); ++axis) {
@@ -99,17 +120,61 @@ Usage CostModel::usage_of_vectors(const Loops& loops, Expr value, const Extents&
     return usage;
 }
 
-/// For a team, a GPU's threads, or one lane alone.
+/// For a CPU's team, or one lane alone.
 Usage CostModel::usage_of_blocks(const Loops& loops, Expr value, const Extents& extents) {
     double blocks = 1;
     for (size_t axis = 0; axis < extents.size(); ++axis) blocks *= std::ceil(extents[axis] / loops.block[axis]);
-    const bool has_interior = machine_.is_gpu && !loops.is_teamed();
-    const BlockUsage& block = count(loops, has_interior ? interior_of(loops.stage, value).value : value);
+    const BlockUsage& block = count(loops, value);
     Usage usage;
     usage.add(block.each, blocks);
     if (loops.lanes == 1)
         usage[Resource::Operations] += std::exchange(usage[Resource::Scalars], 0);  // No vectors hide them.
     usage[Resource::FarBytes] += blocks * far_bytes(block.streamed_bytes, 1);
+    return usage;
+}
+
+/// As lower/gpu_group.cpp does it: the threads take whole blocks of the interior in turn, and then single elements.
+Usage CostModel::usage_of_threads(const Loops& loops, Expr value, const Extents& extents, Crew& crew) {
+    constexpr double kWarp = 32;
+    Usage usage;
+    const auto add_blocks = [&](const Loops& how, Expr what, double share) {
+        const ThreadUsage& thread = count_for_thread(how, what);
+        double blocks = 1;
+        std::vector<double> warp(extents.size());
+        for (size_t axis = extents.size(); axis-- > 0;) {
+            const double count = std::ceil(extents[axis] / how.block[axis]);
+            warp[axis] = std::clamp(kWarp / blocks, 1.0, count);
+            blocks *= count;
+        }
+        if (how.is_teamed()) warp = {kWarp};
+        const double threads = share * (how.is_teamed() ? blocks * crew.threads : std::ceil(blocks / kWarp) * kWarp);
+        const double turns = share * (how.is_teamed() ? blocks : std::ceil(blocks / crew.threads));
+        usage.add(thread.each, threads);
+        for (const WarpAccess& access : thread.accesses) {
+            const bool is_shared = crew.shared.contains(access.stage);
+            usage[is_shared ? Resource::Loads : access.kind] += threads * access.times * (is_shared ? access.count_bank_passes(warp) : access.count_lines(warp));
+        }
+        usage[Resource::Stalls] += turns * (thread.each[Resource::Operations] + thread.each[Resource::Conversions] + 4 * thread.each[Resource::Divisions]);
+        usage[Resource::Waits] += turns * (thread.waits + thread.each[Resource::Joins]);
+        crew.registers = std::max(crew.registers, thread.registers);
+        effort_ += thread.accesses.size() / 8;
+    };
+    if (loops.is_teamed()) {
+        add_blocks(loops, value, 1);
+        return usage;
+    }
+    const Interior& interior = interior_of(loops.stage, value);
+    double inside = 1;
+    Loops single = loops;
+    for (size_t axis = 0; axis < extents.size(); ++axis) {
+        const double whole = pipeline_.estimate_points({pipeline_.region(loops.stage).box[axis]});
+        if (whole == loops.block[axis]) continue;
+        single.block[axis] = 1;
+        const double share = share_of(pipeline_, loops.stage, interior, axis);
+        inside *= share < 1 ? std::max(share - (loops.block[axis] - 1) / whole, 0.0) : 1;
+    }
+    add_blocks(loops, interior.value, inside);
+    if (inside < 0.98) add_blocks(single, value, 1 - inside);
     return usage;
 }
 
@@ -165,10 +230,11 @@ Usage CostModel::usage_of_update(const Loops& loops, const Stage& stage, const E
     return usage;
 }
 
-Usage CostModel::usage_of(const Loops& loops, const Stage& stage, const Extents& extents) {
+Usage CostModel::usage_of(const Loops& loops, const Stage& stage, const Extents& extents, Crew* crew) {
     if (stage.kind != StageKind::Pure) return usage_of_update(loops, stage, extents);
     if (const auto product = loops.is_product() ? find_product(pipeline_, stage) : std::nullopt)
         return usage_of_product(loops, stage, *product, extents);
+    if (crew != nullptr) return usage_of_threads(loops, stage.value, extents, *crew);
     return loops.vector_axis ? usage_of_vectors(loops, stage.value, extents)
                              : usage_of_blocks(loops, stage.value, extents);
 }
@@ -189,15 +255,25 @@ Price CostModel::price(const Group& group, const Layout& layout, const std::set<
     const double tiles = count_tiles(pipeline_, group);
     const Extents tile = extents_of(head, layout.tiling, layout.tiling.box);
     Price price{.busy_units = tiles};
-    price.usage.add(usage_of(group.head, layout.head, tile), tiles * turns);
+    Crew threads{group.threads};
+    for (const Kept& kept : layout.members) threads.shared.insert(kept.loops.stage);
+    Crew* crew = machine_.is_gpu ? &threads : nullptr;
+    price.usage.add(usage_of(group.head, layout.head, tile, crew), tiles * turns);
     for (size_t i = 0; i < group.earlier.size(); ++i)
         price.usage.add(usage_of(group.earlier[i], layout.earlier[i], tile), tiles);
     for (const Kept& kept : layout.members) {
         const Extents extents = extents_of(kept.loops.stage, layout.tiling, kept.box);
-        price.usage.add(usage_of(kept.loops, expanded_stage(pipeline_, kept), extents), tiles * turns);
+        price.usage.add(usage_of(kept.loops, expanded_stage(pipeline_, kept), extents, crew), tiles * turns);
         price.usage[Resource::FarBytes] += tiles * turns * product_of(extents) *
                                            bytes_of(pipeline_.stage(kept.loops.stage).type) *
                                            far_bytes(1, layout.estimate_bytes(pipeline_));
+    }
+    if (machine_.is_gpu) {
+        const double waves = std::ceil(tiles / machine_.compute_units);
+        const double resident = count_resident(machine_, group.threads, threads.registers, layout.estimate_bytes(pipeline_));
+        price.usage[Resource::Waits] += tiles * turns * static_cast<double>(layout.members.size());
+        for (const Resource hidden : {Resource::Stalls, Resource::Waits}) price.usage[hidden] /= std::min(resident, waves);
+        price.busy_units = tiles / waves;
     }
     for (const auto& [id, bytes] : traffic_of(pipeline_, group, layout, roots)) {
         const bool is_cached = bytes_in(pipeline_, id) < static_cast<double>(machine_.cache_bytes);

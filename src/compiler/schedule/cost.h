@@ -9,6 +9,7 @@
 #include "compiler/analysis/product.h"
 #include "compiler/schedule/instructions.h"
 #include "compiler/schedule/tiling.h"
+#include "compiler/schedule/warps.h"
 
 namespace weft {
 
@@ -32,8 +33,15 @@ class CostModel {
 
     Price price(const Group& group, const Layout& layout, const std::set<StageId>& roots);
 
-    /// Of computing one box of an expanded stage from memory that is close by.
-    Usage usage_of(const Loops& loops, const Stage& stage, const Extents& extents);
+    /// A GPU's group: its threads, the stages that they share, and the most registers that any stage has asked of one.
+    struct Crew {
+        int threads = 1;
+        std::set<StageId> shared;
+        double registers = 0;
+    };
+
+    /// Of computing one box of an expanded stage from memory that is close by. A GPU needs a `crew`.
+    Usage usage_of(const Loops& loops, const Stage& stage, const Extents& extents, Crew* crew = nullptr);
 
     /// Returns the size of the part of a stage's region that one tile has in `box`.
     Extents extents_of(StageId id, const Tiling& tiling, const Box& box);
@@ -42,10 +50,13 @@ class CostModel {
     size_t effort() const { return effort_; }
 
   private:
+    const BlockCode& code_of(const Loops& loops, Expr value);
+    const ThreadUsage& count_for_thread(const Loops& loops, Expr value);
     const BlockUsage& count(const Loops& loops, Expr value);
     const Interior& interior_of(StageId id, Expr value);
     Usage usage_of_vectors(const Loops& loops, Expr value, const Extents& extents);
     Usage usage_of_blocks(const Loops& loops, Expr value, const Extents& extents);
+    Usage usage_of_threads(const Loops& loops, Expr value, const Extents& extents, Crew& crew);
     Usage usage_of_product(const Loops& loops, const Stage& stage, const Product& product, const Extents& extents);
     Usage usage_of_update(const Loops& loops, const Stage& stage, const Extents& extents);
     double far_bytes(double streamed, double repeats) const;
@@ -56,6 +67,7 @@ class CostModel {
     std::map<std::pair<StageId, Expr>, Interior> interiors_;
     std::map<std::tuple<StageId, Expr, std::vector<int>>, BlockCode> codes_;
     std::map<std::tuple<const BlockCode*, std::optional<size_t>, int, int>, BlockUsage> counts_;
+    std::map<std::tuple<const BlockCode*, int, int>, ThreadUsage> thread_counts_;
 };
 
 /// By stored stage: the least bytes that a group must move to or from global memory, in all its turns.

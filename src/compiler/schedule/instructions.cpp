@@ -7,6 +7,7 @@
 
 #include "compiler/analysis/accumulation.h"
 #include "compiler/bounds/accesses.h"
+#include "compiler/schedule/motion.h"
 
 namespace weft {
 namespace {
@@ -14,51 +15,11 @@ namespace {
 constexpr double kLongestStride = 8;  // The back end shuffles up to here, and gathers beyond.
 constexpr double kPieceBytes = 16;    // Of consecutive elements, which a gather moves as one.
 
-/// How an access's place moves with one variable, in elements.
-struct Motion {
-    double stride = 0;
-    bool is_bent = false;  ///< By a clamp, a quotient or a remainder.
-    bool is_clamped = false;
-    double chosen_bytes = 0;   ///< The size of the part in which data choose the place; or 0.
-    uint64_t moving_part = 0;  ///< A hash of all but the constant.
-    double constant = 0;
-};
-
-Motion motion_of(Pipeline& pipeline, Expr access, std::optional<Expr> variable) {
-    const graph::Node& read = pipeline[access];
-    const Box& box = pipeline.stored_region(read.stage()).box;
-    Motion motion{.moving_part = read.stage()};
-    double pitch = 1;
-    for (size_t axis = read.operands.size(); axis-- > 0;) {
-        const double extent = pipeline.estimate_points({box[axis]});
-        const index::Linear form = pipeline.algebra.linear(read.operands[axis]);
-        motion.constant += pitch * static_cast<double>(form.constant);
-        for (const index::Term& term : form.terms) {
-            motion.moving_part = (motion.moving_part * 31 + term.atom) * 1000003 + term.factor * 8ULL + axis;
-            if (!variable || !pipeline.algebra.depends_on(term.atom, *variable)) continue;
-            const ExprList parts = pipeline[term.atom].operands;
-            const bool follows_data = std::ranges::any_of(accesses_in(pipeline, parts), [&](const Access& inner) {
-                return pipeline.algebra.depends_on(inner.read, *variable);
-            });
-            const double slope = static_cast<double>(slope_of(pipeline, term.atom, *variable));
-            if (follows_data || (slope == 0 && !pipeline.algebra.is_exact(term.atom)))
-                motion.chosen_bytes = pitch * extent * bytes_of(read.type);
-            const Op op = pipeline[term.atom].op;
-            motion.is_clamped = motion.is_clamped || op == Op::Min || op == Op::Max || op == Op::Select;
-            motion.is_bent = motion.is_bent || term.atom != *variable;
-            motion.stride += pitch * static_cast<double>(term.factor) * (slope == 0 ? 1 : slope);
-        }
-        pitch *= extent;
-    }
-    return motion;
-}
-
 class Counter {
   public:
     Counter(Pipeline& pipeline, const Machine& machine, const BlockCode& code, const Loops& loops)
         : pipeline_(pipeline), algebra_(pipeline.algebra), machine_(machine), code_(code), loops_(loops) {
-        const auto axis = machine.is_gpu && !loops.is_teamed() ? row_axis(pipeline, loops.stage) : loops.vector_axis;
-        if (axis) lane_ = code.counters[*axis];
+        if (loops.vector_axis) lane_ = code.counters[*loops.vector_axis];
     }
 
     BlockUsage count() {
@@ -102,11 +63,7 @@ class Counter {
         double instructions = 0;  ///< In all its trips.
     };
 
-    double registers_for(double bytes) const {
-        return machine_.is_gpu ? threads() * std::max(bytes / 4, 1.0)
-                               : std::max(loops_.lanes * bytes / machine_.vector_bytes, 1.0);
-    }
-    double threads() const { return machine_.is_gpu && lane_ && loops_.is_teamed() ? loops_.lanes : 1; }
+    double registers_for(double bytes) const { return std::max(loops_.lanes * bytes / machine_.vector_bytes, 1.0); }
     bool varies(Expr expr) { return diverges(expr) || (lane_ && algebra_.depends_on(expr, *lane_)); }
     bool diverges(Expr expr) {
         return std::ranges::any_of(scopes_, [&](const Scope& scope) {
@@ -148,7 +105,7 @@ class Counter {
         const double times = scope != nullptr ? scope->times : 1;
         if (!varies(expr)) {
             Usage& usage = scope == nullptr && loops_.vector_axis ? usage_.per_row : usage_.each;
-            usage[Resource::Scalars] += times * threads() * cost_of_operation(pipeline_, node);
+            usage[Resource::Scalars] += times * cost_of_operation(pipeline_, node);
             if (node.op == Op::Read && scope != nullptr) note_stream(expr, *scope, 1);
             return record(expr, 0, times);
         }
@@ -167,7 +124,7 @@ class Counter {
                              (node.op == Op::Div && is_float(node.type) && pipeline_[node.operands[1]].op != Op::Const);
         if (divides) {
             const double share = std::max(1.0 * loops_.lanes * bytes_of(node.type) / machine_.vector_bytes, 0.25);
-            usage_.each[Resource::Divisions] += times * (machine_.is_gpu ? registers : share);
+            usage_.each[Resource::Divisions] += times * share;
         } else if (!node.is_fusible() && node.op != Op::Tuple && node.op != Op::If && node.op != Op::Bitcast) {
             usage_.each[Resource::Operations] += times * registers * std::ceil(cost_of_operation(pipeline_, node));
         }
@@ -221,7 +178,7 @@ class Counter {
 
         scopes_.resize(scopes_.size() - ranges.size());
         if (is_shared) {
-            usage_.each[Resource::Joins] += threads() * (is_search ? 2 : 1);
+            usage_.each[Resource::Joins] += is_search ? 2 : 1;
             usage_.each[Resource::Operations] += registers;
             lane_.reset();
         }
@@ -247,7 +204,7 @@ class Counter {
         const double stride = std::abs(motion.stride);
         const double registers = registers_for(bytes);
         const double tables = motion.chosen_bytes / machine_.vector_bytes;
-        if (tables > 0 && tables <= (bytes < 4 ? 16 : 4) && !machine_.is_gpu) {
+        if (tables > 0 && tables <= (bytes < 4 ? 16 : 4)) {
             usage_.each[Resource::Shuffles] += times * registers_for(std::max(bytes, 2.0)) * std::ceil(tables);
         } else if (tables == 0 && ((stride <= 1 && !(motion.is_clamped && motion.stride < 0)) ||
                                    (code_.is_flat && loops_.vector_axis && stride == code_.block.back()))) {
@@ -266,10 +223,7 @@ class Counter {
     void count_run(const Run& run) {
         const double registers = registers_for(run.bytes) * run.times;
         const double bytes = run.count * run.bytes;
-        if (machine_.is_gpu) {
-            usage_.each[run.stride > 0 ? run.kind : Resource::Gathered] +=
-                threads() * run.times * std::ceil(bytes / kPieceBytes);
-        } else if (run.stride > 0) {
+        if (run.stride > 0) {
             usage_.each[run.kind] += registers * run.stride;
             // Bytes cross a register only in pairs.
             usage_.each[Resource::Shuffles] +=
@@ -298,7 +252,7 @@ class Counter {
 
     /// Goes through the values in order. Where more are live than fit, that share of the operands is reloaded.
     void count_spills() {
-        const double room = machine_.vector_registers * threads() - 2;
+        const double room = machine_.vector_registers - 2;
         std::vector<double> freed(values_.size());
         double live = 0;
         for (size_t i = 0; i < values_.size(); ++i) {

@@ -1,4 +1,4 @@
-// The instructions that one block of a stage is likely to become.
+// The instructions that one block of a stage is likely to become on a CPU.
 #pragma once
 
 #include "compiler/analysis/shape_of_work.h"
@@ -18,7 +18,7 @@ struct BlockCode {
 };
 
 struct BlockUsage {
-    Usage each;     ///< For one vector of blocks, or one team's or thread's block.
+    Usage each;     ///< For one vector of blocks, or one team's block.
     Usage per_row;  ///< What all the vectors of a row share.
     /// The bytes that one vector loads from distinct rows of memory. They come from the first cache if a row's fit it.
     double streamed_bytes = 0;

@@ -285,6 +285,8 @@ class Shaper {
         if (column && planes <= kMostUnrolledPlanes)
             loops_.block[*column] = shares_loads_along(*column) ? 8 : block_size(loops_) > 8 ? 2 : 4;
 
+        // Neighbours with ranges of their own share no loads, and would only spread a warp's further apart.
+        if (has_own_ranges(row) && channels * bytes >= 4) loops_.block[row] = 1;
         // Light work waits for memory, which more threads hide better than more rows do.
         if (column && block_size(loops_) > 16 && reductions_.empty() && work_.nodes < 48 && work_.gathers == 0)
             loops_.block[*column] = std::max(loops_.block[*column] / 2, 1);
@@ -312,7 +314,7 @@ class Shaper {
 
     /// Whether an update's free variables alone would leave a GPU idle.
     bool is_mostly_loops() const {
-        return estimate_trips(pipeline_, loops_.stage, stage_.loops) > 1000 &&
+        return estimate_trips(pipeline_, loops_.stage, stage_.loops) >= 256 &&
                estimate_free_points(pipeline_, loops_.stage) < machine_.busy_tiles * machine_.threads;
     }
 

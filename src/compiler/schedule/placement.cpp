@@ -15,6 +15,7 @@
 #include "compiler/schedule/tiles.h"
 #include "compiler/schedule/tiling.h"
 #include "compiler/schedule/turns.h"
+#include "compiler/schedule/shared_slots.h"
 
 namespace weft {
 namespace {
@@ -43,7 +44,7 @@ struct Draft {
     Group group;
     Tiling tiling;
     double tiles = 1;
-    double bytes = 0;
+    SharedSlots slots;
     std::vector<Reader> readers;  ///< The head, then the members from the last one back.
 };
 
@@ -53,17 +54,19 @@ struct Option {
     double coverage = 0;  ///< The share of the stage's elements that it computes, repeats included.
     std::optional<Reader> kept;
     double bytes = 0;
+    SharedSlots slots;  ///< The group's, with it.
 };
 
 using Demands = std::map<size_t, std::vector<Demand>>;  // By draft.
 
 class Placer {
   public:
-    Placer(Pipeline& pipeline, const Machine& machine, const Choices& choices, const Wishes& wishes)
+    Placer(Pipeline& pipeline, const Machine& machine, const Choices& choices, const Wishes& wishes, Doubts& doubts)
         : pipeline_(pipeline),
           machine_(machine),
           choices_(choices),
           wishes_(wishes),
+ doubts_(doubts),
           demands_(pipeline.entry.stages.size()),
           work_(demands_.size()),
           upstream_(demands_.size()),
@@ -277,11 +280,13 @@ class Placer {
             points *= std::min(static_cast<double>(most), pipeline_.estimate_points({pipeline_.region(id).box[axis]}));
         }
         const double bytes = held * bytes_of(pipeline_.stage(id).type) + gaps;
-        // On the CPU, ring buffers and narrower tiles will shrink it.
+        // On the CPU, ring buffers and narrower tiles will shrink it; on a GPU, the search that wished for it.
         const auto room = static_cast<double>(machine_.local_bytes);
+        SharedSlots slots = draft.slots;
+        slots.add(pipeline_.stage(id).type, bytes * 1.05 + bundle::kSharedAlignment, std::ranges::min(demands, {}, &Demand::reader).reader);
         const bool is_too_large =
             machine_.is_gpu
-                ? draft.bytes + bytes * 1.05 + bundle::kSharedAlignment > room
+                ? slots.total_bytes() > room * (is_wished(id, Placement::Kept) ? 4 : 1)
                 : bytes * points / held > room * std::max(draft.readers[0].points / draft.tiles / kSmallestTile, 1.0);
         if (is_too_large && !is_chosen) return {};
         // A CPU group's tiles are cut again, and each of them would repeat a stage that no cut makes smaller.
@@ -297,7 +302,7 @@ class Placer {
                                  ((machine_.is_gpu ? work_[id].cost : cost_of_stage(id)) + machine_.local_store_cost) *
                                  idleness(draft, id);
         return {computing + reads * cost_of_read(pipeline_, machine_, demands[0].access.read),
-                kept.points / points_of(id), kept, bytes * 1.05 + bundle::kSharedAlignment};
+                kept.points / points_of(id), kept, bytes * 1.05 + bundle::kSharedAlignment, slots};
     }
 
     /// The group that alone reads a stage, if it keeps nothing yet and so may still change its shape.
@@ -366,6 +371,32 @@ class Placer {
         return draft_of(draft_rows(pipeline_, machine_, head.stage, threads), draft.readers[0].nodes);
     }
 
+    /// On a GPU, a tile takes a few whole rows if any piece of a row needs all of the stage's, as a butterfly does.
+    std::optional<Draft> as_whole_rows(StageId id, const Draft& draft, const std::vector<Demand>& demands) {
+        constexpr double kLongestRow = 2048;
+        const Loops& head = draft.group.head;
+        const size_t row = row_axis(pipeline_, head.stage).value_or(0);
+        const size_t own = row_axis(pipeline_, id).value_or(0);
+        if (!machine_.is_gpu || row == 0 || own == 0 || head.is_teamed() || head.is_product()) return std::nullopt;
+        const Sym extent = pipeline_.region(head.stage).box[row].extent();
+        const auto length = static_cast<double>(extent.number().value_or(INT32_MAX));
+        Box needed;
+        for (const Demand& demand : demands) {
+            if (!demand.access.ranges.empty()) return std::nullopt;
+            needed = hull(needed, footprint(pipeline_, demand.access, pipeline_.stage(head.stage), draft.tiling.box));
+        }
+        const auto width = draft.tiling.largest(pipeline_, needed[own].extent());
+        if (length > kLongestRow || pipeline_.region(id).box[own].extent() != extent || !draft.tiling.axes[row].index ||
+            (width && static_cast<double>(pipeline_.estimate(*width)) < length / 2 + static_cast<double>(draft.group.tile[row])))
+            return std::nullopt;
+        Group group = draft.group;
+        std::fill_n(group.head.block.begin(), row, 1);
+        std::fill_n(group.tile.begin(), row, 1);
+        group.tile[row] = 0;
+        group.tile[row - 1] = power_at_most(4 * group.threads / length);
+        return draft_of(group, draft.readers[0].nodes);
+    }
+
     /// On a GPU, a tile grows taller while much of what it would keep is halo, and there is room to spare.
     std::optional<Draft> as_taller(StageId id, const Draft& draft, const std::vector<Demand>& demands) {
         constexpr double kMostCoverage = 1.3;
@@ -400,6 +431,7 @@ class Placer {
         if (products_.contains(id) && joins_reader(id, drafts_[*index], demands.at(*index)))
             return pass_on_demands(id, *index, demands.at(*index));
         std::optional<Draft> other = as_rows(id, drafts_[*index], demands.at(*index));
+        if (!other) other = as_whole_rows(id, drafts_[*index], demands.at(*index));
         if (!other) other = as_taller(id, drafts_[*index], demands.at(*index));
         if (other) std::swap(*other, drafts_[*index]);
         weigh_places(id, demands);
@@ -488,6 +520,7 @@ class Placer {
         const bool has_one_home =
             demands.size() > 1 && work_[id].reductions > 0 && depends_on_order(pipeline_, pipeline_.stage(id).value) &&
             (products_.contains(id) || shape_loops(pipeline_, machine_, id, pipeline_.stage(id)).is_teamed());
+        doubts_[id] = std::min(whole_cost, local_cost) * (std::min(whole_cost, local_cost) / std::max({whole_cost, local_cost, 1.0}));
         const bool is_better_stored = wishes_.contains(id) ? is_wished(id, Placement::Stored) || local_cost >= kNever
                                                            : whole_cost < local_cost && !only_widens;
         if ((pipeline_.always_stored.contains(id) || has_one_home || is_better_stored) &&
@@ -497,7 +530,7 @@ class Placer {
         for (const auto& [index, option] : options) {
             if (option.kept) {
                 drafts_[index].readers.push_back(*option.kept);
-                drafts_[index].bytes += option.bytes;
+                drafts_[index].slots = option.slots;
                 demand_reads(index, id);
             } else {
                 pass_on_demands(id, index, demands.at(index));
@@ -530,6 +563,7 @@ class Placer {
     const Machine& machine_;
     const Choices& choices_;
     const Wishes& wishes_;
+    Doubts& doubts_;
     std::vector<Demands> demands_;
     std::vector<Work> work_;
     std::vector<double> upstream_;
@@ -563,8 +597,8 @@ std::vector<bool> forced_roots(Pipeline& pipeline) {
     return forced;
 }
 
-Schedule place_stages(Pipeline& pipeline, const Machine& machine, const Choices& choices, const Wishes& wishes) {
-    return Placer(pipeline, machine, choices, wishes).run();
+Schedule place_stages(Pipeline& pipeline, const Machine& machine, const Choices& choices, const Wishes& wishes, Doubts& doubts) {
+    return Placer(pipeline, machine, choices, wishes, doubts).run();
 }
 
 }  // namespace weft

@@ -10,9 +10,11 @@ namespace weft {
 
 /// Places that stages take if the machine's limits allow, whatever they seem to cost.
 using Wishes = std::map<StageId, Placement>;
+/// For each stage that the rules have weighed: high if its cost is, and if its other place came close.
+using Doubts = std::map<StageId, double>;
 
 /// Returns groups with drafts of their loops and tiles.
-Schedule place_stages(Pipeline& pipeline, const Machine& machine, const Choices& choices, const Wishes& wishes);
+Schedule place_stages(Pipeline& pipeline, const Machine& machine, const Choices& choices, const Wishes& wishes, Doubts& doubts);
 
 /// The `Pure` stages that must live in global memory: results, and whatever is changed in place or given to a kernel.
 std::vector<bool> forced_roots(Pipeline& pipeline);

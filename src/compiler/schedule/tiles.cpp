@@ -312,6 +312,9 @@ Loops draft_member(Pipeline& pipeline, const Machine& machine, StageId id, const
 void take_few_rows_at_once(Pipeline& pipeline, const Tiling& tiling, const Box& needed, Loops& member) {
     constexpr int64_t kFewRows = 7;
     const size_t row = row_axis(pipeline, member.stage).value_or(0);
+    for (size_t axis = 0; axis < row; ++axis) {
+        if (needed[axis].extent().number() == 1) member.block[axis] = 1;
+    }
     if (row < 2 || member.block[row - 1] == 1) return;
     const auto rows = tiling.largest(pipeline, needed[row - 1].extent());
     const int64_t count = rows ? rows->number().value_or(0) : 0;

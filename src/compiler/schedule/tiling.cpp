@@ -1,10 +1,12 @@
 #include "compiler/schedule/tiling.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "compiler/analysis/planes.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/schedule/sliding.h"
+#include "compiler/schedule/shared_slots.h"
 
 namespace weft {
 namespace {
@@ -143,10 +145,15 @@ Layout::Layout(Pipeline& pipeline, const Machine& machine, const Group& group, c
     }
 
     std::unordered_map<StageId, Box> needed;
+    std::unordered_map<StageId, size_t> last_readers;
+    SharedSlots slots;
+    bool takes_turns = machine.is_gpu;
     const auto note_reads = [&](const std::vector<Access>& accesses, const Stage& reader, const Box& box) {
         for (const Access& access : accesses) {
             const StageId read = pipeline[access.read].stage();
-            if (!roots.contains(read)) needed[read] = hull(needed[read], footprint(pipeline, access, reader, box));
+            if (roots.contains(read)) continue;
+            needed[read] = hull(needed[read], footprint(pipeline, access, reader, box));
+            last_readers.try_emplace(read, members.size());
         }
     };
     if (!group.members.empty()) note_reads(accesses_of(pipeline, head), head, tiling.box);
@@ -167,8 +174,11 @@ Layout::Layout(Pipeline& pipeline, const Machine& machine, const Group& group, c
         }
         pad_rows(pipeline, machine, kept);
         if (machine.is_gpu && head.kind == StageKind::Pure) spread_planes(pipeline, group.head, head, kept);
-        note_reads(accesses_in(pipeline, {kept.value}), stage, kept.box);
+        const auto is_known = [](Sym extent) { return extent.number().has_value(); };
+        takes_turns = takes_turns && std::ranges::all_of(kept.extents, is_known);
+        kept.slot = slots.add(stage.type, 0, takes_turns ? last_readers[member->stage] : 0);
         members.insert(members.begin(), std::move(kept));
+        note_reads(accesses_in(pipeline, {members[0].value}), stage, members[0].box);
     }
     if (group.slide_axis && !members.empty()) plan_sliding(pipeline, group, *this);
 }
@@ -179,16 +189,16 @@ Bounds Layout::head_rows(const Group& group) const {
 }
 
 double Layout::estimate_bytes(Pipeline& pipeline) const {
-    double total = 0;
+    std::vector<double> slots(members.size());
     for (const Kept& kept : members) {
         double elements = 1;
         for (size_t axis = kept.extents.size(); axis-- > 0;) {
             if (!kept.gaps.empty()) elements += static_cast<double>(kept.gaps[axis]);
             elements *= static_cast<double>(pipeline.estimate(kept.extents[axis]));
         }
-        total += elements * bytes_of(pipeline.stage(kept.loops.stage).type) + bundle::kSharedAlignment;
+        slots[kept.slot] = std::max(slots[kept.slot], elements * bytes_of(pipeline.stage(kept.loops.stage).type) + bundle::kSharedAlignment);
     }
-    return total;
+    return std::accumulate(slots.begin(), slots.end(), 0.0);
 }
 
 Stage expanded_stage(Pipeline& pipeline, const Kept& kept) {

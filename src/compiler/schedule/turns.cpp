@@ -56,6 +56,11 @@ void tile_for_turns(Pipeline& pipeline, const Machine& machine, Group& group) {
         points *= extent;
     }
     const double cost = measure_work(pipeline, machine, id, pipeline.stage(id).value).cost + machine.local_store_cost;
+    // A GPU's warp takes neighbouring lines where those lie side by side in memory.
+    const auto row = row_axis(pipeline, id);
+    const bool has_lines_in_row = machine.is_gpu && !group.head.is_teamed() && row && is_free(stepped, *row);
+    const int width = has_lines_in_row ? std::min(power_at_least(pipeline.estimate_points({box[*row]})), 32) : 1;
+    lines = std::max(lines * (has_lines_in_row ? group.head.block[*row] : 1) / width, 1.0);
     TurnCosts costs = price_turn(machine, lines, points * cost / lines);
     // A GPU's team takes its blocks one after the other, with barriers for each.
     if (machine.is_gpu && group.head.is_teamed()) costs.in_kernel += (blocks - 1) * machine.dispatch_cost / 4;
@@ -67,6 +72,7 @@ void tile_for_turns(Pipeline& pipeline, const Machine& machine, Group& group) {
         lines = 1;
         for (size_t axis = 0; axis < box.size(); ++axis)
             lines *= is_free(stepped, axis) ? pipeline.estimate_points({box[axis]}) : 1;
+        lines = std::max(lines / width, 1.0);
         blocks = points / lines;
     }
     group.slide_axis.reset();
@@ -74,7 +80,7 @@ void tile_for_turns(Pipeline& pipeline, const Machine& machine, Group& group) {
     for (size_t axis = 0; axis < box.size(); ++axis) {
         const bool is_in_lanes = axis == group.head.vector_axis;
         group.tile[axis] =
-            is_free(stepped, axis) ? int64_t{group.head.block[axis]} * (is_in_lanes ? group.head.lanes : 1) : 0;
+            is_free(stepped, axis) ? int64_t{group.head.block[axis]} * (is_in_lanes ? group.head.lanes : axis == row ? width : 1) : 0;
     }
     if (machine.is_gpu && !group.head.is_teamed())
         group.threads =
