@@ -150,11 +150,11 @@ def model_command(words: list[str]) -> int:
     parser.add_argument("--times", type=Path, metavar="FILE", help="add to the times of earlier runs, kept there")
     parser.add_argument("--fit", action="store_true", help="print the rates that fit the times best")
     options = parser.parse_intermixed_args(words)
-    if options.device != "cpu":
-        parser.error("the scheduler searches only on the CPU")
+    if options.device not in model.TABLES:
+        parser.error(f"the rates are fitted only on {' and '.join(model.TABLES)}")
     require_executables(parser, options.weft)
     names = [name for name in chosen_workloads(parser, options) if "pipeline" in CASES[name].source]
-    model.report(names, options.weft, options.candidates, options.times, options.fit)
+    model.report(names, options.device, options.weft, options.candidates, options.times, options.fit)
     return 0
 
 

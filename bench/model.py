@@ -1,4 +1,4 @@
-"""Holds the scheduler's pick against its candidates by timing them on this CPU, and fits the cost model's rates."""
+"""Holds the scheduler's pick against its candidates by timing them, and fits the cost model's rates."""
 
 import importlib
 import json
@@ -24,16 +24,18 @@ HOPELESS = 6  # times the pick's price
 ROUNDS = 7
 RATES = ROOT / "src" / "compiler" / "machines" / "rates.cpp"
 Times = dict[str, float]  # by schedule, in ms, from one comparison
-Counts = dict[str, float]  # by resource
+Counts = dict[tuple[str, str], float]  # by resource and its unit: what one core or multiprocessor does in a dispatch
+MULTIPROCESSORS = 132
+# For each device: its table in the file of rates, and the power at which that adds up the units.
+TABLES = {"cpu": ("kCpuRates", 1), "cuda": ("kGpuRates", 2)}
 
 
 class Subject:
-    """A workload at its benchmark size. The command lists and prices it, and the Python package runs it."""
+    """A workload at its benchmark size. The command lists and prices it; on the CPU, the Python package runs it."""
 
-    def __init__(self, name: str, weft: str, folder: Path) -> None:
-        self.folder, self.weft, self.case = folder, weft, CASES[name]
-        self.package = importlib.import_module("weft")
-        self.arguments = self.case.inputs(np.random.default_rng(SEED), *bench_size(name, "cpu"))
+    def __init__(self, name: str, device: str, weft: str, folder: Path) -> None:
+        self.folder, self.device, self.weft, self.case = folder, device, weft, CASES[name]
+        self.arguments = self.case.inputs(np.random.default_rng(SEED), *bench_size(name, device))
         self.entry, signature = re.findall(r"^pipeline (\w+)\((.*?)\{", self.case.source, re.M | re.S)[-1]
         self.sizes = {}
         for array, axes in re.findall(r"(\w+): (?:inout )?\w+\[(.*?)\]", signature.partition("->")[0]):
@@ -45,7 +47,7 @@ class Subject:
                     self.sizes[axis] = extent
         (folder / "program.weft").write_text(self.case.source)
 
-    def emit(self, what: str, schedule: str = "") -> str:
+    def words(self, schedule: str) -> list[str]:
         words = [str(self.folder / "program.weft"), "--entry", self.entry]
         if self.sizes:
             words += ["--shape", ",".join(f"{axis}={extent}" for axis, extent in self.sizes.items())]
@@ -53,27 +55,42 @@ class Subject:
             path = self.folder / f"{hash(schedule)}.schedule"
             path.write_text(schedule)
             words += ["--schedule", str(path)]
-        return command(self.weft, "emit", what, *words)
+        return words
 
-    def price(self, schedule: str) -> tuple[float, Counts]:
-        """Returns the milliseconds that the model expects here, and what one core does in that time."""
-        total, counts = 0.0, dict[str, float]()
+    def emit(self, what: str, schedule: str = "") -> str:
+        return command(self.weft, "emit", what, *self.words(schedule), "--target", self.device)
+
+    def price(self, schedule: str) -> tuple[float, list[Counts]]:
+        """Returns the milliseconds that the model expects here, and the counts of each dispatch."""
+        total, dispatches = 0.0, []
         for part in re.split(r"\n(?=\S)", self.emit("price", schedule).strip()):
             head, *lines = part.splitlines()
-            starting, shared, units = map(float, re.findall(r" (\d\S*)", head.partition(":")[2]))
-            total += starting + shared / min(units, CORES)
-            for name, count in map(str.split, lines):
-                counts[name] = counts.get(name, 0) + float(count) / (1 if name == "dispatches" else min(units, CORES))
-        return total, counts
+            starting, shared, most = map(float, re.findall(r" (\d\S*)", head.partition(":")[2]))
+            busy = min(most, CORES if self.device == "cpu" else MULTIPROCESSORS)
+            total += starting + shared / busy
+            dispatches.append({(name, unit): float(count) / (1 if name == "dispatches" else busy) for name, count, unit in map(str.split, lines)})
+        return total, dispatches
 
     def ready(self, schedule: str) -> Call:
-        program = self.package.compile(self.case.source, shapes=self.sizes or [], schedule=schedule)
+        program = importlib.import_module("weft").compile(self.case.source, shapes=self.sizes or [], schedule=schedule)
         if "out" not in self.arguments:
             self.arguments["out"] = program[self.entry](**self.arguments)
         return lambda: program[self.entry](**self.arguments)
 
+    def time_on_gpu(self, schedules: list[str]) -> Times:
+        values = []
+        for name, value in self.arguments.items():
+            path = self.folder / f"{name}.npy"
+            if isinstance(value, np.ndarray):
+                np.save(path, value)
+            values.append(f"{name}={path if isinstance(value, np.ndarray) else value}")
+        flags = [*values, "--device", self.device, "--seconds", "0.02", "--json"]
+        return {each: json.loads(command(self.weft, "bench", *self.words(each), *flags))["min_ms"] for each in schedules}
+
     def time(self, schedules: list[str]) -> Times:
         """They take turns on the same arrays. Each gets its second best time, as a busy host only ever adds to it."""
+        if self.device != "cpu":
+            return self.time_on_gpu(schedules)
         calls = [self.ready(schedule) for schedule in schedules]
         samples = np.empty((ROUNDS, len(calls)))
         for turn, which in np.ndindex(samples.shape):
@@ -93,40 +110,43 @@ def draw_candidates(subject: Subject, pick: str, most: int) -> dict[str, str]:
     return {schedule: change for change, schedule in found[:most] if subject.price(schedule)[0] < limit}
 
 
-def fit(samples: list[list[tuple[float, Counts]]]) -> str:
+def fit(samples: list[list[tuple[float, list[Counts]]]], device: str) -> str:
     """Least squares on logarithms. Most of the weight is on the differences among one workload's candidates."""
     from scipy.optimize import least_squares
 
-    names = list(dict.fromkeys(name for rows in samples for _, counts in rows for name in counts))
-    tables = [
-        (
-            np.log([ms * 1e6 for ms, _ in rows]),
-            np.array([[counts.get(name, 0) for name in names] for _, counts in rows]),
-        )
-        for rows in samples
-    ]
+    table, power = TABLES[device]
+    schedules = [(workload, *row) for workload, rows in enumerate(samples) for row in rows]
+    dispatches = [(number, counts) for number, (_, _, own) in enumerate(schedules) for counts in own]
+    keys = list(dict.fromkeys(key for _, counts in dispatches for key in counts))
+    counts = np.array([[own.get(key, 0) for key in keys] for _, own in dispatches])
+    starts = np.array([name == "dispatches" for name, _ in keys])
+    units = np.array([[unit == other for other in sorted({unit for _, unit in keys})] for _, unit in keys]) & ~starts[:, None]
+    workloads = np.array([workload for workload, _, _ in schedules])
+    measured = np.log([ms * 1e6 for _, ms, _ in schedules])
 
     def errors(logs: Array) -> Array:
-        each = [np.log(counts @ np.exp(logs)) - measured for measured, counts in tables]
-        return np.concatenate([error - 0.7 * error.mean() for error in each])
+        times = counts * np.exp(logs)
+        each = np.linalg.norm(times @ units, power, axis=1) + times @ starts
+        error = np.log(np.bincount([number for number, _ in dispatches], each)) - measured
+        return error - 0.7 * (np.bincount(workloads, error) / np.bincount(workloads))[workloads]
 
     # What the times leave open stays near the present table.
-    present = {name: float(rate) for rate, name in re.findall(r"([\d.]+), +// (\S+)", RATES.read_text())[::-1]}
-    start = np.log([present[name] for name in names])
+    present = re.findall(r"([\d.]+), +// (\S+)", RATES.read_text().partition(table)[2])[::-1]
+    start = np.log([max({name: float(rate) for rate, name in present}[name], 1e-9) for name, _ in keys])
     best = least_squares(lambda logs: np.append(errors(logs), logs - start), start, loss="soft_l1", f_scale=0.3)
-    rates = [f"    {rate:.3g},  // {name}" for name, rate in zip(names, np.exp(best.x), strict=True)]
+    rates = [f"    {rate:.3g},  // {name}" for (name, _), rate in zip(keys, np.exp(best.x), strict=True)]
     typical = np.median(np.abs(errors(best.x)))
-    return "\n".join([f"Rates in ns, from {len(errors(best.x))} schedules; median error {typical:.0%}:", *rates])
+    return "\n".join([f"Rates in ns, from {len(schedules)} schedules; median error {typical:.0%}:", *rates])
 
 
-def report(names: list[str], weft: str, most: int, saved: Path | None, fits: bool) -> None:
+def report(names: list[str], device: str, weft: str, most: int, saved: Path | None, fits: bool) -> None:
     sys.path.insert(0, str(Path(weft).resolve().parent.parent / "python"))
     history: dict[str, list[Times]] = json.loads(saved.read_text()) if saved and saved.exists() else {}
     samples, close = [], 0
     print("| Workload | Pick | Best candidate | Pick over best | Its change |\n| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(CORES) as pool:
         for name in names:
-            subject = Subject(name, weft, Path(folder))
+            subject = Subject(name, device, weft, Path(folder))
             pick = subject.emit("schedule")
             changes = draw_candidates(subject, pick, most)
             times = subject.time([pick, *changes])
@@ -146,4 +166,4 @@ def report(names: list[str], weft: str, most: int, saved: Path | None, fits: boo
                 samples.append(list(zip(each.values(), counts, strict=True)))
     print(f"\nThe pick is within {CLOSE - 1:.0%} of the best for {close} of {len(names)}.")
     if fits:
-        print(fit(samples))
+        print(fit(samples, device))

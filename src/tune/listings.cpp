@@ -14,9 +14,9 @@ std::string list_prices(const Outline& outline) {
         if (!dispatch.line) continue;
         text += fmt::format("{}: {:.4g} ms to start, and {:.4g} ms shared among up to {:.4g}\n", dispatch.label,
                             dispatch.starting_ms, dispatch.shared_ms, dispatch.busy_units);
-        for (size_t i = 0; i < kResourceNames.size(); ++i) {
+        for (size_t i = 0; i < kResources.size(); ++i) {
             if (dispatch.usage.counts[i] > 0)
-                text += fmt::format("    {:<12} {:.4g}\n", kResourceNames[i], dispatch.usage.counts[i]);
+                text += fmt::format("    {:<12} {:<10.4g} {}\n", kResources[i].name, dispatch.usage.counts[i], kUnitNames[static_cast<size_t>(kResources[i].unit)]);
         }
     }
     return text;

@@ -58,6 +58,20 @@ def scatter(random):
     return f"s0[{site}] {random.choice(('=', '=', '+=', '|=', '&=', '^='))} {term} for {loops};"
 
 
+def votes(random):
+    """Each `y` is free, and all of them skip the same steps."""
+    term = random.choice(("i32(e[k, x] > 5)", "select(e[k, x] & 7 == 0, x, 0)", "select(x % 9 == 0, k, 0)"))
+    loops = f"{loop(random, 'k', 'H', '')}, {loop(random, 'x', 'W', 'k')}"
+    return f"s0[0, y, (x * y + e[k, x]) & 15] {random.choice(('+=', '|=', '^='))} {term} for {loops};"
+
+
+def samples(random):
+    """Neighbours at a place that data give, which may lie far outside."""
+    row = f"y + (e[y, 0] >> {random.choice((25, 29))})"
+    column = f"x + (e[y, x / {random.choice((1, 64))}] >> {random.choice((24, 29))})"
+    return f"s0[t, y, x] += e[{row}, {column}] - 3 * e[{row}, {column} + 1];"
+
+
 def window(random):
     def span():
         return random.choice(("-R..R + 1", "0..R * 9", "-3..4", "-8..9", "2..37", "-40..31", "0..3"))
@@ -94,7 +108,7 @@ def random_step_schedule(random, is_gpu):
 def random_nests(random):
     border = random.choice(("extend_edge(a0)", "extend_mirror(a0)", "extend_with(a0, 3)"))
     texts = [f"let e = {border};", "s0[t, y, x] = e[y, x] + t;"]
-    texts += [random.choice((nest, nest, nest, nest, scatter, window))(random) for _ in range(random.choice((1, 1, 2)))]
+    texts += [random.choice((*[nest] * 8, *[scatter, window] * 2, votes, samples))(random) for _ in range(random.choice((1, 1, 2)))]
     plane = random.choice(("0", "R % 2", "R + 1"))
     texts.append(f"out0[y, x] = s0[{plane}, {random.choice(('y, x', 'y, x', 'H - 1, x'))}];")
     texts.append(f"out1[y, x] = {random.choice(('out0[y, x]', f's0[{plane}, y, x]', 'e[y, x]'))} + a0[y, x];")

@@ -2,7 +2,10 @@
 
 import re
 
+import numpy as np
 import pytest
+
+from pipelines.samples import integers
 
 TARGET = ("--target", "cpu:x86-64-v4")
 BLUR = """pipeline main(a: f32[H, W]) -> (dst: f32[H, W]) {
@@ -56,3 +59,37 @@ def test_a_large_group_is_no_team_for_short_sums(weft, root):
     source = (root / "bench/field/networks/programs/attention_decode.weft.in").read_text().replace("$T", "f16")
     words = ("emit", "schedule", weft.write("program.weft", source), "--shape", "B=8,G=8,S=8192", "--target", "cuda")
     assert "compute score" in weft(*words).stdout
+
+
+def on_cuda(weft, what, path, shape, *flags):
+    return weft("emit", what, path, "--shape", shape, "--target", "cuda", *flags).stdout
+
+
+def test_a_warp_samples_neighbouring_pixels(weft, root):
+    schedule = on_cuda(weft, "schedule", root / "bench/field/vision/programs/warp_affine.weft", "H=2160,W=3840")
+    assert not re.search(r"block\(.*x \d", schedule)
+
+
+def test_few_long_sums_go_to_teams(weft, root):
+    assert "team(" in on_cuda(weft, "schedule", root / "bench/field/science/programs/nbody_pipeline.weft", "N=32768")
+
+
+def test_the_search_stores_no_matrix_of_pairs(weft, root):
+    schedule = on_cuda(weft, "schedule", root / "bench/field/science/programs/nbody_pipeline.weft", "N=32768")
+    assert schedule.count("compute") == 1
+
+
+def test_members_take_turns_in_shared_memory(weft, root, bench):
+    path = root / "bench/field/science/programs/fft_1024.weft"
+    assert on_cuda(weft, "schedule", path, "B=16384").count("keep") > 2 * on_cuda(weft, "ir", path, "B=16384").count("shared")
+    source = """pipeline main(a: i32[B, 256]) -> (dst: i32[B, 256]) {
+        v[0][b, i] = a[b, i];
+        const for s in 0..8 { v[s + 1][b, i] = v[s][b, i] * 3 + v[s][b, (i ^ (1 << s)) & 255] - v[s / 2][b, 255 - i]; }
+        dst[b, i] = v[8][b, i];
+    }"""
+    inputs = {"a": integers(np.int32, 9, 256)}
+    schedule = "compute dst tile(b 2) {" + " ".join(f"keep v[{s}]" for s in range(1, 8)) + "}"
+    np.testing.assert_array_equal(
+        bench.run("lowered cuda", source, inputs, ["dst"], schedule=schedule)["dst"],
+        bench.run("interp", source, inputs, ["dst"])["dst"],
+    )

@@ -283,3 +283,12 @@ def test_a_filter_of_any_length(program, taps):
         dst[y, x] = sum(w[i] * rows[y + i - K / 2, x] for i in 0..K);
     }"""
     program.agrees(source, {"a": numbers(20, 70), "w": numbers(taps)})
+
+
+@pytest.mark.parametrize("op", ["+=", "|="])
+def test_votes_skip_the_steps_that_change_nothing(program, op):
+    source = f"""pipeline main(a: i32[H, W]) -> (dst: i32[37, 64]) {{
+        dst[t, r] = t;
+        dst[t, (x * t + y) & 63] {op} select(a[y, x] > 80, a[y, x], 0) for y in 0..H, x in 1..W;
+    }}"""
+    program.agrees(source, {"a": numbers(21, 53)})

@@ -51,3 +51,32 @@ def test_planes_that_data_choose(bench):
         bench.run("lowered cuda", source, inputs, ["dst"], schedule=schedule)["dst"],
         bench.run("interp", source, inputs, ["dst"])["dst"],
     )
+
+
+@pytest.mark.parametrize(("low", "high"), [(-20, 21), (0, 1), (3, -2), (-90, 80)])
+def test_integer_windows_follow_from_their_neighbours(program, low, high):
+    source = main(
+        "(a: i32[H, W], low: i32, high: i32) -> (dst: i32[H, W])",
+        "let img = extend_edge(a)",
+        "rows[y, x] = sum(img[y, x + i] for i in low..high)",
+        "dst[y, x] = sum(rows[y + i, x] for i in low..high)",
+    )
+    program.agrees(source, {"a": integers(np.int32, 37, 64), "low": low, "high": high})
+
+
+def test_a_block_of_integer_windows_takes_one_loop(weft):
+    source = main("(a: i32[H, W], n: i32) -> (dst: i32[H - n, W]) where n < 30", "dst[y, x] = sum(a[y + i, x] for i in 0..n)")
+    schedule = weft.write("schedule.txt", "exact schedule { compute dst block(y 8) }")
+    kernel = weft("emit", "ir", weft.write("box.weft", source), "--schedule", schedule, "--target", "cuda").stdout
+    assert len(re.findall(r"i32 = sub %\S+, %", kernel)) >= 7
+    assert not re.search(r"i32, %\S+ i32, .* = for ", kernel)
+
+
+def test_samples_wholly_outside_a_constant_border(program):
+    source = main(
+        "(a: u8[H, W, 3], at: i32[H, W]) -> (dst: u8[H, W, 3])",
+        "let img = extend_with(a, 7)",
+        "dst[y, x, c] = img[y, at[y, x], c] - img[y + 1, at[y, x] + 1, c] * 3",
+    )
+    at = np.arange(200, dtype=np.int32) + 30 * np.arange(-9, 9, dtype=np.int32)[:, None]
+    program.agrees(source, {"a": integers(np.uint8, 18, 200, 3), "at": at})

@@ -96,6 +96,15 @@ std::optional<PlainScatter> as_plain_scatter(Pipeline& pipeline, StageId id, con
     return reads_stage(pipeline, others, id) ? std::nullopt : std::optional(scatter);
 }
 
+std::optional<Expr> sparse_test_of(Pipeline& pipeline, StageId id, const Stage& update) {
+    const auto scatter = as_plain_scatter(pipeline, id, update);
+    const auto moves_term = [&](Expr variable) { return scatter && pipeline.algebra.depends_on(scatter->term, variable); };
+    if (!scatter || !scatter->op || update.variables.empty() || std::ranges::any_of(update.variables, moves_term) ||
+        !is_often_identity(pipeline, scatter->term, scatter->identity))
+        return std::nullopt;
+    return pipeline.algebra.op(Op::Ne, {scatter->term, pipeline.entry.exprs.constant(scatter->identity)});
+}
+
 bool has_atomics(const Machine& machine, Type type) {
     return bytes_of(type) == 4 || (machine.has_wide_atomics && bytes_of(type) == 8 && is_integer(type));
 }

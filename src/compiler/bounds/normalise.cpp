@@ -84,6 +84,14 @@ class Normaliser {
             if (entry_.exprs[leaf].op == Op::Dimension && std::ranges::count(lengths, pipeline_.sym(leaf).expr) == 0)
                 guess(leaf, kLikelyWindow);
         });
+        // So is a scalar that is a window's whole length, where a radius gets half of it.
+        for (size_t i = 0; i < windows.size(); i += 2) {
+            const Sym length = pipeline_.sym(windows[i + 1]) - pipeline_.sym(windows[i]);
+            const auto& terms = length.linear().terms;
+            if (terms.size() != 1 || terms[0].factor != 1 || entry_.exprs[terms[0].atom].op != Op::Cast) continue;
+            const Expr leaf = entry_.exprs[terms[0].atom].operands[0];
+            if (entry_.exprs[leaf].op == Op::Parameter) guess(leaf, kLikelyWindow);
+        }
     }
 
   private:

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/bounds/regions.h"
+#include "compiler/analysis/running_windows.h"
 
 namespace weft::lower {
 namespace {
@@ -88,7 +89,7 @@ ExprList elements_at(Pipeline& pipeline, StageId id, Expr value, const std::vect
         const ExprList parts = pipeline[element].op == Op::Tuple ? pipeline[element].operands : ExprList{element};
         elements.insert(elements.end(), parts.begin(), parts.end());
     }
-    return elements;
+    return run_windows(pipeline, std::move(elements));
 }
 
 void store_elements(KernelWriter& writer, StageId id, const std::vector<Point>& points, const ir::Values& values,

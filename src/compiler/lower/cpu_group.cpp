@@ -10,6 +10,7 @@
 #include "compiler/lower/teams.h"
 #include "compiler/lower/turns.h"
 #include "compiler/lower/updates.h"
+#include "compiler/analysis/accumulation.h"
 
 namespace weft::lower {
 namespace {
@@ -164,9 +165,13 @@ class TileWriter {
                     write_update(writer_, loops.stage, part, {point}, loops.run);
                 });
             };
+            if (!loops_are_uniform(pipeline_, update) || loops.run > 1) return along_row(update);
             // With the loops outside, each step runs along a whole row of memory.
-            loops_are_uniform(pipeline_, update) && loops.run == 1 ? for_each_step(writer_, update, along_row)
-                                                                   : along_row(update);
+            for_each_step(writer_, update, [&](const Stage& line) {
+                const auto counts = sparse_test_of(pipeline_, loops.stage, line);
+                if (!counts) return for_each_step(writer_, line, along_row);
+                for_each_counting_step(writer_, line, *counts, along_row);
+            }, std::min<size_t>(update.loops.size(), 1));
         });
     }
 

@@ -208,15 +208,17 @@ class RowWriter {
             const KernelWriter::Scope scope(writer_);
             return writer_.values(exprs);
         };
-        const auto either_way = [&](const DataInterior& inside) {
-            const ir::Value is_outside = builder.op(Op::Not, {writer_.value(inside.condition)});
-            const ir::Value lanes_outside =
-                builder.emit({.op = Op::SubgroupBallot, .operands = {is_outside}}, {Type::U64})[0];
-            return builder.if_else(
-                builder.cast(Type::Bool, lanes_outside), [&] { return values_of(elements); },
-                [&] { return values_of(inside.values); });
+        const auto either_way = [&](const DataInterior& simple, FunctionRef<ir::Values()> in_full) {
+            const ir::Value fails = builder.op(Op::Not, {writer_.value(simple.condition)});
+            const ir::Value failing = builder.emit({.op = Op::SubgroupBallot, .operands = {fails}}, {Type::U64})[0];
+            return builder.if_else(builder.cast(Type::Bool, failing), in_full, [&] { return values_of(simple.values); });
         };
-        const ir::Values values = interior ? either_way(*interior) : writer_.values(elements);
+        const auto at_border = [&] {
+            const KernelWriter::Scope scope(writer_);
+            const auto exterior = find_data_exterior(pipeline_, elements);
+            return exterior ? either_way(*exterior, [&] { return values_of(elements); }) : writer_.values(elements);
+        };
+        const ir::Values values = interior ? either_way(*interior, at_border) : writer_.values(elements);
         store_elements(writer_, loops_.stage, points, values, is_streamed_ ? ir::flag::kStreaming : 0);
     }
 

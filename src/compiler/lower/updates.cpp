@@ -238,6 +238,32 @@ void write_update(KernelWriter& writer, StageId id, const Stage& update, const s
     for (const Point& point : points) UpdateWriter(writer, id, {point}, run).write(update);
 }
 
+void for_each_counting_step(KernelWriter& writer, const Stage& line, Expr counts, FunctionRef<void(const Stage&)> body) {
+    constexpr int kLanes = 16;
+    Pipeline& pipeline = writer.pipeline;
+    ir::Builder& builder = writer.builder;
+    const graph::Range& loop = line.loops[0];
+    if (loop.reversed) return for_each_step(writer, line, body);
+    const Sym begin = pipeline.sym(loop.begin);
+    const Sym length = writer.let("length", max(pipeline.sym(loop.end), begin) - begin);
+    writer.loop("chunk", pipeline.number(0), (length - 1) / kLanes + 1, 1, [&](Sym chunk) {
+        const Sym first = begin + chunk * kLanes;
+        const auto ballot = [&](Sym lane) {
+            index::Substitution at = {{loop.variable, (first + lane).expr}};
+            const ir::Value holds = writer.value(pipeline.algebra.substitute(counts, at));
+            return ir::Values{builder.emit({.op = Op::SubgroupBallot, .operands = {holds}}, {Type::U64})[0]};
+        };
+        const ir::Value bits = builder.cast(Type::I32, writer.lanes_yielding(kLanes, min(length - chunk * kLanes, pipeline.number(kLanes)), ballot)[0]);
+        const Sym count = writer.bind("count", builder.op(Op::Popcount, {bits}), {0, kLanes});
+        writer.carry(pipeline.number(0), count, 1, {bits}, [&](Sym, const ir::Values& left) {
+            const ir::Value less = builder.op(Op::Sub, {left[0], builder.i32(1)});
+            const ir::Value below = builder.op(Op::And, {less, builder.op(Op::Not, {left[0]})});
+            body(peel(pipeline, line, first + writer.bind("lane", builder.op(Op::Popcount, {below}), {0, kLanes - 1})));
+            return ir::Values{builder.op(Op::And, {left[0], less})};
+        });
+    });
+}
+
 void for_each_step(KernelWriter& writer, const Stage& update, FunctionRef<void(const Stage&)> body, size_t loops_left) {
     if (update.loops.size() == loops_left) return body(update);
     Pipeline& pipeline = writer.pipeline;

@@ -15,4 +15,7 @@ void for_each_step(KernelWriter& writer, const Stage& update, FunctionRef<void(c
 
 bool loops_are_uniform(Pipeline& pipeline, const Stage& update);
 
+/// As `for_each_step`, for an update with one loop, leaving out the steps for which `counts` is false. On the CPU.
+void for_each_counting_step(KernelWriter& writer, const Stage& line, Expr counts, FunctionRef<void(const Stage&)> body);
+
 }  // namespace weft::lower

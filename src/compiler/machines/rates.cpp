@@ -30,7 +30,7 @@ const Rates kCpuRates = {{{
     960,     // dispatches
 }}};
 
-// Fitted likewise to 822 schedules of 53 workloads, timed on an H200. Multiplies are from its data sheet.
+// Fitted likewise to 732 schedules of 60 workloads, timed on an H200.
 const Rates kGpuRates = {{{
     0.0064,  // operations
     0.049,   // divisions
@@ -60,16 +60,12 @@ void Usage::add(const Usage& other, double times) {
 }
 
 double nanoseconds_of(const Usage& usage, const Rates& rates) {
-    using enum Resource;
-    const auto time_of = [&](std::initializer_list<Resource> resources) {
-        double time = 0;
-        for (const Resource resource : resources) time += usage[resource] * rates.nanoseconds[resource];
-        return std::pow(time, rates.overlap);
-    };
-    return std::pow(time_of({Operations, Divisions, Conversions, Scalars, Shuffles, Loops, Joins, Fetches, Rows, Multiplies}) +
-                        time_of({Loads, Gathered, Stores, Spills, FarBytes}) + time_of({CachedBytes, MemoryBytes}) +
-                        time_of({Stalls, Waits, Tiles}),
-                    1 / rates.overlap);
+    std::array<double, kUnitNames.size()> times = {};
+    for (size_t i = 0; i < static_cast<size_t>(Resource::Dispatches); ++i)
+        times.at(static_cast<size_t>(kResources.at(i).unit)) += usage.counts.at(i) * rates.nanoseconds.counts.at(i);
+    double total = 0;
+    for (const double time : times) total += std::pow(time, rates.overlap);
+    return std::pow(total, 1 / rates.overlap);
 }
 
 }  // namespace weft

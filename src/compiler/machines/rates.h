@@ -33,14 +33,24 @@ enum class Resource : uint8_t {
     Dispatches,
 };
 
-constexpr std::array<std::string_view, 21> kResourceNames = {
-    "operations", "divisions", "conversions", "scalars",      "loads",        "shuffles", "gathered",
-    "stores",     "spills",    "stalls", "waits",       "loops",        "joins", "fetches",    "rows",
-    "multiplies", "far-bytes", "cached-bytes", "memory-bytes", "tiles",    "dispatches"};
+/// The parts of a machine that can work at the same time.
+enum class Unit : uint8_t { Arithmetic, Cache, Memory, Waiting };
+constexpr std::array<std::string_view, 4> kUnitNames = {"arithmetic", "cache", "memory", "waiting"};
+
+struct ResourceInfo {
+    std::string_view name;
+    Unit unit = Unit::Arithmetic;
+};
+
+constexpr std::array<ResourceInfo, 21> kResources = {{
+    {"operations"}, {"divisions"}, {"conversions"}, {"scalars"}, {"loads", Unit::Cache}, {"shuffles"}, {"gathered", Unit::Cache},
+    {"stores", Unit::Cache}, {"spills", Unit::Cache}, {"stalls", Unit::Waiting}, {"waits", Unit::Waiting}, {"loops"}, {"joins"}, {"fetches"}, {"rows"},
+    {"multiplies"}, {"far-bytes", Unit::Cache}, {"cached-bytes", Unit::Memory}, {"memory-bytes", Unit::Memory}, {"tiles", Unit::Waiting}, {"dispatches", Unit::Waiting},
+}};
 
 /// A number for each resource.
 struct Usage {
-    std::array<double, kResourceNames.size()> counts = {};
+    std::array<double, kResources.size()> counts = {};
 
     double& operator[](Resource resource) { return counts[static_cast<size_t>(resource)]; }
     double operator[](Resource resource) const { return counts[static_cast<size_t>(resource)]; }
@@ -49,8 +59,7 @@ struct Usage {
 
 struct Rates {
     Usage nanoseconds;  ///< That one of each resource takes on one core or multiprocessor.
-    /// The times of the arithmetic units, the first cache, memory and waiting are added at this power. So at 1 they
-    /// follow each other, and at a high one the longest hides the rest.
+    /// The units' times are added at this power: at 1 they follow each other, and at a high one the longest hides the rest.
     double overlap = 1;
 };
 

@@ -1,6 +1,7 @@
 #include "compiler/schedule/candidates.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/schedule/choices.h"
 #include "compiler/schedule/loop_shapes.h"
@@ -91,6 +92,11 @@ void add_gpu_tilings(Pipeline& pipeline, const Machine& machine, const Group& gr
             }
             const bool takes_blocks = pipeline.stage(id).kind == StageKind::Pure && !group.head.is_product();
             if (!takes_blocks || (!up && group.head.block[axis] == 1)) continue;
+            if (!up && group.head.block[axis] > 2) {
+                Group single = group;
+                single.tile[axis] /= std::exchange(single.head.block[axis], 1);
+                add(single);
+            }
             scale(resized.head.block[axis], up);
             add(resized);
             resized.tile = group.tile;

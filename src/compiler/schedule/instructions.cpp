@@ -8,6 +8,7 @@
 #include "compiler/analysis/accumulation.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/schedule/motion.h"
+#include "compiler/analysis/running_windows.h"
 
 namespace weft {
 namespace {
@@ -306,6 +307,7 @@ BlockCode::BlockCode(Pipeline& pipeline, StageId id, Expr value, const std::vect
         values.push_back(at_point(pipeline, stage, value, point));
         places.push_back(pipeline.read(id, point));
     }
+    values = run_windows(pipeline, std::move(values));
     is_flat = !sizes.empty() && sizes.back() > 1 && treats_channels_alike(pipeline, id, value);
 }
 

@@ -11,6 +11,7 @@
 #include "compiler/analysis/recurrence.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/schedule/tiling.h"
+#include "compiler/analysis/running_windows.h"
 
 namespace weft {
 namespace {
@@ -18,6 +19,7 @@ namespace {
 constexpr int kWidestLanes = 64;
 constexpr int64_t kMostUnrolledPlanes = 4;
 constexpr int64_t kMostNodes = 2000;
+constexpr int kRunningRows = 8;  // In a block of windows that each follow from the one before.
 constexpr int kLargestBlock = 32;
 
 /// Shapes one stage's loops from its expression, expanded or not.
@@ -227,6 +229,10 @@ class Shaper {
             loops_.block[*turned] = std::min(loops_.lanes, channels > 1 ? 16 / bytes_of(stage_.type) : 16);
             loops_.lanes = kLineBytes / bytes_of(stage_.type) / power_at_least(channels);
         }
+        if (column && extent(*column) >= 16 && has_running_window(pipeline_, stage_, *column)) {
+            loops_.block[*column] = kRunningRows;
+            loops_.lanes = natural_lanes();
+        }
         // Rows that choose among the same many planes could share those only through the stack.
         const bool has_room = work_.chosen_reads <= machine_.vector_registers;
         if (column && !turned && has_room && loops_.block[*column] == 1 && extent(*column) >= 16) {
@@ -374,6 +380,12 @@ class Shaper {
                estimate_trips(pipeline_, loops_.stage, {stage_.loops.back()}) >= kLeastSteps;
     }
 
+    /// For a scatter that skips most steps for all its free points at once: the free axis to take the lanes.
+    std::optional<size_t> axis_of_sparse_scatter() const {
+        const auto across = machine_.is_gpu ? std::nullopt : column_axis(stage_.rank);
+        return across && extent(*across) >= 16 && sparse_test_of(pipeline_, loops_.stage, stage_) ? across : std::nullopt;
+    }
+
     /// Whether each lane along `axis` walks a row of its own, of which it can then load 16 bytes at a time.
     bool reads_along_loop(size_t axis) const {
         if (stage_.loops.size() != 1 || work_.nodes >= 32 || estimate_trips(pipeline_, loops_.stage, stage_.loops) < 64)
@@ -440,6 +452,9 @@ class Shaper {
             for (const Expr place : site)
                 narrowest = std::min(narrowest, measure_work(pipeline_, machine_, loops_.stage, place).narrowest_bytes);
             loops_.run = machine_.wide_accesses ? machine_.vector_bytes / narrowest : 1;
+        } else if (const auto voters = axis_of_sparse_scatter()) {
+            loops_.vector_axis = voters;
+            loops_.lanes = std::max(machine_.vector_bytes / 4, 4);
         } else if (wants_chunks()) {
             loops_.lanes = std::max(machine_.vector_bytes / 4, 8);
         } else if (!stage_.loops.empty() && work_.nodes < 24) {

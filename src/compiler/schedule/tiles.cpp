@@ -12,6 +12,7 @@
 #include "compiler/schedule/loop_shapes.h"
 #include "compiler/schedule/product_shapes.h"
 #include "compiler/schedule/tiling.h"
+#include "compiler/analysis/running_windows.h"
 
 namespace weft {
 namespace {
@@ -226,8 +227,10 @@ void fit_cpu_tiles(Pipeline& pipeline, const Machine& machine, Group& group, con
     Limits limits;
     const auto strips = strip_axis(pipeline, group.head);
     if (strips && group.members.empty() && group.head.vector_axis && group.head.block[*strips] > 4 &&
-        !outer_reductions(pipeline, {draft.head.value}).empty()) {
+        !outer_reductions(pipeline, {draft.head.value}).empty() && !has_running_window(pipeline, draft.head, *strips)) {
         limits.columns = group.head.lanes;  // One panel of a product stays in cache while the rows pass over it.
+    } else if (strips && group.members.empty() && has_running_window(pipeline, draft.head, *strips)) {
+        limits = {.least_rows = 128, .rows = 1024, .columns = 512};  // The rows of a window stay in cache.
     } else if (group.head.vector_axis && transposed_axis(pipeline, draft.head, *group.head.vector_axis)) {
         limits = {
             .least_rows = 1024, .rows = 1024, .columns = group.head.lanes};  // The reads run along their own rows.

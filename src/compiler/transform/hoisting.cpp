@@ -74,8 +74,10 @@ class Hoister {
         if (is_constant) return;
         if (is_float(node.type) && !node.is_fusible() && repeats > kLeastRepeats && entries <= kLargestTable &&
             outer_reductions(pipeline_, {expr}).empty()) {
-            if (count_operations(expr) < kLeastCost) return;
-            if (const auto read = hoist(expr, around)) {
+            if (count_operations(expr, 1) < kLeastCost) return;
+            // Where its parts of fewer axes hold most of the cost, smaller tables of those will do.
+            const bool is_own = count_operations(expr, algebra_.variables_of(expr).size()) >= kLeastCost / 2;
+            if (const auto read = is_own ? hoist(expr, around) : std::nullopt) {
                 replaced[expr] = *read;
                 return;
             }
@@ -83,11 +85,12 @@ class Hoister {
         for (const Expr operand : node.operands) hoist_functions(operand, around, seen, replaced);
     }
 
-    double count_operations(Expr root) const {
+    /// Of the parts that depend on at least so many variables.
+    double count_operations(Expr root, size_t variables) const {
         double cost = 0;
         for_each_node(pipeline_, {root}, [&](Expr expr) {
             const graph::Node& node = pipeline_[expr];
-            if (is_float(node.type) && !algebra_.variables_of(expr).empty()) cost += cost_of_operation(pipeline_, node);
+            if (is_float(node.type) && algebra_.variables_of(expr).size() >= variables) cost += cost_of_operation(pipeline_, node);
         });
         return cost;
     }

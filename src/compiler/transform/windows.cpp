@@ -68,13 +68,14 @@ class WindowBuilder {
         for (auto range = ranges.begin(); range != ranges.end(); ++range) {
             const bool separates =
                 ranges.size() > 1 && terms > kMostWrittenOut && algebra_.upper_bound(length_of(*range)) > 2;
-            if (!separates && (ranges.size() > 1 || widths_for(length_of(*range)).empty())) continue;
-            const auto variable = sliding_variable(node.operands[0], *range);
+            const auto variable = separates || ranges.size() == 1 ? sliding_variable(node.operands[0], *range) : std::nullopt;
             if (!variable) continue;
+            sliding_ = *variable;
+            type_ = node.type;
+            if (!separates && widths_for(length_of(*range)).empty()) continue;
             std::vector<Range> others = ranges;
             others.erase(others.begin() + (range - ranges.begin()));
             range_ = *range;
-            sliding_ = *variable;
             return climb(others.empty() ? algebra_.exprs.unfused(node.operands[0])
                                         : algebra_.exprs.reduce(reduction_, node.operands[0], others, node.location));
         }
@@ -186,12 +187,20 @@ class WindowBuilder {
         return pipeline_.read(added, at);
     }
 
+    /// Whether the stage has a plane for each candidate of a search whose size only the run knows. Patches are short.
+    bool is_in_search() const {
+        constexpr int64_t kFewPlanes = 16;
+        return std::ranges::any_of(pipeline_.region(id_).box, [&](const Bounds& bounds) {
+            return stage_.rank > 2 && !bounds.extent().number() && pipeline_.estimate(bounds.extent()) <= kFewPlanes;
+        });
+    }
+
     /// A rung costs a few loads and a store. Where the length is not known, it also costs a trip through memory.
     std::vector<int64_t> widths_for(Sym length) const {
         const auto known = length.number();
         const int64_t longest = std::min<int64_t>(algebra_.upper_bound(length), 4096);
         std::vector<int64_t> widths;
-        if ((machine_.is_gpu || !known) && longest <= kMostWrittenOut) return widths;
+        if (((machine_.is_gpu || !known) && longest <= kMostWrittenOut) || (!known && is_in_search())) return widths;
         const int64_t radix = known ? 4 : 8;
         for (int64_t width = radix; least_length_for(width, known.has_value()) <= longest && (known || width <= 64);
              width *= radix)
@@ -200,7 +209,9 @@ class WindowBuilder {
     }
 
     int64_t least_length_for(int64_t width, bool is_known) const {
-        return width * (is_known ? 4 : machine_.is_gpu ? 10 : 5);
+        // Blocks of rows share most of an integer sum by themselves.
+        const bool runs = reduction_ == Reduction::Sum && is_integer(type_) && axis_of(stage_, sliding_) != row_axis(pipeline_, id_);
+        return width * (is_known ? 4 : runs ? 16 : machine_.is_gpu ? 10 : 5);
     }
 
     Expr read_at(const Rung& rung, const ExprList& variables, Sym place) const {
@@ -235,7 +246,6 @@ class WindowBuilder {
 
     /// Returns the window of `term` over `range_`, from the widest rungs that fit.
     Expr climb(Expr term) {
-        type_ = pipeline_[term].type;
         used_ = stage_.variables;
         std::erase_if(used_, [&](Expr variable) { return !algebra_.depends_on(term, variable); });
         const Sym length = max(length_of(range_), pipeline_.number(0));
