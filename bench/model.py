@@ -68,7 +68,12 @@ class Subject:
             starting, shared, most = map(float, re.findall(r" (\d\S*)", head.partition(":")[2]))
             busy = min(most, CORES if self.device == "cpu" else MULTIPROCESSORS)
             total += starting + shared / busy
-            dispatches.append({(name, unit): float(count) / (1 if name == "dispatches" else busy) for name, count, unit in map(str.split, lines)})
+            dispatches.append(
+                {
+                    (name, unit): float(count) / (1 if name == "dispatches" else busy)
+                    for name, count, unit in map(str.split, lines)
+                }
+            )
         return total, dispatches
 
     def ready(self, schedule: str) -> Call:
@@ -85,7 +90,9 @@ class Subject:
                 np.save(path, value)
             values.append(f"{name}={path if isinstance(value, np.ndarray) else value}")
         flags = [*values, "--device", self.device, "--seconds", "0.02", "--json"]
-        return {each: json.loads(command(self.weft, "bench", *self.words(each), *flags))["min_ms"] for each in schedules}
+        return {
+            each: json.loads(command(self.weft, "bench", *self.words(each), *flags))["min_ms"] for each in schedules
+        }
 
     def time(self, schedules: list[str]) -> Times:
         """They take turns on the same arrays. Each gets its second best time, as a busy host only ever adds to it."""
@@ -120,7 +127,10 @@ def fit(samples: list[list[tuple[float, list[Counts]]]], device: str) -> str:
     keys = list(dict.fromkeys(key for _, counts in dispatches for key in counts))
     counts = np.array([[own.get(key, 0) for key in keys] for _, own in dispatches])
     starts = np.array([name == "dispatches" for name, _ in keys])
-    units = np.array([[unit == other for other in sorted({unit for _, unit in keys})] for _, unit in keys]) & ~starts[:, None]
+    units = (
+        np.array([[unit == other for other in sorted({unit for _, unit in keys})] for _, unit in keys])
+        & ~starts[:, None]
+    )
     workloads = np.array([workload for workload, _, _ in schedules])
     measured = np.log([ms * 1e6 for _, ms, _ in schedules])
 

@@ -14,6 +14,7 @@ extern "C" {
 #endif
 
 typedef struct weft_compilation weft_compilation;
+typedef struct weft_specialiser weft_specialiser;
 
 enum {
     WEFT_COMPILE_STRICT_FLOAT = 1,
@@ -53,6 +54,18 @@ WEFT_API weft_status weft_compile(const weft_compile_desc* desc, weft_compilatio
 WEFT_API void weft_compilation_retain(weft_compilation* compilation);
 WEFT_API void weft_compilation_release(weft_compilation* compilation);
 WEFT_API void weft_compilation_get_info(const weft_compilation* compilation, weft_compilation_info* info);
+
+/* A specialiser compiles one entry for the sizes of its calls, as they come. The first four sets of sizes get exact
+ * code; later ones share at most nine more compilations. Equal sizes always get the same compilation. `desc` names
+ * one entry, unless the source has no other, and no shapes. It is copied. */
+WEFT_API weft_status weft_specialiser_create(const weft_compile_desc* desc, weft_specialiser** specialiser,
+                                             weft_error* error);
+WEFT_API void weft_specialiser_retain(weft_specialiser* specialiser);
+WEFT_API void weft_specialiser_release(weft_specialiser* specialiser);
+/* `shapes` has one for each parameter, as for `weft_bundle_infer_shapes`; those of outputs are not read. The
+ * compilation belongs to the specialiser, so its address can be the key to a program that is loaded already. */
+WEFT_API weft_status weft_specialiser_get(weft_specialiser* specialiser, const weft_shape* shapes,
+                                          weft_compilation** compilation, weft_error* error);
 
 /* The reference interpreter, for `weft_instance_desc.drivers`. Its device and its target are called "interp". */
 WEFT_API const weft_driver* weft_compiler_get_interpreter(void);

@@ -1,6 +1,9 @@
 #include "callable.h"
 
 #include <fmt/core.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
 
 #include "errors.h"
 
@@ -17,10 +20,23 @@ OpenDevice& choose_device(OpenDevice& home, nb::handle wanted) {
     return is_home ? home : open_device(name);
 }
 
+/// Whether its rows are contiguous but lie apart, as a crop's do. Only code for any shape reads that in place.
+bool has_gaps(const Placement& placement) {
+    int64_t packed = 1;
+    for (uint32_t axis = placement.rank; axis-- > 0;) {
+        if (placement.extents[axis] > 1 && placement.strides[axis] != packed)
+            return packed > 4 && placement.strides[axis] >= 0;
+        packed *= placement.extents[axis];
+    }
+    return false;
+}
+
 }  // namespace
 
-Callable::Callable(Signature signature, nb::object code_for, std::optional<Cut> cut)
-    : signature_(std::move(signature)), code_for_(std::move(code_for)), cut_(std::move(cut)) {}
+Callable::Callable(Signature signature, nb::object code_for, std::optional<Cut> cut, const Specialiser* specialiser)
+    : signature_(std::move(signature)), code_for_(std::move(code_for)), cut_(std::move(cut)) {
+    if (specialiser != nullptr) sources_ = specialiser->sources;
+}
 
 Callable::~Callable() {
     for (std::unique_ptr<Lane>& lane : idle_) {
@@ -100,16 +116,41 @@ int Callable::borrow(std::vector<Argument>& arguments, bool in_own_stream) const
     return first ? arguments[*first].loan.cuda_index : kHost;
 }
 
-std::unique_ptr<Lane> Callable::take_lane(OpenDevice& home, OpenDevice& device) {
-    for (std::unique_ptr<Lane>& lane : idle_) {
-        if (&lane->home != &home || &lane->device != &device) continue;
-        std::swap(lane, idle_.back());
+std::vector<int64_t> Callable::sizes_of(const std::vector<Argument>& arguments, bool runs_in_place) const {
+    std::vector<int64_t> sizes;
+    if (runs_in_place &&
+        std::ranges::any_of(arguments, [](const Argument& one) { return has_gaps(one.loan.placement); }))
+        return sizes;
+    sizes.reserve(sources_.size());
+    for (const SizeSource& source : sources_) {
+        const Argument& argument = arguments[source.parameter];
+        sizes.push_back(source.axis ? argument.loan.placement.extents.at(*source.axis)
+                                    : signature_.scalar(source.parameter, argument.value).value.i);
+    }
+    return sizes;
+}
+
+std::unique_ptr<Lane> Callable::take_lane(OpenDevice& home, OpenDevice& device,
+                                          const std::vector<Argument>& arguments) {
+    std::vector<int64_t> sizes = sizes_of(arguments, device.reaches(home.cuda_index));
+    const auto take = [&](auto fits) -> std::unique_ptr<Lane> {
+        const auto found = std::ranges::find_if(
+            idle_, [&](const auto& lane) { return &lane->home == &home && &lane->device == &device && fits(*lane); });
+        if (found == idle_.end()) return nullptr;
+        std::swap(*found, idle_.back());
         std::unique_ptr<Lane> taken = std::move(idle_.back());
         idle_.pop_back();
         return taken;
-    }
-    const nb::object code = code_for_(device.info.target, device.info.features);
-    return std::make_unique<Lane>(signature_, cut_, nb::cast<LoadedBundle&>(code), home, device);
+    };
+    if (auto lane = take([&](const Lane& one) { return one.sizes == sizes; })) return lane;
+
+    if (!sizes.empty()) check_call(signature_, arguments);  // A call that is refused costs no compiling.
+    const nb::object object = code_for_(device.info.target, device.info.features, sizes);
+    auto& code = nb::cast<LoadedBundle&>(object);
+    std::unique_ptr<Lane> lane = take([&](const Lane& one) { return &one.code == &code; });
+    if (!lane) lane = std::make_unique<Lane>(signature_, cut_, code, home, device);
+    lane->sizes = std::move(sizes);
+    return lane;
 }
 
 nb::object Callable::call(nb::handle positional, nb::handle keywords) {
@@ -129,7 +170,7 @@ nb::object Callable::call(nb::handle positional, nb::handle keywords) {
 
     const int place = borrow(arguments, in_own_stream);
     OpenDevice& home = open_home(place, in_own_stream && place != kHost);
-    std::unique_ptr<Lane> lane = take_lane(home, choose_device(home, wanted_device));
+    std::unique_ptr<Lane> lane = take_lane(home, choose_device(home, wanted_device), arguments);
     lane->run(arguments, *leader, in_own_stream);
     idle_.push_back(std::move(lane));  // One that has failed is not kept.
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "bundler/specialiser.h"
 #include "lane.h"
 
 namespace weft::python {
@@ -9,9 +10,10 @@ namespace weft::python {
 /// An entry as a Python function. The GIL guards it.
 class Callable {
   public:
-    /// `code_for(target, features)` gives the `LoadedBundle` to run on such a device. With `cut`, the arrays are
-    /// its pieces.
-    Callable(Signature signature, nb::object code_for, std::optional<Cut> cut);
+    /// `code_for(target, features, sizes)` gives the `LoadedBundle` to run on such a device. `sizes` are the call's
+    /// values of the specialiser's sources, or none to ask for the code for any shape. With `cut`, the arrays are its
+    /// pieces.
+    Callable(Signature signature, nb::object code_for, std::optional<Cut> cut, const Specialiser* specialiser);
     Callable(const Callable&) = delete;
     Callable& operator=(const Callable&) = delete;
     ~Callable();
@@ -26,11 +28,13 @@ class Callable {
     void give_outputs(nb::handle outputs, std::vector<Argument>& arguments) const;
     /// Returns where the arrays lie.
     int borrow(std::vector<Argument>& arguments, bool in_own_stream) const;
-    std::unique_ptr<Lane> take_lane(OpenDevice& home, OpenDevice& device);
+    std::vector<int64_t> sizes_of(const std::vector<Argument>& arguments, bool runs_in_place) const;
+    std::unique_ptr<Lane> take_lane(OpenDevice& home, OpenDevice& device, const std::vector<Argument>& arguments);
 
     Signature signature_;
     nb::object code_for_;
     std::optional<Cut> cut_;
+    std::vector<SizeSource> sources_;
     std::vector<std::unique_ptr<Lane>> idle_;
 };
 

@@ -7,7 +7,9 @@
 namespace weft::python {
 namespace {
 
-weft_shape shape_of(const Placement& placement) {
+weft_shape shape_of(const Signature& signature, uint32_t parameter, const Argument& argument) {
+    if (signature.parameters[parameter].role == WEFT_SCALAR) return signature.scalar(parameter, argument.value);
+    const Placement& placement = argument.loan.placement;
     weft_shape shape = {placement.type, placement.rank};
     std::copy_n(placement.extents.data(), WEFT_MAX_RANK, shape.extents);
     return shape;
@@ -20,10 +22,17 @@ bool same(const weft_shape& a, const weft_shape& b) {
 
 }  // namespace
 
+void check_call(const Signature& signature, const std::vector<Argument>& arguments) {
+    std::vector<weft_shape> shapes(arguments.size());
+    for (const uint32_t i : signature.given) shapes[i] = shape_of(signature, i, arguments[i]);
+    checked(weft_bundle_infer_shapes, signature.bundle.get(), signature.entry, nullptr, shapes.data());
+}
+
 Lane::Lane(const Signature& signature, const std::optional<Cut>& cut, LoadedBundle& code, OpenDevice& home,
            OpenDevice& device)
     : home(home),
       device(device),
+      code(code),
       signature_(signature),
       cut_(cut),
       invocation_(code.program_on(device), (cut ? signature.name + "/region" : signature.name).c_str()),
@@ -40,8 +49,7 @@ Lane::Lane(const Signature& signature, const std::optional<Cut>& cut, LoadedBund
 void Lane::settle_shapes(const std::vector<Argument>& arguments) {
     for (const uint32_t i : signature_.given) {
         const bool is_scalar = signature_.parameters[i].role == WEFT_SCALAR;
-        const weft_shape shape =
-            is_scalar ? signature_.scalar(i, arguments[i].value) : shape_of(arguments[i].loan.placement);
+        const weft_shape shape = shape_of(signature_, i, arguments[i]);
         if (is_scalar) checked(weft_invocation_set_scalar, invocation_.get(), i, shape.type, shape.value);
         if (same(shape, shapes_[i])) continue;
         shapes_[i] = shape;

@@ -15,6 +15,9 @@ struct Argument {
     bool is_new = false;  ///< An output that the call has made.
 };
 
+/// Raises what the signature has against the given arguments, which are on loan.
+void check_call(const Signature& signature, const std::vector<Argument>& arguments);
+
 /// An invocation, with what it was last given, so that a call like the last one redoes nothing. It serves one call
 /// at a time, and holds no array between calls.
 class Lane {
@@ -28,6 +31,8 @@ class Lane {
 
     const OpenDevice& home;
     const OpenDevice& device;
+    const LoadedBundle& code;
+    std::vector<int64_t> sizes;  ///< Of the last call, by which `code` was chosen.
 
   private:
     void settle_shapes(const std::vector<Argument>& arguments);

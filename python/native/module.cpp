@@ -104,5 +104,6 @@ NB_MODULE(_native, module) {
         .def("cut", &Signature::cut);
     static const PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call)}, {}};
     nb::class_<Callable>(module, "Callable", nb::type_slots(slots))
-        .def(nb::init<Signature, nb::object, std::optional<Cut>>(), nb::arg(), nb::arg(), nb::arg().none());
+        .def(nb::init<Signature, nb::object, std::optional<Cut>, const weft::Specialiser*>(), nb::arg(), nb::arg(),
+             nb::arg().none(), nb::arg().none());
 }

@@ -5,6 +5,7 @@
 
 #include "bundler/bundler.h"
 #include "bundler/options.h"
+#include "bundler/specialiser.h"
 #include "errors.h"
 #include "explain/graph.h"
 #include "explain/style.h"
@@ -44,6 +45,16 @@ class Source {
         return build_for(entry, {unwrap(target_for_device(target, features), "DeviceError")}, regions);
     }
 
+    Specialiser specialiser(const std::string& entry) const {
+        return Specialiser(*unwrap(entry_named(program_, entry), "CompileError"));
+    }
+
+    nb::bytes build_for_shapes(const std::string& entry, const std::string& target, uint64_t features,
+                               const Specialiser& specialiser, size_t profile) const {
+        return build_for(entry, {unwrap(target_for_device(target, features), "DeviceError")}, false,
+                         specialiser.profile(profile));
+    }
+
     /// A whole SVG document, as scheduled for the CPU.
     std::string draw(const std::string& entry) const {
         const std::string picture = compiled([&]() -> Result<std::string> {
@@ -59,8 +70,11 @@ class Source {
     }
 
   private:
-    nb::bytes build_for(const std::string& entry, std::vector<Target> targets, bool regions) const {
+    nb::bytes build_for(const std::string& entry, std::vector<Target> targets, bool regions,
+                        const ShapeProfile& only = {}) const {
         CompileOptions options = options_;
+        if (!only.empty()) options.profiles = {only};
+        options.general = only.empty();
         options.targets = std::move(targets);
         options.regions = regions;
         const DiskCache cache = DiskCache::from_environment();
@@ -88,7 +102,11 @@ void bind_source(nb::module_& module) {
                       bool>())
         .def("build", &Source::build)
         .def("build_for_device", &Source::build_for_device)
+        .def("specialiser", &Source::specialiser)
+        .def("build_for_shapes", &Source::build_for_shapes)
         .def("draw", &Source::draw);
+    nb::class_<Specialiser>(module, "Specialiser")
+        .def("choose", [](Specialiser& self, const std::vector<int64_t>& values) { return self.choose(values); });
 }
 
 }  // namespace weft::python

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from weft import _native
+from weft._errors import CompileError
 
 
 @dataclass
@@ -10,6 +11,7 @@ class Compiling:
     source: _native.Source
     targets: str
     regions: bool
+    specialises: bool
     _made: dict[tuple[str, str, int, bool], _native.Bundle] = field(default_factory=dict)
 
     def bundle_for(self, entry: str, target: str, features: int, *, regions: bool = False) -> _native.Bundle:
@@ -20,8 +22,11 @@ class Compiling:
                 data = self.source.build_for_device(entry, target, features, regions)
             else:
                 data = self.source.build(entry, "", regions)
-            self._made[key] = _native.Bundle(data)
+            self._made.setdefault(key, _native.Bundle(data))
         return self._made[key]
+
+    def specialiser(self, entry: str) -> _native.Specialiser | None:
+        return self.source.specialiser(entry) if self.specialises else None
 
     def shipped(self, entry: str = "", target: str | None = None) -> bytes:
         """What another process needs: for every use, or for computing regions on one target."""
@@ -35,8 +40,35 @@ class Compiled:
     def bundle_for(self, entry: str, target: str, features: int, *, regions: bool = False) -> _native.Bundle:
         return self.bundle
 
+    def specialiser(self, entry: str) -> None:
+        return None
+
     def shipped(self, entry: str = "", target: str | None = None) -> bytes:
         return self.bundle.data
 
 
 Code = Compiling | Compiled
+
+
+@dataclass
+class Variants:
+    """Gives each call of an entry its code."""
+
+    code: Code
+    entry: str
+    specialiser: _native.Specialiser | None = None
+    regions: bool = False
+    _made: dict[tuple[str, int, int], _native.Bundle] = field(default_factory=dict)
+
+    def __call__(self, target: str, features: int, sizes: list[int]) -> _native.Bundle:
+        code, specialiser = self.code, self.specialiser
+        if not sizes or target == "interp" or specialiser is None or isinstance(code, Compiled):
+            return code.bundle_for(self.entry, target, features, regions=self.regions)
+        key = (target, features, specialiser.choose(sizes))
+        if key not in self._made:
+            try:
+                made = _native.Bundle(code.source.build_for_shapes(self.entry, target, features, specialiser, key[2]))
+            except CompileError:  # A written schedule may not fit these sizes, and yet serve them.
+                made = self(target, features, [])
+            self._made.setdefault(key, made)  # Another thread's may be in use already.
+        return self._made[key]

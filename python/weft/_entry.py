@@ -3,7 +3,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from weft import _native
-from weft._code import Code, Compiled, Compiling
+from weft._code import Code, Compiled, Compiling, Variants
 from weft._errors import ArgumentError, BundleError, CompileError
 
 Shape = tuple[int, ...]
@@ -47,7 +47,8 @@ class Entry(_native.Callable):
         self.parameters = tuple(Parameter(*described) for described in self._signature.parameters())
         self._given = [parameter for parameter in self.parameters if parameter.role != "output"]
         self._outputs = [parameter for parameter in self.parameters if parameter.role == "output"]
-        super().__init__(self._signature, functools.partial(code.bundle_for, name), None)
+        specialiser = code.specialiser(name)
+        super().__init__(self._signature, Variants(code, name, specialiser), None, specialiser)
 
     def _without_data(self, arguments: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
         described = match(self.name, self._given, arguments, named)
@@ -143,8 +144,7 @@ class Region:
         self._name = entry.name
         self._inputs = [parameter for parameter in entry._given if parameter.role == "input"]
         self._scalars = {p.name: value for p, value in zip(entry._given, arguments, strict=True) if p.role == "scalar"}
-        code_for = functools.partial(entry._code.bundle_for, entry.name, regions=True)
-        self._run = _native.Callable(entry._signature, code_for, cut)
+        self._run = _native.Callable(entry._signature, Variants(entry._code, entry.name, regions=True), cut, None)
 
     def __call__(self, /, *pieces: Any, **named: Any) -> Any:
         """Takes `out=` and `device=`, as its entry does."""

@@ -76,6 +76,7 @@ def compile(
     path: str | os.PathLike[str] = "<source>",
     targets: str | Iterable[str] = _DEFAULT_TARGETS,
     shapes: Shape | Iterable[Shape] = (),
+    specialise: bool = True,
     schedule: str = "",
     regions: bool = False,
     strict_float: bool = False,
@@ -84,7 +85,8 @@ def compile(
     """Checks a program's text. Each entry is compiled for a device when it first runs there, through the disk cache.
 
     `path` names the text in messages, and imports are found beside it. Each of `shapes`, such as {"H": 1080} or
-    "W=64..4096", adds a specialised variant. `schedule` is the text of a schedule file. `targets` and `regions` say
+    "W=64..4096", adds a specialised variant. Without any, calls get code for their own sizes, unless `specialise` is
+    false. `schedule` is the text of a schedule file. `targets` and `regions` say
     what a saved or pickled program holds.
     """
     if not isinstance(source, str | bytes):
@@ -92,7 +94,8 @@ def compile(
     text = source.encode() if isinstance(source, str) else source
     profiles = [_spell(shape) for shape in ([shapes] if isinstance(shapes, str | Mapping) else shapes)]
     checked = _native.Source(text, os.fspath(path), profiles, schedule, bool(strict_float), bool(unchecked))
-    return Program(Compiling(checked, targets if isinstance(targets, str) else ",".join(targets), bool(regions)))
+    listed = targets if isinstance(targets, str) else ",".join(targets)
+    return Program(Compiling(checked, listed, bool(regions), bool(specialise) and not profiles))
 
 
 def load(file: str | os.PathLike[str] | bytes, **options: Any) -> Program:

@@ -16,7 +16,8 @@ std::string list_prices(const Outline& outline) {
                             dispatch.starting_ms, dispatch.shared_ms, dispatch.busy_units);
         for (size_t i = 0; i < kResources.size(); ++i) {
             if (dispatch.usage.counts[i] > 0)
-                text += fmt::format("    {:<12} {:<10.4g} {}\n", kResources[i].name, dispatch.usage.counts[i], kUnitNames[static_cast<size_t>(kResources[i].unit)]);
+                text += fmt::format("    {:<12} {:<10.4g} {}\n", kResources[i].name, dispatch.usage.counts[i],
+                                    kUnitNames[static_cast<size_t>(kResources[i].unit)]);
         }
     }
     return text;

@@ -94,3 +94,32 @@ def test_an_older_caller_and_a_counted_source(library):
 )
 def test_refusals(library, fields, reason):
     assert reason in compile_with(library, **fields)
+
+
+class Shape(ctypes.Structure):
+    _fields_ = (("type", c_uint32), ("rank", c_uint32), ("extents", ctypes.c_int64 * 8), ("value", ctypes.c_int64))
+
+
+def test_a_specialiser_compiles_for_the_first_sizes_and_then_for_ranges(weft, library):
+    api, specialiser, error = ctypes.CDLL(str(library)), c_void_p(), ctypes.create_string_buffer(2048)
+    desc = Desc(size=ctypes.sizeof(Desc), source=SOURCE, targets=b"cpu:x86-64-v2", flags=NO_CACHE)
+    assert api.weft_specialiser_create(byref(desc), byref(specialiser), error) == 0
+
+    def get(length, rank=1):
+        compilation, shapes = c_void_p(), (Shape * 2)(Shape(rank=rank, extents=(length,)))
+        api.weft_specialiser_get(specialiser, shapes, byref(compilation), error)
+        return compilation.value
+
+    def variant(compilation):
+        info = Info(size=ctypes.sizeof(Info))
+        api.weft_compilation_get_info(c_void_p(compilation), byref(info))
+        return weft("inspect", weft.write("p.wfb", ctypes.string_at(info.bytes, info.byte_count))).stdout
+
+    first = [get(length) for length in range(200, 230)]
+    assert len(set(first)) == 5
+    assert [get(length) for length in range(200, 230)] == first
+    assert "N=200" in variant(first[0])
+    assert "N=128.." in variant(first[-1])
+    assert get(5, rank=0) is None
+    assert error.value == b"the shapes give no integer for 'N'"
+    api.weft_specialiser_release(specialiser)

@@ -108,7 +108,10 @@ def random_step_schedule(random, is_gpu):
 def random_nests(random):
     border = random.choice(("extend_edge(a0)", "extend_mirror(a0)", "extend_with(a0, 3)"))
     texts = [f"let e = {border};", "s0[t, y, x] = e[y, x] + t;"]
-    texts += [random.choice((*[nest] * 8, *[scatter, window] * 2, votes, samples))(random) for _ in range(random.choice((1, 1, 2)))]
+    texts += [
+        random.choice((*[nest] * 8, *[scatter, window] * 2, votes, samples))(random)
+        for _ in range(random.choice((1, 1, 2)))
+    ]
     plane = random.choice(("0", "R % 2", "R + 1"))
     texts.append(f"out0[y, x] = s0[{plane}, {random.choice(('y, x', 'y, x', 'H - 1, x'))}];")
     texts.append(f"out1[y, x] = {random.choice(('out0[y, x]', f's0[{plane}, y, x]', 'e[y, x]'))} + a0[y, x];")

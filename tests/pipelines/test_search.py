@@ -81,7 +81,9 @@ def test_the_search_stores_no_matrix_of_pairs(weft, root):
 
 def test_members_take_turns_in_shared_memory(weft, root, bench):
     path = root / "bench/field/science/programs/fft_1024.weft"
-    assert on_cuda(weft, "schedule", path, "B=16384").count("keep") > 2 * on_cuda(weft, "ir", path, "B=16384").count("shared")
+    assert on_cuda(weft, "schedule", path, "B=16384").count("keep") > 2 * on_cuda(weft, "ir", path, "B=16384").count(
+        "shared"
+    )
     source = """pipeline main(a: i32[B, 256]) -> (dst: i32[B, 256]) {
         v[0][b, i] = a[b, i];
         const for s in 0..8 { v[s + 1][b, i] = v[s][b, i] * 3 + v[s][b, (i ^ (1 << s)) & 255] - v[s / 2][b, 255 - i]; }

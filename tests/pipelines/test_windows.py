@@ -65,7 +65,9 @@ def test_integer_windows_follow_from_their_neighbours(program, low, high):
 
 
 def test_a_block_of_integer_windows_takes_one_loop(weft):
-    source = main("(a: i32[H, W], n: i32) -> (dst: i32[H - n, W]) where n < 30", "dst[y, x] = sum(a[y + i, x] for i in 0..n)")
+    source = main(
+        "(a: i32[H, W], n: i32) -> (dst: i32[H - n, W]) where n < 30", "dst[y, x] = sum(a[y + i, x] for i in 0..n)"
+    )
     schedule = weft.write("schedule.txt", "exact schedule { compute dst block(y 8) }")
     kernel = weft("emit", "ir", weft.write("box.weft", source), "--schedule", schedule, "--target", "cuda").stdout
     assert len(re.findall(r"i32 = sub %\S+, %", kernel)) >= 7

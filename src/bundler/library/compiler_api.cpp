@@ -2,15 +2,43 @@
 #include <atomic>
 #include <cstring>
 #include <exception>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <new>
 
 #include "bundler/bundler.h"
 #include "bundler/options.h"
+#include "bundler/specialiser.h"
 #include "interpreter/driver.h"
 #include "weft/compiler.h"
 
 struct weft_compilation {
     weft::BuiltBundle built;
+    std::atomic<uint32_t> references = 1;
+};
+
+namespace weft {
+
+/// A checked program, and what to make of it.
+struct Request {
+    graph::Program program;
+    std::string entry;
+    CompileOptions options;
+    DiskCache cache;
+
+    Result<BuiltBundle> build(const CompileOptions& with) const {
+        return build_bundle(program, WEFT_TRY(entries_named(program, entry)), with, cache);
+    }
+};
+
+}  // namespace weft
+
+struct weft_specialiser {
+    weft::Request request;
+    weft::Specialiser shapes;
+    std::map<size_t, std::unique_ptr<weft_compilation, decltype(&weft_compilation_release)>> made;  ///< By profile.
+    std::mutex mutex;
     std::atomic<uint32_t> references = 1;
 };
 
@@ -57,14 +85,50 @@ Result<CompileOptions> options_of(const weft_compile_desc& desc) {
     return options;
 }
 
-Result<BuiltBundle> compile(const weft_compile_desc* given) {
+Result<Request> read_request(const weft_compile_desc* given) {
     const weft_compile_desc desc = WEFT_TRY(read_desc(given));
-    const CompileOptions options = WEFT_TRY(options_of(desc));
+    CompileOptions options = WEFT_TRY(options_of(desc));
     const std::string text(desc.source, desc.source_bytes != 0 ? desc.source_bytes : std::strlen(desc.source));
-    const graph::Program program = WEFT_TRY(check_source(text_or(desc.path, "<source>"), text));
-    const DiskCache cache =
-        (desc.flags & WEFT_COMPILE_NO_CACHE) != 0 ? DiskCache::disabled() : DiskCache::from_environment();
-    return build_bundle(program, WEFT_TRY(entries_named(program, text_or(desc.entry, ""))), options, cache);
+    graph::Program program = WEFT_TRY(check_source(text_or(desc.path, "<source>"), text));
+    DiskCache cache = (desc.flags & WEFT_COMPILE_NO_CACHE) != 0 ? DiskCache::disabled() : DiskCache::from_environment();
+    return Request{std::move(program), text_or(desc.entry, ""), std::move(options), std::move(cache)};
+}
+
+Result<weft_compilation*> compile(const weft_compile_desc* desc) {
+    const Request request = WEFT_TRY(read_request(desc));
+    BuiltBundle built = WEFT_TRY(request.build(request.options));
+    return new weft_compilation{std::move(built)};
+}
+
+Result<weft_specialiser*> make_specialiser(const weft_compile_desc* desc) {
+    Request request = WEFT_TRY(read_request(desc));
+    if (!request.options.profiles.empty())
+        return Error{"a specialiser chooses the shapes itself, so 'shapes' must be NULL"};
+    const Specialiser shapes(*WEFT_TRY(entry_named(request.program, request.entry)));
+    return new weft_specialiser{std::move(request), shapes};
+}
+
+Result<weft_compilation*> specialise(weft_specialiser* self, const weft_shape* shapes) {
+    if (self == nullptr || shapes == nullptr) return Error{"weft_specialiser_get needs a specialiser and shapes"};
+    std::vector<int64_t> sizes;
+    for (const SizeSource& source : self->shapes.sources) {
+        const weft_shape& shape = shapes[source.parameter];
+        if (source.axis ? *source.axis >= shape.rank : shape.type >= WEFT_F16)
+            return Error{"the shapes give no integer for '" + source.name + "'"};
+        sizes.push_back(source.axis ? shape.extents[*source.axis] : shape.value.i);
+    }
+    const std::scoped_lock lock(self->mutex);
+    const size_t profile = self->shapes.choose(sizes);
+    if (!self->made.contains(profile)) {
+        CompileOptions options = self->request.options;
+        options.profiles = {self->shapes.profile(profile)};
+        options.general = false;
+        Result<BuiltBundle> built = self->request.build(options);
+        // A written schedule may not fit these sizes. If the signature refuses them, the run will say why.
+        BuiltBundle bundle = built ? std::move(*built) : WEFT_TRY(self->request.build(self->request.options));
+        self->made.try_emplace(profile, new weft_compilation{std::move(bundle)}, weft_compilation_release);
+    }
+    return self->made.at(profile).get();
 }
 
 weft_status fail(weft_status status, std::string_view message, weft_error* error) {
@@ -76,24 +140,47 @@ weft_status fail(weft_status status, std::string_view message, weft_error* error
     return status;
 }
 
+/// Sets `*result` to what `make` returns, or to null.
+template <typename T, typename Make>
+weft_status deliver(T** result, const std::string& name, weft_error* error, Make make) {
+    if (result == nullptr) return fail(WEFT_INVALID_ARGUMENT, "'" + name + "' is NULL", error);
+    *result = nullptr;
+    try {
+        const Result<T*> made = make();
+        if (!made) return fail(WEFT_INVALID_ARGUMENT, made.error().message, error);
+        *result = *made;
+        return WEFT_OK;
+    } catch (const std::bad_alloc&) {
+        return fail(WEFT_OUT_OF_MEMORY, "out of memory", error);
+    } catch (const std::exception& fault) {
+        return fail(WEFT_UNSUPPORTED, fault.what(), error);
+    }
+}
+
 }  // namespace
 }  // namespace weft
 
 const char* weft_compiler_get_version() { return WEFT_VERSION; }
 
 weft_status weft_compile(const weft_compile_desc* desc, weft_compilation** compilation, weft_error* error) {
-    if (compilation == nullptr) return weft::fail(WEFT_INVALID_ARGUMENT, "'compilation' is NULL", error);
-    *compilation = nullptr;
-    try {
-        weft::Result<weft::BuiltBundle> built = weft::compile(desc);
-        if (!built) return weft::fail(WEFT_INVALID_ARGUMENT, built.error().message, error);
-        *compilation = new weft_compilation{std::move(*built)};
-        return WEFT_OK;
-    } catch (const std::bad_alloc&) {
-        return weft::fail(WEFT_OUT_OF_MEMORY, "out of memory", error);
-    } catch (const std::exception& fault) {
-        return weft::fail(WEFT_UNSUPPORTED, fault.what(), error);
-    }
+    return weft::deliver(compilation, "compilation", error, [&] { return weft::compile(desc); });
+}
+
+weft_status weft_specialiser_create(const weft_compile_desc* desc, weft_specialiser** specialiser, weft_error* error) {
+    return weft::deliver(specialiser, "specialiser", error, [&] { return weft::make_specialiser(desc); });
+}
+
+void weft_specialiser_retain(weft_specialiser* specialiser) {
+    if (specialiser != nullptr) ++specialiser->references;
+}
+
+void weft_specialiser_release(weft_specialiser* specialiser) {
+    if (specialiser != nullptr && --specialiser->references == 0) delete specialiser;
+}
+
+weft_status weft_specialiser_get(weft_specialiser* specialiser, const weft_shape* shapes,
+                                 weft_compilation** compilation, weft_error* error) {
+    return weft::deliver(compilation, "compilation", error, [&] { return weft::specialise(specialiser, shapes); });
 }
 
 void weft_compilation_retain(weft_compilation* compilation) {

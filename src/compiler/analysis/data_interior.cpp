@@ -88,15 +88,19 @@ std::optional<DataInterior> find_data_exterior(Pipeline& pipeline, const ExprLis
     if (std::ranges::any_of(accesses_in(pipeline, exprs), is_enclosed)) return std::nullopt;
     for_each_node(pipeline, exprs, [&](Expr expr) {
         const graph::Node& node = pipeline[expr];
-        if (node.op != Op::Select || pipeline[node.operands[1]].op != Op::Read || pipeline.entry.exprs.reads(node.operands[2]) ||
-            std::ranges::none_of(pipeline[node.operands[1]].operands, [&](Expr at) { return as_clamp(pipeline, at).has_value(); }))
+        if (node.op != Op::Select || pipeline[node.operands[1]].op != Op::Read ||
+            pipeline.entry.exprs.reads(node.operands[2]) ||
+            std::ranges::none_of(pipeline[node.operands[1]].operands,
+                                 [&](Expr at) { return as_clamp(pipeline, at).has_value(); }))
             return;
         outside[expr] = node.operands[2];
         if (tests.insert(node.operands[0]).second)
-            exterior.condition = pipeline.algebra.op(Op::And, {exterior.condition, pipeline.algebra.op(Op::Not, {node.operands[0]})});
+            exterior.condition =
+                pipeline.algebra.op(Op::And, {exterior.condition, pipeline.algebra.op(Op::Not, {node.operands[0]})});
     });
     if (outside.empty()) return std::nullopt;
-    for (const Expr expr : exprs) exterior.values.push_back(transform(pipeline, expr, outside, [](Expr part) { return part; }));
+    for (const Expr expr : exprs)
+        exterior.values.push_back(transform(pipeline, expr, outside, [](Expr part) { return part; }));
     return exterior;
 }
 

@@ -25,11 +25,15 @@ ExprList run_windows(Pipeline& pipeline, ExprList elements) {
         if (const auto found = by_successor.find(node.operands); found != by_successor.end()) {
             const Expr before = found->second;
             const auto [begin, end] = std::pair(pipeline.sym(range.begin), pipeline.sym(range.end));
-            const Expr change = algebra.op(Op::Sub, {term_at(term, end - 1), term_at(pipeline[before].operands[0], begin)});
-            const Expr if_any = algebra.rebuild({Op::If, node.type}, {at_most(begin + 1, end), change, algebra.exprs.integer(node.type, 0), (end - begin).expr});
+            const Expr change =
+                algebra.op(Op::Sub, {term_at(term, end - 1), term_at(pipeline[before].operands[0], begin)});
+            const Expr if_any = algebra.rebuild(
+                {Op::If, node.type},
+                {at_most(begin + 1, end), change, algebra.exprs.integer(node.type, 0), (end - begin).expr});
             restated[reduce] = algebra.op(Op::Add, {restated.contains(before) ? restated[before] : before, if_any});
         }
-        by_successor[{term_at(term, pipeline.sym(range.variable) + 1), range.variable, range.begin, range.end}] = reduce;
+        by_successor[{term_at(term, pipeline.sym(range.variable) + 1), range.variable, range.begin, range.end}] =
+            reduce;
     }
     if (restated.empty()) return elements;
     for (Expr& element : elements) element = transform(pipeline, element, restated, [](Expr part) { return part; });

@@ -48,7 +48,8 @@ class Parser {
   private:
     [[noreturn]] void fail(std::string_view wanted) const {
         const auto line = static_cast<uint32_t>(std::ranges::count(text_.substr(0, text_.size() - rest_.size()), '\n'));
-        throw Error{fmt::format("expected {}, not '{}'", wanted, rest_.substr(0, rest_.find('\n'))), {.line = line + 1}};
+        throw Error{fmt::format("expected {}, not '{}'", wanted, rest_.substr(0, rest_.find('\n'))),
+                    {.line = line + 1}};
     }
 
     std::string_view take(size_t count) {
@@ -106,21 +107,25 @@ class Parser {
         made.name = take(peek_word().size());
         expect(":");
         made.type = type();
-        for (const Expr extent : made.role == graph::Role::Scalar ? ExprList{} : indices()) made.shape.push_back({extent});
+        for (const Expr extent : made.role == graph::Role::Scalar ? ExprList{} : indices())
+            made.shape.push_back({extent});
         if (accept("=")) results_[entry_.parameters.size()] = take(rest_.find('\n'));
         entry_.parameters.push_back(made);
         if (const auto size = find_size(entry_, made.name)) guess(*size, kLikelyScalar);
         skip_lines();
     }
 
-    void guess(Expr size, int64_t value) { pipeline_.guesses[size] = entry_.exprs.integer(pipeline_[size].type, value); }
+    void guess(Expr size, int64_t value) {
+        pipeline_.guesses[size] = entry_.exprs.integer(pipeline_[size].type, value);
+    }
 
     void stage() {
         variables_.clear();
         shared_.clear();
         const auto kind = position_in(kStageKindNames, peek_word());
-        Stage made{.kind = static_cast<StageKind>(known(kind <= static_cast<size_t>(StageKind::Update) ? kind : std::nullopt,
-                                                        "an input, a table, a pure stage or an update"))};
+        Stage made{
+            .kind = static_cast<StageKind>(known(kind <= static_cast<size_t>(StageKind::Update) ? kind : std::nullopt,
+                                                 "an input, a table, a pure stage or an update"))};
         const std::string_view name = take(rest_.find(':'));
         const size_t version = name.find_last_not_of("0123456789");
         made.name = name.substr(0, version != std::string_view::npos && name[version] == '#' ? version : name.size());
@@ -161,7 +166,8 @@ class Parser {
         stage.bounded = true;
         expect("of");
         list("\n", [&] { stage.data.push_back(pipeline_[typed(operand(), stage.type)].immediate); });
-        if (static_cast<double>(stage.data.size()) != pipeline_.estimate_points(pipeline_.whole(pipeline_.order.back())))
+        if (static_cast<double>(stage.data.size()) !=
+            pipeline_.estimate_points(pipeline_.whole(pipeline_.order.back())))
             fail("a value for each element of the table");
     }
 
@@ -204,7 +210,8 @@ class Parser {
             range.end = index();
             if (range.reversed) expect(")");
             const int64_t low = std::max<int64_t>(algebra_.range(range.begin).low, INT32_MIN);
-            algebra_.assume(range.variable, {low, std::clamp<int64_t>(algebra_.range(range.end).high - 1, low, INT32_MAX)});
+            algebra_.assume(range.variable,
+                            {low, std::clamp<int64_t>(algebra_.range(range.end).high - 1, low, INT32_MAX)});
             found.push_back(range);
         }
         return found;
@@ -230,7 +237,8 @@ class Parser {
     template <typename Number>
     Number read(std::string_view digits) const {
         Number number{};
-        if (std::from_chars(std::to_address(digits.begin()), std::to_address(digits.end()), number).ptr != std::to_address(digits.end()))
+        if (std::from_chars(std::to_address(digits.begin()), std::to_address(digits.end()), number).ptr !=
+            std::to_address(digits.end()))
             fail(fmt::format("another type for {}", digits));
         return number;
     }
@@ -310,7 +318,8 @@ class Parser {
     Expr named(std::string_view name) {
         const auto scalar = std::ranges::find(entry_.parameters, name, &graph::Parameter::name);
         if (scalar != entry_.parameters.end() && !is_integer(scalar->type))
-            return entry_.exprs.make({Op::Parameter, scalar->type, static_cast<uint64_t>(scalar - entry_.parameters.begin())});
+            return entry_.exprs.make(
+                {Op::Parameter, scalar->type, static_cast<uint64_t>(scalar - entry_.parameters.begin())});
         if (const auto size = find_size(entry_, std::string(name))) return pipeline_.sym(*size).expr;
         if (!is_in_signature_) return variable(name);
         const Expr dimension = entry_.exprs.make({Op::Dimension, Type::I32, entry_.dimensions.size()});
@@ -323,7 +332,8 @@ class Parser {
         std::vector<Value> values = {expression()};
         const auto reduction = position_in(kReductionNames, name);
         if (reduction && peek_word() == "for")
-            return {entry_.exprs.reduce(static_cast<graph::Reduction>(*reduction), typed(values[0], Type::I32), ranges())};
+            return {
+                entry_.exprs.reduce(static_cast<graph::Reduction>(*reduction), typed(values[0], Type::I32), ranges())};
         if (name == "fusible") {
             graph::Node product = pipeline_[typed(values[0], Type::F32)];
             if (product.op != Op::Mul) fail("a product before this");

@@ -49,7 +49,9 @@ double Pipeline::estimate_points(const Box& box) {
     double points = 1;
     for (const Bounds& bounds : box) {
         const auto [low, high] = std::pair(bounds.low.number(), bounds.high.number());
-        points *= std::max(low && high ? static_cast<double>(*high) - static_cast<double>(*low) + 1 : static_cast<double>(estimate(bounds.extent())), 1.0);
+        points *= std::max(low && high ? static_cast<double>(*high) - static_cast<double>(*low) + 1
+                                       : static_cast<double>(estimate(bounds.extent())),
+                           1.0);
     }
     return points;
 }

@@ -112,7 +112,8 @@ class Printer {
             ExprList shape;
             for (const graph::Extent& extent : parameter.shape) shape.push_back(extent.value);
             if (parameter.role != graph::Role::Scalar) text += "[" + spell_all(shape) + "]";
-            if (parameter.result && stage_names_.contains(*parameter.result)) text += " = " + name_of(*parameter.result);
+            if (parameter.result && stage_names_.contains(*parameter.result))
+                text += " = " + name_of(*parameter.result);
             text += "\n";
         }
         return text + "\n";
@@ -127,7 +128,8 @@ class Printer {
     }
 
     std::string operand(Expr expr) {
-        const bool is_infix = infix_of(pipeline_[expr].op) != nullptr && !shared_.contains(expr) && !pipeline_[expr].is_fusible();
+        const bool is_infix =
+            infix_of(pipeline_[expr].op) != nullptr && !shared_.contains(expr) && !pipeline_[expr].is_fusible();
         return is_infix ? "(" + spell(expr) + ")" : spell(expr);
     }
 
@@ -193,7 +195,8 @@ class Printer {
         if (stage.kind == StageKind::Table) {
             std::vector<std::string> values;
             for (const uint64_t bits : stage.data) values.push_back(Scalar{stage.type, bits}.to_string());
-            return fmt::format("    [{}] of {}\n", spell_all(stage.shape.value_or(ExprList{})), fmt::join(values, ", "));
+            return fmt::format("    [{}] of {}\n", spell_all(stage.shape.value_or(ExprList{})),
+                               fmt::join(values, ", "));
         }
         if (expressions_of(stage).empty()) return "";
         for (const Expr variable : stage.variables) name_of_variable(variable);
@@ -212,9 +215,9 @@ class Printer {
         std::vector<std::string> axes;
         for (const Bounds& bounds : pipeline_.region(id).box)
             axes.push_back(spell(bounds.low.expr) + ".." + spell((bounds.high + 1).expr));
-        std::string head = fmt::format("{} {}: {}[{}]",
-                                       pipeline_.steps.contains(id) ? "step" : kStageKindNames[static_cast<size_t>(stage.kind)],
-                                       name_of(id), weft::name_of(stage.type), fmt::join(axes, ", "));
+        std::string head = fmt::format(
+            "{} {}: {}[{}]", pipeline_.steps.contains(id) ? "step" : kStageKindNames[static_cast<size_t>(stage.kind)],
+            name_of(id), weft::name_of(stage.type), fmt::join(axes, ", "));
         if (is_in_place(stage)) head += " from " + name_of(stage.source);
         if (pipeline_.homes.contains(id)) head += " in " + pipeline_.entry.parameters[pipeline_.homes[id]].name;
         if (const auto ring = pipeline_.rings.find(id); ring != pipeline_.rings.end())

@@ -23,7 +23,8 @@ std::optional<Expr> fold(Exprs& exprs, const Node& node, bool only_exactly) {
     if ((node.op == Op::Cast || node.op == Op::Bitcast) && exprs.type_of(operands[0]) == node.type) return operands[0];
 
     const bool same = operands.size() > 1 && operands.back() == operands[operands.size() - 2];
-    if (!same && std::ranges::none_of(operands, [&](Expr operand) { return exprs[operand].op == Op::Const; })) return std::nullopt;
+    if (!same && std::ranges::none_of(operands, [&](Expr operand) { return exprs[operand].op == Op::Const; }))
+        return std::nullopt;
     std::vector<std::optional<Scalar>> known;
     std::vector<Scalar> values;
     for (const Expr operand : operands) {
@@ -97,12 +98,14 @@ Expr Exprs::make(Node node) {
     const uint64_t hash = hash_of(node);
     for (auto [found, end] = state_->ids.equal_range(hash); found != end; ++found) {
         const Node& known = (*this)[found->second];
-        if (known.op == node.op && known.type == node.type && known.immediate == node.immediate && known.operands == node.operands)
+        if (known.op == node.op && known.type == node.type && known.immediate == node.immediate &&
+            known.operands == node.operands)
             return found->second;
     }
     const auto id = static_cast<Expr>(size());
     state_->ids.emplace(hash, id);
-    state_->reads.push_back(node.op == Op::Read || std::ranges::any_of(node.operands, [&](Expr operand) { return reads(operand); }));
+    state_->reads.push_back(node.op == Op::Read ||
+                            std::ranges::any_of(node.operands, [&](Expr operand) { return reads(operand); }));
     state_->nodes.push_back(std::move(node));
     return id;
 }

@@ -138,7 +138,8 @@ Sym Algebra::sum(Linear linear) {
     while (join_quotient_and_remainder(*this, linear)) {
     }
     if (linear.terms.empty()) return number(linear.constant);
-    if (linear.terms.size() == 1 && linear.terms[0].factor == 1 && linear.constant == 0) return {this, linear.terms[0].atom};
+    if (linear.terms.size() == 1 && linear.terms[0].factor == 1 && linear.constant == 0)
+        return {this, linear.terms[0].atom};
     // Each prefix is remembered too, so that a walk over the operands finds sums all the way down.
     std::optional<Expr> total;
     for (auto term = linear.terms.begin(); term != linear.terms.end(); ++term) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/bounds/regions.h"
 #include "compiler/analysis/running_windows.h"
+#include "compiler/bounds/regions.h"
 
 namespace weft::lower {
 namespace {
@@ -194,7 +194,8 @@ void place_group(KernelWriter& writer, const Group& group, const Layout& layout)
             storage.ring_rows = kept.ring->rows;
         }
         const auto held = buffers.find(kept.slot);
-        buffers[kept.slot] = writer.keep(kept.loops.stage, std::move(storage), held == buffers.end() ? std::nullopt : std::optional(held->second));
+        buffers[kept.slot] = writer.keep(kept.loops.stage, std::move(storage),
+                                         held == buffers.end() ? std::nullopt : std::optional(held->second));
     }
 }
 

@@ -1,6 +1,7 @@
 // A tile on the CPU: one task. Its stages are computed a row at a time, each row as vectors.
 #include <algorithm>
 
+#include "compiler/analysis/accumulation.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/lower/chunked_scatter.h"
 #include "compiler/lower/groups.h"
@@ -10,7 +11,6 @@
 #include "compiler/lower/teams.h"
 #include "compiler/lower/turns.h"
 #include "compiler/lower/updates.h"
-#include "compiler/analysis/accumulation.h"
 
 namespace weft::lower {
 namespace {
@@ -167,11 +167,14 @@ class TileWriter {
             };
             if (!loops_are_uniform(pipeline_, update) || loops.run > 1) return along_row(update);
             // With the loops outside, each step runs along a whole row of memory.
-            for_each_step(writer_, update, [&](const Stage& line) {
-                const auto counts = sparse_test_of(pipeline_, loops.stage, line);
-                if (!counts) return for_each_step(writer_, line, along_row);
-                for_each_counting_step(writer_, line, *counts, along_row);
-            }, std::min<size_t>(update.loops.size(), 1));
+            for_each_step(
+                writer_, update,
+                [&](const Stage& line) {
+                    const auto counts = sparse_test_of(pipeline_, loops.stage, line);
+                    if (!counts) return for_each_step(writer_, line, along_row);
+                    for_each_counting_step(writer_, line, *counts, along_row);
+                },
+                std::min<size_t>(update.loops.size(), 1));
         });
     }
 

@@ -220,8 +220,11 @@ ir::BufferId KernelWriter::add_shared(std::string name, Type type, Sym elements)
 }
 
 ir::BufferId KernelWriter::keep(StageId id, Storage storage, std::optional<ir::BufferId> spent) {
-    const ir::BufferId buffer = spent ? *spent : add_shared(pipeline.stage(id).name, pipeline.stage(id).type, storage.size);
-    if (spent) kernel.buffers[buffer].size = std::max<uint32_t>(kernel.buffers[buffer].size, storage.size.number().value_or(0));
+    const ir::BufferId buffer =
+        spent ? *spent : add_shared(pipeline.stage(id).name, pipeline.stage(id).type, storage.size);
+    if (spent)
+        kernel.buffers[buffer].size =
+            std::max<uint32_t>(kernel.buffers[buffer].size, storage.size.number().value_or(0));
     placed_[pipeline.owner_of(id)] = {buffer, std::move(storage)};
     return buffer;
 }

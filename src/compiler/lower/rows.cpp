@@ -211,7 +211,8 @@ class RowWriter {
         const auto either_way = [&](const DataInterior& simple, FunctionRef<ir::Values()> in_full) {
             const ir::Value fails = builder.op(Op::Not, {writer_.value(simple.condition)});
             const ir::Value failing = builder.emit({.op = Op::SubgroupBallot, .operands = {fails}}, {Type::U64})[0];
-            return builder.if_else(builder.cast(Type::Bool, failing), in_full, [&] { return values_of(simple.values); });
+            return builder.if_else(builder.cast(Type::Bool, failing), in_full,
+                                   [&] { return values_of(simple.values); });
         };
         const auto at_border = [&] {
             const KernelWriter::Scope scope(writer_);

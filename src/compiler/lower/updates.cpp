@@ -238,7 +238,8 @@ void write_update(KernelWriter& writer, StageId id, const Stage& update, const s
     for (const Point& point : points) UpdateWriter(writer, id, {point}, run).write(update);
 }
 
-void for_each_counting_step(KernelWriter& writer, const Stage& line, Expr counts, FunctionRef<void(const Stage&)> body) {
+void for_each_counting_step(KernelWriter& writer, const Stage& line, Expr counts,
+                            FunctionRef<void(const Stage&)> body) {
     constexpr int kLanes = 16;
     Pipeline& pipeline = writer.pipeline;
     ir::Builder& builder = writer.builder;
@@ -253,7 +254,8 @@ void for_each_counting_step(KernelWriter& writer, const Stage& line, Expr counts
             const ir::Value holds = writer.value(pipeline.algebra.substitute(counts, at));
             return ir::Values{builder.emit({.op = Op::SubgroupBallot, .operands = {holds}}, {Type::U64})[0]};
         };
-        const ir::Value bits = builder.cast(Type::I32, writer.lanes_yielding(kLanes, min(length - chunk * kLanes, pipeline.number(kLanes)), ballot)[0]);
+        const ir::Value bits = builder.cast(
+            Type::I32, writer.lanes_yielding(kLanes, min(length - chunk * kLanes, pipeline.number(kLanes)), ballot)[0]);
         const Sym count = writer.bind("count", builder.op(Op::Popcount, {bits}), {0, kLanes});
         writer.carry(pipeline.number(0), count, 1, {bits}, [&](Sym, const ir::Values& left) {
             const ir::Value less = builder.op(Op::Sub, {left[0], builder.i32(1)});

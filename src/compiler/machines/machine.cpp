@@ -82,7 +82,7 @@ Machine machine_for(const Target& target, bool aligned_rows) {
             .groups_progress = is_cuda,
             .rates = &kGpuRates,
             .compute_units = 132,  // An H100's.
- .search_margin = 0.22};
+            .search_margin = 0.22};
 }
 
 }  // namespace weft

@@ -20,10 +20,10 @@ enum class Resource : uint8_t {
     Stores,       ///< Of neighbouring elements.
     Spills,       ///< Operands that find no register.
     Stalls,       ///< Cycles in which a loop waits for its totals; on a GPU, instructions that no other group overlaps.
-    Waits,  ///< On a GPU: trips to memory and barriers that no other group overlaps.
+    Waits,        ///< On a GPU: trips to memory and barriers that no other group overlaps.
     Loops,        ///< Starts of a reduction's loop.
     Joins,        ///< Of a team's parts into one result.
-    Fetches,  ///< On a GPU: instructions that do not fit its cache of them.
+    Fetches,      ///< On a GPU: instructions that do not fit its cache of them.
     Rows,         ///< Starts of a loop over vectors.
     Multiplies,   ///< Of a product, whose operands are in panels.
     FarBytes,     ///< Loaded from beyond the first cache.
@@ -43,9 +43,27 @@ struct ResourceInfo {
 };
 
 constexpr std::array<ResourceInfo, 21> kResources = {{
-    {"operations"}, {"divisions"}, {"conversions"}, {"scalars"}, {"loads", Unit::Cache}, {"shuffles"}, {"gathered", Unit::Cache},
-    {"stores", Unit::Cache}, {"spills", Unit::Cache}, {"stalls", Unit::Waiting}, {"waits", Unit::Waiting}, {"loops"}, {"joins"}, {"fetches"}, {"rows"},
-    {"multiplies"}, {"far-bytes", Unit::Cache}, {"cached-bytes", Unit::Memory}, {"memory-bytes", Unit::Memory}, {"tiles", Unit::Waiting}, {"dispatches", Unit::Waiting},
+    {"operations"},
+    {"divisions"},
+    {"conversions"},
+    {"scalars"},
+    {"loads", Unit::Cache},
+    {"shuffles"},
+    {"gathered", Unit::Cache},
+    {"stores", Unit::Cache},
+    {"spills", Unit::Cache},
+    {"stalls", Unit::Waiting},
+    {"waits", Unit::Waiting},
+    {"loops"},
+    {"joins"},
+    {"fetches"},
+    {"rows"},
+    {"multiplies"},
+    {"far-bytes", Unit::Cache},
+    {"cached-bytes", Unit::Memory},
+    {"memory-bytes", Unit::Memory},
+    {"tiles", Unit::Waiting},
+    {"dispatches", Unit::Waiting},
 }};
 
 /// A number for each resource.
@@ -59,7 +77,8 @@ struct Usage {
 
 struct Rates {
     Usage nanoseconds;  ///< That one of each resource takes on one core or multiprocessor.
-    /// The units' times are added at this power: at 1 they follow each other, and at a high one the longest hides the rest.
+    /// The units' times are added at this power: at 1 they follow each other, and at a high one the longest hides the
+    /// rest.
     double overlap = 1;
 };
 

@@ -25,7 +25,9 @@ double bytes_in(Pipeline& pipeline, StageId id) {
 /// Of a stage's extent along an axis, the part in which no clamp acts.
 double share_of(Pipeline& pipeline, StageId id, const Interior& interior, size_t axis) {
     if (!pipeline.algebra.variables_of(interior.box[axis].extent().expr).empty()) return 1;
-    return std::min(pipeline.estimate_points({interior.box[axis]}) / pipeline.estimate_points({pipeline.region(id).box[axis]}), 1.0);
+    return std::min(
+        pipeline.estimate_points({interior.box[axis]}) / pipeline.estimate_points({pipeline.region(id).box[axis]}),
+        1.0);
 }
 
 /// Returns how many groups run at once on a multiprocessor.
@@ -33,7 +35,8 @@ double count_resident(const Machine& machine, int threads, double registers, dou
     constexpr double kOtherRegisters = 24;  // For addresses, and for loads that are under way.
     const double held = std::min<double>(kOtherRegisters + registers, machine.vector_registers);
     return std::floor(std::clamp(std::min({machine.unit_threads / threads, machine.unit_registers / threads / held,
-                                           machine.unit_shared_bytes / (shared_bytes + 1)}), 1.0, 32.0));
+                                           machine.unit_shared_bytes / (shared_bytes + 1)}),
+                                 1.0, 32.0));
 }
 
 }  // namespace
@@ -47,7 +50,8 @@ double Price::nanoseconds(const Machine& machine, double compute_units) const {
 }
 
 const BlockCode& CostModel::code_of(const Loops& loops, Expr value) {
-    return codes_.try_emplace({loops.stage, value, loops.block}, pipeline_, loops.stage, value, loops.block).first->second;
+    return codes_.try_emplace({loops.stage, value, loops.block}, pipeline_, loops.stage, value, loops.block)
+        .first->second;
 }
 
 const ThreadUsage& CostModel::count_for_thread(const Loops& loops, Expr value) {
@@ -152,9 +156,11 @@ Usage CostModel::usage_of_threads(const Loops& loops, Expr value, const Extents&
         usage.add(thread.each, threads);
         for (const WarpAccess& access : thread.accesses) {
             const bool is_shared = crew.shared.contains(access.stage);
-            usage[is_shared ? Resource::Loads : access.kind] += threads * access.times * (is_shared ? access.count_bank_passes(warp) : access.count_lines(warp));
+            usage[is_shared ? Resource::Loads : access.kind] +=
+                threads * access.times * (is_shared ? access.count_bank_passes(warp) : access.count_lines(warp));
         }
-        usage[Resource::Stalls] += turns * (thread.each[Resource::Operations] + thread.each[Resource::Conversions] + 4 * thread.each[Resource::Divisions]);
+        usage[Resource::Stalls] += turns * (thread.each[Resource::Operations] + thread.each[Resource::Conversions] +
+                                            4 * thread.each[Resource::Divisions]);
         usage[Resource::Waits] += turns * (thread.waits + thread.each[Resource::Joins]);
         crew.registers = std::max(crew.registers, thread.registers);
         effort_ += thread.accesses.size() / 8;
@@ -270,9 +276,11 @@ Price CostModel::price(const Group& group, const Layout& layout, const std::set<
     }
     if (machine_.is_gpu) {
         const double waves = std::ceil(tiles / machine_.compute_units);
-        const double resident = count_resident(machine_, group.threads, threads.registers, layout.estimate_bytes(pipeline_));
+        const double resident =
+            count_resident(machine_, group.threads, threads.registers, layout.estimate_bytes(pipeline_));
         price.usage[Resource::Waits] += tiles * turns * static_cast<double>(layout.members.size());
-        for (const Resource hidden : {Resource::Stalls, Resource::Waits}) price.usage[hidden] /= std::min(resident, waves);
+        for (const Resource hidden : {Resource::Stalls, Resource::Waits})
+            price.usage[hidden] /= std::min(resident, waves);
         price.busy_units = tiles / waves;
     }
     for (const auto& [id, bytes] : traffic_of(pipeline_, group, layout, roots)) {

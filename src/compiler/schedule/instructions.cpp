@@ -6,9 +6,9 @@
 #include <set>
 
 #include "compiler/analysis/accumulation.h"
+#include "compiler/analysis/running_windows.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/schedule/motion.h"
-#include "compiler/analysis/running_windows.h"
 
 namespace weft {
 namespace {

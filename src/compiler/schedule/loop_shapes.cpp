@@ -9,9 +9,9 @@
 #include "compiler/analysis/interior.h"
 #include "compiler/analysis/planes.h"
 #include "compiler/analysis/recurrence.h"
+#include "compiler/analysis/running_windows.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/schedule/tiling.h"
-#include "compiler/analysis/running_windows.h"
 
 namespace weft {
 namespace {
@@ -383,7 +383,8 @@ class Shaper {
     /// For a scatter that skips most steps for all its free points at once: the free axis to take the lanes.
     std::optional<size_t> axis_of_sparse_scatter() const {
         const auto across = machine_.is_gpu ? std::nullopt : column_axis(stage_.rank);
-        return across && extent(*across) >= 16 && sparse_test_of(pipeline_, loops_.stage, stage_) ? across : std::nullopt;
+        return across && extent(*across) >= 16 && sparse_test_of(pipeline_, loops_.stage, stage_) ? across
+                                                                                                  : std::nullopt;
     }
 
     /// Whether each lane along `axis` walks a row of its own, of which it can then load 16 bytes at a time.

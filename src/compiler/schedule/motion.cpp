@@ -20,7 +20,8 @@ Motion motion_of(Pipeline& pipeline, Expr access, std::optional<Expr> variable) 
         motion.constant += pitch * static_cast<double>(form.constant);
         for (const index::Term& term : form.terms) {
             motion.moving_part = (motion.moving_part * 31 + term.atom) * 1000003 + term.factor * 8ULL + axis;
-            motion.alignment = std::gcd(motion.alignment, term.factor % 64 * static_cast<int64_t>(std::fmod(pitch, 64)));
+            motion.alignment =
+                std::gcd(motion.alignment, term.factor % 64 * static_cast<int64_t>(std::fmod(pitch, 64)));
             if (!variable || !pipeline.algebra.depends_on(term.atom, *variable)) continue;
             const ExprList parts = pipeline[term.atom].operands;
             const bool follows_data = std::ranges::any_of(accesses_in(pipeline, parts), [&](const Access& inner) {

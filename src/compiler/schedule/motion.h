@@ -12,7 +12,7 @@ struct Motion {
     double chosen_bytes = 0;   ///< The size of the part in which data choose the place; or 0.
     uint64_t moving_part = 0;  ///< A hash of all but the constant.
     double constant = 0;
-    int64_t alignment = 0;  ///< It divides the moving part.
+    int64_t alignment = 0;    ///< It divides the moving part.
     bool leaves_row = false;  ///< Data choose the row or the plane too.
 };
 

@@ -12,10 +12,10 @@
 #include "compiler/schedule/accurate_sums.h"
 #include "compiler/schedule/loop_shapes.h"
 #include "compiler/schedule/product_shapes.h"
+#include "compiler/schedule/shared_slots.h"
 #include "compiler/schedule/tiles.h"
 #include "compiler/schedule/tiling.h"
 #include "compiler/schedule/turns.h"
-#include "compiler/schedule/shared_slots.h"
 
 namespace weft {
 namespace {
@@ -66,7 +66,7 @@ class Placer {
           machine_(machine),
           choices_(choices),
           wishes_(wishes),
- doubts_(doubts),
+          doubts_(doubts),
           demands_(pipeline.entry.stages.size()),
           work_(demands_.size()),
           upstream_(demands_.size()),
@@ -283,7 +283,8 @@ class Placer {
         // On the CPU, ring buffers and narrower tiles will shrink it; on a GPU, the search that wished for it.
         const auto room = static_cast<double>(machine_.local_bytes);
         SharedSlots slots = draft.slots;
-        slots.add(pipeline_.stage(id).type, bytes * 1.05 + bundle::kSharedAlignment, std::ranges::min(demands, {}, &Demand::reader).reader);
+        slots.add(pipeline_.stage(id).type, bytes * 1.05 + bundle::kSharedAlignment,
+                  std::ranges::min(demands, {}, &Demand::reader).reader);
         const bool is_too_large =
             machine_.is_gpu
                 ? slots.total_bytes() > room * (is_wished(id, Placement::Kept) ? 4 : 1)
@@ -387,7 +388,8 @@ class Placer {
         }
         const auto width = draft.tiling.largest(pipeline_, needed[own].extent());
         if (length > kLongestRow || pipeline_.region(id).box[own].extent() != extent || !draft.tiling.axes[row].index ||
-            (width && static_cast<double>(pipeline_.estimate(*width)) < length / 2 + static_cast<double>(draft.group.tile[row])))
+            (width &&
+             static_cast<double>(pipeline_.estimate(*width)) < length / 2 + static_cast<double>(draft.group.tile[row])))
             return std::nullopt;
         Group group = draft.group;
         std::fill_n(group.head.block.begin(), row, 1);
@@ -520,7 +522,8 @@ class Placer {
         const bool has_one_home =
             demands.size() > 1 && work_[id].reductions > 0 && depends_on_order(pipeline_, pipeline_.stage(id).value) &&
             (products_.contains(id) || shape_loops(pipeline_, machine_, id, pipeline_.stage(id)).is_teamed());
-        doubts_[id] = std::min(whole_cost, local_cost) * (std::min(whole_cost, local_cost) / std::max({whole_cost, local_cost, 1.0}));
+        doubts_[id] = std::min(whole_cost, local_cost) *
+                      (std::min(whole_cost, local_cost) / std::max({whole_cost, local_cost, 1.0}));
         const bool is_better_stored = wishes_.contains(id) ? is_wished(id, Placement::Stored) || local_cost >= kNever
                                                            : whole_cost < local_cost && !only_widens;
         if ((pipeline_.always_stored.contains(id) || has_one_home || is_better_stored) &&
@@ -597,7 +600,8 @@ std::vector<bool> forced_roots(Pipeline& pipeline) {
     return forced;
 }
 
-Schedule place_stages(Pipeline& pipeline, const Machine& machine, const Choices& choices, const Wishes& wishes, Doubts& doubts) {
+Schedule place_stages(Pipeline& pipeline, const Machine& machine, const Choices& choices, const Wishes& wishes,
+                      Doubts& doubts) {
     return Placer(pipeline, machine, choices, wishes, doubts).run();
 }
 

@@ -14,7 +14,8 @@ using Wishes = std::map<StageId, Placement>;
 using Doubts = std::map<StageId, double>;
 
 /// Returns groups with drafts of their loops and tiles.
-Schedule place_stages(Pipeline& pipeline, const Machine& machine, const Choices& choices, const Wishes& wishes, Doubts& doubts);
+Schedule place_stages(Pipeline& pipeline, const Machine& machine, const Choices& choices, const Wishes& wishes,
+                      Doubts& doubts);
 
 /// The `Pure` stages that must live in global memory: results, and whatever is changed in place or given to a kernel.
 std::vector<bool> forced_roots(Pipeline& pipeline);

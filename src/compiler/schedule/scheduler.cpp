@@ -8,17 +8,17 @@
 #include "compiler/schedule/loop_search.h"
 #include "compiler/schedule/placement.h"
 #include "compiler/schedule/siblings.h"
+#include "compiler/schedule/tile_search.h"
 #include "compiler/schedule/tiles.h"
 #include "compiler/schedule/turns.h"
-#include "compiler/schedule/tile_search.h"
 
 namespace weft {
 namespace {
 
 /// The search stops after about so many expressions, which keeps compiling linear in the number of stages.
 constexpr size_t kMostEffort = 40000;
-constexpr double kUnfit = 1e18;  // Added to the price of a group whose stages overflow shared memory.
-constexpr double kMostGrowth = 4;  // Of a stage that the search stores, over the arguments.
+constexpr double kUnfit = 1e18;       // Added to the price of a group whose stages overflow shared memory.
+constexpr double kMostGrowth = 4;     // Of a stage that the search stores, over the arguments.
 constexpr double kLeastShare = 0.06;  // Of the whole price, for a group to be worth a search.
 
 /// Guessed sizes make every price less sure, and say nothing of the memory that a kept stage will take.
@@ -42,7 +42,8 @@ class Scheduler {
         }
         if (choices.empty()) return best.schedule;
         // Only the search makes room in shared memory for a stage that is wished there.
-        if (machine_.is_gpu) std::erase_if(best.wishes, [](const auto& wish) { return wish.second == Placement::Kept; });
+        if (machine_.is_gpu)
+            std::erase_if(best.wishes, [](const auto& wish) { return wish.second == Placement::Kept; });
         return propose(choices, best.wishes);
     }
 
@@ -83,8 +84,10 @@ class Scheduler {
         std::vector<double> prices;
         for (const Group& group : schedule.groups) {
             const Layout layout(pipeline_, machine_, group, roots);
-            const bool fits = !machine_.is_gpu || layout.estimate_bytes(pipeline_) <= static_cast<double>(machine_.local_bytes);
-            prices.push_back(model_.price(group, layout, roots).nanoseconds(machine_, machine_.compute_units) + (fits ? 0 : kUnfit));
+            const bool fits =
+                !machine_.is_gpu || layout.estimate_bytes(pipeline_) <= static_cast<double>(machine_.local_bytes);
+            prices.push_back(model_.price(group, layout, roots).nanoseconds(machine_, machine_.compute_units) +
+                             (fits ? 0 : kUnfit));
         }
         return prices;
     }
@@ -113,7 +116,8 @@ class Scheduler {
                 if (pipeline_[expr].op != Op::Reduce) return;
                 for (const graph::Range& range : pipeline_[expr].ranges()) {
                     const Sym length = pipeline_.sym(range.end) - pipeline_.sym(range.begin);
-                    has_guess = has_guess || pipeline_.algebra.substitute(length.expr, pipeline_.guesses) != length.expr;
+                    has_guess =
+                        has_guess || pipeline_.algebra.substitute(length.expr, pipeline_.guesses) != length.expr;
                 }
             });
         }
@@ -159,19 +163,25 @@ class Scheduler {
     /// Nor does the price count memory, so nothing far larger than the arguments is stored for speed.
     bool may_move(StageId id, Placement placement) {
         double room = 0;
-        for (const auto& [home, parameter] : pipeline_.homes) room += pipeline_.estimate_points(pipeline_.region(home).box);
-        for (const StageId other : pipeline_.order) room += is_given(pipeline_.stage(other)) ? pipeline_.estimate_points(pipeline_.region(other).box) : 0;
+        for (const auto& [home, parameter] : pipeline_.homes)
+            room += pipeline_.estimate_points(pipeline_.region(home).box);
+        for (const StageId other : pipeline_.order)
+            room += is_given(pipeline_.stage(other)) ? pipeline_.estimate_points(pipeline_.region(other).box) : 0;
         return !pipeline_.always_stored.contains(id) && !find_large_product(pipeline_, id, pipeline_.stage(id)) &&
-               (placement != Placement::Stored || pipeline_.estimate_points(pipeline_.region(id).box) <= kMostGrowth * room);
+               (placement != Placement::Stored ||
+                pipeline_.estimate_points(pipeline_.region(id).box) <= kMostGrowth * room);
     }
 
-    /// Tries the stages of the dearest groups in their other places, the most doubtful first, and takes the best. Returns false if none gains.
+    /// Tries the stages of the dearest groups in their other places, the most doubtful first, and takes the best.
+    /// Returns false if none gains.
     bool improve_placement(Candidate& best) {
         const std::set<StageId> roots = roots_of(pipeline_, best.schedule);
         const std::vector<bool> forced = forced_roots(pipeline_);
         std::vector<std::pair<StageId, Placement>> moves;
         for (size_t i = 0; i < best.prices.size(); ++i) {
-            if (best.prices[i] < kLeastShare * best.total() || (machine_.is_gpu && !is_foreseeable(best.schedule.groups[i], roots))) continue;
+            if (best.prices[i] < kLeastShare * best.total() ||
+                (machine_.is_gpu && !is_foreseeable(best.schedule.groups[i], roots)))
+                continue;
             for (const auto& move : placements_near(pipeline_, best.schedule.groups[i], roots, forced)) {
                 if (!best.wishes.contains(move.first) && std::ranges::count(moves, move) == 0) moves.push_back(move);
             }
@@ -184,7 +194,10 @@ class Scheduler {
             Wishes wishes = best.wishes;
             wishes[id] = placement;
             Candidate other = weigh(wishes);
-            const auto is_cut_already = [&](const Group& group) { return pipeline_.always_stored.contains(group.head.stage) && std::ranges::count(group.members, id, &Loops::stage) > 0; };
+            const auto is_cut_already = [&](const Group& group) {
+                return pipeline_.always_stored.contains(group.head.stage) &&
+                       std::ranges::count(group.members, id, &Loops::stage) > 0;
+            };
             if (machine_.is_gpu && std::ranges::any_of(other.schedule.groups, is_cut_already)) continue;
             if (is_clear_gain(other, best) && (!found || other.total() < found->total())) found = std::move(other);
         }
@@ -197,7 +210,7 @@ class Scheduler {
     CostModel model_;
     size_t first_expr_;
     std::multimap<double, std::pair<Group, Group>> searched_;  ///< By price: a group, and what the search made of it.
-    Doubts doubts_;  ///< Of the latest proposal that weighed each stage.
+    Doubts doubts_;                                            ///< Of the latest proposal that weighed each stage.
     size_t searching_effort_ = 0;
     size_t effort_of_one_ = 0;
     size_t placing_effort_ = 0;  ///< Placing goes through every stage again, though it makes few new expressions.

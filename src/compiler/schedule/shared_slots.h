@@ -13,7 +13,8 @@ class SharedSlots {
   public:
     /// Returns the member's slot. `last_reader` is the least position among its readers.
     size_t add(Type type, double bytes, size_t last_reader) {
-        auto slot = std::ranges::find_if(slots_, [&](const Slot& one) { return one.type == type && one.position < last_reader; });
+        auto slot = std::ranges::find_if(
+            slots_, [&](const Slot& one) { return one.type == type && one.position < last_reader; });
         if (slot == slots_.end()) slot = slots_.insert(slot, {type});
         slot->bytes = std::max(slot->bytes, bytes);
         slot->position = ++count_;

@@ -8,11 +8,11 @@
 
 #include "compiler/analysis/accumulation.h"
 #include "compiler/analysis/recurrence.h"
+#include "compiler/analysis/running_windows.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/schedule/loop_shapes.h"
 #include "compiler/schedule/product_shapes.h"
 #include "compiler/schedule/tiling.h"
-#include "compiler/analysis/running_windows.h"
 
 namespace weft {
 namespace {

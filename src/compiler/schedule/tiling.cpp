@@ -5,8 +5,8 @@
 
 #include "compiler/analysis/planes.h"
 #include "compiler/analysis/shape_of_work.h"
-#include "compiler/schedule/sliding.h"
 #include "compiler/schedule/shared_slots.h"
+#include "compiler/schedule/sliding.h"
 
 namespace weft {
 namespace {
@@ -196,7 +196,8 @@ double Layout::estimate_bytes(Pipeline& pipeline) const {
             if (!kept.gaps.empty()) elements += static_cast<double>(kept.gaps[axis]);
             elements *= static_cast<double>(pipeline.estimate(kept.extents[axis]));
         }
-        slots[kept.slot] = std::max(slots[kept.slot], elements * bytes_of(pipeline.stage(kept.loops.stage).type) + bundle::kSharedAlignment);
+        slots[kept.slot] = std::max(
+            slots[kept.slot], elements * bytes_of(pipeline.stage(kept.loops.stage).type) + bundle::kSharedAlignment);
     }
     return std::accumulate(slots.begin(), slots.end(), 0.0);
 }

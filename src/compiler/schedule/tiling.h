@@ -44,7 +44,7 @@ struct Kept {
     Syms origin;     ///< Of its memory.
     Syms extents;    ///< Of its memory: the same for every tile.
     std::optional<Ring> ring;
-    size_t slot = 0;  ///< Members with the same slot have the same memory, one after the other.
+    size_t slot = 0;            ///< Members with the same slot have the same memory, one after the other.
     std::vector<int64_t> gaps;  ///< None, or for each axis the elements left free after each step along it.
 };
 

@@ -79,8 +79,10 @@ void tile_for_turns(Pipeline& pipeline, const Machine& machine, Group& group) {
     group.slide_rows = 1;
     for (size_t axis = 0; axis < box.size(); ++axis) {
         const bool is_in_lanes = axis == group.head.vector_axis;
-        group.tile[axis] =
-            is_free(stepped, axis) ? int64_t{group.head.block[axis]} * (is_in_lanes ? group.head.lanes : axis == row ? width : 1) : 0;
+        group.tile[axis] = is_free(stepped, axis) ? int64_t{group.head.block[axis]} * (is_in_lanes   ? group.head.lanes
+                                                                                       : axis == row ? width
+                                                                                                     : 1)
+                                                  : 0;
     }
     if (machine.is_gpu && !group.head.is_teamed())
         group.threads =

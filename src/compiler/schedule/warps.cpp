@@ -31,7 +31,8 @@ class ThreadCounter {
         }
         count_registers();
         usage_.nodes = values_.size();
-        usage_.each[Resource::Fetches] = usage_.each[Resource::Operations] * std::max(1 - kCachedNodes / static_cast<double>(usage_.nodes + 1), 0.0);
+        usage_.each[Resource::Fetches] =
+            usage_.each[Resource::Operations] * std::max(1 - kCachedNodes / static_cast<double>(usage_.nodes + 1), 0.0);
         return usage_;
     }
 
@@ -59,8 +60,9 @@ class ThreadCounter {
     };
 
     double times_of(Expr expr) {
-        const auto found = std::find_if(scopes_.rbegin(), scopes_.rend(),
-                                        [&](const Scope& scope) { return algebra_.depends_on(expr, scope.range.variable); });
+        const auto found = std::find_if(scopes_.rbegin(), scopes_.rend(), [&](const Scope& scope) {
+            return algebra_.depends_on(expr, scope.range.variable);
+        });
         return found == scopes_.rend() ? 1 : found->times;
     }
 
@@ -75,7 +77,8 @@ class ThreadCounter {
         double depth = 0;
         if (node.type == Type::Index && algebra_.linear(expr).factor_of(expr) == 0) {
             // A sum folds into an address.
-            for (const index::Term& term : std::vector(algebra_.linear(expr).terms)) depth = std::max(depth, visit(term.atom));
+            for (const index::Term& term : std::vector(algebra_.linear(expr).terms))
+                depth = std::max(depth, visit(term.atom));
             return depth;
         }
         const double times = times_of(expr);
@@ -86,7 +89,8 @@ class ThreadCounter {
             node.op == Op::Read ? count_access(expr, times, Resource::Loads) : count_operation(node, times);
         }
         for (const Expr operand : node.operands) {
-            if (const auto found = places_.find(operand); found != places_.end()) values_[found->second].last_use = values_.size();
+            if (const auto found = places_.find(operand); found != places_.end())
+                values_[found->second].last_use = values_.size();
         }
         places_[expr] = values_.size();
         values_.push_back({node.type == Type::Index ? 1 : std::ceil(bytes_of(node.type) / 4.0), times,
@@ -98,12 +102,15 @@ class ThreadCounter {
         const Type from = pipeline_[node.operands.back()].type;
         const bool divides = node.op == Op::Sqrt || node.op == Op::Rsqrt ||
                              (node.op == Op::Div && is_float(node.type) && pipeline_[node.operands[1]].op != Op::Const);
-        const bool converts = (node.op >= Op::Floor && node.op <= Op::Round) || (node.op == Op::Cast && is_float(from) != is_float(node.type));
-        const bool is_free = node.is_fusible() || node.op == Op::Tuple || node.op == Op::Bitcast || (node.op == Op::Cast && !is_float(from));
+        const bool converts = (node.op >= Op::Floor && node.op <= Op::Round) ||
+                              (node.op == Op::Cast && is_float(from) != is_float(node.type));
+        const bool is_free = node.is_fusible() || node.op == Op::Tuple || node.op == Op::Bitcast ||
+                             (node.op == Op::Cast && !is_float(from));
         if (divides || converts) {
             usage_.each[divides ? Resource::Divisions : Resource::Conversions] += times;
         } else if (!is_free) {
-            usage_.each[Resource::Operations] += times * std::ceil(cost_of_operation(pipeline_, node)) * (node.type != Type::Index && bytes_of(node.type) == 8 ? 2 : 1);
+            usage_.each[Resource::Operations] += times * std::ceil(cost_of_operation(pipeline_, node)) *
+                                                 (node.type != Type::Index && bytes_of(node.type) == 8 ? 2 : 1);
         }
     }
 
@@ -151,7 +158,8 @@ class ThreadCounter {
         const int bytes = bytes_of(node.type);
         const Motion place = motion_of(pipeline_, access, std::nullopt);
         const int64_t widest = machine_.wide_accesses ? machine_.vector_bytes : bytes;
-        WarpAccess made{node.stage(), kind, times, static_cast<double>(std::max<int64_t>(std::gcd(place.alignment * bytes, widest), bytes))};
+        WarpAccess made{node.stage(), kind, times,
+                        static_cast<double>(std::max<int64_t>(std::gcd(place.alignment * bytes, widest), bytes))};
         if (!pieces_.emplace(kind, place.moving_part, std::floor(place.constant * bytes / made.bytes)).second) return;
 
         const auto shared = std::ranges::find_if(scopes_, &Scope::is_shared);
@@ -166,7 +174,9 @@ class ThreadCounter {
             for (size_t axis = 0; axis < code_.counters.size(); ++axis)
                 add_axis(made, access, code_.counters[axis], 1, code_.block[axis]);
         }
-        made.most_lines = std::clamp(pipeline_.estimate_points(pipeline_.region(node.stage()).box) * bytes / kGpuLineBytes, 1.0, made.most_lines);
+        made.most_lines =
+            std::clamp(pipeline_.estimate_points(pipeline_.region(node.stage()).box) * bytes / kGpuLineBytes, 1.0,
+                       made.most_lines);
         // Each new address takes a few additions.
         usage_.each[Resource::Operations] += made.times * (addresses_.insert(place.moving_part).second ? 3 : 1);
         usage_.accesses.push_back(std::move(made));
@@ -220,7 +230,12 @@ double WarpAccess::count_bank_passes(const std::vector<double>& threads) const {
     const auto inner = std::find_if(threads.rbegin(), threads.rend(), [](double count) { return count > 1; });
     if (strides.empty() || inner == threads.rend()) return 1;
     const double stride = strides[threads.rend() - inner - 1];
-    const double conflicts = kind == Resource::Gathered ? 2 : std::max(std::gcd(static_cast<int64_t>(std::fmod(stride, kBankBytes)), int64_t{kBankBytes}) / std::max(bytes, 4.0), 1.0);
+    const double conflicts =
+        kind == Resource::Gathered
+            ? 2
+            : std::max(std::gcd(static_cast<int64_t>(std::fmod(stride, kBankBytes)), int64_t{kBankBytes}) /
+                           std::max(bytes, 4.0),
+                       1.0);
     return stride == 0 && kind != Resource::Gathered ? 1 : std::max(bytes / 4, 1.0) * std::min(conflicts, *inner);
 }
 

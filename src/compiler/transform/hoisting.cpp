@@ -90,7 +90,8 @@ class Hoister {
         double cost = 0;
         for_each_node(pipeline_, {root}, [&](Expr expr) {
             const graph::Node& node = pipeline_[expr];
-            if (is_float(node.type) && algebra_.variables_of(expr).size() >= variables) cost += cost_of_operation(pipeline_, node);
+            if (is_float(node.type) && algebra_.variables_of(expr).size() >= variables)
+                cost += cost_of_operation(pipeline_, node);
         });
         return cost;
     }

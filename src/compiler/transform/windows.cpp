@@ -68,7 +68,8 @@ class WindowBuilder {
         for (auto range = ranges.begin(); range != ranges.end(); ++range) {
             const bool separates =
                 ranges.size() > 1 && terms > kMostWrittenOut && algebra_.upper_bound(length_of(*range)) > 2;
-            const auto variable = separates || ranges.size() == 1 ? sliding_variable(node.operands[0], *range) : std::nullopt;
+            const auto variable =
+                separates || ranges.size() == 1 ? sliding_variable(node.operands[0], *range) : std::nullopt;
             if (!variable) continue;
             sliding_ = *variable;
             type_ = node.type;
@@ -210,7 +211,8 @@ class WindowBuilder {
 
     int64_t least_length_for(int64_t width, bool is_known) const {
         // Blocks of rows share most of an integer sum by themselves.
-        const bool runs = reduction_ == Reduction::Sum && is_integer(type_) && axis_of(stage_, sliding_) != row_axis(pipeline_, id_);
+        const bool runs =
+            reduction_ == Reduction::Sum && is_integer(type_) && axis_of(stage_, sliding_) != row_axis(pipeline_, id_);
         return width * (is_known ? 4 : runs ? 16 : machine_.is_gpu ? 10 : 5);
     }
 

@@ -66,39 +66,89 @@ weft_copy merge_axes(const Placement& to, const Placement& from) {
     return copy;
 }
 
-/// The last axis of a copy in host memory.
-struct HostRows {
+constexpr int64_t kShortAxis = 8;  // Such as channels, which would make a loop mostly overhead.
+
+/// Two axes of a copy in host memory. They go in squares, whose rows stay in cache at both ends.
+struct HostPlane {
+    struct Axis {
+        int64_t count = 1, destination_stride = 0, source_stride = 0;
+    };
+
     char* destination;
     const char* source;
     size_t run_bytes;
-    int64_t count = 1, destination_stride = 0, source_stride = 0;
+    Axis inner, outer;
 
     /// `kBytes` is `run_bytes`, for the compiler to make one load and store of, or else 0.
     template <size_t kBytes>
+    void copy_line(int64_t to, int64_t from, int64_t count) const {
+        char* const first = destination + to;
+        const char* const other = source + from;
+        const Axis along = inner;
+        const size_t bytes = kBytes != 0 ? kBytes : run_bytes;
+        for (int64_t i = 0; i < count; ++i)
+            __builtin_memcpy(first + i * along.destination_stride, other + i * along.source_stride, bytes);
+    }
+
+    template <size_t kBytes>
     static weft_status visit(void* context, uint64_t to, uint64_t from) {
-        const HostRows rows = *static_cast<const HostRows*>(context);
-        for (int64_t i = 0; i < rows.count; ++i) {
-            __builtin_memcpy(rows.destination + to + i * rows.destination_stride,
-                             rows.source + from + i * rows.source_stride, kBytes != 0 ? kBytes : rows.run_bytes);
+        const HostPlane plane = *static_cast<const HostPlane*>(context);
+        const Axis inner = plane.inner;
+        const Axis outer = plane.outer;
+        const int64_t side = outer.count < kShortAxis ? 1024 : 32;
+        for (int64_t top = 0; top < outer.count; top += side) {
+            for (int64_t left = 0; left < inner.count; left += side) {
+                for (int64_t row = top; row < min(top + side, outer.count); ++row) {
+                    plane.copy_line<kBytes>(
+                        static_cast<int64_t>(to) + row * outer.destination_stride + left * inner.destination_stride,
+                        static_cast<int64_t>(from) + row * outer.source_stride + left * inner.source_stride,
+                        min(side, inner.count - left));
+                }
+            }
         }
         return WEFT_OK;
     }
 };
 
+/// Takes an axis out of a copy.
+HostPlane::Axis take_axis(weft_copy& copy, uint32_t axis) {
+    const HostPlane::Axis taken = {copy.extents[axis], copy.destination.strides[axis], copy.source.strides[axis]};
+    --copy.rank;
+    copy.extents[axis] = copy.extents[copy.rank];
+    copy.destination.strides[axis] = copy.destination.strides[copy.rank];
+    copy.source.strides[axis] = copy.source.strides[copy.rank];
+    return taken;
+}
+
 weft_status copy_on_host(End to, End from) {
     if (!kIsBareMetal) order_axes(to.placement, from.placement);  // For the caches' sake.
     weft_copy copy = merge_axes(to.placement, from.placement);
-    HostRows rows = {to.base(), from.base(), static_cast<size_t>(copy.run_bytes)};
-    if (copy.rank > 0) {
-        rows.count = copy.extents[--copy.rank];
-        rows.destination_stride = copy.destination.strides[copy.rank];
-        rows.source_stride = copy.source.strides[copy.rank];
+    HostPlane plane = {to.base(), from.base(), static_cast<size_t>(copy.run_bytes)};
+    if (kIsBareMetal) {
+        const auto visit_run = [](void* context, uint64_t to, uint64_t from) {
+            const auto& ends = *static_cast<const HostPlane*>(context);
+            __builtin_memcpy(ends.destination + to, ends.source + from, ends.run_bytes);
+            return weft_status{WEFT_OK};
+        };
+        return weft_copy_for_each_run(&copy, visit_run, &plane);
     }
-    switch (kIsBareMetal ? 0 : rows.run_bytes) {
-        case 1: return weft_copy_for_each_run(&copy, HostRows::visit<1>, &rows);
-        case 2: return weft_copy_for_each_run(&copy, HostRows::visit<2>, &rows);
-        case 4: return weft_copy_for_each_run(&copy, HostRows::visit<4>, &rows);
-        default: return weft_copy_for_each_run(&copy, HostRows::visit<0>, &rows);
+    if (copy.rank > 0) plane.inner = take_axis(copy, copy.rank - 1);
+    // The other axis is the one along which the source lies closest.
+    const auto distance = [&](uint32_t axis) { return __builtin_llabs(copy.source.strides[axis]); };
+    uint32_t closest = 0;
+    for (uint32_t axis = 1; axis < copy.rank; ++axis) closest = distance(axis) <= distance(closest) ? axis : closest;
+    const bool is_short = plane.inner.count < kShortAxis;
+    if (copy.rank > 0 && (is_short || distance(closest) < __builtin_llabs(plane.inner.source_stride))) {
+        plane.outer = take_axis(copy, closest);
+        if (is_short) swap(plane.inner, plane.outer);
+    }
+    switch (plane.run_bytes) {
+        case 1: return weft_copy_for_each_run(&copy, HostPlane::visit<1>, &plane);
+        case 2: return weft_copy_for_each_run(&copy, HostPlane::visit<2>, &plane);
+        case 3: return weft_copy_for_each_run(&copy, HostPlane::visit<3>, &plane);
+        case 4: return weft_copy_for_each_run(&copy, HostPlane::visit<4>, &plane);
+        case 8: return weft_copy_for_each_run(&copy, HostPlane::visit<8>, &plane);
+        default: return weft_copy_for_each_run(&copy, HostPlane::visit<0>, &plane);
     }
 }
 
