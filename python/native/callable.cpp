@@ -1,6 +1,7 @@
 #include "callable.h"
 
 #include <fmt/core.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -20,21 +21,10 @@ OpenDevice& choose_device(OpenDevice& home, nb::handle wanted) {
     return is_home ? home : open_device(name);
 }
 
-/// Whether its rows are contiguous but lie apart, as a crop's do. Only code for any shape reads that in place.
-bool has_gaps(const Placement& placement) {
-    int64_t packed = 1;
-    for (uint32_t axis = placement.rank; axis-- > 0;) {
-        if (placement.extents[axis] > 1 && placement.strides[axis] != packed)
-            return packed > 4 && placement.strides[axis] >= 0;
-        packed *= placement.extents[axis];
-    }
-    return false;
-}
-
 }  // namespace
 
-Callable::Callable(Signature signature, nb::object code_for, std::optional<Cut> cut, const Specialiser* specialiser)
-    : signature_(std::move(signature)), code_for_(std::move(code_for)), cut_(std::move(cut)) {
+Callable::Callable(Signature signature, nb::object variants, std::optional<Cut> cut, const Specialiser* specialiser)
+    : signature_(std::move(signature)), variants_(std::move(variants)), cut_(std::move(cut)) {
     if (specialiser != nullptr) sources_ = specialiser->sources;
 }
 
@@ -116,23 +106,9 @@ int Callable::borrow(std::vector<Argument>& arguments, bool in_own_stream) const
     return first ? arguments[*first].loan.cuda_index : kHost;
 }
 
-std::vector<int64_t> Callable::sizes_of(const std::vector<Argument>& arguments, bool runs_in_place) const {
-    std::vector<int64_t> sizes;
-    if (runs_in_place &&
-        std::ranges::any_of(arguments, [](const Argument& one) { return has_gaps(one.loan.placement); }))
-        return sizes;
-    sizes.reserve(sources_.size());
-    for (const SizeSource& source : sources_) {
-        const Argument& argument = arguments[source.parameter];
-        sizes.push_back(source.axis ? argument.loan.placement.extents.at(*source.axis)
-                                    : signature_.scalar(source.parameter, argument.value).value.i);
-    }
-    return sizes;
-}
-
 std::unique_ptr<Lane> Callable::take_lane(OpenDevice& home, OpenDevice& device,
                                           const std::vector<Argument>& arguments) {
-    std::vector<int64_t> sizes = sizes_of(arguments, device.reaches(home.cuda_index));
+    CallKey key = key_of(signature_, sources_, arguments, home, device);
     const auto take = [&](auto fits) -> std::unique_ptr<Lane> {
         const auto found = std::ranges::find_if(
             idle_, [&](const auto& lane) { return &lane->home == &home && &lane->device == &device && fits(*lane); });
@@ -142,14 +118,20 @@ std::unique_ptr<Lane> Callable::take_lane(OpenDevice& home, OpenDevice& device,
         idle_.pop_back();
         return taken;
     };
-    if (auto lane = take([&](const Lane& one) { return one.sizes == sizes; })) return lane;
+    if (auto lane = take([&](const Lane& one) { return one.key == key; })) return lane;
 
-    if (!sizes.empty()) check_call(signature_, arguments);  // A call that is refused costs no compiling.
-    const nb::object object = code_for_(device.info.target, device.info.features, sizes);
+    if (!key.sizes.empty()) check_call(signature_, arguments);  // A call that is refused costs no compiling.
+    const auto& [target, features] = std::pair(device.info.target, device.info.features);
+    nb::object object =
+        key.views.empty() ? nb::none() : variants_.attr("for_views")(target, features, key.sizes, key.views);
+    const bool reads_views = !object.is_none();
+    if (!reads_views)
+        object = variants_.attr("for_sizes")(target, features, key.has_gaps ? std::vector<int64_t>() : key.sizes);
     auto& code = nb::cast<LoadedBundle&>(object);
     std::unique_ptr<Lane> lane = take([&](const Lane& one) { return &one.code == &code; });
     if (!lane) lane = std::make_unique<Lane>(signature_, cut_, code, home, device);
-    lane->sizes = std::move(sizes);
+    lane->key = std::move(key);
+    lane->reads_views = reads_views;
     return lane;
 }
 

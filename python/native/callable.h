@@ -2,7 +2,6 @@
 
 #include <memory>
 
-#include "bundler/specialiser.h"
 #include "lane.h"
 
 namespace weft::python {
@@ -10,10 +9,9 @@ namespace weft::python {
 /// An entry as a Python function. The GIL guards it.
 class Callable {
   public:
-    /// `code_for(target, features, sizes)` gives the `LoadedBundle` to run on such a device. `sizes` are the call's
-    /// values of the specialiser's sources, or none to ask for the code for any shape. With `cut`, the arrays are its
+    /// `variants` is a `weft._code.Variants`, which gives each call its `LoadedBundle`. With `cut`, the arrays are its
     /// pieces.
-    Callable(Signature signature, nb::object code_for, std::optional<Cut> cut, const Specialiser* specialiser);
+    Callable(Signature signature, nb::object variants, std::optional<Cut> cut, const Specialiser* specialiser);
     Callable(const Callable&) = delete;
     Callable& operator=(const Callable&) = delete;
     ~Callable();
@@ -28,11 +26,10 @@ class Callable {
     void give_outputs(nb::handle outputs, std::vector<Argument>& arguments) const;
     /// Returns where the arrays lie.
     int borrow(std::vector<Argument>& arguments, bool in_own_stream) const;
-    std::vector<int64_t> sizes_of(const std::vector<Argument>& arguments, bool runs_in_place) const;
     std::unique_ptr<Lane> take_lane(OpenDevice& home, OpenDevice& device, const std::vector<Argument>& arguments);
 
     Signature signature_;
-    nb::object code_for_;
+    nb::object variants_;
     std::optional<Cut> cut_;
     std::vector<SizeSource> sources_;
     std::vector<std::unique_ptr<Lane>> idle_;

@@ -15,6 +15,16 @@ weft_shape shape_of(const Signature& signature, uint32_t parameter, const Argume
     return shape;
 }
 
+/// Returns the same memory, with each axis of a negative stride turned round.
+Placement forwards(Placement placement) {
+    for (uint32_t axis = 0; axis < placement.rank; ++axis) {
+        if (placement.strides[axis] >= 0 || placement.extents[axis] == 0) continue;
+        placement.address += (placement.extents[axis] - 1) * placement.strides[axis] * weft_type_size(placement.type);
+        placement.strides[axis] = -placement.strides[axis];
+    }
+    return placement;
+}
+
 bool same(const weft_shape& a, const weft_shape& b) {
     return a.type == b.type && a.rank == b.rank && a.value.u == b.value.u &&
            std::equal(a.extents, a.extents + a.rank, b.extents);
@@ -102,7 +112,9 @@ void Lane::run_in_place(const std::vector<Argument>& arguments, const Framework&
     for (uint32_t i = 0; i < arguments.size(); ++i) {
         const Placement& placement = arguments[i].loan.placement;
         if (signature_.parameters[i].role == WEFT_SCALAR || placement == placements_[i]) continue;
-        checked(weft_invocation_set_view, invocation_.get(), i, placement.view_on(device).get());
+        const bool is_turned = reads_views && signature_.parameters[i].role == WEFT_INPUT;
+        checked(weft_invocation_set_view, invocation_.get(), i,
+                (is_turned ? forwards(placement) : placement).view_on(device).get());
         placements_[i] = placement;
     }
     const nb::object scratch = device.borrows_streams ? borrow_scratch(framework) : nb::object();

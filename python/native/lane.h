@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "arrays.h"
+#include "call_key.h"
 #include "signature.h"
 
 namespace weft::python {
@@ -32,7 +33,8 @@ class Lane {
     const OpenDevice& home;
     const OpenDevice& device;
     const LoadedBundle& code;
-    std::vector<int64_t> sizes;  ///< Of the last call, by which `code` was chosen.
+    CallKey key;               ///< Of the last call, by which `code` was chosen.
+    bool reads_views = false;  ///< `code` is for just the key's views.
 
   private:
     void settle_shapes(const std::vector<Argument>& arguments);

@@ -1,5 +1,6 @@
 #include "source.h"
 
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -55,6 +56,16 @@ class Source {
                          specialiser.profile(profile));
     }
 
+    nb::bytes build_for_views(const std::string& entry, const std::string& target, uint64_t features,
+                              const Specialiser& specialiser, const std::vector<int64_t>& sizes,
+                              const std::vector<std::pair<uint32_t, std::vector<int64_t>>>& strides) const {
+        ShapeProfile exact;
+        for (size_t i = 0; i < sizes.size(); ++i) exact.push_back({specialiser.sources.at(i).name, sizes[i], sizes[i]});
+        std::vector<InputView> views;
+        for (const auto& [parameter, own] : strides) views.push_back({parameter, own});
+        return build_for(entry, {unwrap(target_for_device(target, features), "DeviceError")}, false, exact, views);
+    }
+
     /// A whole SVG document, as scheduled for the CPU.
     std::string draw(const std::string& entry) const {
         const std::string picture = compiled([&]() -> Result<std::string> {
@@ -71,10 +82,11 @@ class Source {
 
   private:
     nb::bytes build_for(const std::string& entry, std::vector<Target> targets, bool regions,
-                        const ShapeProfile& only = {}) const {
+                        const ShapeProfile& only = {}, const std::vector<InputView>& views = {}) const {
         CompileOptions options = options_;
         if (!only.empty()) options.profiles = {only};
         options.general = only.empty();
+        options.views = views;
         options.targets = std::move(targets);
         options.regions = regions;
         const DiskCache cache = DiskCache::from_environment();
@@ -104,6 +116,7 @@ void bind_source(nb::module_& module) {
         .def("build_for_device", &Source::build_for_device)
         .def("specialiser", &Source::specialiser)
         .def("build_for_shapes", &Source::build_for_shapes)
+        .def("build_for_views", &Source::build_for_views)
         .def("draw", &Source::draw);
     nb::class_<Specialiser>(module, "Specialiser")
         .def("choose", [](Specialiser& self, const std::vector<int64_t>& values) { return self.choose(values); });

@@ -1,9 +1,12 @@
 """Where an entry's code comes from: a source, compiled for each device when it is first wanted, or a bundle."""
 
+import contextlib
 from dataclasses import dataclass, field
 
 from weft import _native
 from weft._errors import CompileError
+
+_MOST_VIEWS = 4
 
 
 @dataclass
@@ -59,8 +62,29 @@ class Variants:
     specialiser: _native.Specialiser | None = None
     regions: bool = False
     _made: dict[tuple[str, int, int], _native.Bundle] = field(default_factory=dict)
+    _viewing: dict[str, _native.Bundle | None] = field(default_factory=dict)
 
-    def __call__(self, target: str, features: int, sizes: list[int]) -> _native.Bundle:
+    def for_views(
+        self, target: str, features: int, sizes: list[int], views: list[tuple[int, list[int]]]
+    ) -> _native.Bundle | None:
+        """Returns code that reads inputs of just these strides in place, for the first few such calls."""
+        key = repr((target, features, sizes, views))
+        if (
+            self.specialiser is None
+            or isinstance(self.code, Compiled)
+            or (key not in self._viewing and len(self._viewing) >= _MOST_VIEWS)
+        ):
+            return None
+        if key not in self._viewing:
+            made = None
+            with contextlib.suppress(CompileError):
+                made = _native.Bundle(
+                    self.code.source.build_for_views(self.entry, target, features, self.specialiser, sizes, views)
+                )
+            self._viewing.setdefault(key, made)
+        return self._viewing[key]
+
+    def for_sizes(self, target: str, features: int, sizes: list[int]) -> _native.Bundle:
         code, specialiser = self.code, self.specialiser
         if not sizes or target == "interp" or specialiser is None or isinstance(code, Compiled):
             return code.bundle_for(self.entry, target, features, regions=self.regions)
@@ -69,6 +93,6 @@ class Variants:
             try:
                 made = _native.Bundle(code.source.build_for_shapes(self.entry, target, features, specialiser, key[2]))
             except CompileError:  # A written schedule may not fit these sizes, and yet serve them.
-                made = self(target, features, [])
+                made = self.for_sizes(target, features, [])
             self._made.setdefault(key, made)  # Another thread's may be in use already.
         return self._made[key]

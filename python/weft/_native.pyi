@@ -1,9 +1,10 @@
-from collections.abc import Callable as Function
 from collections.abc import Sequence
 from typing import Any, Literal
 
 _Shape = tuple[int, ...]
 _Box = tuple[_Shape, _Shape]  # Where it begins, and its extents.
+
+_Views = Sequence[tuple[int, Sequence[int]]]  # Parameters, each with its strides.
 
 version: str
 
@@ -21,6 +22,9 @@ class Source:
     def specialiser(self, entry: str, /) -> Specialiser: ...
     def build_for_shapes(
         self, entry: str, target: str, features: int, shapes: Specialiser, profile: int, /
+    ) -> bytes: ...
+    def build_for_views(
+        self, entry: str, target: str, features: int, shapes: Specialiser, sizes: Sequence[int], views: _Views, /
     ) -> bytes: ...
     def draw(self, entry: str, /) -> str: ...
 
@@ -45,7 +49,7 @@ class Callable:
     def __init__(
         self,
         signature: Signature,
-        code_for: Function[[str, int, list[int]], Bundle],
+        variants: object,
         cut: Cut | None,
         specialiser: Specialiser | None,
         /,

@@ -57,7 +57,8 @@ class KeyWriter {
     WEFT_KEY_FIELDS(SourceFile, path, text)
     WEFT_KEY_FIELDS(Target, kind, name, level, format, features, vector_bytes)
     WEFT_KEY_FIELDS(ShapeLimit, name, low, high)
-    WEFT_KEY_FIELDS(CompileOptions, targets, profiles, general, strict_float, unchecked, regions, schedule,
+    WEFT_KEY_FIELDS(InputView, parameter, strides)
+    WEFT_KEY_FIELDS(CompileOptions, targets, profiles, general, strict_float, unchecked, regions, views, schedule,
                     schedule_path)
 
     WEFT_KEY_FIELDS(ir::Region, arguments, body, yields)

@@ -9,6 +9,7 @@
 #include "compiler/bounds/normalise.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/bounds/text.h"
+#include "compiler/bounds/views.h"
 #include "compiler/draw_outline.h"
 #include "compiler/foreign.h"
 #include "compiler/ir/text.h"
@@ -55,6 +56,7 @@ Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, cons
     pipeline.strict_float = options.strict_float;
     if (order.is_region) region::cut(pipeline);
     infer_regions(pipeline);  // The run-time checks that it returns are already among the entry's.
+    for (const InputView& view : options.views) read_through_view(pipeline, view);
     if (last_pass == kNormalised) return made;
     const transforms::Permissions permissions = permissions_of(pipeline, entry, order.block);
     const auto fits_one_pass = [&](StageId id, const Product& product) {

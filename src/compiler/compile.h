@@ -17,8 +17,9 @@ struct CompileOptions {
     bool general = true;                 ///< Also make the variants that serve any shape.
     bool strict_float = false;
     bool unchecked = false;
-    bool regions = false;  ///< A bundle also gets each entry that `compile_region_entry` can make.
-    std::string schedule;  ///< The text of a schedule file. Its blocks are tried before the source's.
+    bool regions = false;          ///< A bundle also gets each entry that `compile_region_entry` can make.
+    std::vector<InputView> views;  ///< For the CPU, and profiles that fix every dimension.
+    std::string schedule;          ///< The text of a schedule file. Its blocks are tried before the source's.
     std::string schedule_path = "<schedule>";  ///< For messages.
 };
 

@@ -34,7 +34,7 @@ def main():
     parser.add_argument("arguments", nargs="*")
     parser.add_argument("--device")
     parser.add_argument("--schedule", type=Path)
-    parser.add_argument("--general", action="store_true", help="it always is")
+    parser.add_argument("--general", action="store_true")
     parser.add_argument("--strict-float", action="store_true")
     options = parser.parse_intermixed_args()
     pairs = [word.split("=") for word in options.arguments]
@@ -46,11 +46,14 @@ def main():
     }
 
     schedule = options.schedule.read_text() if options.schedule else ""
-    entry = weft.compile(options.program.read_text(), schedule=schedule, strict_float=options.strict_float).main
+    flags = {"strict_float": options.strict_float, "specialise": not options.general}
+    entry = weft.compile(options.program.read_text(), schedule=schedule, **flags).main
     types = {parameter.name: DTYPES[parameter.type] for parameter in entry.parameters}
     given |= {name: np.zeros(shape, types[name]) for name, shape in entry.output_shapes(**given).items()}
     random = Random(zlib.crc32(" ".join(options.arguments).encode()))
     views = {name: scattered(value, random) for name, value in given.items() if isinstance(value, np.ndarray)}
+    if not options.general:  # Inputs are read through their strides only beside packed outputs.
+        views |= {name: (given[name].copy(), lambda: True) for name in results}
     entry(**given | {name: view for name, (view, _) in views.items()}, device=options.device)
     for name, path in results.items():
         view, is_untouched = views[name]

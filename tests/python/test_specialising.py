@@ -75,19 +75,80 @@ def test_a_refused_call_compiles_nothing(compiled):
     assert compiled() == 0
 
 
-def test_crops_share_the_code_for_any_shape(compiled):
+def test_crops_soon_share_the_code_for_any_shape(compiled):
     entry, image = weft.compile(WINDOW).main, data(30, 90)
-    check(entry, image[2:9, 5:50], 3)
     compiled()
-    check(entry, image[:20, :33], 7)
-    assert compiled() == 0
+    for height in range(2, 20):
+        check(entry, image[:height, 5:50], 3)
+    assert compiled() == 5
+
+
+VIEWS = {
+    "reversed channels": lambda x: x[..., ::-1],
+    "some channels": lambda x: x[..., :3],
+    "one channel": lambda x: x[..., 2:3],
+    "transposed": lambda x: x.T,
+    "planar": lambda x: x.transpose(2, 0, 1),
+    "upside down, every other column": lambda x: x[::-1, 1::2],
+    "cropped": lambda x: x[3:-2, 5:-9],
+    "broadcast": lambda x: np.broadcast_to(x[:, :1, ::-2], (*x.shape[:2], 2)),
+    "overlapping": lambda x: np.lib.stride_tricks.sliding_window_view(x[..., 0], 5, 1),
+}
+READERS = """
+pipeline stencil(a: i16[A, B, C]) -> (dst: i16[A, B, C]) {
+    let e = extend_mirror(a);
+    dst[i, j, k] = e[i - 1, j, k] + 3 * e[i, j + 1, k] - e[i, j, k + 1];
+}
+pipeline product(a: i16[A, B, C]) -> (dst: i32[A, A]) {
+    dst[i, j] = sum(i32(a[i, k, c]) * i32(a[j, k, c]) for k in 0..B, c in 0..C);
+}
+pipeline scan(a: i16[A, B, C]) -> (dst: i16[A, B, C]) {
+    dst[i, j, k] = a[i, j, k];
+    dst[i, j, k] += dst[i, j - 1, k] for j in 1..B;
+}
+kernel threads(a: i16[A, B, C]) -> (dst: i16[A, B]) grid(ceil_div(B, 32), A) group(32) {
+    if global_id.x < B {
+        dst[global_id.y, global_id.x] = a[global_id.y, global_id.x, C - 1];
+    }
+}"""
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_views_are_read_in_place(view):
+    program = weft.compile(READERS)
+    a = VIEWS[view]((data(37, 70, 4) * 200).astype(np.int16))
+    for name in program:
+        np.testing.assert_array_equal(program[name](a), program[name](a.copy(), device="interp"), name)
+
+
+def test_a_view_beside_arguments_that_are_staged():
+    entry = weft.compile("pipeline main(a: f32[N, N], b: f32[N, N]) -> (dst: f32[N, N]) { dst[y, x] = a[y, x] - b[x, y]; }").main
+    a, b, out = data(70, 70), data(70, 70)[::-1].copy(), data(70, 70)
+    expected = a[::-1] - b.T
+    np.testing.assert_array_equal(entry(a[::-1], b, out=out.T), expected)
+    np.testing.assert_array_equal(entry(a[::-1], b, out=b), expected)
+
+
+def test_a_view_of_the_output_is_read_before_it_is_written():
+    entry, a = (
+        weft.compile("pipeline main(a: f32[N, N]) -> (dst: f32[N, N]) { dst[y, x] = a[y, x]; }").main,
+        data(70, 70),
+    )
+    expected = a.T[::-1].copy()
+    np.testing.assert_array_equal(entry(a.T[::-1]), expected)
+    np.testing.assert_array_equal(entry(a.T[::-1], out=a), expected)
 
 
 @pytest.mark.parametrize("kind", ["u8", "u16", "f32", "f64"])
 def test_views_are_staged_element_for_element(kind):
     entry = weft.compile(f"pipeline main(a: inout {kind}[A, B, C]) {{ a[i, j, k] += 1; }}").main
     for shape in [(37, 1100, 4), (3, 70, 45), (1, 1, 9)]:
-        for view in [lambda x: x[..., ::-1], lambda x: x[..., :3], lambda x: x.T, lambda x: x.transpose(0, 2, 1)[:, ::-2]]:
+        for view in [
+            lambda x: x[..., ::-1],
+            lambda x: x[..., :3],
+            lambda x: x.T,
+            lambda x: x.transpose(0, 2, 1)[:, ::-2],
+        ]:
             array = (data(*shape) * 200).astype(f"{kind[0]}{int(kind[1:]) // 8}")
             expected = array.copy()
             view(expected)[...] += 1

@@ -3,6 +3,7 @@
 #include <optional>
 #include <unordered_set>
 
+#include "compiler/graph/shape_profile.h"
 #include "compiler/index/spans.h"
 
 namespace weft {
@@ -66,6 +67,12 @@ struct Pipeline {
         int64_t planes = 1;
     };
 
+    /// How an input lies in memory, where that is fixed but not packed.
+    struct View {
+        InputView given;
+        std::vector<int64_t> strides;  ///< Of the stage's own axes.
+    };
+
     /// A variant serves only the calls for which `margin` is at least 0.
     struct Limit {
         Sym margin;
@@ -89,6 +96,7 @@ struct Pipeline {
     std::unordered_map<StageId, ScanParts> scan_parts;
     std::unordered_map<StageId, Step> steps;
     std::unordered_map<StageId, Ring> rings;  ///< By `Blank` stage.
+    std::unordered_map<StageId, View> views;
     std::vector<Limit> limits;
     /// Added stages that an exact schedule must name, or they are not added.
     std::unordered_set<StageId> optional_stages;

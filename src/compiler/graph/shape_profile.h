@@ -16,4 +16,11 @@ struct ShapeLimit {
 /// The calls that one specialised variant serves. A profile that fixes every dimension also assumes dense arrays.
 using ShapeProfile = std::vector<ShapeLimit>;
 
+/// An input that is read where it lies, whatever its strides. The caller passes it with each negative stride's axis
+/// turned round.
+struct InputView {
+    uint32_t parameter = 0;
+    std::vector<int64_t> strides;  ///< In elements.
+};
+
 }  // namespace weft

@@ -48,6 +48,28 @@ Storage place_argument(Lowering& lowering, uint32_t number) {
     return storage;
 }
 
+Storage place_view(Lowering& lowering, StageId id) {
+    Pipeline& pipeline = lowering.pipeline;
+    PlanBuilder& plan = lowering.plan;
+    const auto& [given, strides] = pipeline.views.at(id);
+    const graph::Parameter& parameter = pipeline.entry.parameters[given.parameter];
+    const auto bytes = static_cast<uint32_t>(bytes_of(parameter.type));
+    lowering.variant.layouts[given.parameter] = {0, bytes, 1};
+    for (uint32_t axis = 0; axis < given.strides.size(); ++axis) {
+        if (pipeline.sym(parameter.shape[axis].value).number() == 1) continue;
+        const Register stride = plan.step(PlanOp::Stride, given.parameter, axis);
+        lowering.variant.guards.push_back({plan.step(PlanOp::Eq, stride, plan.constant(std::abs(given.strides[axis]))),
+                                           fmt::format("'{}' has another stride, {{0}}", parameter.name),
+                                           {stride}});
+    }
+    Storage storage{Syms(strides.size(), pipeline.number(0)), {}, pipeline.number(1), bytes};
+    for (size_t axis = 0; axis < strides.size(); ++axis) {
+        storage.strides.push_back(pipeline.number(strides[axis]));
+        storage.size = storage.size + pipeline.region(id).box[axis].high * strides[axis];
+    }
+    return storage;
+}
+
 /// Rows start at a multiple of a vector, in memory and as coordinates. A kernel's arrays start at 0, and stay so.
 Storage place_scratch(Lowering& lowering, StageId id) {
     Pipeline& pipeline = lowering.pipeline;
@@ -102,7 +124,8 @@ void place_arrays(Lowering& lowering, const std::set<StageId>& roots) {
         if (pipeline.owner_of(id) != id || stage.kind == StageKind::Table) continue;
         GlobalArray array;
         if (const auto home = pipeline.homes.find(id); home != pipeline.homes.end()) {
-            array = {{BufferRef::Kind::Parameter, home->second}, place_argument(lowering, home->second)};
+            array = {{BufferRef::Kind::Parameter, home->second},
+                     pipeline.views.contains(id) ? place_view(lowering, id) : place_argument(lowering, home->second)};
         } else {
             array = {{BufferRef::Kind::Scratch, static_cast<uint32_t>(lowering.variant.scratch.size())},
                      place_scratch(lowering, id)};
