@@ -87,12 +87,33 @@ Result<lower::Lowered> lower_entry(const graph::Entry& entry, const CompileOptio
     return lowered;
 }
 
-/// Whether one of the options' targets differs from the next only in how it multiplies narrow matrices, of which the
-/// entry has none.
+/// That level is better at products, sums over a warp, and `bf16`.
+bool may_use_sm80(const graph::Entry& entry) {
+    bool may_use = !entry.launches.empty() || !entry.functions.empty() || !entry.foreign.empty() ||
+                   std::ranges::any_of(entry.stages, [](const graph::Stage& stage) { return !stage.loops.empty(); });
+    for (Expr expr = 0; expr < entry.exprs.size() && !may_use; ++expr) {
+        const graph::Node& node = entry.exprs[expr];
+        may_use = node.type == Type::BF16;
+        int64_t terms = 1;
+        for (const graph::Range& range : node.op == Op::Reduce ? node.ranges() : std::vector<graph::Range>()) {
+            const auto [begin, end] =
+                std::pair(entry.exprs.constant_of(range.begin), entry.exprs.constant_of(range.end));
+            constexpr int64_t kLeastLong = 16;
+            terms = begin && end ? std::clamp<int64_t>(terms * (end->as_int() - begin->as_int()), 0, kLeastLong)
+                                 : kLeastLong;
+            may_use = may_use || terms == kLeastLong;
+        }
+    }
+    return may_use;
+}
+
+/// Whether one of the options' targets differs from the next only in what the entry does not use, such as products of
+/// narrow matrices.
 bool adds_nothing(const graph::Entry& entry, const CompileOptions& options, const Target& target,
                   const ShapeProfile& profile) {
     using namespace bundle::feature;
     const bool has_fall_back = &target != &options.targets.back() && (&target)[1].kind == target.kind;
+    if (has_fall_back && (target.features & (kSm80 | kSm90a)) == kSm80) return !may_use_sm80(entry);
     if (!has_fall_back || (target.features & (kSm90a | kCooperativeMatrices | kX86Vnni)) == 0) return false;
     const auto is_narrow = [](const graph::Stage& stage) { return bytes_of(stage.type) < 4; };
     if (std::none_of(entry.stages.begin(), entry.stages.end(), is_narrow)) return true;

@@ -122,7 +122,9 @@ def test_views_are_read_in_place(view):
 
 
 def test_a_view_beside_arguments_that_are_staged():
-    entry = weft.compile("pipeline main(a: f32[N, N], b: f32[N, N]) -> (dst: f32[N, N]) { dst[y, x] = a[y, x] - b[x, y]; }").main
+    entry = weft.compile(
+        "pipeline main(a: f32[N, N], b: f32[N, N]) -> (dst: f32[N, N]) { dst[y, x] = a[y, x] - b[x, y]; }"
+    ).main
     a, b, out = data(70, 70), data(70, 70)[::-1].copy(), data(70, 70)
     expected = a[::-1] - b.T
     np.testing.assert_array_equal(entry(a[::-1], b, out=out.T), expected)

@@ -168,22 +168,30 @@ class Placer {
         return reads;
     }
 
+    /// Each point of a typical block, as a substitution that remembers its results.
+    std::vector<index::Substitution>& points_of_block(const Loops& loops) {
+        const auto [found, is_new] = blocks_.try_emplace({loops.stage, loops.block});
+        const Stage& stage = pipeline_.stage(loops.stage);
+        for (const Point& point : is_new ? typical_block(pipeline_, stage, loops.block) : std::vector<Point>()) {
+            index::Substitution& at = found->second.emplace_back();
+            for (const Expr variable : stage.variables) at[variable] = point[axis_of(stage, variable)].expr;
+        }
+        return found->second;
+    }
+
     /// How many distinct elements one block of each reader asks for, each weighted by its trips or by 1.
     std::map<size_t, double> reads_per_block(const Draft& draft, const std::vector<Demand>& demands, bool with_trips) {
         std::map<size_t, double> counts;
-        std::map<size_t, std::vector<Point>> blocks;
         std::unordered_set<uint64_t> seen;
         for (const Demand& demand : demands) {
             const Loops& loops = draft.readers[demand.reader].loops;
-            const Stage& stage = pipeline_.stage(loops.stage);
-            if (!blocks.contains(demand.reader)) blocks[demand.reader] = typical_block(pipeline_, stage, loops.block);
             if (with_trips && loops.is_product()) {
                 counts[demand.reader] += staged_reads(draft, demand) * block_size(loops);
                 continue;
             }
             const double trips = with_trips ? estimate_trips(pipeline_, loops.stage, demand.access.ranges) : 1;
-            for (const Point& point : blocks[demand.reader]) {
-                const uint64_t read = at_point(pipeline_, stage, demand.access.read, point);
+            for (index::Substitution& point : points_of_block(loops)) {
+                const uint64_t read = pipeline_.algebra.substitute(demand.access.read, point);
                 if (seen.insert(read << 32U | demand.reader).second) counts[demand.reader] += trips;
             }
         }
@@ -574,6 +582,7 @@ class Placer {
     std::vector<bool> forced_;
     std::vector<Draft> drafts_;
     std::map<StageId, Product> products_;
+    std::map<std::pair<StageId, std::vector<int>>, std::vector<index::Substitution>> blocks_;
 };
 
 }  // namespace

@@ -82,6 +82,7 @@ std::optional<size_t> strip_axis(Pipeline& pipeline, const Loops& loops) {
 
 /// Strips of whole rows, as far as the limits and the need to share them out allow.
 void tile_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, double cost, Limits limits) {
+    constexpr double kAbsurdWork = 4e9;
     const Stage& stage = pipeline.stage(group.head.stage);
     const Loops& head = group.head;
     const auto strips = strip_axis(pipeline, head);
@@ -91,6 +92,11 @@ void tile_for_cpu(Pipeline& pipeline, const Machine& machine, Group& group, doub
 
     double budget = std::max(machine.least_task_cost / std::max(cost, 1.0),
                              estimate_free_points(pipeline, head.stage) / (4 * machine.busy_tiles));
+    // Many guessed axes multiply to far more than any real call has, whose outer ones may well be 1.
+    const auto is_known = [](const Bounds& axis) { return axis.extent().number().has_value(); };
+    if (estimate_free_points(pipeline, head.stage) * cost > kAbsurdWork &&
+        !std::ranges::all_of(pipeline.region(head.stage).box, is_known))
+        budget = std::min(budget, std::max(16 * machine.least_task_cost / cost, 64.0));
 
     for (size_t axis = stage.rank; axis-- > 0;) {
         if (!is_free(stage, axis)) continue;

@@ -164,7 +164,12 @@ Layout::Layout(Pipeline& pipeline, const Machine& machine, const Group& group, c
         const Box& region = pipeline.region(member->stage).box;
         const Box grown = machine.is_gpu ? whole_blocks(pipeline, *member, kept.box) : kept.box;
         for (size_t axis = 0; axis < stage.rank; ++axis) {
-            if (!tiling.largest(pipeline, grown[axis].extent())) kept.box[axis] = region[axis];
+            // A bound that comes from the limits of a type would take far more than the whole axis.
+            constexpr int64_t kLooseBound = 1 << 16;
+            const auto largest = tiling.largest(pipeline, grown[axis].extent());
+            if (!largest ||
+                pipeline.estimate(*largest) > std::max(kLooseBound, 2 * pipeline.estimate(region[axis].extent())))
+                kept.box[axis] = region[axis];
         }
         if (machine.is_gpu) kept.box = whole_blocks(pipeline, *member, kept.box);
         for (const Bounds& bounds : kept.box) {
