@@ -95,3 +95,13 @@ def test_members_take_turns_in_shared_memory(weft, root, bench):
         bench.run("lowered cuda", source, inputs, ["dst"], schedule=schedule)["dst"],
         bench.run("interp", source, inputs, ["dst"])["dst"],
     )
+
+
+def test_private_bins_are_no_votes(weft, root):
+    source = (root / "bench/field/others/programs/group_by.weft").read_text()
+    assert "vector(part" not in emit(weft, "schedule", source, "N=4000000")
+
+
+def test_channels_are_turned_into_planes_in_squares(weft):
+    source = "pipeline main(a: f32[N, H, W, C]) -> (dst: f32[N, C, H, W]) { dst[n, c, y, x] = a[n, y, x, c]; }"
+    assert "block(c 16)" in emit(weft, "schedule", source, "N=4,H=56,W=56,C=256")

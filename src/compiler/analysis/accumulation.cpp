@@ -99,7 +99,10 @@ std::optional<PlainScatter> as_plain_scatter(Pipeline& pipeline, StageId id, con
 std::optional<Expr> sparse_test_of(Pipeline& pipeline, StageId id, const Stage& update) {
     const auto scatter = as_plain_scatter(pipeline, id, update);
     const auto moves_term = [&](Expr variable) {
-        return scatter && pipeline.algebra.depends_on(scatter->term, variable);
+        const auto depends = [&](Expr expr) { return pipeline.algebra.depends_on(expr, variable); };
+        return (scatter && depends(scatter->term)) || std::ranges::any_of(update.loops, [&](const graph::Range& loop) {
+                   return depends(loop.begin) || depends(loop.end);
+               });
     };
     if (!scatter || !scatter->op || update.variables.empty() || std::ranges::any_of(update.variables, moves_term) ||
         !is_often_identity(pipeline, scatter->term, scatter->identity))

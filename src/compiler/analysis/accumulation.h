@@ -41,8 +41,8 @@ struct PlainScatter {
 /// `update` is the stage `id`, with or without its inlined producers expanded.
 std::optional<PlainScatter> as_plain_scatter(Pipeline& pipeline, StageId id, const Stage& update);
 
-/// For a scatter whose term is the same for all its free points and often changes nothing, as a vote does: returns the
-/// test that a step counts.
+/// For a scatter whose loops and term are the same for all its free points and often changes nothing, as a vote does:
+/// returns the test that a step counts.
 std::optional<Expr> sparse_test_of(Pipeline& pipeline, StageId id, const Stage& update);
 
 bool has_atomics(const Machine& machine, Type type);

@@ -223,10 +223,13 @@ class Shaper {
         }
         // A square of elements is read by rows and turned over in registers.
         const int channels = row + 1 < stage_.rank ? loops_.block.back() : 1;
-        const auto turned =
-            block_size(loops_) == channels && work_.nodes < 32 ? transposed_axis(pipeline_, stage_, row) : std::nullopt;
-        if (turned && extent(*turned) >= 16) {
-            loops_.block[*turned] = std::min(loops_.lanes, channels > 1 ? 16 / bytes_of(stage_.type) : 16);
+        const bool may_turn =
+            loops_.block[row] == 1 && work_.nodes < 32 && (block_size(loops_) == channels || reductions_.empty());
+        const size_t across = may_turn ? transposed_axis(pipeline_, stage_, row).value_or(row) : row;
+        const bool turned = across != row && (extent(across) >= 16 || block_size(loops_) == channels);
+        if (turned && extent(across) >= 16) {
+            std::fill_n(loops_.block.begin(), row, 1);  // A few planes gain less.
+            loops_.block[across] = std::min(loops_.lanes, channels > 1 ? 16 / bytes_of(stage_.type) : 16);
             loops_.lanes = kLineBytes / bytes_of(stage_.type) / power_at_least(channels);
         }
         if (column && extent(*column) >= 16 && has_running_window(pipeline_, stage_, *column)) {

@@ -135,7 +135,10 @@ class Descent {
                 bytes *= one.block[axis];
             return bytes % 4 == 0;
         };
-        return machine_.stores_bytes || fills_words(loops) || !fills_words(before);
+        // The price knows nothing of what packing narrow elements into words costs a shader.
+        const bool packs_more =
+            bytes_of(pipeline_.stage(loops.stage).type) < 4 && block_size(loops) > block_size(before);
+        return machine_.stores_bytes || (!packs_more && (fills_words(loops) || !fills_words(before)));
     }
 
     bool is_allowed(const Group& group, const Group& before) {

@@ -232,12 +232,14 @@ void fit_cpu_tiles(Pipeline& pipeline, const Machine& machine, Group& group, con
     const double cost = cost_per_element(pipeline, machine, group, draft);
     Limits limits;
     const auto strips = strip_axis(pipeline, group.head);
+    const size_t row = group.head.vector_axis.value_or(0);
+    const size_t across = group.head.vector_axis ? transposed_axis(pipeline, draft.head, row).value_or(row) : row;
     if (strips && group.members.empty() && group.head.vector_axis && group.head.block[*strips] > 4 &&
         !outer_reductions(pipeline, {draft.head.value}).empty() && !has_running_window(pipeline, draft.head, *strips)) {
         limits.columns = group.head.lanes;  // One panel of a product stays in cache while the rows pass over it.
     } else if (strips && group.members.empty() && has_running_window(pipeline, draft.head, *strips)) {
         limits = {.least_rows = 128, .rows = 1024, .columns = 512};  // The rows of a window stay in cache.
-    } else if (group.head.vector_axis && transposed_axis(pipeline, draft.head, *group.head.vector_axis)) {
+    } else if (across != row && (across == strips.value_or(across) || group.head.block[across] == 1)) {
         limits = {
             .least_rows = 1024, .rows = 1024, .columns = group.head.lanes};  // The reads run along their own rows.
     } else if (strips && std::all_of(draft.members.begin(), draft.members.end(),
