@@ -8,6 +8,7 @@
 #include "compiler/analysis/accumulation.h"
 #include "compiler/analysis/running_windows.h"
 #include "compiler/bounds/accesses.h"
+#include "compiler/schedule/live_values.h"
 #include "compiler/schedule/motion.h"
 
 namespace weft {
@@ -38,13 +39,6 @@ class Counter {
         Expr variable = 0;
         double times = 1;           ///< That its body runs, for one block.
         bool is_divergent = false;  ///< Each lane has a range of its own.
-    };
-
-    struct Value {
-        double registers = 0;
-        double times = 0;
-        size_t last_use = 0;
-        double totals = 0;  ///< Registers that the loop around it holds.
     };
 
     /// Strided or gathered accesses to neighbouring elements, which share their instructions.
@@ -98,7 +92,7 @@ class Counter {
 
     void visit(Expr expr) {
         const graph::Node& node = pipeline_[expr];
-        if (places_.contains(expr) || (node.operands.empty() && node.op != Op::Read)) return;
+        if (values_.contains(expr) || (node.operands.empty() && node.op != Op::Read)) return;
         if (node.type == Type::Index && algebra_.is_exact(expr)) return;
         if (node.op == Op::Reduce) return visit_reduction(expr);
         for (const Expr operand : node.operands) visit(operand);
@@ -121,9 +115,7 @@ class Counter {
     }
 
     void count_operation(const graph::Node& node, double registers, double times) {
-        const bool divides = node.op == Op::Sqrt || node.op == Op::Rsqrt ||
-                             (node.op == Op::Div && is_float(node.type) && pipeline_[node.operands[1]].op != Op::Const);
-        if (divides) {
+        if (uses_divider(pipeline_, node)) {
             const double share = std::max(1.0 * loops_.lanes * bytes_of(node.type) / machine_.vector_bytes, 0.25);
             usage_.each[Resource::Divisions] += times * share;
         } else if (!node.is_fusible() && node.op != Op::Tuple && node.op != Op::If && node.op != Op::Bitcast) {
@@ -132,12 +124,7 @@ class Counter {
     }
 
     void record(Expr expr, double registers, double times) {
-        for (const Expr operand : pipeline_[expr].operands) {
-            if (const auto found = places_.find(operand); found != places_.end())
-                values_[found->second].last_use = values_.size();
-        }
-        places_[expr] = values_.size();
-        values_.push_back({registers, times, values_.size(), totals_});
+        values_.add(expr, pipeline_[expr].operands, {registers, times, totals_});
     }
 
     /// A team takes whole rounds, and then the rest under a mask.
@@ -251,19 +238,12 @@ class Counter {
         usage_.streamed_bytes += scope.times * std::min(step, std::max(vector_bytes, double{kLineBytes}));
     }
 
-    /// Goes through the values in order. Where more are live than fit, that share of the operands is reloaded.
+    /// Where more values are live than fit, that share of the operands is reloaded.
     void count_spills() {
         const double room = machine_.vector_registers - 2;
-        std::vector<double> freed(values_.size());
-        double live = 0;
-        for (size_t i = 0; i < values_.size(); ++i) {
-            const Value& value = values_[i];
-            live += value.registers;
-            freed[value.last_use] += value.registers;
-            const double wanted = live + value.totals;
+        values_.for_each([&](const LiveValues::Value& value, double wanted) {
             if (wanted > room) usage_.each[Resource::Spills] += value.times * value.registers * (1 - room / wanted);
-            live -= freed[i];
-        }
+        });
     }
 
     Pipeline& pipeline_;
@@ -275,8 +255,7 @@ class Counter {
     BlockUsage usage_;
     std::vector<Scope> scopes_;
     double totals_ = 0;
-    std::vector<Value> values_;
-    std::unordered_map<Expr, size_t> places_;  ///< In `values_`.
+    LiveValues values_;
     std::map<std::tuple<Resource, uint64_t, double>, Run> runs_;
     std::map<std::tuple<Expr, Expr, size_t>, Loop> loops_of_reductions_;
     std::set<std::pair<uint64_t, double>> streams_;
@@ -309,6 +288,11 @@ BlockCode::BlockCode(Pipeline& pipeline, StageId id, Expr value, const std::vect
     }
     values = run_windows(pipeline, std::move(values));
     is_flat = !sizes.empty() && sizes.back() > 1 && treats_channels_alike(pipeline, id, value);
+}
+
+bool uses_divider(const Pipeline& pipeline, const graph::Node& node) {
+    return node.op == Op::Sqrt || node.op == Op::Rsqrt ||
+           (node.op == Op::Div && is_float(node.type) && pipeline[node.operands[1]].op != Op::Const);
 }
 
 BlockUsage count_instructions(Pipeline& pipeline, const Machine& machine, const BlockCode& code, const Loops& loops) {

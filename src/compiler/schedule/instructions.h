@@ -27,4 +27,6 @@ struct BlockUsage {
 
 BlockUsage count_instructions(Pipeline& pipeline, const Machine& machine, const BlockCode& code, const Loops& loops);
 
+bool uses_divider(const Pipeline& pipeline, const graph::Node& node);
+
 }  // namespace weft

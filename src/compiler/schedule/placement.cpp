@@ -10,6 +10,7 @@
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/schedule/accurate_sums.h"
+#include "compiler/schedule/drafts.h"
 #include "compiler/schedule/loop_shapes.h"
 #include "compiler/schedule/product_shapes.h"
 #include "compiler/schedule/shared_slots.h"
@@ -25,28 +26,6 @@ constexpr int kDeepestInlining = 48;
 constexpr size_t kMostMembers = 32;
 constexpr double kSmallestTile = 1024;  // On the CPU, in elements of the head.
 constexpr double kMostNodes = 2500;
-
-/// A stored stage, as one group computes it.
-struct Reader {
-    Loops loops;
-    Box box;            ///< In one tile.
-    double points = 0;  ///< Over all tiles.
-    double nodes = 0;   ///< In one block of its code so far.
-};
-
-struct Demand {
-    size_t reader = 0;
-    Access access;  ///< In the reader's variables.
-    int depth = 0;  ///< Of the inlining that led here.
-};
-
-struct Draft {
-    Group group;
-    Tiling tiling;
-    double tiles = 1;
-    SharedSlots slots;
-    std::vector<Reader> readers;  ///< The head, then the members from the last one back.
-};
 
 /// One way for a group to get a stage without reading it from global memory.
 struct Option {
@@ -71,7 +50,8 @@ class Placer {
           work_(demands_.size()),
           upstream_(demands_.size()),
           readers_(demands_.size()),
-          forced_(forced_roots(pipeline)) {}
+          forced_(forced_roots(pipeline)),
+          reads_(pipeline) {}
 
     Schedule run() {
         for (const StageId id : pipeline_.order) measure(id);
@@ -152,65 +132,11 @@ class Placer {
         }
     }
 
-    /// For each element of a product, whose tile reads an operand once for all the rows or columns that share it.
-    double staged_reads(const Draft& draft, const Demand& demand) {
-        const Reader& reader = draft.readers[demand.reader];
-        const Stage& stage = pipeline_.stage(reader.loops.stage);
-        std::vector<graph::Range> ranges = demand.access.ranges;
-        std::erase_if(ranges, [&](const graph::Range& range) {
-            return !pipeline_.algebra.depends_on(demand.access.read, range.variable);
-        });
-        double reads = estimate_trips(pipeline_, reader.loops.stage, ranges);
-        for (size_t axis = 0; axis < stage.rank && !demand.access.ranges.empty(); ++axis) {
-            if (!pipeline_.algebra.depends_on(demand.access.read, stage.variables[axis]))
-                reads /= pipeline_.estimate_points({reader.box[axis]});
-        }
-        return reads;
-    }
-
-    /// Each point of a typical block, as a substitution that remembers its results.
-    std::vector<index::Substitution>& points_of_block(const Loops& loops) {
-        const auto [found, is_new] = blocks_.try_emplace({loops.stage, loops.block});
-        const Stage& stage = pipeline_.stage(loops.stage);
-        for (const Point& point : is_new ? typical_block(pipeline_, stage, loops.block) : std::vector<Point>()) {
-            index::Substitution& at = found->second.emplace_back();
-            for (const Expr variable : stage.variables) at[variable] = point[axis_of(stage, variable)].expr;
-        }
-        return found->second;
-    }
-
-    /// How many distinct elements one block of each reader asks for, each weighted by its trips or by 1.
-    std::map<size_t, double> reads_per_block(const Draft& draft, const std::vector<Demand>& demands, bool with_trips) {
-        std::map<size_t, double> counts;
-        std::unordered_set<uint64_t> seen;
-        for (const Demand& demand : demands) {
-            const Loops& loops = draft.readers[demand.reader].loops;
-            if (with_trips && loops.is_product()) {
-                counts[demand.reader] += staged_reads(draft, demand) * block_size(loops);
-                continue;
-            }
-            const double trips = with_trips ? estimate_trips(pipeline_, loops.stage, demand.access.ranges) : 1;
-            for (index::Substitution& point : points_of_block(loops)) {
-                const uint64_t read = pipeline_.algebra.substitute(demand.access.read, point);
-                if (seen.insert(read << 32U | demand.reader).second) counts[demand.reader] += trips;
-            }
-        }
-        return counts;
-    }
-
-    double count_reads(const Draft& draft, const std::vector<Demand>& demands) {
-        double reads = 0;
-        for (const auto& [reader, count] : reads_per_block(draft, demands, true)) {
-            reads += count * draft.readers[reader].points / block_size(draft.readers[reader].loops);
-        }
-        return reads;
-    }
-
     Option as_inlined(StageId id, const Draft& draft, const std::vector<Demand>& demands, double reads) {
         if (pipeline_.never_inlined.contains(id) ||
             std::any_of(demands.begin(), demands.end(), [](const Demand& d) { return d.depth >= kDeepestInlining; }))
             return {};
-        for (const auto& [reader, count] : reads_per_block(draft, demands, false)) {
+        for (const auto& [reader, count] : reads_.per_block(draft, demands, false)) {
             const double nodes = draft.readers[reader].nodes + count * static_cast<double>(work_[id].nodes - 1);
             if (work_[id].nodes > 1 && nodes > kMostNodes * (machine_.is_gpu ? 5 : 1)) return {};
         }
@@ -418,7 +344,7 @@ class Placer {
         };
         // A coarser stage is too small a part of the work to pay for the groups that are lost.
         if (height_of(id) < 0.75 * height_of(draft.group.head.stage)) return std::nullopt;
-        const double reads = count_reads(draft, demands);
+        const double reads = reads_.in_all(draft, demands);
         std::optional<Draft> best;
         for (Option kept = as_kept(id, draft, demands, reads); kept.kept && kept.coverage > kMostCoverage;) {
             Group group = best ? best->group : draft.group;
@@ -498,7 +424,7 @@ class Placer {
         std::map<size_t, Option> options;
         for (const auto& [index, of_draft] : demands) {
             const Draft& draft = drafts_[index];
-            const double reads = count_reads(draft, of_draft);
+            const double reads = reads_.in_all(draft, of_draft);
             whole_cost += reads * cost_of_read(pipeline_, machine_, of_draft[0].access.read) +
                           std::min(reads / points_of(id), 1.0) * traffic_of(id);
             Option best = as_inlined(id, draft, of_draft, reads);
@@ -551,7 +477,7 @@ class Placer {
 
     /// Inlines a stage: what it reads, its readers now read.
     void pass_on_demands(StageId id, size_t draft, const std::vector<Demand>& demands) {
-        for (const auto& [reader, count] : reads_per_block(drafts_[draft], demands, false)) {
+        for (const auto& [reader, count] : reads_.per_block(drafts_[draft], demands, false)) {
             drafts_[draft].readers[reader].nodes += count * static_cast<double>(work_[id].nodes - 1);
             if (choices_.never_stored.contains(id) && drafts_[draft].readers[reader].nodes > Choices::kMostNodes)
                 throw too_much_inlining(pipeline_, id, choices_.never_stored.at(id));
@@ -582,7 +508,7 @@ class Placer {
     std::vector<bool> forced_;
     std::vector<Draft> drafts_;
     std::map<StageId, Product> products_;
-    std::map<std::pair<StageId, std::vector<int>>, std::vector<index::Substitution>> blocks_;
+    ReadCounter reads_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "compiler/analysis/accumulation.h"
+#include "compiler/schedule/live_values.h"
 #include "compiler/schedule/motion.h"
 
 namespace weft {
@@ -46,14 +47,6 @@ class ThreadCounter {
         bool is_shared = false;
     };
 
-    struct Value {
-        double registers = 0;
-        double times = 0;
-        double depth = 0;  ///< Loads that must arrive in turn before it is known.
-        size_t last_use = 0;
-        double totals = 0;  ///< Registers that the loops around it hold.
-    };
-
     struct Loop {
         double trips = 0;
         double depth = 0;
@@ -69,10 +62,7 @@ class ThreadCounter {
     /// Returns the value's depth.
     double visit(Expr expr) {
         const graph::Node& node = pipeline_[expr];
-        if (const auto found = places_.find(expr); found != places_.end()) {
-            values_[found->second].last_use = values_.size();
-            return values_[found->second].depth;
-        }
+        if (const LiveValues::Value* known = values_.use(expr)) return known->depth;
         if (node.operands.empty() && node.op != Op::Read) return 0;
         double depth = 0;
         if (node.type == Type::Index && algebra_.linear(expr).factor_of(expr) == 0) {
@@ -88,20 +78,15 @@ class ThreadCounter {
             for (const Expr operand : node.operands) depth = std::max(depth, visit(operand));
             node.op == Op::Read ? count_access(expr, times, Resource::Loads) : count_operation(node, times);
         }
-        for (const Expr operand : node.operands) {
-            if (const auto found = places_.find(operand); found != places_.end())
-                values_[found->second].last_use = values_.size();
-        }
-        places_[expr] = values_.size();
-        values_.push_back({node.type == Type::Index ? 1 : std::ceil(bytes_of(node.type) / 4.0), times,
-                           depth + (node.op == Op::Read ? 1 : 0), values_.size(), totals_});
-        return values_.back().depth;
+        if (node.op == Op::Read) depth += 1;
+        const double registers = node.type == Type::Index ? 1 : std::ceil(bytes_of(node.type) / 4.0);
+        values_.add(expr, node.operands, {registers, times, totals_, depth});
+        return depth;
     }
 
     void count_operation(const graph::Node& node, double times) {
         const Type from = pipeline_[node.operands.back()].type;
-        const bool divides = node.op == Op::Sqrt || node.op == Op::Rsqrt ||
-                             (node.op == Op::Div && is_float(node.type) && pipeline_[node.operands[1]].op != Op::Const);
+        const bool divides = uses_divider(pipeline_, node);
         const bool converts = (node.op >= Op::Floor && node.op <= Op::Round) ||
                               (node.op == Op::Cast && is_float(from) != is_float(node.type));
         const bool is_free = node.is_fusible() || node.op == Op::Tuple || node.op == Op::Bitcast ||
@@ -182,19 +167,12 @@ class ThreadCounter {
         usage_.accesses.push_back(std::move(made));
     }
 
-    /// Goes through the values in order. Where more are live than fit, that share of the operands is reloaded.
+    /// Where more values are live than fit, that share of the operands is reloaded.
     void count_registers() {
-        std::vector<double> freed(values_.size() + 1);
-        double live = 0;
-        for (size_t i = 0; i < values_.size(); ++i) {
-            const Value& value = values_[i];
-            live += value.registers;
-            freed[value.last_use] += value.registers;
-            const double wanted = live + value.totals;
+        values_.for_each([&](const LiveValues::Value& value, double wanted) {
             usage_.registers = std::max(usage_.registers, wanted);
             usage_.each[Resource::Spills] += value.times * std::max(1 - machine_.vector_registers / wanted, 0.0);
-            live -= freed[i];
-        }
+        });
         usage_.registers += static_cast<double>(code_.places.size());  // The results wait to be stored together.
     }
 
@@ -206,8 +184,7 @@ class ThreadCounter {
     ThreadUsage usage_;
     std::vector<Scope> scopes_;
     double totals_ = 0;
-    std::vector<Value> values_;
-    std::unordered_map<Expr, size_t> places_;  ///< In `values_`.
+    LiveValues values_;
     std::set<std::tuple<Resource, uint64_t, double>> pieces_;
     std::set<uint64_t> addresses_;
     std::map<std::tuple<Expr, Expr, size_t>, Loop> loops_of_reductions_;
