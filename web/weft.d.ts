@@ -98,6 +98,11 @@ export interface EntryInfo {
     readonly parameters: readonly ParameterInfo[];
 }
 
+export interface RunOptions {
+    /** Stops a loop that data ends, between two of its turns. The outputs are then undefined. */
+    signal?: AbortSignal;
+}
+
 /** A bundle on a device. */
 export interface Program {
     readonly entries: readonly EntryInfo[];
@@ -105,7 +110,11 @@ export interface Program {
      * Queues one run, and gives its outputs and inouts by name once the device has accepted it.
      * An output that is not among the arguments gets a new array of zeros.
      */
-    run(entry: string, args?: Readonly<Record<string, Argument | undefined>>): Promise<Record<string, DeviceArray>>;
+    run(
+        entry: string,
+        args?: Readonly<Record<string, Argument | undefined>>,
+        options?: RunOptions,
+    ): Promise<Record<string, DeviceArray>>;
 }
 
 export interface Device {

@@ -37,6 +37,7 @@ typedef struct weft_compile_desc {
     const char* schedule;           /* The text of a schedule file, or NULL. */
     const char* const* shapes;      /* Each adds a specialised variant, and is spelt as `--shape`: "H=8,W=64..4096". */
     size_t shape_count;
+    const char* types; /* For generic entries, as `--types` spells them: "T=u8,f32". Or name one entry "flip<u8>". */
 } weft_compile_desc;
 
 typedef struct weft_compilation_info {

@@ -463,9 +463,10 @@ WEFT_API void weft_program_release(weft_program* program);
 typedef struct weft_invocation_info {
     uint32_t size;
     uint32_t variant;
-    uint32_t dispatch_count; /* Those with any work. */
+    uint32_t dispatch_count; /* Those with any work. Of a loop that data ends, only the first few turns count. */
     uint32_t staged_count;   /* Arguments that go through a packed copy. */
     uint64_t scratch_bytes;  /* What an arena must hold, those copies included. */
+    uint32_t waits;          /* Whether it has such a loop, so that a run waits for the device now and then. */
 } weft_invocation_info;
 
 /* One dispatch, in nanoseconds from the start of its run. */

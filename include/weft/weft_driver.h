@@ -161,6 +161,10 @@ struct weft_driver {
      * work is unfinished after about `timeout_ns`, which may be 0. */
     weft_status (*signal)(void* device, uint64_t* ticket, weft_error* error);
     weft_status (*wait)(void* device, uint64_t ticket, uint64_t timeout_ns, weft_error* error);
+
+    /* May be NULL. Lends the device's host threads to a copy that the core makes: calls `work` on up to `count` of
+     * them, at least once, and returns when all have returned. */
+    void (*share)(void* device, void (*work)(void* job, uint32_t index), void* job, uint32_t count);
 };
 
 /* Sets the message and returns `status`. Knows %s, %.*s, %%, and %d, %u and %x with l, ll or z. */

@@ -47,6 +47,7 @@ Lane::Lane(const Signature& signature, const std::optional<Cut>& cut, LoadedBund
       cut_(cut),
       invocation_(code.program_on(device), (cut ? signature.name + "/region" : signature.name).c_str()),
       zeroes_outputs_(!cut && code.keeps_outputs(signature.name)),
+      has_loops_(code.has_loops()),
       shapes_(signature.parameters.size()),
       makers_(shapes_.size()),
       placements_(shapes_.size()) {
@@ -163,7 +164,8 @@ void Lane::run(std::vector<Argument>& arguments, const Framework& framework, boo
         if (!arguments[i].value.is_valid()) make_output(i, arguments[i], framework, in_own_stream);
     }
     const StreamScope stream(home.borrows_streams ? framework.current_stream(home.cuda_index) : nullptr);
-    const InterruptScope interrupt(device.cuda_index == kHost);  // CUDA cannot stop a run.
+    // CUDA cannot stop a kernel, but a loop can stop between its turns.
+    const InterruptScope interrupt(device.cuda_index == kHost || has_loops_);
     invocation_.set_interrupt(interrupt.flag());
     try {
         device.reaches(home.cuda_index) ? run_in_place(arguments, framework) : run_on_copies(arguments);

@@ -48,6 +48,7 @@ class Lane {
     const std::optional<Cut>& cut_;
     Invocation invocation_;
     bool zeroes_outputs_;
+    bool has_loops_;
 
     bool has_shapes_ = false;
     std::vector<weft_shape> shapes_;

@@ -88,6 +88,14 @@ NB_MODULE(_native, module) {
     });
     module.attr("version") = WEFT_VERSION;
     module.def("devices", list_devices);
+    module.def(
+        "type_and_rank",
+        [](nb::handle array, const char* name) {
+            Loan loan;
+            loan.take_given(array, framework_of(array), name, false, true, false);
+            return nb::make_tuple(weft_type_name(loan.placement.type), loan.placement.rank);
+        },
+        nb::arg().none(), nb::arg());
     bind_source(module);
 
     nb::class_<LoadedBundle>(module, "Bundle")

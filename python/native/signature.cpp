@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include "arrays.h"
 #include "bundle/writer.h"
 #include "errors.h"
@@ -46,6 +47,16 @@ bool LoadedBundle::keeps_outputs(const std::string& entry_name) const {
     for (uint32_t i = 0; i < query<weft_entry_info>(weft_bundle_get_entry, bundle.get(), entry).variant_count; ++i) {
         if (weft_bundle_get_function(bundle.get(), entry, i, 0, &function) != WEFT_OK || function.label == entry_name)
             return true;
+    }
+    return false;
+}
+
+bool LoadedBundle::has_loops() const {
+    const bundle::Bundle described = unwrap(bundle::read({bytes.c_str(), bytes.c_str() + bytes.size()}), "BundleError");
+    for (const bundle::Entry& entry : described.entries) {
+        for (const bundle::Variant& variant : entry.variants) {
+            if (std::ranges::any_of(variant.plan, bundle::is_loop, &bundle::PlanStep::op)) return true;
+        }
     }
     return false;
 }

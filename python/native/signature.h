@@ -24,6 +24,8 @@ class LoadedBundle {
     const Program& program_on(OpenDevice& device);
     /// Whether a run leaves what it does not store, as a kernel does. A pipeline writes all of its outputs.
     bool keeps_outputs(const std::string& entry_name) const;
+    /// Whether any plan in it repeats dispatches.
+    bool has_loops() const;
     /// The plan of the entry's family as (operation, a, b, c, value), and each parameter's extents as steps of it.
     nb::tuple shape_plan(const std::string& entry_name) const;
 

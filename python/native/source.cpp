@@ -2,9 +2,11 @@
 
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "bundler/bundler.h"
+#include "bundler/instances.h"
 #include "bundler/options.h"
 #include "bundler/specialiser.h"
 #include "errors.h"
@@ -29,10 +31,45 @@ class Source {
   public:
     Source(const nb::bytes& text, const std::string& path, const std::vector<std::string>& shapes,
            const std::string& schedule, bool strict_float, bool unchecked)
-        : program_(compiled([&, bytes = std::string(text.c_str(), text.size())] { return check_source(path, bytes); })),
+        : program_(compiled([&, bytes = std::string(text.c_str(), text.size())] {
+              auto library = bytes.empty() ? check_standard_source(path) : std::nullopt;
+              return library ? std::move(*library) : check_source(path, bytes);
+          })),
           options_{.strict_float = strict_float, .unchecked = unchecked, .schedule = schedule} {
         for (const std::string& shape : shapes)
             options_.profiles.push_back(unwrap(parse_profile(shape), "CompileError"));
+    }
+
+    bool has_entries() const { return !program_.entries.empty(); }
+
+    /// Each generic entry's name, with the names of its inputs, and of those that decide its instance.
+    std::vector<std::tuple<std::string, std::vector<std::string>, std::vector<std::string>>> generics() const {
+        std::vector<std::tuple<std::string, std::vector<std::string>, std::vector<std::string>>> described;
+        for (const graph::Generic& generic : program_.generics) {
+            auto& [name, inputs, deciding] = described.emplace_back();
+            name = generic.name;
+            for (const graph::Generic::Input& input : generic.inputs) {
+                inputs.push_back(input.name);
+                if (input.type || input.axes_beside_pack) deciding.push_back(input.name);
+            }
+        }
+        return described;
+    }
+
+    std::string instance_taking(const std::string& name,
+                                const std::vector<std::tuple<std::string, std::string, size_t>>& given) const {
+        std::map<std::string, ArgumentType> inputs;
+        for (const auto& [input, type, rank] : given) inputs[input] = {type_named(type).value(), rank};
+        return unwrap(weft::instance_taking(*generic_named(program_, name), inputs), "ArgumentError");
+    }
+
+    /// A copy that also has the instances that `--entry` and `--types` would make.
+    Source with_instances(const std::string& entry, const std::string& types) const {
+        Source copy = *this;
+        copy.program_ = compiled([&]() -> Result<graph::Program> {
+            return instantiate(program_, WEFT_TRY(instances_listed(program_, entry, types)));
+        });
+        return copy;
     }
 
     /// `entry` is empty for all of them.
@@ -112,6 +149,10 @@ void bind_source(nb::module_& module) {
     nb::class_<Source>(module, "Source")
         .def(nb::init<const nb::bytes&, const std::string&, const std::vector<std::string>&, const std::string&, bool,
                       bool>())
+        .def("has_entries", &Source::has_entries)
+        .def("generics", &Source::generics)
+        .def("instance_taking", &Source::instance_taking)
+        .def("with_instances", &Source::with_instances)
         .def("build", &Source::build)
         .def("build_for_device", &Source::build_for_device)
         .def("specialiser", &Source::specialiser)

@@ -9,6 +9,7 @@ from types import ModuleType
 from weft import _native
 from weft._entry import Entry, Parameter, Region
 from weft._errors import ArgumentError, BundleError, CompileError, DeviceError, Error
+from weft._generic import Generic
 from weft._program import Program, compile, load
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "DeviceError",
     "Entry",
     "Error",
+    "Generic",
     "Parameter",
     "Program",
     "Region",

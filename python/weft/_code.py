@@ -15,7 +15,7 @@ class Compiling:
     targets: str
     regions: bool
     specialises: bool
-    _made: dict[tuple[str, str, int, bool], _native.Bundle] = field(default_factory=dict)
+    _made: dict[tuple[str, str, int, bool], _native.Bundle] = field(default_factory=dict, init=False)
 
     def bundle_for(self, entry: str, target: str, features: int, *, regions: bool = False) -> _native.Bundle:
         """With no target it holds the signature, and no code."""
@@ -33,7 +33,8 @@ class Compiling:
 
     def shipped(self, entry: str = "", target: str | None = None) -> bytes:
         """What another process needs: for every use, or for computing regions on one target."""
-        return self.source.build(entry, target or self.targets, self.regions or target is not None)
+        source = self.source if self.source.has_entries() else self.source.with_instances(entry, "")
+        return source.build(entry, target or self.targets, self.regions or target is not None)
 
 
 @dataclass

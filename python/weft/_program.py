@@ -6,6 +6,7 @@ from typing import Any
 from weft import _native
 from weft._code import Code, Compiled, Compiling
 from weft._entry import Entry
+from weft._generic import generics_of_bundle, generics_of_source
 
 Shape = str | Mapping[str, int]
 
@@ -19,9 +20,13 @@ class Program:
     __module__ = "weft"
 
     def __init__(self, code: Code) -> None:
-        signatures = code.bundle_for("", "", 0)
+        entries: dict[str, Entry] = {}
+        if isinstance(code, Compiled) or code.source.has_entries() or not code.source.generics():
+            signatures = code.bundle_for("", "", 0)
+            entries = {name: Entry(code, signatures, name) for name in signatures.entries() if "/" not in name}
+        generics = generics_of_bundle(entries) if isinstance(code, Compiled) else generics_of_source(code)
         self._code = code
-        self._entries = {name: Entry(code, signatures, name) for name in signatures.entries() if "/" not in name}
+        self._entries: dict[str, Any] = {**entries, **{generic.name: generic for generic in generics}}
         for name, entry in self._entries.items():
             if not hasattr(self, name):
                 setattr(self, name, entry)
@@ -63,7 +68,7 @@ class Program:
         return f"<weft.Program: {'; '.join(map(str, self._entries.values()))}>"
 
     def _repr_html_(self) -> str:
-        return "".join(entry._repr_html_() for entry in self._entries.values())
+        return "".join(entry._repr_html_() for entry in self._entries.values() if isinstance(entry, Entry))
 
 
 def _spell(shape: Shape) -> str:
@@ -76,6 +81,7 @@ def compile(
     path: str | os.PathLike[str] = "<source>",
     targets: str | Iterable[str] = _DEFAULT_TARGETS,
     shapes: Shape | Iterable[Shape] = (),
+    types: str = "",
     specialise: bool = True,
     schedule: str = "",
     regions: bool = False,
@@ -86,14 +92,16 @@ def compile(
 
     `path` names the text in messages, and imports are found beside it. Each of `shapes`, such as {"H": 1080} or
     "W=64..4096", adds a specialised variant. Without any, calls get code for their own sizes, unless `specialise` is
-    false. `schedule` is the text of a schedule file. `targets` and `regions` say
-    what a saved or pickled program holds.
+    false. `schedule` is the text of a schedule file. `targets`, `types` (as "T=u8,f32", for generic entries) and
+    `regions` say what a saved or pickled program holds.
     """
     if not isinstance(source, str | bytes):
         raise TypeError(f"compile() takes a program's text, not {type(source).__name__}; weft.load() takes a file")
     text = source.encode() if isinstance(source, str) else source
     profiles = [_spell(shape) for shape in ([shapes] if isinstance(shapes, str | Mapping) else shapes)]
     checked = _native.Source(text, os.fspath(path), profiles, schedule, bool(strict_float), bool(unchecked))
+    if types:
+        checked = checked.with_instances("", types)
     listed = targets if isinstance(targets, str) else ",".join(targets)
     return Program(Compiling(checked, listed, bool(regions), bool(specialise) and not profiles))
 

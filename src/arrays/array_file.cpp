@@ -69,13 +69,10 @@ Metadata metadata_for(const Array& image, const std::vector<Metadata>& origins) 
 
 }  // namespace
 
-Result<Loaded> load(const std::string& path, const Signature& signature, bool lossy) {
+Result<Loaded> load(const std::string& path) {
     std::string bytes = WEFT_TRY(read_file(path));
     const std::string cannot_read = fmt::format("cannot read '{}'", path);
-    if (bytes.starts_with(kNpyMagic)) {
-        Array array = WEFT_TRY(prefixed(decode_npy(std::move(bytes)), cannot_read));
-        return Loaded{WEFT_TRY(fit_npy(std::move(array), path, signature))};
-    }
+    if (bytes.starts_with(kNpyMagic)) return Loaded{WEFT_TRY(prefixed(decode_npy(std::move(bytes)), cannot_read))};
     const bool is_png = bytes.starts_with(kPngMagic);
     if (!is_png && !bytes.starts_with(kJpegMagic)) {
         return Error{fmt::format("{}: it is {}", cannot_read, describe_foreign(bytes)),
@@ -84,10 +81,15 @@ Result<Loaded> load(const std::string& path, const Signature& signature, bool lo
     }
     auto [image, metadata] = WEFT_TRY(prefixed(is_png ? decode_png(bytes) : decode_jpeg(bytes), cannot_read));
     const bool deep = image.type == Type::U16;
-    const std::string misfit =
-        fmt::format("the {} '{}' does not fit the parameter's {}", describe_image(image), path, signature.text());
-    Array array = WEFT_TRY(prefixed(image_to_array(std::move(image), signature, lossy), misfit));
-    return Loaded{std::move(array), is_png ? FileFormat::Png : FileFormat::Jpeg, deep, std::move(metadata)};
+    return Loaded{std::move(image), is_png ? FileFormat::Png : FileFormat::Jpeg, deep, std::move(metadata)};
+}
+
+Result<Loaded> fit(Loaded loaded, const std::string& path, const Signature& signature, bool lossy) {
+    if (loaded.format == FileFormat::Npy) return Loaded{WEFT_TRY(fit_npy(std::move(loaded.array), path, signature))};
+    const std::string misfit = fmt::format("the {} '{}' does not fit the parameter's {}", describe_image(loaded.array),
+                                           path, signature.text());
+    loaded.array = WEFT_TRY(prefixed(image_to_array(std::move(loaded.array), signature, lossy), misfit));
+    return loaded;
 }
 
 Result<Destination> Destination::choose(const std::string& path, const Signature& signature, const Shape& shape) {

@@ -19,8 +19,11 @@ struct Loaded {
     Metadata metadata;
 };
 
-/// Tells the format from the contents. The array has the signature's type and rank; its extents are not checked.
-Result<Loaded> load(const std::string& path, const Signature& signature, bool lossy);
+/// Tells the format from the contents. An image has three axes.
+Result<Loaded> load(const std::string& path);
+
+/// Gives what was loaded from `path` the signature's type and rank. Its extents are not checked.
+Result<Loaded> fit(Loaded loaded, const std::string& path, const Signature& signature, bool lossy);
 
 /// Where one result goes. Opening it refuses all that can be known to fail before the values are.
 struct Destination {

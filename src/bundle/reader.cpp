@@ -159,7 +159,7 @@ class Validator {
 
     bool plan(Range steps) {
         registers_ = 0;
-        repeated_ = 0;
+        depth_ = loop_start_ = 0;
         return each<&Validator::step>(reader_.steps, steps);
     }
 
@@ -173,22 +173,27 @@ class Validator {
         }
     }
 
+    /// A loop lies inside the one before it, or after that one's end.
     bool repeat(const record::Step& step) {
-        const uint64_t earliest = repeated_;
-        repeated_ = uint64_t{step.b} + step.c;
-        return require(
-            variant_ != nullptr && step.c > 0 && step.b >= earliest && repeated_ <= variant_->dispatches.count,
-            "a plan repeats dispatches that are missing or out of order");
+        const uint64_t end = uint64_t{step.b} + step.c;
+        while (depth_ > 0 && step.b >= loop_ends_[depth_ - 1]) --depth_;
+        const bool is_nested = variant_ != nullptr && step.c > 0 && step.b >= loop_start_ && depth_ < kDeepestLoops &&
+                               end <= (depth_ > 0 ? loop_ends_[depth_ - 1] : variant_->dispatches.count);
+        if (!require(is_nested, "a plan repeats dispatches that are missing or out of order")) return false;
+        loop_start_ = step.b;
+        loop_ends_[depth_++] = static_cast<uint32_t>(end);
+        return require(step.op == uint32_t(PlanOp::Repeat) || uint64_t(step.value) < variant_->scratch.count,
+                       "a plan reads an argument that it cannot have");
     }
 
     bool step(const record::Step& step) {
-        if (!require(step.op <= uint32_t(PlanOp::Repeat), "a plan has an unknown operation")) return false;
+        if (!require(step.op <= uint32_t(PlanOp::ToInteger), "a plan has an unknown operation")) return false;
         const uint32_t operands[] = {step.a, step.b, step.c};
         for (uint32_t i = 0; i < register_operands(static_cast<PlanOp>(step.op)); ++i) {
             if (!value(operands[i])) return false;
         }
         ++registers_;
-        if (step.op == uint32_t(PlanOp::Repeat)) return repeat(step);
+        if (is_loop(static_cast<PlanOp>(step.op))) return repeat(step);
         return require(reads_what_exists(step), "a plan reads an argument that it cannot have");
     }
 
@@ -261,7 +266,9 @@ class Validator {
     const char* problem_ = "it is malformed";
     Table<record::Parameter> parameters_;
     uint32_t dimension_count_ = 0;
-    uint64_t repeated_ = 0;  ///< The end of the dispatches that the plan has repeated so far.
+    uint32_t loop_start_ = 0;  ///< The first dispatch of the latest loop.
+    uint32_t depth_ = 0;
+    uint32_t loop_ends_[kDeepestLoops] = {};  ///< Of that loop and those around it, the outermost first.
     uint32_t registers_ = 0;
     const record::Variant* variant_ = nullptr;
     const uint8_t* written_ = nullptr;  ///< For the dispatch's next buffer.

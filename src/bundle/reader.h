@@ -65,7 +65,7 @@ inline record::QuantisedParameter with_quantisation(const Reader& reader, const 
 /// How many of a step's `a`, `b` and `c` are registers.
 constexpr uint32_t register_operands(PlanOp op) {
     if (op < PlanOp::Add) return 0;
-    return op == PlanOp::Select ? 3 : op == PlanOp::Repeat ? 1 : 2;
+    return op == PlanOp::Select ? 3 : is_loop(op) || op >= PlanOp::ToFloat ? 1 : 2;
 }
 
 }  // namespace weft::bundle

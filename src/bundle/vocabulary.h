@@ -76,7 +76,19 @@ enum class PlanOp : uint8_t {
     /// Runs `c` dispatches, from number `b` on, as often as `a` says, and counts those turns from 0. The steps after it
     /// are evaluated again for each. Variants only.
     Repeat,
+    /// As `Repeat`, but it may stop after any turn at which the first `i32` of scratch buffer number `value` is 0.
+    RepeatWhile,
+    FloatAdd,  ///< These three take and give the bits of an `f32`.
+    FloatMul,
+    FloatDiv,
+    ToFloat,    ///< The bits of the `f32` nearest to the low 32 bits of `a`, as an `i32`.
+    ToInteger,  ///< From the bits of an `f32` to an `i32`, as the language casts.
 };
+
+constexpr bool is_loop(PlanOp op) { return op == PlanOp::Repeat || op == PlanOp::RepeatWhile; }
+
+/// How deep a plan's loops may nest.
+constexpr uint32_t kDeepestLoops = 16;
 
 /// Each shared array starts at a multiple of this, counted from the start of the group's memory.
 constexpr uint32_t kSharedAlignment = 64;

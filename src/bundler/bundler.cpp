@@ -8,6 +8,7 @@
 #include "bundler/cache_key.h"
 #include "bundler/options.h"
 #include "compiler/check/check.h"
+#include "compiler/check/standard_library.h"
 #include "support/files.h"
 
 namespace weft {
@@ -16,6 +17,9 @@ namespace {
 std::string names_of_entries(const graph::Program& program) {
     std::vector<std::string> names;
     for (const graph::Entry& entry : program.entries) names.push_back(entry.name);
+    for (const graph::Generic& generic : program.generics) {
+        if (std::ranges::count(names, generic.name, graph::generic_name) == 0) names.push_back(generic.name);
+    }
     return comma_separated(names);
 }
 
@@ -65,19 +69,33 @@ Result<graph::Program> check_source(const std::string& path, const std::string& 
     return check_program(path, bytes, [](const std::string& imported) { return read_small_file(imported); });
 }
 
+std::optional<Result<graph::Program>> check_standard_source(const std::string& path) {
+    const auto text = standard_source(path);
+    if (!text) return std::nullopt;
+    return check_source(kBuiltInFolder + path, std::string(*text));
+}
+
 Result<std::vector<const graph::Entry*>> entries_named(const graph::Program& program, std::string_view name) {
     const std::string& path = program.sources.files.front().path;
-    if (program.entries.empty()) return Error{fmt::format("'{}' holds no pipeline or kernel", path)};
+    if (program.entries.empty() && program.generics.empty())
+        return Error{fmt::format("'{}' holds no pipeline or kernel", path)};
     std::vector<const graph::Entry*> entries;
-    for (const graph::Entry& entry : program.entries) {
-        if (name.empty() || entry.name == name) entries.push_back(&entry);
+    for (const std::string_view wanted : name.empty() ? std::vector{name} : entry_names_in(name)) {
+        const auto is_wanted = [&](const graph::Entry& entry) {
+            return name.empty() || entry.name == wanted || graph::generic_name(entry.name) == wanted;
+        };
+        if (std::ranges::none_of(program.entries, is_wanted))
+            return Error{fmt::format("'{}' has no entry '{}'; it has: {}", path, wanted, names_of_entries(program))};
+        for (const graph::Entry& entry : program.entries) {
+            if (is_wanted(entry) && std::ranges::count(entries, &entry) == 0) entries.push_back(&entry);
+        }
     }
-    if (!entries.empty()) return entries;
-    return Error{fmt::format("'{}' has no entry '{}'; it has: {}", path, name, names_of_entries(program))};
+    return entries;
 }
 
 Result<const graph::Entry*> entry_named(const graph::Program& program, std::string_view name) {
-    const std::vector<const graph::Entry*> entries = WEFT_TRY(entries_named(program, name));
+    const bool is_open = name.empty() && program.entries.empty() && !program.generics.empty();
+    const auto entries = is_open ? std::vector<const graph::Entry*>() : WEFT_TRY(entries_named(program, name));
     if (entries.size() == 1) return entries.front();
     return Error{fmt::format("'{}' has several entries; choose one with --entry: {}",
                              program.sources.files.front().path, names_of_entries(program))};

@@ -13,7 +13,11 @@ namespace weft {
 /// Checks a program whose imports are on disk.
 Result<graph::Program> check_source(const std::string& path, const std::string& bytes);
 
-/// The entry called `name`, or all of them if that is empty. Never none.
+/// Checks a file of the standard library, such as "std/image.weft", if there is one of that path.
+std::optional<Result<graph::Program>> check_standard_source(const std::string& path);
+
+/// The entries in the list `name`, or all of them if that is empty. A generic's name stands for its instances. Never
+/// none.
 Result<std::vector<const graph::Entry*>> entries_named(const graph::Program& program, std::string_view name);
 
 /// The entry called `name`, or the only one if that is empty.

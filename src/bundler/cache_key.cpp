@@ -58,8 +58,8 @@ class KeyWriter {
     WEFT_KEY_FIELDS(Target, kind, name, level, format, features, vector_bytes)
     WEFT_KEY_FIELDS(ShapeLimit, name, low, high)
     WEFT_KEY_FIELDS(InputView, parameter, strides)
-    WEFT_KEY_FIELDS(CompileOptions, targets, profiles, general, strict_float, unchecked, regions, views, schedule,
-                    schedule_path)
+    WEFT_KEY_FIELDS(CompileOptions, targets, profiles, general, compact, strict_float, unchecked, regions, views,
+                    schedule, schedule_path)
 
     WEFT_KEY_FIELDS(ir::Region, arguments, body, yields)
     WEFT_KEY_FIELDS(ir::Instruction, op, flags, immediate, operands, results, regions, location)
@@ -77,12 +77,14 @@ class KeyWriter {
     WEFT_KEY_FIELDS(graph::Dimension, name, parameter, axis)
     WEFT_KEY_FIELDS(graph::Requirement, condition, message, values, location)
     WEFT_KEY_FIELDS(graph::Stage, kind, name, type, rank, location, shape, bounded, variables, value, site, loops,
-                    computed_axes, stands_for, source, steps, border, parameter, launch, data)
+                    computed_axes, stands_for, source, steps, border, parameter, launch, loop, carried, filter, data)
+    WEFT_KEY_FIELDS(graph::Loop, name, count, condition, parent, results, is_gated, first_launch, end_launch, location)
+    WEFT_KEY_FIELDS(graph::Function, code, arrays)
     WEFT_KEY_FIELDS(graph::Binding, before, after, elements)
     WEFT_KEY_FIELDS(graph::Launch, kernel, grid, arguments, bindings, location)
     WEFT_KEY_FIELDS(graph::Foreign, format, bytes, symbol, location)
     WEFT_KEY_FIELDS(graph::Entry, name, version, location, parameters, dimensions, requirements, exprs, stages,
-                    launches, functions, foreign, has_body)
+                    launches, loops, functions, foreign, has_body)
 
     std::string bytes_;
 };

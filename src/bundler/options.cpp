@@ -14,17 +14,6 @@ std::string_view trimmed(std::string_view text) {
     return text;
 }
 
-/// A list may end in a comma.
-std::vector<std::string_view> items_of(std::string_view list) {
-    std::vector<std::string_view> items;
-    do {
-        const size_t end = std::min(list.find(','), list.size());
-        items.push_back(trimmed(list.substr(0, end)));
-        list = trimmed(list.substr(std::min(end + 1, list.size())));
-    } while (!list.empty());
-    return items;
-}
-
 bool parse_integer(std::string_view text, int64_t& value) {
     text = trimmed(text);
     const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -60,6 +49,28 @@ std::vector<ShapeLimit> limitable(const std::vector<const graph::Entry*>& entrie
 }
 
 }  // namespace
+
+std::vector<std::string_view> items_of(std::string_view list) {
+    std::vector<std::string_view> items;
+    do {
+        const size_t end = std::min(list.find(','), list.size());
+        items.push_back(trimmed(list.substr(0, end)));
+        list = trimmed(list.substr(std::min(end + 1, list.size())));
+    } while (!list.empty());
+    return items;
+}
+
+std::vector<std::string_view> entry_names_in(std::string_view list) {
+    std::vector<std::string_view> names;
+    for (size_t start = 0, at = 0, depth = 0; at <= list.size() && !list.empty(); ++at) {
+        const char next = at < list.size() ? list[at] : '\0';
+        depth += next == '<' ? 1 : next == '>' ? -1 : 0;
+        if (next != '\0' && (next != ',' || depth != 0)) continue;
+        names.push_back(trimmed(list.substr(start, at - start)));
+        start = at + 1;
+    }
+    return names;
+}
 
 Result<std::vector<Target>> parse_targets(std::string_view list) {
     std::vector<Target> targets;

@@ -9,6 +9,12 @@
 
 namespace weft {
 
+/// Splits at commas. A list may end in one.
+std::vector<std::string_view> items_of(std::string_view list);
+
+/// "canny,blur<u8,1>". An empty list has none.
+std::vector<std::string_view> entry_names_in(std::string_view list);
+
 /// "cpu,cuda:sm_80".
 Result<std::vector<Target>> parse_targets(std::string_view list);
 

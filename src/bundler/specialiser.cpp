@@ -39,7 +39,7 @@ std::vector<bool> find_sizing(const graph::Entry& entry) {
     return is_sizing;
 }
 
-/// The scheduler takes a dimension for 1,024 unless its range rules that out.
+/// The scheduler takes a dimension for large unless its range rules that out.
 std::optional<ShapeLimit> class_of(const SizeSource& source, int64_t value) {
     constexpr int64_t kLeastSmall = 8;
     constexpr int64_t kLeastLarge = 128;

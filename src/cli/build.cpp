@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/object_file.h"
 #include "cli/typed_header.h"
+#include "compiler/check/standard_library.h"
 #include "compiler/outline.h"
 #include "importer/importer.h"
 #include "job/program_file.h"
@@ -20,7 +21,9 @@ namespace {
 
 std::vector<std::string> inputs_of(const graph::Program& program, const Options& options) {
     std::vector<std::string> paths;
-    for (const SourceFile& file : program.sources.files) paths.push_back(file.path);
+    for (const SourceFile& file : program.sources.files) {
+        if (!file.path.starts_with(kBuiltInFolder)) paths.push_back(file.path);
+    }
     if (!options.schedule_file.empty()) paths.push_back(options.schedule_file);
     return paths;
 }
@@ -104,7 +107,7 @@ Result<std::string> make_listing(const graph::Program& program, const graph::Ent
 }  // namespace
 
 Status build(const Options& options) {
-    const graph::Program program = WEFT_TRY(read_source(options.file));
+    const graph::Program program = WEFT_TRY(with_instances(WEFT_TRY(read_source(options.file)), options));
     const std::vector<const graph::Entry*> entries = WEFT_TRY(entries_named(program, options.entry));
     CompileOptions compiling = WEFT_TRY(compile_options(options));
     compiling.targets = WEFT_TRY(parse_targets(options.targets.empty() ? "cpu" : options.targets));
@@ -142,8 +145,10 @@ Status import_model(const Options& options) {
 }
 
 Status check(const Options& options) {
-    const graph::Program program = WEFT_TRY(read_source(options.file));
-    if (program.entries.empty() && options.entry.empty()) return Ok{};  // A file of functions, to be imported.
+    graph::Program program = WEFT_TRY(read_source(options.file));
+    // It may be a file of functions and generics, to be imported.
+    if (program.entries.empty() && options.entry.empty() && options.types.empty()) return Ok{};
+    program = WEFT_TRY(with_instances(std::move(program), options));
     CompileOptions compiling = WEFT_TRY(compile_options(options));
     if (!options.targets.empty()) compiling.targets = WEFT_TRY(parse_targets(options.targets));
     const std::vector<const graph::Entry*> entries = WEFT_TRY(entries_named(program, options.entry));
@@ -154,7 +159,7 @@ Status check(const Options& options) {
 }
 
 Status emit(const Options& options) {
-    const graph::Program program = WEFT_TRY(read_source(options.file));
+    const graph::Program program = WEFT_TRY(with_instances(WEFT_TRY(read_source(options.file)), options));
     const graph::Entry* entry = WEFT_TRY(entry_named(program, options.entry));
     CompileOptions compiling = WEFT_TRY(compile_options(options));
     for (const ShapeProfile& profile : compiling.profiles) WEFT_TRY(check_profile(profile, {entry}));

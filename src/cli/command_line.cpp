@@ -52,6 +52,8 @@ class Parser {
                 if (!profile) throw CLI::ValidationError("--shape", profile.error().message);
                 options_.profiles.push_back(*profile);
             }
+            // These two show and change one schedule.
+            options_.compact = options_.compact || result_.command == tune || result_.command == explain;
             return result_;
         } catch (const CLI::Success& request) {
             return {.exit_status = app_.exit(request)};
@@ -94,10 +96,15 @@ class Parser {
 
     void add_compiling(CLI::App& command, const char* shape_description) {
         command.add_option("--entry", options_.entry, "Which of the file's entries")->type_name("NAME");
+        command.add_option("--types", options_.types, "What a generic entry's type parameters are")
+            ->type_name("T=u8,f32")
+            ->multi_option_policy(CLI::MultiOptionPolicy::Join)
+            ->delimiter(',');
         command.add_option("--shape", shapes_, shape_description)->type_name("H=8,W=64..4096")->allow_extra_args(false);
         command.add_option("--schedule", options_.schedule_file, "Schedules to try before the source's own")
             ->type_name("FILE");
         command.add_flag("--strict-float", options_.strict_float, "Source order, no fusing, IEEE division and sqrt");
+        command.add_flag("--compact", options_.compact, "One schedule for any shape, not one for each class of sizes");
         command.add_flag("--unchecked", options_.unchecked, "Drop the bounds checks of kernels");
     }
 

@@ -30,7 +30,7 @@ Status explain(const Options& options) {
     const Job job = WEFT_TRY(Job::prepare(options, Missing::Invent));
     if (job.source() == nullptr) return not_source(options.file);
     const graph::Program& program = *job.source();
-    const graph::Entry& entry = *WEFT_TRY(entry_named(program, options.entry));
+    const graph::Entry& entry = job.source_entry();
     PendingFile file = WEFT_TRY(job.create_report(options.output));
     note_assumed_scalars(job.call());
 

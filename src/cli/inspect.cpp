@@ -59,7 +59,13 @@ class PlanText {
             case PlanOp::Scalar: return family_.parameters[step.a].name;
             case PlanOp::Stride: return fmt::format("stride({}, {})", family_.parameters[step.a].name, step.b);
             case PlanOp::ComputeUnits: return "compute_units";
-            case PlanOp::Repeat: return "turn";
+            case PlanOp::Repeat:
+            case PlanOp::RepeatWhile: return "turn";
+            case PlanOp::ToFloat: return fmt::format("f32({})", texts_[step.a]);
+            case PlanOp::ToInteger: return fmt::format("i32({})", texts_[step.a]);
+            case PlanOp::FloatAdd: return infix("+.");
+            case PlanOp::FloatMul: return infix("*.");
+            case PlanOp::FloatDiv: return infix("/.");
             case PlanOp::Add: return infix("+");
             case PlanOp::Sub: return infix("-");
             case PlanOp::Mul: return infix("*");
@@ -152,7 +158,7 @@ Json describe_variant(weft_bundle* handle, uint32_t entry_index, const bundle::E
             describe_dispatch(dispatch, variant.code.functions[dispatch.function], entry.family, plan));
     }
     for (const bundle::PlanStep& step : variant.plan) {
-        for (uint32_t i = 0; step.op == PlanOp::Repeat && i < step.c; ++i)
+        for (uint32_t i = 0; is_loop(step.op) && i < step.c; ++i)
             json["dispatches"][step.b + i]["turns"] = plan(step.a);
     }
     return json;

@@ -22,7 +22,7 @@ std::string summary_of(const Tuned& tuned) {
 Status tune(const Options& options) {
     const Job job = WEFT_TRY(Job::prepare(options, Missing::Invent));
     if (job.source() == nullptr) return not_source(options.file);
-    const graph::Entry* entry = WEFT_TRY(entry_named(*job.source(), options.entry));
+    const graph::Entry* entry = &job.source_entry();
     const auto is_scheduled = [](const graph::Stage& stage) {
         return stage.kind == graph::StageKind::Pure || stage.kind == graph::StageKind::Update;
     };

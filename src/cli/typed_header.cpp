@@ -182,7 +182,8 @@ Result<std::string> typed_header(const std::vector<uint8_t>& bytes, const std::s
     for (size_t index = 0; index < description.entries.size(); ++index) {
         const bundle::Entry& entry = description.entries[index];
         if (entry.name.ends_with("/region")) continue;
-        entries += declare_entry(entry, index, entry.name == stem ? stem : names.claim(stem + "_" + entry.name));
+        const std::string name = entry.name.substr(0, entry.name.find('>'));
+        entries += declare_entry(entry, index, name == stem ? stem : names.claim(stem + "_" + name));
     }
     return fmt::format(R"(/* Written by `weft build --header`. */
 #ifndef {0}_WEFT_BUNDLE_H

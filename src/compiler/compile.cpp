@@ -7,11 +7,10 @@
 #include "compiler/analysis/product.h"
 #include "compiler/back_ends.h"
 #include "compiler/bounds/normalise.h"
-#include "compiler/bounds/regions.h"
 #include "compiler/bounds/text.h"
-#include "compiler/bounds/views.h"
 #include "compiler/draw_outline.h"
 #include "compiler/foreign.h"
+#include "compiler/general_code.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/validate.h"
 #include "compiler/lower/arrays.h"
@@ -20,60 +19,14 @@
 #include "compiler/outline.h"
 #include "compiler/region/region_entry.h"
 #include "compiler/schedule/accurate_sums.h"
-#include "compiler/schedule/product_shapes.h"
-#include "compiler/schedule/scheduler.h"
 #include "compiler/schedule/text.h"
 #include "compiler/schedule_book.h"
-#include "compiler/schedule_permissions.h"
 #include "compiler/transform/transforms.h"
+#include "compiler/variant_order.h"
 #include "interpreter/variant.h"
 
 namespace weft {
 namespace {
-
-constexpr std::string_view kNormalised = "normalise";
-
-/// One variant to make.
-struct Order {
-    Target target;
-    ShapeProfile profile;
-    bool aligned_rows = true;
-    const ast::Schedule* block = nullptr;
-    bool is_region = false;
-};
-
-struct Scheduled {
-    std::unique_ptr<Pipeline> pipeline;
-    Machine machine;
-    Schedule schedule;
-};
-
-/// All but the schedule.
-Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, const Order& order,
-                  std::string_view last_pass = {}) {
-    Scheduled made{normalise(entry, order.profile), machine_for(order.target, order.aligned_rows)};
-    Pipeline& pipeline = *made.pipeline;
-    pipeline.strict_float = options.strict_float;
-    if (order.is_region) region::cut(pipeline);
-    infer_regions(pipeline);  // The run-time checks that it returns are already among the entry's.
-    for (const InputView& view : options.views) read_through_view(pipeline, view);
-    if (last_pass == kNormalised) return made;
-    const transforms::Permissions permissions = permissions_of(pipeline, entry, order.block);
-    const auto fits_one_pass = [&](StageId id, const Product& product) {
-        return can_run_in_one_pass(pipeline, made.machine, id, product);
-    };
-    transforms::run_passes(pipeline, {made.machine, permissions, fits_one_pass}, last_pass);
-    return made;
-}
-
-Scheduled schedule(const graph::Entry& entry, const CompileOptions& options, const Order& order) {
-    Scheduled made = prepare(entry, options, order);
-    Pipeline& pipeline = *made.pipeline;
-    made.schedule = order.block == nullptr ? choose_schedule(pipeline, made.machine)
-                                           : follow_schedule(pipeline, made.machine, order.target,
-                                                             StageNames(pipeline, entry), *order.block);
-    return made;
-}
 
 Result<lower::Lowered> lower_entry(const graph::Entry& entry, const CompileOptions& options, const Order& order) {
     // Sums are ordered by the age of their terms. Lowering starts afresh, so that the code depends on the schedule
@@ -160,16 +113,6 @@ Result<Order> first_order(const graph::Entry& entry, const CompileOptions& optio
     return orders[0];
 }
 
-/// Replaces the guesses, with all that was worked out from them.
-void assume_sizes(Pipeline& pipeline, const ShapeProfile& call) {
-    graph::Exprs& exprs = pipeline.entry.exprs;
-    std::erase_if(pipeline.guesses, [&](const auto& guess) { return !exprs[guess.first].operands.empty(); });
-    for (const ShapeLimit& limit : call) {
-        if (const auto size = find_size(pipeline.entry, limit.name))
-            pipeline.guesses[*size] = exprs.integer(exprs.type_of(*size), limit.low);
-    }
-}
-
 Outline make_outline(const graph::Entry& entry, const CompileOptions& options, const Order& order,
                      const ShapeProfile& call = {}) {
     auto [pipeline, machine, chosen] = schedule(entry, options, order);
@@ -249,7 +192,8 @@ Result<bundle::Entry> compile_entry(const graph::Program& program, const graph::
                                     const CompileOptions& options) {
     return with_schedules<bundle::Entry>(program, options, [&](const ScheduleBook& book) {
         bundle::Entry made{entry.name, entry.version, lower::make_family(program.sources, entry)};
-        return add_variants(std::move(made), program, entry, options, list_orders(entry, options, book));
+        return add_variants(std::move(made), program, entry, options,
+                            add_size_classes(entry, options, list_orders(entry, options, book)));
     });
 }
 
@@ -272,7 +216,8 @@ bool has_regions(const graph::Entry& entry) {
     const auto has_role = [&](graph::Role role) {
         return std::ranges::any_of(entry.parameters, [&](const graph::Parameter& item) { return item.role == role; });
     };
-    return entry.launches.empty() && has_role(graph::Role::Output) && !has_role(graph::Role::InOut);
+    return entry.launches.empty() && entry.loops.empty() && has_role(graph::Role::Output) &&
+           !has_role(graph::Role::InOut);
 }
 
 Status check_schedules(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options) {
@@ -302,7 +247,7 @@ Result<std::vector<lower::Lowered>> lower_variants(const graph::Program& program
     using Variants = std::vector<lower::Lowered>;
     return with_schedules<Variants>(program, options, [&](const ScheduleBook& book) -> Result<Variants> {
         Variants variants;
-        for (const Order& order : list_orders(entry, options, book))
+        for (const Order& order : add_size_classes(entry, options, list_orders(entry, options, book)))
             variants.push_back(WEFT_TRY(lower_entry(entry, options, order)));
         return variants;
     });

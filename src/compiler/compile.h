@@ -15,6 +15,7 @@ struct CompileOptions {
     std::vector<Target> targets;         ///< With none, the entry has its family and no variant.
     std::vector<ShapeProfile> profiles;  ///< Names that the entry lacks are ignored.
     bool general = true;                 ///< Also make the variants that serve any shape.
+    bool compact = false;                ///< Those share one schedule, whatever the class of the sizes.
     bool strict_float = false;
     bool unchecked = false;
     bool regions = false;          ///< A bundle also gets each entry that `compile_region_entry` can make.

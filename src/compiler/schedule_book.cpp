@@ -77,6 +77,7 @@ void check_head(const ast::Schedule& block, const graph::Program& program) {
         names.emplace_back(entry.name);
         if (is_for(block, entry)) check_conditions(block, entry);
     }
+    for (const graph::Generic& generic : program.generics) names.emplace_back(generic.name);
     const ast::Name& entry = block.entry;
     if (entry.text.empty() || std::find(names.begin(), names.end(), entry.text) != names.end()) return;
     fail(entry.location, fmt::format("'{}' has no entry '{}'", program.sources.files.front().path, entry.text),
@@ -139,7 +140,7 @@ const ast::Schedule* ScheduleBook::find(const graph::Entry& entry, const Target&
 }
 
 bool is_for(const ast::Schedule& block, const graph::Entry& entry) {
-    return block.entry.text.empty() || block.entry.text == entry.name;
+    return block.entry.text.empty() || block.entry.text == graph::generic_name(entry.name);
 }
 
 ShapeProfile profile_of(const ast::Schedule& block, const graph::Entry& entry) {
@@ -157,7 +158,9 @@ ShapeProfile profile_of(const ast::Schedule& block, const graph::Entry& entry) {
 }
 
 ast::Schedule block_for(const graph::Entry& entry, const Target& target, const ShapeProfile& profile) {
-    ast::Schedule block{.exact = true, .entry = {entry.name}, .targets = {{std::string(target.name)}}};
+    ast::Schedule block{.exact = true,
+                        .entry = {std::string(graph::generic_name(entry.name))},
+                        .targets = {{std::string(target.name)}}};
     for (const ShapeLimit& limit : profile) block.conditions.push_back({{limit.name}, limit.low, limit.high});
     return block;
 }

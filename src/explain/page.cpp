@@ -168,6 +168,7 @@ The price is the time that the scheduler's cost model expects.</p>
         add("inlined&nbsp;in", placement.inlined);
         if (!text.empty()) return text;
         const graph::StageKind kind = outline_.stages[stage].kind;
+        if (kind == graph::StageKind::Carried || kind == graph::StageKind::Looped) return "carried from turn to turn";
         if (kind == graph::StageKind::Stepped || kind == graph::StageKind::Blank) return "written by its steps";
         return kind == graph::StageKind::Table ? "a table" : "given";
     }

@@ -78,13 +78,7 @@ Result<Loaded> check_again(const weft_code& code) {
     }
     const Sources sources =
         WEFT_TRY(unpack_sources({static_cast<const uint8_t*>(code.modules[0].bytes), code.modules[0].byte_count}));
-    const auto read_file = [&](const std::string& path) -> Result<std::string> {
-        for (const SourceFile& file : sources.files) {
-            if (file.path == path) return file.text;
-        }
-        return Error{"the bundle does not hold " + path};
-    };
-    graph::Program program = WEFT_TRY(check_program(sources.files[0].path, sources.files[0].text, read_file));
+    graph::Program program = WEFT_TRY(weft::check_again(sources, {code.functions[0].name}));
     for (graph::Entry& entry : program.entries) {
         if (entry.name != code.functions[0].name) continue;
         if (code.functions[0].driver_data_bytes == 0) widen_sums(entry);

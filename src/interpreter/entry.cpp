@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include <span>
 #include "interpreter/elements.h"
 #include "interpreter/fault.h"
 #include "interpreter/machine.h"
@@ -56,12 +57,11 @@ class Evaluator {
         : entry_(entry), call_(call), options_(options), signature_(entry, call) {
         states_.reserve(entry.stages.size());
         for (const graph::Stage& stage : entry.stages) prepare(stage, states_.emplace_back(stage));
-        functions_.reserve(entry.functions.size());
-        for (const ir::Kernel& function : entry.functions) functions_.emplace_back(function, KernelCall(), options);
+        functions_.resize(entry.functions.size());
     }
 
     void run() {
-        for (const graph::Launch& each : entry_.launches) launch(each);
+        run_block(std::nullopt, 0, entry_.launches.size());
         // An `inout` array is read to the end, so nothing is written before then.
         std::vector<Bytes> results;
         for (const graph::Parameter& parameter : entry_.parameters) {
@@ -91,6 +91,57 @@ class Evaluator {
         }
     }
 
+    /// Runs the launches and the loops of one body, in the order written. All else waits until it is read.
+    void run_block(std::optional<uint32_t> body, size_t next_launch, size_t end_launch) {
+        for (uint32_t number = body ? *body + 1 : 0; number < entry_.loops.size(); ++number) {
+            const graph::Loop& loop = entry_.loops[number];
+            if (loop.parent != body) continue;
+            while (next_launch < loop.first_launch) launch(entry_.launches[next_launch++]);
+            run_loop(number);
+            next_launch = loop.end_launch;
+        }
+        while (next_launch < end_launch) launch(entry_.launches[next_launch++]);
+    }
+
+    void run_loop(uint32_t number) {
+        const graph::Loop& loop = entry_.loops[number];
+        const auto sources_of = [&](bool is_first) {
+            std::vector<Bytes> values;
+            for (const StageId result : loop.results) {
+                const StageId end = is_first ? entry_.stages[result].carried : result;
+                values.push_back(materialise(entry_.stages[end].source, states_[result].shape));
+            }
+            return values;
+        };
+        const auto hand_to = [&](std::vector<Bytes>& values, bool is_body) {
+            for (size_t i = 0; i < values.size(); ++i) {
+                StageState& state = states_[is_body ? entry_.stages[loop.results[i]].carried : loop.results[i]];
+                state.storage = std::move(values[i]);
+                state.dense = state.storage.data();
+            }
+        };
+        std::vector<Bytes> values = sources_of(true);
+        const int64_t count = signature_.integer(loop.count);
+        for (int64_t turn = 0; turn < count && (!loop.is_gated || values.back()[0] != 0); ++turn) {
+            signature_.set_turn(number, turn);
+            forget_from(entry_.stages[loop.results[0]].carried);
+            hand_to(values, true);
+            run_block(number, loop.first_launch, loop.end_launch);
+            values = sources_of(false);
+        }
+        hand_to(values, false);
+    }
+
+    /// Forgets what a turn has computed, and the code in which its number is a constant.
+    void forget_from(StageId first) {
+        for (StageState& state : std::span(states_).subspan(first)) {
+            if (!state.code) continue;
+            state.values.clear();
+            state.started.clear();
+            state.code.reset();
+        }
+    }
+
     void launch(const graph::Launch& launch) {
         KernelCall call;
         for (size_t axis = 0; axis < 3; ++axis)
@@ -108,6 +159,9 @@ class Evaluator {
             states_[*binding.after].dense = bytes.data();
         }
         Machine(launch.kernel, call, options_).run_grid();
+        for (size_t i = 0; i < functions_.size(); ++i) {
+            if (!entry_.functions[i].arrays.empty()) functions_[i].reset();  // Its arrays may have moved.
+        }
     }
 
     std::vector<Scalar> closed_values(const graph::ExprList& exprs) {
@@ -160,7 +214,7 @@ class Evaluator {
         for (;; id = entry_.stages[id].source) {
             const StageKind kind = entry_.stages[id].kind;
             StageState& state = states_[id];
-            if (kind == StageKind::Input || kind == StageKind::Table || kind == StageKind::Launched) {
+            if (kind == StageKind::Input || kind == StageKind::Table || kind >= StageKind::Launched) {
                 bits = load_element(entry_.stages[id].type, state.dense, offset_of(id, point, location));
                 return true;
             }
@@ -247,8 +301,17 @@ class Evaluator {
     }
 
     void call_function(const StageRequest& request, Cursor& cursor) {
-        const ir::Region& body = entry_.functions[request.target].body;
-        Machine& machine = functions_[request.target];
+        const auto& [code, arrays] = entry_.functions[request.target];
+        const ir::Region& body = code.body;
+        std::unique_ptr<Machine>& made = functions_[request.target];
+        if (!made) {
+            KernelCall call;
+            for (const StageId id : arrays)
+                call.arrays.push_back(
+                    {states_[id].storage.data(), elements_in(states_[id].shape), strides_of(states_[id].shape)});
+            made = std::make_unique<Machine>(code, call, options_);
+        }
+        Machine& machine = *made;
         for (size_t i = 0; i < body.arguments.size(); ++i) {
             machine.registers()[body.arguments[i]] = cursor.registers[request.operands[i]];
         }
@@ -263,7 +326,7 @@ class Evaluator {
     const Options& options_;
     Signature signature_;
     std::vector<StageState> states_;
-    std::vector<Machine> functions_;
+    std::vector<std::unique_ptr<Machine>> functions_;
     std::vector<StageId> at_work_;
     size_t memo_budget_ = size_t{256} << 20U;  ///< Grows if the work that follows a trim fills much of it at once.
     bool just_trimmed_ = false;

@@ -5,13 +5,19 @@
 namespace weft::interpreter {
 
 Signature::Signature(const graph::Entry& entry, const EntryCall& call)
-    : entry_(entry), call_(call), values_(entry.exprs.size()) {}
+    : entry_(entry), call_(call), values_(entry.exprs.size()), turns_(entry.loops.size()) {}
+
+void Signature::set_turn(uint32_t loop, int64_t turn) {
+    turns_[loop] = turn;
+    std::ranges::fill(values_, std::nullopt);
+}
 
 std::optional<Scalar> Signature::leaf(const graph::Node& node) const {
     switch (node.op) {
         case Op::Const: return Scalar{node.type, node.immediate};
         case Op::Parameter: return Scalar::of_bits(node.type, call_.scalars.at(node.immediate));
         case Op::Dimension: return Scalar::of_int(node.type, call_.dimensions.at(node.immediate));
+        case Op::Turn: return Scalar::of_int(node.type, turns_[node.immediate]);
         default: return std::nullopt;
     }
 }

@@ -17,6 +17,8 @@ class Signature {
     /// Empty for a stage that has no shape.
     std::vector<int64_t> shape_of(const graph::Stage& stage);
 
+    void set_turn(uint32_t loop, int64_t turn);
+
   private:
     /// Integers are widened to `i64`, so that they do not wrap.
     Scalar value(graph::Expr expr);
@@ -24,6 +26,7 @@ class Signature {
     const graph::Entry& entry_;
     const EntryCall& call_;
     std::vector<std::optional<Scalar>> values_;
+    std::vector<int64_t> turns_;
 };
 
 }  // namespace weft::interpreter

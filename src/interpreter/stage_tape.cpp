@@ -47,8 +47,11 @@ class Translator {
         update_ = &stage;
         turn_ = tape_.fresh();
         loops(stage.loops, [&] {
-            const Registers site = narrowed(subscripts(stage.site));
-            write(stage, site, value(stage.value));
+            const auto step = [&] {
+                const Registers site = narrowed(subscripts(stage.site));
+                write(stage, site, value(stage.value));
+            };
+            stage.filter ? tape_.when(value(*stage.filter), [&] { scoped(step); }) : step();
             tape_.compute_into(turn_, Op::Add, Type::I64, Type::I64, {turn_, constant(1)});
         });
     }
@@ -151,8 +154,10 @@ class Translator {
         if (border == graph::Border::Edge) {
             return {apply(Op::Min, apply(Op::Max, subscript.value, constant(0)), constant(extent - 1))};
         }
-        const Register phase = apply(Op::Rem, subscript.value, constant(2 * extent));
-        return {apply(Op::Min, phase, apply(Op::Sub, constant(2 * extent - 1), phase))};
+        const bool repeats_edge = border == graph::Border::Mirror;
+        const int64_t period = repeats_edge ? 2 * extent : 2 * extent - 2;
+        const Register phase = apply(Op::Rem, subscript.value, constant(period));
+        return {apply(Op::Min, phase, apply(Op::Sub, constant(repeats_edge ? period - 1 : period), phase))};
     }
 
     Register read_extended(const graph::Stage& stage, Subscripts point, Location location) {

@@ -24,6 +24,7 @@ void widen_reductions(graph::Entry& entry) {
     }
     for (graph::Stage& stage : entry.stages) {
         if (!rebuilt.empty()) stage.value = rebuilt[stage.value];
+        if (stage.filter) stage.filter = rebuilt[*stage.filter];
         for (Expr& place : stage.site) place = rebuilt[place];
         for (graph::Range& loop : stage.loops)
             loop = {loop.variable, rebuilt[loop.begin], rebuilt[loop.end], loop.reversed};

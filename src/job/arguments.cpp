@@ -54,8 +54,8 @@ void set_scalar(Argument& argument, Scalar scalar) {
 
 class Binder {
   public:
-    Binder(weft_bundle* bundle, uint32_t entry, const bundle::Family& family, const Options& options)
-        : bundle_(bundle), entry_(entry), family_(family), options_(options) {
+    Binder(weft_bundle* bundle, uint32_t entry, const bundle::Family& family, const Options& options, EarlyFiles files)
+        : bundle_(bundle), entry_(entry), family_(family), options_(options), files_(std::move(files)) {
         const std::vector<bool> sizing = scalars_in_extents(family);
         for (uint32_t index = 0; index < family.parameters.size(); ++index) {
             arguments_.push_back(declare(query<weft_parameter_info>(weft_bundle_get_parameter, bundle, entry, index)));
@@ -134,7 +134,9 @@ class Binder {
             set_scalar(argument, WEFT_TRY(parse_literal(words[0], argument.signature.type)));
             return Ok{};
         }
-        arrays::Loaded loaded = WEFT_TRY(arrays::load(words[0], argument.signature, options_.lossy));
+        const auto early = files_.find(argument.name);
+        arrays::Loaded loaded = early != files_.end() ? std::move(early->second) : WEFT_TRY(arrays::load(words[0]));
+        loaded = WEFT_TRY(arrays::fit(std::move(loaded), words[0], argument.signature, options_.lossy));
         argument.value = std::move(loaded.array);
         argument.source = words[0];
         argument.metadata = std::move(loaded.metadata);
@@ -275,6 +277,7 @@ class Binder {
     uint32_t entry_;
     const bundle::Family& family_;
     const Options& options_;
+    EarlyFiles files_;
     ShapeProfile limits_;
     std::vector<Argument> arguments_;
     bool deep_images_ = false;
@@ -283,8 +286,8 @@ class Binder {
 }  // namespace
 
 Result<Call> bind_arguments(weft_bundle* bundle, uint32_t entry, const bundle::Family& family, const Options& options,
-                            Missing missing) {
-    return Binder(bundle, entry, family, options).bind(missing);
+                            Missing missing, EarlyFiles files) {
+    return Binder(bundle, entry, family, options, std::move(files)).bind(missing);
 }
 
 weft_value to_value(Scalar scalar) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "arrays/array_file.h"
+#include "job/choose_instance.h"
 #include "job/options.h"
 #include "job/runtime.h"
 
@@ -41,7 +42,7 @@ enum class Missing : uint8_t {
 };
 
 Result<Call> bind_arguments(weft_bundle* bundle, uint32_t entry, const bundle::Family& family, const Options& options,
-                            Missing missing);
+                            Missing missing, EarlyFiles files);
 
 /// Puts a parameter's name before a message.
 inline Error about(const std::string& name, const Error& error) {

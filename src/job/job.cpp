@@ -6,6 +6,7 @@
 
 #include "bundle/writer.h"
 #include "bundler/bundler.h"
+#include "bundler/instances.h"
 #include "bundler/options.h"
 #include "job/program_file.h"
 #include "job/timing.h"
@@ -17,6 +18,7 @@ Status refuse_compiling_flags(const Options& options) {
     const char* flag = options.strict_float             ? "--strict-float"
                        : options.unchecked              ? "--unchecked"
                        : options.general                ? "--general"
+                       : !options.types.empty()         ? "--types"
                        : !options.schedule_file.empty() ? "--schedule"
                                                         : nullptr;
     if (flag == nullptr) return Ok{};
@@ -80,21 +82,25 @@ void note_assumed_scalars(const Call& arguments) {
 Result<Job> Job::prepare(const Options& options, Missing missing) {
     Job job(options);
     job.instance_ = WEFT_TRY(create_instance());
-    const std::vector<uint8_t> bytes = WEFT_TRY(job.read_family());
+    EarlyFiles files;
+    const std::vector<uint8_t> bytes = WEFT_TRY(job.read_family(files));
     Result<Bundle> bundle = create_bundle(job.instance(), bytes);
     if (!bundle) return Error{fmt::format("cannot load '{}': {}", options.file, bundle.error().message)};
     job.bundle_ = std::move(*bundle);
-    const char* name = options.entry.empty() ? nullptr : options.entry.c_str();
+    bundle::Bundle contents = WEFT_TRY(bundle::read(bytes));
+    if (!job.source_) job.entry_name_ = WEFT_TRY(choose_instance(contents, options, files));
+    const char* name = job.entry_name_.empty() ? nullptr : job.entry_name_.c_str();
     const Status found = tools::call(weft_bundle_find_entry, job.bundle_.get(), name, &job.entry_);
     if (!found) return Error{found.error().message, {}, "choose an entry with --entry"};
 
-    const bundle::Entry entry = std::move(WEFT_TRY(bundle::read(bytes)).entries[job.entry_]);
+    const bundle::Entry entry = std::move(contents.entries[job.entry_]);
     for (const bundle::Variant& variant : entry.variants) job.targets_.push_back(variant.target);
-    job.call_ = WEFT_TRY(bind_arguments(job.bundle_.get(), job.entry_, entry.family, options, missing));
+    job.call_ =
+        WEFT_TRY(bind_arguments(job.bundle_.get(), job.entry_, entry.family, options, missing, std::move(files)));
     return job;
 }
 
-Result<std::vector<uint8_t>> Job::read_family() {
+Result<std::vector<uint8_t>> Job::read_family(EarlyFiles& files) {
     const Stopwatch stopwatch;
     ProgramFile file = WEFT_TRY(read_program(options_->file));
     check_ms_ = stopwatch.milliseconds();
@@ -103,9 +109,19 @@ Result<std::vector<uint8_t>> Job::read_family() {
         WEFT_TRY(refuse_compiling_flags(*options_));
         return std::move(file.bundle);
     }
-    const graph::Entry* entry = WEFT_TRY(entry_named(*source_, options_->entry));
+    entry_name_ = options_->entry;
+    if (const graph::Generic* generic = generic_named(*source_, entry_name_)) {
+        entry_name_ = WEFT_TRY(choose_instance(*generic, *options_, files));
+        source_ = WEFT_TRY(instantiate(std::move(*source_), {entry_name_}));
+    } else if (!source_->entries.empty() || !entry_name_.empty()) {
+        source_ = WEFT_TRY(with_instances(std::move(*source_), *options_));
+    }
+    const graph::Entry* entry = WEFT_TRY(entry_named(*source_, entry_name_));
+    entry_name_ = entry->name;
     return WEFT_TRY(build_bundle(*source_, {entry}, {}, DiskCache::from_environment())).bytes;
 }
+
+const graph::Entry& Job::source_entry() const { return **entry_named(*source_, entry_name_); }
 
 bool Job::can_target(std::string_view driver) const {
     const std::string_view target = driver == "ethosu-sim" ? "ethosu" : driver;
@@ -145,7 +161,7 @@ Result<CompileOptions> Job::options_for(const Device& opened) const {
 
 Status Job::compile_for(Placed& placed) const {
     const CompileOptions compiling = WEFT_TRY(options_for(placed.device));
-    const graph::Entry* entry = WEFT_TRY(entry_named(*source_, options_->entry));
+    const graph::Entry* entry = &source_entry();
 
     const Stopwatch stopwatch;
     const BuiltBundle built = WEFT_TRY(build_bundle(*source_, {entry}, compiling, DiskCache::from_environment()));

@@ -48,18 +48,21 @@ class Job {
 
     /// Null when FILE is a bundle.
     const graph::Program* source() const { return source_ ? &*source_ : nullptr; }
+    /// The entry of `source`.
+    const graph::Entry& source_entry() const;
     /// How `place` compiles the source.
     Result<CompileOptions> options_for(const Device& opened) const;
 
   private:
     explicit Job(const Options& options) : options_(&options) {}
-    Result<std::vector<uint8_t>> read_family();
+    Result<std::vector<uint8_t>> read_family(EarlyFiles& files);
     Status compile_for(Placed& placed) const;
 
     const Options* options_;
     Instance instance_;
     std::optional<graph::Program> source_;
     Bundle bundle_;  ///< For source, it holds the family alone.
+    std::string entry_name_;
     uint32_t entry_ = 0;
     std::vector<std::string> targets_;  ///< Of the variants in `bundle_`.
     double check_ms_ = 0;

@@ -20,6 +20,7 @@ struct Options {
     std::string entry;
     std::string device = "cpu";
     std::string targets;
+    std::string types;
     std::vector<ShapeProfile> profiles;
     std::string schedule_file;
     std::string listing;
@@ -36,6 +37,7 @@ struct Options {
     double tolerance = -1;  ///< Negative: by the element type.
     uint32_t threads = 0;
     bool general = false;
+    bool compact = false;
     bool strict_float = false;
     bool unchecked = false;
     bool regions = false;

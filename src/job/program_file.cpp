@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "bundler/bundler.h"
+#include "bundler/instances.h"
 #include "support/files.h"
 
 namespace weft::tools {
@@ -19,6 +21,8 @@ bool same_file(const std::string& a, const std::string& b) {
 
 Result<ProgramFile> read_program(const std::string& path) {
     constexpr std::string_view kBundleMagic = "\x89WFB";
+    if (auto library = access(path.c_str(), F_OK) == 0 ? std::nullopt : check_standard_source(path))
+        return ProgramFile{.source = WEFT_TRY(std::move(*library))};
     const std::string bytes = WEFT_TRY(read_small_file(path, kBundleMagic));
     if (extension_of(path) == "wfb" || bytes.starts_with(kBundleMagic)) {
         return ProgramFile{.bundle = {bytes.begin(), bytes.end()}};
@@ -30,6 +34,11 @@ Result<graph::Program> read_source(const std::string& path) {
     ProgramFile file = WEFT_TRY(read_program(path));
     if (file.source) return std::move(*file.source);
     return not_source(path);
+}
+
+Result<graph::Program> with_instances(graph::Program program, const Options& options) {
+    const std::vector<std::string> instances = WEFT_TRY(instances_listed(program, options.entry, options.types));
+    return instantiate(std::move(program), instances);
 }
 
 Error not_source(const std::string& path) {
@@ -46,6 +55,7 @@ Result<PendingFile> create_output(const std::string& path, const std::vector<std
 
 Result<CompileOptions> compile_options(const Options& options) {
     CompileOptions compiling{.profiles = options.profiles,
+                             .compact = options.compact,
                              .strict_float = options.strict_float,
                              .unchecked = options.unchecked,
                              .regions = options.regions};

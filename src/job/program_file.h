@@ -20,6 +20,9 @@ Result<ProgramFile> read_program(const std::string& path);
 /// For the commands that only compile.
 Result<graph::Program> read_source(const std::string& path);
 
+/// Adds the instances that `--entry` and `--types` ask for.
+Result<graph::Program> with_instances(graph::Program program, const Options& options);
+
 Error not_source(const std::string& path);
 
 /// Whether both names lead to one ordinary file.

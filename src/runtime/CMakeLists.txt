@@ -4,7 +4,8 @@ add_library(weft_runtime_objects OBJECT ${sources} ../bundle/reader.cpp ${CMAKE_
 target_include_directories(weft_runtime_objects PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(weft_runtime_objects PRIVATE -Os -fno-exceptions -fno-rtti -fno-threadsafe-statics
                                                     -ffunction-sections -fdata-sections -fno-semantic-interposition)
-set_source_files_properties(core/plan.cpp drivers/cpu/grid.cpp drivers/cpu/pool.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(core/plan.cpp core/host_copy.cpp drivers/cpu/grid.cpp drivers/cpu/pool.cpp
+                            PROPERTIES COMPILE_OPTIONS -O2)
 
 # Each folder of drivers/ is a built-in driver.
 set(drivers ${sources})

@@ -326,7 +326,7 @@ class Search {
 }  // namespace
 
 Result<Tuned> search_schedules(const Job& job, Placed placed, const Options& options, Progress& progress) {
-    const graph::Entry& entry = *WEFT_TRY(entry_named(*job.source(), options.entry));
+    const graph::Entry& entry = job.source_entry();
     CompileOptions compiling = WEFT_TRY(job.options_for(placed.device));
     bool has_floats = false;
     for (graph::Expr expr = 0; expr < entry.exprs.size(); ++expr) has_floats |= is_float(entry.exprs.type_of(expr));

@@ -7,11 +7,12 @@ from pathlib import Path
 import pytest
 
 import edges
+import growth
 import numerics
 import references
 from case import run
 
-CASES = references.CASES + edges.CASES + numerics.CASES
+CASES = references.CASES + edges.CASES + numerics.CASES + growth.CASES
 COMPUTED = [case for case in CASES if not case.refusal]
 SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 LONG_TO_COMPILE = ("stencil_chain", "bilateral_grid", "local_laplacian")  # For lavapipe.
@@ -51,6 +52,7 @@ def test_source(weft, case, device):
 @on(["cpu", "cuda", "vulkan", "webgpu"], COMPUTED, slow=["vulkan", "webgpu"])
 def test_bundle(weft, case, device):
     flags = [flag for flag in case.flags if flag != "--general"]  # A bundle is that by default.
+    flags += ["--types", "T=u8,f32"] if case.name.startswith("generic_") else []
     weft("build", weft.write("program.weft", case.source), "-o", "program.wfb", "--target", device, *flags)
     check(weft, case, device, weft.folder / "program.wfb")
 

@@ -42,7 +42,8 @@ size_t count_lines(std::string_view text) { return static_cast<size_t>(std::rang
 void expect_valid(const Result<graph::Program>& program) {
     ASSERT_TRUE(program) << program.error().message;
     for (const graph::Entry& entry : program->entries) {
-        std::vector<ir::Kernel> code = entry.functions;
+        std::vector<ir::Kernel> code;
+        for (const graph::Function& function : entry.functions) code.push_back(function.code);
         for (const graph::Launch& launch : entry.launches) code.push_back(launch.kernel);
         for (const ir::Kernel& kernel : code) {
             const Status valid = ir::validate(kernel);

@@ -169,10 +169,14 @@ class Run {
         return profile;
     }
 
-    std::vector<int64_t> run_plan(const std::vector<bundle::PlanStep>& steps, int64_t turn = 0) const {
+    /// Loops are at the turns that `turns` has for their steps, or else at the first.
+    std::vector<int64_t> run_plan(const std::vector<bundle::PlanStep>& steps,
+                                  const std::map<size_t, int64_t>& turns = {}) const {
         std::vector<int64_t> values;
-        for (const bundle::PlanStep& step : steps)
-            values.push_back(step.op == PlanOp::Repeat ? turn : value_of(step, values));
+        for (const bundle::PlanStep& step : steps) {
+            const auto turn = turns.find(values.size());
+            values.push_back(turn != turns.end() ? turn->second : is_loop(step.op) ? 0 : value_of(step, values));
+        }
         return values;
     }
 
@@ -185,6 +189,14 @@ class Run {
             case PlanOp::ComputeUnits: return kComputeUnits;
             case PlanOp::Select: return values[values[step.a] != 0 ? step.b : step.c];
             default: break;
+        }
+        if (step.op >= PlanOp::FloatAdd) {
+            constexpr Op kOps[] = {Op::Add, Op::Mul, Op::Div, Op::Cast, Op::Cast};
+            const Type from = step.op == PlanOp::ToFloat ? Type::I32 : Type::F32;
+            const std::array reals = {Scalar::of_bits(from, values[step.a]), Scalar::of_bits(from, values[step.b])};
+            return evaluate(kOps[static_cast<int>(step.op) - static_cast<int>(PlanOp::FloatAdd)],
+                            step.op == PlanOp::ToInteger ? Type::I32 : Type::F32, reals)
+                .as_int();
         }
         const Op op = operation_of(step.op);
         const std::array operands = {Scalar::of_int(Type::I64, values[step.a]),
@@ -200,15 +212,26 @@ class Run {
             if (values[guard.condition] == 0) return Error{guard.message};
         }
         for (const bundle::Register bytes : variant.scratch) scratch_.emplace_back(values[bytes], kJunk);
-        size_t done = 0;
-        for (const bundle::PlanStep& step : variant.plan) {
-            if (step.op != PlanOp::Repeat) continue;
+        return run_body(lowered, 0, variant.dispatches.size(), 0, {});
+    }
+
+    /// Runs the dispatches from `done` to `end`, with the loops among them, whose steps are `first_step` or later.
+    Status run_body(const lower::Lowered& lowered, size_t done, size_t end, size_t first_step,
+                    std::map<size_t, int64_t> turns) {
+        const std::vector<bundle::PlanStep>& plan = lowered.variant.plan;
+        const std::vector<int64_t> values = run_plan(plan, turns);
+        for (size_t i = first_step; i < plan.size(); ++i) {
+            const bundle::PlanStep& step = plan[i];
+            if (!is_loop(step.op) || step.b < done || step.b >= end) continue;
             WEFT_TRY(run_dispatches(lowered, done, step.b, values));
             done = step.b + step.c;
-            for (int64_t turn = 0; turn < values[step.a]; ++turn)
-                WEFT_TRY(run_dispatches(lowered, step.b, done, run_plan(variant.plan, turn)));
+            // As on a GPU, a closed gate is noticed only after a few turns.
+            for (int64_t& turn = turns[i] = 0; turn < values[step.a]; ++turn) {
+                WEFT_TRY(run_body(lowered, step.b, done, i + 1, turns));
+                if (step.op == PlanOp::RepeatWhile && turn % 3 == 2 && scratch_[step.value][0] == 0) break;
+            }
         }
-        return run_dispatches(lowered, done, variant.dispatches.size(), values);
+        return run_dispatches(lowered, done, end, values);
     }
 
     Status run_dispatches(const lower::Lowered& lowered, size_t first, size_t end, const std::vector<int64_t>& values) {

@@ -12,6 +12,6 @@ pipeline gradients(src: f32[H, W], reach: i32) -> (dx: f32[H, W], dy: f32[H, W])
 
 def test_the_examples_check(weft, root):
     blocks = re.findall(r"^```\n(.*?)^```", (root / "docs/language.md").read_text(), re.DOTALL | re.MULTILINE)
-    programs = [block for block in blocks if block.startswith(("const", "pipeline")) and "..." not in block]
-    assert len(programs) == 3
+    programs = [block for block in blocks if block.startswith(("const", "fn", "pipeline")) and "{ ... }" not in block]
+    assert len(programs) == 6
     weft("check", weft.write("manual.weft", "\n".join([*programs, GRADIENTS])))

@@ -1,12 +1,23 @@
 // Turns a bundle's records into objects, refusing what src/bundle/reader.cpp refuses, in the same order and words.
 /** @import { Check, Code, Entry, Kernel, Parameter, Step, Variant } from "./internal.js" */
-import { COMPUTE_UNITS, DIMENSION, REPEAT, SCALAR, SELECT, STRIDE } from "./plan.js";
+import {
+    COMPUTE_UNITS,
+    DIMENSION,
+    REPEAT_WHILE,
+    SCALAR,
+    SELECT,
+    STRIDE,
+    TO_FLOAT,
+    TO_INTEGER,
+    isLoop,
+} from "./plan.js";
 import * as Section from "./sections.js";
 import { demand } from "./sections.js";
 import { MAX_RANK, TYPE_NAMES } from "./types.js";
 
 const ROLES = /** @type {const} */ (["scalar", "input", "output", "inout"]);
 const SCRATCH_BIT = 2 ** 31;
+const DEEPEST_LOOPS = 16;
 
 /** @typedef {{first: number, count: number}} Range */
 
@@ -89,27 +100,32 @@ export function readBundle(bytes) {
     /** @type {(parameter: number, axis: number) => boolean} */
     const isAxis = (parameter, axis) => axis < parameterRecords[parameter]?.[4];
 
-    /** @type {(range: Range, dispatchCount?: number) => Step[]} */
-    const plan = (range, dispatchCount) => {
+    /** @type {(range: Range, dispatchCount?: number, scratchCount?: number) => Step[]} */
+    const plan = (range, dispatchCount, scratchCount = 0) => {
         const ofVariant = dispatchCount !== undefined;
         values = 0;
-        let repeated = 0;
+        let start = 0;
+        const ends = [dispatchCount ?? 0];
         return list(Section.STEPS, range, ([op, a, b, c, low, high]) => {
-            demand(op <= REPEAT, "a plan has an unknown operation");
-            if (op > COMPUTE_UNITS) [a, b, c].slice(0, op === SELECT ? 3 : op === REPEAT ? 1 : 2).forEach(value);
+            demand(op <= TO_INTEGER, "a plan has an unknown operation");
+            const operands = op === SELECT ? 3 : isLoop(op) || op >= TO_FLOAT ? 1 : 2;
+            if (op > COMPUTE_UNITS) [a, b, c].slice(0, operands).forEach(value);
             values++;
-            if (op === REPEAT) {
+            if (isLoop(op)) {
+                while (ends.length > 1 && b >= ends[0]) ends.shift();
                 demand(
-                    c && b >= repeated && b + c <= (dispatchCount ?? 0),
+                    c && b >= start && b + c <= ends[0] && ends.length <= DEEPEST_LOOPS,
                     "a plan repeats dispatches that are missing or out of order",
                 );
-                repeated = b + c;
+                start = b;
+                ends.unshift(b + c);
             }
             const exists = {
                 [DIMENSION]: a < dimensionCount,
                 [SCALAR]: roleOf(a) === "scalar",
                 [STRIDE]: ofVariant && isAxis(a, b),
                 [COMPUTE_UNITS]: ofVariant,
+                [REPEAT_WHILE]: !high && low < scratchCount,
             }[op];
             demand(exists ?? true, "a plan reads an argument that it cannot have");
             return { op, a, b, c, value: BigInt.asIntN(64, wide(low, high)) };
@@ -206,7 +222,7 @@ export function readBundle(bytes) {
     /** @type {(record: Uint32Array) => Variant} */
     const variant = (record) => {
         const [target, profile] = [string(record[3]), string(record[4])];
-        const steps = plan(rangeAt(record, 12), rangeAt(record, 18).count);
+        const steps = plan(rangeAt(record, 12), rangeAt(record, 18).count, rangeAt(record, 16).count);
         demand(rangeAt(record, 10).count === parameterRecords.length, "a variant lacks a layout for each parameter");
         const layouts = list(Section.LAYOUTS, rangeAt(record, 10), layout);
         const modules = list(Section.MODULES, rangeAt(record, 6), (item) => ({

@@ -3,7 +3,7 @@
 /** @import { Driver, Entry, Kernel, Variant } from "./internal.js" */
 /** @import { Call } from "./plan.js" */
 import { unsupported } from "./error.js";
-import { REPEAT, evaluate, firstFailure, strideOf } from "./plan.js";
+import { REPEAT_WHILE, evaluate, firstFailure, isLoop, strideOf } from "./plan.js";
 import { MAX_I32, bytesOf, product, roundUp } from "./types.js";
 
 /** By bit. */
@@ -77,27 +77,45 @@ function checkArrays(driver, variant, { entry, shapes }) {
 }
 
 /**
- * Yields the dispatches that have any groups, with the plan's loops followed.
+ * A loop asks whether the first word of a scratch buffer is still set. Unless it is told so, it ends.
+ * @typedef {{scratch: number, goesOn?: boolean}} Question
+ */
+
+/**
+ * Yields the dispatches that have any groups, with the plan's loops followed, and the questions of those that data ends.
  * @param {Driver} driver
  * @param {Variant} variant
  * @param {Call} call
- * @param {bigint[]} outside The plan's values outside its loops.
+ * @param {Record<number, bigint>} turns Of the loops around.
+ * @param {number} around The step of the innermost of those, or -1.
+ * @returns {Generator<ReturnType<typeof fit> | Question>}
  */
-function* sequence(driver, variant, call, outside) {
-    /** @type {(first: number, end: number | undefined, values: bigint[]) => ReturnType<typeof fit>[]} */
-    const between = (first, end, values) =>
-        variant.dispatches
-            .slice(first, end)
+function* sequence(driver, variant, call, turns = {}, around = -1) {
+    const { steps, dispatches } = variant;
+    const values = evaluate(steps, call, driver.computeUnits, turns);
+    let done = steps[around]?.b ?? 0;
+    const end = around < 0 ? dispatches.length : done + steps[around].c;
+    /** @param {number} last */
+    const upTo = (last) =>
+        dispatches
+            .slice(done, last)
             .filter(({ grid }) => grid.every((count) => values[count] > 0n))
             .map((dispatch) => fit(driver, variant, dispatch, values));
-    let done = 0;
-    for (const { a, b, c } of variant.steps.filter(({ op }) => op === REPEAT)) {
-        yield* between(done, b, outside);
+    for (const [i, { op, a, b, c, value }] of steps.entries()) {
+        if (i <= around || !isLoop(op) || b < done || b >= end) continue;
+        yield* upTo(b);
         done = b + c;
-        for (let turn = 0n; turn < outside[a]; turn++)
-            yield* between(b, done, evaluate(variant.steps, call, driver.computeUnits, turn));
+        for (let turn = 0n; turn < values[a]; ) {
+            yield* sequence(driver, variant, call, { ...turns, [i]: turn++ }, i);
+            const isDue = !driver.gpuDevice || !(turn % 32n) || (turn > 3n && !(turn & (turn - 1n)));
+            if (op !== REPEAT_WHILE || !isDue) continue;
+            /** @type {Question} */
+            const question = { scratch: Number(value) };
+            yield question;
+            if (!question.goesOn) break;
+        }
     }
-    yield* between(done, undefined, outside);
+    yield* upTo(end);
 }
 
 /**
@@ -119,19 +137,20 @@ function fit(driver, variant, dispatch, values) {
 }
 
 /**
- * A plan's loops can make any number of dispatches, so they come a few at a time.
- * @template T
- * @param {Iterable<T>} dispatches
+ * A plan's loops can make any number of dispatches, so they come a few at a time. A question ends a batch.
+ * @param {ReturnType<typeof sequence>} items
+ * @returns {Generator<{dispatches: ReturnType<typeof fit>[], question?: Question}>}
  */
-function* inBatches(dispatches) {
-    /** @type {T[]} */
-    let batch = [];
-    for (const dispatch of dispatches) {
-        if (batch.push(dispatch) < BATCH_SIZE) continue;
-        yield batch;
-        batch = [];
+function* inBatches(items) {
+    /** @type {ReturnType<typeof fit>[]} */
+    let dispatches = [];
+    for (const item of items) {
+        const question = "scratch" in item ? item : undefined;
+        if (!("scratch" in item) && dispatches.push(item) < BATCH_SIZE) continue;
+        yield { dispatches, question };
+        dispatches = [];
     }
-    yield batch;
+    yield { dispatches };
 }
 
 /**
@@ -147,10 +166,11 @@ function planWork(driver, variant, call) {
     const scratch = variant.scratch.map((size) =>
         within(values[size], driver.maxBindingBytes, "scratch", "bytes in one binding"),
     );
-    const batches = () => inBatches(sequence(driver, variant, call, values));
+    const batches = () => inBatches(sequence(driver, variant, call));
     const [first, second] = batches();
-    if (second) for (const batch of batches()) batch.length = 0; // Each is made only to be checked.
-    return { variant, scratch, batches: second ? batches() : [first] };
+    let waits = false;
+    if (second) for (const { question } of batches()) waits ||= !!question; // Each is also checked as it is made.
+    return { variant, scratch, waits, batches: second ? batches() : [first] };
 }
 
 /** @type {(driver: Driver, entry: Entry) => void} */

@@ -54,6 +54,12 @@ export class Context {
         return binding;
     }
 
+    /** Keeps the temporaries so far past the current call. Returns what frees them. */
+    holdTemporaries() {
+        const held = this.#temporaries.splice(0);
+        return () => held.forEach((memory) => this.#free(memory));
+    }
+
     /** @type {(owner: object, memory: unknown) => void} Keeps a temporary until `owner` is released or collected. */
     keep(owner, memory) {
         this.#temporaries = this.#temporaries.filter((other) => other !== memory);

@@ -9,7 +9,13 @@ export const SCALAR = 2;
 export const STRIDE = 3;
 export const COMPUTE_UNITS = 4;
 export const SELECT = 20;
-export const REPEAT = 21;
+const REPEAT = 21;
+export const REPEAT_WHILE = 22;
+export const TO_FLOAT = 26;
+export const TO_INTEGER = 27;
+
+/** @param {number} op */
+export const isLoop = (op) => op === REPEAT || op === REPEAT_WHILE;
 
 /**
  * The arguments of a run, without their data. Both lists go by parameter.
@@ -47,14 +53,30 @@ const BINARY = [
     (a, b) => BigInt(a <= b),
 ];
 
+const WORD = new Uint32Array(1);
+const FLOAT = new Float32Array(WORD.buffer);
+/** @param {bigint} bits */
+const asFloat = (bits) => ((WORD[0] = Number(bits & 0xffffffffn)), FLOAT[0]);
+/** @param {number} value */
+const bitsOf = (value) => ((FLOAT[0] = value), BigInt(WORD[0]));
+
+/** @type {((a: bigint, b: bigint) => bigint)[]} Those after `REPEAT_WHILE`. */
+const ON_FLOATS = [
+    (a, b) => bitsOf(asFloat(a) + asFloat(b)),
+    (a, b) => bitsOf(asFloat(a) * asFloat(b)),
+    (a, b) => bitsOf(asFloat(a) / asFloat(b)),
+    (a) => bitsOf(Number(BigInt.asIntN(32, a))),
+    (a) => BigInt(Math.min(Math.max(Math.trunc(asFloat(a)) || 0, -MAX_I32 - 1), MAX_I32)),
+];
+
 /** @type {(shape: readonly number[], axis: number) => number} */
 export const strideOf = (shape, axis) => product(shape.slice(axis + 1));
 
 /**
- * Every loop is at `turn`. Only the dispatches of its own body depend on one.
- * @type {(steps: Step[], call: Call, computeUnits: number, turn?: bigint) => bigint[]}
+ * `turns` has, by their steps, the turns of the loops that are under way.
+ * @type {(steps: Step[], call: Call, computeUnits: number, turns?: Record<number, bigint>) => bigint[]}
  */
-export function evaluate(steps, { entry, scalars, shapes }, computeUnits, turn = 0n) {
+export function evaluate(steps, { entry, scalars, shapes }, computeUnits, turns = {}) {
     /** @type {bigint[]} */
     const values = [];
     /** @param {Step} step */
@@ -71,11 +93,15 @@ export function evaluate(steps, { entry, scalars, shapes }, computeUnits, turn =
             case COMPUTE_UNITS:
                 return BigInt(computeUnits);
             case REPEAT:
-                return turn;
+            case REPEAT_WHILE:
+                return turns[values.length] ?? 0n;
             case SELECT:
                 return values[values[a] ? b : c];
             default:
-                return BINARY[op - COMPUTE_UNITS - 1](values[a], values[b]);
+                return (op < SELECT ? BINARY[op - COMPUTE_UNITS - 1] : ON_FLOATS[op - REPEAT_WHILE - 1])(
+                    values[a],
+                    values[b],
+                );
         }
     };
     for (const step of steps) values.push(valueOf(step));

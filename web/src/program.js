@@ -1,6 +1,6 @@
 // Takes a run from the caller's arguments to the driver's dispatches.
 /** @import { Context } from "./context.js" */
-/** @import { Binding, Entry, Parameter, Variant } from "./internal.js" */
+/** @import { Binding, Dispatch, Entry, Parameter, Variant } from "./internal.js" */
 /** @import { Call } from "./plan.js" */
 /** @import { Source } from "./source.js" */
 import { DeviceArray } from "./array.js";
@@ -94,9 +94,13 @@ function findOverlaps(parameters, bindings) {
     return overlaps;
 }
 
+/** How long a loop may keep the page from its other work. */
+const LONGEST_SILENCE_MS = 20;
+
 /**
- * Queues the work, and gives each array argument's memory.
- * @type {(context: Context, call: Call, sources: Source[]) => Binding[]}
+ * Gives each array argument's memory, and queues the work. Where a loop must wait for data, that is left to `finish`.
+ * @type {(context: Context, call: Call, sources: Source[]) =>
+ *     {originals: Binding[], finish?: (signal?: AbortSignal) => Promise<void>}}
  */
 function execute(context, call, sources) {
     const { driver } = context;
@@ -114,17 +118,61 @@ function execute(context, call, sources) {
         driver.copy(staged, original);
         return staged;
     });
-    work.scratch.forEach((bytes, i) => (bindings[parameters.length + i] = context.scratch(i, bytes)));
-    for (const batch of work.batches) {
+    // Other runs may come between the turns of one that waits.
+    work.scratch.forEach(
+        (bytes, i) =>
+            (bindings[parameters.length + i] = work.waits ? context.temporary(bytes) : context.scratch(i, bytes)),
+    );
+    /** @param {(Omit<Dispatch, "bindings"> & {buffers: number[]})[]} dispatches */
+    const submit = (dispatches) =>
         driver.execute(
             work.variant.loaded,
-            batch.map((dispatch) => ({ ...dispatch, bindings: dispatch.buffers.map((i) => bindings[i]) })),
+            dispatches.map((dispatch) => ({ ...dispatch, bindings: dispatch.buffers.map((i) => bindings[i]) })),
         );
+    const copyBack = () =>
+        originals.forEach((original, i) => {
+            if (bindings[i] !== original && isWritten(parameters[i])) driver.copy(original, bindings[i]);
+        });
+    if (!work.waits) {
+        for (const { dispatches } of work.batches) submit(dispatches);
+        copyBack();
+        return { originals };
     }
-    originals.forEach((original, i) => {
-        if (bindings[i] !== original && isWritten(parameters[i])) driver.copy(original, bindings[i]);
-    });
-    return originals;
+    /** @param {AbortSignal} [signal] */
+    const finish = async (signal) => {
+        let lastPause = performance.now();
+        for (const { dispatches, question } of work.batches) {
+            signal?.throwIfAborted();
+            await context.call(() => submit(dispatches));
+            if (!question) continue;
+            const flag = { ...bindings[parameters.length + question.scratch], bytes: 4 };
+            question.goesOn = new Int32Array(await context.call(() => driver.read(flag)))[0] !== 0;
+            if (performance.now() - lastPause < LONGEST_SILENCE_MS) continue;
+            await new Promise((resume) => setTimeout(resume));
+            lastPause = performance.now();
+        }
+        await context.call(copyBack);
+    };
+    return { originals, finish };
+}
+
+/**
+ * A generic's name stands for the instance that takes the arguments. An image fits several, and gets the most axes.
+ * @type {(context: Context, entries: Entry[], name: string, args: Map<string, unknown>) => ReturnType<typeof checkArguments>}
+ */
+function checkCall(context, entries, name, args) {
+    const axes = (/** @type {Entry} */ entry) => entry.parameters.flatMap(({ extents }) => extents).length;
+    const instances = entries.filter((entry) => entry.name.startsWith(`${name}<`) && entry.name.endsWith(">"));
+    const refusals = [];
+    for (const entry of instances.sort((a, b) => axes(b) - axes(a))) {
+        try {
+            return checkArguments(context, entry, args);
+        } catch (error) {
+            refusals.push(`${entry.name}: ${Object(error).message}`);
+        }
+    }
+    if (refusals.length) throw invalidArgument(refusals.join("; "));
+    return checkArguments(context, findNamed(entries, name, `there is no entry '${name}'; the bundle has`), args);
 }
 
 export class Program {
@@ -148,15 +196,16 @@ export class Program {
     /**
      * @param {string} name
      * @param {Readonly<Record<string, unknown>>} [args]
+     * @param {{signal?: AbortSignal}} [options]
      * @returns {Promise<Record<string, DeviceArray>>}
      */
-    run(name, args) {
+    run(name, args, options) {
         const context = this.#context;
         return context.call(() => {
-            const entry = findNamed(this.#entries, name, `there is no entry '${name}'; the bundle has`);
             const given = new Map(Object.entries(args ?? {}));
-            const { call, sources } = checkArguments(context, entry, given);
-            const bindings = execute(context, call, sources);
+            const { call, sources } = checkCall(context, this.#entries, name, given);
+            const { entry } = call;
+            const { originals: bindings, finish } = execute(context, call, sources);
             const results = entry.parameters.flatMap((parameter, i) => {
                 if (!isWritten(parameter)) return [];
                 const own = given.get(parameter.name);
@@ -165,7 +214,12 @@ export class Program {
                     own instanceof DeviceArray ? own : new DeviceArray(context, sources[i], bindings[i], planar);
                 return [[parameter.name, array]];
             });
-            return Object.fromEntries(results);
+            const arrays = Object.fromEntries(results);
+            if (!finish) return arrays;
+            const release = context.holdTemporaries();
+            return finish(options?.signal)
+                .finally(release)
+                .then(() => arrays);
         });
     }
 }

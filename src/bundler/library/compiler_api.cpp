@@ -8,6 +8,7 @@
 #include <new>
 
 #include "bundler/bundler.h"
+#include "bundler/instances.h"
 #include "bundler/options.h"
 #include "bundler/specialiser.h"
 #include "interpreter/driver.h"
@@ -90,6 +91,9 @@ Result<Request> read_request(const weft_compile_desc* given) {
     CompileOptions options = WEFT_TRY(options_of(desc));
     const std::string text(desc.source, desc.source_bytes != 0 ? desc.source_bytes : std::strlen(desc.source));
     graph::Program program = WEFT_TRY(check_source(text_or(desc.path, "<source>"), text));
+    const std::vector<std::string> instances =
+        WEFT_TRY(instances_listed(program, text_or(desc.entry, ""), text_or(desc.types, "")));
+    program = WEFT_TRY(instantiate(std::move(program), instances));
     DiskCache cache = (desc.flags & WEFT_COMPILE_NO_CACHE) != 0 ? DiskCache::disabled() : DiskCache::from_environment();
     return Request{std::move(program), text_or(desc.entry, ""), std::move(options), std::move(cache)};
 }

@@ -147,11 +147,22 @@ double cost_of_operation(const Pipeline& pipeline, const graph::Node& node) {
         case Op::Sqrt:
         case Op::Rsqrt: return 10;
         case Op::Exp:
+        case Op::Hypot:
         case Op::Log: return 14;
+        case Op::Exp2:
+        case Op::Expm1:
+        case Op::Log2:
         case Op::Sin:
         case Op::Cos:
         case Op::Tanh: return 24;
         case Op::Pow:
+        case Op::Erf:
+        case Op::Log1p:
+        case Op::Tan:
+        case Op::Asin:
+        case Op::Acos:
+        case Op::Atan:
+        case Op::Cbrt:
         case Op::Atan2: return 40;
         case Op::Call: return 200;
         case Op::Mul: return is_float(node.type) ? 0.5 : 1;  // Usually fused with an addition.

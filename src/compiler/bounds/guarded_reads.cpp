@@ -57,6 +57,7 @@ class Narrower {
           spans_(algebra_, pipeline.stage(id).variables, box_of_variables(pipeline, id)) {}
 
     void narrow(Stage guarded) {
+        if (guarded.filter && is_limited_[id_]) narrow_site(guarded);
         ExprList roots = guarded.site;
         roots.push_back(guarded.value);
         roots = inside_ranges(guarded.loops, roots);
@@ -67,6 +68,24 @@ class Narrower {
     }
 
   private:
+    /// A step that a filter rules out writes some element's own value back, so it may as well be one that exists.
+    void narrow_site(Stage& update) {
+        for (const graph::Range& loop : update.loops)
+            ranges_.push_back({loop.variable, plain_form(loop.begin), plain_form(loop.end)});
+        index::Substitution memo;
+        const Expr own = pipeline_.read(id_, pipeline_.syms(update.site), update.location);
+        Expr inside = narrow_read(own, plain_form(update.filter.value_or(0)), memo);
+        ranges_.clear();
+        if (pipeline_[inside].op == Op::If) inside = pipeline_[inside].operands[1];
+        if (pipeline_[inside].op != Op::Read) {
+            update.loops.back().end = update.loops.back().begin;  // The filter never holds.
+            return;
+        }
+        update.site = settled_ = pipeline_[inside].operands;
+        settled_.push_back(inside);
+        update.value = replace_in(pipeline_, update.value, {{own, inside}});
+    }
+
     /// Rewrites the ends of `ranges` in place, and returns `roots` rewritten.
     ExprList inside_ranges(std::vector<graph::Range>& ranges, ExprList roots) {
         for (graph::Range& range : ranges) {
@@ -84,7 +103,7 @@ class Narrower {
     Expr plain_form(Expr expr) { return without_guards(pipeline_, expr, unguarded_); }
 
     Expr rewrite(Expr expr, index::Substitution& memo) {
-        if (!algebra_.exprs.reads(expr)) return expr;
+        if (!algebra_.exprs.reads(expr) || std::ranges::count(settled_, expr) > 0) return expr;
         if (const auto found = memo.find(expr); found != memo.end()) return found->second;
         const graph::Node& node = pipeline_[expr];
         Expr result = 0;
@@ -155,7 +174,8 @@ class Narrower {
     void assume_no_wrapping(const graph::Node& read, const std::vector<Bounds>& spans) {
         const Bounds limits = {pipeline_.number(INT32_MIN), pipeline_.number(INT32_MAX)};
         for (const Bounds& span : spans) {
-            pipeline_.assumptions.push_back({Obligation::Kind::Arithmetic, read.stage(), 0, span, limits,
+            pipeline_.assumptions.push_back({Obligation::Kind::Arithmetic,
+                                             pipeline_.entry.loops.empty() ? read.stage() : id_, 0, span, limits,
                                              pipeline_.region(id_).conditions, read.location});
         }
     }
@@ -178,6 +198,7 @@ class Narrower {
     index::Substitution& unguarded_;
     index::Spans spans_;
     std::vector<graph::Range> ranges_;
+    ExprList settled_;  ///< A filtered update's site, and its read there.
 };
 
 }  // namespace
@@ -187,7 +208,7 @@ bool has_conditions_on_indices(const graph::Entry& entry) {
         const graph::Node& node = entry.exprs[expr];
         if (node.op == Op::If || (node.op == Op::Select && node.type == Type::I32)) return true;
     }
-    return false;
+    return std::ranges::any_of(entry.stages, [](const Stage& stage) { return stage.filter.has_value(); });
 }
 
 void narrow_guarded_reads(Pipeline& pipeline) {

@@ -5,6 +5,7 @@
 
 #include "compiler/bounds/accesses.h"
 #include "compiler/bounds/guarded_reads.h"
+#include "compiler/bounds/loops.h"
 
 namespace weft {
 namespace {
@@ -27,9 +28,23 @@ class Normaliser {
         }
         for (const graph::Dimension& dimension : entry_.dimensions) guess(dimension.name);
         for (const graph::Parameter& parameter : entry_.parameters) guess(parameter.name);
+        for (size_t i = 0; i < entry_.parameters.size(); ++i) {
+            if (entry_.parameters[i].role != graph::Role::Scalar || entry_.parameters[i].type != Type::F32) continue;
+            pipeline_.guesses[entry_.exprs.make({Op::Parameter, Type::F32, i})] = entry_.exprs.integer(Type::F32, 2);
+        }
     }
 
     void run() {
+        for (uint32_t number = 0; number < entry_.loops.size(); ++number) {
+            graph::Loop& loop = entry_.loops[number];
+            const Sym count = exact(loop.count);
+            loop.count = count.expr;
+            if (loop.condition) loop.condition = exact_value(*loop.condition);
+            const Expr turn = turn_of(pipeline_, number);
+            algebra_.assume(turn, {0, std::clamp<int64_t>(algebra_.range(count.expr).high, 1, INT32_MAX) - 1});
+            pipeline_.guesses[turn] =
+                entry_.exprs.integer(Type::I32, std::min(pipeline_.estimate(count), kLikelyExtent) / 2);
+        }
         for (Stage& stage : entry_.stages) {
             if (stage.shape)
                 std::transform(stage.shape->begin(), stage.shape->end(), stage.shape->begin(),
@@ -104,15 +119,24 @@ class Normaliser {
     void guess(const std::string& name) {
         const auto leaf = find_size(entry_, name);
         if (!leaf) return;
-        size_t rank = 0;
+        // An array's dimensions share the size of a large one, and of four or more the first is a small batch.
+        constexpr int64_t kByCount[] = {0, 2 * kLikelyExtent, 2 * kLikelyExtent, kLikelyExtent, 128, 32};
+        constexpr int64_t kLikelyBatch = 8;
+        const auto is_open = [&](const graph::Extent& extent) {
+            const Interval range = algebra_.range(extent.value);
+            return range.low != range.high;
+        };
+        int64_t usual = entry_.exprs[*leaf].op == Op::Parameter ? kLikelyScalar : 0;
+        ptrdiff_t most = 0;
         for (const graph::Parameter& parameter : entry_.parameters) {
-            for (const graph::Extent& extent : parameter.shape) {
-                if (extent.value == *leaf) rank = std::max(rank, parameter.shape.size());
-            }
+            const auto place = std::ranges::find(parameter.shape, *leaf, &graph::Extent::value);
+            const ptrdiff_t count = std::ranges::count_if(parameter.shape, is_open);
+            if (place == parameter.shape.end() || count <= most) continue;
+            most = count;
+            usual = parameter.shape.size() == 1 && entry_.dimensions.size() == 1 ? kLikelyExtent * kLikelyExtent
+                    : count >= 4 && place == parameter.shape.begin() ? kLikelyBatch
+                                                                     : kByCount[std::min<ptrdiff_t>(count, 5)];
         }
-        const int64_t usual = rank == 0                                    ? kLikelyScalar
-                              : rank == 1 && entry_.dimensions.size() == 1 ? kLikelyExtent * kLikelyExtent
-                                                                           : kLikelyExtent;
         guess(*leaf, usual);
     }
 
@@ -138,6 +162,7 @@ class Normaliser {
     void start_stage() {
         values_ = sizes_;
         subscripts_.clear();
+        reductions_.clear();
         shared_variables_.clear();
     }
 
@@ -148,12 +173,13 @@ class Normaliser {
 
     /// Sibling reductions over one range get one variable, so that what they share is seen to be the same.
     /// The run's checks see only the ranges around an access, so the ends of any other wrap as values do.
-    graph::Range bind_range(const graph::Range& range, bool is_checked) {
+    graph::Range bind_range(const graph::Range& range, bool is_checked, bool may_share = true) {
         const Expr begin = (is_checked ? subscript(range.begin) : pipeline_.sym(value(range.begin))).expr;
         const Expr end = (is_checked ? subscript(range.end) : pipeline_.sym(value(range.end))).expr;
         const int64_t low = std::max<int64_t>(algebra_.range(begin).low, INT32_MIN);
         const int64_t high = std::min<int64_t>(algebra_.range(end).high, INT32_MAX) - 1;
-        const auto [at, added] = shared_variables_.try_emplace({depth_++, begin, end});
+        const auto [at, added] = shared_variables_.try_emplace({may_share ? depth_ : ~range.variable, begin, end});
+        ++depth_;
         if (added) at->second = algebra_.variable(entry_.exprs.name_of(range.variable), {low, std::max(low, high)});
         return {bind(range.variable, at->second), begin, end, range.reversed};
     }
@@ -172,6 +198,7 @@ class Normaliser {
         for (graph::Range& loop : stage.loops) loop = bind_range(loop, true);
         for (Expr& place : stage.site) place = subscript(place).expr;
         stage.value = value(stage.value);
+        if (stage.filter) stage.filter = value(*stage.filter);
         depth_ = 0;
     }
 
@@ -202,6 +229,12 @@ class Normaliser {
         if (border == graph::Border::Mirror) {
             const Expr forwards = op(Op::Eq, op(Op::Rem, op(Op::Div, position, size), number(2)), number(0));
             inside = algebra_.op(Op::Select, {forwards, inside, op(Op::Sub, last, inside)});
+        }
+        if (border == graph::Border::Reflect) {
+            const Expr period = op(Op::Max, last, number(1));
+            const Expr phase = op(Op::Rem, position, period);
+            const Expr forwards = op(Op::Eq, op(Op::Rem, op(Op::Div, position, period), number(2)), number(0));
+            inside = op(Op::Min, algebra_.op(Op::Select, {forwards, phase, op(Op::Sub, period, phase)}), last);
         }
         if (type == Type::Index) return pipeline_.sym(inside);
         return min(max(pipeline_.sym(entry_.exprs.cast(Type::I32, inside)), pipeline_.number(0)), extent - 1);
@@ -253,13 +286,23 @@ class Normaliser {
         }
         if (node.op == Op::Reduce) {
             std::vector<graph::Range> ranges = node.ranges();
-            for (graph::Range& range : ranges) range = bind_range(range, entry_.exprs.reads(operands[0]));
+            const bool may_share = !holds_known_reduction(operands[0]);
+            for (graph::Range& range : ranges) range = bind_range(range, entry_.exprs.reads(operands[0]), may_share);
+            reductions_.insert(expr);
             const Expr term = value(operands[0]);
             depth_ -= static_cast<Expr>(ranges.size());
             return values_[expr] = entry_.exprs.reduce(node.reduction(), term, ranges, node.location);
         }
         for (Expr& operand : operands) operand = value(operand);
         return values_[expr] = algebra_.rebuild(node, std::move(operands));
+    }
+
+    /// A block's `let` can name a reduction that is then used inside another, whose variables must differ from its own.
+    bool holds_known_reduction(Expr term) const {
+        bool holds = false;
+        if (!reductions_.empty())
+            for_each_node(pipeline_, {term}, [&](Expr part) { holds = holds || reductions_.contains(part); });
+        return holds;
     }
 
     /// Whether only the sizes can make it overflow, which the run's checks then see. Hashes and raw data are not so.
@@ -327,6 +370,7 @@ class Normaliser {
     std::unordered_map<Expr, Sym> subscripts_;
     std::map<std::array<Expr, 3>, Sym> shared_variables_;
     std::vector<std::optional<Extended>> extends_;
+    std::unordered_set<Expr> reductions_;  ///< Those of this stage that `values_` has.
     ExprList own_variables_;
     std::map<StageId, ExprList> window_reads_;  ///< The ends of the windows that slide over each stage.
     Expr depth_ = 0;

@@ -58,8 +58,8 @@ double Pipeline::estimate_points(const Box& box) {
 
 StageId Pipeline::owner_of(StageId id) {
     if (const auto step = steps.find(id); step != steps.end() && step->second.is_in_place) id = step->second.stepped;
-    while (is_in_place(stage(id))) id = stage(id).source;
-    return id;
+    while (is_in_place(stage(id))) id = stage(id).kind == StageKind::Looped ? stage(id).carried : stage(id).source;
+    return overwrites.contains(id) ? owner_of(overwrites.at(id)) : id;
 }
 
 StageId Pipeline::add(Stage stage, Region region, std::optional<StageId> consumer) {

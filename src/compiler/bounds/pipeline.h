@@ -106,6 +106,12 @@ struct Pipeline {
     /// time.
     std::unordered_set<StageId> tiered_scatters;
     static constexpr int kTiers = 3;
+    /// Pure stages that are written over the `Carried` stage whose next value they are.
+    std::unordered_map<StageId, StageId> overwrites;
+    /// Those of them that follow a loop whose turns swap two arrays, and run only after an odd number of turns.
+    std::unordered_set<StageId> hand_backs;
+    /// Pure stages that must be stored before a loop, or a turn, changes what they read.
+    std::unordered_set<StageId> snapshots;
     std::vector<Obligation> assumptions;  ///< What the clamps of guarded reads rely on.
     bool strict_float = false;
 
@@ -147,7 +153,11 @@ ExprList roots_of(Stage& stage);
 
 /// Whether the stage starts from its `source` and changes that in place.
 inline bool is_in_place(const Stage& stage) {
-    return stage.kind == StageKind::Update || stage.kind == StageKind::Launched || stage.kind == StageKind::Stepped;
+    return stage.kind == StageKind::Update || (stage.kind >= StageKind::Launched && stage.kind <= StageKind::Stepped);
+}
+/// Whether no work may move past the stage: it is left by a kernel, or stands at an end of a loop's body.
+inline bool is_fence(const Stage& stage) {
+    return stage.kind >= StageKind::Launched && stage.kind <= StageKind::Looped;
 }
 inline bool is_given(const Stage& stage) { return stage.kind == StageKind::Input || stage.kind == StageKind::Table; }
 

@@ -56,6 +56,7 @@ class Printer {
         switch (node.op) {
             case Op::Const: return Scalar{node.type, node.immediate}.to_string();
             case Op::Dimension:
+            case Op::Turn:
             case Op::Parameter:
                 return is_integer(node.type) ? fmt::format("{}({})", weft::name_of(node.type), name_of_size(node))
                                              : name_of_size(node);
@@ -91,7 +92,8 @@ class Printer {
         return node.op == Op::Const ? fmt::format("{}({})", weft::name_of(node.type), spell(expr)) : spell(expr);
     }
 
-    const std::string& name_of_size(const graph::Node& leaf) const {
+    std::string name_of_size(const graph::Node& leaf) const {
+        if (leaf.op == Op::Turn) return fmt::format("turn{}", leaf.immediate);
         return leaf.op == Op::Dimension ? pipeline_.entry.dimensions[leaf.immediate].name
                                         : pipeline_.entry.parameters[leaf.immediate].name;
     }
@@ -219,6 +221,10 @@ class Printer {
             "{} {}: {}[{}]", pipeline_.steps.contains(id) ? "step" : kStageKindNames[static_cast<size_t>(stage.kind)],
             name_of(id), weft::name_of(stage.type), fmt::join(axes, ", "));
         if (is_in_place(stage)) head += " from " + name_of(stage.source);
+        if (stage.kind == StageKind::Carried) {
+            head += fmt::format(" for turn{} in 0..{}", stage.loop, spell(pipeline_.entry.loops[stage.loop].count));
+        }
+        if (pipeline_.overwrites.contains(id)) head += " over " + name_of(pipeline_.overwrites.at(id));
         if (pipeline_.homes.contains(id)) head += " in " + pipeline_.entry.parameters[pipeline_.homes[id]].name;
         if (const auto ring = pipeline_.rings.find(id); ring != pipeline_.rings.end())
             head += fmt::format(" ring({} {})", ring->second.axis, ring->second.planes);

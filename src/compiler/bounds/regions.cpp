@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include <numeric>
 #include "compiler/bounds/accesses.h"
+#include "compiler/bounds/loops.h"
 
 namespace weft {
 namespace {
@@ -68,6 +70,9 @@ class Inference {
     std::vector<Obligation> run(FunctionRef<void(StageId)> prepare) {
         pipeline_.order.clear();
         pipeline_.regions.assign(pipeline_.entry.stages.size(), std::nullopt);
+        std::vector<StageId> all(pipeline_.entry.stages.size());
+        std::iota(all.begin(), all.end(), 0);
+        nests_ = nests_of(pipeline_.entry, all);
         for (const graph::Parameter& parameter : pipeline_.entry.parameters) {
             if (!parameter.result) continue;
             Box box;
@@ -76,14 +81,22 @@ class Inference {
             demand(*parameter.result, region_over(box));
         }
         for (auto id = static_cast<StageId>(pipeline_.entry.stages.size()); id-- > 0;) {
-            if (pipeline_.stage(id).kind == StageKind::Launched) visit_launched(id);
+            nest_ = nests_[id];
+            if (pipeline_.stage(id).kind == StageKind::Launched) {
+                visit_launched(id);
+            } else if (is_fence(pipeline_.stage(id))) {
+                visit_loop_end(id);
+            }
             if (!pipeline_.regions[id]) continue;
             pipeline_.order.push_back(id);
             if (expressions_of(pipeline_.stage(id)).empty()) continue;
             prepare(id);
             visit(id);
         }
-        for (const Obligation& assumption : pipeline_.assumptions) oblige(assumption);
+        for (const Obligation& assumption : pipeline_.assumptions) {
+            nest_ = nests_[assumption.stage];
+            oblige(assumption);
+        }
         std::reverse(pipeline_.order.begin(), pipeline_.order.end());
         return std::move(obligations_);
     }
@@ -93,7 +106,15 @@ class Inference {
         return std::any_of(conditions.begin(), conditions.end(), [&](Sym c) { return algebra_.upper_bound(c) < 0; });
     }
 
-    void demand(StageId id, const Region& region) {
+    /// Returns what covers a region in each turn of the loops that the present stage is in, but `outer` is not.
+    Region in_all_turns(const Region& region, Nest outer, StageId id) {
+        if (const auto wide = over_turns(pipeline_, region, nest_, outer)) return *wide;
+        throw Error{fmt::format("an index of '{}' has no known range over this loop's turns", pipeline_.stage(id).name),
+                    pipeline_.entry.loops[nest_.value_or(0)].location, "clamp it, as in clamp(i, 0, N - 1)"};
+    }
+
+    void demand(StageId id, Region region) {
+        if (nest_ && nest_ != nests_[id]) region = in_all_turns(region, nests_[id], id);
         auto& held = pipeline_.regions[id];
         if (!held || is_never(held->conditions)) {
             held = region;
@@ -108,6 +129,25 @@ class Inference {
         for (const graph::Binding& binding : pipeline_.entry.launches[pipeline_.stage(id).launch].bindings) {
             if (binding.before) demand(*binding.before, region_over(pipeline_.whole(*binding.before)));
         }
+    }
+
+    /// What a loop carries is whole, and it runs whether or not that is read.
+    void visit_loop_end(StageId id) {
+        const Stage& stage = pipeline_.stage(id);
+        const graph::Loop& loop = pipeline_.entry.loops[stage.loop];
+        const Sym zero = pipeline_.number(0);
+        nest_ = loop.parent;
+        if (!loop.name.empty())
+            oblige({Obligation::Kind::Steps,
+                    id,
+                    0,
+                    {zero, pipeline_.sym(loop.count)},
+                    {zero, zero + INT32_MAX},
+                    {},
+                    loop.location});
+        if (stage.kind == StageKind::Looped) nest_ = stage.loop;
+        pipeline_.regions[id] = region_over(pipeline_.whole(id));
+        demand(stage.source, pipeline_.region(id));
     }
 
     void visit(StageId id) {
@@ -238,16 +278,29 @@ class Inference {
         }
     }
 
-    void oblige(Obligation obligation) {
+    bool is_met(const Obligation& obligation) {
         const Syms& known = obligation.conditions;
-        const bool is_met = implies(known, obligation.used.low - obligation.allowed.low) &&
-                            implies(known, obligation.allowed.high - obligation.used.high);
-        if (!is_met && !is_never(known)) obligations_.push_back(std::move(obligation));
+        return (implies(known, obligation.used.low - obligation.allowed.low) &&
+                implies(known, obligation.allowed.high - obligation.used.high)) ||
+               is_never(known);
+    }
+
+    void oblige(Obligation obligation) {
+        if (is_met(obligation)) return;
+        if (nest_) {
+            const Region wide = in_all_turns({{obligation.used}, obligation.conditions}, {}, obligation.stage);
+            obligation.used = wide.box[0];
+            obligation.conditions = wide.conditions;
+            if (is_met(obligation)) return;
+        }
+        obligations_.push_back(std::move(obligation));
     }
 
     Pipeline& pipeline_;
     index::Algebra& algebra_;
     std::vector<Obligation> obligations_;
+    std::vector<Nest> nests_;
+    Nest nest_;  ///< Of the stage being visited.
 };
 
 }  // namespace

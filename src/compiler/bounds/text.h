@@ -24,8 +24,8 @@ std::string spell(Pipeline& pipeline, Expr expr);
 // The words of the text, each in the order of its enumeration.
 constexpr std::array<std::string_view, 4> kRoleNames = {"scalar", "in", "out", "inout"};
 constexpr std::array<std::string_view, 6> kReductionNames = {"sum", "product", "min", "max", "argmin", "argmax"};
-constexpr std::array<std::string_view, 8> kStageKindNames = {"input",  "table",    "pure",    "update",
-                                                             "extend", "launched", "stepped", "blank"};
+constexpr std::array<std::string_view, 10> kStageKindNames = {"input",    "table",   "pure",   "update",  "extend",
+                                                              "launched", "carried", "looped", "stepped", "blank"};
 /// Returns null for an operation that is written as a function.
 const char* infix_of(Op op);
 

@@ -5,13 +5,17 @@
 #include <algorithm>
 
 #include "compiler/bounds/accesses.h"
+#include "compiler/bounds/loops.h"
 
 namespace weft {
 namespace {
 
 class Validator {
   public:
-    explicit Validator(Pipeline& pipeline) : pipeline_(pipeline), is_ready_(pipeline.entry.stages.size()) {}
+    explicit Validator(Pipeline& pipeline)
+        : pipeline_(pipeline),
+          is_ready_(pipeline.entry.stages.size()),
+          nests_(nests_of(pipeline.entry, pipeline.order)) {}
 
     Status run() {
         for (const StageId id : pipeline_.order) {
@@ -52,6 +56,11 @@ class Validator {
         const ExprList roots = roots_of(stage);
         if (!std::ranges::all_of(roots, [&](Expr root) { return uses_only(root, bound); }))
             return "a variable is not bound";
+        for (const Access& access : accesses_of(pipeline_, stage)) {
+            const Nest read = nests_[pipeline_[access.read].stage()];
+            if (!lies_within(pipeline_.entry, nests_[id], read) && !pipeline_.hand_backs.contains(id))
+                return "a read reaches into a loop";
+        }
         return find_faulty_read(roots, is_in_place(pipeline_.stage(changed)) ? std::optional(changed) : std::nullopt);
     }
 
@@ -72,6 +81,7 @@ class Validator {
 
     Pipeline& pipeline_;
     std::vector<bool> is_ready_;
+    std::vector<Nest> nests_;
 };
 
 }  // namespace

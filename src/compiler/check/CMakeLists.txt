@@ -1,1 +1,12 @@
 weft_library(weft_check FOLDERS . kernel ../syntax USES weft_graph weft_passes)
+
+file(GLOB library CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/std/*.weft)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${library})
+set(cases "")
+foreach(file ${library})
+    file(READ ${file} text)
+    cmake_path(GET file FILENAME name)
+    string(APPEND cases "    if (path == \"std/${name}\") return R\"weft(${text})weft\";\n")
+endforeach()
+configure_file(standard_library.cpp.in standard_library.cpp @ONLY)
+target_sources(weft_check PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/standard_library.cpp)

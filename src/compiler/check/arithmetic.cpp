@@ -254,7 +254,8 @@ Value Arithmetic::cast(const Value& value, Type type, Location location) {
 }
 
 Value Arithmetic::saturate(const Value& value, Type type, Location location) {
-    if (!is_integer(type)) fail(location, "'saturate' converts to an integer type", "use 'clamp' and a cast");
+    if (is_float(type)) return cast(value, type, location);
+    if (!is_integer(type)) fail(location, "'saturate' converts to a number type", "compare with zero");
     const Scalar low = Scalar::lowest(type);
     const Scalar high = Scalar::highest(type);
     if (const auto& number = value.number) {

@@ -36,6 +36,9 @@ struct Value {
     /// For a float product as it is written, which a sum that it is an operand of may fuse: its two factors.
     Ids factors;
 
+    std::vector<Value> items;  ///< Of a tuple or a list, which has nothing else but a location.
+
+    bool is_tuple() const { return !items.empty(); }
     bool is_typed() const { return !number && !deferred; }
 };
 using Values = std::vector<Value>;

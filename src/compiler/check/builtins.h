@@ -19,6 +19,11 @@ struct Builtin {
         Saturate,
         Bitcast,
         IsFinite,
+        Sign,
+        Fraction,
+        Distance,
+        OfType,  ///< A fact about a type.
+        Pi,
         Infinity,
         NotANumber,
         Reduction,  ///< `min` and `max` are reductions too, when they have ranges.

@@ -6,6 +6,7 @@
 
 #include "compiler/check/graph_evaluator.h"
 #include "compiler/check/limits.h"
+#include "compiler/syntax/axis_packs.h"
 #include "compiler/syntax/fail.h"
 
 namespace weft::check {
@@ -29,6 +30,13 @@ class ConstantEvaluator {
     EntryBuilder scratch_;
     GraphEvaluator evaluator_;
 };
+
+void require_list(const ast::Expression& list, int32_t count) {
+    if (list.kind != ast::Expression::Kind::List)
+        fail(list.location, fmt::format("expected a list of {} here", count), "write '[a, b, ...]'");
+    if (list.operands.size() != static_cast<size_t>(count))
+        fail(list.location, fmt::format("this list has {} items, but the type says {}", list.operands.size(), count));
+}
 
 }  // namespace
 
@@ -59,7 +67,9 @@ Symbol& Context::resolve(Symbol& symbol, Location use) {
     if (symbol.kind != Symbol::Kind::Unresolved) return symbol;
     if (!symbol.defined) fail(use, fmt::format("'{}' depends on itself", symbol.definition->targets[0].text));
     symbol.defined = false;
-    symbol = constant(*symbol.definition, *symbol.home);
+    const Symbol unresolved = symbol;
+    if (attempt([&] { symbol = constant(*unresolved.definition, *unresolved.home); })) return symbol;
+    symbol.kind = Symbol::Kind::Broken;
     return symbol;
 }
 
@@ -68,17 +78,115 @@ Symbol Context::constant(const ast::Statement& statement, Scope& scope) {
     const ast::Expression& name = statement.targets[0];
     const std::string what = fmt::format("'{}'", name.text);
     const auto& type = statement.type;
-    const auto evaluator = std::make_unique<ConstantEvaluator>(*this, scope);
     if (!type || !type->shape) {
-        Symbol symbol = evaluator->evaluate(*statement.value, type ? std::optional(type->element) : std::nullopt, what);
+        Symbol symbol =
+            std::make_unique<ConstantEvaluator>(*this, scope)
+                ->evaluate(*statement.value, type ? std::optional(element_type(*type, scope)) : std::nullopt, what);
         symbol.location = name.location;
         return symbol;
     }
-    Table table{name.text, type->element, constant_shape(*type->shape, scope), {}, name.location};
-    for (const ast::Expression* element : list_elements(*statement.value, table.shape)) {
-        table.data.push_back(evaluator->evaluate(*element, table.type, what).scalar.bits);
-    }
+    Table table{name.text, element_type(*type, scope), constant_shape(*type->shape, scope), {}, name.location};
+    fill_table(*statement.value, table.shape, &scope, table);
     return {.kind = Symbol::Kind::Table, .location = name.location, .table = &tables_.emplace_back(std::move(table))};
+}
+
+void Context::fill_table(const ast::Expression& list, std::span<const int32_t> shape, Scope* scope, Table& table) {
+    if (shape.empty()) {
+        const ast::Expression& element = *list_elements(list, shape)[0];
+        const Symbol known = std::make_unique<ConstantEvaluator>(*this, *scope)
+                                 ->evaluate(element, table.type, fmt::format("'{}'", table.name));
+        table.data.push_back(known.scalar.bits);
+        return;
+    }
+    if (list.kind != ast::Expression::Kind::List || list.ranges.empty()) {
+        require_list(list, shape[0]);
+        for (const ast::Expression& item : list.operands) fill_table(item, shape.subspan(1), scope, table);
+        return;
+    }
+    // Several ranges fill as many axes, unless the items are lists that leave fewer.
+    size_t inner = 0;
+    for (const ast::Expression* item = list.operands.data(); item != nullptr && item->kind == list.kind;
+         item = item->operands.data())
+        inner += std::max<size_t>(item->ranges.size(), 1);
+    const size_t axes = shape.size() > inner ? std::min(shape.size() - inner, list.ranges.size()) : 1;
+    int64_t wanted = 1;
+    for (const int32_t extent : shape.first(axes)) wanted = std::min<int64_t>(wanted * extent, INT32_MAX);
+    int64_t count = 0;
+    unroll_list(list, scope, [&] {
+        fill_table(list.operands[0], shape.subspan(axes), scope, table);
+        ++count;
+    });
+    if (count != wanted)
+        fail(list.location, fmt::format("this list has {} items, but the type says {}", count, wanted));
+}
+
+void Context::unroll_list(const ast::Expression& list, Scope*& scope, FunctionRef<void()> visit) {
+    const auto nest = [&](const auto& self, size_t level) -> void {
+        if (level == list.ranges.size()) return visit();
+        const ast::Range& range = list.ranges[level];
+        unroll(range, scope, [&] {
+            if (!range.filter ||
+                ConstantEvaluator(*this, *scope).evaluate(*range.filter, Type::Bool, "a list's filter").scalar.bits !=
+                    0)
+                self(self, level + 1);
+        });
+    };
+    nest(nest, 0);
+}
+
+const Table& Context::list_positions(size_t count) {
+    const auto [found, is_new] =
+        list_positions_.try_emplace(count, Table{"[...]", Type::I32, {static_cast<int32_t>(count)}});
+    for (size_t i = 1; is_new && i <= count; ++i) found->second.data.push_back(i);
+    return found->second;
+}
+
+bool Context::is_exhausted() const { return steps_ > kMaxSteps || mistakes > 50 * kMaxErrors; }
+
+void Context::note(const Error& error) {
+    ++mistakes;
+    const auto is_same = [&](const Error& other) {
+        return (other.message == error.message && other.remedy == error.remedy) ||
+               (other.location.file == error.location.file && other.location.line == error.location.line &&
+                other.location.column == error.location.column);
+    };
+    if (!error.message.empty() && errors.size() < kMaxErrors && std::ranges::none_of(errors, is_same))
+        errors.push_back(error);
+}
+
+Symbol Context::with_pack(Symbol declaration, size_t count) {
+    const std::pair key(declaration.routine, count);
+    if (!spelt_out_.contains(key)) spelt_out_.emplace(key, syntax::spell_out_pack(*declaration.routine, count));
+    declaration.routine = &spelt_out_.at(key);
+    return declaration;
+}
+
+bool Context::attempt(FunctionRef<void()> work) {
+    try {
+        work();
+        return true;
+    } catch (const Error& error) {
+        note(error);
+        if (is_exhausted()) fail_quietly();
+        return false;
+    }
+}
+
+void fail_quietly() { throw Error(); }
+
+void mark_broken(const ast::Statement& statement, Scope& visible, Scope& home) {
+    for (const ast::Expression& target : statement.targets) {
+        const ast::Expression* root = &target;
+        while (!root->operands.empty()) root = root->operands.data();
+        Symbol* known = visible.find(root->text);
+        const bool is_assignment = statement.kind == ast::Statement::Kind::Assign;
+        if (known != nullptr && is_assignment && (!known->defined || known->kind == Symbol::Kind::Family)) {
+            known->kind = Symbol::Kind::Broken;
+        } else if (known == nullptr || !is_assignment) {
+            (is_assignment || root != &target ? home : visible)
+                .bind(root->text, {Symbol::Kind::Broken, root->location});
+        }
+    }
 }
 
 int64_t Context::constant_integer(const ast::Expression& expression, Scope& scope, std::string_view what) {
@@ -126,11 +234,9 @@ std::vector<const ast::Expression*> list_elements(const ast::Expression& list, s
         if (is_list) fail(list.location, "expected one element here, not a list");
         return {&list};
     }
-    if (!is_list) fail(list.location, fmt::format("expected a list of {} here", shape[0]), "write '[a, b, ...]'");
-    if (list.operands.size() != static_cast<size_t>(shape[0])) {
-        fail(list.location,
-             fmt::format("this list has {} items, but the type says {}", list.operands.size(), shape[0]));
-    }
+    if (!list.ranges.empty())
+        fail(list.location, "only a 'const' table can be computed by a range", "write the items out");
+    require_list(list, shape[0]);
     std::vector<const ast::Expression*> elements;
     for (const ast::Expression& item : list.operands) {
         for (const ast::Expression* element : list_elements(item, shape.subspan(1))) elements.push_back(element);

@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "compiler/check/scope.h"
+#include "compiler/check/types.h"
 #include "compiler/ir/kernel.h"
 #include "support/function_ref.h"
 #include "support/sources.h"
@@ -14,8 +14,9 @@ namespace weft::check {
 /// A `fn` as a scalar function, from which a pipeline expands it.
 struct LoweredFunction {
     struct TableRead {
-        const Table* table = nullptr;
+        const Table* table = nullptr;  ///< If null, it reads the array argument with the number `array`.
         ir::Values subscripts;
+        size_t array = 0;
     };
 
     ir::Kernel code;
@@ -50,7 +51,17 @@ class Context {
     };
 
     void start_declaration() { steps_ = 0; }
-    bool is_innermost(const ast::Routine& routine) const { return !active_.empty() && active_.back() == &routine; }
+    bool is_outermost(const ast::Routine& routine) const { return active_.size() == 1 && active_[0] == &routine; }
+    /// Compares names' places, which a routine shares with its copies for each number of axes.
+    bool is_innermost(const ast::Routine& routine) const {
+        if (active_.empty()) return false;
+        const Location a = active_.back()->name.location;
+        const Location b = routine.name.location;
+        return a.file == b.file && a.line == b.line && a.column == b.column;
+    }
+
+    /// Returns a declaration as it is for a pack of `count` axes.
+    Symbol with_pack(Symbol declaration, size_t count);
 
     /// Evaluates a file's `const` if this is its first use.
     Symbol& resolve(Symbol& symbol, Location use);
@@ -62,15 +73,39 @@ class Context {
     /// Calls `body` for each value of a `const for`, in a scope that holds its variable.
     void unroll(const ast::Range& range, Scope*& scope, FunctionRef<void()> body);
 
+    /// Calls `visit` on the first operand of `[... for ...]`, in a scope for each point of its ranges.
+    void unroll_list(const ast::Expression& list, Scope*& scope, FunctionRef<void()> visit);
+    /// The table of 1 to `count`, through which a list's index is held to its length.
+    const Table& list_positions(size_t count);
+
+    /// Runs `work`, and returns whether that had no mistake. One that it has joins `errors`, and checking goes on if
+    /// it can.
+    bool attempt(FunctionRef<void()> work);
+    void note(const Error& error);
+    /// Whether the declaration has passed a limit, or the program has too many mistakes.
+    bool is_exhausted() const;
+
     Sources sources;
-    std::map<const ast::Routine*, LoweredFunction> functions;
+    std::vector<Error> errors;
+    size_t mistakes = 0;  ///< Those that follow from earlier ones included.
+    std::map<std::pair<const ast::Routine*, Types>, LoweredFunction> functions;
 
   private:
+    void fill_table(const ast::Expression& list, std::span<const int32_t> shape, Scope* scope, Table& table);
+
+    std::map<std::pair<const ast::Routine*, size_t>, ast::Routine> spelt_out_;
     std::deque<Table> tables_;
+    std::map<size_t, Table> list_positions_;
     std::vector<const ast::Routine*> active_;
     int depth_ = 0;
     uint32_t steps_ = 0;
 };
+
+/// Gives up on something that uses a broken name, with no message.
+[[noreturn]] void fail_quietly();
+
+/// Marks the names that a statement with a mistake would have defined, so that their uses add no errors.
+void mark_broken(const ast::Statement& statement, Scope& visible, Scope& home);
 
 /// The elements of nested lists in row-major order, provided that they have this shape.
 std::vector<const ast::Expression*> list_elements(const ast::Expression& list, std::span<const int32_t> shape);

@@ -14,7 +14,7 @@ namespace weft::check {
 StageId EntryBuilder::add(graph::Stage stage) {
     if (stages.size() == kMaxStages) {
         fail(stage.location, fmt::format("a pipeline has at most {} stages and updates", kMaxStages),
-             "use an update with a range in place of 'const for'");
+             "use a 'for' loop, or an update with a range, in place of 'const for'");
     }
     if (stage.kind == graph::StageKind::Pure || stage.border == graph::Border::With) {
         require_shallow(stage.value, stage.location);
@@ -111,12 +111,100 @@ ExprList EntryBuilder::parts_of(Expr root) const {
 }
 
 Expr EntryBuilder::redirect(Expr expr, StageId from, StageId to) {
+    return rebuild(expr, [&](const graph::Node& /*old*/, graph::Node made) {
+        if (made.op == Op::Read && made.stage() == from) made.immediate = to;
+        return exprs.make(std::move(made));
+    });
+}
+
+bool EntryBuilder::reads_stage(Expr expr, StageId stage) const {
+    return std::ranges::any_of(parts_of(expr),
+                               [&](Expr part) { return exprs[part].op == Op::Read && exprs[part].stage() == stage; });
+}
+
+ExprList EntryBuilder::free_variables(Expr expr) const {
+    ExprList variables;
+    for (const Expr part : parts_of(expr)) {
+        if (exprs[part].op == Op::Variable) variables.push_back(part);
+        if (exprs[part].op != Op::Reduce) continue;
+        for (const graph::Range& range : exprs[part].ranges()) std::erase(variables, range.variable);
+    }
+    return variables;
+}
+
+Expr EntryBuilder::lift(const std::string& name, Expr value, Location location) {
+    require_shallow(value, location);
+    const ExprList variables = free_variables(value);
+    if (variables.size() > ast::kMaxAxes)
+        fail(location, fmt::format("this may depend on at most {} index variables", ast::kMaxAxes));
+    const auto rank = static_cast<uint32_t>(variables.size());
+    return read(add({.name = name,
+                     .type = exprs.type_of(value),
+                     .rank = rank,
+                     .location = location,
+                     .variables = variables,
+                     .value = value}),
+                variables, location);
+}
+
+Expr EntryBuilder::difference(Expr end, Expr begin) {
+    constexpr int kMostTerms = 64;
+    std::map<Expr, int64_t> factors;
+    uint64_t constant = 0;
+    int budget = kMostTerms;
+    const auto collect = [&](const auto& self, Expr expr, int64_t factor) -> void {
+        const graph::Node& node = exprs[expr];
+        const auto scale = node.op == Op::Mul ? exprs.constant_of(node.operands[1]) : std::nullopt;
+        if (node.op == Op::Const) {
+            constant += node.immediate * static_cast<uint64_t>(factor);
+        } else if (--budget > 0 && (node.op == Op::Add || node.op == Op::Sub)) {
+            self(self, node.operands[0], factor);
+            self(self, node.operands[1], node.op == Op::Add ? factor : -factor);
+        } else if (budget > 0 && scale && std::abs(factor) <= INT16_MAX) {
+            self(self, node.operands[0], factor * scale->as_int());
+        } else {
+            factors[expr] += factor;
+        }
+    };
+    collect(collect, end, 1);
+    collect(collect, begin, -1);
+    Expr total = exprs.integer(Type::I32, static_cast<int64_t>(constant));
+    for (const auto& [term, factor] : factors) {
+        if (factor != 0)
+            total = exprs.op(Op::Add, {exprs.op(Op::Mul, {term, exprs.integer(Type::I32, factor)}), total});
+    }
+    return total;
+}
+
+/// A kernel of no groups does that.
+StageId EntryBuilder::held(StageId source, Location location) {
+    graph::Stage stage = stages[source];
+    graph::Launch launch{.location = location};
+    launch.kernel.name = code_name("hold", launches.size());
+    launch.kernel.label = stage.name;
+    launch.kernel.buffers.push_back(
+        {stage.name, stage.type, ir::Space::Global, true, static_cast<uint32_t>(bytes_of(stage.type))});
+    launch.grid.fill(exprs.integer(Type::I32, 0));
+    const StageId id = add({.kind = graph::StageKind::Launched,
+                            .name = stage.name,
+                            .type = stage.type,
+                            .rank = stage.rank,
+                            .location = location,
+                            .shape = stage.shape,
+                            .bounded = true,
+                            .source = source,
+                            .launch = static_cast<uint32_t>(launches.size())});
+    launch.bindings.push_back({source, id});
+    launches.push_back(std::move(launch));
+    return id;
+}
+
+Expr EntryBuilder::rebuild(Expr expr, FunctionRef<Expr(const graph::Node&, graph::Node)> rule) {
     std::unordered_map<Expr, Expr> rebuilt;
     for (const Expr part : parts_of(expr)) {
         graph::Node node = exprs[part];
         for (Expr& operand : node.operands) operand = rebuilt.at(operand);
-        if (node.op == Op::Read && node.stage() == from) node.immediate = to;
-        rebuilt[part] = exprs.make(std::move(node));
+        rebuilt[part] = rule(exprs[part], std::move(node));
     }
     return rebuilt.at(expr);
 }

@@ -3,8 +3,9 @@
 #include <map>
 #include <string>
 
-#include "compiler/check/scope.h"
+#include "compiler/check/types.h"
 #include "compiler/graph/entry.h"
+#include "support/function_ref.h"
 
 namespace weft::check {
 
@@ -28,6 +29,17 @@ class EntryBuilder : public graph::Entry {
     Expr settle(const std::string& name, Expr value, Location location);
     /// Rebuilds an expression so that it reads `to` in place of `from`.
     Expr redirect(Expr expr, StageId from, StageId to);
+    /// Rebuilds an expression from its leaves up. `rule` gets each part as it was, and with its new operands.
+    Expr rebuild(Expr expr, FunctionRef<Expr(const graph::Node& old, graph::Node made)> rule);
+    bool reads_stage(Expr expr, StageId stage) const;
+    /// The variables that no reduction inside binds, oldest first.
+    ExprList free_variables(Expr expr) const;
+    /// Gives an expression a stage over its free variables, and returns the read that stands for it.
+    Expr lift(const std::string& name, Expr value, Location location);
+    /// Returns `end - begin` of two i32s, with the terms that they share left out.
+    Expr difference(Expr end, Expr begin);
+    /// Returns a stage with the values of one that has a shape, which is stored whole and never changes.
+    StageId held(StageId source, Location location);
     /// Calls `visit` once on each distinct part of an expression.
     template <typename Visit>
     void for_each_part(Expr root, const Visit& visit) const {
@@ -45,7 +57,8 @@ class EntryBuilder : public graph::Entry {
     /// What the names of a called entry's stages start with: "blur.", then "blur#2.".
     std::string next_prefix(const std::string& callee);
 
-    std::map<const ast::Routine*, uint32_t> function_numbers;
+    std::map<std::pair<const ast::Routine*, Types>, uint32_t> function_numbers;
+    std::optional<uint32_t> open_loop;  ///< The innermost of those whose bodies are being checked.
 
   private:
     struct Measure {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <cctype>
+#include <numbers>
 #include "compiler/syntax/fail.h"
 
 namespace weft::check {
@@ -15,13 +17,9 @@ using ast::Operator;
 using Kind = Expression::Kind;
 
 [[noreturn]] void refuse_as_scalar(const Expression& expression) {
-    if (expression.kind == Kind::List) {
-        fail(expression.location, "a list can only fill an array whose type is written out",
-             "write 'const TAPS: f32[3] = [...];'");
-    }
-    if (expression.kind == Kind::UpTo) {
+    if (expression.kind == Kind::Slice) {
         fail(expression.location, "'..' cuts an array to a shape, and cannot read an element",
-             "name the cut with 'let', or pass it to a pipeline or a kernel");
+             "name the cut with 'let', or pass it to a pipeline, a kernel or a 'fn'");
     }
     fail(expression.location, "a string can only be the first argument of 'print'");
 }
@@ -29,12 +27,6 @@ using Kind = Expression::Kind;
 [[noreturn]] void refuse_outside_kernel(const Builtin& builtin, Location location) {
     fail(location,
          fmt::format("'{}' can be used only in the body of a kernel, and in the fns that it calls", builtin.name));
-}
-
-Type type_argument(const Expression& argument) {
-    const auto type = argument.kind == Kind::Name ? language_type(argument.text) : std::nullopt;
-    if (!type) fail(argument.location, "expected a type here, such as 'u8'");
-    return *type;
 }
 
 }  // namespace
@@ -53,6 +45,17 @@ std::string parameter_names(const ast::Routine& routine) {
 }
 
 Value Evaluator::value(const Expression& expression) {
+    Value result = any_value(expression);
+    if (!result.is_tuple()) return result;
+    if (expression.kind == Kind::List) {
+        fail(expression.location, "a list is not a scalar",
+             "give it a subscript, as in '[r, g, b][c]', or write 'const TAPS: f32[3] = [...];'");
+    }
+    fail(expression.location, fmt::format("this is a tuple of {}, not a scalar", result.items.size()),
+         "take one item with '.0', or name them with 'let (a, b) = ...;'");
+}
+
+Value Evaluator::any_value(const Expression& expression) {
     const Context::Step step(context_, expression.location);
     const Location at = expression.location;
     switch (expression.kind) {
@@ -62,17 +65,24 @@ Value Evaluator::value(const Expression& expression) {
         case Kind::Field: return field(expression);
         case Kind::Index:
             if (const auto member = symbol_name(expression)) return name(expression, *member);
-            return read(expression);
+            return is_list(expression.operands[0]) ? pick(expression) : read(expression);
+        case Kind::List:
+        case Kind::Tuple: return tuple(expression);
+        case Kind::Block: return block(expression);
         case Kind::Call: return call_with_value(expression);
         case Kind::Unary: return unary(expression);
         case Kind::Chain: return chain(expression);
+        case Kind::Pack:
+            fail(at, fmt::format("'{}...' cannot stand here", expression.text),
+                 "a pack stands in a shape, among subscripts or for ranges, where an input's shape has one");
         default: refuse_as_scalar(expression);
     }
 }
 
 Symbol* Evaluator::find(const std::string& name, Location use) {
     Symbol* symbol = scope_->find(name);
-    return symbol == nullptr ? nullptr : &context_.resolve(*symbol, use);
+    if (symbol != nullptr && context_.resolve(*symbol, use).kind == Symbol::Kind::Broken) fail_quietly();
+    return symbol;
 }
 
 std::string Evaluator::remedy_for_unknown(const std::string& name) const {
@@ -104,11 +114,16 @@ std::string Evaluator::member_name(const std::string& family, const Expression& 
 
 std::optional<std::string> Evaluator::symbol_name(const Expression& expression) {
     if (expression.kind == Kind::Name) return expression.text;
-    if (expression.kind != Kind::Index) return std::nullopt;
-    const auto family = symbol_name(expression.operands[0]);
-    const Symbol* symbol = family ? scope_->find(*family) : nullptr;
-    if (symbol == nullptr || symbol->kind != Symbol::Kind::Family) return std::nullopt;
-    return member_name(*family, expression);
+    if (expression.kind != Kind::Index && expression.kind != Kind::Field) return std::nullopt;
+    const auto owner = symbol_name(expression.operands[0]);
+    const Symbol* symbol = owner ? scope_->find(*owner) : nullptr;
+    if (symbol == nullptr) return std::nullopt;
+    if (expression.kind == Kind::Index)
+        return symbol->kind == Symbol::Kind::Family ? std::optional(member_name(*owner, expression)) : std::nullopt;
+    for (uint32_t i = 0; symbol->kind == Symbol::Kind::Tuple && i < symbol->id; ++i) {
+        if (expression.text == std::to_string(i)) return *owner + "." + expression.text;
+    }
+    return std::nullopt;
 }
 
 const Builtin* Evaluator::builtin_of(const Expression& expression) {
@@ -123,12 +138,20 @@ Value Evaluator::name(const Expression& expression, const std::string& text) {
     if (const Builtin* builtin = builtin_of(expression)) {
         if (builtin->kind == Builtin::Kind::Infinity) return {.location = at, .number = Number::of_real(HUGE_VALL)};
         if (builtin->kind == Builtin::Kind::NotANumber) return {.location = at, .number = Number::of_real(NAN)};
+        if (builtin->kind == Builtin::Kind::Pi)
+            return {.location = at, .number = Number::of_real(std::numbers::pi_v<long double>)};
         if (builtin->kind == Builtin::Kind::Thread) return {at, thread_value(*builtin, expression, std::nullopt)};
     }
     const Symbol& symbol = symbol_named(text, at);
     switch (symbol.kind) {
         case Symbol::Kind::Constant:
             return symbol.number ? Value{.location = at, .number = symbol.number} : Value{at, constant(symbol.scalar)};
+        case Symbol::Kind::Tuple: {
+            Value whole{at};
+            const Expression item{Kind::Tuple, at, text};
+            for (uint32_t i = 0; i < symbol.id; ++i) whole.items.push_back(name(item, fmt::format("{}.{}", text, i)));
+            return whole;
+        }
         case Symbol::Kind::Local:
         case Symbol::Kind::Tile:
         case Symbol::Kind::Variable: return {at, named_scalar(symbol, expression)};
@@ -143,6 +166,15 @@ Value Evaluator::name(const Expression& expression, const std::string& text) {
 
 Value Evaluator::field(const Expression& expression) {
     const Expression& owner = expression.operands[0];
+    if (std::isdigit(static_cast<unsigned char>(expression.text[0])) != 0) {
+        const Values items = any_value(owner).items;
+        for (size_t i = 0; i < items.size(); ++i) {
+            if (expression.text == std::to_string(i)) return items[i];
+        }
+        fail(expression.location, items.empty() ? "this is not a tuple, so it has no items"
+                                                : fmt::format("this tuple has the items 0 to {}, and no item {}",
+                                                              items.size() - 1, expression.text));
+    }
     const Builtin* builtin = owner.kind == Kind::Name ? builtin_of(owner) : nullptr;
     if (builtin == nullptr || builtin->kind != Builtin::Kind::Thread) {
         if (owner.kind == Kind::Name) symbol_named(owner.text, owner.location);
@@ -196,11 +228,13 @@ Value Evaluator::binary(ast::OperatorUse use, const Value& left, const Value& ri
 }
 
 Value Evaluator::value_where(Id /*condition*/, bool /*outcome*/, const Expression& expression) {
-    return value(expression);
+    return any_value(expression);
 }
 
 Id Evaluator::logical(Op op, Id left, const Expression& right) {
-    const Id second = convert(value_where(left, op == Op::And, right), Type::Bool, "a condition");
+    const Value outcome = value_where(left, op == Op::And, right);
+    if (outcome.is_tuple()) fail(right.location, "a condition must be bool, but this is a tuple");
+    const Id second = convert(outcome, Type::Bool, "a condition");
     return emit(op, Type::Bool, {left, second}, right.location);
 }
 
@@ -230,11 +264,11 @@ std::optional<Value> Evaluator::call(const Expression& call) {
     if (builtin != nullptr && !call.ranges.empty() && (builtin->name == "min" || builtin->name == "max")) {
         return reduction(call);
     }
-    const auto type = scope_->find(call.text) == nullptr ? language_type(call.text) : std::nullopt;
+    const auto type = type_named_here(call.text);
     if (builtin == nullptr && !type) return call_user(symbol_named(call.text, call.location), call);
     if (!call.ranges.empty()) {
         fail(call.location, fmt::format("'{}' is not a reduction", call.text),
-             "the reductions are sum, product, min, max, any, all, argmin and argmax");
+             "the reductions are sum, product, min, max, any, all, argmin, argmax, median and nth");
     }
     if (type) {
         require_arguments(call, 1, "x");
@@ -259,16 +293,36 @@ std::optional<Value> Evaluator::call_user(const Symbol& callee, const Expression
              hides ? fmt::format("the name on line {} hides the built-in: rename it", callee.location.line)
                    : std::string(callee.is_array() ? "subscripts go in square brackets" : ""));
     }
-    const ast::Routine& routine = *callee.routine;
-    require_arguments(call, routine.inputs.size(), parameter_names(routine));
-    Ids arguments;
-    for (const ast::Parameter& parameter : routine.inputs) {
-        arguments.push_back(value_as(call.operands[arguments.size()], parameter.type.element,
-                                     fmt::format("'{}' of '{}'", parameter.name.text, call.text)));
-    }
-    const auto result = call_function(callee, arguments, call.location);
-    return result ? std::optional(Value{call.location, *result}) : std::nullopt;
+    const Ids results = call_function(bind_call(callee, call));
+    if (results.size() < 2) return results.empty() ? std::nullopt : std::optional(Value{call.location, results[0]});
+    Value whole{call.location};
+    for (const Id result : results) whole.items.push_back({call.location, result});
+    return whole;
 }
+
+std::optional<Type> Evaluator::type_named_here(const std::string& name) {
+    const Symbol* symbol = scope_->find(name);
+    if (symbol == nullptr) return language_type(name);
+    return symbol->kind == Symbol::Kind::TypeName ? std::optional(symbol->scalar.type) : std::nullopt;
+}
+
+Type Evaluator::type_argument(const Expression& argument) {
+    const auto type = argument.kind != Kind::Name    ? std::nullopt
+                      : language_type(argument.text) ? language_type(argument.text)
+                                                     : type_named_here(argument.text);
+    if (!type) fail(argument.location, "expected a type here, such as 'u8'");
+    return *type;
+}
+
+namespace {
+
+Scalar fact_about(Type type, std::string_view which) {
+    if (which == "lowest" || which == "highest")
+        return which == "lowest" ? Scalar::lowest(type) : Scalar::highest(type);
+    return Scalar::of_bool(is_float(type) || (which == "is_signed" && is_signed(type)));
+}
+
+}  // namespace
 
 Value Evaluator::call_builtin(const Builtin& builtin, const Expression& call) {
     const Site site = {builtin.name, call.location};
@@ -276,11 +330,14 @@ Value Evaluator::call_builtin(const Builtin& builtin, const Expression& call) {
     switch (builtin.kind) {
         case Builtin::Kind::Saturate: return saturate(value(operands[0]), type_argument(operands[1]), call.location);
         case Builtin::Kind::Bitcast: return bitcast(value(operands[0]), type_argument(operands[1]), call.location);
+        case Builtin::Kind::OfType:
+            return {call.location, constant(fact_about(type_argument(operands[0]), builtin.name))};
         case Builtin::Kind::Extend:
             fail(call.location, fmt::format("'{}' gives an array, not a scalar", call.text),
                  fmt::format("a pipeline can name it: 'let img = {}(...);'", call.text));
         case Builtin::Kind::Infinity:
         case Builtin::Kind::NotANumber:
+        case Builtin::Kind::Pi:
         case Builtin::Kind::Thread:
             fail(call.location, fmt::format("'{}' is not a function", call.text), "leave out the parentheses");
         default: break;
@@ -302,7 +359,24 @@ Value Evaluator::arithmetic_builtin(const Builtin& builtin, const Values& argume
     const auto two = [&](Op op, const Value& a, const Value& b) { return apply(op, {a, b}, site); };
     switch (builtin.kind) {
         case Builtin::Kind::Select:
-            return select(convert(arguments[0], Type::Bool, "a condition"), arguments[1], arguments[2], site);
+            return choose(convert(arguments[0], Type::Bool, "a condition"), arguments[1], arguments[2], site);
+        case Builtin::Kind::Fraction: return two(Op::Sub, arguments[0], apply(Op::Floor, arguments, site));
+        case Builtin::Kind::Distance:
+            if (is_float(likely_type(arguments[0])) || is_float(likely_type(arguments[1])))
+                return apply(Op::Abs, {two(Op::Sub, arguments[0], arguments[1])}, site);
+            return two(Op::Sub, two(Op::Max, arguments[0], arguments[1]), two(Op::Min, arguments[0], arguments[1]));
+        case Builtin::Kind::Sign: {
+            const auto number = [&](int n) {
+                return Value{.location = site.location, .number = Number::of_integer(n)};
+            };
+            const Value& x = arguments[0];
+            if (is_integer(likely_type(x))) {
+                const Value capped = two(Op::Min, x, number(1));
+                return is_signed(likely_type(x)) ? two(Op::Max, capped, number(-1)) : capped;
+            }
+            const Value not_above = select(typed(two(Op::Lt, x, number(0))), number(-1), x, site);
+            return select(typed(two(Op::Lt, number(0), x)), number(1), not_above, site);
+        }
         case Builtin::Kind::Clamp: return two(Op::Min, two(Op::Max, arguments[0], arguments[1]), arguments[2]);
         case Builtin::Kind::Lerp: {
             for (const Value& argument : arguments) {

@@ -7,9 +7,33 @@
 
 namespace weft::check {
 
+/// An array that is passed to a `fn`.
+struct ArrayArgument {
+    std::string name;
+    Type type = Type::F32;
+    std::vector<std::optional<Id>> extents;  ///< Each an i32, where it has a shape.
+    uint32_t view = 0;                       ///< The evaluator's own number for it.
+};
+
+/// One call of a `fn`.
+struct FunctionCall {
+    const Symbol& function;
+    Types types;
+    /// For each parameter in turn: a scalar, a tuple's items, or those of an array's extents that are not `_`.
+    Ids scalars;
+    std::vector<ArrayArgument> arrays;
+    Location location;
+};
+
+/// Whether an extent of a `fn`'s array is `_`.
+inline bool is_any_extent(const ast::Quoted& extent) { return extent.text == "_"; }
+
 class Evaluator : public Arithmetic {
   public:
+    /// A scalar.
     Value value(const ast::Expression& expression);
+    /// A scalar, a tuple or a list.
+    Value any_value(const ast::Expression& expression);
     Id value_as(const ast::Expression& expression, Type type, std::string_view what) {
         return convert(value(expression), type, what);
     }
@@ -21,8 +45,13 @@ class Evaluator : public Arithmetic {
     /// A scalar that is not a constant.
     virtual Id named_scalar(const Symbol& symbol, const ast::Expression& name) = 0;
     virtual Value read(const ast::Expression& index) = 0;
-    /// Nothing from a `fn` that returns nothing.
-    virtual std::optional<Id> call_function(const Symbol& function, const Ids& arguments, Location location) = 0;
+    virtual Id table_element(const Table& table, Id subscript, Location location) = 0;
+    virtual std::optional<Scalar> constant_of(Id id) const = 0;
+    virtual ArrayArgument array_argument(const ast::Expression& expression) = 0;
+    /// Returns the result's items, of which there may be none.
+    virtual Ids call_function(const FunctionCall& call) = 0;
+    /// Checks a `let` or a `const` in a block that is an expression.
+    virtual void name_in_block(const ast::Statement& statement) = 0;
     // These refuse, unless overridden.
     virtual Value reduction(const ast::Expression& call);
     virtual Id thread_value(const Builtin& builtin, const ast::Expression& name, std::optional<uint32_t> axis);
@@ -31,8 +60,26 @@ class Evaluator : public Arithmetic {
     virtual Value value_where(Id condition, bool outcome, const ast::Expression& expression);
     /// `left && right` or `left || right`.
     virtual Id logical(Op op, Id left, const ast::Expression& right);
+    /// Refuses extents of a `fn`'s array that are known to differ.
+    virtual void require_same_extent(Id wanted, Id given, const std::string& what, Location location);
     /// What to say of a name that is not in scope.
     virtual std::string remedy_for_unknown(const std::string& name) const;
+
+    /// Returns `value` with each scalar in the type that `name` gives it.
+    Value conform(const Value& value, const ast::TypeName& name, Scope& home, std::string_view what);
+    /// Returns the items that a statement's targets take, one for each.
+    static Values share_out(const Value& value, size_t targets, Location location);
+    /// Returns the value of an assignment to so many scalars, one for each.
+    Values assigned_scalars(const ast::Statement& statement, size_t targets);
+    /// Calls `bind` on a scalar; or declares a tuple in `home`, and calls it on each of its scalars.
+    void bind_items(const ast::Name& name, const Value& value, Scope& home,
+                    FunctionRef<void(const ast::Name&, const Value&)> bind);
+    /// Returns the scalars that an assignment changes, with each name of a tuple spelt out as its items.
+    std::vector<ast::Expression> scalar_targets(const ast::Statement& statement);
+    /// Returns the value of a `let` or a `var` of scalars, in its declared type, with zeros if it has none.
+    Value declared_value(const ast::Statement& statement);
+    /// Returns the symbols that are called `root`, or are its members or items.
+    std::vector<std::pair<std::string, Symbol*>> symbols_under(const std::string& root);
 
     /// What a user's name stands for, if anything.
     Symbol* find(const std::string& name, Location use);
@@ -56,6 +103,17 @@ class Evaluator : public Arithmetic {
   private:
     Value name(const ast::Expression& expression, const std::string& text);
     Value field(const ast::Expression& expression);
+    Value tuple(const ast::Expression& expression);
+    Value block(const ast::Expression& expression);
+    bool is_list(const ast::Expression& expression);
+    Value pick(const ast::Expression& index);
+    Value pick_between(Id position, std::span<const Value> items, int64_t first, Location location);
+    Value choose(Id condition, const Value& then, const Value& otherwise, Site site);
+    std::optional<Type> type_named_here(const std::string& name);
+    Type type_argument(const ast::Expression& argument);
+    FunctionCall bind_call(const Symbol& callee, const ast::Expression& call);
+    void pass_array(const ast::Parameter& parameter, const ArrayArgument& array, Scope& types, Location location,
+                    FunctionCall& call);
     Value unary(const ast::Expression& expression);
     Value chain(const ast::Expression& expression);
     Value call_with_value(const ast::Expression& expression);
@@ -67,5 +125,7 @@ class Evaluator : public Arithmetic {
 /// Refuses a call that does not have this many arguments. `usage` names them.
 void require_arguments(const ast::Expression& call, size_t count, std::string_view usage);
 std::string parameter_names(const ast::Routine& routine);
+/// Returns "f32 with 2 axes".
+std::string describe_array(Type type, size_t rank);
 
 }  // namespace weft::check

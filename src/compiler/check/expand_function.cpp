@@ -13,11 +13,13 @@ constexpr int kConstantLoopInstructions = 200'000;
 
 class Expansion {
   public:
-    Expansion(Context& context, EntryBuilder& entry, const LoweredFunction& function, Location call, int budget)
+    Expansion(Context& context, EntryBuilder& entry, const LoweredFunction& function, ArrayReader read_array,
+              Location call, int budget)
         : context_(context),
           entry_(entry),
           exprs_(entry.exprs),
           function_(function),
+          read_array_(read_array),
           values_(function.code.types.size()),
           call_(call),
           budget_(budget),
@@ -118,6 +120,10 @@ class Expansion {
         if (function_.code.buffers[instruction.buffer()].space == ir::Space::Constant) {
             return {{table_element(instruction, operands[1], zero)}};
         }
+        if (function_.code.buffers[instruction.buffer()].space == ir::Space::Global) {
+            const LoweredFunction::TableRead& read = function_.table_reads.at(instruction.result());
+            return {{read_array_(read.array, mapped(read.subscripts), path_, instruction.location)}};
+        }
         const auto offset = exprs_.constant_of(operands[0]);
         if (!offset || operands[1] != always_) return std::nullopt;
         Expr& element = memory_.try_emplace({instruction.buffer(), offset->bits}, zero).first->second;
@@ -145,6 +151,7 @@ class Expansion {
     EntryBuilder& entry_;
     graph::Exprs& exprs_;
     const LoweredFunction& function_;
+    ArrayReader read_array_;
     ExprList values_;
     std::map<std::pair<ir::BufferId, uint64_t>, Expr> memory_;
     Location call_;
@@ -156,13 +163,13 @@ class Expansion {
 
 }  // namespace
 
-std::optional<Expr> expand_function(Context& context, EntryBuilder& entry, const LoweredFunction& function,
-                                    const ExprList& arguments, Location call) {
+std::optional<ExprList> expand_function(Context& context, EntryBuilder& entry, const LoweredFunction& function,
+                                        const ExprList& arguments, ArrayReader read_array, Location call) {
     const bool constant =
         std::ranges::all_of(arguments, [&](Expr e) { return entry.exprs.constant_of(e).has_value(); });
-    Expansion expansion(context, entry, function, call, constant ? kConstantLoopInstructions : kLoopInstructions);
-    const auto results = expansion.run(function.code.body, arguments);
-    return results ? std::optional(results->front()) : std::nullopt;
+    Expansion expansion(context, entry, function, read_array, call,
+                        constant ? kConstantLoopInstructions : kLoopInstructions);
+    return expansion.run(function.code.body, arguments);
 }
 
 }  // namespace weft::check

@@ -14,7 +14,7 @@ namespace {
 bool can_wrap(Op op) { return op == Op::Neg || op == Op::Abs || (op >= Op::Add && op <= Op::Mul) || op == Op::Shl; }
 
 /// A plan computes with integers. It can compare floats, by their bits.
-bool is_plannable(const graph::Exprs& exprs, const graph::Node& node) {
+bool is_plan_step(const graph::Exprs& exprs, const graph::Node& node) {
     const auto is_real = [&](Expr operand) { return is_float(exprs.type_of(operand)); };
     if (node.op == Op::Const || node.op == Op::Parameter || node.op == Op::Dimension) return true;
     if (!is_scalar(node.op) || node.op == Op::Popcount || node.op == Op::Bitcast) return false;
@@ -24,16 +24,21 @@ bool is_plannable(const graph::Exprs& exprs, const graph::Node& node) {
 
 Expr plannable(EntryBuilder& entry, Expr expr, Location location, std::string_view what) {
     entry.require_shallow(expr, location);
-    entry.for_each_part(expr, [&](const graph::Node& node) {
-        if (is_plannable(entry.exprs, node)) return;
-        fail(location, fmt::format("{} must be known before the run, and this one is not", what),
-             "it may use integer arithmetic on dimensions, scalar parameters and constants, and compare float "
-             "parameters with constants");
-    });
-    return expr;
+    if (check::is_plannable(entry, expr, false)) return expr;
+    fail(location, fmt::format("{} must be known before the run, and this one is not", what),
+         "it may use integer arithmetic on dimensions, scalar parameters and constants, and compare float "
+         "parameters with constants");
 }
 
 }  // namespace
+
+bool is_plannable(const EntryBuilder& entry, Expr expr, bool may_hold_turns) {
+    bool can_plan = true;
+    entry.for_each_part(expr, [&](const graph::Node& node) {
+        can_plan = can_plan && (node.op == Op::Turn ? may_hold_turns : is_plan_step(entry.exprs, node));
+    });
+    return can_plan;
+}
 
 Id GraphEvaluator::emit(Op op, Type type, Ids operands, Location location) {
     std::vector<Number> numbers;
@@ -63,7 +68,7 @@ void GraphEvaluator::refuse_dependence(const std::string& name, const Symbol& sy
 
 Id GraphEvaluator::named_scalar(const Symbol& symbol, const ast::Expression& name) {
     if (allowed_ == Allowed::Constants || !symbol.is_graph_scalar()) {
-        refuse_dependence(symbol_name(name).value_or(""), symbol, name.location);
+        refuse_dependence(symbol_name(name).value_or(name.text), symbol, name.location);
     }
     return symbol.id;
 }
@@ -84,23 +89,123 @@ Value GraphEvaluator::read(const ast::Expression& index) {
     return {index.location, element};
 }
 
-std::optional<Id> GraphEvaluator::call_function(const Symbol& function, const Ids& arguments, Location location) {
-    const ast::Routine& routine = *function.routine;
-    if (!routine.result) return std::nullopt;
-    if (!context_.functions.contains(&routine)) {
-        context_.functions[&routine] = lower_function(context_, function, location);
-    }
-    const LoweredFunction& lowered = context_.functions.at(&routine);
-    if (const auto expanded = expand_function(context_, entry_, lowered, arguments, location)) return expanded;
+Id GraphEvaluator::table_element(const Table& table, Id subscript, Location location) {
+    const Expr element = read_table(entry_, table, {subscript}, location);
+    if (allowed_ == Allowed::Constants && !exprs_.constant_of(element))
+        fail(location, "this index is outside the list");
+    return element;
+}
 
-    const auto number = static_cast<uint32_t>(entry_.functions.size());
-    const auto [found, added] = entry_.function_numbers.try_emplace(&routine, number);
-    if (added) {
-        ir::Kernel& code = entry_.functions.emplace_back(lowered.code);
-        code.name = code_name("fn_" + routine.name.text, number);
-        finish_body(code);
+void GraphEvaluator::name_in_block(const ast::Statement& statement) {
+    if (statement.kind == ast::Statement::Kind::Const) {
+        scope_->bind(statement.targets[0].text, context_.constant(statement, *scope_));
+        return;
     }
-    return exprs_.make({Op::Call, *routine.result, found->second, arguments, location});
+    const Values values = share_out(declared_value(statement), statement.targets.size(), statement.location);
+    for (size_t i = 0; i < values.size(); ++i) {
+        const ast::Expression& target = statement.targets[i];
+        if (target.kind != ast::Expression::Kind::Name) fail(target.location, "expected a name here");
+        bind_items({target.text, target.location}, values[i], *scope_, [&](const ast::Name& name, const Value& item) {
+            Symbol symbol{.kind = Symbol::Kind::NamedScalar,
+                          .location = name.location,
+                          .id = typed(item),
+                          .stands_for = item.stands_for};
+            if (const auto known = exprs_.constant_of(symbol.id); known && allowed_ == Allowed::Constants)
+                symbol = {.location = name.location, .scalar = *known};
+            scope_->bind(name.text, symbol);
+        });
+    }
+}
+
+ArrayArgument GraphEvaluator::add_view(View view, const std::string& name, std::vector<std::optional<Expr>> extents) {
+    const Type type = entry_.stages[view.stage].type;
+    views_.push_back(std::move(view));
+    return {name, type, std::move(extents), static_cast<uint32_t>(views_.size() - 1)};
+}
+
+ArrayArgument GraphEvaluator::array_argument(const ast::Expression& expression) {
+    const auto name = symbol_name(expression);
+    if (!name) fail(expression.location, "only the name of a table can be passed as an array here");
+    const Symbol& symbol = symbol_named(*name, expression.location);
+    if (symbol.kind != Symbol::Kind::Table) {
+        if (symbol.is_array()) refuse_dependence(*name, symbol, expression.location);
+        fail(expression.location, fmt::format("'{}' is {}, not an array", *name, symbol.description()));
+    }
+    View view{entry_.table_stage(*symbol.table), symbol.table};
+    std::vector<std::optional<Expr>> extents;
+    for (const int32_t extent : symbol.table->shape) {
+        view.axes.push_back(extents.size());
+        view.offsets.push_back(exprs_.integer(Type::I32, 0));
+        extents.emplace_back(exprs_.integer(Type::I32, extent));
+    }
+    return add_view(std::move(view), *name, std::move(extents));
+}
+
+Expr GraphEvaluator::read_view(const View& view, const ExprList& subscripts, Expr /*path*/, Location location) {
+    return read_table(entry_, *view.table, subscripts, location);
+}
+
+StageId GraphEvaluator::hold(const View& /*view*/, const ArrayArgument& array, Location location) {
+    fail(location, fmt::format("this loops over '{}' for too long to be worked out while compiling", array.name));
+}
+
+Ids GraphEvaluator::call_function(const FunctionCall& call) {
+    const ast::Routine& routine = *call.function.routine;
+    if (!routine.result) return {};
+    const std::pair key(&routine, call.types);
+    if (!context_.functions.contains(key))
+        context_.functions[key] = lower_function(context_, call.function, call.types, call.location);
+    const auto read = [&](size_t array, const ExprList& subscripts, Expr path, Location location) {
+        const View view = views_[call.arrays[array].view];
+        ExprList at = view.offsets;
+        for (size_t i = 0; i < subscripts.size(); ++i) {
+            Expr& place = at[view.axes[i]];
+            place = place == exprs_.integer(Type::I32, 0)
+                        ? subscripts[i]
+                        : exprs_.op(Op::Add, {place, range_bound({location, subscripts[i]})});
+        }
+        return read_view(view, at, path, location);
+    };
+    const auto expanded =
+        expand_function(context_, entry_, context_.functions.at(key), call.scalars, read, call.location);
+    return expanded ? *expanded : call_opaque(call);
+}
+
+/// Its code takes each array whole, with the numbers that say how the `fn` sees it.
+Ids GraphEvaluator::call_opaque(const FunctionCall& call) {
+    const ast::Routine& routine = *call.function.routine;
+    ExprList arguments = call.scalars;
+    std::vector<HeldArray> forms;
+    std::vector<StageId> held;
+    for (const ArrayArgument& array : call.arrays) {
+        const View view = views_[array.view];
+        held.push_back(hold(view, array, call.location));
+        const graph::Stage& stage = entry_.stages[view.stage];
+        const bool is_extended = stage.kind == graph::StageKind::Extend;
+        forms.push_back({stage.rank, view.axes, is_extended ? std::optional(stage.border) : std::nullopt});
+        for (size_t axis = 0; axis < stage.rank; ++axis)
+            arguments.insert(arguments.end(), {(*entry_.stages[held.back()].shape)[axis], view.offsets[axis]});
+        arguments.push_back(is_extended && stage.border == graph::Border::With ? stage.value
+                                                                               : exprs_.integer(stage.type, 0));
+    }
+    const LoweredFunction lowered = held.empty()
+                                        ? context_.functions.at({&routine, call.types})
+                                        : lower_function(context_, call.function, call.types, call.location, forms);
+    const auto first = static_cast<uint32_t>(entry_.functions.size());
+    const uint32_t number =
+        held.empty() ? entry_.function_numbers.try_emplace({&routine, call.types}, first).first->second : first;
+    Ids results;
+    for (const ir::Value result : lowered.code.body.yields) {
+        const auto own = static_cast<uint32_t>(number + results.size());
+        if (number == first) {
+            ir::Kernel& code = entry_.functions.emplace_back(graph::Function{lowered.code, held}).code;
+            code.name = code_name("fn_" + routine.name.text, own);
+            code.body.yields = {result};
+            finish_body(code);
+        }
+        results.push_back(exprs_.make({Op::Call, lowered.code.type_of(result), own, arguments, call.location}));
+    }
+    return results;
 }
 
 Expr read_table(EntryBuilder& entry, const Table& table, const ExprList& subscripts, Location location) {

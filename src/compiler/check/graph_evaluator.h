@@ -23,7 +23,24 @@ class GraphEvaluator : public Evaluator {
     Type type_of(Id id) const override { return exprs_.type_of(id); }
     Id named_scalar(const Symbol& symbol, const ast::Expression& name) override;
     Value read(const ast::Expression& index) override;
-    std::optional<Id> call_function(const Symbol& function, const Ids& arguments, Location location) override;
+    Id table_element(const Table& table, Id subscript, Location location) override;
+    std::optional<Scalar> constant_of(Id id) const override { return exprs_.constant_of(id); }
+    ArrayArgument array_argument(const ast::Expression& expression) override;
+    Ids call_function(const FunctionCall& call) override;
+    void name_in_block(const ast::Statement& statement) override;
+
+    /// A stage as a `fn` sees it.
+    struct View {
+        StageId stage = 0;
+        const Table* table = nullptr;
+        ExprList offsets;          ///< For each axis of the stage.
+        std::vector<size_t> axes;  ///< Those that the view keeps.
+    };
+    ArrayArgument add_view(View view, const std::string& name, std::vector<std::optional<Expr>> extents);
+    /// Returns the element, whose value is used only where `path` holds.
+    virtual Expr read_view(const View& view, const ExprList& subscripts, Expr path, Location location);
+    /// Returns the stage that holds all of a view's, for a `fn` that loops.
+    virtual StageId hold(const View& view, const ArrayArgument& array, Location location);
 
     EntryBuilder& entry_;
     graph::Exprs& exprs_;
@@ -31,11 +48,17 @@ class GraphEvaluator : public Evaluator {
   private:
     [[noreturn]] void refuse_dependence(const std::string& name, const Symbol& symbol, Location location) const;
 
+    Ids call_opaque(const FunctionCall& call);
+
     Allowed allowed_;
+    std::vector<View> views_;
 };
 
 /// An element of a table: a constant if it can be, otherwise a read.
 Expr read_table(EntryBuilder& entry, const Table& table, const ExprList& subscripts, Location location);
+
+/// Whether a plan can work it out, before the run or at the start of a turn.
+bool is_plannable(const EntryBuilder& entry, Expr expr, bool may_hold_turns);
 
 /// Checks a signature expression of any integer type. `what` names its purpose in messages.
 Expr signature_integer(Context& context, EntryBuilder& entry, Scope& scope, const ast::Expression& expression,

@@ -17,16 +17,17 @@ using Kind = Symbol::Kind;
 
 void declare_parameter(Instance& instance, const ast::Parameter& syntax, bool is_output) {
     const ast::Name& name = syntax.name;
+    const Type type = element_type(syntax.type, instance.scope);
     if (!syntax.type.shape && (is_output || syntax.inout)) {
         fail(syntax.type.location, fmt::format("'{}' is written, so it must be an array", name.text),
-             fmt::format("'{}[]' holds one element", name_of(syntax.type.element)));
+             fmt::format("'{}[]' holds one element", name_of(type)));
     }
     if (is_output && syntax.inout) fail(name.location, "an 'inout' array belongs among the inputs, before '->'");
     constexpr Kind kKinds[] = {Kind::Parameter, Kind::Input, Kind::Output, Kind::InOut};
     Role role = syntax.type.shape ? Role::Input : Role::Scalar;
     if (is_output || syntax.inout) role = is_output ? Role::Output : Role::InOut;
     const Symbol symbol{.kind = kKinds[static_cast<int>(role)], .location = name.location, .defined = !is_output};
-    instance.parameters.push_back({&syntax, role, {}, &instance.scope.declare(name.text, symbol)});
+    instance.parameters.push_back({&syntax, role, {}, &instance.scope.declare(name.text, symbol), type});
 }
 
 void declare_parameters(Instance& instance) {
@@ -43,6 +44,8 @@ void declare_dimensions(Instance& instance, FunctionRef<Expr(const graph::Dimens
             if (extent.kind != ast::Expression::Kind::Name) continue;
             const Symbol* known = instance.scope.find(extent.text);
             if (known != nullptr && known->routine == nullptr) continue;
+            if (extent.text == "_")
+                fail(extent.location, "only a 'fn' takes '_' as an extent", "give the dimension a name");
             instance.scope.bind(extent.text,
                                 {Kind::Dimension, extent.location, extent_of({extent.text, number, axis})});
         }
@@ -88,7 +91,7 @@ void require_conditions(Instance& instance, std::optional<Location> call) {
 
 graph::Parameter entry_parameter(Instance& instance, BoundParameter& bound) {
     const ast::Parameter& syntax = *bound.syntax;
-    graph::Parameter parameter{syntax.name.text, bound.role, syntax.type.element, {}, syntax.name.location};
+    graph::Parameter parameter{syntax.name.text, bound.role, bound.type, {}, syntax.name.location};
     if (!syntax.type.shape) return parameter;
     for (const ast::Quoted& extent : *syntax.type.shape) {
         const Expr value = extent_value(instance, extent);
@@ -109,7 +112,7 @@ void Instance::declare_signature() {
     for (uint32_t number = 0; number < parameters.size(); ++number) {
         const BoundParameter& bound = parameters[number];
         if (bound.role != Role::Scalar) continue;
-        bound.symbol->id = entry.exprs.make({Op::Parameter, bound.syntax->type.element, number});
+        bound.symbol->id = entry.exprs.make({Op::Parameter, bound.type, number});
     }
     declare_dimensions(*this, [&](const graph::Dimension& dimension) {
         entry.dimensions.push_back(dimension);
@@ -173,10 +176,10 @@ void Instance::expand(Location call) {
     }
 }
 
-graph::Entry check_entry(Context& context, const Symbol& declaration) {
+graph::Entry check_entry(Context& context, const Symbol& declaration, const Types& types) {
     const ast::Routine& routine = *declaration.routine;
     EntryBuilder entry;
-    entry.name = routine.name.text;
+    entry.name = instance_name(routine, types);
     entry.location = routine.name.location;
     entry.has_body = routine.has_body;
     if (const auto& version = routine.version) {
@@ -184,7 +187,7 @@ graph::Entry check_entry(Context& context, const Symbol& declaration) {
         if (number < 1) fail(version->location, "versions count from 1");
         entry.version = static_cast<uint32_t>(number);
     }
-    Instance instance(context, entry, declaration);
+    Instance instance(context, entry, declaration, types);
     instance.declare_signature();
     instance.expand(routine.name.location);
     for (size_t number = 0; number < instance.parameters.size(); ++number) {

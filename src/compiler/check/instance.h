@@ -14,6 +14,7 @@ struct BoundParameter {
     graph::Role role = graph::Role::Scalar;
     ExprList shape;            ///< In i32.
     Symbol* symbol = nullptr;  ///< For an array, it follows the latest version.
+    Type type = Type::I32;
 
     bool is_written() const { return role == graph::Role::Output || role == graph::Role::InOut; }
 };
@@ -25,8 +26,10 @@ struct Argument {
 };
 
 struct Instance {
-    Instance(Context& context, EntryBuilder& entry, const Symbol& declaration)
-        : context(context), entry(entry), routine(*declaration.routine), scope(declaration.home) {}
+    Instance(Context& context, EntryBuilder& entry, const Symbol& declaration, const Types& types)
+        : context(context), entry(entry), routine(*declaration.routine), scope(declaration.home) {
+        declare_types(routine, types, scope);
+    }
 
     /// Makes the routine's signature the entry's own.
     void declare_signature();
@@ -44,6 +47,6 @@ struct Instance {
 };
 
 /// Checks a pipeline or a kernel as an entry.
-graph::Entry check_entry(Context& context, const Symbol& declaration);
+graph::Entry check_entry(Context& context, const Symbol& declaration, const Types& types);
 
 }  // namespace weft::check

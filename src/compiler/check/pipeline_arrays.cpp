@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "compiler/check/pipeline.h"
-#include "compiler/graph/running_total.h"
 #include "compiler/syntax/fail.h"
 
 namespace weft::check {
@@ -18,39 +17,105 @@ using Kind = Symbol::Kind;
 Border border_named(std::string_view name) {
     if (name == "extend_edge") return Border::Edge;
     if (name == "extend_mirror") return Border::Mirror;
+    if (name == "extend_reflect") return Border::Reflect;
     return name == "extend_wrap" ? Border::Wrap : Border::With;
-}
-
-bool is_cut(const Expression& expression) {
-    return expression.kind == Expression::Kind::Index &&
-           std::ranges::count(expression.operands, Expression::Kind::UpTo, &Expression::kind) != 0;
-}
-
-bool has_shape(const graph::Stage& stage) {
-    return stage.kind != StageKind::Extend && (stage.shape || stage.rank == 0);
-}
-
-std::string type_text(Type type, size_t rank) {
-    return fmt::format("{} with {} {}", name_of(type), rank, rank == 1 ? "axis" : "axes");
 }
 
 }  // namespace
 
-bool Pipeline::is_array(const Expression& expression) {
-    if (const Builtin* builtin = builtin_of(expression)) return builtin->kind == Builtin::Kind::Extend;
-    const auto name = symbol_name(expression);
-    const Symbol* symbol = name ? find(*name, expression.location) : nullptr;
-    return symbol != nullptr ? symbol->is_array() : is_cut(expression);
+std::optional<size_t> Pipeline::array_rank(const Expression& expression) {
+    if (const Builtin* builtin = builtin_of(expression)) {
+        if (builtin->kind != Builtin::Kind::Extend) return std::nullopt;
+        return expression.operands.empty() ? 0 : array_rank(expression.operands[0]).value_or(0);
+    }
+    if (const auto name = symbol_name(expression)) {
+        const Symbol* symbol = find(*name, expression.location);
+        if (symbol == nullptr || !symbol->is_array()) return std::nullopt;
+        if (symbol->kind == Kind::Table) return symbol->table->shape.size();
+        return symbol->defined ? entry_.stages[symbol->id].rank : parameter_of(*symbol).shape.size();
+    }
+    if (expression.kind != Expression::Kind::Index) return std::nullopt;
+    const size_t given = subscripts_of(expression).size();
+    const auto ranges =
+        static_cast<size_t>(std::ranges::count(subscripts_of(expression), Expression::Kind::Slice, &Expression::kind));
+    const size_t rank = given == 0 ? 0 : array_rank(expression.operands[0]).value_or(0);
+    if (ranges == 0 && given >= rank) return std::nullopt;
+    return ranges + std::max(rank, given) - given;
 }
 
-ExprList Pipeline::cut_shape(const Array& source, std::span<const Expression> extents) {
-    ExprList shape;
-    for (const Expression& extent : extents) {
-        const std::string what = fmt::format("axis {} of the cut of '{}'", shape.size(), source.name);
-        const bool is_up_to = extent.kind == Expression::Kind::UpTo;
-        shape.push_back(signature_extent(context_, entry_, *scope_, is_up_to ? extent.operands[0] : extent, what));
+Pipeline::Slice Pipeline::slice(const Expression& expression) {
+    Slice part{array(expression.operands[0])};
+    const Array& source = part.source;
+    const size_t rank = entry_.stages[source.stage].rank;
+    const std::optional<ExprList> shape = entry_.stages[source.stage].shape;
+    const auto written = subscripts_of(expression);
+    if (written.size() > rank) require_rank(expression, source.name, rank);
+    part.view.stage = source.stage;
+    for (size_t axis = 0; axis < rank; ++axis) {
+        const Expression* subscript = axis < written.size() ? &written[axis] : nullptr;
+        if (subscript != nullptr && subscript->kind != Expression::Kind::Slice) {
+            part.view.offsets.push_back(range_bound({subscript->location, integer(value(*subscript), "a subscript")}));
+            continue;
+        }
+        const std::string form = subscript != nullptr ? subscript->text : "..";
+        const std::string what = fmt::format("axis {} of the cut of '{}'", axis, source.name);
+        const Expr begin =
+            form.starts_with('a') ? range_bound(value(subscript->operands[0])) : exprs_.integer(Type::I32, 0);
+        std::optional<Expr> extent = shape ? std::optional((*shape)[axis]) : std::nullopt;
+        if (form.ends_with('b')) extent = integer(value(subscript->operands.back()), what);
+        if (extent && form.starts_with('a'))
+            extent = entry_.difference(range_bound({subscript->location, *extent}), begin);
+        if (extent && form != "..") {
+            extent = is_plannable(entry_, *extent, false) ? entry_.require_extent(*extent, what, subscript->location)
+                                                          : range_bound({subscript->location, *extent});
+        }
+        part.view.offsets.push_back(begin);
+        part.view.axes.push_back(axis);
+        part.extents.push_back(extent);
     }
-    return shape;
+    return part;
+}
+
+bool Pipeline::can_stand_alone(const Slice& part) const {
+    return std::ranges::all_of(part.view.offsets, [&](Expr offset) { return entry_.free_variables(offset).empty(); }) &&
+           std::ranges::all_of(part.extents,
+                               [&](const auto& extent) { return !extent || is_plannable(entry_, *extent, false); });
+}
+
+Pipeline::Array Pipeline::stage_of(const Slice& part, const Expression& expression, const std::string& name) {
+    const Location at = expression.location;
+    const Array& source = part.source;
+    if (!can_stand_alone(part)) {
+        if (std::ranges::count(subscripts_of(expression), Expression::Kind::Slice, &Expression::kind) == 0)
+            require_rank(expression, source.name, part.view.offsets.size());
+        fail(at,
+             fmt::format("the extents of this cut of '{}' must be known before the run, and its place may have no "
+                         "index variable",
+                         source.name),
+             "use dimensions, scalar parameters and constants; a 'fn' can take any slice");
+    }
+    if (std::ranges::count(updating_, source.symbol) > 0)
+        fail(at, fmt::format("'{}' cannot be cut inside its own update", source.name), "name the cut with 'let' first");
+    graph::Stage stage{.name = instance_.prefix + (name.empty() ? source.name + "[..]" : name),
+                       .type = entry_.stages[source.stage].type,
+                       .rank = static_cast<uint32_t>(part.extents.size()),
+                       .location = at,
+                       .stands_for = entry_.stages[source.stage].stands_for};
+    ExprList shape;
+    ExprList place = part.view.offsets;
+    for (size_t i = 0; i < stage.rank; ++i) {
+        if (part.extents[i]) shape.push_back(*part.extents[i]);
+        stage.variables.push_back(exprs_.variable(fmt::format("i{}", i)));
+        place[part.view.axes[i]] = exprs_.op(Op::Add, {stage.variables[i], place[part.view.axes[i]]});
+    }
+    if (!shape.empty() && shape.size() < stage.rank)
+        fail(at, fmt::format("'{}' has no shape, so a cut of it needs an end on every axis", source.name));
+    stage.bounded = shape.size() == stage.rank;
+    if (stage.bounded) stage.shape = shape;
+    stage.value = entry_.read(source.stage, place, at);
+    // Only a cut from the corner can stand for its array, as an `inout` argument.
+    const bool is_corner = place == stage.variables;
+    return {entry_.add(std::move(stage)), source.name, is_corner ? source.symbol : nullptr};
 }
 
 Pipeline::Array Pipeline::array(const Expression& expression, const std::string& name) {
@@ -71,22 +136,9 @@ Pipeline::Array Pipeline::array(const Expression& expression, const std::string&
     if (const Builtin* builtin = builtin_of(expression); builtin != nullptr && builtin->kind == Builtin::Kind::Extend) {
         return extend(expression, name);
     }
-    if (!is_cut(expression)) {
-        value(expression);
-        fail(at, "this is a scalar, not an array");
-    }
-    const Array source = array(expression.operands[0]);
-    if (source.symbol != nullptr && source.symbol == updating_) {
-        fail(at, fmt::format("'{}' cannot be cut inside its own update", source.name), "name the cut with 'let' first");
-    }
-    require_rank(expression, source.name, entry_.stages[source.stage].rank);
-    const auto extents = std::span(expression.operands).subspan(1);
-    for (const Expression& extent : extents) {
-        if (extent.kind != Expression::Kind::UpTo) fail(extent.location, "a cut has '..extent' on every axis");
-    }
-    const std::string cut_name = name.empty() ? source.name + "[..]" : name;
-    return {entry_.cut(instance_.prefix + cut_name, source.stage, cut_shape(source, extents), at), source.name,
-            source.symbol};
+    if (is_array(expression)) return stage_of(slice(expression), expression, name);
+    any_value(expression);
+    fail(at, "this is a scalar, not an array");
 }
 
 Pipeline::Array Pipeline::bounded_array(const Expression& expression, const std::string& name) {
@@ -113,7 +165,7 @@ Pipeline::Array Pipeline::extend(const Expression& call, std::string name) {
              fmt::format("write '{0}(src{1})' or '{0}(stage, H, W{1})'", call.text, tail));
     }
     const Array source = array(call.operands[0]);
-    if (source.symbol != nullptr && source.symbol == updating_) {
+    if (std::ranges::count(updating_, source.symbol) > 0) {
         fail(call.location, fmt::format("'{}' cannot be extended inside its own update", source.name),
              "name the extended array with 'let' first");
     }
@@ -131,12 +183,16 @@ Pipeline::Array Pipeline::extend(const Expression& call, std::string name) {
              fmt::format("'{}' needs an extent for each axis of '{}': {} in all", call.text, source.name, inner.rank),
              fmt::format("write '{}({}, H{}{})'", call.text, source.name, inner.rank > 1 ? ", W" : "", tail));
     }
-    if (!extents.empty()) stage.shape = cut_shape(source, extents);
+    if (!extents.empty()) stage.shape->clear();
+    for (const Expression& extent : extents) {
+        const std::string what = fmt::format("axis {} of the cut of '{}'", stage.shape->size(), source.name);
+        stage.shape->push_back(signature_extent(context_, entry_, *scope_, extent, what));
+    }
     if (border == Border::With) {
         const Expression& outside = call.operands.back();
         const Expr filler =
             element_of(source.stage, value(outside), fmt::format("the value outside '{}'", source.name));
-        if (updating_ != nullptr || !defining_.empty()) {
+        if (is_in_stage()) {
             entry_.for_each_part(filler, [&](const graph::Node& node) {
                 if (node.op != Op::Variable && node.op != Op::Read) return;
                 fail(outside.location, "here the value outside cannot read arrays or index variables",
@@ -149,21 +205,89 @@ Pipeline::Array Pipeline::extend(const Expression& call, std::string name) {
         return other.kind == stage.kind && other.source == stage.source && other.border == stage.border &&
                other.shape == stage.shape && other.value == stage.value;
     };
-    const auto twin = std::ranges::find_if(entry_.stages, same);
+    // One from the body of a loop that has ended is gone.
+    const auto last_end =
+        std::ranges::find(entry_.stages.rbegin(), entry_.stages.rend(), StageKind::Looped, &graph::Stage::kind);
+    const auto twin = std::find_if(last_end.base(), entry_.stages.end(), same);
     if (twin != entry_.stages.end()) return {static_cast<StageId>(twin - entry_.stages.begin()), name};
     return {entry_.add(std::move(stage)), name};
 }
 
+ArrayArgument Pipeline::array_argument(const Expression& expression) {
+    const auto name = symbol_name(expression);
+    const Symbol* symbol = name ? find(*name, expression.location) : nullptr;
+    if (symbol != nullptr && symbol->kind == Kind::Table) return GraphEvaluator::array_argument(expression);
+    Array source;
+    if (!name && expression.kind == Expression::Kind::Index && is_array(expression)) {
+        Slice part = slice(expression);
+        const bool has_ends = std::ranges::all_of(part.extents, &std::optional<Expr>::has_value);
+        if (!has_ends || !can_stand_alone(part) || std::ranges::count(updating_, part.source.symbol) > 0) {
+            part.view.stage = as_read_now(part.source, expression.location);
+            return add_view(part.view, part.source.name, part.extents);
+        }
+        source = stage_of(part, expression, {});
+    } else {
+        source = array(expression);
+    }
+    View view{as_read_now(source, expression.location)};
+    const graph::Stage& stage = entry_.stages[view.stage];
+    std::vector<std::optional<Expr>> extents(stage.rank);
+    for (size_t axis = 0; axis < stage.rank; ++axis) {
+        view.axes.push_back(axis);
+        view.offsets.push_back(exprs_.integer(Type::I32, 0));
+        if (stage.shape) extents[axis] = (*stage.shape)[axis];
+    }
+    return add_view(view, source.name, extents);
+}
+
+Expr Pipeline::read_view(const View& view, const ExprList& subscripts, Expr path, Location location) {
+    const Override guard(guard_, guard_and(path));
+    return guarded(view.table != nullptr ? read_table(entry_, *view.table, subscripts, location)
+                                         : entry_.read(view.stage, subscripts, location));
+}
+
+StageId Pipeline::hold(const View& view, const ArrayArgument& array, Location location) {
+    if (!entry_.stages[view.stage].shape || std::ranges::count(updating_, view.stage, &Symbol::id) > 0) {
+        fail(location,
+             fmt::format("this 'fn' has a loop that is not unrolled, so '{}' needs a shape, and must not be the stage "
+                         "that is updated",
+                         array.name),
+             fmt::format("name a cut of it first: 'let part = {}[..H, ..W];'", array.name));
+    }
+    const auto [found, is_new] = held_.try_emplace({view.stage, entry_.open_loop});
+    if (is_new) {
+        const graph::Stage stage = entry_.stages[view.stage];
+        found->second = entry_.held(entry_.cut(stage.name + ".held", view.stage, *stage.shape, location), location);
+    }
+    return found->second;
+}
+
+void Pipeline::require_same_extent(Id wanted, Id given, const std::string& what, Location location) {
+    if (is_plannable(entry_, wanted, false) && is_plannable(entry_, given, false))
+        entry_.require_equal(wanted, given, what + " must be {0}, but the argument has {1}", location);
+}
+
 Symbol& Pipeline::bind_let(const Expression& target, const std::string& name, Kind kind, uint32_t id) {
     const Symbol* hidden = scope_->find(name);
-    const bool is_fixed = hidden != nullptr && (instance_.scope.find_here(name) != nullptr ||
-                                                hidden->kind == Kind::Stage || hidden->kind == Kind::Family);
+    const bool is_fixed =
+        hidden != nullptr && (instance_.scope.find_here(name) != nullptr || hidden->kind == Kind::Stage ||
+                              hidden->kind == Kind::ScalarVariable || hidden->kind == Kind::Family);
     if (is_fixed) {
         fail(target.location, fmt::format("'{}' is already {}", name, hidden->description()), "choose another name");
     }
     // A member of a family outlives the `const for` that defines it.
-    Scope& home = target.kind == Expression::Kind::Name ? *scope_ : stages_;
-    return home.bind(name, {kind, target.location, id});
+    Scope& home = target.kind == Expression::Kind::Name ? *scope_ : *stages_;
+    return home.bind(name, {.kind = kind, .location = target.location, .id = id, .nest = nest_});
+}
+
+void Pipeline::name_in_block(const Statement& statement) {
+    const Expression& target = statement.targets[0];
+    const bool names_array = statement.kind == Statement::Kind::Let && !statement.type &&
+                             statement.targets.size() == 1 && target.kind == Expression::Kind::Name &&
+                             is_array(*statement.value);
+    if (!names_array) return GraphEvaluator::name_in_block(statement);
+    const Array named = array(*statement.value, target.text);
+    scope_->bind(target.text, {Kind::NamedArray, target.location, named.stage});
 }
 
 void Pipeline::let(const Statement& statement) {
@@ -186,132 +310,23 @@ void Pipeline::let(const Statement& statement) {
         }
         return;
     }
-    const Expression& target = statement.targets[0];
-    if (statement.targets.size() > 1) {
-        if (source.kind == Expression::Kind::Call) call(source);
-        fail(target.location, "only a call of a pipeline or a kernel gives several results");
-    }
-    const std::string name = target_name(target);
-    if (!is_array(source)) {
-        const Value result = value(source);
-        const Expr scalar =
-            statement.type ? convert(result, statement.type->element, fmt::format("'{}'", name)) : typed(result);
-        bind_let(target, name, Kind::NamedScalar, entry_.settle(instance_.prefix + name, scalar, target.location))
-            .stands_for = statement.type ? std::nullopt : result.stands_for;
+    if (statement.targets.size() == 1 && is_array(source)) {
+        const std::string name = target_name(statement.targets[0]);
+        const Array named = array(source, name);
+        bind_let(statement.targets[0], name, Kind::NamedArray, named.stage);
         return;
     }
-    const Array named = array(source, name);
-    bind_let(target, name, Kind::NamedArray, named.stage);
-}
-
-const Symbol* Pipeline::called_entry(const Expression& expression) {
-    if (expression.kind != Expression::Kind::Call || !expression.ranges.empty()) return nullptr;
-    const Symbol* symbol = scope_->find(expression.text);
-    if (symbol == nullptr || symbol->kind != Kind::Entry) return nullptr;
-    return context_.is_innermost(*symbol->routine) && find_builtin(expression.text) != nullptr ? nullptr : symbol;
-}
-
-Argument Pipeline::argument(const Expression& expression, const ast::Parameter& parameter, const std::string& callee,
-                            std::vector<Symbol*>& changed) {
-    const Location at = expression.location;
-    const std::string what = fmt::format("'{}' of '{}'", parameter.name.text, callee);
-    const Type type = parameter.type.element;
-    if (!parameter.type.shape) {
-        const std::string name = fmt::format("{}{}.{}", instance_.prefix, callee, parameter.name.text);
-        return {entry_.settle(name, value_as(expression, type, what), at), at};
-    }
-    Array given = bounded_array(expression);
-    if (const auto narrow = entry_.stages[given.stage].stands_for;
-        narrow && (type == narrow || type == type_of_sum(*narrow)))
-        given.stage =
-            entry_.add(graph::converted(entry_, given.stage, type, instance_.prefix + given.name + ".passed"));
-    const graph::Stage& stage = entry_.stages[given.stage];
-    if (stage.type != type || stage.rank != parameter.type.shape->size()) {
-        fail(at,
-             fmt::format("{} is {}, but '{}' is {}", what, type_text(type, parameter.type.shape->size()), given.name,
-                         type_text(stage.type, stage.rank)),
-             "pass a stage that converts it");
-    }
-    if (!parameter.inout) return {given.stage, at};
-
-    const Kind kind = given.symbol != nullptr ? given.symbol->kind : Kind::Constant;
-    const bool is_parameter = kind == Kind::InOut || kind == Kind::Output;
-    if (is_parameter ? is_cut(expression) : kind != Kind::Stage && kind != Kind::NamedArray) {
-        fail(at, fmt::format("{} is 'inout', so its argument must be an array that can change", what),
-             "pass a stage, or a whole output or 'inout' array");
-    }
-    if (std::ranges::count(changed, given.symbol) != 0) {
-        fail(at, fmt::format("'{}' is passed as 'inout' twice", given.name), "pass a copy as one of them");
-    }
-    changed.push_back(given.symbol);
-    return {given.stage, at};
-}
-
-std::vector<StageId> Pipeline::call_entry(const Expression& call, size_t wanted) {
-    const Context::Step step(context_, call.location);
-    const Symbol& declaration = *called_entry(call);
-    const ast::Routine& routine = *declaration.routine;
-    require_arguments(call, routine.inputs.size(), parameter_names(routine));
-    if (const size_t count = routine.outputs.size(); count != wanted) {
-        std::string names;
-        for (const ast::Parameter& output : routine.outputs) names += (names.empty() ? "" : ", ") + output.name.text;
-        fail(call.location,
-             fmt::format("'{}' has {} output{}, but this takes {}", call.text, count, count == 1 ? "" : "s", wanted),
-             fmt::format("write '{}{}(...);'", count == 0 ? "" : fmt::format("let ({}) = ", names), call.text));
-    }
-    std::vector<Argument> arguments;
-    std::vector<Symbol*> changed;
-    for (const ast::Parameter& parameter : routine.inputs) {
-        arguments.push_back(argument(call.operands[arguments.size()], parameter, call.text, changed));
-    }
-
-    const auto callee = std::make_unique<Instance>(context_, entry_, declaration);
-    try {
-        callee->bind_signature(arguments, call.location);
-        callee->expand(call.location);
-    } catch (Error& error) {
-        if (error.location.file != call.location.file || error.location.line != call.location.line) {
-            error.remedy +=
-                fmt::format("{}reached from the call at {}",
-                            error.remedy.empty() ? "" : "\n  note: ", context_.sources.where(call.location));
-        }
-        throw;
-    }
-    std::vector<StageId> results;
-    auto next_changed = changed.begin();
-    for (const BoundParameter& parameter : callee->parameters) {
-        if (parameter.role == graph::Role::InOut) (*next_changed++)->id = parameter.symbol->id;
-        if (parameter.role == graph::Role::Output) results.push_back(parameter.symbol->id);
-    }
-    return results;
-}
-
-void Pipeline::assign_results(const Statement& statement) {
-    const std::vector<StageId> results = call_entry(*statement.value, statement.targets.size());
-    for (size_t i = 0; i < results.size(); ++i) {
+    const Values values = share_out(declared_value(statement), statement.targets.size(), statement.location);
+    for (size_t i = 0; i < values.size(); ++i) {
         const Expression& target = statement.targets[i];
-        Symbol* output = target.kind == Expression::Kind::Name ? scope_->find(target.text) : nullptr;
-        if (output == nullptr || output->kind != Kind::Output || output->defined) {
-            fail(target.location, "only an output that is not yet defined can be assigned a whole array",
-                 "name the result with 'let'");
-        }
-        const BoundParameter& parameter = parameter_of(*output);
-        const graph::Stage& result = entry_.stages[results[i]];
-        const Type type = parameter.syntax->type.element;
-        if (result.type != type || result.rank != parameter.shape.size()) {
-            fail(target.location,
-                 fmt::format("'{}' is {}, but the result is {}", target.text, type_text(type, parameter.shape.size()),
-                             type_text(result.type, result.rank)),
-                 "name the result with 'let', and convert it in a stage");
-        }
-        for (size_t axis = 0; axis < parameter.shape.size(); ++axis) {
-            entry_.require_equal(
-                parameter.shape[axis], (*result.shape)[axis],
-                fmt::format("axis {} of '{}' is {{0}}, but '{}' gives {{1}}", axis, target.text, statement.value->text),
-                target.location);
-        }
-        output->id = results[i];
-        output->defined = true;
+        const std::string whole = target_name(target);
+        // This refuses a name that is taken, even for a tuple.
+        if (values[i].is_tuple()) bind_let(target, whole, Kind::Tuple, 0);
+        Scope& home = target.kind == Expression::Kind::Name ? *scope_ : *stages_;
+        bind_items({whole, target.location}, values[i], home, [&](const ast::Name& name, const Value& item) {
+            const Expr scalar = entry_.settle(instance_.prefix + name.text, typed(item), name.location);
+            bind_let(target, name.text, Kind::NamedScalar, scalar).stands_for = item.stands_for;
+        });
     }
 }
 

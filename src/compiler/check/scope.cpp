@@ -26,8 +26,14 @@ std::string_view Symbol::description() const {
         case Kind::Stage: return "a stage";
         case Kind::NamedArray: return "an array named by 'let'";
         case Kind::Family: return "a family";
-        case Kind::Variable: return "a scalar variable";
         case Kind::Tile: return "a tile";
+        case Kind::ScalarVariable:
+        case Kind::Variable: return "a scalar variable";
+        case Kind::LoopVariable: return "a loop's variable";
+        case Kind::Tuple: return "a tuple";
+        case Kind::TypeName: return "a type";
+        case Kind::Broken: return "a name with a mistake";
+        case Kind::View:
         case Kind::Buffer: break;
     }
     return "an array";

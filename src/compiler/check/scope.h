@@ -29,9 +29,11 @@ struct Symbol {
         Table,       ///< `table`.
         Function,    ///< `routine`.
         Entry,
-        Dimension,  ///< For these four, `id` is a `graph::Expr`.
+        Dimension,  ///< For these six, `id` is a `graph::Expr`.
         Parameter,
         NamedScalar,
+        ScalarVariable,
+        LoopVariable,
         IndexVariable,
         Input,  ///< For these five, `id` is the `graph::StageId` of the latest version.
         InOut,
@@ -43,6 +45,10 @@ struct Symbol {
         Variable,  ///< `id` numbers a `var` of a kernel or a `fn`.
         Tile,      ///< `id` numbers a tile that a kernel or a `fn` has named.
         Buffer,    ///< `id` is an `ir::BufferId`.
+        View,      ///< `id` numbers an array that a `fn` has been given.
+        Tuple,     ///< `id` counts its items, which are symbols with names such as "t.0".
+        TypeName,  ///< `scalar.type`.
+        Broken,    ///< Its definition has a mistake, which has been reported.
     };
 
     Kind kind = Kind::Constant;
@@ -55,11 +61,12 @@ struct Symbol {
     const Table* table = nullptr;
     const ast::Statement* definition = nullptr;
     const ast::Routine* routine = nullptr;
+    uint32_t nest = 0;  ///< In a pipeline: how many loops and branches stand around the statements that may change it.
     Scope* home = nullptr;  ///< The file of a top-level declaration.
 
     bool is_graph_scalar() const { return kind >= Kind::Dimension && kind <= Kind::IndexVariable; }
     bool is_stage() const { return kind >= Kind::Input && kind <= Kind::NamedArray; }
-    bool is_array() const { return is_stage() || kind == Kind::Table || kind == Kind::Buffer; }
+    bool is_array() const { return is_stage() || kind == Kind::Table || kind == Kind::Buffer || kind == Kind::View; }
     /// "a dimension", for messages.
     std::string_view description() const;
 };

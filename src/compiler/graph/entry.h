@@ -10,6 +10,7 @@
 
 #include "bundle/vocabulary.h"
 #include "compiler/graph/expr.h"
+#include "compiler/graph/generic.h"
 #include "compiler/ir/kernel.h"
 #include "support/sources.h"
 
@@ -56,12 +57,14 @@ enum class StageKind : uint8_t {
     Update,    ///< `source`, after stage[site...] = value for each point of `loops`, for all values of `variables`.
     Extend,    ///< `source` cut to `shape`, and continued by `border`.
     Launched,  ///< What launch number `launch` leaves in a buffer that started as `source`.
+    Carried,   ///< In the body of loop number `loop`: `source` at the first turn, and then what the turn before left.
+    Looped,    ///< After that loop: what its last turn left in `source`, or without a turn what `carried` started as.
     // Only transforms make these.
     Stepped,  ///< `source`, after `steps` have run in order for each point of `loops`. `variables` are as an update's.
     Blank,    ///< Memory that steps will fill.
 };
 
-enum class Border : uint8_t { Edge, Mirror, Wrap, With };
+enum class Border : uint8_t { Edge, Mirror, Wrap, With, Reflect };
 
 struct Stage {
     StageKind kind = StageKind::Pure;
@@ -94,6 +97,10 @@ struct Stage {
     Border border = Border::Edge;
     uint32_t parameter = 0;
     uint32_t launch = 0;
+    uint32_t loop = 0;
+    StageId carried = 0;
+    /// An `Update` skips the steps where this is false. `value` then changes nothing, but `site` may lie outside.
+    std::optional<Expr> filter;
     std::vector<uint64_t> data;  ///< Each element's `Scalar::bits`.
 };
 
@@ -111,6 +118,28 @@ struct Launch {
     ExprList arguments;             ///< For each of the kernel's parameters: an expression with no variable or read.
     std::vector<Binding> bindings;  ///< For each of the kernel's buffers.
     Location location;
+};
+
+/// Statements that run `count` times; an `if` is a loop of at most one turn. Its `Carried` stages stand together before
+/// its body, and its `Looped` stages together after it. All of those have shapes, and nothing else leaves the body.
+struct Loop {
+    std::string name;                ///< Of its variable.
+    Expr count = 0;                  ///< A signature expression, which may hold the turns of the loops around it.
+    std::optional<Expr> condition;   ///< Likewise. Of an `if`, whose `count` is 1 where it holds.
+    std::optional<uint32_t> parent;  ///< The loop that it stands in, which comes earlier in the list.
+    std::vector<StageId> results;    ///< The `Looped` stages. Never none.
+    /// Whether the last of those is an `i32` with no axes, and no turn starts once that is 0.
+    bool is_gated = false;
+    uint32_t first_launch = 0;  ///< The body's launches.
+    uint32_t end_launch = 0;
+    Location location;
+};
+
+/// A `fn` that loops.
+struct Function {
+    ir::Kernel code;
+    /// What stands behind each of its `Global` buffers: a `Launched` stage, so that it is stored whole.
+    std::vector<StageId> arrays;
 };
 
 /// Code made elsewhere, which takes the place of a `kernel` entry's body on the devices that load its format.
@@ -131,14 +160,16 @@ struct Entry {
     Exprs exprs;
     std::vector<Stage> stages;
     std::vector<Launch> launches;
-    std::vector<ir::Kernel> functions;  ///< For `call`. They use only `Private` and `Constant` buffers.
-    std::vector<Foreign> foreign;       ///< At most one of each format.
-    bool has_body = true;               ///< If not, only `foreign` can run.
+    std::vector<Loop> loops;
+    std::vector<Function> functions;  ///< For `call`.
+    std::vector<Foreign> foreign;     ///< At most one of each format.
+    bool has_body = true;             ///< If not, only `foreign` can run.
 };
 
 struct Program {
     Sources sources;
-    std::vector<Entry> entries;  ///< Those of the main file.
+    std::vector<Entry> entries;     ///< Those of the main file.
+    std::vector<Generic> generics;  ///< Likewise.
 };
 
 }  // namespace weft::graph

@@ -3,6 +3,7 @@
 // Beyond the scalar operations of scalar/op.h ("#" is the immediate):
 //
 //   parameter #n, dimension #n     Of the entry's signature.
+//   turn #loop                     The i32 that counts a loop's turns from 0. Within one it is as fixed as a dimension.
 //   variable #n                    An i32 that a stage, an update or a reduction binds. `Exprs::variable` makes each.
 //   read #stage (subscripts...)    Each subscript has any integer type, and stands for its mathematical value.
 //   reduce #Reduction (term, variable, begin, end, variable, begin, end, ...)

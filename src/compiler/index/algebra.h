@@ -122,13 +122,15 @@ class Algebra {
     /// The variables that no reduction inside binds, in order of their making.
     const ExprList& variables_of(Expr expr);
     bool depends_on(Expr expr, Expr variable);
-    /// Whether it is built only of exact arithmetic on variables, dimensions and integer parameters.
+    /// Whether it is built only of exact arithmetic on variables, dimensions, integer parameters, and the `i32`s that a
+    /// plan can work out from `f32` parameters.
     bool is_exact(Expr expr);
     /// Exact and without variables, so that a plan can work it out.
     bool is_fixed(Expr expr) { return is_exact(expr) && variables_of(expr).empty(); }
 
   private:
     Interval compute_range(Expr expr);
+    bool is_planned_float(Expr expr);
     Expr substitute_reduction(const graph::Node& node, Substitution& substitution);
 
     std::unordered_map<Expr, Linear> linear_;
@@ -137,6 +139,7 @@ class Algebra {
     std::unordered_map<Expr, int64_t> upper_bounds_;
     std::unordered_map<Expr, ExprList> variables_;
     std::unordered_map<Expr, bool> exact_;
+    std::unordered_map<Expr, bool> planned_floats_;
 };
 
 }  // namespace weft::index

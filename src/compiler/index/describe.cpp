@@ -18,7 +18,8 @@ struct Describer {
             case Op::Dimension: return entry.dimensions[node.immediate].name;
             case Op::Parameter: return entry.parameters[node.immediate].name;
             case Op::Variable: return entry.exprs.name_of(expr);
-            case Op::Cast: return atom(node.operands[0]);
+            case Op::Turn: return fmt::format("the turn of '{}'", entry.loops[node.immediate].name);
+            case Op::Cast: return is_float(entry.exprs.type_of(node.operands[0])) ? "i32(...)" : atom(node.operands[0]);
             case Op::Mul:
             case Op::Div:
             case Op::Rem: {

@@ -61,8 +61,9 @@ Expr exact_operation(Algebra& algebra, Op op, const ExprList& operands) {
 
 bool stands_for_index(const graph::Exprs& exprs, Expr expr) {
     const Node& node = exprs[expr];
-    return node.type == Type::I32 && (node.op == Op::Const || node.op == Op::Dimension || node.op == Op::Parameter ||
-                                      (node.op == Op::Cast && exprs.type_of(node.operands[0]) == Type::Index));
+    return node.type == Type::I32 &&
+           (node.op == Op::Const || node.op == Op::Dimension || node.op == Op::Parameter || node.op == Op::Turn ||
+            (node.op == Op::Cast && exprs.type_of(node.operands[0]) == Type::Index));
 }
 
 /// Moves i32 arithmetic on coordinates into the algebra, where it cannot wrap.
@@ -188,11 +189,26 @@ bool Algebra::depends_on(Expr expr, Expr variable) {
     return std::binary_search(variables.begin(), variables.end(), variable);
 }
 
+bool Algebra::is_planned_float(Expr expr) {
+    if (const auto found = planned_floats_.find(expr); found != planned_floats_.end()) return found->second;
+    constexpr Op kPlanned[] = {Op::Const, Op::Parameter, Op::Neg, Op::Abs,   Op::Add,   Op::Sub, Op::Mul,
+                               Op::Div,   Op::Min,       Op::Max, Op::Round, Op::Floor, Op::Ceil};
+    const Node& node = exprs[expr];
+    const bool is_planned =
+        node.op == Op::Cast
+            ? exprs.type_of(node.operands[0]) == Type::I32 && is_fixed(node.operands[0])
+            : std::ranges::count(kPlanned, node.op) > 0 &&
+                  std::ranges::all_of(node.operands, [&](Expr operand) { return is_planned_float(operand); });
+    return planned_floats_[expr] = is_planned;
+}
+
 bool Algebra::is_exact(Expr expr) {
     if (const auto found = exact_.find(expr); found != exact_.end()) return found->second;
     const Node& node = exprs[expr];
     bool exact = !is_float(node.type);
-    if (!node.operands.empty()) {
+    if (node.op == Op::Cast && node.type == Type::I32 && exprs.type_of(node.operands[0]) == Type::F32) {
+        exact = is_planned_float(node.operands[0]);
+    } else if (!node.operands.empty()) {
         exact =
             is_scalar(node.op) && (node.type == Type::Index || node.type == Type::Bool) &&
             std::all_of(node.operands.begin(), node.operands.end(), [&](Expr operand) { return is_exact(operand); });

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include <numeric>
+#include "compiler/bounds/loops.h"
 #include "compiler/bounds/regions.h"
+#include "compiler/lower/loops.h"
 #include "compiler/schedule/tiling.h"
 
 namespace weft::lower {
@@ -81,7 +83,8 @@ Storage place_scratch(Lowering& lowering, StageId id) {
         const bool is_row =
             axis == row_axis(region.box) && region.box[axis].extent().number().value_or(INT64_MAX) >= vector;
         origin.push_back(is_row ? region.box[axis].low / vector * vector : region.box[axis].low);
-        const Sym extent = max(region.box[axis].high + 1 - origin.back(), pipeline.number(0));
+        const Sym extent =
+            max(most_in_any_turn(pipeline, region.box[axis].high + 1 - origin.back()), pipeline.number(0));
         extents.push_back(is_row ? round_up(extent, vector) : extent);
     }
     const auto ring = pipeline.rings.find(id);
@@ -94,7 +97,9 @@ Storage place_scratch(Lowering& lowering, StageId id) {
     // A table keeps its size in sight, needed or not, so that registers may hold it.
     constexpr int64_t kLargestTable = 1024;
     if (storage.size.number().value_or(INT64_MAX) <= kLargestTable) return storage;
-    storage.size = select(all_hold(pipeline, region.conditions), storage.size, pipeline.number(0));
+    Syms conditions = region.conditions;
+    for (Sym& condition : conditions) condition = most_in_any_turn(pipeline, condition);
+    storage.size = select(all_hold(pipeline, conditions), storage.size, pipeline.number(0));
     return storage;
 }
 
@@ -119,19 +124,21 @@ bool has_fixed_strides(Pipeline& pipeline) {
 void place_arrays(Lowering& lowering, const std::set<StageId>& roots) {
     Pipeline& pipeline = lowering.pipeline;
     lowering.variant.layouts.resize(pipeline.entry.parameters.size());
-    for (const StageId id : roots) {
+    std::unordered_map<StageId, StageId> twins;
+    for (uint32_t loop = 0; loop < pipeline.entry.loops.size(); ++loop) {
+        for (const auto& [carried, next] : swapped_arrays(pipeline, loop)) twins[next] = carried;
+    }
+    for (const StageId id : pipeline.order) {
         const Stage& stage = pipeline.stage(id);
-        if (pipeline.owner_of(id) != id || stage.kind == StageKind::Table) continue;
+        if (!roots.contains(id) || pipeline.owner_of(id) != id || stage.kind == StageKind::Table) continue;
         GlobalArray array;
         if (const auto home = pipeline.homes.find(id); home != pipeline.homes.end()) {
             array = {{BufferRef::Kind::Parameter, home->second},
                      pipeline.views.contains(id) ? place_view(lowering, id) : place_argument(lowering, home->second)};
         } else {
-            array = {{BufferRef::Kind::Scratch, static_cast<uint32_t>(lowering.variant.scratch.size())},
-                     place_scratch(lowering, id)};
-            PlanBuilder& plan = lowering.plan;
-            lowering.variant.scratch.push_back(
-                plan.step(PlanOp::Mul, plan.evaluate(array.storage.size.expr), plan.constant(bytes_of(stage.type))));
+            // Two arrays that a loop swaps must be laid out alike.
+            array.storage = twins.contains(id) ? lowering.arrays.at(twins.at(id)).storage : place_scratch(lowering, id);
+            array.buffer = {BufferRef::Kind::Scratch, lowering.add_scratch(array.storage.size, stage.type)};
         }
         if (lowering.small_indices) require_small(lowering, stage, array.storage.size);
         lowering.arrays[id] = std::move(array);
@@ -144,8 +151,8 @@ void share_scratch(Lowering& lowering) {
     // What a loop uses lasts as long as the loop.
     std::vector<size_t> ends(variant.dispatches.size());
     std::iota(ends.begin(), ends.end(), 0);
-    for (const bundle::PlanStep& step : lowering.plan.steps) {
-        if (step.op == PlanOp::Repeat) std::fill_n(ends.begin() + step.b, step.c, step.b + step.c - 1);
+    for (auto step = lowering.plan.steps.rbegin(); step != lowering.plan.steps.rend(); ++step) {
+        if (is_loop(step->op)) std::fill_n(ends.begin() + step->b, step->c, step->b + step->c - 1);
     }
     for (size_t step = 0; step < variant.dispatches.size(); ++step) {
         for (const BufferRef& buffer : variant.dispatches[step].buffers) {
@@ -170,6 +177,9 @@ void share_scratch(Lowering& lowering) {
             }
             buffer.index = slots[buffer.index];
         }
+    }
+    for (bundle::PlanStep& step : lowering.plan.steps) {
+        if (step.op == PlanOp::RepeatWhile) step.value = slots.at(static_cast<uint32_t>(step.value));
     }
     variant.scratch = std::move(sizes);
 }

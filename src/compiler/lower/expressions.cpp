@@ -54,13 +54,19 @@ ir::Value KernelWriter::compute(Expr expr) {
     const graph::Node& node = pipeline[expr];
     switch (node.op) {
         case Op::Const: return builder.constant({node.type, node.immediate});
+        case Op::Cast:
+            // What may size an array has the plan's value everywhere.
+            if (!is_float(pipeline[node.operands[0]].type) || !pipeline.algebra.is_exact(expr)) break;
+            [[fallthrough]];
         case Op::Dimension:
+        case Op::Turn:
         case Op::Parameter: return builder.leaf(Op::Parameter, parameter_for(expr, node.type));
         case Op::Variable: WEFT_UNREACHABLE("a variable is used outside its loop");
         case Op::Read: return load(node, builder.boolean(true));
         case Op::If: return guarded(node);
         case Op::Reduce: return values({expr})[0];
         case Op::Select: {
+            if (const auto result = skipped_term(node)) return *result;
             const graph::Node& then = pipeline[node.operands[1]];
             const bool is_border = !lowering.machine.is_gpu && then.op == Op::Read &&
                                    without_idle_clamps(pipeline, then, node.operands[0]).operands != then.operands;
@@ -69,11 +75,40 @@ ir::Value KernelWriter::compute(Expr expr) {
         }
         default: break;
     }
-    if (node.op != Op::Call) return operation(node, [&](Expr operand) { return value(operand); });
+    return node.op == Op::Call ? call(node) : operation(node, [&](Expr operand) { return value(operand); });
+}
+
+/// Branches round a costly term that a filter may rule out.
+std::optional<ir::Value> KernelWriter::skipped_term(const graph::Node& select) {
+    constexpr double kLeastCost = 16;
+    if (select.immediate != kFiltered) return std::nullopt;
+    const auto cost_of = [&](Expr expr) {
+        return measure_work(pipeline, lowering.machine, pipeline.order.back(), expr).cost;
+    };
+    const Expr term = select.operands[1];
+    if (cost_of(pipeline.entry.exprs.make(select)) - cost_of(select.operands[0]) < kLeastCost) return std::nullopt;
+    const ir::Value otherwise = value(select.operands[2]);
+    const auto arm = [&] {
+        const Scope scope(*this);
+        return values({term});
+    };
+    return builder.if_else(value(select.operands[0]), arm, [&] { return ir::Values{otherwise}; })[0];
+}
+
+ir::Value KernelWriter::call(const graph::Node& node) {
+    const auto& [code, arrays] = pipeline.entry.functions[node.immediate];
     ir::Values operands;
     for (const Expr operand : node.operands) operands.push_back(value(operand));
-    const auto none = [](const ir::Instruction&) -> ir::Value { WEFT_UNREACHABLE("a function has no parameters"); };
-    return inline_code(pipeline.entry.functions[node.immediate], operands, function_buffers_[node.immediate], none)[0];
+    std::vector<std::optional<ir::BufferId>>& buffers = function_buffers_[node.immediate];
+    buffers.resize(code.buffers.size());
+    // Its arrays are its first buffers.
+    for (size_t i = 0; i < arrays.size(); ++i) buffers[i] = buffer_of(arrays[i]);
+    const auto stride = [&](const ir::Instruction& instruction) {
+        const Scope scope(*this);
+        const ir::Place place = ir::Place::of(instruction.immediate);
+        return offset(storage_of(pipeline.entry.functions[node.immediate].arrays[place.buffer]).strides[place.axis]);
+    };
+    return inline_code(code, operands, buffers, stride)[0];
 }
 
 ir::Value fuse(ir::Builder& builder, Op sum, size_t position, ir::Values factors, ir::Value other) {

@@ -4,9 +4,11 @@
 #include <algorithm>
 
 #include <map>
+#include <utility>
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/ir/matrix.h"
 #include "compiler/ir/rewriter.h"
+#include "compiler/passes/expand_maths.h"
 #include "compiler/passes/remove_dead_code.h"
 #include "support/check.h"
 
@@ -285,8 +287,26 @@ ir::Values KernelWriter::inline_code(const ir::Kernel& code, const ir::Values& a
     return ir::Rewriter(code, builder, rule).inline_region(code.body, arguments);
 }
 
+ir::BufferId KernelWriter::add_gate(uint32_t scratch, bool is_written) {
+    kernel.buffers.push_back({"gate", Type::I32, ir::Space::Global, is_written, 16, 2});
+    dispatch_.buffers.push_back({bundle::BufferRef::Kind::Scratch, scratch});
+    return static_cast<ir::BufferId>(kernel.buffers.size() - 1);
+}
+
+void KernelWriter::close_behind_gate() {
+    if (!lowering.gate) return;
+    ir::Instruction branch{.op = Op::If, .regions = {std::exchange(kernel.body, {}), {}}};
+    ir::Builder outer(kernel);
+    const ir::Value flag = outer.load(add_gate(lowering.gate->scratch, false),
+                                      outer.integer(Type::Index, lowering.gate->element), outer.boolean(true));
+    branch.operands = {outer.op(Op::Ne, {flag, outer.i32(0)})};
+    kernel.body.body.push_back(std::move(branch));
+}
+
 void KernelWriter::finish(const std::array<Sym, 3>& grid) {
     passes::remove_dead_code(kernel);
+    passes::expand_derived_maths(kernel);
+    close_behind_gate();
     kernel.small_indices = lowering.small_indices || is_small_;
     for (size_t axis = 0; axis < grid.size(); ++axis) {
         dispatch_.grid[axis] = lowering.plan.evaluate(grid[axis].expr);

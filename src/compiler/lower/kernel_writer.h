@@ -101,6 +101,9 @@ class KernelWriter {
                            std::vector<std::optional<ir::BufferId>>& buffers,
                            FunctionRef<ir::Value(const ir::Instruction&)> parameter_or_stride);
 
+    /// Adds a buffer for a gate's two `i32`s.
+    ir::BufferId add_gate(uint32_t scratch, bool is_written);
+
     /// Whether the plan can compute it.
     bool is_planned(Expr expr);
     uint32_t parameter_for(Expr expr, Type type);
@@ -123,6 +126,9 @@ class KernelWriter {
     ir::Value integer(Sym index, Width width);
     ir::Value atom(Expr expr, Width width);
     Placed& place(StageId id);
+    ir::Value call(const graph::Node& node);
+    std::optional<ir::Value> skipped_term(const graph::Node& select);
+    void close_behind_gate();
 
     std::unordered_map<uint64_t, ir::Value> memo_;
     std::vector<uint64_t> made_;

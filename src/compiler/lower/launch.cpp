@@ -6,6 +6,7 @@ namespace weft::lower {
 void lower_launch(Lowering& lowering, const graph::Launch& launch) {
     Pipeline& pipeline = lowering.pipeline;
     const ir::Kernel& code = launch.kernel;
+    if (launch.grid[0] == pipeline.number(0).expr) return;
     KernelWriter writer(lowering, code.label);
     writer.kernel.group = code.group;
 

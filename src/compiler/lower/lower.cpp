@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include "compiler/analysis/accumulation.h"
+#include "compiler/bounds/loops.h"
 #include "compiler/bounds/normalise.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/lower/arrays.h"
 #include "compiler/lower/groups.h"
+#include "compiler/lower/loops.h"
 #include "compiler/lower/products/products.h"
 #include "compiler/lower/scans.h"
 #include "compiler/lower/turns.h"
@@ -72,7 +74,8 @@ Lowered lower(Pipeline& pipeline, const Machine& machine, const Schedule& schedu
     Lowering lowering{pipeline, machine, is_shader, unchecked, PlanBuilder(pipeline.entry)};
     guard_profile(lowering, profile);
     for (const auto& [margin, message] : pipeline.limits)
-        lowering.variant.guards.push_back({lowering.plan.evaluate(all_hold(pipeline, {margin})), message});
+        lowering.variant.guards.push_back(
+            {lowering.plan.evaluate(all_hold(pipeline, {-most_in_any_turn(pipeline, -margin)})), message});
     const std::set<StageId> roots = roots_of(pipeline, schedule);
     const std::vector<Band> bands = find_bands(pipeline, machine, schedule);
     std::set<StageId> global = roots;
@@ -89,7 +92,7 @@ Lowered lower(Pipeline& pipeline, const Machine& machine, const Schedule& schedu
         last_of_band[schedule.groups[band.first + band.count - 1].head.stage] = &band;
     }
     std::set<uint32_t> launched;
-    for (const StageId id : pipeline.order) {
+    const auto lower_stage = [&](StageId id) {
         const Stage& stage = pipeline.stage(id);
         if (groups.contains(id) && !pipeline.steps.contains(id)) lower_group(lowering, *groups[id], roots);
         if (last_of_band.contains(id)) lower_cpu_band(lowering, schedule, *last_of_band[id], roots);
@@ -97,7 +100,9 @@ Lowered lower(Pipeline& pipeline, const Machine& machine, const Schedule& schedu
             lower_steps(lowering, id, groups, roots);
         if (stage.kind == StageKind::Launched && launched.insert(stage.launch).second)
             lower_launch(lowering, pipeline.entry.launches[stage.launch]);
-    }
+    };
+    LoopLowerer loops(lowering);
+    for (const StageId id : pipeline.order) loops.pass(id, [&] { lower_stage(id); });
     share_scratch(lowering);
     lowering.variant.plan = std::move(lowering.plan.steps);
     return {std::move(lowering.kernels), std::move(lowering.variant), lowering.relied_on & target.features};

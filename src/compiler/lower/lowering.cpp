@@ -26,6 +26,23 @@ Sym Lowering::planned(std::string name, Register value, index::Interval range) {
     return variable;
 }
 
+Register Lowering::begin_repeat(Register turns, std::optional<uint32_t> gate_scratch) {
+    plan.steps.push_back({gate_scratch ? PlanOp::RepeatWhile : PlanOp::Repeat, turns,
+                          static_cast<uint32_t>(variant.dispatches.size()), 0, gate_scratch.value_or(0)});
+    return static_cast<Register>(plan.steps.size() - 1);
+}
+
+void Lowering::end_repeat(Register repeat) {
+    bundle::PlanStep& step = plan.steps[repeat];
+    step.c = static_cast<uint32_t>(variant.dispatches.size()) - step.b;
+    if (step.c == 0) step = {};
+}
+
+uint32_t Lowering::add_scratch(Sym elements, Type type) {
+    variant.scratch.push_back(plan.step(PlanOp::Mul, plan.evaluate(elements.expr), plan.constant(bytes_of(type))));
+    return static_cast<uint32_t>(variant.scratch.size() - 1);
+}
+
 Sym Lowering::compute_units() { return planned("units", plan.step(PlanOp::ComputeUnits), {1, 1 << 16}); }
 
 }  // namespace weft::lower

@@ -40,6 +40,19 @@ struct Lowering {
     /// A GPU's last large dispatch went forwards, so the ends of its arrays are what the cache still holds.
     bool went_forwards = false;
     bundle::Features relied_on = 0;
+    /// A scratch buffer of two `i32`s, and which of them must not be 0 for the kernels now being written to do
+    /// anything.
+    struct Gate {
+        uint32_t scratch = 0;
+        int element = 0;
+    };
+    std::optional<Gate> gate;
+
+    /// Starts a loop of the plan around the dispatches that follow. Returns its register, for `end_repeat`.
+    Register begin_repeat(Register turns, std::optional<uint32_t> gate_scratch = std::nullopt);
+    void end_repeat(Register repeat);
+    /// Returns the number of a new scratch buffer.
+    uint32_t add_scratch(Sym elements, Type type);
 
     /// A variable that stands for a register of the plan.
     Sym planned(std::string name, Register value, index::Interval range);

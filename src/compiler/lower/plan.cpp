@@ -1,4 +1,6 @@
 #include "compiler/lower/plan.h"
+#include <bit>
+#include <cmath>
 
 namespace weft::lower {
 namespace {
@@ -49,7 +51,10 @@ Register PlanBuilder::translate(const graph::Node& node) {
     if (node.op == Op::Const) return constant(static_cast<int64_t>(node.immediate));
     if (node.op == Op::Dimension) return step(PlanOp::Dimension, static_cast<uint32_t>(node.immediate));
     if (node.op == Op::Parameter) return step(PlanOp::Scalar, static_cast<uint32_t>(node.immediate));
-    if (!is_scalar(node.op) || is_float(node.type)) throw cannot_plan(node);
+    if (!is_scalar(node.op)) throw cannot_plan(node);
+    if (is_float(node.type)) return translate_float(node);
+    if (node.op == Op::Cast && node.type == Type::I32 && entry_.exprs.type_of(node.operands[0]) == Type::F32)
+        return step(PlanOp::ToInteger, evaluate(node.operands[0]));
     if (is_float(entry_.exprs.type_of(node.operands.back()))) return compare_floats(node);
 
     std::array<Register, 3> in = {};
@@ -68,7 +73,47 @@ Register PlanBuilder::translate(const graph::Node& node) {
     }
 }
 
-/// A plan has no floats, but their bits order as sign and magnitude.
+Register PlanBuilder::translate_float(const graph::Node& node) {
+    if (node.type != Type::F32) throw cannot_plan(node);
+    const auto real = [&](float value) { return constant(std::bit_cast<uint32_t>(value)); };
+    const auto negated = [&](Register x) { return step(PlanOp::Xor, x, real(-0.0F)); };
+    const auto magnitude = [&](Register x) { return step(PlanOp::And, x, constant(INT32_MAX)); };
+    // Adding 2^23 rounds to a whole number. From there on every `f32` is one.
+    const auto rounded = [&](Register x) {
+        const Register whole =
+            step(PlanOp::FloatAdd, step(PlanOp::FloatAdd, magnitude(x), real(0x1p23F)), real(-0x1p23F));
+        const Register with_sign = step(PlanOp::Or, whole, step(PlanOp::And, x, real(-0.0F)));
+        return step(PlanOp::Select, step(PlanOp::Lt, magnitude(x), real(0x1p23F)), with_sign, x);
+    };
+    const auto is_below = [&](Register x, Register y) {
+        const Register difference = step(PlanOp::FloatAdd, x, negated(y));
+        return step(PlanOp::And, step(PlanOp::Lt, real(-0.0F), difference),
+                    step(PlanOp::Le, difference, real(-INFINITY)));
+    };
+    const auto floored = [&](Register x) {
+        return step(PlanOp::Select, is_below(x, rounded(x)), step(PlanOp::FloatAdd, rounded(x), real(-1)), rounded(x));
+    };
+    const Register a = evaluate(node.operands[0]);
+    const Register b = evaluate(node.operands.back());
+    const Register is_nan = step(PlanOp::Lt, real(INFINITY), magnitude(a));
+    switch (node.op) {
+        case Op::Cast: return step(PlanOp::ToFloat, a);
+        case Op::Neg: return negated(a);
+        case Op::Abs: return magnitude(a);
+        case Op::Add: return step(PlanOp::FloatAdd, a, b);
+        case Op::Sub: return step(PlanOp::FloatAdd, a, negated(b));
+        case Op::Mul: return step(PlanOp::FloatMul, a, b);
+        case Op::Div: return step(PlanOp::FloatDiv, a, b);
+        case Op::Min: return step(PlanOp::Select, step(PlanOp::Or, is_nan, is_below(b, a)), b, a);
+        case Op::Max: return step(PlanOp::Select, step(PlanOp::Or, is_nan, is_below(a, b)), b, a);
+        case Op::Round: return rounded(a);
+        case Op::Floor: return floored(a);
+        case Op::Ceil: return negated(floored(negated(a)));
+        default: throw cannot_plan(node);
+    }
+}
+
+/// The bits of floats order as sign and magnitude.
 Register PlanBuilder::compare_floats(const graph::Node& node) {
     if (!yields_bool(node.op)) throw cannot_plan(node);
     const Type type = entry_.exprs.type_of(node.operands[0]);

@@ -31,6 +31,7 @@ class PlanBuilder {
   private:
     Register add(bundle::PlanStep step);
     Register translate(const graph::Node& node);
+    Register translate_float(const graph::Node& node);
     Register compare_floats(const graph::Node& node);
 
     const graph::Entry& entry_;

@@ -101,8 +101,7 @@ void repeat_in_plan(Lowering& lowering, StageId stepped, FunctionRef<void()> add
     for (const graph::Range& loop : loops) turns = turns * length_of(loop);
     turns = select(all_hold(pipeline, pipeline.region(stepped).conditions), turns, pipeline.number(0));
 
-    const auto first = static_cast<uint32_t>(lowering.variant.dispatches.size());
-    const Register repeat = plan.step(PlanOp::Repeat, plan.evaluate(turns.expr), first, UINT32_MAX);
+    const Register repeat = lowering.begin_repeat(plan.evaluate(turns.expr));
     Sym rest = lowering.planned("turn", repeat, {0, INT64_MAX});
     for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
         const Sym turn = loop + 1 == loops.rend() ? rest : rest % length_of(*loop);
@@ -111,8 +110,7 @@ void repeat_in_plan(Lowering& lowering, StageId stepped, FunctionRef<void()> add
         rest = rest / length_of(*loop);
     }
     add_dispatches();
-    plan.steps[repeat].c = static_cast<uint32_t>(lowering.variant.dispatches.size()) - first;
-    if (plan.steps[repeat].c == 0) plan.steps[repeat] = {};
+    lowering.end_repeat(repeat);
 }
 
 void for_each_turn(KernelWriter& writer, const Group& group, const Layout& layout, FunctionRef<void()> write_tile) {

@@ -24,6 +24,18 @@ std::optional<ir::Term> formula(Op op, ir::Term a, ir::Term b) {
 
 }  // namespace
 
+void expand_derived_maths(ir::Kernel& kernel) {
+    if (!ir::any_instruction(kernel, [](const ir::Instruction& instruction) { return is_derived(instruction.op); }))
+        return;
+    ir::rewrite(kernel,
+                [&](ir::Rewriter& rewriter, const ir::Instruction& instruction,
+                    const ir::Values& operands) -> std::optional<ir::Values> {
+                    if (!is_derived(instruction.op)) return std::nullopt;
+                    const ir::Term x = {&rewriter.builder, operands.front()};
+                    return ir::Values{maths::derived(instruction.op, x, x.with(operands.back()))};
+                });
+}
+
 void expand_maths(ir::Kernel& kernel, FunctionRef<bool(Op, Type)> is_native) {
     const auto may_expand = [&](const ir::Instruction& instruction) {
         const Op op = instruction.op;

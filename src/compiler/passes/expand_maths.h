@@ -14,4 +14,7 @@ constexpr uint8_t kPinned = 0x80;
 /// fused. Runs before `expand_integer_ops`. docs/maths.md gives the error bounds.
 void expand_maths(ir::Kernel& kernel, FunctionRef<bool(Op, Type)> is_native);
 
+/// Writes the functions that are `is_derived` in terms of those, so that no target sees one.
+void expand_derived_maths(ir::Kernel& kernel);
+
 }  // namespace weft::passes

@@ -52,6 +52,17 @@ namespace weft {
     X(Sin, "sin", Scalar, 1)                                                                      \
     X(Cos, "cos", Scalar, 1)                                                                      \
     X(Tanh, "tanh", Scalar, 1)                                                                    \
+    X(Erf, "erf", Scalar, 1) /* Lowering writes these, up to `hypot`, in terms of the others. */  \
+    X(Exp2, "exp2", Scalar, 1)                                                                    \
+    X(Expm1, "expm1", Scalar, 1)                                                                  \
+    X(Log2, "log2", Scalar, 1)                                                                    \
+    X(Log1p, "log1p", Scalar, 1)                                                                  \
+    X(Tan, "tan", Scalar, 1)                                                                      \
+    X(Asin, "asin", Scalar, 1)                                                                    \
+    X(Acos, "acos", Scalar, 1)                                                                    \
+    X(Atan, "atan", Scalar, 1)                                                                    \
+    X(Cbrt, "cbrt", Scalar, 1)                                                                    \
+    X(Hypot, "hypot", Scalar, 2)                                                                  \
     X(Atan2, "atan2", Scalar, 2)                                                                  \
     X(Popcount, "popcount", Scalar, 1)                                                            \
     X(IsNan, "is_nan", Scalar, 1)                                                                 \
@@ -59,6 +70,7 @@ namespace weft {
     X(Parameter, "parameter", Leaf, 0) /* immediate: its number in the entry, or in the kernel */ \
     /* The stage graph's own: see graph/expr.h. */                                                \
     X(Dimension, "dimension", Graph, 0)                                                           \
+    X(Turn, "turn", Graph, 0)                                                                     \
     X(Variable, "variable", Graph, 0)                                                             \
     X(Read, "read", Graph, -1)                                                                    \
     X(Reduce, "reduce", Graph, -1)                                                                \
@@ -133,6 +145,9 @@ enum class OpClass : uint8_t {
 /// The immediate of a float `mul` that is written as an operand of a sum, and may be fused into that sum alone.
 constexpr uint64_t kFusible = uint64_t{1} << 32U;
 
+/// The immediate of a `select` whose first arm is a term that a filter may rule out, and is worth skipping.
+constexpr uint64_t kFiltered = 1;
+
 struct OpInfo {
     std::string_view name;
     OpClass op_class;
@@ -146,6 +161,7 @@ inline bool is_scalar(Op op) { return info_of(op).op_class == OpClass::Scalar; }
 constexpr bool is_comparison(Op op) { return op >= Op::Eq && op <= Op::Le; }
 /// The functions that each device computes in its own way, within the bounds of docs/maths.md.
 constexpr bool is_approximate(Op op) { return op >= Op::Rsqrt && op <= Op::Atan2; }
+constexpr bool is_derived(Op op) { return op >= Op::Erf && op <= Op::Hypot; }
 constexpr bool is_atomic(Op op) { return op >= Op::AtomicAdd && op <= Op::AtomicCompareExchange; }
 constexpr bool is_access(Op op) { return op >= Op::Load && op <= Op::AtomicCompareExchange; }
 constexpr bool is_matrix(Op op) { return op >= Op::CloseCopies && op <= Op::AwaitPanels; }

@@ -144,6 +144,17 @@ double float_operation(Op op, double a, double b) {
         case Op::Sin: return std::sin(a);
         case Op::Cos: return std::cos(a);
         case Op::Tanh: return std::tanh(a);
+        case Op::Erf: return std::erf(a);
+        case Op::Exp2: return std::exp2(a);
+        case Op::Expm1: return std::expm1(a);
+        case Op::Log2: return std::log2(a);
+        case Op::Log1p: return std::log1p(a);
+        case Op::Tan: return std::tan(a);
+        case Op::Asin: return std::asin(a);
+        case Op::Acos: return std::acos(a);
+        case Op::Atan: return std::atan(a);
+        case Op::Cbrt: return std::cbrt(a);
+        case Op::Hypot: return std::hypot(a, b);
         case Op::Atan2: return std::atan2(a, b);
         default: WEFT_UNREACHABLE("not a float operation");
     }

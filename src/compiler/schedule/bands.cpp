@@ -50,8 +50,10 @@ class Bander {
         const auto place_of = [&](size_t number) {
             return std::ranges::find(pipeline_.order, groups_[number].head.stage);
         };
-        const auto is_launch = [&](StageId id) { return pipeline_.stage(id).kind == StageKind::Launched; };
-        if (next.bounds != band[0].bounds || std::any_of(place_of(first), place_of(first + band.size()), is_launch))
+        const auto parts_them = [&](StageId id) {
+            return is_fence(pipeline_.stage(id)) || pipeline_.hand_backs.contains(id);
+        };
+        if (next.bounds != band[0].bounds || std::any_of(place_of(first), place_of(first + band.size()), parts_them))
             return false;
         const auto keeps_to_lines = [](const Lines& user, const Lines& writer) {
             return std::ranges::all_of(writer.written, [&](StageId array) {
@@ -149,7 +151,12 @@ class Bander {
             return std::ranges::any_of(launch.bindings, is_bound);
         };
         const auto is_helper = [&](const auto& pair) { return is_part(pair.second); };
-        if (pipeline_.homes.contains(array) || pipeline_.stage(array).kind != StageKind::Pure ||
+        const auto is_carried = [&](StageId id) {
+            const Stage& stage = pipeline_.stage(id);
+            return is_fence(stage) && is_part(stage.source);
+        };
+        if (pipeline_.homes.contains(array) || std::ranges::any_of(pipeline_.order, is_carried) ||
+            pipeline_.stage(array).kind != StageKind::Pure ||
             std::ranges::any_of(pipeline_.entry.launches, passes_it) ||
             std::ranges::any_of(pipeline_.remainders, is_helper) ||
             std::ranges::any_of(pipeline_.scan_parts, [&](const auto& pair) { return is_part(pair.second.helper); }))

@@ -259,7 +259,12 @@ Price CostModel::price(const Group& group, const Layout& layout, const std::set<
     const StageId head = group.head.stage;
     const double turns = estimate_turns(pipeline_, head);
     const double tiles = count_tiles(pipeline_, group);
-    const Extents tile = extents_of(head, layout.tiling, layout.tiling.box);
+    Extents tile = extents_of(head, layout.tiling, layout.tiling.box);
+    // A GPU multiplies whole tiles, however much of them lies outside.
+    if (machine_.is_gpu && group.head.is_product()) {
+        for (size_t axis = 0; axis < tile.size(); ++axis)
+            tile[axis] = std::max(tile[axis], static_cast<double>(group.tile[axis]));
+    }
     Price price{.busy_units = tiles};
     Crew threads{group.threads};
     for (const Kept& kept : layout.members) threads.shared.insert(kept.loops.stage);

@@ -9,6 +9,7 @@
 #include "compiler/analysis/planes.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
+#include "compiler/bounds/loops.h"
 #include "compiler/schedule/accurate_sums.h"
 #include "compiler/schedule/drafts.h"
 #include "compiler/schedule/loop_shapes.h"
@@ -51,6 +52,7 @@ class Placer {
           upstream_(demands_.size()),
           readers_(demands_.size()),
           forced_(forced_roots(pipeline)),
+          nests_(nests_of(pipeline.entry, pipeline.order)),
           reads_(pipeline) {}
 
     Schedule run() {
@@ -360,8 +362,19 @@ class Placer {
         return best;
     }
 
+    /// Whether a loop's body reads a stage from outside it that is more than a view.
+    bool would_be_repeated(StageId id, const Demands& demands) {
+        constexpr double kLeastCost = 6;
+        const auto is_inside = [&](const auto& reader) {
+            return nests_[drafts_[reader.first].group.head.stage] != nests_[id];
+        };
+        return (work_[id].reads > 1 || work_[id].reductions > 0 || work_[id].cost > machine_.load_cost + kLeastCost) &&
+               std::ranges::any_of(demands, is_inside);
+    }
+
     void place(StageId id) {
         const Demands demands = std::move(demands_[id]);
+        if (would_be_repeated(id, demands) && !choices_.never_stored.contains(id)) return start_group(id);
         const auto index = sole_reader(id, demands);
         if (!index) return weigh_places(id, demands);
         if (products_.contains(id) && joins_reader(id, drafts_[*index], demands.at(*index)))
@@ -506,6 +519,7 @@ class Placer {
     std::vector<double> upstream_;
     std::vector<int> readers_;  ///< How many stages read each.
     std::vector<bool> forced_;
+    std::vector<Nest> nests_;
     std::vector<Draft> drafts_;
     std::map<StageId, Product> products_;
     ReadCounter reads_;
@@ -523,6 +537,8 @@ std::vector<bool> forced_roots(Pipeline& pipeline) {
             forced[pipeline[access.read].stage()] = true;
     }
     for (const auto& [id, step] : pipeline.steps) forced[id] = true;
+    for (const auto& [id, carried] : pipeline.overwrites) forced[id] = true;
+    for (const StageId id : pipeline.snapshots) forced[id] = true;
     for (const auto& [id, parts] : pipeline.scan_parts) forced[parts.helper] = true;
     for (const StageId id : pipeline.order) {
         const Stage& stage = pipeline.stage(id);

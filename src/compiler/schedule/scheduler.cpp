@@ -35,7 +35,7 @@ class Scheduler {
         : pipeline_(pipeline), machine_(machine), model_(pipeline, machine), first_expr_(pipeline.entry.exprs.size()) {}
 
     Schedule choose(const Choices& choices) {
-        if (!searches() || guesses_sizes(pipeline_)) return propose(choices, {});
+        if (!searches()) return propose(choices, {});
         // What a written schedule fixes has not been checked yet, and so cannot be priced.
         Candidate best = weigh({});
         while (improve_placement(best)) {
@@ -167,6 +167,7 @@ class Scheduler {
             room += pipeline_.estimate_points(pipeline_.region(home).box);
         for (const StageId other : pipeline_.order)
             room += is_given(pipeline_.stage(other)) ? pipeline_.estimate_points(pipeline_.region(other).box) : 0;
+        if (placement == Placement::Kept && !machine_.is_gpu && guesses_sizes(pipeline_)) return false;
         return !pipeline_.always_stored.contains(id) && !find_large_product(pipeline_, id, pipeline_.stage(id)) &&
                (placement != Placement::Stored ||
                 pipeline_.estimate_points(pipeline_.region(id).box) <= kMostGrowth * room);
@@ -218,9 +219,20 @@ class Scheduler {
 
 }  // namespace
 
+double price_schedule(Pipeline& pipeline, const Machine& machine, const Schedule& schedule) {
+    CostModel model(pipeline, machine);
+    const std::set<StageId> roots = roots_of(pipeline, schedule);
+    double total = 0;
+    for (const Group& group : schedule.groups) {
+        const Price price = model.price(group, Layout(pipeline, machine, group, roots), roots);
+        total += price.nanoseconds(machine, machine.compute_units);
+    }
+    return total;
+}
+
 Schedule choose_schedule(Pipeline& pipeline, const Machine& machine, const Choices& choices) {
     Machine cautious = machine;
-    if (guesses_sizes(pipeline)) cautious.search_margin *= 2;
+    if (guesses_sizes(pipeline)) cautious.search_margin *= 1.5;
     Schedule schedule = Scheduler(pipeline, cautious).choose(choices);
     fuse_groups(pipeline, machine, schedule, choices);
     return schedule;

@@ -11,4 +11,7 @@ namespace weft {
 /// gives the same schedule.
 Schedule choose_schedule(Pipeline& pipeline, const Machine& machine, const Choices& choices = {});
 
+/// Returns the likely time of all its groups, in nanoseconds, for the pipeline's present guesses.
+double price_schedule(Pipeline& pipeline, const Machine& machine, const Schedule& schedule);
+
 }  // namespace weft

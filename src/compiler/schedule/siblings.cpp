@@ -16,7 +16,8 @@ auto group_of(Groups& groups, StageId head) {
 }
 
 bool is_written_back(Pipeline& pipeline, StageId id) {
-    return pipeline.homes.contains(id) && pipeline.entry.parameters[pipeline.homes.at(id)].role == graph::Role::InOut;
+    return pipeline.overwrites.contains(id) ||
+           (pipeline.homes.contains(id) && pipeline.entry.parameters[pipeline.homes.at(id)].role == graph::Role::InOut);
 }
 
 /// Whether anything but the group of `head` needs the stage `id` before that group has run.
@@ -26,9 +27,10 @@ bool is_needed_before(Pipeline& pipeline, const Schedule& schedule, StageId head
     const auto last = std::ranges::find(pipeline.order, head);
     const auto first = std::find(pipeline.order.begin(), last, id);
     return first == last || std::any_of(first + 1, last, [&](StageId other) {
+               if (pipeline.overwrites.contains(other)) return true;
                const Stage& stage = pipeline.stage(other);
                if (!roots.contains(other) || std::ranges::count(own, other) > 0) return false;
-               return stage.kind == StageKind::Launched || (is_in_place(stage) && stage.source == id) ||
+               return is_fence(stage) || (is_in_place(stage) && stage.source == id) ||
                       (pipeline.scan_parts.contains(other) && pipeline.scan_parts.at(other).helper == id) ||
                       stages_behind(pipeline, other, roots).contains(id);
            });

@@ -22,7 +22,8 @@ bool reads_what_changes(Pipeline& pipeline, StageId id) {
     return std::ranges::any_of(accesses_of(pipeline, pipeline.stage(id)), [&](const Access& access) {
         const StageId read = pipeline[access.read].stage();
         return read != id && std::ranges::any_of(pipeline.order, [&](StageId other) {
-                   return is_in_place(pipeline.stage(other)) && pipeline.stage(other).source == read;
+                   return (is_in_place(pipeline.stage(other)) && pipeline.stage(other).source == read) ||
+                          (pipeline.overwrites.contains(other) && pipeline.owner_of(other) == pipeline.owner_of(read));
                });
     });
 }
@@ -423,6 +424,11 @@ void join_versions(Pipeline& pipeline, Schedule& schedule, const Choices& choice
                                              [&](const Group& group) { return group.head.stage == version; });
             if (pipeline.scan_parts.contains(version) || pipeline.scan_parts.contains(groups[last].head.stage)) break;
             if (reads[version] > 0 || reads_what_changes(pipeline, version)) break;
+            const auto place = std::ranges::find(pipeline.order, version);
+            if (!pipeline.entry.loops.empty() &&
+                std::any_of(place, std::find(place, pipeline.order.end(), groups[last].head.stage),
+                            [&](StageId id) { return is_fence(pipeline.stage(id)); }))
+                break;
             if (source == groups.end() || !source->members.empty() || !source->siblings.empty() ||
                 source->head.is_product() || !shares_tiles(pipeline, version, groups[last]))
                 break;

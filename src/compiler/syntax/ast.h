@@ -22,6 +22,7 @@ struct OperatorUse {
 };
 
 struct Range;
+struct Statement;
 
 struct Expression {
     enum class Kind : uint8_t {
@@ -29,13 +30,16 @@ struct Expression {
         Boolean,  ///< `text`.
         String,   ///< `text`, with its escapes replaced.
         Name,     ///< `text`.
-        Field,    ///< operands[0].`text`
+        Pack,     ///< `text`..., which stands for one name for each of some axes.
+        Field,    ///< operands[0].`text`, which is a name or a number.
         Index,    ///< operands[0][operands[1], ...]
-        UpTo,     ///< ..operands[0], as a subscript that cuts.
+        Slice,    ///< A subscript with the ends in `operands`. `text` is "..", "a..", "..b" or "a..b".
         Call,     ///< `text`(operands... for ranges...)
         Unary,    ///< operators[0] operands[0]
         Chain,    ///< operands[0] operators[0] operands[1] ..., from the left. Flat, so that length costs no stack.
-        List,     ///< [operands...]
+        List,     ///< [operands...]  or  [operands[0] for ranges...]
+        Tuple,    ///< (operands...)
+        Block,    ///< { statements... operands[0] }
     };
 
     Kind kind = Kind::Number;
@@ -44,15 +48,18 @@ struct Expression {
     std::vector<Expression> operands;
     std::vector<OperatorUse> operators;
     std::vector<Range> ranges;
+    std::vector<Statement> statements;
 };
 
-/// `variable in begin..end`.
+/// `variable in begin..end step s if filter`.
 struct Range {
     Name variable;
     Expression begin;
     Expression end;
     std::optional<Expression> step;
     bool reversed = false;
+    std::optional<Expression> filter;
+    bool is_pack = false;  ///< It stands for one range for each of some axes.
 };
 
 /// An expression that messages repeat.
@@ -67,9 +74,10 @@ struct TypeName {
     Type element = Type::I32;
     std::optional<std::vector<Quoted>> shape;  ///< Absent for a scalar.
     Location location;
+    std::string generic;          ///< The type parameter that stands in place of `element`, if any.
+    std::vector<TypeName> items;  ///< Of a tuple.
 };
 
-struct Statement;
 using Block = std::vector<Statement>;
 
 struct Statement {
@@ -119,9 +127,12 @@ struct Routine {
 
     Kind kind = Kind::Function;
     Name name;
+    std::vector<Name> types;          ///< Its type parameters.
+    std::string pack;                 ///< The name of the axes whose number is open, if there are any.
+    std::optional<size_t> pack_axes;  ///< That number, once they have been spelt out.
     std::vector<Parameter> inputs;
     std::vector<Parameter> outputs;
-    std::optional<Type> result;  ///< Of a `fn`.
+    std::optional<TypeName> result;  ///< Of a `fn`.
     std::vector<Quoted> conditions;
     std::vector<Quoted> grid;
     std::vector<Quoted> group;

@@ -143,7 +143,7 @@ Expression ExpressionParser::postfix() {
         if (nesting) nesting->deepen();
         if (take().text == ".") {
             result = wrap(Kind::Field, std::move(result));
-            result.text = name().text;
+            result.text = peek().kind == Token::Kind::Number ? std::string(take().text) : name().text;
         } else {
             result = wrap(Kind::Index, std::move(result));
             list("]", [&] { result.operands.push_back(subscript()); });
@@ -152,23 +152,58 @@ Expression ExpressionParser::postfix() {
     return result;
 }
 
-Expression ExpressionParser::subscript() { return accept("..") ? wrap(Kind::UpTo, expression()) : expression(); }
+Expression ExpressionParser::subscript() {
+    Expression slice{.kind = Kind::Slice, .location = peek().location};
+    if (!at("..")) {
+        Expression first = expression();
+        if (!at("..")) return first;
+        slice.operands.push_back(std::move(first));
+        slice.text = "a";
+    }
+    slice.text += take().text;
+    if (at(",") || at("]")) return slice;
+    slice.operands.push_back(expression());
+    slice.text += "b";
+    return slice;
+}
+
+Expression ExpressionParser::parenthesised() {
+    Expression tuple{.kind = Kind::Tuple, .location = take().location};
+    tuple.operands.push_back(expression());
+    if (!accept(",")) {
+        expect(")");
+        return std::move(tuple.operands[0]);
+    }
+    list(")", [&] { tuple.operands.push_back(expression()); });
+    if (tuple.operands.size() == 1) return std::move(tuple.operands[0]);
+    return tuple;
+}
+
+Expression ExpressionParser::block_value() {
+    Expression block{.kind = Kind::Block, .location = take().location};
+    while (at("let") || at("const")) block.statements.push_back(naming());
+    block.operands.push_back(expression());
+    if (!accept("}")) expected("'}'", "a block that is an expression holds 'let's, and then its value with no ';'");
+    return block;
+}
 
 Expression ExpressionParser::primary() {
-    if (accept("(")) {
-        Expression inner = expression();
-        expect(")");
-        return inner;
-    }
+    if (at("(")) return parenthesised();
+    if (at("{")) return block_value();
     const Token& token = peek();
     Expression result{.location = token.location, .text = std::string(token.text)};
     if (accept("[")) {
         result.kind = Kind::List;
-        list("]", [&] { result.operands.push_back(expression()); });
+        list("]", [&] {
+            result.operands.push_back(expression());
+            if (result.operands.size() > 1 || !accept("for")) return;
+            result.ranges = ranges();
+            if (!at("]")) expected("']'");
+        });
         return result;
     }
     if (token.kind == Token::Kind::Name) {
-        result.kind = at("(", 1) ? Kind::Call : Kind::Name;
+        result.kind = at("(", 1) ? Kind::Call : at("...", 1) ? Kind::Pack : Kind::Name;
     } else if (token.kind == Token::Kind::String) {
         result.kind = Kind::String;
         result.text = unescape(token);
@@ -178,6 +213,7 @@ Expression ExpressionParser::primary() {
         expected("an expression", at("if") ? "'select(condition, then, else)' chooses between two values" : "");
     }
     take();
+    if (result.kind == Kind::Pack) take();
     if (result.kind == Kind::Call) arguments(result);
     return result;
 }
@@ -206,6 +242,7 @@ bool ExpressionParser::at_reversed_range() const {
 
 ast::Range ExpressionParser::range() {
     ast::Range result{.variable = name()};
+    result.is_pack = accept("...");
     expect("in");
     result.reversed = at_reversed_range();
     if (result.reversed) next_ += 2;
@@ -224,6 +261,7 @@ std::vector<ast::Range> ExpressionParser::ranges() {
     std::vector<ast::Range> result;
     do {
         result.push_back(range());
+        if (accept("if")) result.back().filter = expression();
     } while (accept(",") && peek().kind == Token::Kind::Name);
     return result;
 }

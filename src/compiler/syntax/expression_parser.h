@@ -13,6 +13,10 @@ namespace weft::syntax {
 class ExpressionParser {
   protected:
     explicit ExpressionParser(std::vector<Token> tokens) : tokens_(std::move(tokens)) {}
+    virtual ~ExpressionParser() = default;
+
+    /// A `let` or a `const`, in a block that is an expression.
+    virtual ast::Statement naming() { expected("an expression"); }
 
     /// Counts levels of nesting, which bounds the recursion of everything that walks the tree.
     class Nesting {
@@ -31,6 +35,8 @@ class ExpressionParser {
     const Token& peek(size_t ahead = 0) const;
     bool at(std::string_view text, size_t ahead = 0) const { return peek(ahead).text == text; }
     const Token& take();
+    size_t position() const { return next_; }
+    void rewind(size_t position) { next_ = position; }
     bool accept(std::string_view text);
     void expect(std::string_view text);
     [[noreturn]] void expected(std::string_view what, std::string remedy = {}) const;
@@ -49,6 +55,8 @@ class ExpressionParser {
     ast::Expression unary();
     ast::Expression primary();
     ast::Expression subscript();
+    ast::Expression parenthesised();
+    ast::Expression block_value();
     void arguments(ast::Expression& call);
     bool at_reversed_range() const;
 

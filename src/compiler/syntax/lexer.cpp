@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <bit>
 #include "compiler/syntax/encoding.h"
 #include "compiler/syntax/fail.h"
 
@@ -15,8 +16,8 @@ constexpr std::string_view kKeywords[] = {"const", "fn",       "pipeline", "kern
                                           "break", "continue", "return",   "true",   "false"};
 
 /// Longest first.
-constexpr std::string_view kLongSymbols[] = {"<<=", ">>=", "..", "->", "<<", ">>", "<=", ">=", "==", "!=",
-                                             "&&",  "||",  "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^="};
+constexpr std::string_view kLongSymbols[] = {"<<=", ">>=", "...", "..", "->", "<<", ">>", "<=", ">=", "==", "!=",
+                                             "&&",  "||",  "+=",  "-=", "*=", "/=", "%=", "&=", "|=", "^="};
 constexpr std::string_view kShortSymbols = "()[]{},;:.=+-*/%&|^!~<>";
 
 /// What other languages have.
@@ -43,6 +44,11 @@ bool is_letter(char32_t code) {
            !within(0xFE00, 0xFFFF);
 }
 
+struct Character {
+    char32_t code = 0;
+    size_t bytes = 0;
+};
+
 class Lexer {
   public:
     Lexer(std::string_view text, uint32_t file) : rest_(text), here_{file, 1, 1} {}
@@ -54,7 +60,8 @@ class Lexer {
             const std::string_view start = rest_;
             Token token{.location = here_};
             const bool touches = !tokens.empty() && tokens.back().text.end() == rest_.begin();
-            token.kind = touches && accept_version_mark() ? Token::Kind::Symbol : scan();
+            const bool is_mark = touches && (accept_version_mark() || accept_item_mark(tokens.back()));
+            token.kind = is_mark ? Token::Kind::Symbol : touches && tokens.back().text == "." ? scan_field() : scan();
             token.text = start.substr(0, start.size() - rest_.size());
             if (token.kind == Token::Kind::Name && std::ranges::count(kKeywords, token.text) != 0) {
                 token.kind = Token::Kind::Keyword;
@@ -69,9 +76,14 @@ class Lexer {
   private:
     Character current() const {
         if (rest_.empty()) return {};
-        if (const auto character = first_character(rest_)) return *character;
-        fail(here_, fmt::format("the byte 0x{:02X} is not valid UTF-8", static_cast<unsigned char>(rest_[0])),
-             "save the file as UTF-8");
+        if (rest_[0] == kInvalidMark) {
+            fail(here_, fmt::format("the byte 0x{:02X} is not valid UTF-8", static_cast<unsigned>(byte_at(1))),
+                 "save the file as UTF-8");
+        }
+        const auto ones = static_cast<size_t>(std::countl_one(static_cast<unsigned char>(rest_[0])));
+        Character character{byte_at(0) & (0x7FU >> ones), std::max<size_t>(ones, 1)};
+        for (size_t i = 1; i < ones; ++i) character.code = character.code << 6U | (byte_at(i) & 0x3FU);
+        return character;
     }
 
     char32_t byte_at(size_t ahead) const { return ahead < rest_.size() ? static_cast<unsigned char>(rest_[ahead]) : 0; }
@@ -102,6 +114,21 @@ class Lexer {
         if (byte_at(0) != '#' || !is_digit(byte_at(1))) return false;
         advance();
         return true;
+    }
+
+    /// The '.' of `t.0`, which starts no number.
+    bool accept_item_mark(const Token& before) {
+        const bool has_items = before.kind == Token::Kind::Name || before.text == ")" || before.text == "]" ||
+                               (before.kind == Token::Kind::Number && !before.text.starts_with('.'));
+        if (!has_items || byte_at(0) != '.' || !is_digit(byte_at(1))) return false;
+        advance();
+        return true;
+    }
+
+    Token::Kind scan_field() {
+        if (!is_digit(byte_at(0))) return scan();
+        while (is_digit(byte_at(0))) advance();
+        return Token::Kind::Number;
     }
 
     Token::Kind scan() {
@@ -154,7 +181,11 @@ class Lexer {
     [[noreturn]] void refuse_character() const {
         const auto [code, bytes] = current();
         const std::string number = fmt::format("U+{:04X}", static_cast<uint32_t>(code));
-        if (code < ' ' || code == 0x7F) fail(here_, "unexpected control character " + number, "is this a text file?");
+        if (code < ' ' || code == 0x7F) {
+            fail(here_, "unexpected control character " + number,
+                 code == 0 ? "is this a text file? Save it as UTF-8; UTF-16 needs a byte-order mark"
+                           : "is this a text file?");
+        }
         fail(here_, fmt::format("unexpected character '{}' ({})", rest_.substr(0, bytes), number),
              bytes > 1 ? "retype it: spaces, quotes and operators are plain ASCII" : "");
     }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include "compiler/syntax/axis_packs.h"
 #include "compiler/syntax/fail.h"
 #include "compiler/syntax/schedule_parser.h"
 
@@ -19,25 +21,69 @@ class Parser : ScheduleParser {
     ast::File file(std::vector<ast::Schedule>& schedules) {
         ast::File result;
         while (peek().kind != Token::Kind::End) {
-            if (accept("import")) {
-                result.imports.push_back(quoted_text("a path", R"(write 'import "file.weft";')"));
-                expect(";");
-            } else if (at("const") && !at("for", 1)) {
-                result.constants.push_back(statement());
-            } else if (accept("fn")) {
-                result.routines.push_back(function());
-            } else if (at("pipeline") || at("kernel")) {
-                result.routines.push_back(entry());
-            } else if (at_schedule()) {
-                schedules.push_back(schedule());
-            } else {
-                expected("'pipeline', 'kernel', 'fn', 'const', 'import' or 'schedule'");
+            const size_t start = position();
+            try {
+                declaration_of_file(result, schedules);
+            } catch (const Error& error) {
+                note(error);
+                rewind(start + 1);
+                while (peek().kind != Token::Kind::End && !at("pipeline") && !at("kernel") && !at("fn")) take();
             }
         }
         return result;
     }
 
+    std::vector<Error> errors;
+
   private:
+    /// After so many mistakes the text is not Weft, and the rest of it is skipped.
+    static constexpr size_t kMostErrors = 20;
+
+    void note(const Error& error) {
+        const auto is_same = [&](const Error& other) {
+            return other.location.line == error.location.line ||
+                   (other.message == error.message && !error.remedy.empty());
+        };
+        if (std::ranges::none_of(errors, is_same)) errors.push_back(error);
+        if (++mistakes_ >= kMostErrors) is_hopeless_ = true;
+        while (is_hopeless_ && peek().kind != Token::Kind::End) take();
+    }
+
+    void declaration_of_file(ast::File& result, std::vector<ast::Schedule>& schedules) {
+        types_.clear();
+        if (is_hopeless_) {
+            while (peek().kind != Token::Kind::End) take();
+        } else if (accept("import")) {
+            result.imports.push_back(quoted_text("a path", R"(write 'import "file.weft";')"));
+            expect(";");
+        } else if (at("const") && !at("for", 1)) {
+            result.constants.push_back(statement());
+        } else if (accept("fn")) {
+            result.routines.push_back(function());
+        } else if (at("pipeline") || at("kernel")) {
+            result.routines.push_back(entry());
+        } else if (at_schedule()) {
+            schedules.push_back(schedule());
+        } else {
+            expected("'pipeline', 'kernel', 'fn', 'const', 'import' or 'schedule'");
+        }
+    }
+
+    /// Goes from a statement's start to the next one's.
+    void skip_statement() {
+        const bool has_body = at("if") || at("while") || at("for") || at("{") || at("for", 1);
+        for (int depth = 0; peek().kind != Token::Kind::End && (depth > 0 || !at("}"));) {
+            const std::string_view text = take().text;
+            depth += text == "{" ? 1 : text == "}" ? -1 : 0;
+            if (depth == 0 && (text == ";" || (has_body && text == "}" && !at("else")))) return;
+        }
+    }
+
+    Statement naming() override {
+        if (at("for", 1)) expected("an expression");
+        return statement();
+    }
+
     ast::Name quoted_text(std::string_view what, std::string remedy) {
         if (peek().kind != Token::Kind::String) expected(fmt::format("{} in quotes", what), std::move(remedy));
         const ast::Expression text = postfix();
@@ -46,13 +92,25 @@ class Parser : ScheduleParser {
         return {text.text, text.location};
     }
 
-    Type element_type() {
+    ast::TypeName element_type() {
+        ast::TypeName result{.location = peek().location};
         const auto type = type_named(peek().text);
-        if (!type || type == Type::Index) {
-            expected("a type", "the types are bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32 and f64");
+        if (std::ranges::count(types_, peek().text, &ast::Name::text) > 0) {
+            result.generic = peek().text;
+        } else if (!type || type == Type::Index) {
+            expected("a type",
+                     peek().text.size() == 1 && peek().kind == Token::Kind::Name
+                         ? fmt::format("a type parameter is declared after the name: 'f<{}>(...)'", peek().text)
+                         : "the types are bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32 and f64");
         }
+        result.element = type.value_or(Type::I32);
         take();
-        return *type;
+        return result;
+    }
+
+    std::vector<ast::Name> type_parameters() {
+        if (accept("<")) list(">", [&] { types_.push_back(name()); });
+        return types_;
     }
 
     std::vector<ast::Quoted> quoted_list(std::string_view closer) {
@@ -62,8 +120,13 @@ class Parser : ScheduleParser {
     }
 
     ast::TypeName type_name() {
-        ast::TypeName result{.location = peek().location};
-        result.element = element_type();
+        if (at("(")) {
+            ast::TypeName tuple{.location = take().location};
+            list(")", [&] { tuple.items.push_back(element_type()); });
+            if (tuple.items.size() < 2) fail(tuple.location, "a tuple has at least two items");
+            return tuple;
+        }
+        ast::TypeName result = element_type();
         if (accept("[")) result.shape = quoted_list("]");
         if (result.shape && result.shape->size() > ast::kMaxAxes) {
             fail(result.location,
@@ -88,9 +151,12 @@ class Parser : ScheduleParser {
 
     Routine function() {
         Routine result{.kind = Routine::Kind::Function, .name = name()};
+        result.types = type_parameters();
         result.inputs = parameters();
-        if (accept("->")) result.result = element_type();
-        if (at("[")) fail(peek().location, "a 'fn' returns a scalar", "a 'pipeline' can return an array");
+        if (accept("->")) result.result = type_name();
+        if (result.result && result.result->shape)
+            fail(result.result->location, "a 'fn' returns a scalar, or a tuple of them",
+                 "a 'pipeline' can return an array");
         result.body = block();
         return result;
     }
@@ -98,7 +164,9 @@ class Parser : ScheduleParser {
     Routine entry() {
         Routine result{.kind = take().text == "kernel" ? Routine::Kind::Kernel : Routine::Kind::Pipeline};
         result.name = name();
+        result.types = type_parameters();
         result.inputs = parameters();
+        result.pack = pack_of(result.inputs);
         if (accept("->")) {
             if (!at("(")) expected("'('", "outputs have names: '-> (dst: f32[N])'");
             result.outputs = parameters();
@@ -163,7 +231,19 @@ class Parser : ScheduleParser {
         ast::Block result;
         while (!accept("}")) {
             if (peek().kind == Token::Kind::End) fail(opening, "this '{' is never closed");
-            if (!accept(";")) result.push_back(statement());
+            const size_t start = position();
+            try {
+                if (!accept(";")) result.push_back(statement());
+            } catch (const Error& error) {
+                // What follows an open block's mistake is no statement.
+                if (is_hopeless_ || peek().kind == Token::Kind::End || at("pipeline") || at("kernel") || at("fn"))
+                    throw;
+                note(error);
+                if (is_hopeless_) throw;
+                rewind(start);
+                skip_statement();
+                if (peek().kind == Token::Kind::End) throw;
+            }
         }
         return result;
     }
@@ -238,7 +318,7 @@ class Parser : ScheduleParser {
 
     void declaration(Statement& result, Kind kind) {
         result.kind = kind;
-        if (kind == Kind::Let) {
+        if (kind == Kind::Let || (kind == Kind::Var && at("("))) {
             if (at("mut") && peek(1).kind == Token::Kind::Name) expected("a name", "write 'var' for 'let mut'");
             result.targets = targets();
         } else {
@@ -277,13 +357,20 @@ class Parser : ScheduleParser {
         if (!which || is_comparison(info_of(*which).op)) expected("'=', or an operator such as '+='");
         return {*which, take().location};
     }
+
+    std::vector<ast::Name> types_;  ///< The type parameters of the present routine.
+    size_t mistakes_ = 0;
+    bool is_hopeless_ = false;
 };
 
 }  // namespace
 
-ast::File parse(std::string_view text, uint32_t file) {
+ast::File parse(std::string_view text, uint32_t file, std::vector<Error>& errors) {
     std::vector<ast::Schedule> schedules;
-    return Parser(tokenise(text, file)).file(schedules);
+    Parser parser(tokenise(text, file));
+    ast::File parsed = parser.file(schedules);
+    errors.insert(errors.end(), parser.errors.begin(), parser.errors.end());
+    return parsed;
 }
 
 std::vector<ast::Schedule> schedules_in_source(std::string_view text, uint32_t file) {

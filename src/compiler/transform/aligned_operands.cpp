@@ -18,6 +18,7 @@ void align_operands(Pipeline& pipeline, const Machine& machine) {
     if (machine.matrix_units == MatrixUnits::None) return;
     std::map<StageId, StageId> copies;
     for (const StageId id : std::vector(pipeline.order)) {
+        if (pipeline.stage(id).kind == StageKind::Looped) copies.clear();
         const auto product = find_large_product(pipeline, id, pipeline.stage(id));
         if (!product || product->running || !matrix_type(pipeline, product->contraction)) continue;
         const Contraction& contraction = product->contraction;

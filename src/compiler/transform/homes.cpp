@@ -1,7 +1,11 @@
 #include <set>
 
+#include <algorithm>
+#include <span>
 #include "compiler/bounds/accesses.h"
+#include "compiler/bounds/loops.h"
 #include "compiler/bounds/regions.h"
+#include "compiler/transform/loop_ends.h"
 #include "compiler/transform/passes.h"
 
 namespace weft::transforms {
@@ -16,15 +20,18 @@ class Housing {
 
     void run() {
         count_uses();
+        nests_ = nests_of(entry_, pipeline_.order);
         for (const StageId id : std::vector(pipeline_.order)) {
             if (pipeline_.stage(id).kind == StageKind::Input) pipeline_.homes[id] = pipeline_.stage(id).parameter;
             if (pipeline_.stage(id).kind == StageKind::Launched) prepare_launch(id);
-            if (pipeline_.stage(id).kind == StageKind::Update && !may_change(pipeline_.stage(id).source)) {
+            if (pipeline_.stage(id).kind == StageKind::Carried) prepare_carry(id);
+            if (pipeline_.stage(id).kind == StageKind::Update && !may_change(pipeline_.stage(id).source, nests_[id])) {
                 const StageId source = pipeline_.add_copy(pipeline_.stage(id).source, pipeline_.region(id), id);
                 pipeline_.stage(id).source = source;
             }
             if (pipeline_.stage(id).kind == StageKind::Update && !permissions_.delayed.contains(id)) finish_reads(id);
         }
+        close_loops(pipeline_);
         // An `inout` array is written back last, when nothing else can want its old contents.
         for (const Role role : {Role::Output, Role::InOut}) {
             for (uint32_t i = 0; i < entry_.parameters.size(); ++i) {
@@ -38,7 +45,8 @@ class Housing {
     void count_uses() {
         uses_ = count_reads_by_others(pipeline_);
         for (const StageId id : pipeline_.order) {
-            if (pipeline_.stage(id).kind == StageKind::Update) ++uses_[pipeline_.stage(id).source];
+            if (is_in_place(pipeline_.stage(id)) && pipeline_.stage(id).kind != StageKind::Launched)
+                ++uses_[pipeline_.stage(id).source];
         }
         for (const graph::Launch& launch : entry_.launches) {
             for (const graph::Binding& binding : launch.bindings) {
@@ -58,12 +66,45 @@ class Housing {
         }
     }
 
-    bool may_change(StageId id) {
+    /// `nest` is where the change would be made.
+    bool may_change(StageId id, Nest nest) {
         const Stage& stage = pipeline_.stage(id);
         const bool is_read_only =
             stage.kind == StageKind::Table ||
             (stage.kind == StageKind::Input && entry_.parameters[stage.parameter].role == Role::Input);
-        return !is_read_only && uses_[id] == 1;
+        return !is_read_only && uses_[id] == 1 && nests_[id] == nest;
+    }
+
+    /// A loop changes what it starts from in place, once all that reads that before the loop has been computed.
+    void prepare_carry(StageId id) {
+        const StageId source = pipeline_.stage(id).source;
+        const auto here = std::ranges::find(pipeline_.order, id);
+        std::set<StageId> waiting;  // Earlier pure stages that depend on it.
+        int finished = 0;
+        for (const StageId other : std::span(pipeline_.order.begin(), here)) {
+            if (pipeline_.stage(other).kind != StageKind::Pure) continue;
+            for (const Access& access : accesses_of(pipeline_, pipeline_.stage(other))) {
+                const StageId read = pipeline_[access.read].stage();
+                if (read == source || waiting.contains(read)) waiting.insert(other);
+                finished += read == source ? 1 : 0;
+            }
+        }
+        const StageId owner = pipeline_.owner_of(source);
+        uses_[source] -= finished;
+        const bool may_take = may_change(source, entry_.loops[pipeline_.stage(id).loop].parent) &&
+                              pipeline_.region(owner).box == pipeline_.region(id).box;
+        uses_[source] += finished;
+        if (!may_take) {
+            const StageId copy = pipeline_.add_copy(source, pipeline_.region(id), id);
+            pipeline_.stage(id).source = copy;
+            return;
+        }
+        for (const StageId later : std::span(here, pipeline_.order.end())) {
+            for (const Access& access : accesses_of(pipeline_, pipeline_.stage(later))) {
+                if (waiting.contains(pipeline_[access.read].stage()))
+                    pipeline_.snapshots.insert(pipeline_[access.read].stage());
+            }
+        }
     }
 
     /// A kernel addresses its arrays from element 0, in global memory.
@@ -76,7 +117,7 @@ class Housing {
             const StageKind kind = pipeline_.stage(owner).kind;
             const bool is_whole =
                 kind == StageKind::Input || (kind == StageKind::Pure && pipeline_.region(owner).box == whole);
-            if (is_whole && (!binding.after || may_change(*binding.before))) continue;
+            if (is_whole && (!binding.after || may_change(*binding.before, nests_[id]))) continue;
             binding.before = pipeline_.add_copy(*binding.before, region_over(whole), id);
             if (binding.after) pipeline_.stage(*binding.after).source = *binding.before;
         }
@@ -98,6 +139,7 @@ class Housing {
     graph::Entry& entry_;
     const Permissions& permissions_;
     std::vector<int> uses_;
+    std::vector<Nest> nests_;
     std::set<uint32_t> prepared_;
 };
 

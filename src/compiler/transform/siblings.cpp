@@ -32,6 +32,7 @@ class Joiner {
         std::vector<Family> families;
         for (const StageId id : pipeline_.order) {
             const Stage& stage = pipeline_.stage(id);
+            if (is_fence(stage)) fence_ = positions_[id];
             if (stage.kind != StageKind::Pure || stage.rank >= 8 || find_large_product(pipeline_, id, stage)) continue;
             for (const Expr reduce : outer_reductions(pipeline_, {stage.value})) {
                 if (large_reads(id, reduce).empty() || stays_in_tile(id, reduce)) continue;
@@ -102,8 +103,8 @@ class Joiner {
         const Sibling first = family.front();
         const Region& region = pipeline_.region(id);
         const Region& wanted = pipeline_.region(first.stage);
-        if (family.size() == kMostSiblings || !fits_together(reduce, first.reduce) || region.box != wanted.box ||
-            region.conditions != wanted.conditions)
+        if (family.size() == kMostSiblings || positions_[first.stage] < fence_ ||
+            !fits_together(reduce, first.reduce) || region.box != wanted.box || region.conditions != wanted.conditions)
             return false;
         const auto is_ready = [&](const Access& access) {
             return positions_[pipeline_[access.read].stage()] < positions_[first.stage];
@@ -169,6 +170,7 @@ class Joiner {
     Pipeline& pipeline_;
     const Machine& machine_;
     std::vector<size_t> positions_;  ///< In the order of the stages.
+    size_t fence_ = 0;               ///< The position of the latest stage that no work may pass.
     std::set<StageId> emptied_;
 };
 

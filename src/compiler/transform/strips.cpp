@@ -106,7 +106,7 @@ void stream_products(Pipeline& pipeline, const Setting& setting) {
                    return is_in_place(pipeline.stage(other)) && pipeline.stage(other).source == id;
                });
     };
-    if (!pipeline.entry.launches.empty() || setting.machine.has_one_core) return;
+    if (!pipeline.entry.launches.empty() || !pipeline.entry.loops.empty() || setting.machine.has_one_core) return;
     for (const StageId id : std::vector(pipeline.order)) {
         Stage& stage = pipeline.stage(id);
         if (stage.kind != StageKind::Pure || !setting.permissions.may_replace(pipeline, id, kSuffix) ||

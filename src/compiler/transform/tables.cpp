@@ -34,7 +34,8 @@ class Tabulator {
     Source find_source(Expr expr) {
         const graph::Node& node = pipeline_[expr];
         if (node.op == Op::Read && node.type == Type::U8) return {.byte = expr};
-        if (node.op == Op::Const || node.op == Op::Parameter || node.op == Op::Dimension) return {};
+        if (node.op == Op::Const || node.op == Op::Parameter || node.op == Op::Dimension || node.op == Op::Turn)
+            return {};
         Source joined{.is_many = !is_scalar(node.op)};
         for (const Expr operand : node.operands) {
             const Source& source = sources_.at(operand);

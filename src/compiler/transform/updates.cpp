@@ -159,7 +159,12 @@ void purify_updates(Pipeline& pipeline, const Machine& machine) {
     for (const StageId id : pipeline.order) {
         Stage& stage = pipeline.stage(id);
         if (stage.kind != StageKind::Update) continue;
-        const bool is_argument = pipeline.stage(pipeline.owner_of(id)).kind == StageKind::Input;
+        // What a loop carries has its memory already, as an argument has.
+        StageId first = id;
+        while (pipeline.stage(first).kind == StageKind::Update) first = pipeline.stage(first).source;
+        const bool is_argument = pipeline.stage(first).kind == StageKind::Carried
+                                     ? reads_stage(pipeline, {stage.value}, id)
+                                     : pipeline.stage(pipeline.owner_of(id)).kind == StageKind::Input;
         if (stage.variables.size() != stage.rank) {
             if (!is_argument) gather_few_bins(pipeline, machine, id);
         } else if (auto pure = as_pure(pipeline, id)) {

@@ -86,7 +86,7 @@ bool reserve_dispatches(weft_invocation& invocation) {
         buffers = max<size_t>(buffers, dispatch.buffers.count);
         scalars = max<size_t>(scalars, dispatch.scalars.count);
     }
-    const size_t count = min(invocation.info.dispatch_count, invocation.batch_size());
+    const size_t count = invocation.runs_in_batches() ? invocation.batch_size() : invocation.info.dispatch_count;
     const weft_allocator& allocator = invocation.device.allocator();
     return invocation.dispatches.resize(allocator, count) && invocation.bindings.resize(allocator, count * buffers) &&
            invocation.pointers.resize(allocator, count * buffers) &&

@@ -160,8 +160,8 @@ class Candidate {
         for (const uint32_t size : reader_.words[variant_.scratch]) {
             fits = fits && binding_fits(max<int64_t>(call.value(size), 0), "scratch");
         }
-        Sequence sequence(reader_, variant_, call, limits_.compute_units);
-        while (const record::Dispatch* found = fits ? sequence.next() : nullptr) {
+        Sequence sequence(reader_, variant_, call, limits_.compute_units, false);
+        while (const record::Dispatch* found = fits ? sequence.next_unasked() : nullptr) {
             const record::Dispatch& dispatch = *found;
             const record::Function& function = reader_.functions[variant_.functions][dispatch.function];
             for (const uint32_t count : dispatch.grid) {
@@ -246,7 +246,8 @@ weft_status size_regions(weft_invocation& invocation, weft_error* error) {
         info.scratch_bytes = min(info.scratch_bytes + taken, kMaxBytes);
     }
     Sequence sequence = invocation.sequence();
-    while (info.dispatch_count < UINT32_MAX && sequence.next() != nullptr) ++info.dispatch_count;
+    while (info.dispatch_count < UINT32_MAX && sequence.next_unasked() != nullptr) ++info.dispatch_count;
+    info.waits = sequence.has_asked() ? 1 : 0;
     return WEFT_OK;
 }
 

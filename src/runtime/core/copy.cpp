@@ -1,6 +1,8 @@
 // Copies between any two views, reduced to the three kinds that a driver knows.
 #include "runtime/core/copy.h"
 
+#include "runtime/core/host_copy.h"
+
 using namespace weft::runtime;
 
 namespace {
@@ -66,90 +68,12 @@ weft_copy merge_axes(const Placement& to, const Placement& from) {
     return copy;
 }
 
-constexpr int64_t kShortAxis = 8;  // Such as channels, which would make a loop mostly overhead.
-
-/// Two axes of a copy in host memory. They go in squares, whose rows stay in cache at both ends.
-struct HostPlane {
-    struct Axis {
-        int64_t count = 1, destination_stride = 0, source_stride = 0;
-    };
-
-    char* destination;
-    const char* source;
-    size_t run_bytes;
-    Axis inner, outer;
-
-    /// `kBytes` is `run_bytes`, for the compiler to make one load and store of, or else 0.
-    template <size_t kBytes>
-    void copy_line(int64_t to, int64_t from, int64_t count) const {
-        char* const first = destination + to;
-        const char* const other = source + from;
-        const Axis along = inner;
-        const size_t bytes = kBytes != 0 ? kBytes : run_bytes;
-        for (int64_t i = 0; i < count; ++i)
-            __builtin_memcpy(first + i * along.destination_stride, other + i * along.source_stride, bytes);
-    }
-
-    template <size_t kBytes>
-    static weft_status visit(void* context, uint64_t to, uint64_t from) {
-        const HostPlane plane = *static_cast<const HostPlane*>(context);
-        const Axis inner = plane.inner;
-        const Axis outer = plane.outer;
-        const int64_t side = outer.count < kShortAxis ? 1024 : 32;
-        for (int64_t top = 0; top < outer.count; top += side) {
-            for (int64_t left = 0; left < inner.count; left += side) {
-                for (int64_t row = top; row < min(top + side, outer.count); ++row) {
-                    plane.copy_line<kBytes>(
-                        static_cast<int64_t>(to) + row * outer.destination_stride + left * inner.destination_stride,
-                        static_cast<int64_t>(from) + row * outer.source_stride + left * inner.source_stride,
-                        min(side, inner.count - left));
-                }
-            }
-        }
-        return WEFT_OK;
-    }
-};
-
-/// Takes an axis out of a copy.
-HostPlane::Axis take_axis(weft_copy& copy, uint32_t axis) {
-    const HostPlane::Axis taken = {copy.extents[axis], copy.destination.strides[axis], copy.source.strides[axis]};
-    --copy.rank;
-    copy.extents[axis] = copy.extents[copy.rank];
-    copy.destination.strides[axis] = copy.destination.strides[copy.rank];
-    copy.source.strides[axis] = copy.source.strides[copy.rank];
-    return taken;
-}
-
 weft_status copy_on_host(End to, End from) {
     if (!kIsBareMetal) order_axes(to.placement, from.placement);  // For the caches' sake.
-    weft_copy copy = merge_axes(to.placement, from.placement);
-    HostPlane plane = {to.base(), from.base(), static_cast<size_t>(copy.run_bytes)};
-    if (kIsBareMetal) {
-        const auto visit_run = [](void* context, uint64_t to, uint64_t from) {
-            const auto& ends = *static_cast<const HostPlane*>(context);
-            __builtin_memcpy(ends.destination + to, ends.source + from, ends.run_bytes);
-            return weft_status{WEFT_OK};
-        };
-        return weft_copy_for_each_run(&copy, visit_run, &plane);
-    }
-    if (copy.rank > 0) plane.inner = take_axis(copy, copy.rank - 1);
-    // The other axis is the one along which the source lies closest.
-    const auto distance = [&](uint32_t axis) { return __builtin_llabs(copy.source.strides[axis]); };
-    uint32_t closest = 0;
-    for (uint32_t axis = 1; axis < copy.rank; ++axis) closest = distance(axis) <= distance(closest) ? axis : closest;
-    const bool is_short = plane.inner.count < kShortAxis;
-    if (copy.rank > 0 && (is_short || distance(closest) < __builtin_llabs(plane.inner.source_stride))) {
-        plane.outer = take_axis(copy, closest);
-        if (is_short) swap(plane.inner, plane.outer);
-    }
-    switch (plane.run_bytes) {
-        case 1: return weft_copy_for_each_run(&copy, HostPlane::visit<1>, &plane);
-        case 2: return weft_copy_for_each_run(&copy, HostPlane::visit<2>, &plane);
-        case 3: return weft_copy_for_each_run(&copy, HostPlane::visit<3>, &plane);
-        case 4: return weft_copy_for_each_run(&copy, HostPlane::visit<4>, &plane);
-        case 8: return weft_copy_for_each_run(&copy, HostPlane::visit<8>, &plane);
-        default: return weft_copy_for_each_run(&copy, HostPlane::visit<0>, &plane);
-    }
+    const Memory* memory = to.memory != nullptr ? to.memory : from.memory;
+    copy_host_runs(merge_axes(to.placement, from.placement), to.base(), from.base(),
+                   memory != nullptr ? memory->device : nullptr);
+    return WEFT_OK;
 }
 
 void set_place(weft_place& place, const End& end) {
@@ -301,6 +225,13 @@ weft_status weft::runtime::copy_within(Access& access, const Memory& destination
     if (!to.needs_driver()) return copy_on_host(to, from);
     order_axes(to.placement, from.placement);
     return submit(access, *destination.device, to, from, error);
+}
+
+weft_status weft::runtime::read_word(const Memory& memory, uint64_t offset, int32_t& word, weft_error* error) {
+    const Placement one = {.type = WEFT_I32};
+    End from = {.memory = &memory, .placement = one};
+    from.placement.offset = static_cast<int64_t>(offset);
+    return exchange({.host = &word, .placement = one}, from, error);
 }
 
 weft_status weft_copy_for_each_run(const weft_copy* copy,

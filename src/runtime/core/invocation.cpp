@@ -155,17 +155,32 @@ weft_status submit(const weft_invocation& invocation, const weft_timing* timing,
     return timing != nullptr || (!is_last && invocation.prepared != nullptr) ? access.finish(error) : WEFT_OK;
 }
 
+/// Waits for the work so far, and tells `sequence` whether its loop goes on.
+weft_status answer_question(const weft_invocation& invocation, Sequence& sequence, weft_error* error) {
+    const Region& region = invocation.regions[invocation.slots.size() + static_cast<size_t>(sequence.question())];
+    int32_t flag = 0;
+    if (region.bytes >= sizeof flag) {
+        const weft_status status = read_word(*region.memory, region.offset, flag, error);
+        if (status == WEFT_DEVICE_ERROR)
+            append(error, "; a loop that data ends has to wait for the device, so no graph can capture it");
+        WEFT_RETURN_IF_FAILED(status);
+    }
+    sequence.answer(flag != 0);
+    return WEFT_OK;
+}
+
 /// Adds the run's time to `elapsed`, and gives `readings` the clock around each dispatch. Either may be null.
 weft_status submit_batches(weft_invocation& invocation, uint64_t* elapsed, uint64_t* readings, weft_error* error) {
     Sequence sequence = invocation.sequence();
     for (bool is_first = true, is_last = false; !is_last; is_first = false) {
+        if (sequence.question() >= 0) WEFT_RETURN_IF_FAILED(answer_question(invocation, sequence, error));
+        const bool is_traced = readings != nullptr && !sequence.is_past_question();
         WEFT_RETURN_IF_FAILED(bind_batch(invocation, sequence, error));
         const uint32_t count = invocation.work.dispatch_count;
-        is_last = count < invocation.batch_size();
+        is_last = count < invocation.batch_size() && sequence.question() < 0;
         uint64_t ends[2] = {};
-        const bool is_traced = readings != nullptr;
         const weft_timing part = {.repeats = 1, .per_dispatch = is_traced, .nanoseconds = is_traced ? readings : ends};
-        const bool is_timed = elapsed != nullptr && count > 0;
+        const bool is_timed = elapsed != nullptr && count > 0 && is_traced == (readings != nullptr);
         WEFT_RETURN_IF_FAILED(submit(invocation, is_timed ? &part : nullptr, is_first, is_last, error));
         if (!is_timed) continue;
         const uint64_t shift = *elapsed - part.nanoseconds[0];
@@ -175,9 +190,25 @@ weft_status submit_batches(weft_invocation& invocation, uint64_t* elapsed, uint6
     return WEFT_OK;
 }
 
+weft_status finish(weft_device& device, weft_error* error) {
+    Access access(device);
+    WEFT_RETURN_IF_FAILED(access.check(error));
+    return access.finish(error);
+}
+
 weft_status submit_all(weft_invocation& invocation, const weft_timing* timing, weft_error* error) {
     if (!invocation.runs_in_batches()) return submit(invocation, timing, true, true, error);
     if (timing == nullptr) return submit_batches(invocation, nullptr, nullptr, error);
+    if (invocation.info.waits != 0 && timing->per_dispatch == 0) {
+        // The device's clock would leave out the waiting.
+        WEFT_RETURN_IF_FAILED(finish(invocation.device, error));
+        timing->nanoseconds[0] = weft_get_nanoseconds();
+        for (uint32_t i = 0; i < timing->repeats; ++i)
+            WEFT_RETURN_IF_FAILED(submit_batches(invocation, nullptr, nullptr, error));
+        WEFT_RETURN_IF_FAILED(finish(invocation.device, error));
+        timing->nanoseconds[1] = weft_get_nanoseconds();
+        return WEFT_OK;
+    }
     uint64_t elapsed = 0;
     uint64_t* readings = timing->per_dispatch != 0 ? timing->nanoseconds : nullptr;
     for (uint32_t i = 0; i < timing->repeats; ++i)
@@ -215,7 +246,7 @@ weft_status trace(weft_invocation& invocation, weft_span* spans, uint32_t capaci
     WEFT_RETURN_IF_FAILED(run(invocation, &timing, error));
     Sequence sequence = invocation.sequence();
     for (uint32_t i = 0; i < count; ++i) {
-        const record::Dispatch& dispatch = *sequence.next();
+        const record::Dispatch& dispatch = *sequence.next_unasked();
         const auto groups = [&](int axis) { return static_cast<uint32_t>(invocation.call.value(dispatch.grid[axis])); };
         const weft_function_info& function = invocation.loaded->functions[dispatch.function];
         spans[i] = {.label = *function.label != 0 ? function.label : function.name,

@@ -65,10 +65,14 @@ struct weft_invocation : weft::runtime::Counted {
     weft_work work = {};
     weft::runtime::Prepared* prepared = nullptr;
 
-    weft::runtime::Sequence sequence() { return {reader, variant(), call, device.info.compute_units}; }
+    weft::runtime::Sequence sequence() {
+        return {reader, variant(), call, device.info.compute_units, device.has_queue()};
+    }
     /// A plan's loops can make any number of dispatches. So many are bound at a time.
-    uint32_t batch_size() const { return weft::runtime::max(variant().dispatches.count, uint32_t{2048}); }
-    bool runs_in_batches() const { return info.dispatch_count > batch_size(); }
+    uint32_t batch_size() const {
+        return weft::runtime::max(variant().dispatches.count, weft::runtime::kIsBareMetal ? 32U : 2048U);
+    }
+    bool runs_in_batches() const { return info.waits != 0 || info.dispatch_count > batch_size(); }
 
     const weft::bundle::record::Variant& variant() const { return reader.variants[entry.variants][info.variant]; }
 };
@@ -87,7 +91,8 @@ weft_status choose_variant(weft_invocation& invocation, weft_error* error);
 /// Finds memory for the scratch and describes the work. The arguments and the arena are pinned.
 weft_status bind_work(weft_invocation& invocation, weft_error* error);
 
-/// Makes the next dispatches of `sequence` the invocation's work. A batch that is not full is the last.
+/// Makes the next dispatches of `sequence` the invocation's work. A batch that is not full is the last, or ends
+/// at a question.
 weft_status bind_batch(weft_invocation& invocation, Sequence& sequence, weft_error* error);
 
 /// Reads the plan that was evaluated last.

@@ -33,8 +33,19 @@ int64_t shift_left(int64_t a, int64_t count) {
     return (a << count) >> count == a ? a << count : extreme(a < 0);
 }
 
+float as_float(int64_t bits) { return __builtin_bit_cast(float, static_cast<uint32_t>(bits)); }
+int64_t bits_of(float value) { return __builtin_bit_cast(uint32_t, value); }
+
+int32_t to_integer(float value) {
+    if (__builtin_fabsf(value) < 0x1p31F) return static_cast<int32_t>(value);
+    return value > 0 ? INT32_MAX : value < 0 ? INT32_MIN : 0;
+}
+
 int64_t combine(PlanOp op, int64_t a, int64_t b) {
     switch (op) {
+        case PlanOp::FloatAdd: return bits_of(as_float(a) + as_float(b));
+        case PlanOp::FloatMul: return bits_of(as_float(a) * as_float(b));
+        case PlanOp::FloatDiv: return bits_of(as_float(a) / as_float(b));
         case PlanOp::Add: return saturating_add(a, b);
         case PlanOp::Sub: return subtract(a, b);
         case PlanOp::Mul: return saturating_multiply(a, b);
@@ -114,7 +125,10 @@ void Call::evaluate(record::Range steps, uint32_t compute_units, uint32_t first)
             case PlanOp::Dimension: *next = dimensions[step.a]; break;
             case PlanOp::Scalar: *next = arguments[step.a].scalar; break;
             case PlanOp::Stride: *next = arguments[step.a].strides[step.b]; break;
-            case PlanOp::Repeat: *next = 0; break;
+            case PlanOp::Repeat:
+            case PlanOp::RepeatWhile: *next = 0; break;
+            case PlanOp::ToFloat: *next = bits_of(static_cast<float>(static_cast<int32_t>(values[step.a]))); break;
+            case PlanOp::ToInteger: *next = to_integer(as_float(values[step.a])); break;
             case PlanOp::ComputeUnits: *next = compute_units; break;
             case PlanOp::Select: *next = values[values[step.a] != 0 ? step.b : step.c]; break;
             default: *next = combine(op, values[step.a], values[step.b]); break;

@@ -8,12 +8,14 @@ namespace {
 using ast::Statement;
 using Kind = Statement::Kind;
 
-void scan(const ast::Block& block, bool in_inner_loop, Flow& flow) {
+void scan(std::span<const Statement> block, bool in_inner_loop, Flow& flow) {
     for (const Statement& statement : block) {
         const Kind kind = statement.kind;
-        if (kind == Kind::Assign && statement.targets[0].kind == ast::Expression::Kind::Name) {
-            flow.assigned.insert(statement.targets[0].text);
+        for (const ast::Expression& target : statement.targets) {
+            if (kind == Kind::Assign) flow.assigned.insert(root_of(target).text);
         }
+        if (statement.value && statement.value->kind == ast::Expression::Kind::Call)
+            flow.calls.push_back(&*statement.value);
         flow.returns = flow.returns || kind == Kind::Return;
         flow.breaks = flow.breaks || (kind == Kind::Break && !in_inner_loop);
         flow.continues = flow.continues || (kind == Kind::Continue && !in_inner_loop);
@@ -41,7 +43,12 @@ bool never_ends(const ast::Block& block, bool only_by_return) {
 
 }  // namespace
 
-Flow flow_of(const ast::Block& block) {
+const ast::Expression& root_of(const ast::Expression& target) {
+    const bool has_owner = target.kind == ast::Expression::Kind::Index || target.kind == ast::Expression::Kind::Field;
+    return has_owner ? root_of(target.operands[0]) : target;
+}
+
+Flow flow_of(std::span<const Statement> block) {
     Flow flow;
     scan(block, false, flow);
     return flow;

@@ -48,7 +48,7 @@ void launch_kernel(Instance& instance, Location call) {
     LaunchBuilder launch(entry);
     launch.location = call;
     launch.kernel.name = code_name(name, number);
-    launch.kernel.label = name;
+    launch.kernel.label = instance.prefix.empty() ? entry.name : name;
     set_geometry(instance, launch);
 
     std::vector<BoundArray> arrays;
@@ -56,7 +56,7 @@ void launch_kernel(Instance& instance, Location call) {
         if (parameter.role == graph::Role::Scalar) continue;
         const ast::Parameter& syntax = *parameter.syntax;
         if (!parameter.symbol->defined) {
-            const Expr zero = entry.exprs.integer(syntax.type.element, 0);
+            const Expr zero = entry.exprs.integer(parameter.type, 0);
             parameter.symbol->id = entry.filled(instance.prefix + syntax.name.text, zero, parameter.shape, call);
             parameter.symbol->defined = true;
         }
@@ -69,7 +69,7 @@ void launch_kernel(Instance& instance, Location call) {
         const ast::Parameter& syntax = *parameter->syntax;
         parameter->symbol->id = entry.add({.kind = graph::StageKind::Launched,
                                            .name = instance.prefix + syntax.name.text,
-                                           .type = syntax.type.element,
+                                           .type = parameter->type,
                                            .rank = static_cast<uint32_t>(parameter->shape.size()),
                                            .location = call,
                                            .shape = parameter->shape,

@@ -22,21 +22,22 @@ void lower_kernel(Instance& instance, LaunchBuilder& launch, const std::vector<B
     finish_body(launch.kernel);
 }
 
-LoweredFunction lower_function(Context& context, const Symbol& function, Location call) {
+LoweredFunction lower_function(Context& context, const Symbol& function, const Types& types, Location call,
+                               const std::vector<HeldArray>& held) {
     LoweredFunction lowered;
     lowered.code.label = function.routine->name.text;
     Lowering lowering(context, *function.home, lowered.code, nullptr);
-    lowering.function(function, call);
+    lowering.function(function, types, call, held);
     lowered.table_reads = std::move(lowering.table_reads);
     return lowered;
 }
 
-void check_function(Context& context, const Symbol& function) {
+void check_function(Context& context, const Symbol& function, const Types& types) {
     EntryBuilder scratch;
     LaunchBuilder launch(scratch);
     launch.grid.fill(scratch.exprs.integer(Type::I32, 1));
     launch.kernel.group[0] = kMaxGroupThreads;  // Whatever tiles it has then fit.
-    Lowering(context, *function.home, launch.kernel, &launch).function(function, function.location);
+    Lowering(context, *function.home, launch.kernel, &launch).function(function, types, function.location, {});
 }
 
 void finish_body(ir::Kernel& code) {
@@ -62,50 +63,90 @@ void Lowering::kernel(const ast::Routine& routine, const std::vector<BoundArray>
         }
         bind_array(parameter->syntax->name, buffer, std::move(array));
     }
+    const size_t mistakes = context_.mistakes;
     routine_body(routine);
+    if (context_.mistakes != mistakes) fail_quietly();
     require_convergence(code_, exits_);
 }
 
-void Lowering::function(const Symbol& function, Location call) {
+void Lowering::function(const Symbol& function, const Types& types, Location call, const std::vector<HeldArray>& held) {
+    Scope own(function.home);
+    declare_types(*function.routine, types, own);
+    FunctionCall bound{.function = function, .types = types, .location = call};
+    Ids further;
     for (const ast::Parameter& parameter : function.routine->inputs) {
-        code_.body.arguments.push_back(code_.new_value(parameter.type.element));
+        if (!parameter.type.shape) {
+            for (const Type type : item_types(parameter.type, own)) bound.scalars.push_back(code_.new_value(type));
+            continue;
+        }
+        for (const ast::Quoted& extent : *parameter.type.shape) {
+            if (!is_any_extent(extent)) bound.scalars.push_back(code_.new_value(Type::I32));
+        }
+        const size_t number = bound.arrays.size();
+        bound.arrays.push_back(take_array(parameter, element_type(parameter.type, own), number,
+                                          held.empty() ? nullptr : &held[number], further));
     }
-    if (const auto result = call_function(function, code_.body.arguments, call)) code_.body.yields = {*result};
+    code_.body.arguments = bound.scalars;
+    code_.body.arguments.insert(code_.body.arguments.end(), further.begin(), further.end());
+    const size_t mistakes = context_.mistakes;
+    code_.body.yields = call_function(bound);
+    if (context_.mistakes != mistakes) fail_quietly();
 }
 
-std::optional<Id> Lowering::routine_body(const ast::Routine& routine) {
-    const Frame outer = std::exchange(frame_, {&routine, variables_.size()});
-    variables_.insert(variables_.end(), {no_, no_, no_, routine.result ? builder_.integer(*routine.result, 0) : no_});
+Ids Lowering::routine_body(const ast::Routine& routine) {
+    const Types results = routine.result ? item_types(*routine.result, *scope_) : Types();
+    const Frame outer = std::exchange(frame_, {&routine, variables_.size(), {}, scope_, results.size()});
+    variables_.insert(variables_.end(), {no_, no_, no_});
+    for (const Type type : results) variables_.push_back(builder_.integer(type, 0));
     block(routine.body);
-    const Id outcome = flag(Outcome);
+    const Ids outcomes(variables_.end() - static_cast<ptrdiff_t>(results.size()), variables_.end());
     variables_.resize(frame_.first_flag);
     frame_ = outer;
-    return routine.result ? std::optional(outcome) : std::nullopt;
+    return outcomes;
 }
 
-std::optional<Id> Lowering::call_function(const Symbol& function, const Ids& arguments, Location location) {
-    const ast::Routine& routine = *function.routine;
-    const Context::Activation activation(context_, routine, location);
+Ids Lowering::call_function(const FunctionCall& call) {
+    const ast::Routine& routine = *call.function.routine;
+    const Context::Activation activation(context_, routine, call.location);
     if (routine.result && !always_returns(routine.body)) {
         fail(routine.name.location, fmt::format("'{}' can reach its end without returning a value", routine.name.text),
              "end it with 'return ...;'");
     }
-    const InnerScope inner(scope_, *function.home);
+    ++unfinished_;
+    const InnerScope inner(scope_, *call.function.home);
+    declare_types(routine, call.types, *scope_);
     const size_t outer_variables = variables_.size();
-    for (size_t i = 0; i < arguments.size(); ++i) {
-        const ast::Parameter& parameter = routine.inputs[i];
-        if (parameter.inout || parameter.type.shape) {
-            fail(parameter.type.location, "a 'fn' takes scalars, by value", "a 'pipeline' or a 'kernel' takes arrays");
+    auto scalar = call.scalars.begin();
+    auto array = call.arrays.begin();
+    for (const ast::Parameter& parameter : routine.inputs) {
+        if (parameter.inout)
+            fail(parameter.type.location, "a 'fn' only reads its arguments",
+                 "a 'pipeline' or a 'kernel' can change an array");
+        Symbol& symbol = scope_->declare(parameter.name.text, {Kind::View, parameter.name.location});
+        if (!parameter.type.shape) {
+            Value given{.id = *scalar};
+            for (size_t i = 0; i < parameter.type.items.size(); ++i)
+                given.items.push_back({.id = scalar[static_cast<ptrdiff_t>(i)]});
+            scalar += std::max<ptrdiff_t>(std::ssize(given.items), 1);
+            bind_items(parameter.name, given, *scope_,
+                       [&](const ast::Name& name, const Value& item) { new_variable(name, item.id); });
+            continue;
         }
-        scope_->declare(parameter.name.text, {Kind::Variable, parameter.name.location});
-        new_variable(parameter.name, arguments[i]);
+        symbol.id = array++->view;
+        for (const ast::Quoted& extent : *parameter.type.shape) {
+            if (is_any_extent(extent)) continue;
+            const Id length = *scalar++;
+            if (extent.expression.kind == Expression::Kind::Name && scope_->find(extent.text) == nullptr)
+                scope_->bind(extent.text, {Kind::Local, extent.expression.location, length});
+        }
     }
     // Its own tiles are apart from those of an expression that calls it.
     const auto outer_tile = in_tile_ && !in_tile_->is_repeated ? std::exchange(in_tile_, std::nullopt) : in_tile_;
-    const auto result = routine_body(routine);
+    Ids results = routine_body(routine);
     in_tile_ = outer_tile;
     variables_.resize(outer_variables);
-    return result;
+    --unfinished_;
+    return results;
 }
 
 Id Lowering::emit(Op op, Type type, Ids operands, Location location) {
@@ -131,7 +172,7 @@ Id Lowering::named_scalar(const Symbol& symbol, const Expression& name) {
 }
 
 bool Lowering::may_touch_memory(const Expression& expression) {
-    if (expression.kind == Expression::Kind::Index) return true;
+    if (expression.kind == Expression::Kind::Index || expression.kind == Expression::Kind::Block) return true;
     if (expression.kind == Expression::Kind::Call) {
         const Builtin* builtin = builtin_of(expression);
         const bool is_user = scope_->find(expression.text) != nullptr;
@@ -150,10 +191,16 @@ void Lowering::new_variable(const ast::Name& name, Id initial) {
     variables_.push_back(initial);
 }
 
+/// Goes on after a mistake in a statement of the routine being checked, unless that has left the code half written.
+void Lowering::recover_from_mistakes(const Statement& statement) {
+    const int unfinished = unfinished_;
+    if (!context_.is_outermost(*frame_.routine)) return simple_statement(statement);
+    if (context_.attempt([&] { simple_statement(statement); })) return;
+    if (unfinished_ != unfinished || in_tile_) fail_quietly();
+    mark_broken(statement, *scope_, *scope_);
+}
+
 void Lowering::simple_statement(const Statement& statement) {
-    if (statement.targets.size() > 1) {
-        fail(statement.location, "only a pipeline can take several results at once", "use a statement for each name");
-    }
     switch (statement.kind) {
         case Statement::Kind::Const:
             scope_->bind(statement.targets[0].text, context_.constant(statement, *scope_));
@@ -166,30 +213,36 @@ void Lowering::simple_statement(const Statement& statement) {
 }
 
 void Lowering::declaration(const Statement& statement) {
-    const Expression& target = statement.targets[0];
-    if (target.kind != Expression::Kind::Name) fail(target.location, "expected a name here");
-    if (statement.type && statement.type->shape) return private_array(statement);
-    if (statement.value && mentions_tiles(*statement.value)) return tile_declaration(statement);
-    Id initial = 0;
-    if (!statement.type) {
-        initial = typed(value(*statement.value));
-    } else if (statement.value) {
-        initial = value_as(*statement.value, statement.type->element, fmt::format("'{}'", target.text));
-    } else {
-        initial = builder_.integer(statement.type->element, 0);
+    for (const Expression& target : statement.targets) {
+        if (target.kind != Expression::Kind::Name) fail(target.location, "expected a name here");
     }
-    if (statement.kind == Statement::Kind::Var) return new_variable({target.text, target.location}, initial);
-    scope_->bind(target.text, {Kind::Local, target.location, initial});
+    if (statement.targets.size() == 1 && statement.type && statement.type->shape) return private_array(statement);
+    if (statement.targets.size() == 1 && statement.value && mentions_tiles(*statement.value) && !in_tile_)
+        return tile_declaration(statement);
+    const Values values = share_out(declared_value(statement), statement.targets.size(), statement.location);
+    for (size_t i = 0; i < values.size(); ++i) {
+        const Expression& target = statement.targets[i];
+        bind_items({target.text, target.location}, values[i], *scope_, [&](const ast::Name& name, const Value& item) {
+            if (statement.kind == Statement::Kind::Var) return new_variable(name, typed(item));
+            scope_->bind(name.text, {Kind::Local, name.location, typed(item)});
+        });
+    }
 }
 
 void Lowering::assignment(const Statement& statement) {
-    const Expression& target = statement.targets[0];
     if (!statement.ranges.empty()) {
         fail(statement.ranges[0].variable.location, "only an update in a pipeline has its ranges after it",
              "write 'for i in a..b { ... }'");
     }
+    const std::vector<Expression> targets = scalar_targets(statement);
+    if (targets.size() == 1) return assign(statement, targets[0], [&] { return value(*statement.value); });
+    const Values values = assigned_scalars(statement, targets.size());
+    for (size_t i = 0; i < targets.size(); ++i) assign(statement, targets[i], [&] { return values[i]; });
+}
+
+void Lowering::assign(const Statement& statement, const Expression& target, FunctionRef<Value()> given) {
     const auto new_value = [&](FunctionRef<Id()> old, Type type, const std::string& what) {
-        const Value operand = value(*statement.value);
+        const Value operand = given();
         if (!statement.compound) return convert(operand, type, what);
         return convert(binary(*statement.compound, {target.location, old()}, operand), type, what);
     };

@@ -1,5 +1,6 @@
 // Statements to structured SSA. lowering.cpp has declarations, assignments and calls; lowering_control.cpp branches
-// and loops; lowering_memory.cpp arrays, and what threads do together; lowering_tiles.cpp tiles.
+// and loops; lowering_memory.cpp arrays, and what threads do together; lowering_views.cpp the arrays that fns take;
+// lowering_tiles.cpp tiles.
 #pragma once
 
 #include <map>
@@ -20,7 +21,7 @@ class Lowering : Evaluator {
 
     void kernel(const ast::Routine& routine, const std::vector<BoundArray>& arrays);
     /// The code's body takes the fn's arguments and yields its result.
-    void function(const Symbol& function, Location call);
+    void function(const Symbol& function, const Types& types, Location call, const std::vector<HeldArray>& held);
 
     std::map<ir::Value, LoweredFunction::TableRead> table_reads;
 
@@ -30,25 +31,39 @@ class Lowering : Evaluator {
         Skipping,  ///< Nothing more runs in this turn of the innermost loop, or outside a loop in this routine.
         Leaving,   ///< The innermost loop has no further turn.
         Returned,
-        Outcome,  ///< What a `fn` returns.
+        Outcome,  ///< What a `fn` returns. A tuple's further items follow.
     };
 
     struct Frame {
         const ast::Routine* routine = nullptr;
         size_t first_flag = 0;
         std::optional<ast::Statement::Kind> loop;  ///< The innermost.
+        Scope* types = nullptr;                    ///< Where the routine's type parameters are.
+        size_t outcomes = 0;
     };
 
     /// An extent: `constant`, unless a parameter carries it.
     struct Length {
         int64_t constant = 0;
         std::optional<uint32_t> parameter;
+        std::optional<Id> argument;  ///< Of a function's code.
     };
 
     struct Array {
         std::vector<Length> shape;
         bool writable = false;
         const Table* table = nullptr;
+        std::optional<size_t> stands_in_for;  ///< The number of a `fn`'s array argument, which has no memory here.
+    };
+
+    /// An array as a `fn` sees it.
+    struct View {
+        ir::BufferId buffer = 0;
+        Ids offsets;                             ///< For each axis of the buffer.
+        std::vector<size_t> axes;                ///< Those that it keeps.
+        std::vector<std::optional<Id>> extents;  ///< For each of those, where a slice ends before the buffer does.
+        std::optional<graph::Border> border;
+        std::optional<Id> outside;
     };
 
     struct Element {
@@ -88,15 +103,21 @@ class Lowering : Evaluator {
     Type type_of(Id id) const override { return builder_.type_of(id); }
     Id named_scalar(const Symbol& symbol, const ast::Expression& name) override;
     Value read(const ast::Expression& index) override;
-    std::optional<Id> call_function(const Symbol& function, const Ids& arguments, Location location) override;
+    Id table_element(const Table& table, Id subscript, Location location) override;
+    std::optional<Scalar> constant_of(Id id) const override { return builder_.constant_of(id); }
+    ArrayArgument array_argument(const ast::Expression& expression) override;
+    Ids call_function(const FunctionCall& call) override;
+    void name_in_block(const ast::Statement& statement) override { simple_statement(statement); }
     Id thread_value(const Builtin& builtin, const ast::Expression& name, std::optional<uint32_t> axis) override;
     std::optional<Id> cooperate(const Builtin& builtin, const ast::Expression& call) override;
     Id logical(Op op, Id left, const ast::Expression& right) override;
 
-    std::optional<Id> routine_body(const ast::Routine& routine);
+    Ids routine_body(const ast::Routine& routine);
+    void recover_from_mistakes(const ast::Statement& statement);
     void simple_statement(const ast::Statement& statement);
     void declaration(const ast::Statement& statement);
     void assignment(const ast::Statement& statement);
+    void assign(const ast::Statement& statement, const ast::Expression& target, FunctionRef<Value()> given);
     void call_statement(const ast::Expression& expression);
     void new_variable(const ast::Name& name, Id initial);
     bool may_touch_memory(const ast::Expression& expression);
@@ -133,7 +154,18 @@ class Lowering : Evaluator {
     ir::BufferId buffer_named(const ast::Expression& name);
     ir::BufferId writable_if(bool for_writing, const ast::Expression& index);
     Id offset_of(ir::BufferId buffer, const Ids& subscripts);
+    ir::BufferId buffer_of(const Table& table);
     Element element(const ast::Expression& index, bool for_writing);
+    Element element_at(ir::BufferId buffer, Ids subscripts, Location location);
+    Id load(const Element& at);
+
+    View whole_view(ir::BufferId buffer);
+    View view_of(const ast::Expression& expression);
+    ArrayArgument add_view(View view, const std::string& name);
+    ArrayArgument take_array(const ast::Parameter& parameter, Type type, size_t number, const HeldArray* held,
+                             Ids& arguments);
+    Id fold_inside(Id position, Id extent, graph::Border border);
+    Id read_view(const View& view, const Ids& subscripts, Location location);
     Id atomic(const Builtin& builtin, const ast::Expression& call);
     Id subgroup(const Builtin& builtin, const ast::Expression& call);
     void print(const ast::Expression& call);
@@ -170,6 +202,8 @@ class Lowering : Evaluator {
     Exits exits_;
     std::map<ir::BufferId, Array> arrays_;
     std::map<const Table*, ir::BufferId> tables_;
+    std::vector<View> views_;
+    int unfinished_ = 0;  ///< The regions and calls that have been begun, and not ended.
     TileGroup tile_group_{builder_};
     std::vector<NamedTile> named_tiles_;
     std::optional<InTile> in_tile_;

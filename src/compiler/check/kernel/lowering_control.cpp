@@ -26,7 +26,9 @@ void Lowering::scatter(const std::vector<size_t>& which, const Ids& values) {
 Lowering::Arm Lowering::arm(FunctionRef<void()> body) {
     Ids before = variables_;
     builder_.open({});
+    ++unfinished_;
     body();
+    --unfinished_;
     variables_.resize(before.size());
     return {builder_.close({}), std::exchange(variables_, std::move(before))};
 }
@@ -149,7 +151,7 @@ void Lowering::statement(const Statement& statement) {
         case Kind::Continue:
         case Kind::Return: return exit(statement);
         case Kind::Nested: return block(statement.body);
-        default: return simple_statement(statement);
+        default: return recover_from_mistakes(statement);
     }
 }
 
@@ -170,14 +172,17 @@ void Lowering::exit(const Statement& statement) {
         if (statement.value.has_value() != routine.result.has_value()) {
             fail(statement.location,
                  fmt::format("'{}' returns {}", routine.name.text,
-                             routine.result ? name_of(*routine.result) : "nothing"),
+                             !routine.result       ? "nothing"
+                             : frame_.outcomes > 1 ? "a tuple"
+                                                   : name_of(element_type(*routine.result, *frame_.types))),
                  routine.kind == ast::Routine::Kind::Kernel ? "a kernel stores its results in its outputs"
                                                             : "a 'fn' declares its result with '-> type'");
         }
         if (routine.result) {
-            const Id outcome =
-                value_as(*statement.value, *routine.result, fmt::format("the result of '{}'", routine.name.text));
-            flag(Outcome) = outcome;
+            const Value outcome = conform(any_value(*statement.value), *routine.result, *frame_.types,
+                                          fmt::format("the result of '{}'", routine.name.text));
+            for (size_t i = 0; i < frame_.outcomes; ++i)
+                variables_[frame_.first_flag + Outcome + i] = outcome.is_tuple() ? outcome.items[i].id : outcome.id;
         }
         flag(Returned) = yes_;
     } else if (frame_.loop.value_or(Kind::ConstFor) == Kind::ConstFor) {
@@ -201,15 +206,16 @@ void Lowering::unrolled_loop(const Statement& statement) {
 void Lowering::loop(const Statement& statement) {
     const Flow flow = flow_of(statement.body);
     std::vector<size_t> carried;
-    for (const std::string& name : flow.assigned) {
-        const Symbol* symbol = scope_->find(name);
-        if (symbol != nullptr && symbol->kind == Symbol::Kind::Variable) carried.push_back(symbol->id);
-        if (symbol == nullptr || symbol->kind != Symbol::Kind::Tile) continue;
-        const auto& [tile, is_variable] = named_tiles_[symbol->id];
-        if (is_variable) carried.insert(carried.end(), tile.slots.begin(), tile.slots.end());
+    for (const std::string& root : flow.assigned) {
+        for (const auto& [name, symbol] : symbols_under(root)) {
+            if (symbol->kind == Symbol::Kind::Variable) carried.push_back(symbol->id);
+            if (symbol->kind != Symbol::Kind::Tile) continue;
+            const auto& [tile, is_variable] = named_tiles_[symbol->id];
+            if (is_variable) carried.insert(carried.end(), tile.slots.begin(), tile.slots.end());
+        }
     }
     if (flow.breaks || flow.returns) carried.push_back(frame_.first_flag + Leaving);
-    if (flow.returns) carried.insert(carried.end(), {frame_.first_flag + Returned, frame_.first_flag + Outcome});
+    for (size_t i = 0; flow.returns && i <= frame_.outcomes; ++i) carried.push_back(frame_.first_flag + Returned + i);
 
     if (statement.kind == Kind::For) {
         counted_loop(statement, carried, flow.breaks || flow.returns);

@@ -42,6 +42,7 @@ Lowering::Length Lowering::length_of(Expr extent, const std::string& name) {
 }
 
 Id Lowering::length_value(Length length) {
+    if (length.argument) return *length.argument;
     return length.parameter ? builder_.leaf(Op::Parameter, *length.parameter) : builder_.i32(length.constant);
 }
 
@@ -51,7 +52,7 @@ void Lowering::shared_array(const Statement& statement) {
         fail(statement.location, "only a kernel, and the fns that it calls, can have 'shared' arrays");
     if (!statement.type->shape) {
         fail(statement.type->location, "'shared' declares an array",
-             fmt::format("'{}[]' holds one element", name_of(statement.type->element)));
+             fmt::format("'{}[]' holds one element", name_of(element_type(*statement.type, *scope_))));
     }
     EntryBuilder& entry = launch_->entry;
     Array array{.writable = true};
@@ -69,7 +70,8 @@ void Lowering::shared_array(const Statement& statement) {
         elements = entry.require_extent(product, fmt::format("the size of '{}'", name.text), name.location);
     }
     const Length size = length_of(elements, name.text + "_size");
-    const ir::BufferId buffer = new_buffer(name.text, statement.type->element, Space::Shared, size.constant);
+    const ir::BufferId buffer =
+        new_buffer(name.text, element_type(*statement.type, *scope_), Space::Shared, size.constant);
     code_.buffers[buffer].size_parameter = size.parameter;
     if (size.parameter) launch_->binding(buffer).elements = elements;
     bind_array({name.text, name.location}, buffer, std::move(array));
@@ -77,7 +79,7 @@ void Lowering::shared_array(const Statement& statement) {
 
 void Lowering::private_array(const Statement& statement) {
     const Expression& name = statement.targets[0];
-    const Type type = statement.type->element;
+    const Type type = element_type(*statement.type, *scope_);
     const std::vector<int32_t> shape = context_.constant_shape(*statement.type->shape, *scope_);
     Array array{.writable = statement.kind == Statement::Kind::Var};
     int64_t size = 1;
@@ -113,10 +115,16 @@ ir::BufferId Lowering::buffer_named(const Expression& name) {
     }
     const Symbol& symbol = symbol_named(name.text, name.location);
     if (symbol.kind == Symbol::Kind::Buffer) return symbol.id;
+    if (symbol.kind == Symbol::Kind::View)
+        fail(name.location, fmt::format("'{}' is read-only, and one element at a time", name.text),
+             "a 'fn' only reads its arguments");
     if (symbol.kind != Symbol::Kind::Table) {
         fail(name.location, fmt::format("'{}' is {}, not an array", name.text, symbol.description()));
     }
-    const Table& table = *symbol.table;
+    return buffer_of(*symbol.table);
+}
+
+ir::BufferId Lowering::buffer_of(const Table& table) {
     if (const auto found = tables_.find(&table); found != tables_.end()) return found->second;
     const ir::BufferId buffer = new_buffer(table.name, table.type, Space::Constant, std::ssize(table.data));
     code_.buffers[buffer].data = table.data;
@@ -154,9 +162,14 @@ Id Lowering::offset_of(ir::BufferId buffer, const Ids& subscripts) {
 
 Lowering::Element Lowering::element(const Expression& index, bool for_writing) {
     const ir::BufferId buffer = writable_if(for_writing, index);
+    return element_at(buffer, subscripts(index, index.operands[0].text, arrays_.at(buffer).shape.size()),
+                      index.location);
+}
+
+Lowering::Element Lowering::element_at(ir::BufferId buffer, Ids subscripts, Location location) {
     const Array& array = arrays_.at(buffer);
-    Element at{buffer, 0, yes_, subscripts(index, index.operands[0].text, array.shape.size())};
-    builder_.location = index.location;
+    Element at{buffer, 0, yes_, std::move(subscripts)};
+    builder_.location = location;
     for (uint32_t axis = 0; axis < at.subscripts.size(); ++axis) {
         // An unsigned subscript that this makes negative was out of bounds already.
         const Type type = bits_of(type_of(at.subscripts[axis])) == 64 ? Type::I64 : Type::I32;
@@ -174,11 +187,22 @@ Lowering::Element Lowering::element(const Expression& index, bool for_writing) {
     return at;
 }
 
-Value Lowering::read(const Expression& index) {
-    const Element at = element(index, false);
+Id Lowering::load(const Element& at) {
     const Id loaded = builder_.load(at.buffer, at.offset, at.guard);
     if (const Table* table = arrays_.at(at.buffer).table) table_reads[loaded] = {table, at.subscripts};
-    return {index.location, loaded};
+    return loaded;
+}
+
+Id Lowering::table_element(const Table& table, Id subscript, Location location) {
+    return load(element_at(buffer_of(table), {subscript}, location));
+}
+
+Value Lowering::read(const Expression& index) {
+    const Expression& name = index.operands[0];
+    const Symbol* symbol = name.kind == Expression::Kind::Name ? find(name.text, name.location) : nullptr;
+    if (symbol == nullptr || symbol->kind != Symbol::Kind::View) return {index.location, load(element(index, false))};
+    const View view = views_[symbol->id];
+    return {index.location, read_view(view, subscripts(index, name.text, view.axes.size()), index.location)};
 }
 
 Id Lowering::thread_value(const Builtin& builtin, const Expression& name, std::optional<uint32_t> axis) {

@@ -92,8 +92,9 @@ Id Lowering::tile_element(const Symbol& symbol, const Expression& name) {
 void Lowering::tile_declaration(const ast::Statement& statement) {
     const Expression& target = statement.targets[0];
     Tile tile = tile_of(*statement.value, std::nullopt, [&](const Value& element, size_t) {
-        return statement.type ? convert(element, statement.type->element, fmt::format("'{}'", target.text))
-                              : typed(element);
+        return statement.type
+                   ? convert(element, element_type(*statement.type, *scope_), fmt::format("'{}'", target.text))
+                   : typed(element);
     });
     const bool is_variable = statement.kind == ast::Statement::Kind::Var;
     if (tile.shape == TileShape{}) {

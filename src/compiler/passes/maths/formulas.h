@@ -19,6 +19,8 @@ Term tanh(Term x);
 Term sin(Term x);
 Term cos(Term x);
 Term atan2(Term y, Term x);
+/// For an `op` that `is_derived`. The result may hold the functions above.
+Term derived(Op op, Term x, Term y);
 Term floored_remainder(Term a, Term b);
 Term exact_quotient(Term a, Term b);
 Term exact_sqrt(Term x);

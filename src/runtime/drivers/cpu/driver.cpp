@@ -113,6 +113,18 @@ weft_status fit_workspace(Device& device, Workspace& workspace, const weft_work&
     return WEFT_OK;
 }
 
+void share(void* state, Pool::Work work, void* job, uint32_t count) {
+    Device& device = device_of(state);
+    count = min(count, device.threads);
+    if (count == 1) {
+        work(job, 0);
+    } else if (const weft_thread_pool& pool = device.host->thread_pool; pool.run != nullptr) {
+        pool.run(pool.context, work, job, count);
+    } else {
+        device.pool.run(work, job, count);
+    }
+}
+
 void run_dispatch(Device& device, const Workspace& workspace, const weft_work& work, const weft_dispatch& dispatch) {
     const Image& image = *static_cast<const Image*>(work.loaded);
     const auto extent = [&](int axis) { return static_cast<int32_t>(dispatch.grid[axis]); };
@@ -134,11 +146,7 @@ void run_dispatch(Device& device, const Workspace& workspace, const weft_work& w
         return;
     }
     grid.deal();
-    if (const weft_thread_pool& pool = device.host->thread_pool; pool.run != nullptr) {
-        pool.run(pool.context, Grid::work, &grid, grid.workers);
-    } else {
-        device.pool.run(Grid::work, &grid, grid.workers);
-    }
+    share(&device, Grid::work, &grid, grid.workers);
 }
 
 weft_status run_work(Device& device, const Workspace& workspace, const weft_work& work, const weft_timing* timing) {
@@ -259,7 +267,8 @@ weft_driver driver() {
             .free = free,
             .load = load,
             .unload = unload,
-            .execute = execute};
+            .execute = execute,
+            .share = share};
 }
 
 }  // namespace weft::cpu

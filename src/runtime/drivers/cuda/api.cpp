@@ -15,17 +15,19 @@ weft_status Api::open(weft_error* error) {
 
 #define WEFT_SYMBOL(name, symbol, ...) #symbol "\0"
     static constexpr char kSymbols[] = WEFT_EACH_CUDA_CALL(WEFT_SYMBOL);
-    constexpr const char* kEnd = kSymbols + sizeof kSymbols - 1;
     const char* symbol = kSymbols;
+    const char* missing = nullptr;
     void* calls[sizeof(Api) / sizeof(void*)];
     for (void*& call : calls) {
         call = dlsym(library, symbol);
-        if (call == nullptr) break;
+        if (call == nullptr && &call < calls + __builtin_offsetof(Api, encode_map) / sizeof(void*) &&
+            missing == nullptr)
+            missing = symbol;
         symbol += strlen(symbol) + 1;
     }
     dlclose(library);
-    if (symbol != kEnd && symbol + strlen(symbol) + 1 != kEnd)
-        return weft_error_set(error, WEFT_NOT_FOUND, "the NVIDIA driver is too old: it lacks %s", symbol);
+    if (missing != nullptr)
+        return weft_error_set(error, WEFT_NOT_FOUND, "the NVIDIA driver is too old: it lacks %s", missing);
     *this = __builtin_bit_cast(Api, calls);
     return check(init(0), "start", error) == WEFT_OK ? WEFT_OK : WEFT_NOT_FOUND;
 }

@@ -12,6 +12,8 @@ using Stream = void*;
 using Event = void*;
 using Module = void*;
 using Function = void*;
+using Graph = void*;
+using Replay = void*;  ///< An executable graph.
 
 constexpr Result kSuccess = 0, kOutOfMemory = 2, kNotInitialized = 3, kNoBinaryForGpu = 209,
                  kUnsupportedPtxVersion = 222, kNotReady = 600;
@@ -20,10 +22,11 @@ constexpr int kMaxThreadsPerBlock = 1, kMaxBlockDimX = 2, kMaxGridDimX = 5, kWar
               kComputeCapabilityMajor = 75, kMaxSharedMemoryPerBlockOptin = 97;
 constexpr int kFunctionMaxThreads = 0, kFunctionSharedBytes = 1, kFunctionMaxDynamicSharedBytes = 8;
 constexpr int kJitErrorLog = 5, kJitErrorLogBytes = 6;
+constexpr int kCaptureRelaxed = 2;
 constexpr unsigned kStreamNonBlocking = 1, kEventDisableTiming = 2;
 
 // clang-format off
-/// Our name, the library's symbol, and the parameters. The last is null before CUDA 12.
+/// Our name, the library's symbol, and the parameters. Those from `encode_map` on may be null.
 #define WEFT_EACH_CUDA_CALL(X) \
     X(init, cuInit, unsigned) \
     X(error_name, cuGetErrorName, Result, const char**) \
@@ -60,7 +63,14 @@ constexpr unsigned kStreamNonBlocking = 1, kEventDisableTiming = 2;
     X(launch, cuLaunchKernel, Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, \
       void**, void**) \
     X(encode_map, cuTensorMapEncodeTiled, void*, int, unsigned, void*, const uint64_t*, const uint64_t*, \
-      const uint32_t*, const uint32_t*, int, int, int, int)
+      const uint32_t*, const uint32_t*, int, int, int, int) \
+    X(is_capturing, cuStreamIsCapturing, Stream, int*) \
+    X(begin_capture, cuStreamBeginCapture_v2, Stream, int) \
+    X(end_capture, cuStreamEndCapture, Stream, Graph*) \
+    X(destroy_graph, cuGraphDestroy, Graph) \
+    X(launch_graph, cuGraphLaunch, Replay, Stream) \
+    X(destroy_replay, cuGraphExecDestroy, Replay) \
+    X(instantiate, cuGraphInstantiateWithFlags, Replay*, Graph, unsigned long long)
 // clang-format on
 
 struct Api {

@@ -1,5 +1,6 @@
 // Loading PTX, and launching it as bundle/ptx_launch.h says.
 #include "runtime/drivers/cuda/device.h"
+#include "runtime/drivers/cuda/replays.h"
 #include "runtime/drivers/cuda/tensor_maps.h"
 
 namespace weft::cuda {
@@ -15,6 +16,7 @@ constexpr uint32_t kDefaultSharedLimit = 48 * 1024;
 struct Loaded {
     Array<Module> modules;
     Array<Function> functions;
+    Replays replays;
 };
 
 weft_status find_function(const Device& device, Module module, const weft_function_info& info, Function& function,
@@ -65,7 +67,8 @@ weft_status load_code(const Device& device, const weft_code& code, Loaded& loade
 }
 
 /// As several launches, if the grid is beyond the device's limits.
-weft_status launch(const Device& device, const weft_work& work, const weft_dispatch& dispatch, weft_error* error) {
+weft_status launch(const Device& device, const weft_work& work, const weft_dispatch& dispatch, Stream stream,
+                   weft_error* error) {
     const weft_function_info& info = work.code->functions[dispatch.function];
     Function function = static_cast<const Loaded*>(work.loaded)->functions[dispatch.function];
     uint32_t start[3] = {};
@@ -86,7 +89,7 @@ weft_status launch(const Device& device, const weft_work& work, const weft_dispa
     for (int axis = 0; axis < 3;) {
         const Result result =
             device.api.launch(function, part(0), part(1), part(2), info.group[0], info.group[1], info.group[2],
-                              dispatch.shared_bytes, device.stream(), const_cast<void**>(parameters), nullptr);
+                              dispatch.shared_bytes, stream, const_cast<void**>(parameters), nullptr);
         if (result != kSuccess)
             return labelled(device.api.explain(result, "launch", error), "kernel", info.name, error);
         for (axis = 0; axis < 3; ++axis) {
@@ -98,20 +101,30 @@ weft_status launch(const Device& device, const weft_work& work, const weft_dispa
     return WEFT_OK;
 }
 
+weft_status launch_each(const Device& device, const weft_work& work, Stream stream, weft_error* error) {
+    for (uint32_t i = 0; i < work.dispatch_count; ++i)
+        WEFT_RETURN_IF_FAILED(launch(device, work, work.dispatches[i], stream, error));
+    return WEFT_OK;
+}
+
+weft_status launch_all(Device& device, const weft_work& work, weft_error* error) {
+    return static_cast<Loaded*>(work.loaded)->replays.run(device, work, launch_each, error);
+}
+
 /// `events` has been created: one for each reading that `timing` wants.
-weft_status launch_timed(const Device& device, const weft_work& work, const weft_timing& timing,
-                         const Array<Event>& events, weft_error* error) {
+weft_status launch_timed(Device& device, const weft_work& work, const weft_timing& timing, const Array<Event>& events,
+                         weft_error* error) {
     const Api& api = device.api;
     const auto record = [&](size_t index) {
         return api.check(api.record_event(events[index], device.stream()), "record an event", error);
     };
     WEFT_RETURN_IF_FAILED(record(0));
-    for (uint32_t repeat = 0; repeat < timing.repeats; ++repeat) {
-        for (uint32_t i = 0; i < work.dispatch_count; ++i) {
-            WEFT_RETURN_IF_FAILED(launch(device, work, work.dispatches[i], error));
-            if (timing.per_dispatch != 0) WEFT_RETURN_IF_FAILED(record(i + 1));
-        }
+    for (uint32_t i = 0; timing.per_dispatch != 0 && i < work.dispatch_count; ++i) {
+        WEFT_RETURN_IF_FAILED(launch(device, work, work.dispatches[i], device.stream(), error));
+        WEFT_RETURN_IF_FAILED(record(i + 1));
     }
+    for (uint32_t i = 0; timing.per_dispatch == 0 && i < timing.repeats; ++i)
+        WEFT_RETURN_IF_FAILED(launch_all(device, work, error));
     if (timing.per_dispatch == 0) WEFT_RETURN_IF_FAILED(record(1));
     WEFT_RETURN_IF_FAILED(api.check(api.finish_stream(device.stream()), "finish its work", error));
     timing.nanoseconds[0] = 0;
@@ -124,7 +137,7 @@ weft_status launch_timed(const Device& device, const weft_work& work, const weft
     return WEFT_OK;
 }
 
-weft_status execute_timed(const Device& device, const weft_work& work, const weft_timing& timing, weft_error* error) {
+weft_status execute_timed(Device& device, const weft_work& work, const weft_timing& timing, weft_error* error) {
     const Api& api = device.api;
     Array<Event> events;
     if (!events.resize(device.allocator, timing.per_dispatch != 0 ? work.dispatch_count + 1 : 2))
@@ -169,6 +182,7 @@ weft_status load(void* state, const weft_code* code, void** result, weft_error* 
 
 void unload(void* state, void* loaded) {
     const Current current(state);
+    static_cast<Loaded*>(loaded)->replays.clear(current.api);
     for (Module module : static_cast<Loaded*>(loaded)->modules) {
         if (module != nullptr) current.api.unload_module(module);
     }
@@ -178,10 +192,8 @@ void unload(void* state, void* loaded) {
 weft_status execute(void* state, const weft_work* work, void* /*prepared*/, const weft_timing* timing,
                     weft_error* error) {
     const Current current(state);
-    if (timing != nullptr) return execute_timed(current.device, *work, *timing, error);
-    for (uint32_t i = 0; i < work->dispatch_count; ++i)
-        WEFT_RETURN_IF_FAILED(launch(current.device, *work, work->dispatches[i], error));
-    return WEFT_OK;
+    return timing != nullptr ? execute_timed(current.device, *work, *timing, error)
+                             : launch_all(current.device, *work, error);
 }
 
 }  // namespace weft::cuda

@@ -1,0 +1,99 @@
+"""Entries whose types come from their arguments."""
+
+import dataclasses
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from weft import _native
+from weft._code import Compiling
+from weft._entry import Entry
+from weft._errors import ArgumentError
+
+Types = Mapping[str, tuple[str, int]]  # An element type and a rank, by the name of an input.
+
+
+def _type_and_rank(name: str, value: Any) -> tuple[str, int]:
+    if isinstance(value, numbers.Real) and not hasattr(value, "dtype"):
+        return "bool" if isinstance(value, bool) else "i32" if isinstance(value, numbers.Integral) else "f32", 0
+    return _native.type_and_rank(value, name)
+
+
+class Generic:
+    """A pipeline or a kernel that is called as an `Entry` is, and runs the instance that takes its arguments."""
+
+    __module__ = "weft"
+
+    def __init__(
+        self, name: str, inputs: Sequence[str], deciding: Sequence[str], choose: Callable[[Types], Entry]
+    ) -> None:
+        self.name = name
+        self._inputs = inputs
+        self._deciding = [(inputs.index(input), input) for input in deciding]
+        self._choose = choose
+        self._chosen: dict[Any, Entry] = {}
+
+    def instance(self, /, *arguments: Any, **named: Any) -> Entry:
+        """The entry that a call with these arguments runs."""
+        try:
+            values = [arguments[at] if at < len(arguments) else named[name] for at, name in self._deciding]
+        except KeyError as missing:
+            raise TypeError(f"{self} was not given {missing}") from None
+        try:
+            key = tuple([(value.dtype, value.ndim) for value in values])
+            return self._chosen[key]
+        except (AttributeError, TypeError):
+            key = None
+        except KeyError:
+            pass
+        types = {name: _type_and_rank(name, value) for (_, name), value in zip(self._deciding, values, strict=True)}
+        plain = tuple(types.values())
+        if plain not in self._chosen:
+            self._chosen.setdefault(plain, self._choose(types))
+        if key is not None:
+            self._chosen[key] = self._chosen[plain]
+        return self._chosen[plain]
+
+    def __call__(self, /, *arguments: Any, **named: Any) -> Any:
+        return self.instance(*arguments, **named)(*arguments, **named)
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(self._inputs)})"
+
+    def __repr__(self) -> str:
+        return f"<weft.Generic {self}>"
+
+
+def generics_of_source(code: Compiling) -> list[Generic]:
+    """Each compiles the instances that its calls need."""
+
+    def make(name: str, inputs: list[str], deciding: list[str]) -> Generic:
+        def choose(types: Types) -> Entry:
+            instance = code.source.instance_taking(name, [(input, *given) for input, given in types.items()])
+            own = dataclasses.replace(code, source=code.source.with_instances(instance, ""))
+            return Entry(own, own.bundle_for(instance, "", 0), instance)
+
+        return Generic(name, inputs, deciding, choose)
+
+    return [make(*described) for described in code.source.generics()]
+
+
+def generics_of_bundle(entries: Mapping[str, Entry]) -> list[Generic]:
+    """Each picks among the instances that were built."""
+
+    def make(name: str, instances: list[Entry]) -> Generic:
+        def choose(types: Types) -> Entry:
+            for entry in instances:
+                if all(types[p.name] == (p.type, len(p.shape)) for p in entry.parameters if p.name in types):
+                    return entry
+            given = ", ".join(f"'{input}' as {type} with {rank} axes" for input, (type, rank) in types.items())
+            raise ArgumentError(f"no instance of '{name}' takes {given}; there are: {'; '.join(map(str, instances))}")
+
+        inputs = [parameter for parameter in instances[0].parameters if parameter.role != "output"]
+        return Generic(name, [p.name for p in inputs], [p.name for p in inputs if p.role != "scalar"], choose)
+
+    by_name: dict[str, list[Entry]] = {}
+    for name, entry in entries.items():
+        if name.endswith(">"):
+            by_name.setdefault(name.partition("<")[0], []).append(entry)
+    return [make(name, instances) for name, instances in by_name.items()]

@@ -1,0 +1,104 @@
+#include "compiler/bounds/loops.h"
+
+#include <algorithm>
+
+#include "compiler/bounds/accesses.h"
+#include "compiler/bounds/regions.h"
+#include "compiler/index/conditional_spans.h"
+
+namespace weft {
+namespace {
+
+/// Bounds values over the turns of one loop.
+class TurnSpans {
+  public:
+    TurnSpans(Pipeline& pipeline, uint32_t loop)
+        : algebra_(pipeline.algebra),
+          turn_(turn_of(pipeline, loop)),
+          variable_(algebra_.variable("turn", algebra_.range(turn_)).expr),
+          spans_(algebra_),
+          turns_({{variable_, pipeline.number(0).expr, pipeline.entry.loops[loop].count}}) {}
+
+    /// Returns the value with a variable in place of the turn.
+    Sym opened(Sym value) { return algebra_.substitute(value, {{turn_, algebra_.cast(Type::I32, variable_)}}); }
+
+    index::Span of(Sym value, const Syms& facts) {
+        const Sym open = opened(value);
+        if (open == value) return {value, value};
+        return facts.empty() ? spans_.over(open.expr, turns_)
+                             : index::ConditionalSpans(algebra_, spans_, turns_).where(open, facts);
+    }
+
+  private:
+    index::Algebra& algebra_;
+    Expr turn_;
+    Expr variable_;
+    index::Spans spans_;
+    std::vector<graph::Range> turns_;
+};
+
+}  // namespace
+
+std::vector<Nest> nests_of(const graph::Entry& entry, const std::vector<StageId>& order) {
+    std::vector<Nest> nests(entry.stages.size());
+    std::vector<size_t> carried(entry.loops.size());
+    Nest nest;
+    for (const StageId id : order) {
+        const Stage& stage = entry.stages[id];
+        if (stage.kind == StageKind::Looped) nest = entry.loops[stage.loop].parent;
+        nests[id] = stage.kind == StageKind::Carried ? stage.loop : nest;
+        // What is added between two `Carried` stages is still outside.
+        if (stage.kind == StageKind::Carried && ++carried[stage.loop] == entry.loops[stage.loop].results.size())
+            nest = stage.loop;
+    }
+    return nests;
+}
+
+bool lies_within(const graph::Entry& entry, Nest inner, Nest outer) {
+    while (inner && inner != outer) inner = entry.loops[*inner].parent;
+    return inner == outer;
+}
+
+Expr turn_of(Pipeline& pipeline, uint32_t loop) { return pipeline.entry.exprs.make({Op::Turn, Type::I32, loop}); }
+
+std::optional<Region> over_turns(Pipeline& pipeline, Region region, Nest inner, Nest outer) {
+    for (; inner && inner != outer; inner = pipeline.entry.loops[*inner].parent) {
+        const graph::Loop& loop = pipeline.entry.loops[*inner];
+        TurnSpans turns(pipeline, *inner);
+        Syms facts;
+        for (const Sym condition : region.conditions) {
+            if (turns.opened(condition) != condition) facts.push_back(turns.opened(condition));
+        }
+        for (Bounds& bounds : region.box) {
+            const auto [low, high] = std::pair(turns.of(bounds.low, facts).low, turns.of(bounds.high, facts).high);
+            if (!low || !high) return std::nullopt;
+            bounds = {*low, *high};
+        }
+        Syms conditions = {pipeline.sym(loop.count) - 1};
+        if (loop.condition) {
+            index::Spans spans(pipeline.algebra);
+            index::ConditionalSpans(pipeline.algebra, spans, {}).add_facts(*loop.condition, true, conditions);
+        }
+        for (const Sym condition : region.conditions) {
+            if (const auto most = turns.of(condition, facts).high) conditions.push_back(*most);
+        }
+        region.conditions.clear();
+        for (const Sym condition : conditions) {
+            if (!implies(region.conditions, condition)) region.conditions.push_back(condition);
+        }
+    }
+    return region;
+}
+
+Sym most_in_any_turn(Pipeline& pipeline, Sym value) {
+    // A loop's count can hold only the turns of earlier ones.
+    for (auto loop = static_cast<uint32_t>(pipeline.entry.loops.size()); loop-- > 0;) {
+        const auto most = TurnSpans(pipeline, loop).of(value, {}).high;
+        if (!most)
+            throw Error{"the memory that this loop needs has no known bound", pipeline.entry.loops[loop].location};
+        value = *most;
+    }
+    return value;
+}
+
+}  // namespace weft

@@ -1,0 +1,78 @@
+"""Tuples, lists, filters, ranks and arrays as arguments, against NumPy."""
+
+import numpy as np
+import pytest
+
+from pipelines.samples import integers, main
+
+
+def test_a_tuple_updates_two_stages_from_their_old_values(program):
+    source = main(
+        "(a: u32[N]) -> (low: u32[N], high: u32[N])",
+        "(low[i], high[i]) = (a[i], a[N - 1 - i])",
+        "(low[i], high[i]) = (min(low[i], high[i]), max(low[i], high[i]))",
+    )
+    a = integers(np.uint32, 77)
+    program.gives(source, {"a": a}, low=np.minimum(a, a[::-1]), high=np.maximum(a, a[::-1]))
+
+
+def test_a_list_is_held_to_its_length(program, refusal):
+    source = main("(a: u8[N]) -> (dst: u8[N])", "dst[i] = [a[i], 7, a[i] + 1][i]")
+    program.gives(source, {"a": np.uint8([1, 2, 3])}, dst=[1, 7, 4])
+    assert "list" in refusal(source, {"a": np.uint8([1, 2, 3, 4])})
+
+
+def test_filters_guard_and_skip(program):
+    source = main(
+        "(a: i32[N]) -> (rises: i32[], first: i32[], marks: i32[N])",
+        "rises[] = sum(a[i] - a[i - 1] for i in 0..N step 3 if i > 0 && a[i] > a[i - 1])",
+        "first[] = argmin(a[i] for i in 0..N if a[i] > 0)",
+        "marks[i] = 0",
+        "marks[i] = a[i] for i in 1..N step 2 if a[i] < 0",
+    )
+    a = integers(np.int32, 301) >> 12
+    steps = a[3::3] - a[2:-1:3]
+    marks = np.where((np.arange(301) % 2 == 1) & (a < 0), a, 0)
+    first = np.where(a > 0, a, 2**30).argmin()
+    program.gives(source, {"a": a}, rises=steps[steps > 0].sum(), first=first, marks=marks)
+
+
+@pytest.mark.parametrize("dtype", ["u8", "i16", "f32"])
+@pytest.mark.parametrize("length", ["9", "R"])
+def test_ranks_in_short_and_long_windows(program, dtype, length):
+    source = main(
+        f"(a: {dtype}[N], R: i32, k: i32) -> (middle: {dtype}[N - 8], kth: {dtype}[N - 8], none: {dtype}[N - 8])",
+        f"middle[i] = median(a[i + j] for j in 0..{length})",
+        f"kth[i] = nth(k, a[i + j] for j in 0..{length})",
+        f"none[i] = nth(9, a[i + j] for j in 0..{length})",
+    )
+    a = integers(np.int16, 60).astype({"u8": np.uint8, "i16": np.int16, "f32": np.float32}[dtype])
+    if dtype == "f32":
+        a[[3, 5, 20]] = np.nan, -np.inf, -np.nan
+    windows = np.sort(np.lib.stride_tricks.sliding_window_view(a, 9))
+    program.gives(source, {"a": a, "R": 9, "k": 8}, middle=windows[:, 4], kth=windows[:, 8], none=np.zeros(52))
+
+
+@pytest.mark.parametrize("length", [1, 2, 5])
+def test_reflection_far_outside(program, length):
+    source = main("(a: i32[N]) -> (dst: i32[N + 40])", "let wide = extend_reflect(a)", "dst[i] = wide[i - 20]")
+    a = integers(np.int32, length)
+    program.gives(source, {"a": a}, dst=np.pad(a, 20, "reflect"))
+
+
+def test_a_fn_with_a_loop_reads_a_slice(program):
+    source = """
+    fn run_length(row: u8[W], start: i32) -> i32 {
+        var end = start;
+        while end < W && row[end] == row[start] { end += 1; }
+        return end - start;
+    }
+    pipeline main(src: u8[2, W]) -> (dst: i32[W]) { dst[x] = run_length(src[1], x); }"""
+    program.gives(source, {"src": np.uint8([[0] * 6, [4, 4, 4, 1, 2, 2]])}, dst=[3, 2, 1, 1, 2, 1])
+
+
+def test_reads_in_a_fn_are_bounded_at_the_call(refusal):
+    source = "fn next(a: i32[_], i: i32) -> i32 { return a[i + 1]; }" + main(
+        "(a: i32[N]) -> (dst: i32[N])", "dst[i] = next(a, i)"
+    )
+    assert "'a'" in refusal(source, {"a": integers(np.int32, 4)})
