@@ -122,7 +122,7 @@ def test_a_loop_calls_pipelines_and_kernels(program):
     src = dst = integers(np.int32, 50)
     for t in range(5):
         dst = np.roll(dst, -1) + t * np.arange(50, dtype=np.int32)
-    program.gives(source, {"src": src, "turns": 5}, flags=("--entry", "main"), dst=dst)
+    program.gives(source, {"src": src, "turns": 5}, dst=dst)
 
 
 def test_a_read_that_some_turn_takes_outside_is_refused(refusal):

@@ -19,7 +19,7 @@ def test_a_tuple_updates_two_stages_from_their_old_values(program):
 def test_a_list_is_held_to_its_length(program, refusal):
     source = main("(a: u8[N]) -> (dst: u8[N])", "dst[i] = [a[i], 7, a[i] + 1][i]")
     program.gives(source, {"a": np.uint8([1, 2, 3])}, dst=[1, 7, 4])
-    assert "list" in refusal(source, {"a": np.uint8([1, 2, 3, 4])})
+    assert "has 3 elements" in refusal(source, {"a": np.uint8([1, 2, 3, 4])})
 
 
 def test_filters_guard_and_skip(program):
