@@ -173,12 +173,28 @@ class Torch(Framework):
 
     def maker(self, shape: tuple[int, ...], type: str, gpu: int, zeroed: bool) -> Maker:
         torch = self.module
-        make = torch.zeros if zeroed else torch.empty
-        return functools.partial(make, shape, dtype=getattr(torch, TYPE_NAMES[type]), device=self._device(gpu))
+        dtype = getattr(torch, TYPE_NAMES[type])
+        if not zeroed and (allocate := self._allocator(gpu)):
+            strides = tuple(math.prod(max(extent, 1) for extent in shape[axis + 1 :]) for axis in range(len(shape)))
+            return functools.partial(allocate, shape, strides, dtype)
+        return functools.partial(torch.zeros if zeroed else torch.empty, shape, dtype=dtype, device=self._device(gpu))
 
     def scratch(self, size: int, gpu: int) -> Any:
         """During a capture it comes from the graph's own pool."""
+        if allocate := self._allocator(gpu):
+            return allocate((size,), (1,), self.module.uint8)
         return self.module.empty(size, dtype=self.module.uint8, device=self._device(gpu))
+
+    def _allocator(self, gpu: int) -> Any:
+        """What `torch.compile`'s code calls in place of `empty`, which is slower. It takes no GPU's number."""
+        guards = self.module._C._dynamo.guards
+        if gpu < 0:
+            return guards._empty_strided_cpu
+        return guards._empty_strided_cuda if self._has_one_gpu else None
+
+    @functools.cached_property
+    def _has_one_gpu(self) -> bool:
+        return bool(self.module.cuda.device_count() == 1)
 
     def _device(self, gpu: int) -> Any:
         return self.module.device("cpu") if gpu < 0 else self.module.device("cuda", gpu)

@@ -118,7 +118,10 @@ class Run {
         }
         if (!request_.options.general) request_.options.profiles = {exact_profile()};
         const std::vector<lower::Lowered> variants = WEFT_TRY(lower_variants(program_, entry_, request_.options));
-        WEFT_TRY(execute(request_.unaligned ? variants.back() : variants.front()));
+        const auto fits = [&](const lower::Lowered& lowered) { return take_layouts(lowered.variant); };
+        const auto chosen =
+            request_.unaligned ? variants.end() - 1 : std::find_if(variants.begin(), variants.end() - 1, fits);
+        WEFT_TRY(execute(*chosen));
         for (size_t i = 0; i < arguments_.size(); ++i) {
             const graph::Parameter& parameter = entry_.parameters[i];
             if (!parameter.result) continue;
@@ -204,13 +207,18 @@ class Run {
         return evaluate(op, yields_bool(op) ? Type::Bool : Type::I64, operands).as_int();
     }
 
-    Status execute(const lower::Lowered& lowered) {
-        const bundle::Variant& variant = lowered.variant;
+    /// Lays the arguments out as a variant asks, and returns whether they then pass its guards.
+    bool take_layouts(const bundle::Variant& variant) {
         for (size_t i = 0; i < arguments_.size(); ++i) arguments_[i].spread(variant.layouts[i]);
         const std::vector<int64_t> values = run_plan(variant.plan);
-        for (const bundle::Check& guard : variant.guards) {
-            if (values[guard.condition] == 0) return Error{guard.message};
-        }
+        return std::ranges::all_of(variant.guards,
+                                   [&](const bundle::Check& guard) { return values[guard.condition] != 0; });
+    }
+
+    Status execute(const lower::Lowered& lowered) {
+        const bundle::Variant& variant = lowered.variant;
+        if (!take_layouts(variant)) return Error{"the last variant's guards refuse the call"};
+        const std::vector<int64_t> values = run_plan(variant.plan);
         for (const bundle::Register bytes : variant.scratch) scratch_.emplace_back(values[bytes], kJunk);
         return run_body(lowered, 0, variant.dispatches.size(), 0, {});
     }

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..job import Array, Call, Library
+from ..job import Array, Call, Function, Library, Peer
 from ..libraries import tensors
 from .define import layer
 from .values import normal, positive, weights
@@ -36,29 +36,38 @@ def gru(t: Library, F: Library, x: Array, wi: Array, wh: Array, bi: Array, bh: A
     return t.gru(x, x.new_zeros(1, x.shape[1], wh.shape[1]), (wi, wh, bi, bh), True, 1, 0.0, False, False, False)[0]
 
 
-def gru_peer(**arguments: Any) -> Call:
-    import torch
+def module_peer(kind: str) -> Peer:
+    """One of torch.nn's recurrent layers, which keeps its weights as its kernels want them."""
 
-    x, *parameters = tensors(arguments).values()
-    module = torch.nn.GRU(x.shape[2], parameters[1].shape[1], device=x.device).eval().requires_grad_(False)
-    for mine, given in zip(module.parameters(), parameters, strict=True):
-        mine.copy_(given)
-    return lambda: module(x)
+    def peer(**arguments: Any) -> Call:
+        import torch
+
+        x, *parameters = tensors(arguments).values()
+        module = getattr(torch.nn, kind)(x.shape[2], parameters[1].shape[1], device=x.device)
+        for mine, given in zip(module.eval().requires_grad_(False).parameters(), parameters, strict=True):
+            mine.copy_(given)
+        return lambda: module(x)
+
+    return peer
+
+
+def recurrent_inputs(gates: int) -> Function:
+    return lambda rng, steps, b, h: {
+        "x": normal(rng, steps, b, h),
+        "wi": weights(rng, gates * h, h),
+        "wh": weights(rng, gates * h, h),
+        "bi": normal(rng, gates * h),
+        "bh": normal(rng, gates * h),
+    }
 
 
 layer(
     "gru",
-    lambda rng, steps, b, h: {
-        "x": normal(rng, steps, b, h),
-        "wi": weights(rng, 3 * h, h),
-        "wh": weights(rng, 3 * h, h),
-        "bi": normal(rng, 3 * h),
-        "bh": normal(rng, 3 * h),
-    },
+    recurrent_inputs(3),
     gru,
     [(3, 1, 5), (9, 3, 40)],
     (32, 8, 256),
     (64, 64, 256),
     onnx=True,
-    peers=({"torch": gru_peer}, {"torch": gru_peer}),
+    peers=({"torch": module_peer("GRU")}, {"torch": module_peer("GRU")}),
 )
