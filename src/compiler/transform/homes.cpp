@@ -30,6 +30,7 @@ class Housing {
                 pipeline_.stage(id).source = source;
             }
             if (pipeline_.stage(id).kind == StageKind::Update && !permissions_.delayed.contains(id)) finish_reads(id);
+            if (pipeline_.snapshots.contains(id) && nests_[id]) finish_reads(id);
         }
         close_loops(pipeline_);
         // An `inout` array is written back last, when nothing else can want its old contents.
@@ -58,11 +59,14 @@ class Housing {
         }
     }
 
-    /// An update runs at its own place in the order, so what it has read may be changed afterwards. A pure stage may be
-    /// computed as late as its last reader.
-    void finish_reads(StageId update) {
-        for (const Access& access : accesses_of(pipeline_, pipeline_.stage(update))) {
-            if (const StageId read = pipeline_[access.read].stage(); read != update) --uses_[read];
+    /// An update or a snapshot runs at its own place in the order, so what it has read may be changed afterwards. Another
+    /// pure stage may be computed as late as its last reader.
+    void finish_reads(StageId id) {
+        if (!finished_.insert(id).second) return;
+        for (const Access& access : accesses_of(pipeline_, pipeline_.stage(id))) {
+            const StageId read = pipeline_[access.read].stage();
+            if (read == id || --uses_[read] > 0) continue;
+            if (nests_[id] && nests_[read] == nests_[id] && pipeline_.stage(read).kind == StageKind::Pure) finish_reads(read);
         }
     }
 
@@ -86,7 +90,7 @@ class Housing {
             for (const Access& access : accesses_of(pipeline_, pipeline_.stage(other))) {
                 const StageId read = pipeline_[access.read].stage();
                 if (read == source || waiting.contains(read)) waiting.insert(other);
-                finished += read == source ? 1 : 0;
+                finished += read == source && !finished_.contains(other) ? 1 : 0;
             }
         }
         const StageId owner = pipeline_.owner_of(source);
@@ -141,6 +145,7 @@ class Housing {
     std::vector<int> uses_;
     std::vector<Nest> nests_;
     std::set<uint32_t> prepared_;
+    std::set<StageId> finished_;
 };
 
 }  // namespace

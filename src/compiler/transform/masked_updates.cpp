@@ -5,6 +5,7 @@
 #include "compiler/bounds/regions.h"
 #include "compiler/transform/passes.h"
 #include "compiler/transform/stepping.h"
+#include "compiler/transform/old_versions.h"
 
 namespace weft::transforms {
 namespace {
@@ -35,7 +36,8 @@ void mask_update(Pipeline& pipeline, StageId id) {
     const Dependences dependences(pipeline, id);
     const auto nest = dependences.are_known() ? part_loops(pipeline, id, pipeline.stage(id), 0) : std::nullopt;
     const Region region = pipeline.region(id);
-    if (!nest || nest->masks.empty() || !nest->site.empty() ||
+    const bool needs_copy = reads_any(pipeline, {pipeline.stage(id).value}, old_version_of(pipeline, id));
+ if (!nest || (nest->masks.empty() && !needs_copy) || !nest->site.empty() ||
         pipeline.estimate_points(nest->region.box) < kLeastShare * pipeline.estimate_points(region.box) ||
         dependences.judge({}) == Dependences::Verdict::Breaks)
         return;

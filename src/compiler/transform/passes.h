@@ -26,7 +26,7 @@ void free_whole_loops(Pipeline& pipeline, const Machine& machine);
 void fold_accumulations(Pipeline& pipeline);
 
 /// Turns an update of a triangle, or another part that is no box, into a pure stage that chooses between the new value
-/// and the old, if no iteration needs another's result.
+/// and the old, if no iteration needs another's result. In a loop so too for a box, if it reads the version that it replaces.
 void mask_updates(Pipeline& pipeline, const Setting& setting);
 
 /// Gives a reduction or a costly function a stage of its own, if it would otherwise be repeated along an axis on which
@@ -50,6 +50,9 @@ void turn_scans_forwards(Pipeline& pipeline, const Setting& setting);
 
 /// Computes a very large product that one stage only reduces further, and that stage, a strip at a time.
 void stream_products(Pipeline& pipeline, const Setting& setting);
+
+/// In a loop, stores what a small update needs of the version that it replaces, so that it can change that in place.
+void store_old_reads(Pipeline& pipeline);
 
 /// Defines an update's elements a plane or a wavefront at a time, from the few before, in memory of their own. That is
 /// a ring if only the last are read.

@@ -37,9 +37,20 @@ void widen(Pipeline& pipeline, StageId id, Op op, const PlainScatter& scatter) {
               algebra.op(op, {pipeline.read(update.source, at), algebra.cast(update.type, pipeline.read(bins, at))}));
 }
 
+/// If an update keeps the old value unless a test holds, leaves it the new value alone, and returns the test.
+std::optional<Expr> take_filter(Pipeline& pipeline, StageId id, Stage& update) {
+    if (update.kind != StageKind::Update) return std::nullopt;
+    const graph::Node node = pipeline[update.value];
+    if (node.op != Op::Select || node.operands[2] != pipeline.read(id, pipeline.syms(update.site)) ||
+        reads_stage(pipeline, {node.operands[0]}, id))
+        return std::nullopt;
+    update.value = node.operands[1];
+    return node.operands[0];
+}
+
 /// The last step that assigns to an element wins. So each bin takes the largest number of a step, and then the value of
 /// that step.
-void find_winners(Pipeline& pipeline, StageId id) {
+void find_winners(Pipeline& pipeline, StageId id, std::optional<Expr> filter) {
     index::Algebra& algebra = pipeline.algebra;
     const Stage update = pipeline.stage(id);
     const Region region = pipeline.region(id);
@@ -71,8 +82,9 @@ void find_winners(Pipeline& pipeline, StageId id) {
             margins.insert(margins.end(), {place - wanted[axis].low, wanted[axis].high - place});
     }
     const Expr none = algebra.exprs.constant(Scalar::lowest(Type::I32));
+    const Expr counts = algebra.op(Op::And, {all_hold(pipeline, margins), filter.value_or(algebra.exprs.constant(Scalar::of_bool(true)))});
     const Expr term =
-        algebra.op(Op::Select, {all_hold(pipeline, margins), algebra.exprs.cast(Type::I32, number.expr), none});
+        algebra.op(Op::Select, {counts, algebra.exprs.cast(Type::I32, number.expr), none});
     const StageId winners = add_bins(pipeline, id, ".winners", Scalar::lowest(Type::I32), Op::Max, term);
 
     const ExprList variables = pipeline.variables_over(region.box);
@@ -103,10 +115,11 @@ void make_scatters_atomic(Pipeline& pipeline, const Setting& setting) {
     const Machine& machine = setting.machine;
     if (!machine.is_gpu) return;
     for (const StageId id : std::vector(pipeline.order)) {
-        const Stage& update = pipeline.stage(id);
+        Stage update = pipeline.stage(id);
+        const std::optional<Expr> filter = take_filter(pipeline, id, update);
         const auto scatter = as_plain_scatter(pipeline, id, update);
         const auto is_counted = [&](const graph::Range& loop) { return is_fixed(pipeline, loop); };
-        if (!scatter || !std::ranges::all_of(update.loops, is_counted)) continue;
+        if (!scatter || (filter && scatter->op) || !std::ranges::all_of(update.loops, is_counted)) continue;
         const double steps = estimate_trips(pipeline, id, update.loops);
         if (steps < kLeastSteps || estimate_free_points(pipeline, id) >= machine.busy_tiles * machine.threads ||
             pipeline.estimate_points(pipeline.region(id).box) > kBinsForOneStep * steps)
@@ -121,7 +134,9 @@ void make_scatters_atomic(Pipeline& pipeline, const Setting& setting) {
         const Dependences dependences(pipeline, id);
         const bool are_apart = dependences.are_known() && dependences.judge({}) == Dependences::Verdict::Keeps &&
                                part_loops(pipeline, id, update, 0);
-        if (!are_apart && setting.permissions.may_replace(pipeline, id, ".winners")) find_winners(pipeline, id);
+        if (are_apart || !setting.permissions.may_replace(pipeline, id, ".winners")) continue;
+        pipeline.stage(id).value = update.value;
+        find_winners(pipeline, id, filter);
     }
 }
 

@@ -58,6 +58,7 @@ constexpr Pass kPasses[] = {
     // Late: those above know nothing of steps.
     {"stream-products", stream_products},
     {"define-by-planes", define_by_planes},
+    {"store-old-reads", anywhere<store_old_reads>},
     // After all that change who reads what. Those below shrink regions, which it copies and compares.
     {"assign-homes", assign_homes},
     {"free-partial-loops", by_machine<free_partial_loops>},
