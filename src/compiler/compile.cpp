@@ -35,7 +35,7 @@ Result<lower::Lowered> lower_entry(const graph::Entry& entry, const CompileOptio
     scheduled.schedule = schedule(entry, options, order).schedule;
     keep_sums_accurate(*scheduled.pipeline, scheduled.machine, scheduled.schedule);
     lower::Lowered lowered = lower::lower(*scheduled.pipeline, scheduled.machine, scheduled.schedule, order.target,
-                                          order.profile, options.unchecked);
+                                          order.profile, options.unchecked, order.has_fallback);
     for (const ir::Kernel& kernel : lowered.kernels) WEFT_TRY(ir::validate(kernel));
     return lowered;
 }
@@ -94,8 +94,13 @@ std::vector<Order> list_orders(const graph::Entry& entry, const CompileOptions& 
             orders.push_back({target, profile});
             if (target.kind == TargetKind::Interp) break;
             const bool is_last = &profile == &profiles.back();
-            if (target.kind != TargetKind::Cpu && is_last && !lower::has_fixed_strides(*normalise(entry, profile)))
-                orders.push_back({target, profile, false});
+            if (target.kind == TargetKind::Cpu || !is_last || lower::has_fixed_strides(*normalise(entry, profile)))
+                continue;
+            orders.back().has_fallback = true;
+            orders.push_back({.target = target, .profile = profile, .aligned_rows = false, .has_fallback = true});
+            // Only CUDA has indices of 64 bits, and its lowest level serves the few calls that need them.
+            const bool is_lowest = &target == &options.targets.back() || (&target)[1].kind != target.kind;
+            if (target.kind == TargetKind::Cuda && is_lowest) orders.push_back({target, profile, false});
         }
     }
     for (Order& order : orders) order.block = book.find(entry, order.target, order.profile);
@@ -131,7 +136,9 @@ std::string describe(const Order& order) {
         text += fmt::format(", {}={}", limit.name, limit.low) +
                 (limit.low == limit.high ? "" : fmt::format("..{}", limit.high));
     }
-    return order.aligned_rows ? text : text + ", unaligned";
+    for (const SizeProduct& product : order.products) text += ", " + product.describe();
+    if (order.aligned_rows) return text;
+    return text + (order.has_fallback ? ", unaligned" : ", vast");
 }
 
 Result<bundle::Entry> add_variants(bundle::Entry made, const graph::Program& program, const graph::Entry& entry,

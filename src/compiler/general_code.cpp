@@ -42,10 +42,13 @@ class Trial {
 Order order_for(Order order, const SizeClass& sizes) {
     order.profile = sizes.limits;
     order.typical = sizes.typical;
+    order.products = sizes.products;
+
     return order;
 }
 
-std::vector<Chosen> choose_classes(const graph::Entry& entry, const CompileOptions& options, const Order& general) {
+std::vector<Chosen> choose_classes(const graph::Entry& entry, const CompileOptions& options, Order general) {
+    general.has_fallback = false;  // The typical sizes need not be multiples of anything.
     const std::vector<SizeClass> proposed =
         propose_size_classes(*prepare(entry, options, general, kNormalised).pipeline);
     std::vector<Chosen> chosen;
@@ -86,6 +89,7 @@ std::vector<Order> add_size_classes(const graph::Entry& entry, const CompileOpti
             const bool has_unaligned = &order != &orders.back() && !(&order)[1].aligned_rows;
             for (const auto& [sizes, gain] : classes[format]) {
                 Order own = order_for(order, sizes);
+                own.has_fallback = order.target.kind != TargetKind::Cpu;
                 if (!has_unaligned || !sizes.has_short_rows) all.push_back(own);
                 own.aligned_rows = false;
                 if (has_unaligned && (sizes.has_short_rows || gain >= kVastGain)) all.push_back(own);

@@ -1,6 +1,7 @@
 #include "compiler/variant_order.h"
 
 #include "compiler/analysis/product.h"
+#include "compiler/analysis/row_alignment.h"
 #include "compiler/bounds/normalise.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/bounds/views.h"
@@ -12,12 +13,30 @@
 #include "compiler/transform/transforms.h"
 
 namespace weft {
+namespace {
+
+void assume_whole_vectors(Scheduled& made, const graph::Entry& entry, const Order& order) {
+    const Multiples multiples = multiples_of_aligned_rows(*made.pipeline, made.machine);
+    if (multiples.empty()) return;
+    ShapeProfile guessed = order.typical;
+    for (const graph::Dimension& dimension : entry.dimensions) {
+        Pipeline& plain = *made.pipeline;
+        const int64_t size = plain.estimate(plain.sym(find_size(plain.entry, dimension.name).value_or(0)));
+        guessed.push_back({dimension.name, size, size});
+    }
+    made.pipeline = normalise(entry, order.profile, multiples);
+    assume_sizes(*made.pipeline, guessed);
+}
+
+}  // namespace
 
 Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, const Order& order,
                   std::string_view last_pass) {
     Scheduled made{normalise(entry, order.profile), machine_for(order.target, order.aligned_rows)};
+    assume_sizes(*made.pipeline, order.typical);
+    if (order.has_fallback && !order.is_region) assume_whole_vectors(made, entry, order);
     Pipeline& pipeline = *made.pipeline;
-    assume_sizes(pipeline, order.typical);
+    for (const SizeProduct& product : order.products) product.require(pipeline);
     pipeline.strict_float = options.strict_float;
     if (order.is_region) region::cut(pipeline);
     infer_regions(pipeline);  // The run-time checks that it returns are already among the entry's.

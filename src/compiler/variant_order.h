@@ -1,6 +1,7 @@
 // The steps from a checked entry to one variant's schedule.
 #pragma once
 
+#include "compiler/analysis/size_classes.h"
 #include "compiler/bounds/pipeline.h"
 #include "compiler/compile.h"
 #include "compiler/machines/machine.h"
@@ -20,6 +21,10 @@ struct Order {
     const ast::Schedule* block = nullptr;
     bool is_region = false;
     ShapeProfile typical;  ///< Replaces the guesses for sizes that the profile does not fix.
+    std::vector<SizeProduct> products;
+    /// A later variant serves the calls that this one refuses, so it may assume indices of 32 bits, and whole vectors
+    /// in a row.
+    bool has_fallback = false;
 };
 
 struct Scheduled {

@@ -7,6 +7,7 @@
 
 #include "compiler/analysis/accumulation.h"
 #include "compiler/analysis/planes.h"
+#include "compiler/analysis/row_alignment.h"
 #include "compiler/bounds/accesses.h"
 
 namespace weft {
@@ -261,7 +262,8 @@ bool has_aligned_rows(Pipeline& pipeline, const Machine& machine, StageId id) {
     if (stage.rank < 2 || (!is_input && !pipeline.homes.contains(id))) return true;
     const graph::Parameter& argument = pipeline.entry.parameters[is_input ? stage.parameter : pipeline.homes.at(id)];
     const int64_t length = pipeline.sym(argument.shape.back().value).number().value_or(0);
-    return machine.wide_accesses && length * bytes_of(stage.type) % machine.vector_bytes == 0;
+    return (machine.is_gpu ? asks_for_aligned_rows(pipeline, machine, argument) : machine.wide_accesses) &&
+           length * bytes_of(stage.type) % machine.vector_bytes == 0;
 }
 
 bool suits_streaming(Pipeline& pipeline, StageId id) {

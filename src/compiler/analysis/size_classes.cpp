@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "compiler/analysis/accumulation.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/bounds/normalise.h"
 
@@ -17,7 +18,7 @@ class Proposer {
     explicit Proposer(Pipeline& pipeline) : pipeline_(pipeline) {}
 
     std::vector<SizeClass> run() {
-        for (const StageId id : pipeline_.order) find_ranges(pipeline_.stage(id));
+        for (const StageId id : pipeline_.order) find_ranges(id);
         for (const graph::Parameter& parameter : pipeline_.entry.parameters) {
             if (parameter.result) find_results(parameter);
         }
@@ -31,11 +32,8 @@ class Proposer {
         add(leading_, 0, 16, 8);
         if (rows_.empty()) add(last_, 0, 16, 16);
         add(reduced_, 0, reduced_.size() == 1 ? 32 : 16, reduced_.size() == 1 ? 16 : 7, true);
-        Sizes results = leading_;
-        results.insert(last_.begin(), last_.end());
-        if (add(results, 0, results.size() == 1 ? 1024 : 256, results.size() == 1 ? 64 : share(4096, results))) {
-            for (const Expr size : reduced_) suppose(classes_.back(), size, share(65536, reduced_));
-        }
+        add_few_results();
+        add_many_results();
         return std::move(classes_);
     }
 
@@ -43,6 +41,46 @@ class Proposer {
     /// Returns what each of the sizes is, if together they multiply to `total`.
     static int64_t share(double total, const Sizes& sizes) {
         return std::llround(std::pow(total, 1.0 / static_cast<double>(sizes.size())));
+    }
+
+    /// Too few to fill the machine, so that their terms must be shared out.
+    void add_few_results() {
+        constexpr int64_t kMostResults = 1 << 14;
+        const int64_t least = share(2048, terms_);
+        if (!add(terms_, least, INT32_MAX, share(1 << 17, terms_))) return;
+        for (const Expr size : results_)
+            suppose(classes_.back(), size, share(results_.size() == 1 ? 256 : 8192, results_));
+        limit_product(results_, 0, results_.size() == 1 ? 1024 : kMostResults);
+    }
+
+    /// Enough to fill it, each with too few terms for a team.
+    void add_many_results() {
+        if (results_.empty() || !add(terms_, 0, share(256, terms_), share(64, terms_), true)) return;
+        for (const Expr size : results_) suppose(classes_.back(), size, share(1 << 20, results_));
+        limit_product(results_, 1 << 16, INT32_MAX);
+    }
+
+    void limit_product(const Sizes& sizes, int64_t low, int64_t high) {
+        if (sizes.empty()) return;
+        SizeProduct& product = classes_.back().products.emplace_back(SizeProduct{.low = low, .high = high});
+        for (const Expr size : sizes) product.names.push_back(name_of(size));
+    }
+
+    /// Keeps the sizes of the reduction that has the most work.
+    void weigh(StageId id, Expr reduce) {
+        const Box& box = pipeline_.region(id).box;
+        const std::vector<graph::Range> ranges = pipeline_[reduce].ranges();
+        const double work = pipeline_.estimate_points(box) * estimate_trips(pipeline_, id, ranges);
+        if (work <= most_work_) return;
+        most_work_ = work;
+        ExprList ends;
+        for (const graph::Range& range : ranges) ends.push_back(range.end);
+        terms_ = sizes_in(ends);
+        std::erase_if(terms_, [&](Expr size) { return !reduced_.contains(size); });
+        ends.clear();
+        for (const Bounds& bounds : box) ends.push_back(bounds.extent().expr);
+        results_ = sizes_in(ends);
+        if (std::ranges::any_of(terms_, [&](Expr size) { return results_.contains(size); })) terms_.clear();
     }
 
     Sizes sizes_in(const ExprList& roots) const {
@@ -54,15 +92,17 @@ class Proposer {
         return sizes;
     }
 
-    void find_ranges(Stage& stage) {
+    void find_ranges(StageId id) {
+        Stage& stage = pipeline_.stage(id);
         for_each_node(pipeline_, roots_of(stage), [&](Expr expr) {
-            const graph::Node& node = pipeline_[expr];
+            const graph::Node node = pipeline_[expr];
             if (node.op == Op::Read && node.operands != places_of(stage)) moves_elements_ = true;
             for (const graph::Range& range : node.op == Op::Reduce ? node.ranges() : std::vector<graph::Range>()) {
                 const Sym length = pipeline_.sym(range.end) - pipeline_.sym(range.begin);
                 const bool is_window = pipeline_.estimate(length) <= 3 * kLikelyScalar;
                 (is_window ? windows_ : reduced_).merge(sizes_in({length.expr}));
             }
+            if (pipeline_[expr].op == Op::Reduce) weigh(id, expr);
         });
     }
 
@@ -108,17 +148,36 @@ class Proposer {
     Sizes last_;      ///< Likewise, on the last.
     Sizes rows_;      ///< The last two axes of feature maps.
     Sizes channels_;  ///< The last axis of an image.
+    Sizes terms_;     ///< They count the terms of the largest reduction.
+    Sizes results_;   ///< And these its results.
+    double most_work_ = 0;
     bool moves_elements_ = false;
     std::vector<SizeClass> classes_;
 };
 
 }  // namespace
 
+void SizeProduct::require(Pipeline& pipeline) const {
+    const Sym most = pipeline.number(INT32_MAX);
+    Sym product = pipeline.number(1);
+    for (const std::string& name : names)
+        product =
+            min(product * max(min(pipeline.sym(find_size(pipeline.entry, name).value_or(0)), most), pipeline.number(0)),
+                most);
+    pipeline.limits.push_back({min(product - low, -product + high), "the call has not " + describe()});
+}
+
+std::string SizeProduct::describe() const {
+    std::string text;
+    for (const std::string& name : names) text += (text.empty() ? "" : "*") + name;
+    return text + "=" + std::to_string(low) + ".." + std::to_string(high);
+}
+
 bool SizeClass::holds(const ShapeProfile& call) const {
-    return std::ranges::all_of(limits, [&](const ShapeLimit& limit) {
-        const auto given = std::ranges::find(call, limit.name, &ShapeLimit::name);
-        return given != call.end() && given->low >= limit.low && given->high <= limit.high;
-    });
+    return products.empty() && std::ranges::all_of(limits, [&](const ShapeLimit& limit) {
+               const auto given = std::ranges::find(call, limit.name, &ShapeLimit::name);
+               return given != call.end() && given->low >= limit.low && given->high <= limit.high;
+           });
 }
 
 std::vector<SizeClass> propose_size_classes(Pipeline& pipeline) { return Proposer(pipeline).run(); }

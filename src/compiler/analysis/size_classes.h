@@ -5,9 +5,21 @@
 
 namespace weft {
 
+/// Holds the product of some dimensions and integer scalars to `low..=high`.
+struct SizeProduct {
+    std::vector<std::string> names;
+    int64_t low = 0;
+    int64_t high = INT32_MAX;  ///< This stands for no limit.
+
+    /// Makes the variant refuse other calls.
+    void require(Pipeline& pipeline) const;
+    std::string describe() const;
+};
+
 struct SizeClass {
     ShapeProfile limits;   ///< The calls that belong to it.
     ShapeProfile typical;  ///< One such call, which its schedule is made for. Other sizes keep their guesses.
+    std::vector<SizeProduct> products;  ///< Further limits.
     bool has_short_rows = false;
 
     bool holds(const ShapeProfile& call) const;

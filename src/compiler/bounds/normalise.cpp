@@ -34,6 +34,16 @@ class Normaliser {
         }
     }
 
+    /// Spells each size as a multiple, so that the algebra sees that it is one.
+    void assume_multiples(const Multiples& multiples) {
+        for (const auto& [name, multiple] : multiples) {
+            const Expr leaf = find_size(entry_, name).value_or(0);
+            const Sym size = pipeline_.sym(leaf);
+            pipeline_.limits.push_back({-(size % multiple), name + " is no multiple of " + std::to_string(multiple)});
+            sizes_[leaf] = entry_.exprs.cast(Type::I32, (size / multiple * multiple).expr);
+        }
+    }
+
     void run() {
         for (uint32_t number = 0; number < entry_.loops.size(); ++number) {
             graph::Loop& loop = entry_.loops[number];
@@ -391,10 +401,12 @@ std::optional<Expr> find_size(graph::Entry& entry, const std::string& name) {
     return std::nullopt;
 }
 
-std::unique_ptr<Pipeline> normalise(const graph::Entry& entry, const ShapeProfile& profile) {
+std::unique_ptr<Pipeline> normalise(const graph::Entry& entry, const ShapeProfile& profile,
+                                    const Multiples& multiples) {
     auto pipeline = std::make_unique<Pipeline>(entry);
     Normaliser normaliser(*pipeline);
     normaliser.fix_sizes(profile);
+    normaliser.assume_multiples(multiples);
     normaliser.run();
     normaliser.guess_counts();
     normaliser.guess_windows();

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include <numeric>
+#include "compiler/analysis/row_alignment.h"
 #include "compiler/bounds/loops.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/lower/loops.h"
@@ -15,18 +16,10 @@ namespace {
 
 using bundle::BufferRef;
 
-/// The last axis is packed, and so is each one that only constant extents follow.
-uint32_t dense_axes_of(Pipeline& pipeline, const graph::Parameter& parameter) {
-    const size_t rank = parameter.shape.size();
-    uint32_t dense = rank == 0 ? 0 : 1;
-    while (dense < rank && pipeline.sym(parameter.shape[rank - dense].value).number()) ++dense;
-    return dense;
-}
-
 Storage place_argument(Lowering& lowering, uint32_t number) {
     Pipeline& pipeline = lowering.pipeline;
     const graph::Parameter& parameter = pipeline.entry.parameters[number];
-    const bool is_aligned = lowering.machine.is_gpu && lowering.machine.wide_accesses;
+    const bool is_aligned = asks_for_aligned_rows(pipeline, lowering.machine, parameter);
     const auto bytes = static_cast<uint32_t>(bytes_of(parameter.type));
     const uint32_t alignment = is_aligned ? lowering.machine.vector_bytes : bytes;
     const bundle::Layout layout = {dense_axes_of(pipeline, parameter), alignment, alignment / bytes};

@@ -69,9 +69,9 @@ void lower_steps(Lowering& lowering, StageId stepped, const std::unordered_map<S
 }  // namespace
 
 Lowered lower(Pipeline& pipeline, const Machine& machine, const Schedule& schedule, const Target& target,
-              const ShapeProfile& profile, bool unchecked) {
+              const ShapeProfile& profile, bool unchecked, bool small_indices) {
     const bool is_shader = target.kind == TargetKind::Vulkan || target.kind == TargetKind::WebGpu;
-    Lowering lowering{pipeline, machine, is_shader, unchecked, PlanBuilder(pipeline.entry)};
+    Lowering lowering{pipeline, machine, is_shader || small_indices, unchecked, PlanBuilder(pipeline.entry)};
     guard_profile(lowering, profile);
     for (const auto& [margin, message] : pipeline.limits)
         lowering.variant.guards.push_back(

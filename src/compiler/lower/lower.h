@@ -13,7 +13,8 @@ struct Lowered {
     bundle::Features needs = 0;  ///< Those of the target's that the schedule relies on, though no instruction shows it.
 };
 
+/// With `small_indices` it refuses arrays of 2^31 elements, as shaders always do.
 Lowered lower(Pipeline& pipeline, const Machine& machine, const Schedule& schedule, const Target& target,
-              const ShapeProfile& profile, bool unchecked);
+              const ShapeProfile& profile, bool unchecked, bool small_indices);
 
 }  // namespace weft::lower

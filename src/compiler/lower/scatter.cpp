@@ -140,7 +140,10 @@ class ScatterWriter {
         });
     }
 
-    int64_t most_shared_bins() const { return writer_.lowering.machine.local_bytes / 2 / bytes_of(update_.type); }
+    int64_t most_shared_bins() const {
+        constexpr int64_t kMostBytes = 24 << 10;  // More would leave room for too few groups.
+        return std::min(writer_.lowering.machine.chunk_bytes, kMostBytes) / bytes_of(update_.type);
+    }
 
     bool is_tiered() const { return pipeline_.tiered_scatters.contains(id_); }
 

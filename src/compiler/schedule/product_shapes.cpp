@@ -33,9 +33,9 @@ int64_t round_up(double value, int64_t unit) {
 std::optional<Type> unit_type(Pipeline& pipeline, const Machine& machine, const Product& product) {
     constexpr int64_t kDeepestInner = 256;
     const auto type = matrix_type(pipeline, product.contraction);
-    if (machine.matrix_units < MatrixUnits::Warps)
-        return machine.matrix_units == MatrixUnits::Subgroups && type == Type::F16 && !product.running ? type
-                                                                                                       : std::nullopt;
+    if (machine.matrix_units == MatrixUnits::None ||
+        (machine.matrix_units == MatrixUnits::Subgroups && type != Type::F16))
+        return std::nullopt;
     if (!product.running || !product.running->inner) return type;
     const Contraction& inner = *product.running->inner;
     const bool is_resident =
@@ -106,6 +106,7 @@ class ProductShaper {
         if (has_units && product_.running && machine_.matrix_units == MatrixUnits::WarpGroups && best.rows >= 128 &&
             best.columns <= 128 && size_.depth >= 512)
             group_.head.depth *= 2;
+        if (has_units && product_.running && machine_.matrix_units == MatrixUnits::Subgroups) group_.head.depth *= 2;
         group_.threads = best.threads;
         cut_in_powers(rows_, best.rows);
         cut_in_powers(columns_, best.columns);
@@ -231,7 +232,7 @@ class ProductShaper {
     Shape running_shape(bool has_units, bool is_small) const {
         const int columns = std::clamp(power_at_least(size_.columns), has_units ? 64 : 16, is_small ? 128 : 256);
         if (!has_units) return {is_small ? 32 : 64, columns, machine_.threads};
-        const bool is_plenty = size_.batch * size_.rows >= 128 * machine_.busy_tiles;
+        const bool is_plenty = !is_small && size_.batch * size_.rows >= 128 * machine_.busy_tiles;
         return is_plenty ? Shape{128, columns, 256} : Shape{64, columns, 128};
     }
 
@@ -330,7 +331,10 @@ ProductTile::ProductTile(Pipeline& pipeline, const Machine& machine, const Group
     const bool suits_warps = warps > 0 && (product.running ? rows >= 16 * warps : rows * columns >= 256 * warps);
     if (depth % line != 0 || rows % 64 != 0 || columns % 64 != 0 || !suits_warps) return;
     if (machine.matrix_units == MatrixUnits::Subgroups) {
+        // Larger panels than these would not fit beside each other.
+        if (product.running && (rows > 64 || columns > 128 || depth != 64)) return;
         units = MatrixUnits::Subgroups;
+        inner_depth = line;
         return;
     }
     const bool suits_groups = threads >= kWarpGroup && rows >= 16 * warps && std::max(columns, depth) <= 256;

@@ -107,8 +107,8 @@ class Scheduler {
         }
     }
 
-    /// On a GPU, the price of a loop whose length is guessed says little. Nor does that of a long reduction's parts,
-    /// which were cut to keep enough loads under way.
+    /// On a GPU, the price of a loop that may be far longer than its guess says little. Nor does that of a long
+    /// reduction's parts, which were cut to keep enough loads under way.
     bool is_foreseeable(const Group& group, const std::set<StageId>& roots) {
         bool has_guess = pipeline_.always_stored.contains(group.head.stage);
         for (const auto& [id, stage] : computed_stages(pipeline_, group, Layout(pipeline_, machine_, group, roots))) {
@@ -117,7 +117,8 @@ class Scheduler {
                 for (const graph::Range& range : pipeline_[expr].ranges()) {
                     const Sym length = pipeline_.sym(range.end) - pipeline_.sym(range.begin);
                     has_guess =
-                        has_guess || pipeline_.algebra.substitute(length.expr, pipeline_.guesses) != length.expr;
+                        has_guess || (pipeline_.algebra.substitute(length.expr, pipeline_.guesses) != length.expr &&
+                                      pipeline_.algebra.range(length.expr).high / 4 > pipeline_.estimate(length));
                 }
             });
         }

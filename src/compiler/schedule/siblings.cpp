@@ -28,7 +28,7 @@ bool is_needed_before(Pipeline& pipeline, const Schedule& schedule, StageId head
     const auto first = std::find(pipeline.order.begin(), last, id);
     return first == last || std::any_of(first + 1, last, [&](StageId other) {
                if (pipeline.overwrites.contains(other)) return true;
- if (!pipeline.entry.loops.empty() && pipeline.stage(other).kind == StageKind::Update) return true;
+               if (!pipeline.entry.loops.empty() && pipeline.stage(other).kind == StageKind::Update) return true;
                const Stage& stage = pipeline.stage(other);
                if (!roots.contains(other) || std::ranges::count(own, other) > 0) return false;
                return is_fence(stage) || (is_in_place(stage) && stage.source == id) ||

@@ -59,14 +59,15 @@ class Housing {
         }
     }
 
-    /// An update or a snapshot runs at its own place in the order, so what it has read may be changed afterwards. Another
-    /// pure stage may be computed as late as its last reader.
+    /// An update or a snapshot runs at its own place in the order, so what it has read may be changed afterwards.
+    /// Another pure stage may be computed as late as its last reader.
     void finish_reads(StageId id) {
         if (!finished_.insert(id).second) return;
         for (const Access& access : accesses_of(pipeline_, pipeline_.stage(id))) {
             const StageId read = pipeline_[access.read].stage();
             if (read == id || --uses_[read] > 0) continue;
-            if (nests_[id] && nests_[read] == nests_[id] && pipeline_.stage(read).kind == StageKind::Pure) finish_reads(read);
+            if (nests_[id] && nests_[read] == nests_[id] && pipeline_.stage(read).kind == StageKind::Pure)
+                finish_reads(read);
         }
     }
 

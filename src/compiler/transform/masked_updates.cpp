@@ -3,9 +3,9 @@
 #include "compiler/analysis/dependences.h"
 #include "compiler/analysis/nest.h"
 #include "compiler/bounds/regions.h"
+#include "compiler/transform/old_versions.h"
 #include "compiler/transform/passes.h"
 #include "compiler/transform/stepping.h"
-#include "compiler/transform/old_versions.h"
 
 namespace weft::transforms {
 namespace {
@@ -37,7 +37,7 @@ void mask_update(Pipeline& pipeline, StageId id) {
     const auto nest = dependences.are_known() ? part_loops(pipeline, id, pipeline.stage(id), 0) : std::nullopt;
     const Region region = pipeline.region(id);
     const bool needs_copy = reads_any(pipeline, {pipeline.stage(id).value}, old_version_of(pipeline, id));
- if (!nest || (nest->masks.empty() && !needs_copy) || !nest->site.empty() ||
+    if (!nest || (nest->masks.empty() && !needs_copy) || !nest->site.empty() ||
         pipeline.estimate_points(nest->region.box) < kLeastShare * pipeline.estimate_points(region.box) ||
         dependences.judge({}) == Dependences::Verdict::Breaks)
         return;

@@ -14,7 +14,8 @@ namespace {
 
 /// Adds the largest parts of `expr` that need the old version and not the update's own stage. Returns false if some
 /// cannot be lifted out.
-bool find_old_parts(Pipeline& pipeline, StageId id, Expr expr, const std::set<StageId>& old, std::set<Expr>& seen, ExprList& parts) {
+bool find_old_parts(Pipeline& pipeline, StageId id, Expr expr, const std::set<StageId>& old, std::set<Expr>& seen,
+                    ExprList& parts) {
     if (!seen.insert(expr).second || !reads_any(pipeline, {expr}, old)) return true;
     const graph::Node node = pipeline[expr];
     if (!reads_stage(pipeline, {expr}, id) && node.type != Type::Index && !node.is_fusible()) {
@@ -22,7 +23,8 @@ bool find_old_parts(Pipeline& pipeline, StageId id, Expr expr, const std::set<St
         return true;
     }
     return node.op != Op::Reduce && node.op != Op::If && node.op != Op::Read &&
-           std::ranges::all_of(node.operands, [&](Expr operand) { return find_old_parts(pipeline, id, operand, old, seen, parts); });
+           std::ranges::all_of(node.operands,
+                               [&](Expr operand) { return find_old_parts(pipeline, id, operand, old, seen, parts); });
 }
 
 /// Returns the stages of `old` that anything after the update needs.
@@ -68,7 +70,8 @@ void spare_copy(Pipeline& pipeline, StageId id) {
         const ExprList variables = pipeline.variables_over(region.box, used);
         index::Substitution renamed;
         for (size_t axis = 0; axis < used.size(); ++axis) renamed[used[axis]] = variables[axis];
-        const StageId added = pipeline.add_pure(id, ".old", region, variables, pipeline.algebra.substitute(part, renamed));
+        const StageId added =
+            pipeline.add_pure(id, ".old", region, variables, pipeline.algebra.substitute(part, renamed));
         pipeline.snapshots.insert(added);
         replaced[part] = pipeline.read(added, pipeline.syms(used));
     }
@@ -80,7 +83,9 @@ void spare_copy(Pipeline& pipeline, StageId id) {
 
 bool reads_any(Pipeline& pipeline, const ExprList& roots, const std::set<StageId>& stages) {
     bool reads = false;
-    for_each_node(pipeline, roots, [&](Expr expr) { reads = reads || (pipeline[expr].op == Op::Read && stages.contains(pipeline[expr].stage())); });
+    for_each_node(pipeline, roots, [&](Expr expr) {
+        reads = reads || (pipeline[expr].op == Op::Read && stages.contains(pipeline[expr].stage()));
+    });
     return reads;
 }
 
@@ -90,9 +95,12 @@ std::set<StageId> old_version_of(Pipeline& pipeline, StageId update) {
     const std::vector<Nest> nests = nests_of(pipeline.entry, pipeline.order);
     if (!nests[update] || nests[source] != nests[update]) return {};
     std::set<StageId> old = {source};
-    for (const StageId id : std::span(std::ranges::find(pipeline.order, source), std::ranges::find(pipeline.order, update))) {
+    for (const StageId id :
+         std::span(std::ranges::find(pipeline.order, source), std::ranges::find(pipeline.order, update))) {
         Stage& stage = pipeline.stage(id);
-        if (stage.kind == StageKind::Pure && !pipeline.snapshots.contains(id) && reads_any(pipeline, roots_of(stage), old)) old.insert(id);
+        if (stage.kind == StageKind::Pure && !pipeline.snapshots.contains(id) &&
+            reads_any(pipeline, roots_of(stage), old))
+            old.insert(id);
     }
     return old;
 }

@@ -26,7 +26,8 @@ void free_whole_loops(Pipeline& pipeline, const Machine& machine);
 void fold_accumulations(Pipeline& pipeline);
 
 /// Turns an update of a triangle, or another part that is no box, into a pure stage that chooses between the new value
-/// and the old, if no iteration needs another's result. In a loop so too for a box, if it reads the version that it replaces.
+/// and the old, if no iteration needs another's result. In a loop so too for a box, if it reads the version that it
+/// replaces.
 void mask_updates(Pipeline& pipeline, const Setting& setting);
 
 /// Gives a reduction or a costly function a stage of its own, if it would otherwise be repeated along an axis on which

@@ -197,14 +197,25 @@ Expr split(Pipeline& pipeline, StageId id, Expr reduce, int64_t length) {
     const Sym begin = pipeline.sym(ranges[0].begin);
     const Sym end = max(pipeline.sym(ranges[0].end), begin);  // Or a part's length could overflow.
     const Sym filled = (end - begin - 1) / length + 1;
-    const Sym count = max(filled, pipeline.number(1));
+    Sym count = max(filled, pipeline.number(1));
+    Sym part_length = pipeline.number(length);
+    // A range that is known only to be long gets a fixed number of parts, so that adding those up stays short work.
+    constexpr int64_t kLeastLong = 1024;
+    const bool stretches =
+        !count.number() && algebra.range((end - begin).expr).low >= kLeastLong && node.reduction() < Reduction::ArgMin;
+    if (stretches) {
+        const int64_t grain = std::min<int64_t>(length, 64);
+        const int64_t parts = pipeline.estimate(count);
+        count = pipeline.number(parts);
+        part_length = ((end - begin - 1) / (parts * grain) + 1) * grain;
+    }
 
     Region region = pipeline.region(id);
     const ExprList variables = pipeline.variables_over(region.box, original.variables);
     const Bounds parts = {pipeline.number(0), count - 1};
     const Sym part = algebra.variable("part", {0, algebra.range(parts.high.expr).high});
-    const Sym first = begin + part * length;
-    ranges[0] = {ranges[0].variable, first.expr, (first + min(end - first, pipeline.number(length))).expr};
+    const Sym first = stretches ? min(begin + part * part_length, end) : begin + part * length;
+    ranges[0] = {ranges[0].variable, first.expr, (first + min(end - first, part_length)).expr};
     index::Substitution renamed;
     for (size_t axis = 0; axis < variables.size(); ++axis) renamed[original.variables[axis]] = variables[axis];
 

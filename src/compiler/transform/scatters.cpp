@@ -82,9 +82,9 @@ void find_winners(Pipeline& pipeline, StageId id, std::optional<Expr> filter) {
             margins.insert(margins.end(), {place - wanted[axis].low, wanted[axis].high - place});
     }
     const Expr none = algebra.exprs.constant(Scalar::lowest(Type::I32));
-    const Expr counts = algebra.op(Op::And, {all_hold(pipeline, margins), filter.value_or(algebra.exprs.constant(Scalar::of_bool(true)))});
-    const Expr term =
-        algebra.op(Op::Select, {counts, algebra.exprs.cast(Type::I32, number.expr), none});
+    const Expr counts = algebra.op(
+        Op::And, {all_hold(pipeline, margins), filter.value_or(algebra.exprs.constant(Scalar::of_bool(true)))});
+    const Expr term = algebra.op(Op::Select, {counts, algebra.exprs.cast(Type::I32, number.expr), none});
     const StageId winners = add_bins(pipeline, id, ".winners", Scalar::lowest(Type::I32), Op::Max, term);
 
     const ExprList variables = pipeline.variables_over(region.box);

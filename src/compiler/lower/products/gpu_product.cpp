@@ -40,7 +40,7 @@ class ProductWriter {
             const auto multiplier = tile_.units == MatrixUnits::None
                                         ? thread_multiplier(writer_, contraction, tile_, tile_.columns, tile_.columns)
                                     : tile_.units == MatrixUnits::Subgroups
-                                        ? subgroup_multiplier(writer_, tile_)
+                                        ? subgroup_multiplier(writer_, tile_, tile_.columns, false)
                                         : unit_multiplier(writer_, tile_, tile_.columns, false);
             const Contractor contractor(writer_, contraction, tile_, tile_.columns, tile_.depth);
             write_results(*multiplier, {contractor.contract(*multiplier, batch_, rows_, columns_)});
@@ -75,8 +75,10 @@ class ProductWriter {
     }
 
     void write_results(Multiplier& multiplier, RunningPass::State state) {
-        state.totals = multiplier.arrange(std::move(state.totals), layout_.head.type,
-                                          has_aligned_rows(pipeline_, writer_.lowering.machine, group_.head.stage));
+        // A running pass has had to arrange the totals of subgroups at each step.
+        if (!product_.running || tile_.units != MatrixUnits::Subgroups)
+            state.totals = multiplier.arrange(std::move(state.totals), layout_.head.type,
+                                              has_aligned_rows(pipeline_, writer_.lowering.machine, group_.head.stage));
         const size_t run = columns_.keeps_together(multiplier.run) ? multiplier.run : 1;
         const auto write_rows = [&](bool is_narrow) {
             for (size_t row = 0; row < multiplier.rows.size(); ++row) {

@@ -41,8 +41,9 @@ class Multiplier {
 /// Two multipliers with the same `narrowest` give each thread the same rows.
 std::unique_ptr<Multiplier> thread_multiplier(KernelWriter& writer, const Contraction& contraction,
                                               const ProductTile& tile, int columns, int narrowest);
-std::unique_ptr<Multiplier> subgroup_multiplier(KernelWriter& writer, const ProductTile& tile);
-/// With `whole_rows`, each row belongs to one warp.
+/// With `whole_rows`, each row belongs to one subgroup, or one warp.
+std::unique_ptr<Multiplier> subgroup_multiplier(KernelWriter& writer, const ProductTile& tile, int columns,
+                                                bool whole_rows);
 std::unique_ptr<Multiplier> unit_multiplier(KernelWriter& writer, const ProductTile& tile, int columns,
                                             bool whole_rows);
 

@@ -10,6 +10,7 @@ RunningPass::RunningPass(KernelWriter& writer, const Contraction& contraction, c
                          const ProductTile& tile)
     : writer_(writer), pipeline_(writer.pipeline), contraction_(contraction), running_(running), tile_(tile) {
     const auto multiplier_for = [&](const Contraction& of, int columns) {
+        if (tile.units == MatrixUnits::Subgroups) return subgroup_multiplier(writer, tile, columns, true);
         return tile.units != MatrixUnits::None
                    ? unit_multiplier(writer, tile, columns, true)
                    : thread_multiplier(writer, of, tile, columns, std::min(tile.columns, tile.depth));
@@ -52,7 +53,7 @@ RunningPass::State RunningPass::run(const Place& batch, const Window& rows, cons
     const State initial{ir::Values(count * outer_->columns.size(), zero),
                         ir::Values(count, writer_.builder.real(Type::F32, -INFINITY)),
                         std::vector(running_.sums.size(), ir::Values(count, zero))};
-    State state = unflatten(tile_.units == MatrixUnits::None ? run_on_threads(columns, steps, flatten(initial))
+    State state = unflatten(tile_.units < MatrixUnits::Warps ? run_through_panels(columns, steps, flatten(initial))
                                                              : run_on_units(columns, steps, flatten(initial)));
     for (ir::Values& sums : state.sums) sums = outer_->join_rows(Op::Add, sums);
     return state;
@@ -175,21 +176,26 @@ ir::Values RunningPass::run_on_units(const Window& columns, Sym steps, const ir:
     });
 }
 
-/// Both contractions pass through small panels, and the weights through one of their own.
-ir::Values RunningPass::run_on_threads(const Window& columns, Sym steps, const ir::Values& initial) {
+/// Both contractions pass through small panels, and the weights through one of their own. Only Vulkan knows how a
+/// subgroup holds its totals, so each step's are made from zero, and then arranged.
+ir::Values RunningPass::run_through_panels(const Window& columns, Sym steps, const ir::Values& initial) {
     const Sym zero = pipeline_.number(0);
     const Expr variable = contraction_.ranges[0].variable;
+    const bool has_units = tile_.units == MatrixUnits::Subgroups;
     const int depth = std::clamp(tile_.inner_depth * 64 / tile_.columns, 1, tile_.depth);
     const Panel values(writer_, contraction_.right[0], contraction_.columns.back(), variable,
-                       {tile_.columns, depth, 2});
-    const Panel weights(writer_, contraction_.left[0], contraction_.rows.back(), variable, {tile_.rows, tile_.depth});
+                       {tile_.columns, depth, 2, has_units});
+    const Panel weights(writer_, contraction_.left[0], contraction_.rows.back(), variable,
+                        {tile_.rows, tile_.depth, 1, has_units});
     std::optional<Contractor> scorer;
     if (running_.inner) scorer.emplace(writer_, *running_.inner, tile_, tile_.depth, tile_.inner_depth);
 
     const auto take_step = [&](Sym step, const ir::Values& carried) {
         const Sym first = range_.low + step * tile_.depth;
         const ir::Values scores =
-            scorer ? scorer->contract(*inner_, batch_, rows_, terms_from(first, tile_.depth)) : ir::Values{};
+            scorer ? inner_->arrange(scorer->contract(*inner_, batch_, rows_, terms_from(first, tile_.depth)),
+                                     Type::F32, true)
+                   : ir::Values{};
         State state = unflatten(carried);
         const ir::Values left = weigh(first, scores, state);
         const size_t width = inner_->columns.size();
@@ -205,7 +211,14 @@ ir::Values RunningPass::run_on_threads(const Window& columns, Sym steps, const i
             return outer_->multiply({{&weights, 1}, zero, part * depth}, {{&values, 1}, stage, zero}, depth,
                                     zero + depth, std::move(totals));
         };
-        state.totals = stream.run(state.totals, {work}, *outer_);
+        if (!has_units) {
+            state.totals = stream.run(state.totals, {work}, *outer_);
+            return flatten(state);
+        }
+        const ir::Values none(state.totals.size(), writer_.builder.real(Type::F32, 0));
+        const ir::Values added = outer_->arrange(stream.run(none, {work}, *outer_), Type::F32, true);
+        for (size_t i = 0; i < added.size(); ++i)
+            state.totals[i] = writer_.builder.op(Op::Add, {state.totals[i], added[i]});
         return flatten(state);
     };
     return in_blocks(steps, initial, [&](Sym first, Sym count, const ir::Values& start) {

@@ -25,7 +25,7 @@ class RunningPass {
     /// Raises the peaks, rescales, and returns the left operands of the step that starts at `first`.
     ir::Values weigh(Sym first, const ir::Values& scores, State& state);
     ir::Values run_on_units(const Window& columns, Sym steps, const ir::Values& initial);
-    ir::Values run_on_threads(const Window& columns, Sym steps, const ir::Values& initial);
+    ir::Values run_through_panels(const Window& columns, Sym steps, const ir::Values& initial);
     /// As `lower::run_in_blocks`, with the high parts rescaled as the peaks grow.
     ir::Values in_blocks(Sym steps, const ir::Values& initial, RunSteps run) const;
     void scale_row(State& state, size_t row, ir::Value factor) const;

@@ -14,14 +14,15 @@ constexpr int kHeld = kSide * kSide / kLanes;
 
 class SubgroupMultiplier : public Multiplier {
   public:
-    SubgroupMultiplier(KernelWriter& writer, const ProductTile& tile) : writer_(writer), thread_(thread_of(writer)) {
+    SubgroupMultiplier(KernelWriter& writer, const ProductTile& tile, int width, bool whole_rows)
+        : writer_(writer), thread_(thread_of(writer)) {
         int down = tile.threads / kLanes;
         int across = 1;
-        for (; down > 1 && tile.rows / down < tile.columns / across; down /= 2) across *= 2;
+        for (; !whole_rows && down > 1 && tile.rows / down < width / across; down /= 2) across *= 2;
         first_row_ = thread_ / kLanes % down * (tile.rows / down);
-        first_column_ = thread_ / kLanes / down * (tile.columns / across);
+        first_column_ = thread_ / kLanes / down * (width / across);
         for (int row = 0; row < tile.rows / down; row += kSide) rows.push_back(first_row_ + row + thread_ % kLanes / 2);
-        for (int i = 0; i < tile.columns / across / 2; ++i)
+        for (int i = 0; i < width / across / 2; ++i)
             columns.push_back(first_column_ + i / kHeld * kSide + thread_ % 2 * kHeld + i % kHeld);
         run = kHeld;
     }
@@ -55,8 +56,10 @@ class SubgroupMultiplier : public Multiplier {
     /// A block at a time, through shared memory.
     Values arrange(ir::Values totals, Type, bool) override {
         ir::Builder& builder = writer_.builder;
-        const ir::BufferId blocks =
-            writer_.add_shared("blocks", Type::F32, writer_.pipeline.number(int64_t{writer_.kernel.group[0]} * kHeld));
+        if (!blocks_)
+            blocks_ = writer_.add_shared("blocks", Type::F32,
+                                         writer_.pipeline.number(int64_t{writer_.kernel.group[0]} * kHeld));
+        const ir::BufferId blocks = *blocks_;
         const MatrixForm form{.left = static_cast<uint8_t>(blocks), .left_lines = kSide};
         for (size_t first = 0; first < totals.size(); first += kHeld) {
             Values operands = {writer_.offset(thread_ / kLanes * (kSide * kSide))};
@@ -72,19 +75,29 @@ class SubgroupMultiplier : public Multiplier {
 
     Values await(Values totals, int) override { return totals; }
     Values multiply_held(const Values&, const Operands&, Values) override { WEFT_UNREACHABLE("its layout is unknown"); }
-    Values join_rows(Op, Values) override { WEFT_UNREACHABLE("its layout is unknown"); }
+
+    Values join_rows(Op op, Values values) override {
+        ir::Builder& builder = writer_.builder;
+        const ir::Value other = builder.op(Op::Xor, {writer_.coordinate(thread_ % kLanes), builder.i32(1)});
+        for (ir::Value& value : values)
+            value = builder.op(
+                op, {value, builder.emit({.op = Op::SubgroupShuffle, .operands = {value, other}}, {Type::F32})[0]});
+        return values;
+    }
 
   private:
     KernelWriter& writer_;
     Sym thread_;
     Sym first_row_;
     Sym first_column_;
+    std::optional<ir::BufferId> blocks_;
 };
 
 }  // namespace
 
-std::unique_ptr<Multiplier> subgroup_multiplier(KernelWriter& writer, const ProductTile& tile) {
-    return std::make_unique<SubgroupMultiplier>(writer, tile);
+std::unique_ptr<Multiplier> subgroup_multiplier(KernelWriter& writer, const ProductTile& tile, int columns,
+                                                bool whole_rows) {
+    return std::make_unique<SubgroupMultiplier>(writer, tile, columns, whole_rows);
 }
 
 }  // namespace weft::lower
