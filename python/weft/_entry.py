@@ -78,7 +78,7 @@ class Entry(_native.Callable):
         bundle = self._code.bundle_for(self.name, "", 0, regions=True)
         if f"{self.name}/region" in bundle.entries():
             return bundle
-        why = "kernels and inout arrays are seen whole"
+        why = "kernels and inout arrays are seen whole, and so is any loop but a counted one around stencils"
         if isinstance(self._code, Compiling):
             raise CompileError(f"'{self.name}' cannot compute a part of its outputs: {why}")
         raise BundleError(f"this bundle has no regions for '{self.name}': build with --regions or regions=True ({why})")

@@ -17,6 +17,7 @@
 #include "compiler/lower/family.h"
 #include "compiler/lower_variants.h"
 #include "compiler/outline.h"
+#include "compiler/region/loop_reach.h"
 #include "compiler/region/region_entry.h"
 #include "compiler/schedule/accurate_sums.h"
 #include "compiler/schedule/text.h"
@@ -137,8 +138,7 @@ std::string describe(const Order& order) {
                 (limit.low == limit.high ? "" : fmt::format("..{}", limit.high));
     }
     for (const SizeProduct& product : order.products) text += ", " + product.describe();
-    if (order.aligned_rows) return text;
-    return text + (order.has_fallback ? ", unaligned" : ", vast");
+    return text + (order.aligned_rows ? "" : order.has_fallback ? ", unaligned" : ", vast");
 }
 
 Result<bundle::Entry> add_variants(bundle::Entry made, const graph::Program& program, const graph::Entry& entry,
@@ -223,8 +223,8 @@ bool has_regions(const graph::Entry& entry) {
     const auto has_role = [&](graph::Role role) {
         return std::ranges::any_of(entry.parameters, [&](const graph::Parameter& item) { return item.role == role; });
     };
-    return entry.launches.empty() && entry.loops.empty() && has_role(graph::Role::Output) &&
-           !has_role(graph::Role::InOut);
+    return entry.launches.empty() && has_role(graph::Role::Output) && !has_role(graph::Role::InOut) &&
+           (entry.loops.empty() || region::reaches_of_loops(entry));
 }
 
 Status check_schedules(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options) {

@@ -9,7 +9,6 @@
 namespace weft {
 namespace {
 
-constexpr double kLeastGain = 1.5;
 constexpr double kVastGain = 6;  // Such a class serves rows that are not aligned too.
 constexpr size_t kMostClasses = 5;
 
@@ -49,8 +48,8 @@ Order order_for(Order order, const SizeClass& sizes) {
 
 std::vector<Chosen> choose_classes(const graph::Entry& entry, const CompileOptions& options, Order general) {
     general.has_fallback = false;  // The typical sizes need not be multiples of anything.
-    const std::vector<SizeClass> proposed =
-        propose_size_classes(*prepare(entry, options, general, kNormalised).pipeline);
+    const std::vector<SizeClass> proposed = propose_size_classes(
+        *prepare(entry, options, general, kNormalised).pipeline, machine_for(general.target, true));
     std::vector<Chosen> chosen;
     std::vector<Trial> trials;  // Of each chosen class, and last of the general order.
     if (!proposed.empty()) trials.emplace_back(entry, options, general);
@@ -60,7 +59,7 @@ std::vector<Chosen> choose_classes(const graph::Entry& entry, const CompileOptio
         try {
             Trial own(entry, options, order_for(general, sizes));
             const double gain = before / own.price(sizes.typical);
-            if (!(gain >= kLeastGain)) continue;
+            if (!(gain >= sizes.least_gain)) continue;
             chosen.push_back({sizes, gain});
             trials.insert(trials.end() - 1, std::move(own));
         } catch (const Error&) {

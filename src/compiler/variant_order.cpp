@@ -1,5 +1,6 @@
 #include "compiler/variant_order.h"
 
+#include <numeric>
 #include "compiler/analysis/product.h"
 #include "compiler/analysis/row_alignment.h"
 #include "compiler/bounds/normalise.h"
@@ -15,8 +16,32 @@
 namespace weft {
 namespace {
 
-void assume_whole_vectors(Scheduled& made, const graph::Entry& entry, const Order& order) {
-    const Multiples multiples = multiples_of_aligned_rows(*made.pipeline, made.machine);
+/// Adds what conditions such as `W % 8 == 0` say of the dimensions that are still open.
+void add_required_multiples(Pipeline& pipeline, Multiples& multiples) {
+    graph::Exprs& exprs = pipeline.entry.exprs;
+    const auto bare = [&](Expr expr) { return exprs[expr].op == Op::Cast ? exprs[expr].operands[0] : expr; };
+    for (const graph::Requirement& requirement : pipeline.entry.requirements) {
+        const graph::Node test = exprs[requirement.condition];
+        for (size_t side = 0; test.op == Op::Eq && side < 2; ++side) {
+            const graph::Node rest = exprs[bare(test.operands[side])];
+            const auto zero = exprs.constant_of(test.operands[1 - side]);
+            if (rest.op != Op::Rem || !zero || zero->bits != 0) continue;
+            const Expr size = bare(rest.operands[0]);
+            const auto divisor = exprs.constant_of(rest.operands[1]);
+            const index::Interval range = pipeline.algebra.range(size);
+            if (exprs[size].op != Op::Dimension || range.low == range.high || !divisor || divisor->as_int() < 2 ||
+                divisor->as_int() > 128)
+                continue;
+            int64_t& known = multiples[pipeline.entry.dimensions[exprs[size].immediate].name];
+            known = std::lcm(std::max<int64_t>(known, 1), divisor->as_int());
+        }
+    }
+}
+
+/// Starts again, if some dimensions are known to be multiples.
+void assume_multiples(Scheduled& made, const graph::Entry& entry, const Order& order) {
+    Multiples multiples = order.has_fallback ? multiples_of_aligned_rows(*made.pipeline, made.machine) : Multiples();
+    add_required_multiples(*made.pipeline, multiples);
     if (multiples.empty()) return;
     ShapeProfile guessed = order.typical;
     for (const graph::Dimension& dimension : entry.dimensions) {
@@ -34,11 +59,11 @@ Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, cons
                   std::string_view last_pass) {
     Scheduled made{normalise(entry, order.profile), machine_for(order.target, order.aligned_rows)};
     assume_sizes(*made.pipeline, order.typical);
-    if (order.has_fallback && !order.is_region) assume_whole_vectors(made, entry, order);
+    if (!order.is_region) assume_multiples(made, entry, order);
     Pipeline& pipeline = *made.pipeline;
     for (const SizeProduct& product : order.products) product.require(pipeline);
     pipeline.strict_float = options.strict_float;
-    if (order.is_region) region::cut(pipeline);
+    if (order.is_region) region::cut(pipeline, entry);
     infer_regions(pipeline);  // The run-time checks that it returns are already among the entry's.
     for (const InputView& view : options.views) read_through_view(pipeline, view);
     if (last_pass == kNormalised) return made;

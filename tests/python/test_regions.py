@@ -197,3 +197,56 @@ def test_dask_refuses_masked_chunks(declares_mask):
     source = da.arange(9, chunks=3, dtype=np.float32).map_blocks(np.ma.masked_equal, 4, meta=meta)
     with pytest.raises(weft.ArgumentError, match="'src' has masked elements"):
         weft.dask.apply(shift, source, chunks=4).compute()
+
+
+STEPS = """pipeline p(src: i32[H, W], steps: i32) -> (dst: i32[H, W]) {
+    dst[y, x] = src[y, x];
+    var other: i32[H, W];
+    for t in 0..steps { let old = BORDER; BODY }
+}"""
+BODIES = {
+    "one_array": "dst[y, x] = old[y - 1, x + 2] * 3 + old[y + 1, x] + t;",
+    "two_updates": """other[y, x] += old[y, x - 2]; let next = extend_edge(other);
+        dst[y, x] ^= sum(next[y + i, x] for i in -1..2) + src[y, x];""",
+}
+
+
+def stepping(border, body):
+    return weft.compile(STEPS.replace("BORDER", border).replace("BODY", body)).p
+
+
+@pytest.mark.parametrize("body", BODIES)
+@pytest.mark.parametrize("border", ["extend_edge(dst)", "extend_reflect(dst)", "extend_with(dst, 5)"])
+def test_the_turns_of_a_loop_bound_the_halo(border, body):
+    entry = stepping(border, BODIES[body])
+    assert entry.region(np.s_[20:30, 40:50], IMAGE, 6).slices["src"] == np.s_[14:36, 28:62]
+    for image, steps in [(IMAGE, 0), (IMAGE, 3), (IMAGE, 9), (IMAGE[:2, :3], 5)]:
+        whole = entry(image, steps)
+        for _ in range(20):
+            region = entry.region(random_slices(image.shape), image, steps)
+            assert_array_equal(compute(region, entry, {"src": image}), whole[region.slices["dst"]], strict=True)
+
+
+def test_a_loop_that_reads_along_rows_needs_them_whole():
+    entry = stepping("extend_edge(dst)", "dst[y, x] = old[y - 1, x] + max(old[y, i] for i in 0..W);")
+    region = entry.region(np.s_[20:30, 40:50], IMAGE, 2)
+    assert region.slices["src"] == np.s_[18:32, 0:83]
+    assert_array_equal(compute(region, entry, {"src": IMAGE}), entry(IMAGE, 2)[20:30, 40:50])
+
+
+def test_a_loop_on_dask():
+    entry = stepping("extend_mirror(dst)", BODIES["one_array"])
+    assert_array_equal(weft.dask.apply(entry, da.from_array(IMAGE, (20, 30)), 5).compute(), entry(IMAGE, 5))
+
+
+@pytest.mark.parametrize(
+    ("border", "body"),
+    [
+        ("extend_wrap(dst)", "dst[y, x] = old[y - 1, x - 1];"),
+        ("dst", "dst[y, x] += max(old[i, j] for i in 0..H, j in 0..W);"),
+        ("dst", "if old[0, 0] > 9 { break; } dst[y, x] += 1;"),
+    ],
+)
+def test_other_loops_are_refused(border, body):
+    with pytest.raises(weft.CompileError, match="any loop but a counted one around stencils"):
+        stepping(border, body).region(np.s_[:5], IMAGE, 2)

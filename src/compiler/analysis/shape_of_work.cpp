@@ -13,9 +13,6 @@
 namespace weft {
 namespace {
 
-/// Arguments beyond this size in all do not stay in the last cache, so an output gains nothing by passing through it.
-constexpr double kStreamingBytes = 48 << 20;
-
 void collect_outer(const Pipeline& pipeline, Expr expr, std::unordered_set<Expr>& seen, ExprList& found) {
     if (!seen.insert(expr).second) return;
     const graph::Node& node = pipeline[expr];

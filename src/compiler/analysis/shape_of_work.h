@@ -6,6 +6,9 @@
 
 namespace weft {
 
+/// Arguments beyond this size in all do not stay in the last cache, so an output gains nothing by passing through it.
+constexpr double kStreamingBytes = 48 << 20;
+
 using Point = Syms;
 
 /// The points of a block, row by row.

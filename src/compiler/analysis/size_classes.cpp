@@ -5,6 +5,7 @@
 #include <set>
 
 #include "compiler/analysis/accumulation.h"
+#include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/bounds/normalise.h"
 
@@ -17,7 +18,7 @@ class Proposer {
   public:
     explicit Proposer(Pipeline& pipeline) : pipeline_(pipeline) {}
 
-    std::vector<SizeClass> run() {
+    std::vector<SizeClass> run(const Machine& machine) {
         for (const StageId id : pipeline_.order) find_ranges(id);
         for (const graph::Parameter& parameter : pipeline_.entry.parameters) {
             if (parameter.result) find_results(parameter);
@@ -26,6 +27,7 @@ class Proposer {
         add(rows_, 0, 16, 14, true);
         add(rows_, 0, 32, 28, true);
         add(windows_, 12, INT32_MAX, 32);
+        if (reduced_.empty() && machine.streams_stores) add_past_caches();
         if (reduced_.empty()) return std::move(classes_);
 
         add(leading_, 1, 1, 1);
@@ -58,6 +60,32 @@ class Proposer {
         if (results_.empty() || !add(terms_, 0, share(256, terms_), share(64, terms_), true)) return;
         for (const Expr size : results_) suppose(classes_.back(), size, share(1 << 20, results_));
         limit_product(results_, 1 << 16, INT32_MAX);
+    }
+
+    /// So large that the results are better written past the caches.
+    void add_past_caches() {
+        Sizes sizes = leading_;
+        sizes.insert(last_.begin(), last_.end());
+        constexpr size_t kMostStages = 10;  // More hide the stores behind their work. The price does not see this gain.
+        if (sizes.empty() || !channels_.empty() || pipeline_.order.size() > kMostStages) return;
+        double each = 0;  // The arguments' bytes, for each point of those sizes.
+        for (const StageId id : pipeline_.order) {
+            if (pipeline_.stage(id).kind == StageKind::Input) each += bytes_in(id);
+        }
+        for (const graph::Parameter& parameter : pipeline_.entry.parameters)
+            each += parameter.result ? bytes_in(*parameter.result) : 0;
+        for (const Expr size : sizes)
+            each /= static_cast<double>(std::max<int64_t>(pipeline_.estimate(pipeline_.sym(size)), 1));
+        const double least = std::clamp(kStreamingBytes / each, 1.0, INT32_MAX / 4.0);
+        SizeClass& made = classes_.emplace_back(SizeClass{.least_gain = 0.9});
+        for (const Expr size : sizes) suppose(made, size, share(4 * least, sizes));
+        limit_product(sizes, static_cast<int64_t>(least), INT32_MAX);
+    }
+
+    double bytes_in(StageId id) {
+        return pipeline_.regions[id]
+                   ? pipeline_.estimate_points(pipeline_.region(id).box) * bytes_of(pipeline_.stage(id).type)
+                   : 0;
     }
 
     void limit_product(const Sizes& sizes, int64_t low, int64_t high) {
@@ -180,6 +208,8 @@ bool SizeClass::holds(const ShapeProfile& call) const {
            });
 }
 
-std::vector<SizeClass> propose_size_classes(Pipeline& pipeline) { return Proposer(pipeline).run(); }
+std::vector<SizeClass> propose_size_classes(Pipeline& pipeline, const Machine& machine) {
+    return Proposer(pipeline).run(machine);
+}
 
 }  // namespace weft

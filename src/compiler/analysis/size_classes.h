@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/bounds/pipeline.h"
+#include "compiler/machines/machine.h"
 
 namespace weft {
 
@@ -21,11 +22,12 @@ struct SizeClass {
     ShapeProfile typical;  ///< One such call, which its schedule is made for. Other sizes keep their guesses.
     std::vector<SizeProduct> products;  ///< Further limits.
     bool has_short_rows = false;
+    double least_gain = 1.5;  ///< Over the schedule that would serve it otherwise, for it to get its own.
 
     bool holds(const ShapeProfile& call) const;
 };
 
 /// Returns the classes that the part each size plays suggests, the narrower ones first. `pipeline` has no fixed sizes.
-std::vector<SizeClass> propose_size_classes(Pipeline& pipeline);
+std::vector<SizeClass> propose_size_classes(Pipeline& pipeline, const Machine& machine);
 
 }  // namespace weft

@@ -146,7 +146,9 @@ class Inference {
                     {},
                     loop.location});
         if (stage.kind == StageKind::Looped) nest_ = stage.loop;
-        pipeline_.regions[id] = region_over(pipeline_.whole(id));
+        const auto window = pipeline_.stored_regions.find(id);  // Only a region's code has one.
+        pipeline_.regions[id] =
+            window != pipeline_.stored_regions.end() ? window->second : region_over(pipeline_.whole(id));
         demand(stage.source, pipeline_.region(id));
     }
 

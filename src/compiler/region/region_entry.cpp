@@ -4,11 +4,13 @@
 
 #include <map>
 
+#include <set>
 #include "bundle/reader.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/bounds/normalise.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/lower/family.h"
+#include "compiler/region/loop_reach.h"
 #include "compiler/region/sharp_spans.h"
 
 namespace weft::region {
@@ -35,12 +37,19 @@ struct Axis {
 
 class Cutter {
   public:
-    explicit Cutter(Pipeline& pipeline) : pipeline_(pipeline), entry_(pipeline.entry), plan_(entry_) {
+    Cutter(Pipeline& pipeline, const graph::Entry& whole) : pipeline_(pipeline), entry_(pipeline.entry), plan_(entry_) {
+        const auto reaches =
+            whole.loops.empty() ? std::vector<Reach>() : reaches_of_loops(whole).value_or(std::vector<Reach>());
         declare_axes();
         for (uint32_t i = 0; i < entry_.parameters.size(); ++i) {
             if (entry_.parameters[i].role == Role::Output) cut_output(i);
         }
-        for (auto id = static_cast<StageId>(entry_.stages.size()); id-- > 0;) fence_reads(id);
+        for (auto id = static_cast<StageId>(entry_.stages.size()); id-- > 0;) {
+            const Stage& stage = pipeline_.stage(id);
+            if (stage.kind == StageKind::Looped && id == entry_.loops[stage.loop].results.back())
+                cut_loop(stage.loop, reaches.at(stage.loop));
+            fence_reads(id);
+        }
         cut_inputs();
         pipeline_.order.clear();
     }
@@ -144,6 +153,69 @@ class Cutter {
         pipeline_.order.clear();
     }
 
+    /// Returns two scalars that the query sets to these bounds.
+    Bounds add_fence(const Bounds& bounds) {
+        const std::string name = fmt::format("/{}", fence_checks_.size());
+        const Bounds fence = {add_scalar(name + "/first", index::Interval::of(Type::I32), 0),
+                              add_scalar(name + "/last", index::Interval::of(Type::I32), kLikelyExtent - 1)};
+        bundle::Check check{plan_.constant(1), "the scalars do not fit the regions: call weft_invocation_set_regions"};
+        for (const auto& [scalar, end] : {std::pair(fence.low, bounds.low), std::pair(fence.high, bounds.high)}) {
+            const Register value = clamp(plan_.evaluate(end.expr), INT32_MIN, INT32_MAX);
+            check.condition = both(check.condition, plan_.step(PlanOp::Eq, plan_.evaluate(scalar.expr), value));
+            check.values.push_back(value);
+            plan_.bind(scalar.expr, value);
+            plan_.bind(pipeline_[scalar.expr].operands[0], value);
+        }
+        fence_checks_.push_back(std::move(check));
+        return fence;
+    }
+
+    /// Has a loop carry only what is read after it, with a halo for its turns. Reads are held inside that window. The
+    /// wrong values at its edge spread by one reach in a turn, and so stay in the halo.
+    void cut_loop(uint32_t number, const Reach& reach) {
+        if (pipeline_.order.empty()) infer_regions(pipeline_);
+        const graph::Loop loop = entry_.loops[number];
+        std::set<StageId> versions;
+        Box window;
+        Box whole;
+        for (const StageId result : loop.results) {
+            if (pipeline_.stage(result).rank == 0 || !pipeline_.regions[result]) continue;
+            whole = pipeline_.whole(result);
+            widen_to_reads(window, result);
+            versions.insert({result, pipeline_.stage(result).carried});
+        }
+        if (versions.empty()) return;
+        window.resize(whole.size(), {pipeline_.number(0), pipeline_.number(-1)});
+        for (size_t axis = 0; axis < whole.size(); ++axis) {
+            const Sym halo = pipeline_.sym(loop.count) * reach[axis].value_or(0);
+            const Sym low = max(min(window[axis].low - halo, whole[axis].high), whole[axis].low);
+            const bool is_cut = reach[axis] && whole[axis].extent().number().value_or(INT64_MAX) > kLongestUncutAxis;
+            window[axis] =
+                is_cut ? add_fence({low, min(max(window[axis].high + halo, low), whole[axis].high)}) : whole[axis];
+        }
+        for (const StageId id : versions) pipeline_.stored_regions[id] = region_over(window);
+        for (StageId id = *versions.begin(); id < entry_.stages.size(); ++id) {
+            const Stage& stage = pipeline_.stage(id);
+            if (stage.kind == StageKind::Update && id < loop.results[0] && versions.contains(stage.source))
+                versions.insert(id);
+            change_subscripts(id, [&](StageId target, size_t axis, Sym subscript) {
+                const bool is_held = target != id && versions.contains(target) && window[axis] != whole[axis];
+                return is_held ? min(max(subscript, window[axis].low), window[axis].high) : subscript;
+            });
+        }
+    }
+
+    void widen_to_reads(Box& needed, StageId result) {
+        for (const StageId id : pipeline_.order) {
+            Stage& stage = pipeline_.stage(id);
+            if (is_in_place(stage) && stage.source == result) needed = hull(needed, pipeline_.region(id).box);
+            for (const Access& access : accesses_of(pipeline_, stage)) {
+                if (pipeline_[access.read].stage() == result)
+                    needed = hull(needed, footprint(pipeline_, access, stage, pipeline_.region(id).box));
+            }
+        }
+    }
+
     /// Where bounds inference would ask for a whole axis and sharper bounds are known, clamps the subscripts to those.
     /// That changes no value, and every later step then sees the narrow region with no more than its usual means.
     void fence_reads(StageId id) {
@@ -151,20 +223,7 @@ class Cutter {
         if (!pipeline_.regions[id]) return;
         std::map<std::pair<StageId, size_t>, Bounds> fences;
         for (const auto& [place, bounds] : sharp_reads(pipeline_, plan_, id)) {
-            const std::string name = fmt::format("/{}", fence_checks_.size());
-            const Bounds fence = {add_scalar(name + "/first", index::Interval::of(Type::I32), 0),
-                                  add_scalar(name + "/last", index::Interval::of(Type::I32), kLikelyExtent - 1)};
-            bundle::Check check{plan_.constant(1),
-                                "the scalars do not fit the regions: call weft_invocation_set_regions"};
-            for (const auto& [scalar, end] : {std::pair(fence.low, bounds.low), std::pair(fence.high, bounds.high)}) {
-                const Register value = clamp(plan_.evaluate(end.expr), INT32_MIN, INT32_MAX);
-                check.condition = both(check.condition, plan_.step(PlanOp::Eq, plan_.evaluate(scalar.expr), value));
-                check.values.push_back(value);
-                plan_.bind(scalar.expr, value);
-                plan_.bind(pipeline_[scalar.expr].operands[0], value);
-            }
-            fence_checks_.push_back(std::move(check));
-            fences[place] = fence;
+            fences[place] = add_fence(bounds);
         }
         if (fences.empty()) return;
         change_subscripts(id, [&](StageId target, size_t axis, Sym subscript) {
@@ -253,11 +312,11 @@ class Cutter {
 
 }  // namespace
 
-void cut(Pipeline& pipeline) { const Cutter cutter(pipeline); }
+void cut(Pipeline& pipeline, const graph::Entry& whole) { const Cutter cutter(pipeline, whole); }
 
 bundle::Entry make_entry(const Sources& sources, const graph::Entry& whole) {
     const std::unique_ptr<Pipeline> pipeline = normalise(whole, {});
-    bundle::Entry made{whole.name + "/region", whole.version, Cutter(*pipeline).family(sources)};
+    bundle::Entry made{whole.name + "/region", whole.version, Cutter(*pipeline, whole).family(sources)};
     take_dimensions_from_scalars(made.family.plan, whole);
     return made;
 }

@@ -8,7 +8,7 @@
 namespace weft::region {
 
 /// Turns a pipeline that has just been normalised into that entry. Its dimensions are still those of the whole arrays.
-void cut(Pipeline& pipeline);
+void cut(Pipeline& pipeline, const graph::Entry& whole);
 
 /// The entry's name and family, which also answers the bounds query.
 bundle::Entry make_entry(const Sources& sources, const graph::Entry& whole);
