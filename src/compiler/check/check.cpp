@@ -78,6 +78,7 @@ class Loader {
         }
         const std::string key = std::filesystem::path(path).lexically_normal().string();
         Module& module = modules_[key];
+        module.scope.is_library = path.starts_with(kBuiltInFolder);
         const auto number = static_cast<uint32_t>(context_.sources.files.size());
         context_.sources.files.push_back({path, syntax::normalise_text(bytes)});
         std::vector<Error> errors;
@@ -148,7 +149,7 @@ class Loader {
         for (const ast::Routine& routine : module.syntax.routines) {
             const Symbol& symbol = *module.scope.find_here(routine.name.text);
             // The library is tested apart, and checking all of it would slow every program that uses it.
-            const bool is_trusted = context_.sources.files[routine.name.location.file].path.starts_with(kBuiltInFolder);
+            const bool is_trusted = module.scope.is_library;
             if (routine.types.empty() && routine.pack.empty() && !is_trusted) {
                 check_routine(symbol, {}, is_main);
                 continue;

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
-
 #include <cctype>
+#include <cmath>
 #include <numbers>
+
 #include "compiler/syntax/fail.h"
 
 namespace weft::check {
@@ -149,7 +149,10 @@ Value Evaluator::name(const Expression& expression, const std::string& text) {
         case Symbol::Kind::Tuple: {
             Value whole{at};
             const Expression item{Kind::Tuple, at, text};
-            for (uint32_t i = 0; i < symbol.id; ++i) whole.items.push_back(name(item, fmt::format("{}.{}", text, i)));
+            for (uint32_t i = 0; i < symbol.id; ++i) {
+                const Context::Step step(context_, at);  // Lists of named lists grow fast.
+                whole.items.push_back(name(item, fmt::format("{}.{}", text, i)));
+            }
             return whole;
         }
         case Symbol::Kind::Local:

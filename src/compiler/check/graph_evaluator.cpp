@@ -141,6 +141,20 @@ ArrayArgument GraphEvaluator::array_argument(const ast::Expression& expression) 
     return add_view(std::move(view), *name, std::move(extents));
 }
 
+Expr GraphEvaluator::moved_by(Expr offset, Expr distance) {
+    return offset == exprs_.integer(Type::I32, 0) ? distance : exprs_.op(Op::Add, {offset, distance});
+}
+
+ExprList GraphEvaluator::place_in(const View& view, const ExprList& subscripts, Location location) {
+    ExprList at = view.offsets;
+    for (size_t i = 0; i < subscripts.size(); ++i) {
+        Expr& place = at[view.axes[i]];
+        const bool keeps_its_type = place == exprs_.integer(Type::I32, 0);
+        place = moved_by(place, keeps_its_type ? subscripts[i] : range_bound({location, subscripts[i]}));
+    }
+    return at;
+}
+
 Expr GraphEvaluator::read_view(const View& view, const ExprList& subscripts, Expr /*path*/, Location location) {
     return read_table(entry_, *view.table, subscripts, location);
 }
@@ -157,14 +171,7 @@ Ids GraphEvaluator::call_function(const FunctionCall& call) {
         context_.functions[key] = lower_function(context_, call.function, call.types, call.location);
     const auto read = [&](size_t array, const ExprList& subscripts, Expr path, Location location) {
         const View view = views_[call.arrays[array].view];
-        ExprList at = view.offsets;
-        for (size_t i = 0; i < subscripts.size(); ++i) {
-            Expr& place = at[view.axes[i]];
-            place = place == exprs_.integer(Type::I32, 0)
-                        ? subscripts[i]
-                        : exprs_.op(Op::Add, {place, range_bound({location, subscripts[i]})});
-        }
-        return read_view(view, at, path, location);
+        return read_view(view, place_in(view, subscripts, location), path, location);
     };
     const auto expanded =
         expand_function(context_, entry_, context_.functions.at(key), call.scalars, read, call.location);

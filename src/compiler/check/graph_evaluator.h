@@ -37,6 +37,9 @@ class GraphEvaluator : public Evaluator {
         std::vector<size_t> axes;  ///< Those that the view keeps.
     };
     ArrayArgument add_view(View view, const std::string& name, std::vector<std::optional<Expr>> extents);
+    Expr moved_by(Expr offset, Expr distance);
+    /// Returns the subscripts of a view's element in its stage.
+    ExprList place_in(const View& view, const ExprList& subscripts, Location location);
     /// Returns the element, whose value is used only where `path` holds.
     virtual Expr read_view(const View& view, const ExprList& subscripts, Expr path, Location location);
     /// Returns the stage that holds all of a view's, for a `fn` that loops.

@@ -336,9 +336,9 @@ Value Pipeline::read(const Expression& index) {
     const Symbol* symbol = name ? find(*name, index.location) : nullptr;
     if (symbol != nullptr && symbol->kind == Kind::Table)
         return {index.location, guarded(GraphEvaluator::read(index).id)};
-    const Array source = array(index.operands[0]);
-    const StageId stage = as_read_now(source, index.location);
-    const Ids at = subscripts(index, source.name, entry_.stages[stage].rank);
+    const Slice part = array_or_slice(index.operands[0]);
+    const StageId stage = as_read_now(part.source, index.location);
+    const Ids at = place_in(part.view, subscripts(index, part.source.name, part.extents.size()), index.location);
     const Expr element = entry_.read(stage, at, index.location);
     // The element being updated is always inside.
     const bool is_site = std::ranges::count(sites_, std::pair(stage, at)) > 0;

@@ -159,6 +159,9 @@ class Pipeline : GraphEvaluator {
     bool is_array(const ast::Expression& expression) { return array_rank(expression).has_value(); }
     /// `name` is for the stage that it may make.
     Array array(const ast::Expression& expression, const std::string& name = {});
+    Slice whole(const Array& source);
+    /// A slice becomes a stage if it can, since then its reads are held to its own shape.
+    Slice array_or_slice(const ast::Expression& expression);
     Slice slice(const ast::Expression& expression);
     /// Whether a slice can be a stage: its place has no index variable, and its extents are known before the run.
     bool can_stand_alone(const Slice& part) const;

@@ -43,25 +43,45 @@ std::optional<size_t> Pipeline::array_rank(const Expression& expression) {
     return ranges + std::max(rank, given) - given;
 }
 
+Pipeline::Slice Pipeline::whole(const Array& source) {
+    const graph::Stage& stage = entry_.stages[source.stage];
+    Slice all{source, {source.stage}};
+    for (size_t axis = 0; axis < stage.rank; ++axis) {
+        all.view.axes.push_back(axis);
+        all.view.offsets.push_back(exprs_.integer(Type::I32, 0));
+        all.extents.push_back(stage.shape ? std::optional((*stage.shape)[axis]) : std::nullopt);
+    }
+    return all;
+}
+
+Pipeline::Slice Pipeline::array_or_slice(const Expression& expression) {
+    if (expression.kind != Expression::Kind::Index || symbol_name(expression) || !is_array(expression))
+        return whole(array(expression));
+    const Context::Step step(context_, expression.location);
+    Slice part = slice(expression);
+    const bool has_ends = std::ranges::all_of(part.extents, &std::optional<Expr>::has_value);
+    if (!has_ends || !can_stand_alone(part) || std::ranges::count(updating_, part.source.symbol) > 0) return part;
+    return whole(stage_of(part, expression, {}));
+}
+
 Pipeline::Slice Pipeline::slice(const Expression& expression) {
-    Slice part{array(expression.operands[0])};
-    const Array& source = part.source;
-    const size_t rank = entry_.stages[source.stage].rank;
-    const std::optional<ExprList> shape = entry_.stages[source.stage].shape;
+    const Slice outer = array_or_slice(expression.operands[0]);
+    const Array& source = outer.source;
     const auto written = subscripts_of(expression);
-    if (written.size() > rank) require_rank(expression, source.name, rank);
-    part.view.stage = source.stage;
-    for (size_t axis = 0; axis < rank; ++axis) {
+    if (written.size() > outer.extents.size()) require_rank(expression, source.name, outer.extents.size());
+    Slice part{source, {.stage = source.stage, .offsets = outer.view.offsets}};
+    for (size_t axis = 0; axis < outer.extents.size(); ++axis) {
         const Expression* subscript = axis < written.size() ? &written[axis] : nullptr;
+        Expr& offset = part.view.offsets[outer.view.axes[axis]];
         if (subscript != nullptr && subscript->kind != Expression::Kind::Slice) {
-            part.view.offsets.push_back(range_bound({subscript->location, integer(value(*subscript), "a subscript")}));
+            offset = moved_by(offset, range_bound({subscript->location, integer(value(*subscript), "a subscript")}));
             continue;
         }
         const std::string form = subscript != nullptr ? subscript->text : "..";
         const std::string what = fmt::format("axis {} of the cut of '{}'", axis, source.name);
         const Expr begin =
             form.starts_with('a') ? range_bound(value(subscript->operands[0])) : exprs_.integer(Type::I32, 0);
-        std::optional<Expr> extent = shape ? std::optional((*shape)[axis]) : std::nullopt;
+        std::optional<Expr> extent = outer.extents[axis];
         if (form.ends_with('b')) extent = integer(value(subscript->operands.back()), what);
         if (extent && form.starts_with('a'))
             extent = entry_.difference(range_bound({subscript->location, *extent}), begin);
@@ -69,8 +89,8 @@ Pipeline::Slice Pipeline::slice(const Expression& expression) {
             extent = is_plannable(entry_, *extent, false) ? entry_.require_extent(*extent, what, subscript->location)
                                                           : range_bound({subscript->location, *extent});
         }
-        part.view.offsets.push_back(begin);
-        part.view.axes.push_back(axis);
+        offset = moved_by(offset, begin);
+        part.view.axes.push_back(outer.view.axes[axis]);
         part.extents.push_back(extent);
     }
     return part;
@@ -86,8 +106,6 @@ Pipeline::Array Pipeline::stage_of(const Slice& part, const Expression& expressi
     const Location at = expression.location;
     const Array& source = part.source;
     if (!can_stand_alone(part)) {
-        if (std::ranges::count(subscripts_of(expression), Expression::Kind::Slice, &Expression::kind) == 0)
-            require_rank(expression, source.name, part.view.offsets.size());
         fail(at,
              fmt::format("the extents of this cut of '{}' must be known before the run, and its place may have no "
                          "index variable",
@@ -217,27 +235,9 @@ ArrayArgument Pipeline::array_argument(const Expression& expression) {
     const auto name = symbol_name(expression);
     const Symbol* symbol = name ? find(*name, expression.location) : nullptr;
     if (symbol != nullptr && symbol->kind == Kind::Table) return GraphEvaluator::array_argument(expression);
-    Array source;
-    if (!name && expression.kind == Expression::Kind::Index && is_array(expression)) {
-        Slice part = slice(expression);
-        const bool has_ends = std::ranges::all_of(part.extents, &std::optional<Expr>::has_value);
-        if (!has_ends || !can_stand_alone(part) || std::ranges::count(updating_, part.source.symbol) > 0) {
-            part.view.stage = as_read_now(part.source, expression.location);
-            return add_view(part.view, part.source.name, part.extents);
-        }
-        source = stage_of(part, expression, {});
-    } else {
-        source = array(expression);
-    }
-    View view{as_read_now(source, expression.location)};
-    const graph::Stage& stage = entry_.stages[view.stage];
-    std::vector<std::optional<Expr>> extents(stage.rank);
-    for (size_t axis = 0; axis < stage.rank; ++axis) {
-        view.axes.push_back(axis);
-        view.offsets.push_back(exprs_.integer(Type::I32, 0));
-        if (stage.shape) extents[axis] = (*stage.shape)[axis];
-    }
-    return add_view(view, source.name, extents);
+    Slice part = array_or_slice(expression);
+    part.view.stage = as_read_now(part.source, expression.location);
+    return add_view(part.view, part.source.name, part.extents);
 }
 
 Expr Pipeline::read_view(const View& view, const ExprList& subscripts, Expr path, Location location) {

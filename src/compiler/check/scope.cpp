@@ -7,6 +7,16 @@
 #include "compiler/syntax/fail.h"
 
 namespace weft::check {
+namespace {
+
+Symbol* find_in(const std::vector<Scope*>& files, std::string_view name) {
+    for (Scope* file : files) {
+        if (Symbol* symbol = file->find_here(name)) return symbol;
+    }
+    return nullptr;
+}
+
+}  // namespace
 
 std::string_view Symbol::description() const {
     switch (kind) {
@@ -55,15 +65,17 @@ Symbol& Scope::declare(const std::string& name, const Symbol& symbol) {
 }
 
 void Scope::import(Scope& file, Location location) {
-    if (std::ranges::count(imports_, &file) != 0) return;
+    std::vector<Scope*>& alike = file.is_library ? libraries_ : imports_;
+    if (std::ranges::count(alike, &file) != 0) return;
     for (const auto& [name, symbol] : file.symbols_) {
-        if (find(name) == nullptr) continue;
+        const bool is_own = find_here(name) != nullptr && is_library == file.is_library;
+        if (!is_own && find_in(alike, name) == nullptr) continue;
         fail(location,
              fmt::format("the imported file declares '{}' on its line {}, and so does {}", name, symbol.location.line,
-                         find_here(name) != nullptr ? "this file" : "an earlier import"),
+                         is_own ? "this file" : "an earlier import"),
              "rename one of them");
     }
-    imports_.push_back(&file);
+    alike.push_back(&file);
 }
 
 Symbol* Scope::find_here(std::string_view name) {
@@ -74,9 +86,8 @@ Symbol* Scope::find_here(std::string_view name) {
 Symbol* Scope::find(std::string_view name) {
     for (Scope* scope = this; scope != nullptr; scope = scope->parent_) {
         if (Symbol* symbol = scope->find_here(name)) return symbol;
-        for (Scope* file : scope->imports_) {
-            if (Symbol* symbol = file->find_here(name)) return symbol;
-        }
+        if (Symbol* symbol = find_in(scope->imports_, name)) return symbol;
+        if (Symbol* symbol = find_in(scope->libraries_, name)) return symbol;
     }
     return nullptr;
 }
@@ -89,6 +100,7 @@ std::vector<std::string_view> Scope::visible_names() const {
     for (const Scope* scope = this; scope != nullptr; scope = scope->parent_) {
         add(*scope);
         for (const Scope* file : scope->imports_) add(*file);
+        for (const Scope* file : scope->libraries_) add(*file);
     }
     return names;
 }

@@ -89,9 +89,12 @@ class Scope {
     Symbols& symbols() { return symbols_; }
     std::vector<std::string_view> visible_names() const;
 
+    bool is_library = false;  ///< A file of the standard library, whose names a program's own hide.
+
   private:
     Scope* parent_;
     std::vector<Scope*> imports_;
+    std::vector<Scope*> libraries_;
     Symbols symbols_;
 };
 
