@@ -109,15 +109,22 @@ class Loader {
         }
     }
 
-    Module& imported(const std::filesystem::path& folder, const ast::Name& import) {
-        std::string path = (folder / import.text).string();
-        Result<std::string> bytes = modules_.contains(std::filesystem::path(path).lexically_normal().string())
-                                        ? std::string()
-                                        : read_file_(path);
-        if (const auto built_in = bytes ? std::nullopt : standard_source(import.text)) {
-            path = kBuiltInFolder + import.text;
-            bytes = std::string(*built_in);
+    /// Returns the path of an imported file, and its bytes unless it is loaded. Built-in files import only each other.
+    std::pair<std::string, Result<std::string>> find(const std::filesystem::path& folder, const std::string& name) {
+        const std::filesystem::path path = folder / name;
+        if (const std::string whole = path.lexically_normal().generic_string(); whole.starts_with(kBuiltInFolder)) {
+            const auto text = standard_source(whole.substr(std::string_view(kBuiltInFolder).size()));
+            if (!text) return {whole, Error{"the standard library has no such file"}};
+            return {whole, std::string(*text)};
         }
+        if (modules_.contains(path.lexically_normal().string())) return {path.string(), std::string()};
+        Result<std::string> bytes = read_file_(path.string());
+        if (!bytes && standard_source(name)) return find(kBuiltInFolder, name);
+        return {path.string(), std::move(bytes)};
+    }
+
+    Module& imported(const std::filesystem::path& folder, const ast::Name& import) {
+        const auto [path, bytes] = find(folder, import.text);
         const std::string key = std::filesystem::path(path).lexically_normal().string();
         std::string cycle;
         for (const std::string& open : loading_) {
