@@ -1,14 +1,19 @@
 #include "source.h"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <set>
+#include <utility>
+
 #include "bundler/bundler.h"
 #include "bundler/instances.h"
 #include "bundler/options.h"
 #include "bundler/specialiser.h"
+#include "compiler/check/standard_library.h"
 #include "errors.h"
 #include "explain/graph.h"
 #include "explain/style.h"
@@ -27,14 +32,34 @@ auto compiled(Work work) {
     return unwrap(std::move(result), "CompileError");
 }
 
+/// The first input of each type parameter, and the first with the pack. Arrays come before scalars.
+std::vector<std::string> deciding_inputs(const graph::Generic& generic) {
+    std::vector<std::string> names;
+    std::set<size_t> bound;
+    bool has_pack = false;
+    for (const bool from_arrays : {true, false}) {
+        for (const graph::Generic::Input& input : generic.inputs) {
+            if (input.is_array != from_arrays) continue;
+            const bool binds_type = input.type && bound.insert(*input.type).second;
+            const bool binds_pack = input.axes_beside_pack && !std::exchange(has_pack, true);
+            if (binds_type || binds_pack) names.push_back(input.name);
+        }
+    }
+    return names;
+}
+
+/// The path that marks a file as built in, and its text.
+std::optional<std::pair<std::string, std::string>> built_in_file(const std::string& path) {
+    const auto text = standard_source(path);
+    if (!text) return std::nullopt;
+    return std::pair(kBuiltInFolder + path, std::string(*text));
+}
+
 class Source {
   public:
     Source(const nb::bytes& text, const std::string& path, const std::vector<std::string>& shapes,
            const std::string& schedule, bool strict_float, bool unchecked)
-        : program_(compiled([&, bytes = std::string(text.c_str(), text.size())] {
-              auto library = bytes.empty() ? check_standard_source(path) : std::nullopt;
-              return library ? std::move(*library) : check_source(path, bytes);
-          })),
+        : program_(compiled([&, bytes = std::string(text.c_str(), text.size())] { return check_source(path, bytes); })),
           options_{.strict_float = strict_float, .unchecked = unchecked, .schedule = schedule} {
         for (const std::string& shape : shapes)
             options_.profiles.push_back(unwrap(parse_profile(shape), "CompileError"));
@@ -48,10 +73,8 @@ class Source {
         for (const graph::Generic& generic : program_.generics) {
             auto& [name, inputs, deciding] = described.emplace_back();
             name = generic.name;
-            for (const graph::Generic::Input& input : generic.inputs) {
-                inputs.push_back(input.name);
-                if (input.type || input.axes_beside_pack) deciding.push_back(input.name);
-            }
+            for (const graph::Generic::Input& input : generic.inputs) inputs.push_back(input.name);
+            deciding = deciding_inputs(generic);
         }
         return described;
     }
@@ -146,6 +169,7 @@ class Source {
 }  // namespace
 
 void bind_source(nb::module_& module) {
+    module.def("built_in_file", &built_in_file);
     nb::class_<Source>(module, "Source")
         .def(nb::init<const nb::bytes&, const std::string&, const std::vector<std::string>&, const std::string&, bool,
                       bool>())

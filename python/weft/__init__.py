@@ -1,6 +1,6 @@
 """Compiles image and tensor pipelines, and runs them on the arrays of NumPy, PyTorch, CuPy and JAX.
 
-`weft.torch` and `weft.dask` are imported on first use.
+`weft.image`, `weft.array`, `weft.torch` and `weft.dask` are imported on first use.
 """
 
 import importlib
@@ -28,6 +28,7 @@ __all__ = [
     "load",
 ]
 __version__: str = _native.version
+_LAZY_MODULES = ("array", "dask", "image", "torch")
 
 
 def devices() -> dict[str, str]:
@@ -36,6 +37,10 @@ def devices() -> dict[str, str]:
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("dask", "torch"):
+    if name in _LAZY_MODULES:
         return importlib.import_module(f"weft.{name}")
     raise AttributeError(f"module 'weft' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY_MODULES})

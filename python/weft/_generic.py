@@ -28,37 +28,41 @@ class Generic:
         self, name: str, inputs: Sequence[str], deciding: Sequence[str], choose: Callable[[Types], Entry]
     ) -> None:
         self.name = name
-        self._inputs = inputs
+        self.inputs = tuple(inputs)
         self._deciding = [(inputs.index(input), input) for input in deciding]
         self._choose = choose
-        self._chosen: dict[Any, Entry] = {}
+        self._by_types: dict[tuple[tuple[str, int], ...], Entry] = {}
+        self._by_attributes: dict[tuple[Any, ...], Entry] = {}
 
     def instance(self, /, *arguments: Any, **named: Any) -> Entry:
         """The entry that a call with these arguments runs."""
-        try:
-            values = [arguments[at] if at < len(arguments) else named[name] for at, name in self._deciding]
-        except KeyError as missing:
-            raise TypeError(f"{self} was not given {missing}") from None
-        try:
-            key = tuple([(value.dtype, value.ndim) for value in values])
-            return self._chosen[key]
-        except (AttributeError, TypeError):
-            key = None
-        except KeyError:
-            pass
-        types = {name: _type_and_rank(name, value) for (_, name), value in zip(self._deciding, values, strict=True)}
-        plain = tuple(types.values())
-        if plain not in self._chosen:
-            self._chosen.setdefault(plain, self._choose(types))
-        if key is not None:
-            self._chosen[key] = self._chosen[plain]
-        return self._chosen[plain]
+        return self._instance(arguments, named)
+
+    def _instance(self, arguments: Sequence[Any], named: Mapping[str, Any]) -> Entry:
+        key: tuple[Any, ...] = ()
+        try:  # Most arrays say what they are far faster than they lend their memory.
+            for at, name in self._deciding:
+                value = arguments[at] if at < len(arguments) else named[name]
+                key += (value.dtype, value.ndim)
+            entry = self._by_attributes.get(key)
+        except (AttributeError, KeyError, TypeError):
+            return self._examine(arguments, named)
+        return entry or self._by_attributes.setdefault(key, self._examine(arguments, named))
+
+    def _examine(self, arguments: Sequence[Any], named: Mapping[str, Any]) -> Entry:
+        types = {}
+        for at, name in self._deciding:
+            if at >= len(arguments) and name not in named:
+                raise TypeError(f"{self} was not given {name!r}")
+            types[name] = _type_and_rank(name, arguments[at] if at < len(arguments) else named[name])
+        key = tuple(types.values())
+        return self._by_types.get(key) or self._by_types.setdefault(key, self._choose(types))
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
-        return self.instance(*arguments, **named)(*arguments, **named)
+        return self._instance(arguments, named)(*arguments, **named)
 
     def __str__(self) -> str:
-        return f"{self.name}({', '.join(self._inputs)})"
+        return f"{self.name}({', '.join(self.inputs)})"
 
     def __repr__(self) -> str:
         return f"<weft.Generic {self}>"

@@ -109,8 +109,11 @@ def compile(
 def load(file: str | os.PathLike[str] | bytes, **options: Any) -> Program:
     """Reads a `.weft` source, with the options of `compile`; or a `.wfb` bundle, or the bytes of one.
 
-    A bundle holds machine code: load only those that you trust.
+    A path such as "std/image.weft" names a file of the standard library, unless there is such a file on disk. A bundle
+    holds machine code: load only those that you trust.
     """
+    if not isinstance(file, bytes) and not Path(file).exists() and (found := _native.built_in_file(os.fspath(file))):
+        return compile(found[1], path=found[0], **options)
     data = file if isinstance(file, bytes) else Path(file).read_bytes()
     if not isinstance(file, bytes) and not data.startswith(_BUNDLE_MAGIC) and Path(file).suffix != ".wfb":
         return compile(data, path=file, **options)

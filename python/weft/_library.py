@@ -1,0 +1,58 @@
+"""Makes plain functions of the entries of a file of the standard library."""
+
+import inspect
+import keyword
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from weft import _native
+from weft._generic import Generic
+from weft._program import compile
+
+Function = Callable[..., Any]
+
+_DECLARATION = re.compile(r"^((?://.*\n)*)(pipeline|kernel|fn|const) (\w+)([^{;]*)", re.MULTILINE)
+
+
+class Declaration(NamedTuple):
+    kind: str
+    name: str
+    signature: str  # From the name to the body, on one line.
+    comment: str
+
+
+def declarations_in(text: str) -> list[Declaration]:
+    """Those of the top level, each with the comment that stands directly above it."""
+    return [
+        Declaration(kind, name, " ".join((name + rest).split()), re.sub(r"(?m)^// ?", "", comment).strip())
+        for comment, kind, name, rest in _DECLARATION.findall(text)
+    ]
+
+
+def _function_of(generic: Generic, declaration: Declaration, module: str) -> Function:
+    instance = generic._instance
+
+    def function(*arguments: Any, **named: Any) -> Any:
+        return instance(arguments, named)(*arguments, **named)
+
+    function.__name__ = function.__qualname__ = declaration.name
+    function.__module__ = module
+    function.__doc__ = f"{declaration.signature}\n\n{declaration.comment}"
+    if not any(map(keyword.iskeyword, generic.inputs)):
+        parameter = inspect.Parameter
+        inputs = [parameter(name, parameter.POSITIONAL_OR_KEYWORD) for name in generic.inputs]
+        options = [
+            parameter(n, parameter.KEYWORD_ONLY, default=None) for n in ("out", "device") if n not in generic.inputs
+        ]
+        vars(function)["__signature__"] = inspect.Signature([*inputs, *options])
+    return function
+
+
+def functions_of(module: str) -> dict[str, Function]:
+    """For "weft.image", those of "std/image.weft". Each is checked and compiled when it is first called."""
+    found = _native.built_in_file(f"std/{module.removeprefix('weft.')}.weft")
+    assert found is not None
+    path, text = found
+    entries = compile(text, path=path)._entries
+    return {d.name: _function_of(entries[d.name], d, module) for d in declarations_in(text) if d.name in entries}
