@@ -52,7 +52,8 @@ def waiter(device: str) -> Callable[[], object]:
         return lambda: None
     import torch
 
-    return lambda: torch.cuda.synchronize()
+    wait: Call = torch.cuda.synchronize
+    return wait
 
 
 def batch_ms(call: Call, count: int, wait: Callable[[], object]) -> float:

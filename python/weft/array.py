@@ -1,4 +1,4 @@
-"""Sorting, transforms and more, along the last axis. These are the entries of `std/array.weft`, for any library's arrays."""
+"""Functions along the last axis. These are the entries of `std/array.weft`, for any library's arrays."""
 
 from weft import _library
 

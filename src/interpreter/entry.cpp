@@ -214,6 +214,10 @@ class Evaluator {
         for (;; id = entry_.stages[id].source) {
             const StageKind kind = entry_.stages[id].kind;
             StageState& state = states_[id];
+            if (kind == StageKind::Blank) {
+                bits = 0;
+                return true;
+            }
             if (kind == StageKind::Input || kind == StageKind::Table || kind >= StageKind::Launched) {
                 bits = load_element(entry_.stages[id].type, state.dense, offset_of(id, point, location));
                 return true;

@@ -6,6 +6,7 @@
 #include "compiler/bounds/accesses.h"
 #include "compiler/bounds/guarded_reads.h"
 #include "compiler/bounds/loops.h"
+#include "compiler/bounds/settle_loops.h"
 
 namespace weft {
 namespace {
@@ -42,6 +43,7 @@ class Normaliser {
             if (loop.condition) loop.condition = exact_value(*loop.condition);
             const Expr turn = turn_of(pipeline_, number);
             algebra_.assume(turn, {0, std::clamp<int64_t>(algebra_.range(count.expr).high, 1, INT32_MAX) - 1});
+            if (is_settled(pipeline_, loop)) sizes_[turn] = entry_.exprs.integer(Type::I32, 0);
             pipeline_.guesses[turn] =
                 entry_.exprs.integer(Type::I32, std::min(pipeline_.estimate(count), kLikelyExtent) / 2);
         }
@@ -357,9 +359,10 @@ class Normaliser {
             const Expr leaf = sizes_.contains(expr) ? sizes_[expr] : expr;
             return is_integer(node.type) ? pipeline_.sym(leaf).expr : leaf;
         }
+        if (const auto found = exact_values_.find(expr); found != exact_values_.end()) return found->second;
         ExprList operands = node.operands;
         for (Expr& operand : operands) operand = exact_value(operand);
-        return algebra_.rebuild({node.op, is_integer(node.type) ? Type::Index : node.type}, operands);
+        return exact_values_[expr] = algebra_.rebuild({node.op, is_integer(node.type) ? Type::Index : node.type}, operands);
     }
 
     Pipeline& pipeline_;
@@ -367,6 +370,7 @@ class Normaliser {
     graph::Entry& entry_;
     index::Substitution sizes_;
     index::Substitution values_;
+    index::Substitution exact_values_;
     std::unordered_map<Expr, Sym> subscripts_;
     std::map<std::array<Expr, 3>, Sym> shared_variables_;
     std::vector<std::optional<Extended>> extends_;
@@ -399,6 +403,7 @@ std::unique_ptr<Pipeline> normalise(const graph::Entry& entry, const ShapeProfil
     normaliser.guess_counts();
     normaliser.guess_windows();
     if (has_conditions_on_indices(entry)) narrow_guarded_reads(*pipeline);
+    settle_loops(*pipeline);
     return pipeline;
 }
 

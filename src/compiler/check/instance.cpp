@@ -23,6 +23,8 @@ void declare_parameter(Instance& instance, const ast::Parameter& syntax, bool is
              fmt::format("'{}[]' holds one element", name_of(type)));
     }
     if (is_output && syntax.inout) fail(name.location, "an 'inout' array belongs among the inputs, before '->'");
+    if (syntax.whole && (!is_output || instance.routine.kind != ast::Routine::Kind::Kernel))
+        fail(name.location, "only a kernel's output can be 'whole'");
     constexpr Kind kKinds[] = {Kind::Parameter, Kind::Input, Kind::Output, Kind::InOut};
     Role role = syntax.type.shape ? Role::Input : Role::Scalar;
     if (is_output || syntax.inout) role = is_output ? Role::Output : Role::InOut;

@@ -4,7 +4,8 @@
 
 namespace weft::passes {
 
-/// Replaces each `for` with constant bounds by its iterations, where they come to at most `budget` instructions.
+/// Replaces each `for` with constant bounds by its iterations, where there is at most one or they come to at most
+/// `budget` instructions.
 void unroll_loops(ir::Kernel& kernel, uint32_t budget);
 
 }  // namespace weft::passes

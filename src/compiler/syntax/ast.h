@@ -113,6 +113,7 @@ struct Parameter {
     Name name;
     TypeName type;
     bool inout = false;
+    bool whole = false;  ///< A kernel promises to store every element of this output.
 };
 
 /// `extern("path", "symbol")`.

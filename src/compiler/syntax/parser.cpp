@@ -144,6 +144,7 @@ class Parser : ScheduleParser {
             parameter.name = name();
             expect(":");
             parameter.inout = accept("inout");
+            parameter.whole = at("whole") && peek(1).kind == Token::Kind::Name && accept("whole");
             parameter.type = type_name();
         });
         return result;

@@ -107,6 +107,13 @@ class Housing {
         }
     }
 
+    /// Whether the stage starts an array of its own, of just this box. Only a kernel's blank output has a shape.
+    bool is_new_over(StageId id, const Box& box) {
+        const Stage& stage = pipeline_.stage(id);
+        return (stage.kind == StageKind::Pure || (stage.kind == StageKind::Blank && stage.shape)) &&
+               pipeline_.region(id).box == box;
+    }
+
     /// A kernel addresses its arrays from element 0, in global memory.
     void prepare_launch(StageId id) {
         if (!prepared_.insert(pipeline_.stage(id).launch).second) return;
@@ -114,9 +121,7 @@ class Housing {
             if (!binding.before) continue;
             const Box whole = pipeline_.whole(*binding.before);
             const StageId owner = pipeline_.owner_of(*binding.before);
-            const StageKind kind = pipeline_.stage(owner).kind;
-            const bool is_whole =
-                kind == StageKind::Input || (kind == StageKind::Pure && pipeline_.region(owner).box == whole);
+            const bool is_whole = pipeline_.stage(owner).kind == StageKind::Input || is_new_over(owner, whole);
             if (is_whole && (!binding.after || may_change(*binding.before, nests_[id]))) continue;
             binding.before = pipeline_.add_copy(*binding.before, region_over(whole), id);
             if (binding.after) pipeline_.stage(*binding.after).source = *binding.before;
@@ -131,7 +136,7 @@ class Housing {
         const auto home = pipeline_.homes.find(owner);
         if (home != pipeline_.homes.end() && home->second == parameter) return;
         const bool fits = home == pipeline_.homes.end() && entry_.parameters[parameter].role == Role::Output &&
-                          pipeline_.stage(owner).kind == StageKind::Pure && pipeline_.region(owner).box == whole;
+                          is_new_over(owner, whole);
         pipeline_.homes[fits ? owner : pipeline_.add_copy(result, region_over(whole), std::nullopt)] = parameter;
     }
 

@@ -41,7 +41,8 @@ class Closer {
     void give_own_array(StageId result) {
         if (is_handed_on(result)) return;
         const StageId owner = pipeline_.owner_of(pipeline_.stage(result).source);
-        const bool is_own = pipeline_.stage(owner).kind == StageKind::Pure &&
+        const StageKind kind = pipeline_.stage(owner).kind;
+        const bool is_own = (kind == StageKind::Pure || kind == StageKind::Blank) &&
                             nests_of(pipeline_.entry, pipeline_.order)[owner] == number_ &&
                             pipeline_.region(owner).box == pipeline_.region(result).box && taken_.insert(owner).second;
         if (!is_own) copy_last(result);

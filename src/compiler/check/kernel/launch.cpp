@@ -58,6 +58,7 @@ void launch_kernel(Instance& instance, Location call) {
         if (!parameter.symbol->defined) {
             const Expr zero = entry.exprs.integer(parameter.type, 0);
             parameter.symbol->id = entry.filled(instance.prefix + syntax.name.text, zero, parameter.shape, call);
+            if (syntax.whole) entry.stages[parameter.symbol->id].kind = graph::StageKind::Blank;
             parameter.symbol->defined = true;
         }
         arrays.push_back({&parameter, launch.global(parameter.symbol->id, syntax.name.text, parameter.is_written())});
