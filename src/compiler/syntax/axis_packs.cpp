@@ -114,6 +114,9 @@ class Speller {
             } else if (is_subscripted && !operands.empty() && is_call(operand, "unravel", 1) &&
                        operand.operands.size() == 2) {
                 items = unravelled(std::move(operand));
+            } else if (operand.kind == Kind::Slice && operand.text == "..b" && is_pack(operand.operands[0])) {
+                for (Expression& extent : members(operand.operands[0]))
+                    items.emplace_back(operand).operands = {std::move(extent)};
             } else {
                 spell(items.emplace_back(std::move(operand)));
             }
