@@ -185,6 +185,20 @@ double cost_of_read(Pipeline& pipeline, const Machine& machine, Expr read) {
     return machine.load_cost * static_cast<double>(choice ? choice->values.high - choice->values.low + 1 : 24);
 }
 
+bool is_resampled(Pipeline& pipeline, Expr read) {
+    if (pipeline[read].operands.empty()) return false;
+    bool found = false;
+    for_each_node(pipeline, {row_subscript(pipeline, read)}, [&](Expr expr) {
+        const graph::Node& node = pipeline[expr];
+        if (node.op != Op::Div || node.type != Type::Index) return;
+        const index::Linear& dividend = pipeline.algebra.linear(node.operands[0]);
+        found = found || std::ranges::any_of(dividend.terms, [&](const index::Term& term) {
+                    return std::abs(term.factor) > 1 && pipeline[term.atom].op == Op::Variable;
+                });
+    });
+    return found;
+}
+
 ExprList outer_reductions(const Pipeline& pipeline, const ExprList& roots) {
     std::unordered_set<Expr> seen;
     ExprList found;

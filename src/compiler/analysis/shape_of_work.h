@@ -50,6 +50,9 @@ bool has_own_ranges(Pipeline& pipeline, const Stage& stage, const ExprList& redu
 /// From memory that is close by.
 double cost_of_read(Pipeline& pipeline, const Machine& machine, Expr read);
 
+/// Whether a read moves along its row by a fraction, as in `5 * x / 3`.
+bool is_resampled(Pipeline& pipeline, Expr read);
+
 struct Work {
     double cost = 0;  ///< Of one element, in the machine's units, with every read a plain load.
     int64_t nodes = 0;

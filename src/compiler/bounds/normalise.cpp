@@ -236,6 +236,15 @@ class Normaliser {
             const Expr forwards = op(Op::Eq, op(Op::Rem, op(Op::Div, position, period), number(2)), number(0));
             inside = op(Op::Min, algebra_.op(Op::Select, {forwards, phase, op(Op::Sub, period, phase)}), last);
         }
+        const bool turns_back = border == graph::Border::Mirror || border == graph::Border::Reflect;
+        if (type == Type::Index && turns_back && extent.number()) {
+            // Once the position's range is known, one turn at each end usually serves, and that needs no division.
+            const Sym at = pipeline_.sym(position);
+            const int64_t repeats = border == graph::Border::Mirror ? 1 : 0;
+            const Sym turned = min(max(at, -at - repeats), (extent - 1) * 2 + repeats - at);
+            const Sym either = select(at_most(pipeline_.number(0), turned), turned, pipeline_.sym(inside));
+            return min(max(either, pipeline_.number(0)), extent - 1);
+        }
         if (type == Type::Index) return pipeline_.sym(inside);
         return min(max(pipeline_.sym(entry_.exprs.cast(Type::I32, inside)), pipeline_.number(0)), extent - 1);
     }

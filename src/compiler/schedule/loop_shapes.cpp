@@ -204,8 +204,11 @@ class Shaper {
         // A step's rows are often short, and each starts and ends with masked vectors.
         if (pipeline_.steps.contains(loops_.stage) && extent(row) < 32 * loops_.lanes)
             loops_.lanes = std::max(machine_.vector_bytes / work_.widest_bytes, 2);
-        if (block_size(loops_) * work_.nodes < 1000)
-            loops_.block[row] = period_of(pipeline_, {stage_.value}, stage_.variables[row], 4);
+        if (block_size(loops_) * work_.nodes < 1000) {
+            // Phases and channels are interleaved by shuffles, which reach only so far.
+            const int channels = row + 1 < stage_.rank ? loops_.block.back() : 1;
+            loops_.block[row] = period_of(pipeline_, {stage_.value}, stage_.variables[row], channels > 2 ? 2 : 4);
+        }
         const auto column = column_axis(row);
         const bool sums_alone =
             !reductions_.empty() && block_size(loops_) == (row > 0 && is_one_pass(0) ? loops_.block[0] : 1);

@@ -27,6 +27,7 @@ constexpr int kDeepestInlining = 48;
 constexpr size_t kMostMembers = 32;
 constexpr double kSmallestTile = 1024;  // On the CPU, in elements of the head.
 constexpr double kMostNodes = 2500;
+constexpr double kResampledLoads = 6;  // What a read costs whose lanes move by a fraction.
 
 /// One way for a group to get a stage without reading it from global memory.
 struct Option {
@@ -155,6 +156,8 @@ class Placer {
                 if (is_chosen && pipeline_.algebra.depends_on(access.read, stage.variables[axis])) cost += dearer;
             }
         }
+        if (!machine_.is_gpu && is_resampled(pipeline_, demands[0].access.read))
+            cost += kResampledLoads * machine_.load_cost * static_cast<double>(work_[id].reads - 1);
         return {reads * cost * slowdown * idleness(draft, id), std::min(reads / points_of(id), 1.0)};
     }
 

@@ -46,14 +46,19 @@ class Tabulator {
         return joined;
     }
 
-    /// Takes the largest parts that depend on one byte. Only narrow entries are looked up without a gather.
+    /// Narrow entries need no gather, nor do those of 32 bits with AVX-512.
+    double cost_of_lookup(Type type) const {
+        return bytes_of(type) == 1 ? 16 : bytes_of(type) <= 4 && machine_.vector_bytes == 64 ? 24 : 40;
+    }
+
+    /// Takes the largest parts that depend on one byte. 
     void choose(Expr expr) {
         if (!seen_.insert(expr).second) return;
         const graph::Node& node = pipeline_[expr];
         const Source source = sources_.at(expr);
         if (source.is_many || node.type == Type::Index) {
             for (const Expr operand : node.operands) choose(operand);
-        } else if (source.byte && cost_of(expr, *source.byte) > (bytes_of(node.type) == 1 ? 16 : 40)) {
+        } else if (source.byte && cost_of(expr, *source.byte) > cost_of_lookup(node.type)) {
             lookups_[expr] = tabulate(expr, *source.byte);
         }
     }

@@ -29,7 +29,7 @@ std::optional<Permute> permute_for(const Machine& machine, uint32_t element_byte
                                   : Permute{"x86.ssse3.pshuf.b.128", 16, 16, 64};
     }
     if (element_bytes == 2 && machine.has_mask_registers) return kWordPermute;
-    if (element_bytes == 4 && machine.has_mask_registers) return Permute{"x86.avx512.vpermi2var.d.512", 16, 32, 64};
+    if (element_bytes == 4 && machine.has_mask_registers) return Permute{"x86.avx512.vpermi2var.d.512", 16, 32, 256};
     if (element_bytes == 4 && machine.has_gather) return Permute{"x86.avx2.permd", 8, 8, 16};
     return std::nullopt;
 }

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "compiler/targets/cpu/buffers.h"
+#include "compiler/targets/cpu/byte_permutes.h"
 #include "compiler/targets/cpu/helium.h"
 #include "compiler/targets/cpu/shuffles.h"
 
@@ -113,6 +114,16 @@ bool VectorMemory::packs(int64_t stride) const {
     return values_are_wide_ && shifts_are_cheaper && stride > 1 && stride * bytes_of(form_.element) == 4;
 }
 
+bool VectorMemory::permutes_bytes(int64_t stride) const {
+    return values_are_wide_ && context_.machine.has_mask_registers && form_.element == Element::I8 &&
+           width_ % kPermutedLanes == 0 && stride > 2 && stride != 4;
+}
+
+/// Whether to take the elements as two pixels of three. x86 has good code only for one.
+bool VectorMemory::is_pair_of_pixels(int64_t stride, size_t count) const {
+    return stride == 6 && count == 6 && context_.machine.is_x86() && form_.element == Element::I8 && width_ >= 16;
+}
+
 /// Whether to shuffle in log2(stride) rounds. LLVM would make each result from all the sources by itself.
 bool VectorMemory::shuffles_in_rounds(int64_t stride, size_t count) const {
     if (stride != static_cast<int64_t>(count) || !std::has_single_bit(count)) return false;
@@ -121,6 +132,8 @@ bool VectorMemory::shuffles_in_rounds(int64_t stride, size_t count) const {
 
 Terms VectorMemory::deinterleave(const Term& whole, int64_t stride, uint32_t count) {
     if (packs(stride)) return unpack(code_, code_.bitcast(whole, form_.of(Element::I32)), form_.element, count);
+    if (permutes_bytes(stride))
+        return spread_bytes(code_, whole, width_, count, [&](int64_t lane, uint32_t i) { return lane * stride + i; });
     if (shuffles_in_rounds(stride, count)) return unzip(code_, whole, count);
     Terms values;
     for (uint32_t i = 0; i < count; ++i) {
@@ -133,6 +146,16 @@ Terms VectorMemory::deinterleave(const Term& whole, int64_t stride, uint32_t cou
 Terms VectorMemory::load_whole(const Term& start, int64_t stride, uint32_t count) {
     const int64_t step = std::abs(stride);
     const auto total = static_cast<uint32_t>(width_ * step);
+    if (is_pair_of_pixels(stride, count) && !permutes_bytes(stride)) {
+        const Terms first = load_whole(start, 3, 3);
+        const Terms second = load_whole(at(start, int64_t{3} * width_), 3, 3);
+        Terms values;
+        for (uint32_t i = 0; i < count; ++i) {
+            values.push_back(
+                code_.shuffle(first[i % 3], second[i % 3], width_, [&](int64_t lane) { return 2 * lane + i / 3; }));
+        }
+        return values;
+    }
     const Term lowest = lowest_address(start, stride);
     if (is_dense(stride, count) || may_overrun(stride)) {
         return deinterleave(code_.load({form_.element, total}, lowest, storage_.alias_tag), stride, count);
@@ -142,13 +165,14 @@ Terms VectorMemory::load_whole(const Term& start, int64_t stride, uint32_t count
     const Form half = {form_.element, total / 2};
     const Term lower = code_.load(half, lowest, storage_.alias_tag);
     const Term upper = code_.load(half, at(lowest, half.lanes - gap), storage_.alias_tag);
+    const auto place = [&](int64_t lane, uint32_t i) {
+        const int64_t position = in_address_order(lane, stride, width_) * step + i;
+        return position < half.lanes ? position : position + gap;
+    };
+    if (permutes_bytes(stride)) return spread_bytes(code_, code_.concatenate({lower, upper}), width_, count, place);
     Terms values;
-    for (uint32_t i = 0; i < count; ++i) {
-        values.push_back(code_.shuffle(lower, upper, width_, [&](int64_t lane) {
-            const int64_t position = in_address_order(lane, stride, width_) * step + i;
-            return position < half.lanes ? position : position + gap;
-        }));
-    }
+    for (uint32_t i = 0; i < count; ++i)
+        values.push_back(code_.shuffle(lower, upper, width_, [&](int64_t lane) { return place(lane, i); }));
     return values;
 }
 
@@ -220,6 +244,7 @@ Term VectorMemory::interleave(int64_t stride, const Terms& values) {
     const auto total = static_cast<uint32_t>(width_ * step);
     if (values.size() == 1) return code_.shuffle(values[0], total, source);
     if (packs(stride)) return code_.bitcast(pack(code_, values), {form_.element, total});
+    if (permutes_bytes(stride) && stride == 3 && values.size() == 3) return join_three_bytes(code_, values);
     if (shuffles_in_rounds(stride, values.size())) return zip(code_, values);
     // Two sources are the form in which LLVM knows an interleaving store.
     const uint32_t half = width_ * static_cast<uint32_t>(std::bit_ceil(values.size())) / 2;
@@ -237,7 +262,15 @@ Term VectorMemory::interleave(int64_t stride, const Terms& values) {
 void VectorMemory::store_whole(const Term& start, int64_t stride, const Terms& values) {
     const Term lowest = lowest_address(start, stride);
     const auto count = static_cast<int64_t>(values.size());
-    if (is_dense(stride, values.size())) {
+    if (is_pair_of_pixels(stride, values.size())) {
+        VectorMemory pixels(context_, storage_, Mask::all(width_));
+        for (const uint32_t first : {0U, width_}) {
+            Terms channels;
+            for (size_t i = 0; i < 3; ++i)
+                channels.push_back(code_.slice(zip(code_, {values[i], values[i + 3]}), first, width_));
+            pixels.store_whole(at(start, int64_t{3} * first), 3, channels);
+        }
+    } else if (is_dense(stride, values.size())) {
         code_.store(interleave(stride, values), lowest, storage_.alias_tag);
     } else if (masks_natively() || may_overrun(stride)) {
         const Term whole = interleave(stride, values);

@@ -29,6 +29,8 @@ class VectorMemory {
     VectorMemory unmasked() const { return {context_, storage_, Mask::all(width_), values_are_wide_}; }
     Gathers gathers() const { return {context_, storage_, mask_}; }
     bool packs(int64_t stride) const;
+    bool permutes_bytes(int64_t stride) const;
+    bool is_pair_of_pixels(int64_t stride, size_t count) const;
     bool is_for_helium(int64_t stride, size_t count) const;
     Terms load_with_helium(const Term& start, int64_t stride, uint32_t count);
     void store_with_helium(const Term& start, int64_t stride, const Terms& values);
