@@ -16,6 +16,7 @@ struct Clamp {
     int64_t offset = 0;
     Sym low;
     Sym high;
+    Expr position = 0;  ///< `base + offset`, as it is written.
 };
 
 std::optional<Clamp> as_clamp(Pipeline& pipeline, Expr subscript) {
@@ -29,6 +30,7 @@ std::optional<Clamp> as_clamp(Pipeline& pipeline, Expr subscript) {
         *limit = pipeline.sym(node.operands[side]);
         subscript = node.operands[1 - side];
     }
+    clamp.position = subscript;
     const index::Linear& form = pipeline.algebra.linear(subscript);
     if (form.terms.size() != 1 || form.terms[0].factor != 1 || pipeline.algebra.is_exact(subscript))
         return std::nullopt;
@@ -63,6 +65,10 @@ std::optional<DataInterior> find_data_interior(Pipeline& pipeline, const ExprLis
             Bounds& bounds = allowed.try_emplace(clamp->base, own).first->second;
             bounds = {max(bounds.low, own.low), min(bounds.high, own.high)};
             unclamped[read.operands[axis]] = (pipeline.sym(clamp->base) + clamp->offset).expr;
+            // A constant border's tests pass too.
+            for (const Expr test : {pipeline.algebra.op(Op::Le, {clamp->low.expr, clamp->position}),
+                                    pipeline.algebra.op(Op::Lt, {clamp->position, (clamp->high + 1).expr})})
+                unclamped[test] = pipeline.algebra.boolean(true);
             if (axis == row_axis(pipeline, read.stage())) offsets_along_rows[clamp->base].insert(clamp->offset);
         }
     }

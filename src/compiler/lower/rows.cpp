@@ -43,7 +43,7 @@ class RowWriter {
 
         // Part of a line may go out to memory before the rest is ready, which is far slower than not streaming.
         const bool fills_lines = loops.lanes * bytes_of(stage_.type) >= kLineBytes;
-        is_streamed_ = fills_lines && suits_streaming(pipeline_, loops.stage) && is_dense() && has_aligned_block();
+        is_streamed_ = fills_lines && suits_streaming(pipeline_, loops.stage) && is_dense() && has_aligned_block() && !gathers();
         if (is_streamed_) std::erase_if(streams_, [&](const Stream& stream) { return stream.stage == loops.stage; });
     }
 
@@ -55,6 +55,15 @@ class RowWriter {
 
   private:
     bool is_dense() const { return channels_ > 1 || (row_ + 1 == stage_.rank && loops_.block[row_] == 1); }
+
+    /// A gather waits for the streaming stores before it to drain. A table of one axis is usually in registers.
+    bool gathers() const {
+        return std::ranges::any_of(accesses_in(pipeline_, {value_}), [&](const Access& access) {
+            const ExprList& at = pipeline_[access.read].operands;
+            const auto row = row_axis(pipeline_, pipeline_[access.read].stage());
+            return at.size() > 1 && row && !pipeline_.algebra.is_exact(at[*row]);
+        });
+    }
 
     /// One skew aligns every row of a block only if they all start at the same place in a vector.
     bool has_aligned_block() const {

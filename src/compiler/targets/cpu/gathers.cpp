@@ -167,7 +167,7 @@ Terms Gathers::gather_word(const Term& start, const Term& offsets, uint32_t most
     if (gathers_natively() && wanted < 4 && storage_.padding >= 4) {
         return unpack(code_, native_gather(Element::I32, start, offsets), form_.element, most);
     }
-    if (gathers_natively() && bytes == 1 && (most == 3 || most == 6) && mask_.is_all())
+    if (gathers_natively() && bytes == 1 && (most == 2 || most == 3 || most == 6) && mask_.is_all())
         return gather_odd_bytes(start, offsets, most);
     const uint32_t count = std::bit_floor(wanted) / bytes;
     const Element word = count == 1 ? form_.element : integer_element(count * bytes);
@@ -176,11 +176,11 @@ Terms Gathers::gather_word(const Term& start, const Term& offsets, uint32_t most
     return count == 1 ? Terms{words} : unpack(code_, words, form_.element, count);
 }
 
-/// Returns one or two pixels of three bytes, from one word for each lane. All bytes between two lanes' addresses are in
+/// Returns two bytes, or one or two pixels of three, from one word for each lane. All bytes between two lanes' addresses are in
 /// the array. So if the first and last lanes are far enough apart, each lane can fill its word on one side or the
 /// other.
 Terms Gathers::gather_odd_bytes(const Term& start, const Term& offsets, uint32_t count) {
-    const Element word = integer_element(std::bit_ceil(count));
+    const Element word = count < 4 ? Element::I32 : Element::I64;
     const int64_t spare = bytes_of(word) - count;
     const Term first = code_.extract(offsets, i32(0));
     const Term last = code_.extract(offsets, i32(form_.lanes - 1));
@@ -199,6 +199,7 @@ Terms Gathers::gather_odd_bytes(const Term& start, const Term& offsets, uint32_t
                 false);
         };
         const Term low = part(0, half);
+        if (count == half) return Terms{low};
         return Terms{code_.binary("or", low, code_.binary("shl", part(half, count - half), int64_t{8} * half))};
     };
     const Term distance = code_.binary("sub", highest, code_.elementwise("smin", {first, last}));
