@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import cv2
 import numpy as np
 
 from ..field.job import Array, Function, Values
 from . import image_opencv as composed
+from .image_opencv import cv2
 
 F32 = np.float32
 MEAN, DEVIATION = np.array([0.485, 0.456, 0.406], F32), np.array([0.229, 0.224, 0.225], F32)
-DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
+DISC = (np.hypot(*np.ogrid[-3:4, -3:4]) < 3.5).astype(np.uint8)
 GRAY, RGB, BOTH = ("gray",), ("rgb",), ("rgb", "gray")
 
 
@@ -26,9 +26,9 @@ class Case:
     pictures: tuple[str, ...] = BOTH  # The first is the one that is timed.
     levels: float = 0  # The largest difference allowed for a picture of bytes,
     fraction: float | None = 1e-5  # and for one of floats in 0..1. None if the function takes none.
-    strays: float = 0  # The share of elements that may differ by more.
     least_side: int = 1
     expect: Function | None = None  # Given the arguments, where the timed call's result has another form.
+    compared: Function = lambda result: result
     periods: dict[str, list[float]] = field(default_factory=dict)  # By type, where each channel's values wrap.
 
     @property
@@ -38,14 +38,20 @@ class Case:
     def check(self, result: Any, arguments: Values) -> None:
         given = list(arguments.values())
         expected = self.expect(*given) if self.expect else self.opencv(None, *given)
-        limit = self.levels if given[0].dtype.kind == "u" else self.fraction
-        for got, wanted in zip(*(each if isinstance(each, tuple) else (each,) for each in (result, expected)), strict=True):
+        self.compare(result, expected, given[0].dtype)
+
+    def compare(self, result: Any, expected: Any, pixel_type: Any) -> None:
+        result, expected = self.compared(result), self.compared(expected)
+        limit = self.levels if pixel_type.kind == "u" else self.fraction
+        for got, wanted in zip(
+            *(each if isinstance(each, tuple) else (each,) for each in (result, expected)), strict=True
+        ):
             assert got.shape == np.shape(wanted), f"the shape is {got.shape}, not {np.shape(wanted)}"
             gap = np.abs(got.astype(np.float64) - wanted)
             if period := self.periods.get(got.dtype.name):
                 gap = np.minimum(gap, np.abs(period - gap))
             wrong = np.count_nonzero(~(gap <= limit))
-            assert wrong <= self.strays * gap.size, f"{wrong} of {gap.size} elements differ, by up to {gap.max():.3g}"
+            assert wrong == 0, f"{wrong} of {gap.size} elements differ, by up to {gap.max():.3g}"
 
 
 def given(**others: Any) -> Callable[[Array], Values]:
@@ -56,12 +62,26 @@ def white(src: Array) -> int:
     return 1 if src.dtype.kind == "f" else int(np.iinfo(src.dtype).max)
 
 
-def converting(code: int) -> Function:
-    return lambda dst, src, *_: cv2.cvtColor(src, code, dst)
+def floats(src: Array) -> Array:
+    return (src / white(src)).astype(F32)
 
 
-def converted(code: int) -> Callable[[Array], Values]:
-    return lambda src: {"src": cv2.cvtColor(src, code)}
+def gray(src: Array) -> Array:
+    return src if src.ndim == 2 else (src @ np.array([0.299, 0.587, 0.114], F32)).astype(src.dtype)
+
+
+def converting(code: str) -> Function:
+    return lambda dst, src, *_: cv2.cvtColor(src, getattr(cv2, f"COLOR_{code}"), dst)
+
+
+def read_as(byte_gains: list[float], float_gains: list[float]) -> Callable[[Array], Values]:
+    """Scales a picture's channels to the ranges of another colour space."""
+    return lambda src: {"src": (src * np.array(float_gains if white(src) == 1 else byte_gains, F32)).astype(src.dtype)}
+
+
+def frame(src: Array) -> Values:
+    """Bytes in the shape of a video frame of this size."""
+    return {"src": np.concatenate([even(src)[..., 1], even(src)[::2, :, 0]])}
 
 
 def even(src: Array) -> Array:
@@ -73,57 +93,59 @@ COLOUR = [
     Case(
         "to_bytes",
         lambda dst, src: cv2.convertScaleAbs(src, dst, 255),
-        lambda src: {"src": composed.to_floats(None, src)},
+        lambda src: {"src": floats(src)},
         fraction=0,
     ),
     Case("normalize_planes", composed.normalize_planes, given(mean=MEAN, deviation=DEVIATION), RGB, 1e-5),
-    Case("rgb_to_gray", converting(cv2.COLOR_RGB2GRAY), pictures=RGB, levels=1),
-    Case("gray_to_rgb", converting(cv2.COLOR_GRAY2RGB), pictures=GRAY),
-    Case("rgb_to_bgr", converting(cv2.COLOR_RGB2BGR), pictures=RGB),
+    Case("rgb_to_gray", converting("RGB2GRAY"), pictures=RGB, levels=1),
+    Case("gray_to_rgb", converting("GRAY2RGB"), pictures=GRAY),
+    Case("rgb_to_bgr", converting("RGB2BGR"), pictures=RGB),
     Case(
         "rgb_to_hsv",
-        converting(cv2.COLOR_RGB2HSV),
+        converting("RGB2HSV"),
         pictures=RGB,
         levels=1,
         fraction=0.01,
         periods={"uint8": [180, 0, 0], "float32": [360, 0, 0]},
     ),
-    Case("hsv_to_rgb", converting(cv2.COLOR_HSV2RGB), converted(cv2.COLOR_RGB2HSV), RGB, 1),
+    Case("hsv_to_rgb", converting("HSV2RGB"), read_as(byte_gains=[0.7, 1, 1], float_gains=[359, 1, 1]), RGB, 1),
     # OpenCV interpolates in tables. The tests also hold these two to scikit-image, closely.
-    Case("rgb_to_lab", converting(cv2.COLOR_RGB2Lab), pictures=RGB, levels=3, fraction=0.5),
-    Case("lab_to_rgb", converting(cv2.COLOR_Lab2RGB), converted(cv2.COLOR_RGB2Lab), RGB, 2, 2e-3),
+    Case("rgb_to_lab", converting("RGB2Lab"), pictures=RGB, levels=3, fraction=0.5),
+    Case("lab_to_rgb", converting("Lab2RGB"), read_as(byte_gains=[1, 1, 1], float_gains=[100, 60, -60]), RGB, 2, 2e-3),
     Case("srgb_to_linear", composed.srgb_to_linear, levels=1e-5),
-    Case("linear_to_srgb", composed.linear_to_srgb, lambda src: {"src": composed.to_floats(None, src)}),
+    Case("linear_to_srgb", composed.linear_to_srgb, lambda src: {"src": floats(src)}),
     Case(
         "nv12_to_rgb",
-        converting(cv2.COLOR_YUV2RGB_NV12),
-        lambda src: {"src": composed.rgb_to_nv12(None, even(src))},
+        converting("YUV2RGB_NV12"),
+        frame,
         RGB,
         1,
         None,
     ),
     Case(
         "i420_to_rgb",
-        converting(cv2.COLOR_YUV2RGB_I420),
-        lambda src: {"src": cv2.cvtColor(even(src), cv2.COLOR_RGB2YUV_I420)},
+        converting("YUV2RGB_I420"),
+        frame,
         RGB,
         1,
         None,
     ),
     Case("rgb_to_nv12", composed.rgb_to_nv12, lambda src: {"src": even(src)}, RGB, 1, None),
-    Case("rgb_to_i420", converting(cv2.COLOR_RGB2YUV_I420), lambda src: {"src": even(src)}, RGB, 1, None),
-    Case("bayer_to_rgb", converting(cv2.COLOR_BayerRGGB2RGB), given(red_row=0, red_column=0), GRAY, 0, None, 0, 3),
+    Case("rgb_to_i420", converting("RGB2YUV_I420"), lambda src: {"src": even(src)}, RGB, 1, None),
+    Case("bayer_to_rgb", converting("BayerRGGB2RGB"), given(red_row=0, red_column=0), GRAY, 0, None, 3),
 ]
 
 
-def resizing(name: str, method: int, scale: float, levels: int = 1) -> Case:
+def resizing(name: str, method: str, scale: float, levels: int = 1) -> Case:
     def arguments(src: Array) -> Values:
         height, width = (max(round(side * scale), 1) for side in src.shape[:2])
         return {"src": src, "height": height, "width": width}
 
     return Case(
         f"resize_{name} by {scale:g}",
-        lambda dst, src, height, width: cv2.resize(src, (width, height), dst, interpolation=method),
+        lambda dst, src, height, width: cv2.resize(
+            src, (width, height), dst, interpolation=getattr(cv2, f"INTER_{method}")
+        ),
         arguments,
         levels=levels,
         fraction=1e-4,
@@ -146,19 +168,21 @@ def lens(src: Array) -> Values:
 
 
 def lens_maps(src: Array) -> Values:
-    map_x, map_y = composed.undistorting_maps(*lens(src).values())
-    return {"src": src, "map_x": map_x, "map_y": map_y}
+    h, w = src.shape[:2]
+    y, x = np.arange(h, dtype=F32)[:, None] - h / 2, np.arange(w, dtype=F32) - w / 2
+    gain = 0.95 + 0.3 * (x * x + y * y) / max(h, w) ** 2
+    return {"src": src, "map_x": x * gain + w / 2, "map_y": y * gain + h / 2}
 
 
 GEOMETRY = [
-    resizing("nearest", cv2.INTER_NEAREST, 0.6, levels=0),
-    resizing("linear", cv2.INTER_LINEAR, 0.6),
-    resizing("linear", cv2.INTER_LINEAR, 1.5),
-    resizing("cubic", cv2.INTER_CUBIC, 0.6),
-    resizing("cubic", cv2.INTER_CUBIC, 1.5),
-    resizing("lanczos", cv2.INTER_LANCZOS4, 0.6),
-    resizing("area", cv2.INTER_AREA, 0.3),
-    resizing("area", cv2.INTER_AREA, 0.5),
+    resizing("nearest", "NEAREST", 0.6, levels=0),
+    resizing("linear", "LINEAR", 0.6),
+    resizing("linear", "LINEAR", 1.5),
+    resizing("cubic", "CUBIC", 0.6),
+    resizing("cubic", "CUBIC", 1.5),
+    resizing("lanczos", "LANCZOS4", 0.6),
+    resizing("area", "AREA", 0.3),
+    resizing("area", "AREA", 0.5),
     Case("remap", lambda dst, src, xs, ys: cv2.remap(src, xs, ys, cv2.INTER_LINEAR, dst), lens_maps, levels=1),
     Case("warp_affine", lambda dst, src, m, h, w: cv2.warpAffine(src, m, (w, h), dst), warping(2), BOTH, 1, 2e-4),
     Case(
@@ -214,10 +238,11 @@ def weights(*shape: int) -> Array:
     return (drawn / drawn.sum()).astype(F32)
 
 
-def slopes(name: str, slope: Function) -> Case:
+def slopes(name: str, slope: str) -> Case:
     def both(dst: Any, src: Array) -> tuple[Array, Array]:
         dx, dy = dst or (None, None)
-        return slope(src, cv2.CV_32F, 1, 0, dx), slope(src, cv2.CV_32F, 0, 1, dy)
+        call = getattr(cv2, slope)
+        return call(src, cv2.CV_32F, 1, 0, dx), call(src, cv2.CV_32F, 0, 1, dy)
 
     return Case(name, both, pictures=("gray", "rgb"))
 
@@ -241,7 +266,7 @@ FILTERS = [
     Case(
         "guided_filter",
         composed.guided_filter,
-        lambda src: {"guide": composed.gray(src), "src": src, "radius": 8, "eps": 0.01 * white(src) ** 2},
+        lambda src: {"guide": gray(src), "src": src, "radius": 8, "eps": 0.01 * white(src) ** 2},
         ("gray", "rgb"),
         1,
         1e-4,
@@ -253,32 +278,38 @@ FILTERS = [
         given(across=weights(7), down=weights(6)),
         levels=1,
     ),
-    slopes("sobel", cv2.Sobel),
-    slopes("scharr", cv2.Scharr),
+    slopes("sobel", "Sobel"),
+    slopes("scharr", "Scharr"),
     Case("laplacian", lambda dst, src: cv2.Laplacian(src, cv2.CV_32F, dst), pictures=("gray", "rgb")),
 ]
 
 
-def morphing(name: str, operation: int, **argument: Any) -> Case:
+def morphing(name: str, operation: str, **argument: Any) -> Case:
     def call(dst: Array, src: Array, shape: Any) -> Array:
-        return cv2.morphologyEx(src, operation, np.ones(window(shape), np.uint8) if np.isscalar(shape) else shape, dst)
+        element = np.ones(window(shape), np.uint8) if isinstance(shape, int) else shape
+        return cv2.morphologyEx(src, getattr(cv2, f"MORPH_{operation}"), element, dst)
 
     return Case(name, call, given(**argument), ("gray", "rgb"), fraction=0)
 
 
 MORPHOLOGY = [
-    morphing("erode", cv2.MORPH_ERODE, radius=1),
-    morphing("dilate", cv2.MORPH_DILATE, radius=7),
-    morphing("erode_with", cv2.MORPH_ERODE, shape=DISC),
-    morphing("dilate_with", cv2.MORPH_DILATE, shape=np.triu(DISC)[1:]),
-    morphing("morph_open", cv2.MORPH_OPEN, radius=2),
-    morphing("morph_close", cv2.MORPH_CLOSE, radius=2),
-    morphing("morph_gradient", cv2.MORPH_GRADIENT, radius=1),
+    morphing("erode", "ERODE", radius=1),
+    morphing("dilate", "DILATE", radius=7),
+    morphing("erode_with", "ERODE", shape=DISC),
+    morphing("dilate_with", "DILATE", shape=np.triu(DISC, -1)[1:]),
+    morphing("morph_open", "OPEN", radius=2),
+    morphing("morph_close", "CLOSE", radius=2),
+    morphing("morph_gradient", "GRADIENT", radius=1),
 ]
 
 HISTOGRAMS = [
     Case("histogram", composed.histogram, pictures=("gray", "rgb"), fraction=0),
-    Case("equalize_histogram", composed.by_channel(cv2.equalizeHist), pictures=("gray", "rgb"), fraction=None),
+    Case(
+        "equalize_histogram",
+        composed.by_channel(lambda src, dst: cv2.equalizeHist(src, dst)),
+        pictures=("gray", "rgb"),
+        fraction=None,
+    ),
     Case(
         "clahe",
         composed.by_channel(lambda src, limit, tiles, dst: cv2.createCLAHE(limit, (tiles, tiles)).apply(src, dst)),
@@ -313,7 +344,7 @@ HISTOGRAMS = [
         "integral_floats",
         lambda dst, src: cv2.integral(src, dst, cv2.CV_32F),
         # Quarters, whose sums are exact.
-        lambda src: {"src": np.round(composed.to_floats(None, src) * 4 - 2) / 4},
+        lambda src: {"src": np.round(floats(src) * 4 - 2) / 4},
         ("gray", "rgb"),
         fraction=0,
     ),
@@ -324,6 +355,11 @@ def mask(src: Array) -> Values:
     bright = (src > 0.4 * white(src)).astype(src.dtype)
     bright[0, 0] = 0
     return {"src": bright}
+
+
+def outlines(src: Array) -> Values:
+    edges = np.abs(src.astype(F32) - np.roll(src, (1, 1), (0, 1))) > 0.25 * white(src)
+    return {"edges": edges.astype(np.uint8), "threshold": min(src.shape) // 8, "count": 20}
 
 
 def with_pattern(src: Array) -> Values:
@@ -373,6 +409,17 @@ STRUCTURE = [
         expect=composed.fast_scores,
     ),
     Case(
+        "hough_lines",
+        lambda dst, edges, threshold, count: cv2.HoughLines(edges, 1, np.pi / 180, threshold),
+        outlines,
+        GRAY,
+        0.02,
+        None,
+        expect=composed.hough_lines,
+        # OpenCV adds its angles up in floats, which moves a few votes, and so reorders lines that are nearly equal.
+        compared=lambda result: np.log(result[0][:, 2] + 50),
+    ),
+    Case(
         "match_template",
         lambda dst, src, pattern: cv2.matchTemplate(src, pattern, cv2.TM_CCOEFF_NORMED, dst),
         with_pattern,
@@ -383,7 +430,7 @@ STRUCTURE = [
     Case(
         "ssim",
         composed.ssim,
-        lambda src: {"first": src, "second": cv2.blur(src, (3, 3))},
+        lambda src: {"first": src, "second": np.roll(src, 1, 1)},
         ("gray", "rgb"),
         1e-4,
         1e-4,

@@ -1,20 +1,26 @@
 """The image functions that take several of OpenCV's calls. `dst` is an earlier result to write to, or None."""
 
 import functools
+import importlib
 from typing import Any
 
-import cv2
 import numpy as np
 
 from ..field.job import Array, Function
 
 
+class Deferred:
+    """Imports OpenCV when it is first used, since timing a GPU does without it."""
+
+    def __getattr__(self, name: str) -> Any:
+        return vars(self).setdefault(name, getattr(importlib.import_module("cv2"), name))
+
+
+cv2 = Deferred()
+
+
 def unit(src: Array) -> float:
     return 1 if src.dtype.kind == "f" else 1 / np.iinfo(src.dtype).max
-
-
-def gray(src: Array) -> Array:
-    return src if src.ndim == 2 else cv2.cvtColor(src, cv2.COLOR_RGB2GRAY)
 
 
 def scaled(dst: Array, src: Array, gain: float, bias: float = 0) -> Array:
@@ -80,7 +86,7 @@ def guided_filter(dst: Array, guide: Array, src: Array, radius: int, eps: float)
         mean_plane = mean(plane)
         slope = (mean(g * plane) - mean_g * mean_plane) / variance
         result = mean(slope) * g + mean(mean_plane - slope * mean_g)
-        return cv2.add(result, 0.0, dtype=cv2.CV_8U) if src.dtype == np.uint8 else result
+        return cv2.addWeighted(result, 1, result, 0, 0, dtype=cv2.CV_8U) if src.dtype == np.uint8 else result
 
     g, mean_g = guide.astype(np.float32), mean(guide)
     variance = mean(g * g) - mean_g * mean_g + eps
@@ -118,3 +124,9 @@ def ssim(_dst: Array, first: Array, second: Array) -> float:
     cross, squares = p * q, p * p + q * q
     above = (2 * cross + 1e-4) * (2 * (mean(a * b) - cross) + 9e-4)
     return float(np.mean(above / ((squares + 1e-4) * (mean(a * a + b * b) - squares + 9e-4))))
+
+
+def hough_lines(edges: Array, threshold: int, count: int) -> tuple[Array, int]:
+    found = cv2.HoughLinesWithAccumulator(edges, 1, np.pi / 180, threshold)
+    lines = np.zeros((0, 3)) if found is None else found.reshape(-1, 3)[:count]
+    return np.pad(lines, [(0, count - len(lines)), (0, 0)]), len(lines)

@@ -252,7 +252,8 @@ class Normaliser {
             const Sym at = pipeline_.sym(position);
             const int64_t repeats = border == graph::Border::Mirror ? 1 : 0;
             const Sym turned = min(max(at, -at - repeats), (extent - 1) * 2 + repeats - at);
-            const Sym either = select(at_most(pipeline_.number(0), turned), turned, pipeline_.sym(inside));
+            const Sym nearness = min(at + extent - 1 + repeats, (extent - 1) * 2 + repeats - at);
+            const Sym either = select(at_most(pipeline_.number(0), nearness), turned, pipeline_.sym(inside));
             return min(max(either, pipeline_.number(0)), extent - 1);
         }
         if (type == Type::Index) return pipeline_.sym(inside);

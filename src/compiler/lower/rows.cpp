@@ -43,7 +43,8 @@ class RowWriter {
 
         // Part of a line may go out to memory before the rest is ready, which is far slower than not streaming.
         const bool fills_lines = loops.lanes * bytes_of(stage_.type) >= kLineBytes;
-        is_streamed_ = fills_lines && suits_streaming(pipeline_, loops.stage) && is_dense() && has_aligned_block() && !gathers();
+        is_streamed_ =
+            fills_lines && suits_streaming(pipeline_, loops.stage) && is_dense() && has_aligned_block() && !gathers();
         if (is_streamed_) std::erase_if(streams_, [&](const Stream& stream) { return stream.stage == loops.stage; });
     }
 

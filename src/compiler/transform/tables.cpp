@@ -51,7 +51,7 @@ class Tabulator {
         return bytes_of(type) == 1 ? 16 : bytes_of(type) <= 4 && machine_.vector_bytes == 64 ? 24 : 40;
     }
 
-    /// Takes the largest parts that depend on one byte. 
+    /// Takes the largest parts that depend on one byte.
     void choose(Expr expr) {
         if (!seen_.insert(expr).second) return;
         const graph::Node& node = pipeline_[expr];

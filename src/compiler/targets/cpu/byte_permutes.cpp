@@ -42,7 +42,8 @@ Terms spread_in_register(Function& code, const Term& words, uint32_t count,
             values.push_back(shuffle_in_quarters(code, near, [&](int64_t byte) {
                 const std::set<int64_t>& quarter = held[byte / 16];
                 const int64_t from = place(byte / 4, i);
-                return byte % 4 != 0 ? kZeroByte : 4 * std::distance(quarter.begin(), quarter.find(from / 4)) + from % 4;
+                return byte % 4 != 0 ? kZeroByte
+                                     : 4 * std::distance(quarter.begin(), quarter.find(from / 4)) + from % 4;
             }));
         }
     }

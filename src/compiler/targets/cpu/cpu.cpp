@@ -26,6 +26,7 @@
 #include "compiler/targets/cpu/link_module.h"
 #include "compiler/targets/cpu/llvm_backend.h"
 #include "compiler/targets/cpu/narrow_lanes.h"
+#include "compiler/targets/cpu/plain_atomics.h"
 
 namespace weft::cpu {
 namespace {
@@ -36,6 +37,7 @@ constexpr uint64_t kMaxGroupBytes = INT32_MAX;
 
 void legalise(ir::Kernel& kernel, const Machine& machine) {
     if (kernel.group != std::array<uint32_t, 3>{1, 1, 1}) {
+        make_atomics_plain(kernel);  // A pipeline's own code has groups of one, and may wait.
         passes::simplify(kernel);
         passes::unroll_loops(kernel, kUnrollBudget);
         passes::simplify(kernel);

@@ -176,9 +176,9 @@ Terms Gathers::gather_word(const Term& start, const Term& offsets, uint32_t most
     return count == 1 ? Terms{words} : unpack(code_, words, form_.element, count);
 }
 
-/// Returns two bytes, or one or two pixels of three, from one word for each lane. All bytes between two lanes' addresses are in
-/// the array. So if the first and last lanes are far enough apart, each lane can fill its word on one side or the
-/// other.
+/// Returns two bytes, or one or two pixels of three, from one word for each lane. All bytes between two lanes'
+/// addresses are in the array. So if the first and last lanes are far enough apart, each lane can fill its word on one
+/// side or the other.
 Terms Gathers::gather_odd_bytes(const Term& start, const Term& offsets, uint32_t count) {
     const Element word = count < 4 ? Element::I32 : Element::I64;
     const int64_t spare = bytes_of(word) - count;
