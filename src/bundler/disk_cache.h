@@ -18,6 +18,7 @@ class DiskCache {
     static DiskCache disabled() { return {"", 0}; }
 
     bool enabled() const { return !folder_.empty(); }
+    const std::string& folder() const { return folder_; }
     std::optional<std::vector<uint8_t>> find(const Digest& key) const;
     /// Makes room by dropping what was used longest ago.
     void store(const Digest& key, const std::vector<uint8_t>& bytes) const;

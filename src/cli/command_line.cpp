@@ -31,6 +31,9 @@ class Parser {
         add_import();
         add_check();
         add_emit();
+        add_fmt();
+        add_command("lsp", "Serve an editor, by the Language Server Protocol", serve_editor)
+            .add_flag("--stdio")->description("Talk on the standard input and output, as it does anyway");
         CLI::App& inspecting = add_command("inspect", "Show what a bundle holds", inspect);
         add_file(inspecting, "A .wfb bundle");
         inspecting.add_flag("--json", options_.json, "Print one JSON object");
@@ -231,6 +234,14 @@ class Parser {
         command.add_option("--target", options_.targets, "Default: this CPU, or what WHAT implies")
             ->type_name("NAME[:LEVEL]");
         add_compiling(command, "Show the variant for these sizes");
+    }
+
+    void add_fmt() {
+        CLI::App& command = add_command("fmt", "Lay out source files, in place", format_files);
+        command.add_option("FILE", options_.files_to_format, "Sources or .schedule files; '-' is the standard input")
+            ->required()
+            ->type_name("");
+        command.add_flag("--check", options_.check_only, "Change nothing, and name the files that would change");
     }
 
     CLI::App app_{"Weft compiles image and tensor pipelines, and kernels, for CPUs and GPUs.", "weft"};

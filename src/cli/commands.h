@@ -12,6 +12,8 @@ Status build(const Options& options);
 Status import_model(const Options& options);
 Status check(const Options& options);
 Status emit(const Options& options);
+Status format_files(const Options& options);
+Status serve_editor(const Options& options);
 Status inspect(const Options& options);
 Status devices(const Options& options);
 

@@ -32,6 +32,7 @@ struct Options {
     std::string layers_folder;
     std::vector<std::string> vela_flags;
     std::vector<std::string> data_files;
+    std::vector<std::string> files_to_format;
     double seconds = 0.5;
     double tune_seconds = 60;
     double tolerance = -1;  ///< Negative: by the element type.
@@ -42,6 +43,7 @@ struct Options {
     bool unchecked = false;
     bool regions = false;
     bool lossy = false;
+    bool check_only = false;
     bool json = false;
     bool time = false;
     bool verbose = false;

@@ -198,4 +198,6 @@ class Lexer {
 
 std::vector<Token> tokenise(std::string_view text, uint32_t file) { return Lexer(text, file).run(); }
 
+std::span<const std::string_view> keywords() { return kKeywords; }
+
 }  // namespace weft::syntax

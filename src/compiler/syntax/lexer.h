@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -17,5 +18,8 @@ struct Token {
 
 /// Splits normalised text into tokens, the last of which is `End`. Calls `fail` on what is no token.
 std::vector<Token> tokenise(std::string_view text, uint32_t file);
+
+/// The words that are no names.
+std::span<const std::string_view> keywords();
 
 }  // namespace weft::syntax

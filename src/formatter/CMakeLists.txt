@@ -1,0 +1,1 @@
+weft_library(weft_formatter USES weft_check)
