@@ -235,7 +235,8 @@ std::vector<const ast::Expression*> list_elements(const ast::Expression& list, s
         return {&list};
     }
     if (!list.ranges.empty())
-        fail(list.location, "only a 'const' table can be computed by a range", "write the items out");
+        fail(list.location, "only a 'const' table can be computed by a range",
+             "declare it 'const', or fill it in a 'for' loop");
     require_list(list, shape[0]);
     std::vector<const ast::Expression*> elements;
     for (const ast::Expression& item : list.operands) {

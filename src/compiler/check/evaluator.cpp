@@ -52,7 +52,8 @@ Value Evaluator::value(const Expression& expression) {
              "give it a subscript, as in '[r, g, b][c]', or write 'const TAPS: f32[3] = [...];'");
     }
     fail(expression.location, fmt::format("this is a tuple of {}, not a scalar", result.items.size()),
-         "take one item with '.0', or name them with 'let (a, b) = ...;'");
+         "take one item with '.0', name them with 'let (a, b) = ...;', or define a stage of each with "
+         "'(a[i], b[i]) = ...;'");
 }
 
 Value Evaluator::any_value(const Expression& expression) {
@@ -179,7 +180,8 @@ Value Evaluator::field(const Expression& expression) {
     if (builtin == nullptr || builtin->kind != Builtin::Kind::Thread) {
         if (owner.kind == Kind::Name) symbol_named(owner.text, owner.location);
         fail(expression.location, fmt::format("this has no field '{}'", expression.text),
-             "only 'global_id', 'local_id', 'group_id', 'group_size' and 'grid_size' have fields");
+             "only 'global_id', 'local_id', 'group_id', 'group_size' and 'grid_size' have fields; a tuple has '.0' "
+             "and so on, and an array's extents are named in the signature");
     }
     const size_t axis = expression.text.size() == 1 ? std::string_view("xyz").find(expression.text) : 3;
     if (axis >= 3) {
@@ -399,7 +401,7 @@ Value Evaluator::arithmetic_builtin(const Builtin& builtin, const Values& argume
 
 Value Evaluator::reduction(const Expression& call) {
     fail(call.location, fmt::format("a reduction such as '{}' can stand only in the body of a pipeline", call.text),
-         "a kernel or a 'fn' can use a 'var' and a 'for' loop");
+         "write it in the pipeline, where its term may call a 'fn'; a kernel uses a 'var' and a 'for' loop");
 }
 
 Id Evaluator::thread_value(const Builtin& builtin, const Expression& name, std::optional<uint32_t> /*axis*/) {

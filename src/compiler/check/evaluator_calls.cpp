@@ -61,7 +61,9 @@ void Evaluator::pass_array(const ast::Parameter& parameter, const ArrayArgument&
         fail(location,
              fmt::format("{} is {}, but '{}' is {}", what, describe_array(type, shape.size()), array.name,
                          describe_array(array.type, array.extents.size())),
-             "pass a stage that converts it");
+             shape.size() != array.extents.size()
+                 ? "pass a slice, such as 'a[.., .., 0]', or a stage with those axes"
+                 : "give the 'fn' a type parameter, as in 'fn f<T>(a: T[_, _])', or pass a stage that converts it");
     }
     for (size_t axis = 0; axis < shape.size(); ++axis) {
         if (is_any_extent(shape[axis])) continue;

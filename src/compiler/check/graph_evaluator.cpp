@@ -60,7 +60,9 @@ Id GraphEvaluator::emit(Op op, Type type, Ids operands, Location location) {
 void GraphEvaluator::refuse_dependence(const std::string& name, const Symbol& symbol, Location location) const {
     if (allowed_ == Allowed::Constants) {
         fail(location, fmt::format("a constant is needed here, but '{}' is known only at run time", name),
-             "use literals, 'const's and the variables of 'const for'");
+             symbol.kind == Symbol::Kind::LoopVariable
+                 ? "a 'for' loop hands its results on in a 'var' or an output; only 'const for' has a constant variable"
+                 : "use literals, 'const's and the variables of 'const for'; a 'let' and a plain 'for' take any value");
     }
     fail(location, fmt::format("this must be known before the run, but '{}' is {}", name, symbol.description()),
          "use dimensions, scalar parameters and constants");

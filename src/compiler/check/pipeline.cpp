@@ -184,7 +184,9 @@ void Pipeline::assign_scalars(const Statement& statement, const std::vector<Expr
         Symbol* symbol = target.kind == Expression::Kind::Name ? find(target.text, target.location) : nullptr;
         if (symbol == nullptr || symbol->kind != Kind::ScalarVariable) {
             fail(target.location, "a pipeline assigns to elements of a stage, or to a 'var'",
-                 "write 'name[y, x] = ...;' for a stage, 'name[] = ...;' for one element, or 'let name = ...;'");
+                 symbol != nullptr && symbol->kind == Kind::NamedScalar
+                     ? "declare it with 'var' in place of 'let'"
+                     : "write 'name[y, x] = ...;' for a stage, or declare a scalar with 'let' or 'var'");
         }
         symbols.push_back(symbol);
     }
@@ -240,7 +242,9 @@ void Pipeline::require_not_hiding(const ast::Name& name) {
     if (!is_fixed && instance_.scope.find_here(name.text) != hidden) return;
     fail(name.location,
          fmt::format("an index variable may not hide '{}', which is {}", name.text, hidden->description()),
-         "choose another name for the variable");
+         hidden->kind == Kind::LoopVariable
+             ? "a definition covers every element with no loop around it: leave the loop out, or choose another name"
+             : "choose another name for the variable");
 }
 
 Expr Pipeline::index_variable(const ast::Name& name) {

@@ -221,7 +221,13 @@ ArrayArgument Pipeline::array_argument(const Expression& expression) {
     if (!name && expression.kind == Expression::Kind::Index && is_array(expression)) {
         Slice part = slice(expression);
         const bool has_ends = std::ranges::all_of(part.extents, &std::optional<Expr>::has_value);
-        if (!has_ends || !can_stand_alone(part) || std::ranges::count(updating_, part.source.symbol) > 0) {
+        // Whole axes of an extension keep its border, which a stage cut from it would lose.
+        const bool keeps_border = entry_.stages[part.source.stage].kind == StageKind::Extend &&
+                                  std::ranges::all_of(subscripts_of(expression), [](const Expression& subscript) {
+                                      return subscript.kind != Expression::Kind::Slice || subscript.text == "..";
+                                  });
+        if (!has_ends || keeps_border || !can_stand_alone(part) ||
+            std::ranges::count(updating_, part.source.symbol) > 0) {
             part.view.stage = as_read_now(part.source, expression.location);
             return add_view(part.view, part.source.name, part.extents);
         }
@@ -252,7 +258,9 @@ StageId Pipeline::hold(const View& view, const ArrayArgument& array, Location lo
              fmt::format("this 'fn' has a loop that is not unrolled, so '{}' needs a shape, and must not be the stage "
                          "that is updated",
                          array.name),
-             fmt::format("name a cut of it first: 'let part = {}[..H, ..W];'", array.name));
+             fmt::format("write the loop as a reduction in the pipeline, which can fuse; or name a cut first: "
+                         "'let part = {}[..H, ..W];'",
+                         array.name));
     }
     const auto [found, is_new] = held_.try_emplace({view.stage, entry_.open_loop});
     if (is_new) {

@@ -199,7 +199,8 @@ void Pipeline::update_together(std::vector<Target>& targets) {
         if (stage.rank != first.rank || stage.rank == ast::kMaxAxes ||
             !std::ranges::all_of(first.variables, is_alike)) {
             fail(target->location, "stages that read each other in one update must have the same axes, and at most 7",
-                 "put the statement in a 'for' loop in place of its ranges");
+                 "give them the same axes; or move the range along which they depend on each other, and no more, to a "
+                 "'for' loop");
         }
         for (const Target& other : targets) {
             check_own_reads(stage, other);
@@ -208,7 +209,9 @@ void Pipeline::update_together(std::vector<Target>& targets) {
                 continue;
             fail(target->location,
                  fmt::format("in an update of several stages, a place cannot depend on '{}'", other.name),
-                 "put the statement in a 'for' loop in place of its ranges");
+                 fmt::format("to use the values from before this statement, name them first: 'let old = {};'. Steps "
+                             "that must each see the last one's belong in a 'kernel'",
+                             other.name));
         }
         if (std::ranges::count(planes, stage.source) == 0) planes.push_back(stage.source);
         if (stage.type != word) word = std::max(bits_of(word), bits_of(stage.type)) > 32 ? Type::U64 : Type::U32;

@@ -68,7 +68,10 @@ void ExpressionParser::expect(std::string_view text) {
         end.column += static_cast<uint32_t>(tokens_[next_ - 1].text.size());
         fail(end, "expected ';' at the end of this statement");
     }
-    expected(fmt::format("'{}'", text), at("as") ? "a cast is written like a call: 'f32(x)'" : "");
+    expected(fmt::format("'{}'", text),
+             at("as")   ? "a cast is written like a call: 'f32(x)'"
+             : at("if") ? "'select(condition, then, else)' chooses between two values; a filter follows a range"
+                        : "");
 }
 
 void ExpressionParser::expected(std::string_view what, std::string remedy) const {
