@@ -33,7 +33,8 @@ class Parser {
         add_emit();
         add_fmt();
         add_command("lsp", "Serve an editor, by the Language Server Protocol", serve_editor)
-            .add_flag("--stdio")->description("Talk on the standard input and output, as it does anyway");
+            .add_flag("--stdio")
+            ->description("Talk on the standard input and output, as it does anyway");
         CLI::App& inspecting = add_command("inspect", "Show what a bundle holds", inspect);
         add_file(inspecting, "A .wfb bundle");
         inspecting.add_flag("--json", options_.json, "Print one JSON object");

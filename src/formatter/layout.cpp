@@ -57,7 +57,8 @@ class Layout {
             Word& word = words_[at];
             const bool opens_body = word.is_block && word.role == Role::Opens && word.head != at;
             const bool follows_long_signature = word.parent == kNoWord && line_start > word.head;
-            const bool is_stray = word.text == ";" || word.text == "," || word.text == "else" || (opens_body && !follows_long_signature);
+            const bool is_stray =
+                word.text == ";" || word.text == "," || word.text == "else" || (opens_body && !follows_long_signature);
             if (is_stray && word.comments_above.empty() && words_[at - 1].comment_after.empty())
                 word.starts_line = false;
             if (word.starts_line) line_start = at;

@@ -59,8 +59,11 @@ std::vector<StageId> stages_of(const graph::Entry& entry, const Text& text, cons
 
 /// Returns null if an index has no range.
 std::unique_ptr<Pipeline> with_regions(const graph::Entry& entry) {
+    // Allowing for axes of no or one element would fill the formulas with minima and maxima.
+    ShapeProfile usual;
+    for (const graph::Dimension& dimension : entry.dimensions) usual.push_back({dimension.name, 2, INT32_MAX});
     try {
-        std::unique_ptr<Pipeline> pipeline = normalise(entry, {});
+        std::unique_ptr<Pipeline> pipeline = normalise(entry, usual);
         infer_regions(*pipeline);
         return pipeline;
     } catch (const Error&) {
@@ -90,8 +93,7 @@ std::string note_on(const Stage& stage, const Pipeline* pipeline, StageId id) {
     if (pipeline == nullptr) return "Its bounds are unknown while an index has no range.";
     if (!pipeline->regions[id]) return "No output depends on it.";
     if (stage.rank == 0) return "One value.";
-    return stage.kind == StageKind::Input ? "The ranges are the part that is read."
-                                          : "The ranges are the part that the outputs need.";
+    return "The ranges are the part that a run needs.";
 }
 
 }  // namespace
@@ -99,7 +101,9 @@ std::string note_on(const Stage& stage, const Pipeline* pipeline, StageId id) {
 std::optional<Inferred> infer(const Workspace& workspace, const Document& document, const Text& text,
                               const Declaration& declaration) {
     using Kind = Declaration::Kind;
-    if (declaration.routine.empty() || (declaration.kind != Kind::Parameter && declaration.kind != Kind::Stage && declaration.kind != Kind::Variable)) return std::nullopt;
+    if (declaration.routine.empty() ||
+        (declaration.kind != Kind::Parameter && declaration.kind != Kind::Stage && declaration.kind != Kind::Variable))
+        return std::nullopt;
     const auto entry = entry_named(workspace, document, declaration.routine);
     const std::vector<StageId> stages = entry ? stages_of(*entry, text, declaration) : std::vector<StageId>();
     if (stages.empty()) return std::nullopt;

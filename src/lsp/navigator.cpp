@@ -101,8 +101,8 @@ std::string_view Navigator::name_at(Position position) const {
     const Text& text = own().text;
     const std::vector<Token>& tokens = text.tokens();
     const size_t offset = text.offset_of(position);
-    for (size_t at = text.tokens_before(offset + 1);
-         at-- > 0 && text.offset_of(tokens[at].text) + tokens[at].text.size() >= offset;) {
+    for (size_t at = text.tokens_before(offset + 1); at-- > 0;) {
+        if (text.offset_of(tokens[at].text) + tokens[at].text.size() < offset) break;
         if (tokens[at].kind == Token::Kind::Name && (at == 0 || tokens[at - 1].text != ".")) return tokens[at].text;
     }
     return {};

@@ -70,7 +70,10 @@ class Editor:
         self.client = LanguageClient("test", "1")
         self.versions = {}
         self.published = asyncio.Queue()
-        self.client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda news: self.published.put_nowait(news))
+
+        @self.client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
+        def keep(news):
+            self.published.put_nowait(news)
 
     def wait(self, start):
         async def within_time():
@@ -146,14 +149,14 @@ def at(fragment):
 def test_several_mistakes_come_at_their_places_and_go(editor, ending):
     text = """\
 pipeline one(src: f32[N]) -> (dst: f32[N]) {
-    𝑥é[i] = src[i]; a[i] = 𝑥é[i] + 𝑦;
+    𠀀é[i] = src[i]; a[i] = 𠀀é[i] + 𠀁;
     dst[i] = sqr(src[i]);
 }
-pipeline two(𝑧: f32[N]) -> (dst: f32[N]) { dst[i] = 𝑧[i + 1]; }
+pipeline two(𠀂: f32[N]) -> (dst: f32[N]) { dst[i] = 𠀂[i + 1]; }
 """.replace("\n", ending)
     editor.type(text)
     found = editor.diagnostics()
-    assert [text_in(text, each.range) for each in found] == ["𝑦", "sqr", "𝑧"]
+    assert [text_in(text, each.range) for each in found] == ["𠀁", "sqr", "𠀂"]
     assert "help: did you mean 'sqrt'?" in found[1].message and "outside its shape" in found[2].message
     editor.type(SOFTEN)
     assert editor.diagnostics() == []
@@ -207,6 +210,7 @@ def test_hover_gives_types_bounds_signatures_and_comments(editor):
         "+ ‸b[y": ["b: f32[0..H, 0..W]"],
         "/ pe‸ak": ["peak: f32\n"],
         "* ‸img": ["img: f32[_, _]", "any index"],
+        "edge(‸src": ["src: f32[0..H, 0..W]"],
         "sp‸are": ["spare: i32[_]", "No output depends"],
         "sum(‸t[": ["t: f32[N]", "t: f32[0..3]"],
         "= ‸turned": ["turned: f32[0..H, 0..C", "flip<f32,1>"],
@@ -276,8 +280,8 @@ def test_completion_works_in_a_half_typed_file(editor):
 
 
 def test_formatting_replaces_the_text_unless_it_is_tidy_or_broken(editor):
-    (edit,) = editor.format("const 𝑥=1;\r\nconst B=2;")
-    assert edit.new_text == "const 𝑥 = 1;\r\nconst B = 2;\r\n"
+    (edit,) = editor.format("const 𠀀=1;\r\nconst B=2;")
+    assert edit.new_text == "const 𠀀 = 1;\r\nconst B = 2;\r\n"
     assert edit.range == types.Range(types.Position(0, 0), types.Position(2, 0))
     assert editor.format(SOFTEN) == editor.format("const A=") == []
 
