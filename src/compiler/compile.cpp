@@ -41,10 +41,15 @@ Result<lower::Lowered> lower_entry(const graph::Entry& entry, const CompileOptio
     return lowered;
 }
 
+bool has_narrow_stage(const graph::Entry& entry) {
+    return std::ranges::any_of(entry.stages, [](const graph::Stage& stage) { return bytes_of(stage.type) < 4; });
+}
+
 /// That level is better at products, sums over a warp, and `bf16`.
 bool may_use_sm80(const graph::Entry& entry) {
     bool may_use = !entry.launches.empty() || !entry.functions.empty() || !entry.foreign.empty() ||
                    std::ranges::any_of(entry.stages, [](const graph::Stage& stage) { return !stage.loops.empty(); });
+    const int64_t least_long = has_narrow_stage(entry) ? 16 : 64;
     for (Expr expr = 0; expr < entry.exprs.size() && !may_use; ++expr) {
         const graph::Node& node = entry.exprs[expr];
         may_use = node.type == Type::BF16;
@@ -52,10 +57,9 @@ bool may_use_sm80(const graph::Entry& entry) {
         for (const graph::Range& range : node.op == Op::Reduce ? node.ranges() : std::vector<graph::Range>()) {
             const auto [begin, end] =
                 std::pair(entry.exprs.constant_of(range.begin), entry.exprs.constant_of(range.end));
-            constexpr int64_t kLeastLong = 16;
-            terms = begin && end ? std::clamp<int64_t>(terms * (end->as_int() - begin->as_int()), 0, kLeastLong)
-                                 : kLeastLong;
-            may_use = may_use || terms == kLeastLong;
+            terms = begin && end ? std::clamp<int64_t>(terms * (end->as_int() - begin->as_int()), 0, least_long)
+                                 : least_long;
+            may_use = may_use || terms == least_long;
         }
     }
     return may_use;
@@ -69,8 +73,7 @@ bool adds_nothing(const graph::Entry& entry, const CompileOptions& options, cons
     const bool has_fall_back = &target != &options.targets.back() && (&target)[1].kind == target.kind;
     if (has_fall_back && (target.features & (kSm80 | kSm90a)) == kSm80) return !may_use_sm80(entry);
     if (!has_fall_back || (target.features & (kSm90a | kCooperativeMatrices | kX86Vnni)) == 0) return false;
-    const auto is_narrow = [](const graph::Stage& stage) { return bytes_of(stage.type) < 4; };
-    if (std::none_of(entry.stages.begin(), entry.stages.end(), is_narrow)) return true;
+    if (!has_narrow_stage(entry)) return true;
     const auto pipeline = prepare(entry, options, {target, profile}).pipeline;
     return std::none_of(pipeline->order.begin(), pipeline->order.end(), [&](StageId id) {
         return find_large_product(*pipeline, id, pipeline->stage(id)).has_value() &&
@@ -98,10 +101,14 @@ std::vector<Order> list_orders(const graph::Entry& entry, const CompileOptions& 
             if (target.kind == TargetKind::Cpu || !is_last || lower::has_fixed_strides(*normalise(entry, profile)))
                 continue;
             orders.back().has_fallback = true;
-            orders.push_back({.target = target, .profile = profile, .aligned_rows = false, .has_fallback = true});
-            // Only CUDA has indices of 64 bits, and its lowest level serves the few calls that need them.
+            // Only CUDA has indices of 64 bits. Its lowest level serves the few calls that need them, in a variant of
+            // its own unless that would be much code.
+            constexpr size_t kMostStages = 24;
+            const bool is_small = entry.stages.size() <= kMostStages && !options.compact;
             const bool is_lowest = &target == &options.targets.back() || (&target)[1].kind != target.kind;
-            if (target.kind == TargetKind::Cuda && is_lowest) orders.push_back({target, profile, false});
+            orders.push_back(
+                {.target = target, .profile = profile, .aligned_rows = false, .has_fallback = is_small || !is_lowest});
+            if (target.kind == TargetKind::Cuda && is_lowest && is_small) orders.push_back({target, profile, false});
         }
     }
     for (Order& order : orders) order.block = book.find(entry, order.target, order.profile);
@@ -138,7 +145,8 @@ std::string describe(const Order& order) {
                 (limit.low == limit.high ? "" : fmt::format("..{}", limit.high));
     }
     for (const SizeProduct& product : order.products) text += ", " + product.describe();
-    return text + (order.aligned_rows ? "" : order.has_fallback ? ", unaligned" : ", vast");
+    if (order.aligned_rows) return text;
+    return text + (order.has_fallback || order.target.kind != TargetKind::Cuda ? ", unaligned" : ", unaligned, 64-bit");
 }
 
 Result<bundle::Entry> add_variants(bundle::Entry made, const graph::Program& program, const graph::Entry& entry,

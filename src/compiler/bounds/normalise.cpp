@@ -382,7 +382,8 @@ class Normaliser {
         if (const auto found = exact_values_.find(expr); found != exact_values_.end()) return found->second;
         ExprList operands = node.operands;
         for (Expr& operand : operands) operand = exact_value(operand);
-        return exact_values_[expr] = algebra_.rebuild({node.op, is_integer(node.type) ? Type::Index : node.type}, operands);
+        return exact_values_[expr] =
+                   algebra_.rebuild({node.op, is_integer(node.type) ? Type::Index : node.type}, operands);
     }
 
     Pipeline& pipeline_;

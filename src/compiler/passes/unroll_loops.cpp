@@ -28,7 +28,8 @@ class Budget {
     /// Nothing for an instruction that stays as it is.
     std::optional<Turns> turns_to_unroll(const Instruction& loop) const {
         const std::optional<Turns> turns = turns_of(loop);
-        return turns && (turns->count <= 1 || turns->count * unrolled_size(loop.regions[0]) <= most_) ? turns : std::nullopt;
+        return turns && (turns->count <= 1 || turns->count * unrolled_size(loop.regions[0]) <= most_) ? turns
+                                                                                                      : std::nullopt;
     }
 
   private:

@@ -45,7 +45,7 @@ std::optional<Sym> strip_length(Pipeline& pipeline, const Machine& machine, cons
             line = min(line * max(box[axis].extent(), pipeline.number(1)), pipeline.number(INT32_MAX));
     }
     const Sym length = max(pipeline.number(machine.strip_bytes / kStripUnit) / line, pipeline.number(1)) * kStripUnit;
-    const bool is_kept = !machine.is_gpu && static_cast<double>(pipeline.estimate(line)) * kRowsInCpuTile <=
+    const bool is_kept = !machine.is_gpu && static_cast<double>(pipeline.algebra.upper_bound(line)) * kRowsInCpuTile <=
                                                 8.0 * static_cast<double>(machine.local_bytes);
     return is_kept || proves_at_most(box[pair.product_axis].extent(), length * 2) ? std::nullopt
                                                                                   : std::optional(length);
