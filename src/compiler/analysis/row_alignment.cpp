@@ -1,6 +1,7 @@
 #include "compiler/analysis/row_alignment.h"
 
 #include <numeric>
+#include <utility>
 
 namespace weft {
 namespace {
@@ -23,26 +24,33 @@ uint32_t dense_axes_of(Pipeline& pipeline, const graph::Parameter& parameter) {
     return dense;
 }
 
-bool asks_for_aligned_rows(Pipeline& pipeline, const Machine& machine, const graph::Parameter& parameter) {
+uint32_t row_alignment(Pipeline& pipeline, const Machine& machine, const graph::Parameter& parameter) {
     constexpr double kSmall = 256;
-    if (!machine.is_gpu || !machine.wide_accesses) return false;
-    if (dense_axes_of(pipeline, parameter) == parameter.shape.size()) return true;
-    const Sym bytes = row_bytes(pipeline, parameter);
-    if ((bytes % machine.vector_bytes).number() == 0) return true;
+    constexpr int64_t kWord = 4;
+    const auto element = static_cast<uint32_t>(bytes_of(parameter.type));
+    if (!machine.is_gpu || !machine.wide_accesses) return element;
+    if (dense_axes_of(pipeline, parameter) == parameter.shape.size()) return machine.vector_bytes;
+    const index::Linear bytes = row_bytes(pipeline, parameter).linear();
+    int64_t known = std::gcd<int64_t>(machine.vector_bytes, bytes.constant);
+    for (const index::Term& term : bytes.terms) known = std::gcd(known, term.factor);
     Box whole;
     for (const graph::Extent& extent : parameter.shape)
         whole.push_back({pipeline.number(1), pipeline.sym(extent.value)});
-    return bytes.linear().terms.size() == 1 && bytes.linear().constant == 0 && pipeline.estimate_points(whole) > kSmall;
+    const bool is_plain = bytes.terms.size() == 1 && bytes.constant == 0;
+    // Where less than a word is known, the variant for any rows does better.
+    const bool takes_less =
+        pipeline.estimate_points(whole) <= kSmall || (!is_plain && known >= kWord && known > element);
+    return static_cast<uint32_t>(takes_less ? known : machine.vector_bytes);
 }
 
 Multiples multiples_of_aligned_rows(Pipeline& pipeline, const Machine& machine) {
     Multiples multiples;
     for (const graph::Parameter& parameter : pipeline.entry.parameters) {
-        if (dense_axes_of(pipeline, parameter) == parameter.shape.size() ||
-            !asks_for_aligned_rows(pipeline, machine, parameter))
+        if (dense_axes_of(pipeline, parameter) == parameter.shape.size() || !machine.is_gpu ||
+            std::cmp_less(row_alignment(pipeline, machine, parameter), machine.vector_bytes))
             continue;
         const index::Linear bytes = row_bytes(pipeline, parameter).linear();
-        if (bytes.terms.size() != 1 || pipeline[bytes.terms[0].atom].op != Op::Cast) continue;
+        if (bytes.terms.size() != 1 || bytes.constant != 0 || pipeline[bytes.terms[0].atom].op != Op::Cast) continue;
         const graph::Node size = pipeline[pipeline[bytes.terms[0].atom].operands[0]];
         const int64_t multiple = machine.vector_bytes / std::gcd<int64_t>(machine.vector_bytes, bytes.terms[0].factor);
         if (size.op != Op::Dimension || multiple == 1) continue;

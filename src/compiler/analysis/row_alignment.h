@@ -9,8 +9,9 @@ namespace weft {
 /// Returns how many of an argument's last axes are packed: the last, and each one that only constant extents follow.
 uint32_t dense_axes_of(Pipeline& pipeline, const graph::Parameter& parameter);
 
-/// Not if the array is small, nor if its rows are unlikely to be aligned when the others' are, as those of `W - 2`.
-bool asks_for_aligned_rows(Pipeline& pipeline, const Machine& machine, const graph::Parameter& parameter);
+/// Returns the bytes that an argument's rows must start at a multiple of. That is less than a vector if the array is
+/// small, or if its rows are known to be less aligned than the others, as those of `W - 2` are.
+uint32_t row_alignment(Pipeline& pipeline, const Machine& machine, const graph::Parameter& parameter);
 
 /// Returns what the dimensions are multiples of, in any call whose arrays are packed and have such rows.
 Multiples multiples_of_aligned_rows(Pipeline& pipeline, const Machine& machine);

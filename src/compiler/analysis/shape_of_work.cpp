@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_set>
 
+#include <utility>
 #include "compiler/analysis/accumulation.h"
 #include "compiler/analysis/planes.h"
 #include "compiler/analysis/row_alignment.h"
@@ -273,7 +274,8 @@ bool has_aligned_rows(Pipeline& pipeline, const Machine& machine, StageId id) {
     if (stage.rank < 2 || (!is_input && !pipeline.homes.contains(id))) return true;
     const graph::Parameter& argument = pipeline.entry.parameters[is_input ? stage.parameter : pipeline.homes.at(id)];
     const int64_t length = pipeline.sym(argument.shape.back().value).number().value_or(0);
-    return (machine.is_gpu ? asks_for_aligned_rows(pipeline, machine, argument) : machine.wide_accesses) &&
+    return (machine.is_gpu ? std::cmp_equal(row_alignment(pipeline, machine, argument), machine.vector_bytes)
+                           : machine.wide_accesses) &&
            length * bytes_of(stage.type) % machine.vector_bytes == 0;
 }
 

@@ -35,13 +35,14 @@ class Proposer {
         if (rows_.empty()) add(last_, 0, 16, 16);
         add(reduced_, 0, reduced_.size() == 1 ? 32 : 16, reduced_.size() == 1 ? 16 : 7, true);
         add_few_results();
+        add_some_results();
         add_many_results();
         return std::move(classes_);
     }
 
   private:
     /// Returns what each of the sizes is, if together they multiply to `total`.
-    static int64_t share(double total, const Sizes& sizes) {
+    static int64_t share(double total, const auto& sizes) {
         return std::llround(std::pow(total, 1.0 / static_cast<double>(sizes.size())));
     }
 
@@ -51,13 +52,23 @@ class Proposer {
         const int64_t least = share(2048, terms_);
         if (!add(terms_, least, INT32_MAX, share(1 << 17, terms_))) return;
         for (const Expr size : results_)
-            suppose(classes_.back(), size, share(results_.size() == 1 ? 256 : 8192, results_));
+            suppose(classes_.back(), size, share(results_.size() == 1 ? 256 : 4096, results_));
         limit_product(results_, 0, results_.size() == 1 ? 1024 : kMostResults);
+    }
+
+    /// Too few for large tiles.
+    void add_some_results() {
+        if (results_.empty()) return;
+        const bool is_single = results_.size() == 1;
+        SizeClass& made = classes_.emplace_back();
+        for (const Expr size : results_) suppose(made, size, is_single ? 256 : share(1 << 14, results_));
+        for (const Expr size : terms_) suppose(made, size, share(512, terms_));
+        limit_product(results_, 0, is_single ? 640 : 1 << 17);
     }
 
     /// Enough to fill it, each with too few terms for a team.
     void add_many_results() {
-        if (results_.empty() || !add(terms_, 0, share(256, terms_), share(64, terms_), true)) return;
+        if (results_.empty() || !add(terms_, 0, share(1024, terms_), share(128, terms_), true)) return;
         for (const Expr size : results_) suppose(classes_.back(), size, share(1 << 20, results_));
         limit_product(results_, 1 << 16, INT32_MAX);
     }
@@ -88,7 +99,7 @@ class Proposer {
                    : 0;
     }
 
-    void limit_product(const Sizes& sizes, int64_t low, int64_t high) {
+    void limit_product(const auto& sizes, int64_t low, int64_t high) {
         if (sizes.empty()) return;
         SizeProduct& product = classes_.back().products.emplace_back(SizeProduct{.low = low, .high = high});
         for (const Expr size : sizes) product.names.push_back(name_of(size));
@@ -105,9 +116,8 @@ class Proposer {
         for (const graph::Range& range : ranges) ends.push_back(range.end);
         terms_ = sizes_in(ends);
         std::erase_if(terms_, [&](Expr size) { return !reduced_.contains(size); });
-        ends.clear();
-        for (const Bounds& bounds : box) ends.push_back(bounds.extent().expr);
-        results_ = sizes_in(ends);
+        results_.clear();
+        for (const Bounds& bounds : box) results_.merge(sizes_in({bounds.extent().expr}));
         if (std::ranges::any_of(terms_, [&](Expr size) { return results_.contains(size); })) terms_.clear();
     }
 
@@ -170,14 +180,14 @@ class Proposer {
     }
 
     Pipeline& pipeline_;
-    Sizes reduced_;   ///< They size long reductions.
-    Sizes windows_;   ///< They size short ones.
-    Sizes leading_;   ///< They size outputs, on an axis before the last.
-    Sizes last_;      ///< Likewise, on the last.
-    Sizes rows_;      ///< The last two axes of feature maps.
-    Sizes channels_;  ///< The last axis of an image.
-    Sizes terms_;     ///< They count the terms of the largest reduction.
-    Sizes results_;   ///< And these its results.
+    Sizes reduced_;                ///< They size long reductions.
+    Sizes windows_;                ///< They size short ones.
+    Sizes leading_;                ///< They size outputs, on an axis before the last.
+    Sizes last_;                   ///< Likewise, on the last.
+    Sizes rows_;                   ///< The last two axes of feature maps.
+    Sizes channels_;               ///< The last axis of an image.
+    Sizes terms_;                  ///< They count the terms of the largest reduction.
+    std::multiset<Expr> results_;  ///< And these its results, once for each axis.
     double most_work_ = 0;
     bool moves_elements_ = false;
     std::vector<SizeClass> classes_;

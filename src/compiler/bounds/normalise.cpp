@@ -145,6 +145,11 @@ class Normaliser {
             const ptrdiff_t count = std::ranges::count_if(parameter.shape, is_open);
             if (place == parameter.shape.end() || count <= most) continue;
             most = count;
+            // Rows of a known, long width are likely to form a sequence, after a few small axes: [B, H, S, 128].
+            if (count > 1 && count < 4 && pipeline_.sym(parameter.shape.back().value).number().value_or(0) >= 32) {
+                usual = place + 2 < parameter.shape.end() ? kLikelyBatch : 2 * kLikelyExtent;
+                continue;
+            }
             usual = parameter.shape.size() == 1 && entry_.dimensions.size() == 1 ? kLikelyExtent * kLikelyExtent
                     : count >= 4 && place == parameter.shape.begin() ? kLikelyBatch
                                                                      : kByCount[std::min<ptrdiff_t>(count, 5)];

@@ -19,9 +19,8 @@ using bundle::BufferRef;
 Storage place_argument(Lowering& lowering, uint32_t number) {
     Pipeline& pipeline = lowering.pipeline;
     const graph::Parameter& parameter = pipeline.entry.parameters[number];
-    const bool is_aligned = asks_for_aligned_rows(pipeline, lowering.machine, parameter);
     const auto bytes = static_cast<uint32_t>(bytes_of(parameter.type));
-    const uint32_t alignment = is_aligned ? lowering.machine.vector_bytes : bytes;
+    const uint32_t alignment = row_alignment(pipeline, lowering.machine, parameter);
     const bundle::Layout layout = {dense_axes_of(pipeline, parameter), alignment, alignment / bytes};
     lowering.variant.layouts[number] = layout;
 

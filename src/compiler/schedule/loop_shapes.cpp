@@ -83,6 +83,13 @@ class Shaper {
         return std::all_of(reductions_.begin(), reductions_.end(), [&](Expr reduce) {
             const double length = estimate_trips(pipeline_, loops_.stage, {pipeline_[reduce].ranges().back()});
             const bool has_few_results = pipeline_.estimate_points(box_) <= machine_.busy_tiles;
+            // No search will follow to see that threads do costly terms better alone, once there are enough results.
+            const graph::Range along = pipeline_[reduce].ranges().back();
+            const bool is_guess = pipeline_.algebra.is_fixed(along.end) &&
+                                  !(pipeline_.sym(along.end) - pipeline_.sym(along.begin)).number();
+            if (machine_.is_gpu && is_guess && work_.nodes >= 24 &&
+                pipeline_.estimate_points(box_) >= 4 * machine_.busy_tiles * machine_.threads)
+                return false;
             const bool is_long =
                 length >= 128 || (length >= 16 && (!machine_.is_gpu || has_few_results || trips(reduce) >= 1024));
             return is_long && reads_along_reduction(pipeline_, machine_, loops_.stage, reduce);

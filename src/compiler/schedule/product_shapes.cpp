@@ -186,10 +186,14 @@ class ProductShaper {
     /// Shares a power of two among the axes so as to leave the fewest tiles, and returns their number.
     double cut_in_powers(std::span<const size_t> axes, int points) {
         const size_t last = axes.back();
+        // A guessed row is a power of two, which a real one seldom is.
+        constexpr double kAwkwardRow = 56;
+        const bool is_guess = !pipeline_.region(group_.head.stage).box[last].extent().number() && axes.size() > 1;
+        const double length = is_guess && extent(last) <= 128 ? std::min(extent(last), kAwkwardRow) : extent(last);
         const auto count_with = [&](int size) {
             group_.tile[last] = size;
             const double outer = axes.size() == 1 ? 1 : cut_in_powers(axes.first(axes.size() - 1), points / size);
-            return outer * std::ceil(extent(last) / size);
+            return outer * std::ceil(length / size);
         };
         int best = points;
         double fewest = count_with(best);
@@ -280,6 +284,34 @@ const char* gpu_problem(const Group& group, const Stage& stage, const Product& p
 }
 
 }  // namespace
+
+std::optional<Loops> shape_dot_products(Pipeline& pipeline, const Machine& machine, StageId id,
+                                        const Product& product) {
+    constexpr double kMostRows = 32;
+    constexpr double kLeastDepth = 192;  // Below it, adding up the lanes costs more than packing.
+    const Contraction& contraction = product.contraction;
+    if (machine.is_gpu || product.running || !contraction.is_sum_of_products || contraction.ranges.size() != 1 ||
+        pipeline.strict_float || pipeline.steps.contains(id))
+        return std::nullopt;
+    const auto lies_along_terms = [&](Expr operand) {
+        const graph::Node& read = pipeline[operand];
+        return read.op == Op::Read && read.type == Type::F32 && !read.operands.empty() &&
+               read.operands.back() == contraction.ranges[0].variable;
+    };
+    const ProductSize size = size_of(pipeline, id, contraction);
+    if (size.rows > kMostRows || size.depth < kLeastDepth || size.columns < 64 ||
+        !lies_along_terms(contraction.left[0]) || !lies_along_terms(contraction.right[0]))
+        return std::nullopt;
+    const Stage& stage = pipeline.stage(id);
+    const size_t row = axis_of(stage, contraction.rows.back());
+    const double rows = pipeline.estimate_points({pipeline.region(id).box[row]});
+    if (rows < 4) return std::nullopt;
+    Loops loops{id, std::vector<int>(stage.rank, 1)};
+    loops.lanes = machine.vector_bytes / bytes_of(Type::F32);
+    loops.block[row] = static_cast<int>(std::ceil(rows / std::ceil(4 * rows / machine.vector_registers)));
+    loops.block[axis_of(stage, contraction.columns.back())] = 3;
+    return loops;
+}
 
 Group shape_product(Pipeline& pipeline, const Machine& machine, StageId id, const Product& product) {
     ProductShaper shaper(pipeline, machine, id, product);

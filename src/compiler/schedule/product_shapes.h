@@ -11,6 +11,10 @@
 
 namespace weft {
 
+/// On a CPU, a product of few rows whose operands both lie along its terms does not repay their packing. Returns loops
+/// that take it as a block of dot products instead.
+std::optional<Loops> shape_dot_products(Pipeline& pipeline, const Machine& machine, StageId id, const Product& product);
+
 /// A group for the stage `id` alone. On the CPU its head's loops also suit a stage that another group keeps.
 Group shape_product(Pipeline& pipeline, const Machine& machine, StageId id, const Product& product);
 

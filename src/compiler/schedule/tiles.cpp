@@ -357,6 +357,10 @@ void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, cons
     const auto product = group.members.empty() && group.siblings.empty()
                              ? find_large_product(pipeline, group.head.stage, layout.head)
                              : std::nullopt;
+    if (const auto dots = product ? shape_dot_products(pipeline, machine, group.head.stage, *product) : std::nullopt) {
+        group.head = *dots;
+        return fit_cpu_tiles(pipeline, machine, group, roots, layout);
+    }
     if (product) {
         group = shape_product(pipeline, machine, group.head.stage, *product);
         return;
