@@ -161,7 +161,7 @@ TEST(Encoding, EveryFormGivesTheSameText) {
     const std::string plain = "// caf\u00e9 \U0001F9F5\nconst \u03c3 = 1;\n";
     for (const std::string& bytes :
          {"\xEF\xBB\xBF" + plain, std::string("// caf\u00e9 \U0001F9F5\rconst \u03c3 = 1;\r"),
-          utf16(u"\uFEFF" + wide, false), utf16(u"\uFEFF" + wide, true), utf16(wide, false), utf16(wide, true)}) {
+          utf16(u"\uFEFF" + wide, false), utf16(u"\uFEFF" + wide, true)}) {
         const auto program = check(bytes);
         ASSERT_TRUE(program) << program.error().message;
         EXPECT_EQ(program->sources.files[0].text, plain);
@@ -172,6 +172,7 @@ TEST(Encoding, MalformedTextIsNamed) {
     expect_refusal(check("\n// caf\xE9\n"), "p.weft:2:7: | 0xE9 | UTF-8");
     expect_refusal(check("// \xC0\x80"), "p.weft:1:4: | UTF-8");
     expect_refusal(check(std::string("const\0", 6)), "U+0000");
+    expect_refusal(check(utf16(u"const A = 1;", false)), "byte-order mark");
 }
 
 TEST(Messages, ShowTheLineWithACaret) {

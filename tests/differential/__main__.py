@@ -20,7 +20,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.differential", description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="the first one")
     parser.add_argument("--count", type=int, default=1000, help="of programs")
-    parser.add_argument("--step", type=int, default=1, help="between seeds; 4 keeps to one of the generators")
+    parser.add_argument("--step", type=int, default=1, help="between seeds; 5 keeps to one of the generators")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="start no program after this long")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="programs at a time")
     parser.add_argument(

@@ -57,6 +57,7 @@ class Case:
     flags: tuple = ()
     schedule: tuple = ()
     is_exact: bool = False  # Otherwise the scheduler fills in what the schedule leaves unsaid.
+    has_reference: bool = False  # Whether reference.py can run it.
 
     def source(self):
         body = "".join(f"    {statement}\n" for statement in self.statements)

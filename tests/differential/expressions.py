@@ -1,5 +1,6 @@
 """Random well-typed expressions that read every array inside its shape, as long as no array is empty."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 from .case import Node, extent_value
@@ -9,6 +10,7 @@ HELPERS = {
     "TAPS": "const TAPS: i32[5] = [1, 4, -2, 0, 3];",
     "steps": "fn steps(start: i32) -> i32 { var n = start & 63; var count = 0; "
     "while n > 0 { n = n / 3; count += 1; } return count; }",
+    "ordered": "fn ordered<T>(a: T, b: T) -> (T, T) { if a > b { return (b, a); } return (a, b); }",
 }
 
 
@@ -53,16 +55,10 @@ def cast(to, value):
     return value if value.kind == to else Node(to, f"{to}({{}})", (value,))
 
 
-class Expressions:
-    has_reductions = True
-
+class Chooser:
     def __init__(self, random, sizes):
         self.random = random
         self.sizes = sizes
-        self.dimensions = [name for name in sizes if name != "R"]
-        self.unread = []
-        self.is_tame = self.chance(0.5)  # Only the subscripts of real programs, which have paths of their own.
-        self.maps = []  # Stages of one axis whose values are indices.
         self.count = 0
 
     def chance(self, probability):
@@ -81,6 +77,20 @@ class Expressions:
 
     def length(self, extent):
         return max(extent_value(extent, self.sizes), 1)
+
+    def points(self, shape):
+        return math.prod(self.length(extent) for extent in shape)
+
+
+class Expressions(Chooser):
+    has_reductions = True
+
+    def __init__(self, random, sizes):
+        super().__init__(random, sizes)
+        self.dimensions = [name for name in sizes if name != "R"]
+        self.unread = []
+        self.is_tame = self.chance(0.5)  # Only the subscripts of real programs, which have paths of their own.
+        self.maps = []  # Stages of one axis whose values are indices.
 
     def variable(self, scope, place=None):
         """Usually the one at the same `place` from the end, as in most real programs."""
@@ -233,11 +243,21 @@ class Expressions:
         inside = replace(scope, loops=(*scope.loops, variable), trips=scope.trips / max(trips, 1))
         return variable, replace(span, kind="range"), inside
 
+    def thinned(self, clause, scope):
+        """Sometimes gives a range a step or a filter."""
+        if self.chance(0.1) and "rev(" not in clause.template:
+            clause = Node("clause", f"{{}} step {self.pick(2, 3, 'R')}", (clause,))
+        return Node("clause", "{} if {}", (clause, self.truth(scope, 0))) if self.chance(0.12) else clause
+
+    def ranked(self, kind, scope):
+        """Of bytes, since a long range is passed over once for each bit."""
+        return cast(kind, self.reduction("median", "i8", "i8", replace(scope, trips=scope.trips / 8), 1))
+
     def reduction(self, word, result, term, scope, depth):
         clauses = []
         for _ in range(1 if word.startswith("arg") else self.pick(1, 1, 1, 2)):
             variable, span, scope = self.loop(scope, depth - 1)
-            clauses.append(Node("clause", f"{variable.name} in {{}}", (span,)))
+            clauses.append(self.thinned(Node("clause", f"{variable.name} in {{}}", (span,)), scope))
         holes = ", ".join("{}" for _ in clauses)
         return Node(result, f"{word}({{}} for {holes})", (self.value(term, scope, depth - 1), *clauses))
 
@@ -321,6 +341,7 @@ class Expressions:
         def reduced():
             return self.weighted(
                 (6, lambda: self.reduction(self.pick("sum", "sum", "sum", "min", "max"), kind, kind, scope, depth)),
+                (0.4, lambda: self.ranked(kind, scope)),
                 (0.3, lambda: self.reduction("product", kind, kind, scope, depth)),
                 (1, lambda: cast(kind, self.reduction(self.pick("argmin", "argmax"), "i32", kind, scope, depth))),
                 (1, lambda: cast(kind, self.reduction(self.pick("sum", "max"), "f32", "f32", scope, depth))),
@@ -335,6 +356,9 @@ class Expressions:
             (1, lambda: Node(kind, "select({}, {}, {})", (self.truth(scope, depth - 1), part(), part()))),
             (0.6, lambda: Node(kind, self.pick("({} >> 2)", "({} / 3)", "({} % 7)", "abs({})", "(~{})"), (part(),))),
             (0.4, lambda: cast(kind, self.value(self.pick(*INTEGERS), scope, depth - 1))),
+            (0.3, lambda: Node(kind, f"ordered({{}}, {{}}).{self.pick(0, 1)}", (part(), part()))),
+            (0.3, lambda: Node(kind, "[{}, {}, 3][{}]", (part(), part(), self.index_within("3", scope, 0, 0)))),
+            (0.3, lambda: Node(kind, "{{ let n = {}; absdiff(n, {}) + sign(n) }}", (part(), part()))),
             (0.2, lambda: Node(kind, f"{kind}(steps(i32({{}})))", (part(),))),
             (0.3, lambda: Node(kind, f"{kind}(TAPS[{{}}])", (self.index_within("5", scope, 0, depth - 1),))),
         )

@@ -1,6 +1,5 @@
 """Random pipelines: stages, borders, updates and calls, over the expressions of expressions.py."""
 
-import math
 from dataclasses import replace
 
 from .case import Case, Node, Parameter
@@ -49,19 +48,22 @@ class PipelineMaker(Expressions):
         for _ in range(self.pick(0, 1, 1, 2)):
             self.add_input(self.shape())
         for _ in range(self.pick(0, 1, 2, 3, 4, 6)):
-            self.weighted(
-                (8, self.add_stage),
-                (3, self.add_border),
-                (3, self.add_update),
-                (0.7, self.add_call),
-                (1, self.add_map),
-                (1, self.add_product),
-                (0.5, self.add_output),
-            )
+            self.add_statement()
         self.add_output()
         while self.chance(0.25):
             self.add_update()
         return Case(tuple(self.parameters), tuple(self.statements), self.helpers, self.sizes)
+
+    def add_statement(self):
+        self.weighted(
+            (8, self.add_stage),
+            (3, self.add_border),
+            (3, self.add_update),
+            (0.7, self.add_call),
+            (1, self.add_map),
+            (1, self.add_product),
+            (0.5, self.add_output),
+        )
 
     def type(self):
         return self.usual_type if self.chance(0.6) else self.pick(*TYPES)
@@ -86,9 +88,6 @@ class PipelineMaker(Expressions):
     def scope(self, variables, points):
         return Scope(tuple(variables), (), tuple(self.arrays), MOST_TERMS / points)
 
-    def points(self, shape):
-        return math.prod(self.length(extent) for extent in shape)
-
     def add_input(self, shape):
         role = "inout" if self.chance(0.12) else "input"
         array = self.declare(Array(self.fresh("a"), self.type(), shape))
@@ -99,7 +98,7 @@ class PipelineMaker(Expressions):
             self.extend(array, "")
 
     def extend(self, array, cut):
-        border = self.pick("edge", "edge", "mirror", "wrap", "with")
+        border = self.pick("edge", "edge", "mirror", "reflect", "wrap", "with")
         outside = ("", f", {array.type}({self.pick(0, 1, 'R & 3')})")[border == "with"]
         if array.name in self.unread:
             self.unread.remove(array.name)
@@ -217,7 +216,7 @@ class PipelineMaker(Expressions):
         for _ in range(self.pick(0, 1, 1, 2, 2)):
             variable, span, scope = self.loop(scope, 1)
             direction = "rev({})" if self.chance(0.15) else "{}"
-            clauses.append(Node("clause", f"{variable.name} in {direction}", (span,)))
+            clauses.append(self.thinned(Node("clause", f"{variable.name} in {direction}", (span,)), scope))
         if array.type in INTEGERS and self.chance(0.25):
             scope = replace(scope, arrays=(*scope.arrays, array))
         site = [self.subscript(array, axis, scope, 2) for axis in range(len(array.shape))]
@@ -236,7 +235,7 @@ class PipelineMaker(Expressions):
         argument = f"{array.name}[..{shape[0]}, ..{shape[1]}]"
         launch = "grid(ceil_div(N, 8), M) group(8) { let x = global_id.x; let y = global_id.y; if x < N"
         signature = f"{callee}(src: {kind}[M, N]) -> (dst: {kind}[M, N])"
-        if array.name.startswith("s") and self.chance(0.4):
+        if array.name[0] in "sv" and array in self.changeable and self.chance(0.4):
             self.helpers[callee] = (
                 f"kernel {callee}(data: inout {kind}[M, N]) {launch} {{ data[y, x] += {kind}(x); }} }}"
             )

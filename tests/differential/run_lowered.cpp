@@ -3,7 +3,7 @@
 // `weft run`:
 //
 //   weft_run_lowered FILE NAME=VALUE... --target NAME[:LEVEL] [--schedule FILE]
-//                    [--general] [--unaligned] [--strict-float]
+//                    [--general] [--compact] [--unaligned] [--strict-float]
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -45,6 +45,8 @@ Result<Request> read_request(std::span<char*> words) {
             request.options.schedule_path = words[i];
         } else if (word == "--general") {
             request.options.general = true;
+        } else if (word == "--compact") {
+            request.options.compact = true;
         } else if (word == "--strict-float") {
             request.options.strict_float = true;
         } else if (word == "--unaligned") {
@@ -118,7 +120,7 @@ class Run {
         }
         if (!request_.options.general) request_.options.profiles = {exact_profile()};
         const std::vector<lower::Lowered> variants = WEFT_TRY(lower_variants(program_, entry_, request_.options));
-        WEFT_TRY(execute(request_.unaligned ? variants.back() : variants.front()));
+        WEFT_TRY(execute_first_willing(request_.unaligned ? std::span(variants).last(1) : std::span(variants)));
         for (size_t i = 0; i < arguments_.size(); ++i) {
             const graph::Parameter& parameter = entry_.parameters[i];
             if (!parameter.result) continue;
@@ -204,12 +206,15 @@ class Run {
         return evaluate(op, yields_bool(op) ? Type::Bool : Type::I64, operands).as_int();
     }
 
-    Status execute(const lower::Lowered& lowered) {
+    Status execute_first_willing(std::span<const lower::Lowered> variants) {
+        const lower::Lowered& lowered = variants[0];
         const bundle::Variant& variant = lowered.variant;
         for (size_t i = 0; i < arguments_.size(); ++i) arguments_[i].spread(variant.layouts[i]);
         const std::vector<int64_t> values = run_plan(variant.plan);
         for (const bundle::Check& guard : variant.guards) {
-            if (values[guard.condition] == 0) return Error{guard.message};
+            if (values[guard.condition] != 0) continue;
+            if (variants.size() == 1) return Error{guard.message};
+            return execute_first_willing(variants.subspan(1));
         }
         for (const bundle::Register bytes : variant.scratch) scratch_.emplace_back(values[bytes], kJunk);
         return run_body(lowered, 0, variant.dispatches.size(), 0, {});

@@ -9,11 +9,15 @@ import numpy as np
 
 from .case import Node, extent_value
 from .kernels import block, random_kernel
+from .loops import random_loops
 from .nests import random_nests, random_step_schedule
 from .pipelines import random_pipeline
+from .reference import run_main
 from .running import RunError
 from .schedules import random_schedule, repaired, without_line
+from .statements import random_statements
 
+GENERATORS = (random_pipeline, random_nests, random_loops, random_kernel, random_statements)
 # A device may lack the room for what a random schedule or a wide index asks.
 LIMITS = re.compile(r"shared memory|workgroup memory|this device can index|strict-float|f64|that lavapipe allows")
 INDEX_LIMIT = re.compile(r"this device can index")
@@ -33,14 +37,15 @@ class Verdict:
 
 def random_case(seed, runners):
     random = Random(seed)
-    is_nest = seed % 4 == 1
-    case = random_kernel(random) if seed % 4 == 3 else random_nests(random) if is_nest else random_pipeline(random)
+    generator = GENERATORS[seed % len(GENERATORS)]
+    case = generator(random)
     runner = runners[random.randrange(1 << 30) % len(runners)]
     flags = ["--general"] * (random.random() < 0.5) + ["--strict-float"] * (random.random() < 0.05)
+    flags += ["--compact"] * (random.random() < 0.5 and "--general" in flags and not runner.startswith("strided"))
     flags += ["--unaligned"] * (random.random() < 0.3 and runner.startswith("lowered"))
-    is_scheduled = random.random() < 0.6 and not case.launch
+    is_scheduled = random.random() < 0.6 and not case.launch and not case.has_reference
     is_gpu = "cpu" not in runner and runner != "cortex-m55"
-    if is_nest:
+    if generator is random_nests:
         schedule = random_step_schedule(random, is_gpu) if is_scheduled else ()
         return replace(case, runner=runner, flags=tuple(flags), schedule=schedule)
     schedule = random_schedule(random, case, is_gpu) if is_scheduled else ()
@@ -65,6 +70,14 @@ def run_repairing(bench, case, inputs, outputs, flags=()):
             case = replace(case, schedule=schedule)
 
 
+def first_difference(actual, expected):
+    for name in expected:
+        if len(wrong := np.argwhere(np.atleast_1d(actual[name] != expected[name]))):
+            got, wanted = (np.atleast_1d(arrays[name])[tuple(wrong[0])] for arrays in (actual, expected))
+            return f"{name}{wrong[0]} is {got}, not {wanted}; {len(wrong)} differ"
+    return None
+
+
 def judge(bench, case):
     outputs = [parameter.name for parameter in case.parameters if parameter.role != "input"]
     call = (case.source(), case.inputs(), outputs)
@@ -80,6 +93,13 @@ def judge(bench, case):
         if error.status == 1 and "ran out of memory" in str(error):
             return Verdict("skipped", "its stages do not fit in memory", case)
         return Verdict("failed", f"the interpreter: {error}", case)
+    if case.has_reference:
+        try:
+            reference = run_main(*call)
+        except (LookupError, ZeroDivisionError) as error:
+            return Verdict("failed", f"a read outside an array was not refused\n{error!r}", case)
+        if difference := first_difference(expected, reference):
+            return Verdict("failed", f"the interpreter differs from the reference\n{difference}", case)
     try:
         actual, case = run_repairing(bench, case, case.inputs(), outputs)
     except subprocess.TimeoutExpired:
@@ -90,12 +110,8 @@ def judge(bench, case):
         limits = INDEX_LIMIT if case.runner.startswith("lowered") else LIMITS
         is_limit = error.status == 1 and limits.search(str(error))
         return Verdict("skipped", "it is beyond the device", case) if is_limit else Verdict("failed", str(error), case)
-    for name in outputs:
-        if len(wrong := np.argwhere(np.atleast_1d(actual[name] != expected[name]))):
-            got, wanted = (np.atleast_1d(arrays[name])[tuple(wrong[0])] for arrays in (actual, expected))
-            return Verdict(
-                "failed", f"wrong result\n{name}{wrong[0]} is {got}, not {wanted}; {len(wrong)} differ", case
-            )
+    if difference := first_difference(actual, expected):
+        return Verdict("failed", f"wrong result\n{difference}", case)
     return Verdict("agreed", case=case)
 
 

@@ -25,6 +25,8 @@ def chain(length):
 DOUBLING = "fn f0(x: f32) -> f32 { return x * x; }\n" + "".join(
     f"fn f{n + 1}(x: f32) -> f32 {{ return f{n}(x) + f{n}(x + 1.0); }}\n" for n in range(60)
 )
+COPY = "dst[x] = src[x];"
+EMPTY_TURNS = "const for i in 0..6 { const for j in 0..65536 {} }"
 TOO_MUCH = {
     "past 2 MiB of source": "// A comment.\n" * 200_000,
     "nests more than 256 levels": pipeline(f"dst[x] = {'(' * 100_000}src[x]{')' * 100_000};"),
@@ -32,6 +34,18 @@ TOO_MUCH = {
     "at most 4096 stages": chain(5000),
     "unrolled at most 65536 times": kernel("const for i in 0..1000000000 { dst[0] += 1.0; }"),
     "passes 500000 steps": DOUBLING + pipeline("dst[x] = f60(src[x]);"),
+    "nest at most 14 deep": pipeline(COPY + "while dst[0] < 1.0 { dst[x] += 1.0;" * 15 + "}" * 15),
+    "at most 32 ranges": pipeline(f"dst[x] = sum(1.0 for {', '.join(f'i{n} in 0..N' for n in range(5000))});"),
+    "at most 256 items in all": pipeline("let a0 = [1];" + "".join(f"let a{n + 1} = [a{n}, a{n}];" for n in range(60))),
+    "nests more than 640 levels": pipeline("let a0 = [1];" + "".join(f"let a{n + 1} = [a{n}];" for n in range(5000))),
+    "the range of a list, is unrolled": "const T: u8[1 << 30] = [0 for i in 0..1 << 30];",
+    "unrolled and inlined, it passes": "const T: u8[65536, 65536] = [0 for i in 0..65536, j in 0..65536];",
+    "it passes 500000 steps": pipeline(
+        "let img = extend_edge(src); s[0][x] = img[x];"
+        "const for l in 0..100 { s[l + 1][x] = median(s[l][x + i] for i in 0..81); }"
+    ),
+    "pass 8000000 steps together": "".join(f"fn f{n}() {{ {EMPTY_TURNS} }}" for n in range(1000)),
+    "nest at most 2 deep": f"pipeline p(a: i32[B...]) {{ s[] = {'a[unravel(' * 40}0{', B...)]' * 40}; }}",
     "at most 65536 elements": kernel("var mine: f32[1000000000];"),
     "from 1 to 65536 threads": kernel("dst[0] = 1.0;", threads=1 << 30),
 }
@@ -44,6 +58,29 @@ def limit_memory():
 @pytest.mark.parametrize("reason", TOO_MUCH)
 def test_past_a_limit(weft, reason):
     assert reason in weft.refuses("check", weft.write("p.weft", TOO_MUCH[reason]), preexec_fn=limit_memory)
+
+
+def nested_medians(depth, length):
+    place = " + ".join(f"{100**n} * i{n}" for n in range(depth))
+    ranges = "".join(f" for i{n} in 0..{length})" for n in range(depth))
+    return pipeline(f"let img = extend_edge(src); dst[x] = {'median(' * depth}img[x + {place}]{ranges};")
+
+
+LARGE = {
+    "table": "const T: f32[65536] = [cos(f32(i) * PI / 32768.0) * 0.5 + 0.5 for i in 0..65536];"
+    + pipeline("dst[x] = T[x & 65535];"),
+    "list": pipeline("dst[x] = [src[x] * f32(i) for i in 0..256][x & 255];"),
+    "loops": pipeline(COPY + "while dst[0] < 1.0 { let old = extend_edge(dst); dst[x] += old[x - 1];" * 14 + "}" * 14),
+    "branches on scalars": pipeline("var n = 0;" + "if src[0] > 0.0 { n += 1;" * 200 + "}" * 200 + "dst[x] = f32(n);"),
+    "search": pipeline(f"dst[x] = f32(argmin(src[x] for {', '.join(f'i{n} in 0..N' for n in range(7))}).6);"),
+    "medians": nested_medians(3, 27),
+}
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_within_the_limits(weft, name):
+    source = weft.write("p.weft", LARGE[name])
+    weft("build", source, "--target", "cpu:x86-64-v3", "--compact", "-o", "p.wfb", preexec_fn=limit_memory)
 
 
 @pytest.mark.parametrize("role", ["program", "import", "schedule", "endless"])

@@ -140,3 +140,14 @@ def test_memory_does_not_grow_with_the_turns(weft):
         return json.loads(weft("bench", file, *words).stdout)["scratch_bytes"]
 
     assert scratch(20) == scratch(2000) <= 3 * 64 * 64 * 4 + 4096
+
+
+def test_every_part_of_an_unrolled_loop_reads_one_table(program):
+    source = """
+    const STEPS: i32[3] = [1, 10, 100];
+    pipeline main(turns: i32) -> (dst: i32[3]) {
+        dst[i] = 0;
+        for t in 0..turns { dst[i] += STEPS[i]; }
+        dst[i] -= STEPS[2 - i];
+    }"""
+    program.gives(source, {"turns": 6}, dst=[-94, 50, 599])

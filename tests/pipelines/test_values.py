@@ -76,3 +76,18 @@ def test_reads_in_a_fn_are_bounded_at_the_call(refusal):
         "(a: i32[N]) -> (dst: i32[N])", "dst[i] = next(a, i)"
     )
     assert "'a'" in refusal(source, {"a": integers(np.int32, 4)})
+
+
+def test_slices_of_slices_at_any_place(program):
+    source = "fn ends(row: i32[N]) -> i32 { return row[0] - row[N - 1]; }" + main(
+        "(a: i32[H, W]) -> (dst: i32[H, W - 3])", "dst[y, x] = ends(a[y][1..][x..x + 3]) + a[.., 2..][y][x]"
+    )
+    a = integers(np.int32, 3, 20)
+    program.gives(source, {"a": a}, dst=a[:, 1:-2] - a[:, 3:] + a[:, 2:-1])
+
+
+def test_a_name_hides_the_standard_librarys(bench):
+    source = 'import "std/image.weft"; fn sample_linear(x: i32) -> i32 { return x + 1; }' + main(
+        "(a: i32[]) -> (dst: i32[])", "dst[] = sample_linear(a[])"
+    )
+    assert bench.run("interp", source, {"a": np.array(1, np.int32)}, ("dst",))["dst"] == 2

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/bounds/accesses.h"
+#include "compiler/bounds/loops.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/index/conditional_spans.h"
 
@@ -141,6 +142,7 @@ class Narrower {
         if (!is_limited_[node.stage()]) return pipeline_.read(node.stage(), subscripts, node.location);
 
         index::ConditionalSpans conditional(algebra_, spans_, ranges_);
+        conditional.least_in_any_turn = [&](Sym value) { return least_in_any_turn(pipeline_, value); };
         Syms facts;
         conditional.add_facts(guard, true, facts);
         Syms inside;   // Of this one read.

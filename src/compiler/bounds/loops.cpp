@@ -17,7 +17,9 @@ class TurnSpans {
           turn_(turn_of(pipeline, loop)),
           variable_(algebra_.variable("turn", algebra_.range(turn_)).expr),
           spans_(algebra_),
-          turns_({{variable_, pipeline.number(0).expr, pipeline.entry.loops[loop].count}}) {}
+          turns_({{variable_, pipeline.number(0).expr, pipeline.entry.loops[loop].count}}) {
+        spans_.settles_choices = true;
+    }
 
     /// Returns the value with a variable in place of the turn.
     Sym opened(Sym value) { return algebra_.substitute(value, {{turn_, algebra_.cast(Type::I32, variable_)}}); }
@@ -47,6 +49,8 @@ std::vector<Nest> nests_of(const graph::Entry& entry, const std::vector<StageId>
         const Stage& stage = entry.stages[id];
         if (stage.kind == StageKind::Looped) nest = entry.loops[stage.loop].parent;
         nests[id] = stage.kind == StageKind::Carried ? stage.loop : nest;
+        // A table is made where it is first read, and serves all that follows.
+        if (stage.kind == StageKind::Table) nests[id].reset();
         // What is added between two `Carried` stages is still outside.
         if (stage.kind == StageKind::Carried && ++carried[stage.loop] == entry.loops[stage.loop].results.size())
             nest = stage.loop;
@@ -77,7 +81,9 @@ std::optional<Region> over_turns(Pipeline& pipeline, Region region, Nest inner, 
         Syms conditions = {pipeline.sym(loop.count) - 1};
         if (loop.condition) {
             index::Spans spans(pipeline.algebra);
-            index::ConditionalSpans(pipeline.algebra, spans, {}).add_facts(*loop.condition, true, conditions);
+            index::ConditionalSpans conditional(pipeline.algebra, spans, {});
+            conditional.least_in_any_turn = [&](Sym value) { return least_in_any_turn(pipeline, value); };
+            conditional.add_facts(*loop.condition, true, conditions);
         }
         for (const Sym condition : region.conditions) {
             if (const auto most = turns.of(condition, facts).high) conditions.push_back(*most);
@@ -88,6 +94,13 @@ std::optional<Region> over_turns(Pipeline& pipeline, Region region, Nest inner, 
         }
     }
     return region;
+}
+
+std::optional<Sym> least_in_any_turn(Pipeline& pipeline, Sym value) {
+    std::optional<Sym> least = value;
+    for (auto loop = static_cast<uint32_t>(pipeline.entry.loops.size()); least && loop-- > 0;)
+        least = TurnSpans(pipeline, loop).of(*least, {}).low;
+    return least;
 }
 
 Sym most_in_any_turn(Pipeline& pipeline, Sym value) {

@@ -20,6 +20,9 @@ Expr turn_of(Pipeline& pipeline, uint32_t loop);
 /// if an end has no bound.
 std::optional<Region> over_turns(Pipeline& pipeline, Region region, Nest inner, Nest outer);
 
+/// Returns a lower bound on a value in every turn of every loop, if it has one.
+std::optional<Sym> least_in_any_turn(Pipeline& pipeline, Sym value);
+
 /// Returns a bound on a value in every turn of every loop. Throws an `Error` if it has none.
 Sym most_in_any_turn(Pipeline& pipeline, Sym value);
 

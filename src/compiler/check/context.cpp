@@ -45,11 +45,22 @@ Context::Step::Step(Context& context, Location location) : context_(context) {
         fail(location, fmt::format("the program nests more than {} levels deep here, counting calls", kMaxDepth),
              "flatten the calls, branches or constants that lead here");
     }
-    if (++context.steps_ > kMaxSteps) {
+    context.spend(1, location);
+    ++context.depth_;
+}
+
+void Context::spend(size_t steps, Location location) {
+    steps_ += static_cast<uint32_t>(steps);
+    program_steps_ += static_cast<uint32_t>(steps);
+    if (steps_ > kMaxSteps) {
         fail(location, fmt::format("the program is too large: unrolled and inlined, it passes {} steps", kMaxSteps),
              "use a loop or a reduction in place of 'const for' or repeated calls");
     }
-    ++context.depth_;
+    if (program_steps_ > kMaxProgramSteps) {
+        fail(location,
+             fmt::format("the program is too large: its declarations pass {} steps together", kMaxProgramSteps),
+             "pass large tables as input arrays, or split the file");
+    }
 }
 
 Context::Activation::Activation(Context& context, const ast::Routine& routine, Location call) : context_(context) {
@@ -93,8 +104,10 @@ Symbol Context::constant(const ast::Statement& statement, Scope& scope) {
 void Context::fill_table(const ast::Expression& list, std::span<const int32_t> shape, Scope* scope, Table& table) {
     if (shape.empty()) {
         const ast::Expression& element = *list_elements(list, shape)[0];
+        const uint32_t before = steps_;
         const Symbol known = std::make_unique<ConstantEvaluator>(*this, *scope)
                                  ->evaluate(element, table.type, fmt::format("'{}'", table.name));
+        steps_ = before;  // An item leaves only its value.
         table.data.push_back(known.scalar.bits);
         return;
     }
@@ -141,7 +154,9 @@ const Table& Context::list_positions(size_t count) {
     return found->second;
 }
 
-bool Context::is_exhausted() const { return steps_ > kMaxSteps || mistakes > 50 * kMaxErrors; }
+bool Context::is_exhausted() const {
+    return steps_ > kMaxSteps || program_steps_ > kMaxProgramSteps || mistakes > 50 * kMaxErrors;
+}
 
 void Context::note(const Error& error) {
     ++mistakes;
@@ -216,7 +231,8 @@ void Context::unroll(const ast::Range& range, Scope*& scope, FunctionRef<void()>
     const int64_t stride = range.step ? constant_integer(*range.step, *scope, "the step of a 'const for'") : 1;
     if (stride <= 0) fail(range.step->location, "a step must be positive", "'rev(a..b)' runs backwards");
     if (end - begin > kMaxUnrolled * stride) {
-        fail(range.end.location, fmt::format("a 'const for' is unrolled at most {} times", kMaxUnrolled),
+        fail(range.end.location,
+             fmt::format("a 'const for', or the range of a list, is unrolled at most {} times", kMaxUnrolled),
              "use a loop or a reduction");
     }
     for (int64_t i = begin; i < end; i += stride) {

@@ -50,6 +50,8 @@ class Context {
         Context& context_;
     };
 
+    /// Counts work that has no expression of its own.
+    void spend(size_t steps, Location location);
     void start_declaration() { steps_ = 0; }
     bool is_outermost(const ast::Routine& routine) const { return active_.size() == 1 && active_[0] == &routine; }
     /// Compares names' places, which a routine shares with its copies for each number of axes.
@@ -99,6 +101,7 @@ class Context {
     std::vector<const ast::Routine*> active_;
     int depth_ = 0;
     uint32_t steps_ = 0;
+    uint32_t program_steps_ = 0;
 };
 
 /// Gives up on something that uses a broken name, with no message.

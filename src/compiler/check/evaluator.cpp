@@ -150,7 +150,7 @@ Value Evaluator::name(const Expression& expression, const std::string& text) {
             Value whole{at};
             const Expression item{Kind::Tuple, at, text};
             for (uint32_t i = 0; i < symbol.id; ++i) {
-                const Context::Step step(context_, at);  // Lists of named lists grow fast.
+                const Context::Step step(context_, at);  // Named lists can nest without end.
                 whole.items.push_back(name(item, fmt::format("{}.{}", text, i)));
             }
             return whole;

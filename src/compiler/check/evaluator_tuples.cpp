@@ -15,17 +15,23 @@ std::string count_of(const Value& value) {
     return value.is_tuple() ? fmt::format("a tuple of {}", value.items.size()) : "a scalar";
 }
 
+size_t scalars_in(const Value& value) {
+    size_t count = value.is_tuple() ? 0 : 1;
+    for (const Value& item : value.items) count += scalars_in(item);
+    return count;
+}
+
 }  // namespace
 
 Value Evaluator::tuple(const Expression& expression) {
     Value whole{expression.location};
+    size_t scalars = 0;
     const auto add = [&](const Expression& item) {
-        if (whole.items.size() == kMaxListItems) {
-            fail(expression.location,
-                 fmt::format("a tuple, or a list that is an expression, has at most {} items", kMaxListItems),
-                 "use a 'const' table");
-        }
-        whole.items.push_back(expression.kind == Kind::List ? any_value(item) : value(item));
+        scalars += scalars_in(whole.items.emplace_back(expression.kind == Kind::List ? any_value(item) : value(item)));
+        if (scalars <= kMaxListItems) return;
+        fail(expression.location,
+             fmt::format("a tuple, or a list that is an expression, has at most {} items in all", kMaxListItems),
+             "use a 'const' table");
     };
     if (expression.ranges.empty()) {
         for (const Expression& item : expression.operands) add(item);

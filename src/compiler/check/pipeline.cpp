@@ -73,8 +73,9 @@ void Pipeline::block(Statements statements) {
         } else if (!context_.attempt([&] { statement(next); })) {
             mark_broken(next, *scope_, *stages_);
         }
-        if (has_left() != had_left)
-            return branch(exprs_.op(Op::Not, {has_left()}), statements.subspan(i + 1), next.location);
+        if (has_left() == had_left) continue;
+        const Expr stays = exprs_.op(Op::Not, {has_left()});
+        return branch(stays, plannable_part(stays), statements.subspan(i + 1), next.location);
     }
 }
 

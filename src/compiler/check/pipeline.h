@@ -57,14 +57,19 @@ class Pipeline : GraphEvaluator {
         graph::Stage stage;
     };
 
+    /// A range as it is written. Its step is positive.
+    struct Stride {
+        Expr begin = 0;
+        Expr end = 0;
+        Expr step = 0;
+        bool is_counted = true;  ///< Not so where the step is 1, and the variable is itself.
+    };
+
     /// Ranges whose variables are in scope. A range with a step counts its steps.
     struct Ranges {
         std::vector<graph::Range> counted;
-        ExprList firsts;  ///< With a step, the written variable is `first + step * counted`.
-        ExprList steps;
+        std::vector<Stride> strides;
         std::optional<Expr> filter;
-
-        Expr written(graph::Exprs& exprs, size_t number, Expr count) const;
     };
 
     /// A loop or a branch.
@@ -120,7 +125,10 @@ class Pipeline : GraphEvaluator {
     void update_together(std::vector<Target>& targets);
 
     void if_statement(const ast::Statement& statement);
-    void branch(Expr condition, Statements body, Location location);
+    /// `planned` is what the plan can tell of the condition: it holds wherever that does.
+    void branch(Expr condition, Expr planned, Statements body, Location location);
+    Expr plannable_part(Expr condition);
+    void arm(Statements body);
     bool only_changes_scalars(Statements body);
     void for_statement(const ast::Statement& statement);
     void counted_loop(const ast::Statement& statement, Expr begin, Expr end, Expr step);
@@ -137,6 +145,8 @@ class Pipeline : GraphEvaluator {
 
     /// Sets `guard_` to their filter. With `only_if` false, the first range is empty.
     Ranges bind_ranges(std::span<const ast::Range> ranges, std::optional<Expr> only_if = std::nullopt);
+    /// Returns a range's variable after `count` steps.
+    Expr after_steps(const Stride& stride, Expr count);
     Expr step_of(const ast::Range& range);
     Value total(const ast::Expression& call, graph::Reduction which);
     Value number_term(const ast::Expression& call);
@@ -149,8 +159,9 @@ class Pipeline : GraphEvaluator {
 
     Value ranked_term(const ast::Expression& call);
     /// Returns the terms of constant ranges, in runs along the last; or nothing if they are many or not constant.
-    std::optional<std::vector<ExprList>> written_out(const ast::Expression& call);
-    Expr rank_by_bits(const ast::Expression& call, Expr rank, Type term);
+    std::optional<std::vector<ExprList>> written_out(const ast::Expression& call, const Ranges& ranges,
+                                                     std::optional<Expr> stored_term);
+    Expr rank_by_bits(const ast::Expression& call, const Ranges& ranges, Expr term, Expr rank);
 
     void let(const ast::Statement& statement);
     Symbol& bind_let(const ast::Expression& target, const std::string& name, Symbol::Kind kind, uint32_t id);
@@ -188,6 +199,7 @@ class Pipeline : GraphEvaluator {
     std::string defining_;
     std::optional<Expr> guard_;  ///< What holds wherever the expression being checked is used.
     std::map<std::pair<StageId, std::optional<uint32_t>>, StageId> held_;
+    std::map<StageId, StageId> originals_;  ///< Of the copies that `as_read_now` has made for `fn`s.
 };
 
 /// Whether a stage can be passed whole, or carried from turn to turn.

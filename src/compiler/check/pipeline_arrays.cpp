@@ -237,6 +237,7 @@ ArrayArgument Pipeline::array_argument(const Expression& expression) {
     if (symbol != nullptr && symbol->kind == Kind::Table) return GraphEvaluator::array_argument(expression);
     Slice part = array_or_slice(expression);
     part.view.stage = as_read_now(part.source, expression.location);
+    if (part.view.stage != part.source.stage) originals_[part.view.stage] = part.source.stage;
     return add_view(part.view, part.source.name, part.extents);
 }
 
@@ -247,17 +248,18 @@ Expr Pipeline::read_view(const View& view, const ExprList& subscripts, Expr path
 }
 
 StageId Pipeline::hold(const View& view, const ArrayArgument& array, Location location) {
-    if (!entry_.stages[view.stage].shape || std::ranges::count(updating_, view.stage, &Symbol::id) > 0) {
+    const StageId source = originals_.contains(view.stage) ? originals_.at(view.stage) : view.stage;
+    if (!entry_.stages[source].shape || std::ranges::count(updating_, view.stage, &Symbol::id) > 0) {
         fail(location,
              fmt::format("this 'fn' has a loop that is not unrolled, so '{}' needs a shape, and must not be the stage "
                          "that is updated",
                          array.name),
              fmt::format("name a cut of it first: 'let part = {}[..H, ..W];'", array.name));
     }
-    const auto [found, is_new] = held_.try_emplace({view.stage, entry_.open_loop});
+    const auto [found, is_new] = held_.try_emplace({source, entry_.open_loop});
     if (is_new) {
-        const graph::Stage stage = entry_.stages[view.stage];
-        found->second = entry_.held(entry_.cut(stage.name + ".held", view.stage, *stage.shape, location), location);
+        const graph::Stage stage = entry_.stages[source];
+        found->second = entry_.held(entry_.cut(stage.name + ".held", source, *stage.shape, location), location);
     }
     return found->second;
 }

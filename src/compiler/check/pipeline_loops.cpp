@@ -164,7 +164,32 @@ bool Pipeline::only_changes_scalars(Statements body) {
     });
 }
 
-void Pipeline::branch(Expr condition, Statements body, Location location) {
+Expr Pipeline::plannable_part(Expr condition) {
+    Expr planned = constant(Scalar::of_bool(true));
+    std::set<Expr> seen;
+    for (ExprList parts = {condition}; !parts.empty();) {
+        const Expr part = parts.back();
+        parts.pop_back();
+        if (!seen.insert(part).second) continue;
+        if (exprs_[part].op == Op::And) {
+            std::ranges::copy(exprs_[part].operands, std::back_inserter(parts));
+        } else if (is_plannable(entry_, part, true)) {
+            planned = exprs_.op(Op::And, {planned, part});
+        }
+    }
+    return planned;
+}
+
+/// An arm runs only if its turn has not ended.
+void Pipeline::arm(Statements body) {
+    const Flow flow = flow_of(body);
+    for (const auto& [flag, is_set] : {std::pair(kBroke, flow.breaks), std::pair(kContinued, flow.continues)}) {
+        if (is_set && may_exit_) scope_->find(flag)->id = constant(Scalar::of_bool(false));
+    }
+    block(body);
+}
+
+void Pipeline::branch(Expr condition, Expr planned, Statements body, Location location) {
     const auto known = exprs_.constant_of(condition);
     if (body.empty() || (known && known->bits == 0)) return;
     const InnerScope inner(scope_);
@@ -177,33 +202,34 @@ void Pipeline::branch(Expr condition, Statements body, Location location) {
         for (const auto& [name, symbol] : changed) before.push_back(symbol->id);
         {
             const Override guard(guard_, guard_and(condition));
-            block(body);
+            arm(body);
         }
         for (size_t i = 0; i < changed.size(); ++i) {
             Expr& value = changed[i].second->id;
-            value = exprs_.op(Op::Select, {condition, value, before[i]});
+            // As a plain condition, an exit can narrow the reads that follow it.
+            const bool is_raised = before[i] == constant(Scalar::of_bool(false));
+            value = is_raised ? exprs_.op(Op::And, {condition, value})
+                              : exprs_.op(Op::Select, {condition, value, before[i]});
             entry_.require_shallow(value, location);
         }
         return;
     }
-    const Expr one = exprs_.integer(Type::I32, 1);
-    if (is_plannable(entry_, condition, true)) {
-        repetition.loop.condition = condition;
-        repetition.loop.count = exprs_.op(Op::Select, {condition, one, exprs_.integer(Type::I32, 0)});
-    } else {
-        repetition.enters = condition;
-        repetition.loop.count = one;
-    }
+    if (!is_plannable(entry_, condition, true)) repetition.enters = condition;
+    if (!exprs_.constant_of(planned)) repetition.loop.condition = planned;
+    repetition.loop.count =
+        exprs_.op(Op::Select, {planned, exprs_.integer(Type::I32, 1), exprs_.integer(Type::I32, 0)});
     repeat(repetition, [&](Expr /*turn*/) {
-        block(body);
+        arm(body);
         return condition;
     });
 }
 
 void Pipeline::if_statement(const Statement& statement) {
-    const Expr test = entry_.settle(instance_.prefix + "if", condition(*statement.value), statement.location);
-    branch(test, statement.body, statement.location);
-    branch(exprs_.op(Op::Not, {test}), statement.otherwise, statement.location);
+    const Expr written = condition(*statement.value);
+    const Expr test = entry_.settle(instance_.prefix + "if", written, statement.location);
+    const Expr opposite = exprs_.op(Op::Not, {test});
+    branch(test, plannable_part(written), statement.body, statement.location);
+    branch(opposite, plannable_part(opposite), statement.otherwise, statement.location);
 }
 
 void Pipeline::while_statement(const Statement& statement) {
@@ -259,7 +285,7 @@ void Pipeline::counted_loop(const Statement& statement, Expr begin, Expr end, Ex
     const Expr count = exprs_.op(Op::Select, {op(Op::Lt, number(0), step), steps, none});
     const auto check_turn = [&](Expr index) {
         return turn(statement, range.reversed ? op(Op::Sub, op(Op::Sub, end, number(1)), index)
-                                              : op(Op::Add, begin, op(Op::Mul, index, step)));
+                                              : after_steps({begin, end, step}, index));
     };
     Repetition repetition{.loop = {.name = range.variable.text, .count = count, .location = statement.location},
                           .body = statement.body,

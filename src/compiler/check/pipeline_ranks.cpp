@@ -13,6 +13,10 @@ namespace {
 using ast::Expression;
 
 constexpr size_t kMostSortedTerms = 81;
+constexpr size_t kMostRepeatedParts = 128;
+constexpr size_t kPartsOfAStage = 16;
+/// A network costs the later passes far more than its few words cost the checker.
+constexpr size_t kStepsOfASortedPart = 8;
 
 /// Unsigned integers in the order of the terms, with NaN last.
 class Keys {
@@ -90,14 +94,20 @@ ExprList sorted(graph::Exprs& exprs, const ExprList& terms) {
 
 }  // namespace
 
-std::optional<std::vector<ExprList>> Pipeline::written_out(const Expression& call) {
+std::optional<std::vector<ExprList>> Pipeline::written_out(const Expression& call, const Ranges& ranges,
+                                                           std::optional<Expr> stored_term) {
     constexpr int kMostSteps = 512;
     std::vector<ExprList> runs;
     size_t terms = 0;
     int steps = 0;
+    std::map<Expr, Expr> point;
+    const auto at_point = [&](const graph::Node& /*old*/, graph::Node made) {
+        const Expr part = exprs_.make(std::move(made));
+        return point.contains(part) ? point.at(part) : part;
+    };
     const auto visit = [&](const auto& self, size_t level) -> bool {
         if (level == call.ranges.size()) {
-            runs.back().push_back(typed(number_term(call)));
+            runs.back().push_back(stored_term ? entry_.rebuild(*stored_term, at_point) : typed(number_term(call)));
             return ++terms <= kMostSortedTerms;
         }
         const ast::Range& range = call.ranges[level];
@@ -108,8 +118,10 @@ std::optional<std::vector<ExprList>> Pipeline::written_out(const Expression& cal
         if (level + 1 == call.ranges.size()) runs.emplace_back();
         for (int64_t i = 0; i < length->as_int(); i += step->as_int()) {
             const InnerScope inner(scope_);
-            scope_->bind(range.variable.text, {Symbol::Kind::IndexVariable, range.variable.location,
-                                               exprs_.op(Op::Add, {begin, exprs_.integer(Type::I32, i)})});
+            const Expr place = exprs_.op(Op::Add, {begin, exprs_.integer(Type::I32, i)});
+            scope_->bind(range.variable.text, {Symbol::Kind::IndexVariable, range.variable.location, place});
+            point[ranges.counted[level].variable] =
+                ranges.strides[level].is_counted ? exprs_.integer(Type::I32, i / step->as_int()) : place;
             const auto passes = range.filter ? exprs_.constant_of(condition(*range.filter)) : Scalar::of_bool(true);
             if (++steps > kMostSteps || !passes || (passes->bits != 0 && !self(self, level + 1))) return false;
         }
@@ -118,15 +130,12 @@ std::optional<std::vector<ExprList>> Pipeline::written_out(const Expression& cal
     return visit(visit, 0) ? std::optional(runs) : std::nullopt;
 }
 
-Expr Pipeline::rank_by_bits(const Expression& call, Expr rank, Type term) {
-    const Keys keys(exprs_, term);
+Expr Pipeline::rank_by_bits(const Expression& call, const Ranges& ranges, Expr term, Expr rank) {
+    const Keys keys(exprs_, type_of(term));
     Expr found = exprs_.integer(keys.type(), 0);
     for (int bit = bits_of(keys.type()); bit-- > 0;) {
-        const InnerScope inner(scope_);
-        const Override guard(guard_, guard_);
-        const Ranges ranges = bind_ranges(call.ranges);
         const Expr trial = exprs_.op(Op::Or, {found, constant(Scalar::of_bits(keys.type(), uint64_t{1} << bit))});
-        Expr is_below = exprs_.op(Op::Lt, {keys.of(typed(number_term(call))), trial});
+        Expr is_below = exprs_.op(Op::Lt, {keys.of(term), trial});
         if (ranges.filter) is_below = exprs_.op(Op::And, {*ranges.filter, is_below});
         const Expr below =
             exprs_.reduce(graph::Reduction::Sum, exprs_.cast(Type::U32, is_below), ranges.counted, call.location);
@@ -150,32 +159,40 @@ Value Pipeline::ranked_term(const Expression& call) {
     const auto op = [&](Op operation, ExprList operands) { return exprs_.op(operation, std::move(operands)); };
     const auto number = [&](int64_t value) { return exprs_.integer(Type::I32, value); };
     Value result;
-    Expr count = 0;
+    Ranges ranges;
+    const size_t stages_before = entry_.stages.size();
     {
         const InnerScope inner(scope_);
         const Override guard(guard_, guard_);
-        Ranges ranges = bind_ranges(call.ranges);
+        ranges = bind_ranges(call.ranges);
         result = number_term(call);
-        // The ranges that no filter or later range depends on only multiply the count.
-        count = ranges.filter ? exprs_.cast(Type::I32, *ranges.filter) : number(1);
-        for (auto range = ranges.counted.rbegin(); range != ranges.counted.rend(); ++range) {
-            count = std::ranges::count(entry_.free_variables(count), range->variable) > 0
-                        ? exprs_.reduce(graph::Reduction::Sum, count, {*range}, at)
-                        : op(Op::Mul, {count, op(Op::Max, {entry_.difference(range->end, range->begin), number(0)})});
-        }
     }
-    const Type type = likely_type(result);
-    std::optional<std::vector<ExprList>> runs = written_out(call);
+    // The ranges that no filter or later range depends on only multiply the count.
+    Expr count = ranges.filter ? exprs_.cast(Type::I32, *ranges.filter) : number(1);
+    for (auto range = ranges.counted.rbegin(); range != ranges.counted.rend(); ++range) {
+        count = std::ranges::count(entry_.free_variables(count), range->variable) > 0
+                    ? exprs_.reduce(graph::Reduction::Sum, count, {*range}, at)
+                    : op(Op::Mul, {count, op(Op::Max, {entry_.difference(range->end, range->begin), number(0)})});
+    }
+    const Expr term = typed(result);
+    const Type type = type_of(term);
+    // A large term, such as another median, gets a stage so that it is not written out many times.
+    size_t parts = kPartsOfAStage * (entry_.stages.size() - stages_before);
+    entry_.for_each_part(term, [&](const graph::Node& /*part*/) { ++parts; });
+    const auto stored_term = parts > kMostRepeatedParts ? lifted(term, "term", at) : std::nullopt;
+    const size_t exprs_before = exprs_.size();
+    std::optional<std::vector<ExprList>> runs = written_out(call, ranges, stored_term);
     ExprList terms;
     // Integers are their own keys for a comparison.
     const Keys keys(exprs_, is_float(type) ? type : Type::U32);
     if (runs) {
         for (ExprList& run : *runs) {
-            for (Expr& term : run) term = keys.of(term);
+            for (Expr& each : run) each = keys.of(each);
             run = sorted(exprs_, run);
         }
         terms = merged(exprs_, *runs);
         count = number(std::ssize(terms));
+        context_.spend(kStepsOfASortedPart * (exprs_.size() - exprs_before), at);
     } else if (exprs_.reads(count)) {
         count = lifted(count, "count", at).value_or(count);
     }
@@ -184,7 +201,8 @@ Value Pipeline::ranked_term(const Expression& call) {
     const Expr zero = exprs_.integer(type, 0);
     Expr chosen = zero;
     if (!runs) {
-        chosen = rank_by_bits(call, exprs_.reads(rank) ? lifted(rank, "rank", at).value_or(rank) : rank, type);
+        chosen = rank_by_bits(call, ranges, stored_term.value_or(term),
+                              exprs_.reads(rank) ? lifted(rank, "rank", at).value_or(rank) : rank);
     } else if (const auto known = exprs_.constant_of(rank); known && known->bits < terms.size()) {
         chosen = keys.term_of(terms[known->bits]);
     } else if (!known && !terms.empty()) {

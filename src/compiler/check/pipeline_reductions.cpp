@@ -22,9 +22,15 @@ Reduction reduction_named(std::string_view name) {
 
 }  // namespace
 
-Expr Pipeline::Ranges::written(graph::Exprs& exprs, size_t number, Expr count) const {
-    if (steps[number] == exprs.integer(Type::I32, 1)) return count;
-    return exprs.op(Op::Add, {firsts[number], exprs.op(Op::Mul, {count, steps[number]})});
+Expr Pipeline::after_steps(const Stride& stride, Expr count) {
+    const Expr place = exprs_.op(Op::Add, {stride.begin, exprs_.op(Op::Mul, {count, stride.step})});
+    const auto is_fixed = [&](Expr part) { return is_plannable(entry_, part, false); };
+    if (exprs_.constant_of(stride.step) ||
+        std::ranges::all_of(ExprList{stride.begin, stride.end, stride.step}, is_fixed))
+        return place;
+    // The bounds of a product would pair the most steps with the longest one.
+    const Expr last = exprs_.op(Op::Sub, {stride.end, exprs_.integer(Type::I32, 1)});
+    return exprs_.op(Op::Min, {exprs_.op(Op::Max, {place, stride.begin}), last});
 }
 
 Expr Pipeline::step_of(const ast::Range& range) {
@@ -45,16 +51,15 @@ Pipeline::Ranges Pipeline::bind_ranges(std::span<const ast::Range> ranges, std::
         Expr begin = range_bound(value(range.begin));
         Expr end = range_bound(value(range.end));
         const Expr step = step_of(range);
-        bound.firsts.push_back(begin);
-        bound.steps.push_back(step == one ? one : op(Op::Max, {step, one}));
+        const Stride& stride = bound.strides.emplace_back(Stride{begin, end, op(Op::Max, {step, one}), step != one});
         if (step != one) {
-            const Expr count = op(Op::CeilDiv, {entry_.difference(end, begin), bound.steps.back()});
+            const Expr count = op(Op::CeilDiv, {entry_.difference(end, begin), stride.step});
             end = op(Op::Select, {op(Op::Lt, {zero, step}), count, zero});
             begin = zero;
         }
-        if (only_if && bound.counted.empty()) end = op(Op::Select, {*only_if, end, begin});
+        if (only_if && bound.counted.empty()) end = op(Op::Select, {*only_if, end, op(Op::Min, {begin, end})});
         const Expr variable = index_variable(range.variable);
-        scope_->find_here(range.variable.text)->id = bound.written(exprs_, bound.counted.size(), variable);
+        scope_->find_here(range.variable.text)->id = step == one ? variable : after_steps(stride, variable);
         bound.counted.push_back({variable, begin, end, range.reversed});
         if (!range.filter) continue;
         const Expr passes = condition(*range.filter);
@@ -201,8 +206,10 @@ Value Pipeline::search(const Expression& call, Reduction which) {
             exists = exists.value_or(op(Op::Ne, {first, number(INT32_MAX)}));
         }
         exists = exists.value_or(*has_steps);
-        place = range.written(
-            exprs_, 0, op(Op::Max, {op(Op::Min, {place, op(Op::Sub, {counted.end, number(1)})}), counted.begin}));
+        place = op(Op::Max, {op(Op::Min, {place, op(Op::Sub, {counted.end, number(1)})}), counted.begin});
+        // A range with no steps has no place at which the next could read.
+        guard_ = guard_and(op(Op::Lt, {place, counted.end}));
+        if (range.strides[0].is_counted) place = after_steps(range.strides[0], place);
         result.items.push_back({at, op(Op::Select, {*exists, place, number(-1)})});
         scope_->bind(own[0].variable.text, {Symbol::Kind::IndexVariable, own[0].variable.location, place});
         if (own[0].filter && !inner.empty()) guard_ = guard_and(condition(*own[0].filter));

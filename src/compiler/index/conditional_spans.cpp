@@ -72,10 +72,13 @@ Sym ConditionalSpans::exact(Expr value) {
 void ConditionalSpans::add_inequality(Sym difference, Syms& facts) {
     for (const Sym side : {difference, -difference}) {
         const End least = of_sum(side, facts).low;
-        if (!least) continue;
-        const Expr starts_at_zero = algebra_.op(Op::Eq, {least->expr, algebra_.number(0).expr});
-        if (starts_at_zero != algebra_.boolean(false))
-            facts.push_back(side - select(starts_at_zero, algebra_.number(1), *least));
+        const End ever = least && least_in_any_turn ? least_in_any_turn(*least) : least;
+        for (const End& end : {least, ever == least ? End() : ever}) {
+            if (!end) continue;
+            const Expr starts_at_zero = algebra_.op(Op::Eq, {end->expr, algebra_.number(0).expr});
+            if (starts_at_zero != algebra_.boolean(false))
+                facts.push_back(side - select(starts_at_zero, algebra_.number(1), *end));
+        }
     }
 }
 

@@ -1,6 +1,8 @@
 // Symbolic bounds on an index where a condition is known to hold.
 #pragma once
 
+#include <functional>
+
 #include "compiler/index/spans.h"
 
 namespace weft::index {
@@ -19,6 +21,8 @@ class ConditionalSpans {
 
     /// The spans of the `i32` arithmetic that was taken not to wrap. The results hold only if each fits `i32`.
     std::vector<Bounds> unwrapped;
+    /// In a pipeline's loop: returns a lower bound of a value over all the turns.
+    std::function<std::optional<Sym>(Sym)> least_in_any_turn;
 
   private:
     Sym exact(Expr value);

@@ -134,6 +134,7 @@ Span Spans::over(Expr expr, const std::vector<graph::Range>& ranges) {
     Span span = point({&algebra_, expr});
     for (auto range = ranges.rbegin(); range != ranges.rend(); ++range) {
         Spans inner(algebra_);
+        inner.settles_choices = settles_choices;
         inner.bind(range->variable, {inner.of(range->begin).low, inner.of((Sym{&algebra_, range->end} - 1).expr).high});
         span = inner.of(span);
     }
@@ -222,8 +223,10 @@ Span Spans::of_select(const Node& node) {
     if ((test.op != Op::Le && test.op != Op::Lt) || algebra_.exprs.type_of(test.operands[0]) != Type::Index)
         return hull(of(operands[1]), of(operands[2]));
     const Sym slack = algebra_.sym(test.operands[1]) - algebra_.sym(test.operands[0]) - (test.op == Op::Lt ? 1 : 0);
-    return hull(given(slack, algebra_.sym(operands[1]), of(operands[1])),
-                given(-slack - 1, algebra_.sym(operands[2]), of(operands[2])));
+    const Span then = given(slack, algebra_.sym(operands[1]), of(operands[1]));
+    const Span either_arm = hull(then, given(-slack - 1, algebra_.sym(operands[2]), of(operands[2])));
+    const End least = settles_choices ? of(slack.expr).low : std::nullopt;
+    return least ? choose(at_most(algebra_.number(0), *least), then, either_arm) : either_arm;
 }
 
 /// As if the operation could not wrap.

@@ -34,6 +34,9 @@ class Spans {
     /// exact.
     Span over(Expr expr, const std::vector<graph::Range>& ranges);
 
+    /// Whether to leave out a `select`'s second arm at the sizes where it is never taken. That makes longer bounds.
+    bool settles_choices = false;
+
   private:
     Span of_sum(Sym sum);
     Span of_terms(const Linear& form);

@@ -41,6 +41,24 @@ class Speller {
     }
 
   private:
+    /// Stands while a part is spelt that each axis gets a copy of. Such parts multiply when they nest.
+    class Copies {
+      public:
+        Copies(Speller& speller, Location at) : depth_(speller.copies_depth_) {
+            if (depth_ == kMostDepth)
+                fail(at, fmt::format("packs of ranges and 'unravel' nest at most {} deep", kMostDepth),
+                     "give the inner one a stage");
+            ++depth_;
+        }
+        ~Copies() { --depth_; }
+        Copies(const Copies&) = delete;
+        Copies& operator=(const Copies&) = delete;
+
+      private:
+        static constexpr int kMostDepth = 2;
+        int& depth_;
+    };
+
     /// No name that a program can write holds a '#'.
     std::string member(const std::string& pack, size_t axis) const {
         return count_ == 1 ? pack : fmt::format("{}#{}", pack, axis);
@@ -67,6 +85,7 @@ class Speller {
 
     /// The subscripts of `unravel(place, B...)`.
     Expressions unravelled(Expression call) {
+        const Copies copies(*this, call.location);
         spell(call.operands[0]);
         const Expressions extents = members(call.operands[1]);
         Expressions subscripts;
@@ -135,14 +154,17 @@ class Speller {
             spell(range.filter);
             for (size_t axis = 0; axis < (range.is_pack ? count_ : 1); ++axis) {
                 ast::Range& one = spelt.emplace_back(range);
+                const std::optional<size_t> outer_axis = axis_;
+                std::optional<Copies> copies;
                 if (std::exchange(one.is_pack, false)) {
+                    copies.emplace(*this, range.variable.location);
                     one.variable.text = member(range.variable.text, axis);
                     axis_ = axis;
                 }
                 spell(one.begin);
                 spell(one.end);
                 spell(one.step);
-                axis_.reset();
+                axis_ = outer_axis;
             }
         }
         // A reduction needs a range, even where its pack has no axes.
@@ -185,6 +207,7 @@ class Speller {
     }
 
     size_t count_;
+    int copies_depth_ = 0;
     std::optional<size_t> axis_;  ///< Set within one of a pack of ranges.
 };
 

@@ -13,6 +13,7 @@ using ast::Expression;
 using Kind = Expression::Kind;
 
 constexpr int kMaxNesting = 256;
+constexpr size_t kMaxRanges = 32;
 
 std::string unescape(const Token& token) {
     constexpr std::string_view kWritten = "\"\\nt";
@@ -260,6 +261,8 @@ ast::Range ExpressionParser::range() {
 std::vector<ast::Range> ExpressionParser::ranges() {
     std::vector<ast::Range> result;
     do {
+        if (result.size() == kMaxRanges)
+            fail(peek().location, fmt::format("one 'for' has at most {} ranges", kMaxRanges));
         result.push_back(range());
         if (accept("if")) result.back().filter = expression();
     } while (accept(",") && peek().kind == Token::Kind::Name);

@@ -163,6 +163,8 @@ void Lowering::if_statement(const Statement& statement, std::span<const Statemen
         block(statement.otherwise);
         sequence(rest);
     };
+    // The other arm may be meant for other types.
+    if (const auto known = builder_.constant_of(test)) return known->bits != 0 ? block(statement.body) : otherwise();
     branch(test, statement.location, [&] { block(statement.body); }, otherwise);
 }
 
