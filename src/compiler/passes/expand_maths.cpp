@@ -22,37 +22,18 @@ std::optional<ir::Term> formula(Op op, ir::Term a, ir::Term b) {
     }
 }
 
-}  // namespace
+using Formula = FunctionRef<std::optional<ir::Term>(Op, ir::Term, ir::Term)>;
 
-void expand_derived_maths(ir::Kernel& kernel) {
-    if (!ir::any_instruction(kernel, [](const ir::Instruction& instruction) { return is_derived(instruction.op); }))
-        return;
-    ir::rewrite(kernel,
-                [&](ir::Rewriter& rewriter, const ir::Instruction& instruction,
-                    const ir::Values& operands) -> std::optional<ir::Values> {
-                    if (!is_derived(instruction.op)) return std::nullopt;
-                    const ir::Term x = {&rewriter.builder, operands.front()};
-                    return ir::Values{maths::derived(instruction.op, x, x.with(operands.back()))};
-                });
-}
-
-void expand_maths(ir::Kernel& kernel, FunctionRef<bool(Op, Type)> is_native) {
-    const auto may_expand = [&](const ir::Instruction& instruction) {
-        const Op op = instruction.op;
-        if (op != Op::Rem && op != Op::Div && op != Op::Sqrt && (op < Op::Exp || op > Op::Atan2)) return false;
-        const Type type = kernel.type_of(instruction.result());
-        return is_float(type) && !is_native(instruction.op, type);
-    };
-    if (!ir::any_instruction(kernel, may_expand)) return;
+/// Replaces each scalar operation for which there is a formula of its first and last operands.
+void expand(ir::Kernel& kernel, Formula formula_for) {
     std::vector<bool> in_formula;
     ir::rewrite(kernel,
                 [&](ir::Rewriter& rewriter, const ir::Instruction& instruction,
                     const ir::Values& operands) -> std::optional<ir::Values> {
                     if (!is_scalar(instruction.op)) return std::nullopt;
                     const ir::Term a = {&rewriter.builder, operands.front()};
-                    if (!is_float(a.type()) || is_native(instruction.op, a.type())) return std::nullopt;
                     in_formula.resize(kernel.types.size(), false);
-                    const std::optional<ir::Term> result = formula(instruction.op, a, a.with(operands.back()));
+                    const std::optional<ir::Term> result = formula_for(instruction.op, a, a.with(operands.back()));
                     in_formula.resize(kernel.types.size(), true);
                     return result ? std::optional(ir::Values{result->value}) : std::nullopt;
                 });
@@ -64,6 +45,29 @@ void expand_maths(ir::Kernel& kernel, FunctionRef<bool(Op, Type)> is_native) {
         const ir::Value result = instruction.result();
         if (result < in_formula.size() && in_formula[result] && is_float(kernel.type_of(result)))
             instruction.flags |= kPinned;
+    });
+}
+
+}  // namespace
+
+void expand_derived_maths(ir::Kernel& kernel) {
+    if (!ir::any_instruction(kernel, [](const ir::Instruction& instruction) { return is_derived(instruction.op); }))
+        return;
+    expand(kernel, [](Op op, ir::Term a, ir::Term b) {
+        return is_derived(op) ? std::optional(maths::derived(op, a, b)) : std::nullopt;
+    });
+}
+
+void expand_maths(ir::Kernel& kernel, FunctionRef<bool(Op, Type)> is_native) {
+    const auto may_expand = [&](const ir::Instruction& instruction) {
+        const Op op = instruction.op;
+        if (op != Op::Rem && op != Op::Div && op != Op::Sqrt && (op < Op::Exp || op > Op::Atan2)) return false;
+        const Type type = kernel.type_of(instruction.result());
+        return is_float(type) && !is_native(instruction.op, type);
+    };
+    if (!ir::any_instruction(kernel, may_expand)) return;
+    expand(kernel, [&](Op op, ir::Term a, ir::Term b) {
+        return is_float(a.type()) && !is_native(op, a.type()) ? formula(op, a, b) : std::nullopt;
     });
 }
 

@@ -49,14 +49,16 @@ Term exp2(Term x) {
     };
     // Two factors reach the subnormals and infinity.
     const Term exponent = whole.cast(Type::I32);
-    const Term result = ((held - whole) * x.real(std::numbers::ln2)).op(Op::Exp) * power_of_two(exponent >> 1) *
+    const Term rest = (held - whole) * x.real(std::numbers::ln2);
+    const Term result = (is_f32(x) ? polynomial(rest, kExpF32, {}) : rest.op(Op::Exp)) * power_of_two(exponent >> 1) *
                         power_of_two(exponent - (exponent >> 1));
     return x.op(Op::IsNan).select(x, result);
 }
 
+/// It takes the formula for `exp`, since a shader's own is too rough.
 Term expm1(Term x) {
     const Term near = x * series(x, is_f32(x) ? 9 : 17, [](int k) { return 1 / std::tgamma(k + 2); });
-    return x.op(Op::Abs).below(x.real(0.7)).select(near, x.op(Op::Exp) - x.real(1));
+    return x.op(Op::Abs).below(x.real(0.7)).select(near, exp(x) - x.real(1));
 }
 
 /// Takes the exponent out first, so that a power of two gives a whole number.
