@@ -19,7 +19,7 @@ struct Origin {
     int line;
 };
 
-/// A `var` of a kernel. `Kernel::store` changes it; `=` would only rebind the handle, so it does not compile.
+/// A scalar `var`. `Entry::store` changes it; `=` would only rebind the handle, so it does not compile.
 class Variable : public Expr {
   public:
     explicit Variable(const Expr& named) : Expr(named) {}
@@ -42,23 +42,29 @@ struct Argument {
     std::string text;
 };
 
-/// What pipelines and kernels share. Parameters are numbered as they are added, the outputs after all the others.
+/// What pipelines, kernels and `fn`s share. Parameters are numbered as they are added, the outputs after all the
+/// others.
 class Entry {
   public:
     Entry(const Entry&) = delete;
     Entry& operator=(const Entry&) = delete;
 
-    Array input(const std::string& label, Type type, const Exprs& shape) {
+    /// Declares a type that the arguments bind.
+    AnyType type_parameter(const std::string& label) {
+        types_.push_back(builder::name(label));
+        return AnyType::parameter(label);
+    }
+    Array input(const std::string& label, const AnyType& type, const Exprs& shape) {
         return array(inputs_, label, "", type, shape);
     }
-    Array inout(const std::string& label, Type type, const Exprs& shape) {
+    Array inout(const std::string& label, const AnyType& type, const Exprs& shape) {
         return array(inputs_, label, "inout ", type, shape);
     }
-    Array output(const std::string& label, Type type, const Exprs& shape) {
+    Array output(const std::string& label, const AnyType& type, const Exprs& shape) {
         return array(outputs_, label, "", type, shape);
     }
-    Expr scalar(const std::string& label, Type type) {
-        inputs_.push_back(Expr::atom(detail::checked_name(label) + ": " + detail::spell(type)));
+    Expr scalar(const std::string& label, const AnyType& type) {
+        inputs_.push_back(Expr::atom(detail::checked_name(label) + ": " + type.text()));
         return builder::name(label);
     }
     void where(const Expr& condition) { conditions_.push_back(condition); }
@@ -66,6 +72,46 @@ class Entry {
 
     /// Computes a value here, once.
     Expr let(const Expr& value, Origin origin = Origin()) { return declare("let", " = " + value.text(), origin); }
+    Variable var(const AnyType& type, const Expr& initial = 0, Origin origin = Origin()) {
+        const std::string value = initial.text() == "0" ? "" : " = " + initial.text();
+        return Variable(declare("var", ": " + type.text() + value, origin));
+    }
+    /// An array that starts at zero: a stage with a shape in a pipeline, and elsewhere the thread's own.
+    Array local(const AnyType& type, const Exprs& shape, Origin origin = Origin()) {
+        return Array(declare("var", ": " + array_type(type, shape), origin).text());
+    }
+    /// To an element or a `Variable`.
+    void store(const Expr& target, const Expr& value, Origin origin = Origin()) {
+        line(target.text() + " = " + value.text() + ";", origin);
+    }
+
+    /// Each callback runs once, now, to write its block.
+    template <typename Then>
+    void when(const Expr& condition, Then&& then, Origin origin = Origin()) {
+        block("if " + condition.text(), std::forward<Then>(then), origin);
+    }
+    template <typename Then, typename Otherwise>
+    void if_else(const Expr& condition, Then&& then, Otherwise&& otherwise, Origin origin = Origin()) {
+        when(condition, std::forward<Then>(then), origin);
+        block("else", std::forward<Otherwise>(otherwise), origin);
+    }
+    /// `body` receives the loop's variable.
+    template <typename Body>
+    void for_loop(const Expr& begin, const Expr& end, const Expr& step, Body&& body, Origin origin = Origin()) {
+        const Expr i = fresh_name();
+        for_loop(stepped({i, begin, end}, step), [&] { std::forward<Body>(body)(i); }, origin);
+    }
+    template <typename Body>
+    void for_loop(const Range& range, Body&& body, Origin origin = Origin()) {
+        block("for " + detail::spell(range), std::forward<Body>(body), origin);
+    }
+    /// `condition` is computed again before each turn.
+    template <typename Body>
+    void while_loop(const Expr& condition, Body&& body, Origin origin = Origin()) {
+        block("while " + condition.text(), std::forward<Body>(body), origin);
+    }
+    void break_loop(Origin origin = Origin()) { line("break;", origin); }
+    void continue_loop(Origin origin = Origin()) { line("continue;", origin); }
 
     const std::string& name() const { return name_; }
     size_t output_count() const { return outputs_.size(); }
@@ -74,8 +120,8 @@ class Entry {
     explicit Entry(const std::string& label) : name_(detail::checked_name(label)) {}
     ~Entry() = default;
 
-    static std::string array_type(Type type, const Exprs& shape) {
-        return detail::spell(type) + "[" + detail::join(shape) + "]";
+    static std::string array_type(const AnyType& type, const Exprs& shape) {
+        return type.text() + "[" + detail::join(shape) + "]";
     }
     Expr fresh_name() { return Expr::atom("_" + std::to_string(++names_)); }
     Expr declare(const std::string& keyword, const std::string& rest, Origin origin) {
@@ -98,7 +144,8 @@ class Entry {
     }
 
     std::string write(const std::string& keyword, const std::string& clauses) const {
-        std::string text = keyword + " " + name_ + "(" + detail::join(inputs_) + ")";
+        std::string text = keyword + " " + name_ + (types_.empty() ? "" : "<" + detail::join(types_) + ">") + "(" +
+                           detail::join(inputs_) + ")";
         if (!outputs_.empty()) text += " -> (" + detail::join(outputs_) + ")";
         if (!conditions_.empty()) text += "\n    where " + detail::join(conditions_);
         if (version_ != 1) text += "\n    version " + std::to_string(version_);
@@ -106,12 +153,14 @@ class Entry {
     }
 
   private:
-    static Array array(Exprs& list, const std::string& label, const std::string& mode, Type type, const Exprs& shape) {
+    static Array array(Exprs& list, const std::string& label, const std::string& mode, const AnyType& type,
+                       const Exprs& shape) {
         list.push_back(Expr::atom(detail::checked_name(label) + ": " + mode + array_type(type, shape)));
         return Array(label);
     }
 
     std::string name_;
+    Exprs types_;
     Exprs inputs_;
     Exprs outputs_;
     Exprs conditions_;
@@ -131,13 +180,28 @@ class Pipeline : public Entry {
         define(defined.at(variables), value, origin);
         return defined;
     }
+    /// New stages, one for each item of a tuple.
+    std::vector<Array> stages(const std::vector<std::string>& labels, const Exprs& variables, const Expr& value,
+                              Origin origin = Origin()) {
+        std::vector<Array> defined;
+        Exprs elements;
+        for (const std::string& label : labels)
+            elements.push_back(defined.emplace_back(detail::checked_name(label)).at(variables));
+        define(tuple(elements), value, origin);
+        return defined;
+    }
     /// An output's first definition: `define(dst(y, x), ...)`.
     void define(const Expr& element, const Expr& value, Origin origin = Origin()) {
         update(element, value, {}, origin);
     }
-    /// `element = value` at each point of the ranges, in order. `value` may read the element.
+    /// `element = value` at each point of the ranges, in order. `value` may read the element. Both may be tuples.
     void update(const Expr& element, const Expr& value, const Ranges& ranges = {}, Origin origin = Origin()) {
         line(element.text() + " = " + value.text() + detail::spell(ranges) + ";", origin);
+    }
+
+    /// Gives an output, an `inout` array or a `local` the values of a whole array.
+    void assign(const Array& target, const Array& array, Origin origin = Origin()) {
+        store(pass(target), pass(array), origin);
     }
 
     using Entry::let;
@@ -194,21 +258,9 @@ class Kernel : public Entry {
     /// Whether this thread is within the extents given to `bind`.
     Expr in_range() const { return in_range_[0] && in_range_[1] && in_range_[2]; }
 
-    Variable var(Type type, const Expr& initial = 0, Origin origin = Origin()) {
-        const std::string value = initial.text() == "0" ? "" : " = " + initial.text();
-        return Variable(declare("var", ": " + detail::spell(type) + value, origin));
-    }
-    /// The thread's own array, which starts at zero.
-    Array local(Type type, const Exprs& shape, Origin origin = Origin()) {
-        return Array(declare("var", ": " + array_type(type, shape), origin).text());
-    }
     /// The group's array, which starts undefined.
-    Array shared(Type type, const Exprs& shape, Origin origin = Origin()) {
+    Array shared(const AnyType& type, const Exprs& shape, Origin origin = Origin()) {
         return Array(declare("shared", ": " + array_type(type, shape), origin).text());
-    }
-    /// To an element or a `Variable`.
-    void store(const Expr& target, const Expr& value, Origin origin = Origin()) {
-        line(target.text() + " = " + value.text() + ";", origin);
     }
 
     /// These return the old value.
@@ -233,30 +285,6 @@ class Kernel : public Entry {
         line(call("print", values).text() + ";", origin);
     }
 
-    /// Each callback runs once, now, to write its block.
-    template <typename Then>
-    void when(const Expr& condition, Then&& then, Origin origin = Origin()) {
-        block("if " + condition.text(), std::forward<Then>(then), origin);
-    }
-    template <typename Then, typename Otherwise>
-    void if_else(const Expr& condition, Then&& then, Otherwise&& otherwise, Origin origin = Origin()) {
-        when(condition, std::forward<Then>(then), origin);
-        block("else", std::forward<Otherwise>(otherwise), origin);
-    }
-    /// `body` receives the loop's variable.
-    template <typename Body>
-    void for_loop(const Expr& begin, const Expr& end, const Expr& step, Body&& body, Origin origin = Origin()) {
-        const Expr i = fresh_name();
-        const std::string head = "for " + i.text() + " in " + begin.text() + ".." + end.text() + " step " + step.text();
-        block(head, [&] { std::forward<Body>(body)(i); }, origin);
-    }
-    /// `condition` is computed again before each turn.
-    template <typename Body>
-    void while_loop(const Expr& condition, Body&& body, Origin origin = Origin()) {
-        block("while " + condition.text(), std::forward<Body>(body), origin);
-    }
-    void break_loop(Origin origin = Origin()) { line("break;", origin); }
-    void continue_loop(Origin origin = Origin()) { line("continue;", origin); }
     void exit_thread(Origin origin = Origin()) { line("return;", origin); }
 
     std::string source() const {
@@ -269,11 +297,26 @@ class Kernel : public Entry {
     Exprs in_range_ = {true, true, true};
 };
 
+/// A `fn`. Its parameters are its `input`s and `scalar`s.
+class Function : public Entry {
+  public:
+    explicit Function(const std::string& label) : Entry(label) {}
+
+    void set_result(const AnyType& type) { result_ = " -> " + type.text(); }
+    void return_value(const Expr& value, Origin origin = Origin()) { line("return " + value.text() + ";", origin); }
+
+    std::string source() const { return write("fn", result_); }
+
+  private:
+    std::string result_;
+};
+
 /// Owns its entries, which stay where they are as more are added. Its source has the pipelines before the kernels.
 class Module {
   public:
     Pipeline& pipeline(const std::string& label) { return pipelines_.emplace_back(label); }
     Kernel& kernel(const std::string& label) { return kernels_.emplace_back(label); }
+    Function& function(const std::string& label) { return functions_.emplace_back(label); }
 
     /// A constant array of one axis.
     template <typename Number>
@@ -282,12 +325,19 @@ class Module {
                  std::to_string(values.size()) + "] = [" + detail::join(Exprs(values.begin(), values.end())) + "];\n";
         return Array(label);
     }
+    /// A constant array that holds `value` at each point of the ranges, worked out while compiling.
+    Array table(const std::string& label, Type type, const Exprs& shape, const Expr& value, const Ranges& ranges) {
+        head_ += "const " + detail::checked_name(label) + ": " + detail::spell(type) + "[" + detail::join(shape) +
+                 "] = [" + value.text() + detail::spell(ranges) + "];\n";
+        return Array(label);
+    }
     /// Makes a file's declarations available to `name` and `call`.
     void import_file(const std::string& path) { head_ += "import " + detail::quote(path) + ";\n"; }
 
     /// A `.weft` file's text.
     std::string source() const {
         std::string text = head_;
+        for (const Function& entry : functions_) text += "\n" + entry.source();
         for (const Pipeline& entry : pipelines_) text += "\n" + entry.source();
         for (const Kernel& entry : kernels_) text += "\n" + entry.source();
         return text;
@@ -319,6 +369,7 @@ class Module {
 
   private:
     std::string head_;
+    std::deque<Function> functions_;
     std::deque<Pipeline> pipelines_;
     std::deque<Kernel> kernels_;
 };

@@ -60,6 +60,88 @@ TEST(Builder, PipelinesHaveTablesReductionsUpdatesAndCalls) {
     EXPECT_EQ(run(module, {1, 3, 2}), (Ints{-28 + (2 * -150), -16 + (2 * -67), -67}));
 }
 
+TEST(Builder, PipelinesHaveLoopsAndBranches) {
+    Module module;
+    const Expr n = name("N");
+    const Expr i = name("i");
+    const Expr t = name("t");
+    Pipeline& p = module.pipeline("main");
+    const Array src = p.input("src", Type::I32, {n});
+    const Array dst = p.output("dst", Type::I32, {n});
+    const Array halvings = p.local(Type::I32, {n});
+    const Variable turns = p.var(Type::I32);
+    p.assign(dst, src);
+    p.while_loop(reduce(Reduction::Any, dst(i) > 1, {{i, 0, n}}), [&] {
+        p.update(tuple({dst(i), halvings(i)}), tuple({dst(i) / 2, halvings(i) + 1}), {filtered({i, 0, n}, dst(i) > 1)});
+        p.store(turns, turns + 1);
+    });
+    p.for_loop({t, 0, n, true}, [&] {
+        p.when(t == 1, [&] { p.continue_loop(); });
+        p.if_else(halvings(t) == 0, [&] { p.break_loop(); }, [&] { p.store(dst(t), (10 * turns) + halvings(t)); });
+    });
+    EXPECT_EQ(run(module, {1, 5, 9, 64}), (Ints{1, 1, 63, 66}));
+}
+
+TEST(Builder, ValuesHaveTuplesListsBlocksAndRanks) {
+    Module module;
+    const Expr n = name("N");
+    const Expr i = name("i");
+    const Expr j = name("j");
+    const Expr k = name("k");
+    const Array squares = module.table("SQUARES", Type::I32, {3}, j * j, {stepped({j, 0, 6}, 2)});
+    Pipeline& p = module.pipeline("main");
+    const Array src = p.input("src", Type::I32, {n});
+    const Array wide = p.let(extend_reflect(src));
+    const Ranges window = {{j, -1, 2}};
+    const std::vector<Array> ranks = p.stages(
+        {"middle", "top"}, {i}, tuple({reduce(Reduction::Median, wide(i + j), window), nth(2, wide(i + j), window)}));
+    const Expr farthest = p.let(reduce(Reduction::ArgMax, absdiff(src(j), src(k)), {{j, 0, n}, {k, 0, n}}));
+    const Expr cube = let_in(k, src(i), k * k * k);
+    p.define(p.output("dst", Type::I32, {n})(i),
+             pick({ranks[0](i), ranks[1](i), item(farthest, 1), squares(2), cube}, i % 5));
+    EXPECT_EQ(run(module, {4, 1, 3, 9, 2}), (Ints{1, 4, 3, 16, 8}));
+}
+
+TEST(Builder, FnsAndEntriesTakeSlicesOfAnyType) {
+    Module module;
+    const Expr n = name("N");
+    const Expr i = name("i");
+    const Expr b = pack("b");
+    const Expr batch = pack("B");
+    Function& ends = module.function("ends");
+    const AnyType element = ends.type_parameter("T");
+    const Array row = ends.input("row", element, {any_extent()});
+    ends.set_result(AnyType::tuple({element, element}));
+    ends.when(is_float(element) || !is_signed(element),
+              [&] { ends.return_value(tuple({lowest(element), highest(element)})); });
+    ends.return_value(tuple({row(0), row(1) * cast(element, 10)}));
+
+    Pipeline& flatten = module.pipeline("flatten");
+    const AnyType any = flatten.type_parameter("T");
+    const Array grid = flatten.input("grid", any, {batch});
+    const Expr weighted = sum(grid(b) * cast(any, ravel(b, batch)), {{b, 0, batch}});
+    flatten.define(flatten.output("flat", any, {count(batch)})(i), grid(unravel(i, batch)) + weighted);
+
+    Pipeline& p = module.pipeline("main");
+    const Array src = p.input("src", Type::I32, {n});
+    const Array rows = p.let(p.stage("rows", {i, name("j")}, src((2 * i) + name("j"))).cut({n / 2, 2}));
+    const Array flat = p.call(flatten, {rows.slice({span(1, n / 2), span()})})[0];
+    const Expr pair = p.let(call("ends", {pass(rows.slice({span(), 1}))}));
+    p.define(p.output("dst", Type::I32, {n})(i), select(i < 2, pick({item(pair, 0), item(pair, 1)}, i), flat(i - 2)));
+    EXPECT_EQ(run(module, {1, 2, 3, 4, 5, 6}), (Ints{2, 40, 35, 36, 37, 38}));
+}
+
+TEST(Builder, EachMathsFunctionHasItsOwnName) {
+    Module module;
+    Pipeline& p = module.pipeline("main");
+    const Expr i = name("i");
+    const Expr x = cast(Type::F32, p.input("src", Type::I32, {name("N")})(i)) / 2;
+    const Exprs results = {erf(x),  exp2(x), expm1(x), log2(x),     log1p(x), tan(x),    asin(x),
+                           acos(x), atan(x), cbrt(x),  hypot(x, 1), sign(x),  fract(-x), pi() * x};
+    p.define(p.output("dst", Type::I32, {name("N")})(i), cast(Type::I32, round(100 * pick(results, i))));
+    EXPECT_EQ(run(module, Ints(14, 1)), (Ints{52, 141, 65, -100, 41, 55, 52, 105, 46, 79, 112, 100, 50, 157}));
+}
+
 TEST(Builder, KernelsHaveVariablesAndControlFlow) {
     Module module;
     Kernel& k = module.kernel("main");

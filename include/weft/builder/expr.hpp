@@ -61,7 +61,25 @@ inline const std::string& checked_name(const std::string& name) {
 
 }  // namespace detail
 
-/// A scalar expression. It is computed wherever it is used: `let` computes it once.
+/// A `Type`, a type parameter, or a tuple of those.
+class AnyType {
+  public:
+    AnyType(Type type) : text_(detail::spell(type)) {}  // NOLINT(google-explicit-constructor)
+    static AnyType parameter(const std::string& name) { return AnyType(detail::checked_name(name)); }
+    static AnyType tuple(const std::vector<AnyType>& items) {
+        std::string text;
+        for (const AnyType& item : items) text += (text.empty() ? "" : ", ") + item.text();
+        return AnyType("(" + text + ")");
+    }
+    const std::string& text() const { return text_; }
+
+  private:
+    explicit AnyType(std::string text) : text_(std::move(text)) {}
+
+    std::string text_;
+};
+
+/// A scalar expression, or a tuple. It is computed wherever it is used: `let` computes it once.
 class Expr {
   public:
     /// A C++ number becomes an untyped constant, which takes the type of the other operand.
@@ -132,9 +150,20 @@ struct Range {
     Expr variable;
     Expr begin;
     Expr end;
-    bool reversed = false;  ///< Updates only.
+    bool reversed = false;  ///< Not in a reduction.
+    Expr step = 1;
+    Expr filter = true;  ///< Not in a loop.
 };
 using Ranges = std::vector<Range>;
+
+inline Range stepped(Range range, const Expr& step) {
+    range.step = step;
+    return range;
+}
+inline Range filtered(Range range, const Expr& condition) {
+    range.filter = condition;
+    return range;
+}
 
 namespace detail {
 
@@ -144,14 +173,17 @@ inline std::string join(const Exprs& items, const std::string& before_each = "")
     return text;
 }
 
+inline std::string spell(const Range& range) {
+    const std::string bounds = range.begin.text() + ".." + range.end.text();
+    return range.variable.text() + " in " + (range.reversed ? "rev(" + bounds + ")" : bounds) +
+           (range.step.text() == "1" ? "" : " step " + range.step.text()) +
+           (range.filter.text() == "true" ? "" : " if " + range.filter.text());
+}
+
 /// " for i in 0..n, ...", or nothing.
 inline std::string spell(const Ranges& ranges) {
     std::string text;
-    for (const Range& range : ranges) {
-        const std::string bounds = range.begin.text() + ".." + range.end.text();
-        text += (text.empty() ? " for " : ", ") + range.variable.text() + " in ";
-        text += range.reversed ? "rev(" + bounds + ")" : bounds;
-    }
+    for (const Range& range : ranges) text += (text.empty() ? " for " : ", ") + spell(range);
     return text;
 }
 
@@ -169,22 +201,52 @@ class Array {
     Expr at(const Exprs& subscripts) const { return Expr::atom(text_ + "[" + detail::join(subscripts) + "]"); }
     /// Gives a stage a shape, so that it can be extended or passed to a call.
     Array cut(const Exprs& shape) const { return Array(text_ + "[" + detail::join(shape, "..") + "]"); }
+    /// Each subscript is a place, which drops its axis, or a `span`. Axes left out at the end stay whole.
+    Array slice(const Exprs& subscripts) const { return Array(at(subscripts).text()); }
     const std::string& text() const { return text_; }
 
   private:
     std::string text_;
 };
 
+inline Expr span(const Expr& begin, const Expr& end) { return Expr::atom(begin.text() + ".." + end.text()); }
+inline Expr span() { return Expr::atom(".."); }
+
 /// A dimension, an index variable, or a constant that was imported.
 inline Expr name(const std::string& text) { return Expr::atom(detail::checked_name(text)); }
+/// Any number of dimensions or index variables: `text...`.
+inline Expr pack(const std::string& text) { return Expr::atom(detail::checked_name(text) + "..."); }
+/// An extent that a `fn` does not use.
+inline Expr any_extent() { return name("_"); }
 /// A `fn` or a built-in.
 inline Expr call(const std::string& function, const Exprs& arguments) {
     return Expr::atom(detail::checked_name(function) + "(" + detail::join(arguments) + ")");
 }
 
-inline Expr cast(Type type, const Expr& x) { return call(detail::spell(type), {x}); }
-inline Expr saturate(const Expr& x, Type type) { return call("saturate", {x, name(detail::spell(type))}); }
-inline Expr bitcast(const Expr& x, Type type) { return call("bitcast", {x, name(detail::spell(type))}); }
+/// An array, as an argument of `call`.
+inline Expr pass(const Array& array) { return Expr::atom(array.text()); }
+
+inline Expr tuple(const Exprs& items) { return Expr::atom("(" + detail::join(items) + ")"); }
+inline Expr item(const Expr& tuple, size_t number) { return Expr::atom(tuple.text() + "." + std::to_string(number)); }
+/// `[items...][index]`.
+inline Expr pick(const Exprs& items, const Expr& index) { return Array("[" + detail::join(items) + "]")(index); }
+/// `result`, in which `names` stands for `value`. It is one name, or a tuple of them.
+inline Expr let_in(const Expr& names, const Expr& value, const Expr& result) {
+    return Expr::atom("{ let " + names.text() + " = " + value.text() + "; " + result.text() + " }");
+}
+
+inline Expr count(const Expr& extents) { return call("count", {extents}); }
+inline Expr ravel(const Expr& subscripts, const Expr& extents) { return call("ravel", {subscripts, extents}); }
+inline Expr unravel(const Expr& place, const Expr& extents) { return call("unravel", {place, extents}); }
+inline Expr is_float(const AnyType& type) { return call("is_float", {name(type.text())}); }
+inline Expr is_signed(const AnyType& type) { return call("is_signed", {name(type.text())}); }
+inline Expr lowest(const AnyType& type) { return call("lowest", {name(type.text())}); }
+inline Expr highest(const AnyType& type) { return call("highest", {name(type.text())}); }
+
+inline Expr pi() { return name("PI"); }
+inline Expr cast(const AnyType& type, const Expr& x) { return call(type.text(), {x}); }
+inline Expr saturate(const Expr& x, const AnyType& type) { return call("saturate", {x, name(type.text())}); }
+inline Expr bitcast(const Expr& x, const AnyType& type) { return call("bitcast", {x, name(type.text())}); }
 inline Expr select(const Expr& condition, const Expr& a, const Expr& b) { return call("select", {condition, a, b}); }
 inline Expr clamp(const Expr& x, const Expr& low, const Expr& high) { return call("clamp", {x, low, high}); }
 inline Expr lerp(const Expr& a, const Expr& b, const Expr& t) { return call("lerp", {a, b, t}); }
@@ -193,6 +255,8 @@ inline Expr max(const Expr& a, const Expr& b) { return call("max", {a, b}); }
 inline Expr ceil_div(const Expr& a, const Expr& b) { return call("ceil_div", {a, b}); }
 inline Expr pow(const Expr& x, const Expr& y) { return call("pow", {x, y}); }
 inline Expr atan2(const Expr& y, const Expr& x) { return call("atan2", {y, x}); }
+inline Expr hypot(const Expr& x, const Expr& y) { return call("hypot", {x, y}); }
+inline Expr absdiff(const Expr& a, const Expr& b) { return call("absdiff", {a, b}); }
 inline Expr abs(const Expr& x) { return call("abs", {x}); }
 inline Expr floor(const Expr& x) { return call("floor", {x}); }
 inline Expr ceil(const Expr& x) { return call("ceil", {x}); }
@@ -205,21 +269,37 @@ inline Expr log(const Expr& x) { return call("log", {x}); }
 inline Expr sin(const Expr& x) { return call("sin", {x}); }
 inline Expr cos(const Expr& x) { return call("cos", {x}); }
 inline Expr tanh(const Expr& x) { return call("tanh", {x}); }
+inline Expr erf(const Expr& x) { return call("erf", {x}); }
+inline Expr exp2(const Expr& x) { return call("exp2", {x}); }
+inline Expr expm1(const Expr& x) { return call("expm1", {x}); }
+inline Expr log2(const Expr& x) { return call("log2", {x}); }
+inline Expr log1p(const Expr& x) { return call("log1p", {x}); }
+inline Expr tan(const Expr& x) { return call("tan", {x}); }
+inline Expr asin(const Expr& x) { return call("asin", {x}); }
+inline Expr acos(const Expr& x) { return call("acos", {x}); }
+inline Expr atan(const Expr& x) { return call("atan", {x}); }
+inline Expr cbrt(const Expr& x) { return call("cbrt", {x}); }
+inline Expr sign(const Expr& x) { return call("sign", {x}); }
+inline Expr fract(const Expr& x) { return call("fract", {x}); }
 inline Expr popcount(const Expr& x) { return call("popcount", {x}); }
 inline Expr is_nan(const Expr& x) { return call("is_nan", {x}); }
 inline Expr is_inf(const Expr& x) { return call("is_inf", {x}); }
 inline Expr is_finite(const Expr& x) { return call("is_finite", {x}); }
 
-enum class Reduction { Sum, Product, Min, Max, Any, All, ArgMin, ArgMax };
+enum class Reduction { Sum, Product, Min, Max, Any, All, ArgMin, ArgMax, Median };
 
 inline Expr reduce(Reduction which, const Expr& term, const Ranges& ranges) {
-    constexpr std::array kNames = {"sum", "product", "min", "max", "any", "all", "argmin", "argmax"};
+    constexpr std::array kNames = {"sum", "product", "min", "max", "any", "all", "argmin", "argmax", "median"};
     return call(kNames.at(static_cast<size_t>(which)), {Expr::atom(term.text() + detail::spell(ranges))});
 }
 inline Expr sum(const Expr& term, const Ranges& ranges) { return reduce(Reduction::Sum, term, ranges); }
+inline Expr nth(const Expr& rank, const Expr& term, const Ranges& ranges) {
+    return call("nth", {rank, Expr::atom(term.text() + detail::spell(ranges))});
+}
 
 inline Array extend_edge(const Array& array) { return Array("extend_edge(" + array.text() + ")"); }
 inline Array extend_mirror(const Array& array) { return Array("extend_mirror(" + array.text() + ")"); }
+inline Array extend_reflect(const Array& array) { return Array("extend_reflect(" + array.text() + ")"); }
 inline Array extend_wrap(const Array& array) { return Array("extend_wrap(" + array.text() + ")"); }
 inline Array extend_with(const Array& array, const Expr& value) {
     return Array("extend_with(" + array.text() + ", " + value.text() + ")");
