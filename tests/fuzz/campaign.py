@@ -52,6 +52,7 @@ class Campaign:
     def run(self, corpus, *flags):
         program = self.folder / "bin" / f"fuzz_{corpus.name}"
         options = [f"-max_len={LARGEST}", "-timeout=60", "-print_final_stats=1", f"-artifact_prefix={program}-"]
+        options += [f"-dict={path}" for path in Path(__file__).parent.glob(f"{corpus.name}.dict")]
         done = subprocess.run(
             # The sanitizers' frames are several times larger than those that the checker's limits are sized for.
             ["prlimit", f"--stack={256 << 20}", program, corpus, *options, *flags],

@@ -8,10 +8,12 @@ import subprocess
 import tempfile
 from functools import cache
 from pathlib import Path
+from random import Random
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from differential.statements import random_statements
 from ethosu.containers import SIMULATED, ptd
 from ethosu.test_executorch import FORMS
 from ethosu_sim.operators import Sketch, cases
@@ -44,8 +46,10 @@ def compiled_models():
 
 
 def source(_weft):
-    for folder in ("examples", "tests", "web"):
-        yield from (path.read_bytes() for path in sorted((ROOT / folder).rglob("*.weft")))
+    for folder in ("examples", "std", "tests", "web"):
+        for path in sorted((ROOT / folder).rglob("*.weft")):
+            yield from path.read_bytes().split(b"// ---\n")
+    yield from (random_statements(Random(seed)).source().encode() for seed in range(40))
     for page in sorted((ROOT / "docs").glob("*.md")):
         yield from re.findall(rb"^```(?:weft)?\n(.*?)^```", page.read_bytes(), re.DOTALL | re.MULTILINE)
     yield 'import "library.weft";\r\npipeline p(a: f32[N]) -> (b: f32[N]) { b[é] = twice(a[é]); }'.encode("utf-16")
