@@ -30,6 +30,7 @@ class Housing {
                 pipeline_.stage(id).source = source;
             }
             if (pipeline_.stage(id).kind == StageKind::Update && !permissions_.delayed.contains(id)) finish_reads(id);
+            if (pipeline_.snapshots.contains(id) && nests_[id]) finish_reads(id);
         }
         close_loops(pipeline_);
         // An `inout` array is written back last, when nothing else can want its old contents.
@@ -58,11 +59,15 @@ class Housing {
         }
     }
 
-    /// An update runs at its own place in the order, so what it has read may be changed afterwards. A pure stage may be
-    /// computed as late as its last reader.
-    void finish_reads(StageId update) {
-        for (const Access& access : accesses_of(pipeline_, pipeline_.stage(update))) {
-            if (const StageId read = pipeline_[access.read].stage(); read != update) --uses_[read];
+    /// An update or a snapshot runs at its own place in the order, so what it has read may be changed afterwards.
+    /// Another pure stage may be computed as late as its last reader.
+    void finish_reads(StageId id) {
+        if (!finished_.insert(id).second) return;
+        for (const Access& access : accesses_of(pipeline_, pipeline_.stage(id))) {
+            const StageId read = pipeline_[access.read].stage();
+            if (read == id || --uses_[read] > 0) continue;
+            if (nests_[id] && nests_[read] == nests_[id] && pipeline_.stage(read).kind == StageKind::Pure)
+                finish_reads(read);
         }
     }
 
@@ -86,7 +91,7 @@ class Housing {
             for (const Access& access : accesses_of(pipeline_, pipeline_.stage(other))) {
                 const StageId read = pipeline_[access.read].stage();
                 if (read == source || waiting.contains(read)) waiting.insert(other);
-                finished += read == source ? 1 : 0;
+                finished += read == source && !finished_.contains(other) ? 1 : 0;
             }
         }
         const StageId owner = pipeline_.owner_of(source);
@@ -107,6 +112,13 @@ class Housing {
         }
     }
 
+    /// Whether the stage starts an array of its own, of just this box. Only a kernel's blank output has a shape.
+    bool is_new_over(StageId id, const Box& box) {
+        const Stage& stage = pipeline_.stage(id);
+        return (stage.kind == StageKind::Pure || (stage.kind == StageKind::Blank && stage.shape)) &&
+               pipeline_.region(id).box == box;
+    }
+
     /// A kernel addresses its arrays from element 0, in global memory.
     void prepare_launch(StageId id) {
         if (!prepared_.insert(pipeline_.stage(id).launch).second) return;
@@ -114,9 +126,7 @@ class Housing {
             if (!binding.before) continue;
             const Box whole = pipeline_.whole(*binding.before);
             const StageId owner = pipeline_.owner_of(*binding.before);
-            const StageKind kind = pipeline_.stage(owner).kind;
-            const bool is_whole =
-                kind == StageKind::Input || (kind == StageKind::Pure && pipeline_.region(owner).box == whole);
+            const bool is_whole = pipeline_.stage(owner).kind == StageKind::Input || is_new_over(owner, whole);
             if (is_whole && (!binding.after || may_change(*binding.before, nests_[id]))) continue;
             binding.before = pipeline_.add_copy(*binding.before, region_over(whole), id);
             if (binding.after) pipeline_.stage(*binding.after).source = *binding.before;
@@ -131,7 +141,7 @@ class Housing {
         const auto home = pipeline_.homes.find(owner);
         if (home != pipeline_.homes.end() && home->second == parameter) return;
         const bool fits = home == pipeline_.homes.end() && entry_.parameters[parameter].role == Role::Output &&
-                          pipeline_.stage(owner).kind == StageKind::Pure && pipeline_.region(owner).box == whole;
+                          is_new_over(owner, whole);
         pipeline_.homes[fits ? owner : pipeline_.add_copy(result, region_over(whole), std::nullopt)] = parameter;
     }
 
@@ -141,6 +151,7 @@ class Housing {
     std::vector<int> uses_;
     std::vector<Nest> nests_;
     std::set<uint32_t> prepared_;
+    std::set<StageId> finished_;
 };
 
 }  // namespace
