@@ -202,6 +202,8 @@ def update(targets, operator, source, ranges, names):
     def run(places):
         start = frozen | current | {variable: place for (_, variable), place in zip(free, places, strict=True)}
         for inside in steps(ranges, start):
+            if not all(value(each.filter, inside) for each in ranges if each.filter):
+                continue  # An earlier step of a later range has changed it.
             results = value(source, inside) if len(targets) > 1 else [value(source, inside)]
             changes = []
             for (_, (_, name), site), result in zip(targets, results, strict=True):

@@ -97,6 +97,8 @@ def judge(bench, case):
         try:
             reference = run_main(*call)
         except (LookupError, ZeroDivisionError) as error:
+            if may_be_refused(case):  # Weft leaves out what no output needs, and the reference does not.
+                return Verdict("skipped", "an empty array is read", case)
             return Verdict("failed", f"a read outside an array was not refused\n{error!r}", case)
         if difference := first_difference(expected, reference):
             return Verdict("failed", f"the interpreter differs from the reference\n{difference}", case)

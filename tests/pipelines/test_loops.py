@@ -151,3 +151,22 @@ def test_every_part_of_an_unrolled_loop_reads_one_table(program):
         dst[i] -= STEPS[2 - i];
     }"""
     program.gives(source, {"turns": 6}, dst=[-94, 50, 599])
+
+
+def test_a_variable_stays_within_bounds_that_clamp_or_wrap_around(program):
+    source = """
+    pipeline main(a: i32[N], skip: i32) -> (dst: i32[N]) {
+        dst[i] = 0;
+        for t in clamp(skip - 2, 0, N)..N { dst[i] += a[t]; }
+        for t in rev(0..(skip + skip) % 5) { dst[t] += 1; }
+    }"""
+    program.gives(source, {"a": np.int32([1, 2, 3, 4]), "skip": -1}, dst=[11, 11, 11, 10])
+
+
+def test_a_guard_that_some_turns_never_pass_refuses_nothing(program):
+    source = """
+    pipeline main(a: i32[N]) -> (dst: i32[N]) {
+        dst[i] = 0;
+        for t in 0..N { dst[t] += a[clamp(k + t, 0, N - 1)] for k in 0..4 step 2 if t > 2 * k; }
+    }"""
+    program.gives(source, {"a": np.int32([1, 2, 3, 4, 5, 6])}, dst=[0, 2, 3, 4, 5, 12])

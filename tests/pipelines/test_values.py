@@ -91,3 +91,40 @@ def test_a_name_hides_the_standard_librarys(bench):
         "(a: i32[]) -> (dst: i32[])", "dst[] = sample_linear(a[])"
     )
     assert bench.run("interp", source, {"a": np.array(1, np.int32)}, ("dst",))["dst"] == 2
+
+
+def test_a_filter_that_never_holds_updates_nothing(program):
+    source = main("(n: i32) -> (dst: i32[1])", "dst[i] = 5", "dst[min(k, 0)] *= 2 for k in 0..n if k / 2 != k")
+    program.gives(source, {"n": 1}, dst=[5])
+
+
+def test_a_median_counts_the_terms_that_a_filter_on_indices_passes(program):
+    source = main("(a: u8[N], n: i32) -> (dst: u8[])", "dst[] = median(a[k] for k in 0..N if k != n)")
+    program.gives(source, {"a": np.uint8([7, 1, 9, 8]), "n": 1}, dst=np.uint8(8))
+
+
+def test_a_guarded_list_in_an_update_whose_range_is_data(program):
+    source = main(
+        "(a: i32[N]) -> (dst: i32[N])",
+        "dst[i] = 0",
+        "dst[0] += select(k < N - 2, 1, [10, N, 30][clamp(k, 0, 2)]) for k in (a[0] & 7)..(a[1] & 7), j in -1..2",
+    )
+    program.gives(source, {"a": np.int32([0, 3, 0])}, dst=[102, 0, 0])
+
+
+def test_a_narrow_sum_stays_wide_through_a_generic_fn(program):
+    source = "fn larger<T>(a: T, b: T) -> T { return max(a, b); }" + main(
+        "(a: u8[N]) -> (dst: u8[])", "dst[] = larger(a[0], sum(a[i] for i in 0..N)) / 3"
+    )
+    program.gives(source, {"a": np.uint8([200, 100, 150])}, dst=np.uint8(150))
+
+
+def test_a_power_of_two_in_a_shape_is_as_exact_in_a_subscript(program):
+    source = main(
+        "(a: i32[N], k: i32) -> (dst: i32[3, 2])",
+        "let parts = ceil_div(N, min(N, 1 << k / 2)) + i32(N * k > 4)",
+        "var all: i32[3 * parts]",
+        "all[i] = i",
+        "dst[r, i] = all[parts * r + min(i, parts - 1)]",
+    )
+    program.gives(source, {"a": integers(np.int32, 9), "k": 4}, dst=[[0, 1], [4, 5], [8, 9]])

@@ -77,7 +77,14 @@ class Narrower {
         const Expr own = pipeline_.read(id_, pipeline_.syms(update.site), update.location);
         Expr inside = narrow_read(own, plain_form(update.filter.value_or(0)), memo);
         ranges_.clear();
-        if (pipeline_[inside].op == Op::If) inside = pipeline_[inside].operands[1];
+        if (pipeline_[inside].op == Op::If) {
+            // At sizes where the filter never holds, no element need exist.
+            graph::Range& last = update.loops.back();
+            const Sym margin = pipeline_.sym(pipeline_[inside].operands[3]) - 1;
+            if (!implies(pipeline_.region(id_).conditions, margin))
+                last.end = algebra_.op(Op::Select, {all_hold(pipeline_, {margin}), last.end, last.begin});
+            inside = pipeline_[inside].operands[1];
+        }
         if (pipeline_[inside].op != Op::Read) {
             update.loops.back().end = update.loops.back().begin;  // The filter never holds.
             return;
@@ -104,7 +111,9 @@ class Narrower {
     Expr plain_form(Expr expr) { return without_guards(pipeline_, expr, unguarded_); }
 
     Expr rewrite(Expr expr, index::Substitution& memo) {
-        if (!algebra_.exprs.reads(expr) || std::ranges::count(settled_, expr) > 0) return expr;
+        if (std::ranges::count(settled_, expr) > 0) return expr;
+        // A short table's read may have become arithmetic, which still has its guard.
+        if (!algebra_.exprs.reads(expr)) return plain_form(expr);
         if (const auto found = memo.find(expr); found != memo.end()) return found->second;
         const graph::Node& node = pipeline_[expr];
         Expr result = 0;
@@ -114,7 +123,8 @@ class Narrower {
             result = algebra_.exprs.reduce(node.reduction(), term, ranges, node.location);
         } else if (is_guard(node)) {
             const Expr read = node.operands[1];
-            result = pipeline_[read].op == Op::Read ? narrow_read(read, plain_form(node.operands[0]), memo) : read;
+            result = pipeline_[read].op == Op::Read ? narrow_read(read, plain_form(node.operands[0]), memo)
+                                                    : rewrite(read, memo);
         } else if (node.op == Op::Read) {
             result = narrow_read(expr, algebra_.boolean(true), memo);
         } else {
@@ -133,6 +143,14 @@ class Narrower {
             found = found || node.op == Op::Select || is_defined;
         });
         return found;
+    }
+
+    /// Whether a span lies within an axis, unless that is empty, of an array that is whole whoever reads it.
+    bool is_inside_stored_array(StageId id, size_t axis, const index::Span& span) {
+        const StageKind kind = pipeline_.stage(id).kind;
+        if (!span.low || !span.high || kind == StageKind::Pure || kind == StageKind::Update) return false;
+        const Sym last = pipeline_.whole(id)[axis].high;
+        return implies({last}, *span.low) && implies({last}, last - *span.high);
     }
 
     Expr narrow_read(Expr read, Expr guard, index::Substitution& memo) {
@@ -160,11 +178,13 @@ class Narrower {
             const auto [low, high] = conditional.where(plain, facts);
             const bool raises = low && !(wide.low && proves_at_most(*low, *wide.low));
             const bool lowers = high && !(wide.high && proves_at_most(*wide.high, *high));
+            if ((raises || lowers) && low && high) happens.push_back(*high - *low);
+            // In a turn where the guard never holds, a clamp could move a subscript out of its array.
+            if (!pipeline_.entry.loops.empty() && is_inside_stored_array(node.stage(), axis, wide)) continue;
             if (raises) inside.push_back(subscripts[axis] - *low);
             if (lowers) inside.push_back(*high - subscripts[axis]);
             if (raises) subscripts[axis] = max(subscripts[axis], *low);
             if (lowers) subscripts[axis] = min(subscripts[axis], *high);
-            if ((raises || lowers) && low && high) happens.push_back(*high - *low);
             is_clamped = is_clamped || raises || lowers;
         }
         std::erase_if(happens, [&](Sym condition) { return implies(pipeline_.region(id_).conditions, condition); });

@@ -49,6 +49,7 @@ class Normaliser {
         for (uint32_t number = 0; number < entry_.loops.size(); ++number) {
             graph::Loop& loop = entry_.loops[number];
             const Sym count = exact(loop.count);
+            note_exact_parts(loop.count);
             loop.count = count.expr;
             if (loop.condition) loop.condition = exact_value(*loop.condition);
             const Expr turn = turn_of(pipeline_, number);
@@ -58,9 +59,10 @@ class Normaliser {
                 entry_.exprs.integer(Type::I32, std::min(pipeline_.estimate(count), kLikelyExtent) / 2);
         }
         for (Stage& stage : entry_.stages) {
-            if (stage.shape)
-                std::transform(stage.shape->begin(), stage.shape->end(), stage.shape->begin(),
-                               [&](Expr e) { return exact(e).expr; });
+            if (!stage.shape) continue;
+            note_powers(*stage.shape);
+            std::transform(stage.shape->begin(), stage.shape->end(), stage.shape->begin(),
+                           [&](Expr e) { return exact(e).expr; });
         }
         extends_.resize(entry_.stages.size());
         for (StageId id = 0; id < entry_.stages.size(); ++id) normalise_stage(id);
@@ -171,9 +173,35 @@ class Normaliser {
         }
     }
 
+    /// A loop's variable is made of the parts of its count. In a subscript they must be as exact as they are there.
+    void note_exact_parts(Expr count) {
+        if (entry_.exprs.constant_of(count)) return;
+        exact_parts_.emplace(entry_.exprs.cast(Type::I32, count), exact(count));
+        ExprList bounds;
+        for_each_node(pipeline_, {count}, [&](Expr part) {
+            const Node& node = entry_.exprs[part];
+            if (node.op == Op::Cast && node.type == Type::I64 && entry_.exprs.type_of(node.operands[0]) == Type::I32)
+                bounds.push_back(node.operands[0]);
+        });
+        for (const Expr bound : bounds) exact_parts_.emplace(bound, exact(bound));
+    }
+
+    /// Likewise for the powers of two and the truth values in a shape, which elsewhere have only an interval.
+    void note_powers(const ExprList& shape) {
+        ExprList found;
+        for_each_node(pipeline_, shape, [&](Expr part) {
+            const Node& node = entry_.exprs[part];
+            const bool is_shift =
+                (node.op == Op::Shl || node.op == Op::Shr) && !entry_.exprs.constant_of(node.operands[1]);
+            const bool is_truth = node.op == Op::Cast && entry_.exprs.type_of(node.operands[0]) == Type::Bool;
+            if (node.type == Type::I32 && (is_shift || is_truth)) found.push_back(part);
+        });
+        for (const Expr part : found) exact_parts_.emplace(part, exact(part));
+    }
+
     void start_stage() {
         values_ = sizes_;
-        subscripts_.clear();
+        subscripts_ = exact_parts_;
         reductions_.clear();
         shared_variables_.clear();
     }
@@ -393,6 +421,7 @@ class Normaliser {
     index::Substitution values_;
     index::Substitution exact_values_;
     std::unordered_map<Expr, Sym> subscripts_;
+    std::unordered_map<Expr, Sym> exact_parts_;
     std::map<std::array<Expr, 3>, Sym> shared_variables_;
     std::vector<std::optional<Extended>> extends_;
     std::unordered_set<Expr> reductions_;  ///< Those of this stage that `values_` has.

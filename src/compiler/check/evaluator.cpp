@@ -298,10 +298,18 @@ std::optional<Value> Evaluator::call_user(const Symbol& callee, const Expression
              hides ? fmt::format("the name on line {} hides the built-in: rename it", callee.location.line)
                    : std::string(callee.is_array() ? "subscripts go in square brackets" : ""));
     }
-    const Ids results = call_function(bind_call(callee, call));
-    if (results.size() < 2) return results.empty() ? std::nullopt : std::optional(Value{call.location, results[0]});
+    const FunctionCall bound = bind_call(callee, call);
+    const std::optional<ast::TypeName>& declared = callee.routine->result;
     Value whole{call.location};
-    for (const Id result : results) whole.items.push_back({call.location, result});
+    for (const Id result : call_function(bound)) {
+        const std::string& generic =
+            (declared->items.empty() ? *declared : declared->items[whole.items.size()]).generic;
+        Value& item = whole.items.emplace_back(Value{call.location, result});
+        const auto narrow = bound.narrow.find(generic);
+        if (narrow != bound.narrow.end() && type_of(result) == type_of_sum(narrow->second))
+            item.stands_for = narrow->second;
+    }
+    if (whole.items.size() < 2) return whole.items.empty() ? std::nullopt : std::optional(whole.items[0]);
     return whole;
 }
 

@@ -23,6 +23,8 @@ struct FunctionCall {
     Ids scalars;
     std::vector<ArrayArgument> arrays;
     Location location;
+    /// The type parameters that narrow sums bind, each with the type that they stand for.
+    std::map<std::string, Type> narrow;
 };
 
 /// Whether an extent of a `fn`'s array is `_`.

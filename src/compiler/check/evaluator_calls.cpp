@@ -1,10 +1,23 @@
 // The arguments of a call of a `fn`.
 #include <fmt/core.h>
 
+#include <set>
+
 #include "compiler/check/evaluator.h"
 #include "compiler/syntax/fail.h"
 
 namespace weft::check {
+namespace {
+
+/// Calls `visit` on each scalar of an argument, with the type that its parameter gives it.
+void for_each_scalar(const ast::TypeName& name, Value& value, FunctionRef<void(const ast::TypeName&, Value&)> visit) {
+    if (!value.is_tuple()) return visit(name, value);
+    for (size_t i = 0; i < std::min(name.items.size(), value.items.size()); ++i) {
+        if (!value.items[i].is_tuple()) visit(name.items[i], value.items[i]);
+    }
+}
+
+}  // namespace
 
 FunctionCall Evaluator::bind_call(const Symbol& callee, const ast::Expression& call) {
     const ast::Routine& routine = *callee.routine;
@@ -13,30 +26,39 @@ FunctionCall Evaluator::bind_call(const Symbol& callee, const ast::Expression& c
     Values values(count);
     std::vector<ArrayArgument> arrays(count);
     TypeBinder binder(routine);
-    // Typed arguments decide the type parameters, and untyped ones only what is left.
-    const auto offer = [&](const ast::TypeName& name, const Value& value, bool is_last_resort) {
-        const size_t items = std::min(name.items.size(), value.items.size());
-        for (size_t i = 0; i < std::max<size_t>(items, value.is_tuple() ? 0 : 1); ++i) {
-            const Value& item = items == 0 ? value : value.items[i];
-            if (!item.is_tuple() && (item.is_typed() || is_last_resort))
-                binder.offer(items == 0 ? name : name.items[i], likely_type(item));
-        }
-    };
+    std::set<std::string> bound_by_arrays;
     for (size_t i = 0; i < count; ++i) {
         const ast::TypeName& type = routine.inputs[i].type;
         if (type.shape) {
             arrays[i] = array_argument(call.operands[i]);
             binder.offer(type, arrays[i].type);
+            bound_by_arrays.insert(type.generic);
         } else {
             values[i] = any_value(call.operands[i]);
-            offer(type, values[i], false);
         }
     }
-    for (size_t i = 0; i < count; ++i) {
-        if (!routine.inputs[i].type.shape) offer(routine.inputs[i].type, values[i], true);
-    }
+    const auto for_each_argument = [&](FunctionRef<void(const ast::TypeName&, Value&)> visit) {
+        for (size_t i = 0; i < count; ++i) {
+            if (!routine.inputs[i].type.shape) for_each_scalar(routine.inputs[i].type, values[i], visit);
+        }
+    };
+    // A narrow sum stays wide through a type parameter, and widens the other scalars of that type.
+    std::map<std::string, Type> narrow;
+    for_each_argument([&](const ast::TypeName& name, Value& item) {
+        if (item.stands_for && !name.generic.empty() && !bound_by_arrays.contains(name.generic))
+            narrow.emplace(name.generic, *item.stands_for);
+    });
+    // Typed arguments decide the type parameters, and untyped ones only what is left.
+    for_each_argument([&](const ast::TypeName& name, Value& item) {
+        if (!item.is_typed()) return;
+        if (const auto found = narrow.find(name.generic); found != narrow.end() && found->second == likely_type(item))
+            item = cast(item, type_of_sum(found->second), item.location);
+        binder.offer(name, likely_type(item));
+    });
+    for_each_argument([&](const ast::TypeName& name, Value& item) { binder.offer(name, likely_type(item)); });
 
-    FunctionCall bound{.function = callee, .types = binder.finish(call.location), .location = call.location};
+    FunctionCall bound{
+        .function = callee, .types = binder.finish(call.location), .location = call.location, .narrow = narrow};
     Scope types(callee.home);
     declare_types(routine, bound.types, types);
     for (size_t i = 0; i < count; ++i) {

@@ -158,6 +158,7 @@ class Pipeline : GraphEvaluator {
     std::optional<Expr> lifted(Expr value, const std::string& suffix, Location location);
 
     Value ranked_term(const ast::Expression& call);
+    Expr count_of_terms(const ast::Expression& call);
     /// Returns the terms of constant ranges, in runs along the last; or nothing if they are many or not constant.
     std::optional<std::vector<ExprList>> written_out(const ast::Expression& call, const Ranges& ranges,
                                                      std::optional<Expr> stored_term);

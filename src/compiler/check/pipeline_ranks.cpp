@@ -154,6 +154,23 @@ Expr Pipeline::rank_by_bits(const Expression& call, const Ranges& ranges, Expr t
     return keys.term_of(found);
 }
 
+/// It has variables of its own, since it may stand in one stage with a pass over the terms.
+Expr Pipeline::count_of_terms(const Expression& call) {
+    const InnerScope inner(scope_);
+    const Override guard(guard_, guard_);
+    const Ranges ranges = bind_ranges(call.ranges);
+    Expr count = ranges.filter ? exprs_.cast(Type::I32, *ranges.filter) : exprs_.integer(Type::I32, 1);
+    for (auto range = ranges.counted.rbegin(); range != ranges.counted.rend(); ++range) {
+        const Expr length =
+            exprs_.op(Op::Max, {entry_.difference(range->end, range->begin), exprs_.integer(Type::I32, 0)});
+        // A range that no filter or later range depends on only multiplies the count.
+        count = std::ranges::count(entry_.free_variables(count), range->variable) > 0
+                    ? exprs_.reduce(graph::Reduction::Sum, count, {*range}, call.location)
+                    : exprs_.op(Op::Mul, {count, length});
+    }
+    return count;
+}
+
 Value Pipeline::ranked_term(const Expression& call) {
     const Location at = call.location;
     const auto op = [&](Op operation, ExprList operands) { return exprs_.op(operation, std::move(operands)); };
@@ -167,13 +184,7 @@ Value Pipeline::ranked_term(const Expression& call) {
         ranges = bind_ranges(call.ranges);
         result = number_term(call);
     }
-    // The ranges that no filter or later range depends on only multiply the count.
-    Expr count = ranges.filter ? exprs_.cast(Type::I32, *ranges.filter) : number(1);
-    for (auto range = ranges.counted.rbegin(); range != ranges.counted.rend(); ++range) {
-        count = std::ranges::count(entry_.free_variables(count), range->variable) > 0
-                    ? exprs_.reduce(graph::Reduction::Sum, count, {*range}, at)
-                    : op(Op::Mul, {count, op(Op::Max, {entry_.difference(range->end, range->begin), number(0)})});
-    }
+    Expr count = count_of_terms(call);
     const Expr term = typed(result);
     const Type type = type_of(term);
     // A large term, such as another median, gets a stage so that it is not written out many times.
