@@ -67,6 +67,17 @@ def test_bytes_at_the_ends_of_their_ranges(bench, runner, left, depth):
     np.testing.assert_array_equal(dst, a.astype(np.int64) @ b.T)
 
 
+def test_a_sum_of_half_products_reaches_the_matrix_units(weft):
+    source = "pipeline p(x: f16[M, K], w: f16[N, K]) -> (dst: f16[M, N]) { dst[m, n] = sum(TERM for k in 0..K); }"
+
+    def has_units(term, *flags):
+        return "mma" in weft("emit", "ptx", weft.write("p.weft", source.replace("TERM", term)), *flags).stdout
+
+    assert has_units("x[m, k] * w[n, k]")
+    assert not has_units("x[m, k] * w[n, k]", "--strict-float")
+    assert not has_units("f16(f32(x[m, k] * w[n, k]))")
+
+
 def test_a_planar_filter_is_packed_without_gathers(weft):
     source = weft.write("program.weft", PRODUCTS["planar_convolution"]().source)
     assert (

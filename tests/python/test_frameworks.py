@@ -214,6 +214,29 @@ def test_torch_graph(torch, gpu, is_warm):
         assert torch.equal(result, 2 * (source.T - source.max()))
 
 
+def test_torch_loops_on_a_stream_and_in_a_graph(torch, gpu):
+    loops = weft.compile("""
+    pipeline counted(a: inout f32[N], n: i32) { for t in 0..n { a[i] += f32(t); } }
+    pipeline until(a: inout f32[N]) { while a[0] < 300.0 { a[i] += 1.0; } }""")
+    cells = torch.zeros(5, device="cuda")
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for _ in range(4):  # The later ones are replayed.
+            cells.zero_()
+            loops.counted(cells, 20)
+            assert cells.tolist() == [190] * 5
+        loops.until(cells)
+        assert cells.tolist() == [300] * 5
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        loops.counted(cells, 20)
+    graph.replay()
+    assert cells.tolist() == [490] * 5
+    with contextlib.suppress(RuntimeError), torch.cuda.graph(torch.cuda.CUDAGraph()):  # The capture is spoilt.
+        with pytest.raises(weft.Error) as refusal:
+            loops.until(cells)
+    assert "no graph can capture it" in str(refusal.value)
+
+
 def test_torch_operator(program, torch, place):
     source = torch.tensor(IMAGE, device=place)
     for name, arguments in [("shrink", (source, 4)), ("bump", (source.clone(),)), ("ramp", (3,))]:

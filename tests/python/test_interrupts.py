@@ -33,6 +33,14 @@ pipeline reduce(n: i32, cells: inout u32[2]) {
     cells[0] = 1;
     cells[1] = sum((u32(i) * cells[0]) ^ u32(j) for i in 0..n, j in 0..n);
 }
+pipeline forever(n: i32, cells: inout u32[2]) {
+    cells[0] = 1;
+    while n > 1 { cells[1] += 1; }
+}
+pipeline counted(n: i32, cells: inout u32[2]) {
+    cells[0] = 1;
+    for i in 0..n { for j in 0..n { cells[1] += u32(j); } }
+}
 kernel steps(n: i32) -> (dst: u64[2]) grid(1) group(1) {
     for i in 0..n { dst[0] += u64(i); dst[1] += 1; }
 }
@@ -62,7 +70,7 @@ def interrupt_once_started(cells, then=lambda: None):
     threading.Thread(target=watch, daemon=True).start()
 
 
-@pytest.mark.parametrize("name", ["many_groups", "nested", "divergent", "wait", "reduce"])
+@pytest.mark.parametrize("name", ["many_groups", "nested", "divergent", "wait", "reduce", "forever", "counted"])
 def test_ends_a_run_and_leaves_the_device_usable(program, handle_interrupts, name):
     for _ in range(2):
         handle_interrupts(signal.default_int_handler)  # As a notebook does before each cell.

@@ -19,7 +19,7 @@ export async function runCalls(kind, bundle, calls) {
     for (const call of calls) {
         const args = Object.fromEntries(Object.entries(call).map(([name, value]) => [name, decoded(value)]));
         try {
-            const outputs = await program.run(program.entries[0].name, args);
+            const outputs = await program.run(program.entries[0].name.split("<")[0], args);
             for (const name in outputs) outputs[name] = await encoded(outputs[name]);
             results.push(outputs);
         } catch (error) {
@@ -29,6 +29,18 @@ export async function runCalls(kind, bundle, calls) {
     }
     device.destroy();
     return results;
+}
+
+/** Returns why a loop that never ends was stopped, and what a run gives afterwards. */
+export async function abortLoop(kind, bundle) {
+    const device = await openDevice({ kind });
+    const program = await device.load(await (await fetch(bundle)).arrayBuffer());
+    const signal = AbortSignal.timeout(100);
+    const reason = await program.run("count", { by: 0 }, { signal }).catch((error) => error.name);
+    const { dst } = await program.run("count", { by: 3 });
+    const [last] = await dst.read();
+    device.destroy();
+    return [reason, last];
 }
 
 /** The first error or warning of each module that has one. */

@@ -7,12 +7,15 @@ import numpy as np
 import pytest
 
 import edges
+import growth
 import references
 from case import mismatch
 from webgpu import programs
 
 KINDS = ("webgpu", "wasm")
-ACCEPTANCE = [case for case in references.CASES + edges.CASES if not case.devices or "cpu" in case.devices]
+ACCEPTANCE = [
+    case for case in references.CASES + edges.CASES + growth.CASES if not case.devices or "cpu" in case.devices
+]
 CALL = "async (name, ...rest) => (await import('/tests/cases.js'))[name](...rest)"
 
 
@@ -31,9 +34,8 @@ def decoded(array):
 
 def check(weft, page, site, case, kind):
     source = weft.write("program.weft", case.source)
-    built = weft(
-        "build", source, "-o", "program.wfb", "--target", kind, *case.flags, status=None if case.refusal else 0
-    )
+    flags = [*case.flags, *["--types", "T=u8,f32"] * case.name.startswith("generic_")]
+    built = weft("build", source, "-o", "program.wfb", "--target", kind, *flags, status=None if case.refusal else 0)
     calls = [case.inputs(np.random.default_rng(0), *size) for size in case.sizes]
     if built.returncode == 0:
         sent = [{name: encoded(value) for name, value in call.items()} for call in calls]
@@ -67,6 +69,13 @@ def test_acceptance(weft, page, site, case, kind):
 @pytest.mark.parametrize("case", programs.CASES + programs.REFUSALS, ids=lambda case: case.name)
 def test_what_wgsl_lacks(weft, page, site, case):
     check(weft, page, site, case, "webgpu")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_signal_stops_a_loop(weft, page, site, kind):
+    source = "pipeline count(by: i32) -> (dst: i32[]) { dst[] = 0; while dst[] < 100 { dst[] += by; } }"
+    weft("build", weft.write("program.weft", source), "-o", "program.wfb", "--target", kind)
+    assert page.evaluate(CALL, "abortLoop", kind, site(weft.folder / "program.wfb")) == ["TimeoutError", 102]
 
 
 def test_a_faulty_module_is_noticed(page):

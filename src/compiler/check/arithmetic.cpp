@@ -134,7 +134,8 @@ Value Arithmetic::build_shared(Type type, const Values& operands, Location locat
 }
 
 Id Arithmetic::summand(const Value& value, Type type) {
-    return value.factors.empty() ? materialise(value, type) : emit_fusible(type, value.factors, value.location);
+    if (value.factors.empty() || is_half(type)) return materialise(value, type);
+    return emit_fusible(type, value.factors, value.location);
 }
 
 /// The commonest powers are plain arithmetic, which is faster than the general formula and as exact.
@@ -176,7 +177,7 @@ Value Arithmetic::apply(Op op, Values operands, Site site) {
         require_domain(op, *type, site);
         Value result =
             build_shared(*type, operands, start, [&](Type as) { return emit_typed(op, as, operands, site); });
-        if (op == Op::Mul && is_float(*type) && !is_half(*type))
+        if (op == Op::Mul && is_float(*type))
             result.factors = {materialise(operands[0], *type), materialise(operands[1], *type)};
         return result;
     }

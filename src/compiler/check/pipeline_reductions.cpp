@@ -106,7 +106,11 @@ Value Pipeline::total(const Expression& call, Reduction which) {
     const bool is_total = which == Reduction::Sum || which == Reduction::Product;
     const auto build = [=, this](Type type) {
         const bool may_fuse = which == Reduction::Sum && is_float(type) && term.is_typed() && !ranges.filter;
-        const Expr given = may_fuse ? summand(term, type) : convert(term, type, "the term");
+        Expr given = may_fuse ? summand(term, type) : convert(term, type, "the term");
+        if (may_fuse && is_half(type) && !term.factors.empty()) {
+            const ExprList factors = {exprs_.cast(Type::F32, term.factors[0]), exprs_.cast(Type::F32, term.factors[1])};
+            given = exprs_.cast(type, emit_fusible(Type::F32, factors, at));
+        }
         const Expr result = reduce(exprs_.cast(is_total || is_half(type) ? type_of_sum(type) : type, given));
         return is_half(type) ? exprs_.cast(type, result) : result;
     };

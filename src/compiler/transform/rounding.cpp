@@ -61,6 +61,17 @@ class Fuser {
     index::Substitution decided_;
 };
 
+/// A sum of halves is held in `f32`, so a product that is fused into it is not rounded to a half first.
+Expr fuse_half_product(Pipeline& pipeline, Expr expr) {
+    const graph::Node node = pipeline[expr];
+    if (node.op != Op::Reduce || pipeline.strict_float) return expr;
+    ExprList operands = node.operands;
+    for (int casts = 0; casts < 2 && pipeline[operands[0]].op == Op::Cast; ++casts)
+        operands[0] = pipeline[operands[0]].operands[0];
+    const bool fuses = pipeline[operands[0]].is_fusible() && operands != node.operands;
+    return fuses ? pipeline.algebra.rebuild(node, std::move(operands)) : expr;
+}
+
 /// Spells out the reads of stages that are functions of their coordinates alone.
 Expr see_through_formulas(Pipeline& pipeline, Expr root) {
     index::Substitution memo;
@@ -119,7 +130,7 @@ void fix_rounding(Pipeline& pipeline) {
         if (expressions_of(pipeline.stage(id)).empty()) continue;
         index::Substitution memo;
         const Expr value = transform(pipeline, pipeline.stage(id).value, memo, [&](Expr expr) {
-            return is_approximate(pipeline[expr].op) ? tabulate(pipeline, id, expr) : expr;
+            return is_approximate(pipeline[expr].op) ? tabulate(pipeline, id, expr) : fuse_half_product(pipeline, expr);
         });
         pipeline.stage(id).value = value;
     }
