@@ -343,7 +343,9 @@ class StatementMaker(Chooser):
         border = self.pick("edge", "mirror", "reflect", "wrap", "with")
         row, extent = self.row(1)
         made, shape = self.pick(
-            *[(clause(f"extend_{border}({source.name}{', {}' * (border == 'with')})", self.value(0)), None)] * 3,
+            *[(clause(f"extend_{border}({source.name}{', {}' * (border == 'with')})", self.value(0)), None)]
+            * 3
+            * bool(source.shape),
             (clause(source.name), source.shape),
             (row, (extent,)),
         )

@@ -170,3 +170,15 @@ def test_a_guard_that_some_turns_never_pass_refuses_nothing(program):
         for t in 0..N { dst[t] += a[clamp(k + t, 0, N - 1)] for k in 0..4 step 2 if t > 2 * k; }
     }"""
     program.gives(source, {"a": np.int32([1, 2, 3, 4, 5, 6])}, dst=[0, 2, 3, 4, 5, 12])
+
+
+def test_a_condition_on_an_outer_turn_guards_a_read(program):
+    source = """
+    pipeline main(a: i32[N]) -> (dst: i32[N]) {
+        dst[i] = 0;
+        for t in 0..N {
+            while dst[t] < 2 { dst[t] += select(t > 0, a[t - 1], 7); }
+            for u in t..N { dst[i] += select(i == u, a[u], 0); }
+        }
+    }"""
+    program.gives(source, {"a": np.int32([1, 1, 3, 4])}, dst=[8, 3, 9, 16])

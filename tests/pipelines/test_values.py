@@ -128,3 +128,11 @@ def test_a_power_of_two_in_a_shape_is_as_exact_in_a_subscript(program):
         "dst[r, i] = all[parts * r + min(i, parts - 1)]",
     )
     program.gives(source, {"a": integers(np.int32, 9), "k": 4}, dst=[[0, 1], [4, 5], [8, 9]])
+
+
+def test_a_filter_reads_the_stages_that_a_tuple_updates(program):
+    source = main(
+        "(a: inout i32[N], to: i32[N])",
+        "(a[i], a[to[i] % N]) = (a[to[i] % N], a[i]) for i in 0..N if a[i] > 0",
+    )
+    program.gives(source, {"a": np.int32([5, -1, -2]), "to": np.int32([1, 2, 2])}, a=[-1, -2, 5])

@@ -145,12 +145,12 @@ class Narrower {
         return found;
     }
 
-    /// Whether a span lies within an axis, unless that is empty, of an array that is whole whoever reads it.
+    /// Whether a span lies within an axis, unless that is empty, of an array that has memory of its own.
     bool is_inside_stored_array(StageId id, size_t axis, const index::Span& span) {
-        const StageKind kind = pipeline_.stage(id).kind;
-        if (!span.low || !span.high || kind == StageKind::Pure || kind == StageKind::Update) return false;
+        const Stage& stage = pipeline_.stage(id);
+        if (!span.low || !span.high || !stage.shape || stage.kind == StageKind::Pure) return false;
         const Sym last = pipeline_.whole(id)[axis].high;
-        return implies({last}, *span.low) && implies({last}, last - *span.high);
+        return proves_at_most(min(pipeline_.number(0), last), *span.low) && proves_at_most(*span.high, last);
     }
 
     Expr narrow_read(Expr read, Expr guard, index::Substitution& memo) {

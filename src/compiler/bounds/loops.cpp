@@ -39,6 +39,16 @@ class TurnSpans {
     std::vector<graph::Range> turns_;
 };
 
+/// Adds the fact that `condition` is at least 0. If it is a minimum, so is each operand.
+void add_fact(Pipeline& pipeline, Sym condition, Syms& facts) {
+    const index::Linear form = condition.linear();
+    const bool is_minimum =
+        form.terms.size() == 1 && form.terms[0].factor > 0 && pipeline[form.terms[0].atom].op == Op::Min;
+    if (!is_minimum) return facts.push_back(condition);
+    for (const Expr operand : pipeline[form.terms[0].atom].operands)
+        add_fact(pipeline, pipeline.sym(operand) * form.terms[0].factor + form.constant, facts);
+}
+
 }  // namespace
 
 std::vector<Nest> nests_of(const graph::Entry& entry, const std::vector<StageId>& order) {
@@ -71,7 +81,7 @@ std::optional<Region> over_turns(Pipeline& pipeline, Region region, Nest inner, 
         TurnSpans turns(pipeline, *inner);
         Syms facts;
         for (const Sym condition : region.conditions) {
-            if (turns.opened(condition) != condition) facts.push_back(turns.opened(condition));
+            if (turns.opened(condition) != condition) add_fact(pipeline, turns.opened(condition), facts);
         }
         for (Bounds& bounds : region.box) {
             const auto [low, high] = std::pair(turns.of(bounds.low, facts).low, turns.of(bounds.high, facts).high);

@@ -114,6 +114,7 @@ class Pipeline : GraphEvaluator {
     const BoundParameter& parameter_of(const Symbol& symbol) const;
 
     void update(const ast::Statement& statement, std::vector<Target>& targets);
+    Expr without_changing_guards(Expr place);
     ExprList bind_free_variables(const ast::Statement& statement);
     Expr updated_value(const ast::Statement& statement, const graph::Stage& stage, const std::string& name,
                        Value given);

@@ -105,6 +105,15 @@ Expr Pipeline::updated_value(const Statement& statement, const graph::Stage& sta
     return stage.filter && !filters_term ? exprs_.op(Op::Select, {*stage.filter, changed, old.id}) : changed;
 }
 
+/// The places of several stages must stay the same all through a step, as a filter on those stages does not.
+Expr Pipeline::without_changing_guards(Expr place) {
+    return entry_.rebuild(place, [&](const graph::Node& /*old*/, graph::Node made) {
+        const auto is_read = [&](const Symbol* symbol) { return entry_.reads_stage(made.operands[0], symbol->id); };
+        if (made.op == Op::If && std::ranges::any_of(updating_, is_read)) return made.operands[1];
+        return exprs_.make(std::move(made));
+    });
+}
+
 void Pipeline::update(const Statement& statement, std::vector<Target>& targets) {
     std::vector<const Symbol*> symbols;
     for (auto& [target, name, symbol, stage] : targets) {
@@ -130,6 +139,7 @@ void Pipeline::update(const Statement& statement, std::vector<Target>& targets) 
         stage.loops = ranges.counted;
         stage.filter = ranges.filter;
         stage.site = subscripts(*target, name, stage.rank);
+        for (Expr& place : stage.site) place = targets.size() > 1 ? without_changing_guards(place) : place;
         for (const Expr free : variables) {
             if (std::ranges::count(stage.site, free) == 0)
                 fail(target->location,
