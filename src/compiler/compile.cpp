@@ -17,6 +17,7 @@
 #include "compiler/lower/family.h"
 #include "compiler/lower_variants.h"
 #include "compiler/outline.h"
+#include "compiler/region/loop_reach.h"
 #include "compiler/region/region_entry.h"
 #include "compiler/schedule/accurate_sums.h"
 #include "compiler/schedule/text.h"
@@ -35,7 +36,7 @@ Result<lower::Lowered> lower_entry(const graph::Entry& entry, const CompileOptio
     scheduled.schedule = schedule(entry, options, order).schedule;
     keep_sums_accurate(*scheduled.pipeline, scheduled.machine, scheduled.schedule);
     lower::Lowered lowered = lower::lower(*scheduled.pipeline, scheduled.machine, scheduled.schedule, order.target,
-                                          order.profile, options.unchecked);
+                                          order.profile, options.unchecked, order.has_fallback);
     for (const ir::Kernel& kernel : lowered.kernels) WEFT_TRY(ir::validate(kernel));
     return lowered;
 }
@@ -94,8 +95,13 @@ std::vector<Order> list_orders(const graph::Entry& entry, const CompileOptions& 
             orders.push_back({target, profile});
             if (target.kind == TargetKind::Interp) break;
             const bool is_last = &profile == &profiles.back();
-            if (target.kind != TargetKind::Cpu && is_last && !lower::has_fixed_strides(*normalise(entry, profile)))
-                orders.push_back({target, profile, false});
+            if (target.kind == TargetKind::Cpu || !is_last || lower::has_fixed_strides(*normalise(entry, profile)))
+                continue;
+            orders.back().has_fallback = true;
+            orders.push_back({.target = target, .profile = profile, .aligned_rows = false, .has_fallback = true});
+            // Only CUDA has indices of 64 bits, and its lowest level serves the few calls that need them.
+            const bool is_lowest = &target == &options.targets.back() || (&target)[1].kind != target.kind;
+            if (target.kind == TargetKind::Cuda && is_lowest) orders.push_back({target, profile, false});
         }
     }
     for (Order& order : orders) order.block = book.find(entry, order.target, order.profile);
@@ -131,7 +137,8 @@ std::string describe(const Order& order) {
         text += fmt::format(", {}={}", limit.name, limit.low) +
                 (limit.low == limit.high ? "" : fmt::format("..{}", limit.high));
     }
-    return order.aligned_rows ? text : text + ", unaligned";
+    for (const SizeProduct& product : order.products) text += ", " + product.describe();
+    return text + (order.aligned_rows ? "" : order.has_fallback ? ", unaligned" : ", vast");
 }
 
 Result<bundle::Entry> add_variants(bundle::Entry made, const graph::Program& program, const graph::Entry& entry,
@@ -216,8 +223,8 @@ bool has_regions(const graph::Entry& entry) {
     const auto has_role = [&](graph::Role role) {
         return std::ranges::any_of(entry.parameters, [&](const graph::Parameter& item) { return item.role == role; });
     };
-    return entry.launches.empty() && entry.loops.empty() && has_role(graph::Role::Output) &&
-           !has_role(graph::Role::InOut);
+    return entry.launches.empty() && has_role(graph::Role::Output) && !has_role(graph::Role::InOut) &&
+           (entry.loops.empty() || region::reaches_of_loops(entry));
 }
 
 Status check_schedules(const graph::Program& program, const graph::Entry& entry, const CompileOptions& options) {

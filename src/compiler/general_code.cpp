@@ -9,7 +9,6 @@
 namespace weft {
 namespace {
 
-constexpr double kLeastGain = 1.5;
 constexpr double kVastGain = 6;  // Such a class serves rows that are not aligned too.
 constexpr size_t kMostClasses = 5;
 
@@ -42,12 +41,15 @@ class Trial {
 Order order_for(Order order, const SizeClass& sizes) {
     order.profile = sizes.limits;
     order.typical = sizes.typical;
+    order.products = sizes.products;
+
     return order;
 }
 
-std::vector<Chosen> choose_classes(const graph::Entry& entry, const CompileOptions& options, const Order& general) {
-    const std::vector<SizeClass> proposed =
-        propose_size_classes(*prepare(entry, options, general, kNormalised).pipeline);
+std::vector<Chosen> choose_classes(const graph::Entry& entry, const CompileOptions& options, Order general) {
+    general.has_fallback = false;  // The typical sizes need not be multiples of anything.
+    const std::vector<SizeClass> proposed = propose_size_classes(
+        *prepare(entry, options, general, kNormalised).pipeline, machine_for(general.target, true));
     std::vector<Chosen> chosen;
     std::vector<Trial> trials;  // Of each chosen class, and last of the general order.
     if (!proposed.empty()) trials.emplace_back(entry, options, general);
@@ -57,7 +59,7 @@ std::vector<Chosen> choose_classes(const graph::Entry& entry, const CompileOptio
         try {
             Trial own(entry, options, order_for(general, sizes));
             const double gain = before / own.price(sizes.typical);
-            if (!(gain >= kLeastGain)) continue;
+            if (!(gain >= sizes.least_gain)) continue;
             chosen.push_back({sizes, gain});
             trials.insert(trials.end() - 1, std::move(own));
         } catch (const Error&) {
@@ -86,6 +88,7 @@ std::vector<Order> add_size_classes(const graph::Entry& entry, const CompileOpti
             const bool has_unaligned = &order != &orders.back() && !(&order)[1].aligned_rows;
             for (const auto& [sizes, gain] : classes[format]) {
                 Order own = order_for(order, sizes);
+                own.has_fallback = order.target.kind != TargetKind::Cpu;
                 if (!has_unaligned || !sizes.has_short_rows) all.push_back(own);
                 own.aligned_rows = false;
                 if (has_unaligned && (sizes.has_short_rows || gain >= kVastGain)) all.push_back(own);

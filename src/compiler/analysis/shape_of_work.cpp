@@ -7,13 +7,11 @@
 
 #include "compiler/analysis/accumulation.h"
 #include "compiler/analysis/planes.h"
+#include "compiler/analysis/row_alignment.h"
 #include "compiler/bounds/accesses.h"
 
 namespace weft {
 namespace {
-
-/// Arguments beyond this size in all do not stay in the last cache, so an output gains nothing by passing through it.
-constexpr double kStreamingBytes = 48 << 20;
 
 void collect_outer(const Pipeline& pipeline, Expr expr, std::unordered_set<Expr>& seen, ExprList& found) {
     if (!seen.insert(expr).second) return;
@@ -185,6 +183,20 @@ double cost_of_read(Pipeline& pipeline, const Machine& machine, Expr read) {
     return machine.load_cost * static_cast<double>(choice ? choice->values.high - choice->values.low + 1 : 24);
 }
 
+bool is_resampled(Pipeline& pipeline, Expr read) {
+    if (pipeline[read].operands.empty()) return false;
+    bool found = false;
+    for_each_node(pipeline, {row_subscript(pipeline, read)}, [&](Expr expr) {
+        const graph::Node& node = pipeline[expr];
+        if (node.op != Op::Div || node.type != Type::Index) return;
+        const index::Linear& dividend = pipeline.algebra.linear(node.operands[0]);
+        found = found || std::ranges::any_of(dividend.terms, [&](const index::Term& term) {
+                    return std::abs(term.factor) > 1 && pipeline[term.atom].op == Op::Variable;
+                });
+    });
+    return found;
+}
+
 ExprList outer_reductions(const Pipeline& pipeline, const ExprList& roots) {
     std::unordered_set<Expr> seen;
     ExprList found;
@@ -261,7 +273,8 @@ bool has_aligned_rows(Pipeline& pipeline, const Machine& machine, StageId id) {
     if (stage.rank < 2 || (!is_input && !pipeline.homes.contains(id))) return true;
     const graph::Parameter& argument = pipeline.entry.parameters[is_input ? stage.parameter : pipeline.homes.at(id)];
     const int64_t length = pipeline.sym(argument.shape.back().value).number().value_or(0);
-    return machine.wide_accesses && length * bytes_of(stage.type) % machine.vector_bytes == 0;
+    return (machine.is_gpu ? asks_for_aligned_rows(pipeline, machine, argument) : machine.wide_accesses) &&
+           length * bytes_of(stage.type) % machine.vector_bytes == 0;
 }
 
 bool suits_streaming(Pipeline& pipeline, StageId id) {

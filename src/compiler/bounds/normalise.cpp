@@ -35,6 +35,16 @@ class Normaliser {
         }
     }
 
+    /// Spells each size as a multiple, so that the algebra sees that it is one.
+    void assume_multiples(const Multiples& multiples) {
+        for (const auto& [name, multiple] : multiples) {
+            const Expr leaf = find_size(entry_, name).value_or(0);
+            const Sym size = pipeline_.sym(leaf);
+            pipeline_.limits.push_back({-(size % multiple), name + " is no multiple of " + std::to_string(multiple)});
+            sizes_[leaf] = entry_.exprs.cast(Type::I32, (size / multiple * multiple).expr);
+        }
+    }
+
     void run() {
         for (uint32_t number = 0; number < entry_.loops.size(); ++number) {
             graph::Loop& loop = entry_.loops[number];
@@ -238,6 +248,16 @@ class Normaliser {
             const Expr forwards = op(Op::Eq, op(Op::Rem, op(Op::Div, position, period), number(2)), number(0));
             inside = op(Op::Min, algebra_.op(Op::Select, {forwards, phase, op(Op::Sub, period, phase)}), last);
         }
+        const bool turns_back = border == graph::Border::Mirror || border == graph::Border::Reflect;
+        if (type == Type::Index && turns_back && extent.number()) {
+            // Once the position's range is known, one turn at each end usually serves, and that needs no division.
+            const Sym at = pipeline_.sym(position);
+            const int64_t repeats = border == graph::Border::Mirror ? 1 : 0;
+            const Sym turned = min(max(at, -at - repeats), (extent - 1) * 2 + repeats - at);
+            const Sym nearness = min(at + extent - 1 + repeats, (extent - 1) * 2 + repeats - at);
+            const Sym either = select(at_most(pipeline_.number(0), nearness), turned, pipeline_.sym(inside));
+            return min(max(either, pipeline_.number(0)), extent - 1);
+        }
         if (type == Type::Index) return pipeline_.sym(inside);
         return min(max(pipeline_.sym(entry_.exprs.cast(Type::I32, inside)), pipeline_.number(0)), extent - 1);
     }
@@ -395,10 +415,12 @@ std::optional<Expr> find_size(graph::Entry& entry, const std::string& name) {
     return std::nullopt;
 }
 
-std::unique_ptr<Pipeline> normalise(const graph::Entry& entry, const ShapeProfile& profile) {
+std::unique_ptr<Pipeline> normalise(const graph::Entry& entry, const ShapeProfile& profile,
+                                    const Multiples& multiples) {
     auto pipeline = std::make_unique<Pipeline>(entry);
     Normaliser normaliser(*pipeline);
     normaliser.fix_sizes(profile);
+    normaliser.assume_multiples(multiples);
     normaliser.run();
     normaliser.guess_counts();
     normaliser.guess_windows();
