@@ -10,6 +10,7 @@ from pathlib import Path
 
 import weft
 
+from ..field.job import Library
 from ..machine import describe
 from ..report import number, table
 from .measure import OWN, Result, measure, reason
@@ -43,6 +44,13 @@ def summary(results: list[Result]) -> str:
     return "\n".join(lines)
 
 
+def open_library(name: str, from_tree: bool) -> Library:
+    """Afresh for each job, since only a function's first few sizes get code of their own."""
+    if from_tree:
+        return weft.load(HERE.parents[1] / "std" / f"{name}.weft")
+    return importlib.reload(getattr(weft, name))
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench.library", description=__doc__)
     parser.add_argument("names", nargs="*", help="'image', 'array', or how jobs' names start; * and ? are wildcards")
@@ -62,13 +70,13 @@ def main() -> int:
         jobs = [job for job in listed if any(fnmatch.fnmatch(job.name, pattern) for pattern in patterns)]
         if not jobs:
             continue
-        library = weft.load(HERE.parents[1] / "std" / f"{name}.weft") if options.from_tree else getattr(weft, name)
         print(f"\n### weft.{name}\n\n{table([HEADER])}")
         first, start = len(results), time.perf_counter()
         for job in jobs:
             try:
                 if options.seconds and time.perf_counter() - start > options.seconds:
                     raise TimeoutError("not started")
+                library = open_library(name, options.from_tree)
                 results.append(measure(job, library, options.device, TURN_MS[options.device]))
             except Exception as error:
                 results.append(Result(job.name, failures={OWN: reason(error)}))

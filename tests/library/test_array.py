@@ -15,6 +15,12 @@ slow = functools.partial(pytest.param, marks=pytest.mark.slow)
 everywhere = pytest.mark.parametrize("device", ["cpu", *map(slow, OTHERS)], indirect=True)
 
 
+@pytest.fixture(autouse=True)
+def away_from_the_tree(tmp_path, monkeypatch):
+    """So that "std/array.weft" is the built-in file."""
+    monkeypatch.chdir(tmp_path)
+
+
 @functools.cache
 def any_shape():
     return weft.load("std/array.weft", specialise=False)

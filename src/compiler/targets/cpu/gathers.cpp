@@ -104,18 +104,24 @@ Gathers::Gathers(Context& context, const Storage& storage, const Mask& mask)
 bool Gathers::gathers_natively() const { return context_.machine.has_gather && form_.lanes >= 4; }
 
 /// A lane's elements move 16 bytes at a time and are transposed in squares, since x86 shuffles freely only that far.
-uint32_t Gathers::square_side() const { return 16 / bytes_of(form_.element); }
+/// AVX-512 shuffles words across two whole registers, so there a lane's long run moves a register at a time.
+uint32_t Gathers::square_side(size_t count) const {
+    const uint32_t bytes = bytes_of(form_.element);
+    const uint32_t in_register = 64 / bytes;
+    const bool is_long = bytes >= 4 && count % in_register == 0 && form_.lanes % in_register == 0;
+    return is_long && context_.machine.vector_bytes == 64 ? in_register : 16 / bytes;
+}
 
 /// How many of each lane's first elements can move that way.
 uint32_t Gathers::count_in_squares(size_t count) const {
-    const bool suits =
-        !context_.machine.is_thumb() && mask_.is_all() && storage_.pitch == 1 && form_.lanes % square_side() == 0;
-    return suits ? static_cast<uint32_t>(count) / square_side() * square_side() : 0;
+    const uint32_t side = square_side(count);
+    const bool suits = !context_.machine.is_thumb() && mask_.is_all() && storage_.pitch == 1 && form_.lanes % side == 0;
+    return suits ? static_cast<uint32_t>(count) / side * side : 0;
 }
 
 Terms Gathers::gather_squares(const Term& start, const Term& offsets, uint32_t count) {
     if (count == 0) return {};
-    const uint32_t side = square_side();
+    const uint32_t side = square_side(count);
     const LaneAddresses addresses(code_, form_.element, start, offsets);
     Terms values;
     for (uint32_t first = 0; first < count; first += side) {
@@ -135,7 +141,7 @@ Terms Gathers::gather_squares(const Term& start, const Term& offsets, uint32_t c
 
 void Gathers::scatter_squares(const Term& start, const Term& offsets, const Terms& values) {
     if (values.empty()) return;
-    const uint32_t side = square_side();
+    const uint32_t side = square_side(values.size());
     const LaneAddresses addresses(code_, form_.element, start, offsets);
     std::vector<Terms> squares;
     for (auto first = values.begin(); first != values.end(); first += side)

@@ -21,7 +21,7 @@ class Gathers {
 
   private:
     bool gathers_natively() const;
-    uint32_t square_side() const;
+    uint32_t square_side(size_t count) const;
     uint32_t count_in_squares(size_t count) const;
     Terms gather_squares(const Term& start, const Term& offsets, uint32_t count);
     void scatter_squares(const Term& start, const Term& offsets, const Terms& values);
