@@ -25,12 +25,13 @@ configure_file(${PROJECT_SOURCE_DIR}/LICENSE ${package}/LICENSE COPYONLY)
 set(demo ${PROJECT_BINARY_DIR}/web-demo)
 file(GLOB demo_files CONFIGURE_DEPENDS demo/*)
 add_custom_command(
-    OUTPUT ${demo}/filters.wfb
+    OUTPUT ${demo}/filters.wfbz
     COMMAND ${CMAKE_COMMAND} -E copy ${demo_files} ${package}/weft.js ${package}/weft.js.map ${demo}
-    COMMAND weft build ${demo}/filters.weft -o ${demo}/filters.wfb --target webgpu,wasm
+    COMMAND weft build ${demo}/filters.weft -o filters.wfb --target webgpu:core,wasm --compact
+    COMMAND ${CMAKE_COMMAND} -DFROM=filters.wfb -DTO=${demo}/filters.wfbz -P ${CMAKE_CURRENT_SOURCE_DIR}/compress.cmake
     DEPENDS ${demo_files} ${package}/weft.js weft
     VERBATIM)
-add_custom_target(weft_web_demo DEPENDS ${demo}/filters.wfb)
+add_custom_target(weft_web_demo DEPENDS ${demo}/filters.wfbz)
 add_dependencies(weft_web_demo weft_web)
 if(WEFT_TESTS)
     set_target_properties(weft_web_demo PROPERTIES EXCLUDE_FROM_ALL OFF)

@@ -77,4 +77,8 @@ def functions_of(module: str, **planned_axes: int) -> dict[str, Function]:
     assert found is not None
     path, text = found
     entries = compile(text, path=path)._entries
-    return {d.name: _function_of(entries[d.name], d, module, planned_axes.get(d.name)) for d in declarations_in(text) if d.name in entries}
+    return {
+        d.name: _function_of(entries[d.name], d, module, planned_axes.get(d.name))
+        for d in declarations_in(text)
+        if d.name in entries
+    }

@@ -1,4 +1,4 @@
-"""std/array.weft against NumPy and SciPy. Orders, counts and random words must be equal; other tolerances are stated."""
+"""std/array.weft against NumPy and SciPy. Results must be equal, unless a tolerance is stated."""
 
 import functools
 

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 FLAGS = """--headless --remote-debugging-pipe --enable-unsafe-webgpu --enable-features=Vulkan --use-vulkan=swiftshader
     --use-angle=swiftshader --enable-unsafe-swiftshader --disable-gpu-watchdog --disable-quic --no-first-run
     --disable-background-networking --disable-component-update --disable-sync --no-proxy-server
-    --js-flags=--expose-gc"""
+    --js-flags=--expose-gc --use-fake-device-for-media-stream --use-fake-ui-for-media-stream"""
 ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 PATIENCE_SECONDS = 300
 

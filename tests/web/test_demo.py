@@ -23,6 +23,13 @@ DROP = """async (address) => {
 UNTIL_SHOWN = """async (id, text) => {
     while (!document.getElementById(id).textContent.includes(text)) await new Promise(requestAnimationFrame);
 }"""
+PRESS = "(id) => document.getElementById(id).click()"
+# Keeps the stream in sight, and asks for frames that an emulated GPU can keep up with.
+WATCH_CAMERA = """() => {
+    const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+    const video = { width: 320, height: 240 };
+    navigator.mediaDevices.getUserMedia = async () => (window.stream = await open({ video }));
+}"""
 UNTIL_DRAWN = """async () => {
     while (document.querySelector("canvas").width !== 100) await new Promise(requestAnimationFrame);
 }"""
@@ -33,7 +40,7 @@ def text_of(page, name):
 
 
 def click(page, name):
-    page.evaluate("(id) => document.getElementById(id).click()", name)
+    page.evaluate(PRESS, name)
     assert page.evaluate(SETTLED) == ""
 
 
@@ -93,6 +100,36 @@ def test_sliders_and_dropped_files(demo, site, tmp_path):
     demo.evaluate(UNTIL_SHOWN, "facts", "2560 \N{MULTIPLICATION SIGN} 20 pixels")
     demo.evaluate(DROP, site(tmp_path / "notes.txt"))
     demo.evaluate(UNTIL_SHOWN, "problem", "cannot read that file")
+
+
+@pytest.mark.parametrize("kind", ["wasm", pytest.param("webgpu", marks=pytest.mark.slow)])
+def test_the_camera_is_filtered_live_and_released(demo, kind):
+    """Chromium's fake camera films a turning shape on green."""
+    click(demo, kind)
+    click(demo, "grade")
+    slide(demo, "split", 0)
+    slide(demo, "slider-saturation", 0)
+    slide(demo, "slider-warmth", 0)
+    photograph = seen(demo)
+    demo.evaluate(WATCH_CAMERA)
+    demo.evaluate(PRESS, "camera")
+    demo.evaluate(UNTIL_SHOWN, "facts", "320 \N{MULTIPLICATION SIGN} 240 pixels")
+    first = seen(demo)
+    assert np.ptp(first[20:-20, 30:-20], axis=-1).max() <= 1, "the filter should have taken out the green"
+    assert any(differ(seen(demo), first) for _ in range(100))
+
+    demo.evaluate(PRESS, "camera")
+    demo.evaluate(UNTIL_SHOWN, "facts", "96 \N{MULTIPLICATION SIGN} 64 pixels")
+    assert demo.evaluate(SETTLED) == ""
+    assert demo.evaluate("() => stream.active") is False
+    assert not differ(seen(demo), photograph)
+
+
+def test_a_refused_camera_is_explained(demo):
+    demo.evaluate("() => { navigator.mediaDevices.getUserMedia = () => Promise.reject(new Error('no leave')); }")
+    demo.evaluate(PRESS, "camera")
+    demo.evaluate(UNTIL_SHOWN, "problem", "The camera cannot be opened: no leave")
+    assert demo.evaluate("() => document.getElementById('camera').checked") is False
 
 
 def test_the_manuals_first_page(weft, page, site, root, package):

@@ -1,9 +1,11 @@
 /** @import { Device, DeviceArray, Program } from "weft" */
 import { openDevice } from "weft";
+import { Camera } from "./camera.js";
 
 /** @type {Record<string, Record<string, [least: number, most: number, step: number, value: number]>>} By entry. */
 const SLIDERS = {
     ink: { lines: [0, 2, 0.01, 0.55], shades: [2, 12, 1, 6] },
+    edges: { threshold: [10, 300, 1, 90], dimming: [0, 1, 0.01, 0.6] },
     grade: {
         exposure: [-2, 2, 0.01, 0.4],
         saturation: [0, 2, 0.01, 0.6],
@@ -44,7 +46,17 @@ const wanted = {
 /** @type {{device: Device, program: Program, photograph?: ImageBitmap, src?: DeviceArray, dst?: DeviceArray, filter?: string} | undefined} */
 let session;
 
-const bundle = fetch("filters.wfb").then((response) => response.arrayBuffer());
+const camera = new Camera(render, () => {
+    byId("camera").checked = false;
+    render();
+});
+/** The photograph that came with the page, which has a credit. */
+let sample = /** @type {ImageBitmap | undefined} */ (undefined);
+
+// Shaders are text, which shrinks well, and few servers would compress a type of file that they do not know.
+const bundle = fetch("filters.wfbz").then(({ body }) =>
+    new Response(body?.pipeThrough(new DecompressionStream("gzip"))).arrayBuffer(),
+);
 const source = fetch("filters.weft").then((response) => response.text());
 
 async function openSession() {
@@ -60,12 +72,19 @@ async function openSession() {
 async function renderFrame() {
     if (!session || session.device.kind !== wanted.kind) session = await openSession();
     const { device, program } = session;
-    const { photograph, filter, scalars } = wanted;
+    const frame = await camera.frame();
+    const { filter, scalars } = wanted;
+    const photograph = frame ?? wanted.photograph;
     if (!photograph) return;
+    const { width, height } = photograph;
     if (session.photograph !== photograph) {
+        showOriginal(photograph);
         session.src?.destroy();
-        session.dst?.destroy();
-        Object.assign(session, { photograph, src: await device.upload(photograph), dst: undefined });
+        Object.assign(session, { photograph, src: await device.upload(photograph).finally(() => frame?.close()) });
+    }
+    if (session.dst && (session.dst.shape[0] !== height || session.dst.shape[1] !== width)) {
+        session.dst.destroy();
+        session.dst = undefined;
     }
     // The first run of a filter compiles it, so another one follows to be timed.
     const isFirst = session.filter !== filter || !session.dst;
@@ -76,10 +95,18 @@ async function renderFrame() {
     await Promise.all([dst.draw(canvasById("after")), device.finish()]);
     session.dst = dst;
     if (isFirst) isStale = true;
-    else showFacts(device, photograph, performance.now() - start);
+    else showFacts(device, { width, height }, performance.now() - start);
 }
 
-/** @type {(device: Device, photograph: ImageBitmap, milliseconds: number) => void} */
+/** @param {ImageBitmap} photograph */
+function showOriginal(photograph) {
+    const { width, height } = photograph;
+    Object.assign(canvasById("before"), { width, height }).getContext("2d")?.drawImage(photograph, 0, 0);
+    byId("picture").style.setProperty("--aspect", `${width / height}`);
+    byId("credit").hidden = photograph !== sample;
+}
+
+/** @type {(device: Device, size: {width: number, height: number}, milliseconds: number) => void} */
 function showFacts({ name, gpuDevice }, { width, height }, milliseconds) {
     const remark = gpuDevice?.adapterInfo?.isFallbackAdapter ? ", an emulated GPU" : "";
     byId("time").value = milliseconds.toFixed(milliseconds < 100 ? 1 : 0);
@@ -155,10 +182,9 @@ async function openPhotograph(file) {
         );
         photograph = await createImageBitmap(photograph, { resizeWidth, resizeHeight, resizeQuality: "high" });
     }
-    const { width, height } = (wanted.photograph = photograph);
-    Object.assign(canvasById("before"), { width, height }).getContext("2d")?.drawImage(photograph, 0, 0);
-    byId("picture").style.setProperty("--aspect", `${width / height}`);
-    byId("credit").hidden = file instanceof File;
+    wanted.photograph = photograph;
+    if (file instanceof File) camera.stop();
+    else sample = photograph;
     render();
 }
 
@@ -180,6 +206,12 @@ for (const kind of /** @type {const} */ (["webgpu", "wasm"])) {
 const moveDivider = () => byId("picture").style.setProperty("--split", `${byId("split").value}%`);
 byId("split").oninput = moveDivider;
 moveDivider();
+
+byId("camera").onchange = async () => {
+    showProblem("");
+    if (!byId("camera").checked) return camera.stop();
+    await camera.start().catch((error) => showProblem(`The camera cannot be opened: ${error.message}`));
+};
 
 /** @param {FileList | null | undefined} files */
 const openFirst = (files) => files?.[0] && openPhotograph(files[0]);
