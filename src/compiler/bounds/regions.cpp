@@ -225,8 +225,15 @@ class Inference {
         return used;
     }
 
-    /// Sums wrap harmlessly, so only a subscript itself and the operands of its atoms must fit i32.
     void oblige_fits(Expr expr, const Access& access, const Syms& conditions, Spans& spans) {
+        std::unordered_set<Expr> seen;
+        oblige_parts_fit(expr, access, conditions, spans, seen);
+    }
+
+    /// Sums wrap harmlessly, so only a subscript itself and the operands of its atoms must fit i32.
+    void oblige_parts_fit(Expr expr, const Access& access, const Syms& conditions, Spans& spans,
+                          std::unordered_set<Expr>& seen) {
+        if (!seen.insert(expr).second) return;
         const index::Interval limits = index::Interval::of(Type::I32);
         if (!algebra_.range(expr).within(limits)) {
             const Span span = spans.over(expr, access.ranges);
@@ -248,7 +255,7 @@ class Inference {
                 operands.insert(operands.end(), compared.begin(), compared.end());
             }
             for (const Expr operand : operands) {
-                if (pipeline_[operand].type == Type::Index) oblige_fits(operand, access, conditions, spans);
+                if (pipeline_[operand].type == Type::Index) oblige_parts_fit(operand, access, conditions, spans, seen);
             }
         }
     }
