@@ -145,8 +145,8 @@ def test_hough_finds_drawn_lines(device):
     edges = np.zeros((90, 130), np.uint8)
     for start, end in [((0, 20), (129, 20)), ((100, 0), (100, 89)), ((5, 85), (75, 15)), ((10, 30), (60, 80))]:
         cv2.line(edges, start, end, 255)
-    lines, found = weft.image.hough_lines(edges, 45, 6, device=device)
+    lines, found = weft.image.hough_lines(edges, 45, 10, device=device)
     expected = cv2.HoughLinesWithAccumulator(edges, 1, np.pi / 180, 45).reshape(-1, 3)
-    assert found == len(expected) == 4
+    assert found == len(expected) == 8
     np.testing.assert_allclose(lines, np.pad(expected, [(0, 2), (0, 0)]), atol=1e-6)
     assert (weft.image.hough_votes(edges, device=device).sum(1) == np.count_nonzero(edges)).all()

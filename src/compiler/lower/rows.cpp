@@ -66,6 +66,24 @@ class RowWriter {
         });
     }
 
+    /// Whether a few elements at the ends of a row read backwards, for which a vector would gather.
+    bool has_narrow_reflection() const {
+        constexpr int64_t kWidest = 8;
+        const Bounds whole = pipeline_.region(loops_.stage).box[row_];
+        const Bounds inside = interior_.box[row_];
+        if (pipeline_.estimate(max(inside.low - whole.low, whole.high - inside.high)) > kWidest) return false;
+        const auto moves = [&](Expr expr) { return pipeline_.algebra.depends_on(expr, stage_.variables[row_]); };
+        bool turns = false;
+        for (const Access& access : accesses_in(pipeline_, {value_})) {
+            for_each_node(pipeline_, pipeline_[access.read].operands, [&](Expr expr) {
+                const graph::Node& node = pipeline_[expr];
+                turns = turns || ((node.op == Op::Min || node.op == Op::Max) && pipeline_.algebra.is_exact(expr) &&
+                                  std::ranges::all_of(node.operands, moves));
+            });
+        }
+        return turns && pipeline_.estimate(inside.extent()) >= int64_t{2} * loops_.lanes;
+    }
+
     /// One skew aligns every row of a block only if they all start at the same place in a vector.
     bool has_aligned_block() const {
         const Syms& strides = writer_.storage_of(loops_.stage).strides;
@@ -143,7 +161,7 @@ class RowWriter {
         };
         const bool is_all_interior = phases == 1 && inside == row && may_overlap_;
         // A border is a few elements wide, and its clamped loads cost by the lane.
-        const int border_lanes = writer_.lowering.machine.vector_bytes / 4;
+        const int border_lanes = has_narrow_reflection() ? 1 : writer_.lowering.machine.vector_bytes / 4;
         const auto write_border = [&](Sym from, Sym to) {
             for_each_point(writer_, intersection(block, box_), steps, [&](Point point) {
                 masked_vectors(writer_, from, to, std::min(loops_.lanes, border_lanes), [&](Sym x) {

@@ -139,9 +139,11 @@ class Placer {
         if (pipeline_.never_inlined.contains(id) ||
             std::any_of(demands.begin(), demands.end(), [](const Demand& d) { return d.depth >= kDeepestInlining; }))
             return {};
+        // Where most elements are never read, inlining saves more than the reader's block, which will shrink.
+        const double most_nodes = kMostNodes * (machine_.is_gpu || reads < 0.6 * points_of(id) ? 5 : 1);
         for (const auto& [reader, count] : reads_.per_block(draft, demands, false)) {
             const double nodes = draft.readers[reader].nodes + count * static_cast<double>(work_[id].nodes - 1);
-            if (work_[id].nodes > 1 && nodes > kMostNodes * (machine_.is_gpu ? 5 : 1)) return {};
+            if (work_[id].nodes > 1 && nodes > most_nodes) return {};
         }
         // A team's reduction, inlined, would be done by each lane alone.
         const double slowdown =

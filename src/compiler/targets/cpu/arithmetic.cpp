@@ -132,6 +132,29 @@ std::optional<Term> round_and_convert(Context& context, const ir::Instruction& c
     });
 }
 
+/// The upper half of a product of two `u16`s. LLVM misses it once a factor's widening has left the loop.
+std::optional<Term> high_half_of_product(Context& context, const ir::Instruction& shift) {
+    const ir::Instruction* product = context.defined_by(shift.operands[0], Op::Mul);
+    const uint32_t lanes = std::min(context.width, context.machine.vector_bytes / 2);
+    if (product == nullptr || !context.machine.is_x86() || context.type_of(shift.result()) != Type::U32 ||
+        context.constant_of(shift.operands[1]) != 16 || !context.is_varying(shift.result()) || lanes < 8)
+        return std::nullopt;
+    Terms factors;
+    for (const ir::Value operand : product->operands) {
+        const ir::Instruction* cast = context.defined_by(operand, Op::Cast);
+        if (cast == nullptr || context.type_of(cast->operands[0]) != Type::U16) return std::nullopt;
+        factors.push_back(context.vector_of(cast->operands[0]));
+    }
+    Function& code = context.code;
+    const char* name = lanes == 8 ? "x86.sse2.pmulhu.w" : lanes == 16 ? "x86.avx2.pmulhu.w" : "x86.avx512.pmulhu.w.512";
+    uint32_t first = 0;
+    const Term halves = code.in_pieces(factors[0], lanes, [&](const Term& piece) {
+        const Term other = code.slice(factors[1], std::exchange(first, first + lanes), lanes);
+        return code.intrinsic(piece.form, name, {piece, other});
+    });
+    return code.resize(halves, Element::I32, false);
+}
+
 /// LLVM turns a multiplication by such a factor into two instructions, where one `pmullw` is faster.
 bool would_become_shifts(std::optional<int64_t> factor) {
     const auto magnitude = static_cast<uint64_t>(std::abs(factor.value_or(0)));
@@ -210,6 +233,9 @@ Term emit_arithmetic(Context& context, const ir::Instruction& instruction) {
                              context.facts[keeps_value ? instruction.result() : instruction.operands[0]], type,
                              result_type);
         }
+        case Op::Shr:
+            if (const std::optional<Term> high = high_half_of_product(context, instruction)) return *high;
+            break;
         default: break;
     }
     if (is_float(type)) return float_operation(context, instruction.op, operands);
