@@ -1,8 +1,5 @@
 """std/array.weft against NumPy and SciPy. Orders, counts and random words must be equal; other tolerances are stated."""
 
-<<<<<<< HEAD
-import pytest
-=======
 import functools
 
 import ml_dtypes
@@ -11,7 +8,6 @@ import pytest
 import scipy.stats
 
 import weft
->>>>>>> wd
 
 OTHERS = ("interp", "cuda", "vulkan", "webgpu")
 TYPES = ["f4", "f8", "f2", ml_dtypes.bfloat16, "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "?"]
