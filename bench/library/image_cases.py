@@ -364,7 +364,7 @@ def outlines(src: Array) -> Values:
 
 def with_pattern(src: Array) -> Values:
     y, x = src.shape[0] // 3, src.shape[1] // 3
-    return {"src": src, "pattern": src[y : y + min(24, y + 1), x : x + min(24, x + 1)].copy()}
+    return {"src": src, "pattern": src[y : y + min(24, y // 5 + 1), x : x + min(24, x // 7 + 2)].copy()}
 
 
 STRUCTURE = [

@@ -24,6 +24,7 @@ constexpr Pattern kPatterns[] = {
     {"%i: i32 = mul.plain %x, i32(3)", [](int64_t x) { return 3 * x; }, 3},
     {"%i: i32 = mul.plain %x, i32(-3)", [](int64_t x) { return -3 * x; }, 2},
     {"%i: i32 = mul.plain %x, i32(4)", [](int64_t x) { return 4 * x; }, 4},
+    {"%i: i32 = mul.plain %x, i32(6)", [](int64_t x) { return 6 * x; }, 6},
     {"%i: i32 = mul.plain %x, i32(8)", [](int64_t x) { return 8 * x; }},
     {"%i: i32 = mul.plain %x, i32(11)", [](int64_t x) { return 11 * x; }, 4},
     {"%i: i32 = mul.plain %x, i32(8)", [](int64_t x) { return 8 * x; }, 8},

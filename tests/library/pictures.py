@@ -1,5 +1,8 @@
 """What the tests of std/image.weft share."""
 
+import contextlib
+from pathlib import Path
+
 import pytest
 from skimage import data
 
@@ -20,6 +23,12 @@ def crop(height, width, kind="rgb"):
     return part if kind == "rgb" else gray(part)
 
 
+def built_in(**options):
+    """A fresh copy. In the project's own folder the file there would come first, and take seconds to check."""
+    with contextlib.chdir(Path(__file__).parent):
+        return weft.load("std/image.weft", **options)
+
+
 def exact(function, *arguments, device="cpu"):
     """Compiles for these sizes, however many others the function has seen."""
-    return weft.load("std/image.weft")[function](*arguments, device=device)
+    return built_in()[function](*arguments, device=device)

@@ -5,7 +5,7 @@ import pytest
 
 import weft
 from bench.library.image_cases import CASES, floats
-from library.pictures import GPUS, crop, exact, on
+from library.pictures import GPUS, built_in, crop, exact, on
 
 AWKWARD = [(1, 1), (1, 37), (35, 1), (2, 3), (7, 5), (33, 67)]
 
@@ -16,7 +16,7 @@ def each(cases):
 
 @pytest.fixture(scope="module")
 def any_shape():
-    return weft.load("std/image.weft", specialise=False)
+    return built_in(specialise=False)
 
 
 def noise(height, width, kind):
