@@ -3,7 +3,7 @@
 // `weft run`:
 //
 //   weft_run_lowered FILE NAME=VALUE... --target NAME[:LEVEL] [--schedule FILE]
-//                    [--general] [--unaligned] [--strict-float]
+//                    [--general] [--compact] [--unaligned] [--strict-float]
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -45,6 +45,8 @@ Result<Request> read_request(std::span<char*> words) {
             request.options.schedule_path = words[i];
         } else if (word == "--general") {
             request.options.general = true;
+        } else if (word == "--compact") {
+            request.options.compact = true;
         } else if (word == "--strict-float") {
             request.options.strict_float = true;
         } else if (word == "--unaligned") {
