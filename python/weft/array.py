@@ -2,7 +2,7 @@
 
 from weft import _library
 
-_functions = _library.functions_of(__name__)
+_functions = _library.functions_of(__name__, fft=-2, inverse_fft=-2)
 globals().update(_functions)
 __all__ = list(_functions)
 
