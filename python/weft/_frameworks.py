@@ -16,7 +16,7 @@ from weft._errors import ArgumentError
 Maker = Callable[[], Any]
 
 # NumPy starts large arrays 16 bytes into a cache line, which makes a transpose into one four times slower.
-LINE_BYTES, LEAST_ALIGNED_BYTES = 64, 1 << 20
+PAGE_BYTES, LEAST_ALIGNED_BYTES = 4096, 1 << 20
 
 TYPE_NAMES = {"bool": "bool", "bf16": "bfloat16"} | {
     f"{kind[0]}{bits}": f"{kind}{bits}" for kind in ("int", "uint", "float") for bits in (8, 16, 32, 64)
@@ -79,8 +79,9 @@ class NumPy(Framework):
             return functools.partial(make, shape, dtype)
 
         def make_aligned() -> Any:
-            memory = make(size + LINE_BYTES, "uint8")
-            start = -memory.ctypes.data % LINE_BYTES
+            # NumPy's own start just after a page does. Loads would seem to depend on stores a little further into one.
+            memory = make(size + PAGE_BYTES, "uint8")
+            start = (PAGE_BYTES // 2 - memory.ctypes.data) % PAGE_BYTES
             return memory[start : start + size].view(dtype).reshape(shape)
 
         return make_aligned
