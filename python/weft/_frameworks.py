@@ -150,7 +150,8 @@ class Torch(Framework):
     def resolve(self, array: Any, name: str) -> Any:
         torch = self.module
         proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
-        if self._is_tracing() or (proxies and proxies.get_proxy_mode() is not None):
+        is_faking = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None
+        if is_faking or self._is_tracing() or (proxies and proxies.get_proxy_mode() is not None):
             raise ArgumentError(
                 f"'{name}' is being traced, and the trace would leave this call out: use weft.torch.custom_op()"
             )
