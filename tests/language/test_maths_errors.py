@@ -1,4 +1,4 @@
-"""The errors that docs/maths.md gives for GPUs, and for the derived functions everywhere. `pytest -s` prints what was measured."""
+"""The errors that docs/maths.md gives for GPUs and for the derived functions. `pytest -s` prints what was measured."""
 
 import itertools
 

@@ -136,3 +136,13 @@ def test_a_filter_reads_the_stages_that_a_tuple_updates(program):
         "(a[i], a[to[i] % N]) = (a[to[i] % N], a[i]) for i in 0..N if a[i] > 0",
     )
     program.gives(source, {"a": np.int32([5, -1, -2]), "to": np.int32([1, 2, 2])}, a=[-1, -2, 5])
+
+
+def test_a_read_that_its_guard_always_rules_out(program):
+    source = main(
+        "(a: i32[H, W]) -> (turned: i32[W, H], dst: i32[H, (W + 1) / 2])",
+        "turned[y, x] = select(y + 1 > 0, 1, a[H - 1 - x, y])",
+        "let wide = extend_edge(turned, H, W)",
+        "dst[y, x] = wide[y, x]",
+    )
+    program.gives(source, {"a": integers(np.int32, 2, 2)}, turned=np.ones((2, 2)), dst=np.ones((2, 1)))

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "compiler/bounds/normalise.h"
@@ -99,7 +100,9 @@ class FamilyBuilder {
         Pipeline& pipeline = pipeline_;
         const auto [used, allowed] = std::pair(obligation.used, obligation.allowed);
         const Expr inside = all_hold(pipeline, {used.low - allowed.low, allowed.high - used.high});
-        if (inside == pipeline.algebra.boolean(false)) {
+        // A guard may rule the access out at every size, without the prover seeing so.
+        const auto is_likely = [&](Sym condition) { return pipeline.estimate(condition) >= 0; };
+        if (inside == pipeline.algebra.boolean(false) && std::ranges::all_of(obligation.conditions, is_likely)) {
             const auto text = [&](Sym value) { return index::describe(pipeline.entry, value); };
             throw complaint(pipeline, obligation, text(used.low), text(used.high), text(allowed.extent()));
         }
