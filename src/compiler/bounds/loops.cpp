@@ -41,12 +41,14 @@ class TurnSpans {
 
 /// Adds the fact that `condition` is at least 0. If it is a minimum, so is each operand.
 void add_fact(Pipeline& pipeline, Sym condition, Syms& facts) {
-    const index::Linear form = condition.linear();
+    const index::Linear& form = condition.linear();
     const bool is_minimum =
         form.terms.size() == 1 && form.terms[0].factor > 0 && pipeline[form.terms[0].atom].op == Op::Min;
     if (!is_minimum) return facts.push_back(condition);
-    for (const Expr operand : pipeline[form.terms[0].atom].operands)
-        add_fact(pipeline, pipeline.sym(operand) * form.terms[0].factor + form.constant, facts);
+    const index::Term term = form.terms[0];
+    const int64_t constant = form.constant;
+    for (const Expr operand : pipeline[term.atom].operands)
+        add_fact(pipeline, pipeline.sym(operand) * term.factor + constant, facts);
 }
 
 }  // namespace
