@@ -11,7 +11,7 @@ from bench.field.job import Array
 from bench.library.image_cases import CASES
 
 WIDTH, HEIGHT = 128, 96
-COLOURS = 48  # Keeps the files small.
+COLOURS = 256  # A palette keeps the files small.
 
 ENLARGE = """
 import "std/image.weft";
@@ -56,6 +56,8 @@ def chosen_arguments(rgb: Array, gray: Array) -> dict[str, tuple[Any, ...]]:
         "box_blur": (rgb, 3),
         "gaussian_blur": (rgb, 6, 2.0),
         "median_blur": (rgb, 2),
+        "dilate": (gray, 1),
+        "integral_floats": (gray,),
         "connected_components": (bright,),
         "distance_transform": (255 - edges,),
         "hough_votes": (edges,),
