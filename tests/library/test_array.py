@@ -70,7 +70,14 @@ def test_orders_of_each_type(dtype):
     check_orders(values((3, 150), dtype), 9, exact)
 
 
-@pytest.mark.parametrize("device", ["cpu", *map(slow, OTHERS[1:])], indirect=True)
+@pytest.mark.parametrize("device", ["cpu", slow("vulkan"), slow("webgpu")], indirect=True)
+def test_sort_at_any_size(device):
+    for shape in [(0, 5), (3, 0), (1, 1), (5, 17), (3, 2049)]:
+        np.testing.assert_array_equal(any_shape().sort(values(shape), device=device), np.sort(values(shape)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)  # A software driver takes minutes over this.
 def test_orders_at_any_size(device):
     shapes = [(0, 5), (3, 0), (1, 1), (700, 2), (5, 16), (5, 17), (3, 255), (2, 2048), (3, 2049), (2, 70_001)]
     for shape in shapes:
