@@ -34,7 +34,8 @@ class Program:
     def __getattr__(self, name: str) -> Entry:
         raise AttributeError(self._lack(name))
 
-    def __getitem__(self, name: str) -> Entry:
+    def __getitem__(self, name: str) -> Any:
+        """An `Entry`, or a `Generic`."""
         if name not in self._entries:
             raise KeyError(self._lack(name))
         return self._entries[name]

@@ -5,7 +5,7 @@ import { Camera } from "./camera.js";
 /** @type {Record<string, Record<string, [least: number, most: number, step: number, value: number]>>} By entry. */
 const SLIDERS = {
     ink: { lines: [0, 2, 0.01, 0.55], shades: [2, 12, 1, 6] },
-    edges: { threshold: [10, 300, 1, 90], dimming: [0, 1, 0.01, 0.6] },
+    edges: { gain: [0, 8, 0.01, 3], dimming: [0, 1, 0.01, 0.85] },
     grade: {
         exposure: [-2, 2, 0.01, 0.4],
         saturation: [0, 2, 0.01, 0.6],
