@@ -1,4 +1,4 @@
-"""A call of each function of std/image.weft, with the same in OpenCV and how far they may differ. Tests use them too."""
+"""A call of each function of std/image.weft, the same in OpenCV, and how far they may differ. Tests use them too."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -306,7 +306,7 @@ HISTOGRAMS = [
     Case("histogram", composed.histogram, pictures=("gray", "rgb"), fraction=0),
     Case(
         "equalize_histogram",
-        composed.by_channel(lambda src, dst: cv2.equalizeHist(src, dst)),
+        composed.by_channel(composed.equalize),
         pictures=("gray", "rgb"),
         fraction=None,
     ),

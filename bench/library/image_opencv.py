@@ -78,6 +78,10 @@ def by_channel(call: Function) -> Function:
     return each
 
 
+def equalize(plane: Array, dst: Array) -> Array:
+    return cv2.equalizeHist(plane, dst)
+
+
 def guided_filter(dst: Array, guide: Array, src: Array, radius: int, eps: float) -> Array:
     def mean(image: Array) -> Array:
         return cv2.boxFilter(image, cv2.CV_32F, (2 * radius + 1,) * 2, borderType=cv2.BORDER_REFLECT)
