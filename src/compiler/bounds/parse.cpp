@@ -4,6 +4,8 @@
 #include <charconv>
 #include <map>
 
+#include <deque>
+#include "compiler/bounds/loops.h"
 #include "compiler/bounds/normalise.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/bounds/text.h"
@@ -123,9 +125,11 @@ class Parser {
         variables_.clear();
         shared_.clear();
         const auto kind = position_in(kStageKindNames, peek_word());
-        Stage made{
-            .kind = static_cast<StageKind>(known(kind <= static_cast<size_t>(StageKind::Update) ? kind : std::nullopt,
-                                                 "an input, a table, a pure stage or an update"))};
+        const bool is_read =
+            kind <= static_cast<size_t>(StageKind::Update) || peek_word() == "carried" || peek_word() == "looped";
+        Stage made{.kind =
+                       static_cast<StageKind>(known(is_read ? kind : std::nullopt,
+                                                    "an input, a table, a pure stage, an update or an end of a loop"))};
         const std::string_view name = take(rest_.find(':'));
         const size_t version = name.find_last_not_of("0123456789");
         made.name = name.substr(0, version != std::string_view::npos && name[version] == '#' ? version : name.size());
@@ -139,18 +143,50 @@ class Parser {
             box.push_back({low, pipeline_.sym(index()) - 1});
         });
         made.rank = static_cast<uint32_t>(box.size());
-        if (made.kind == StageKind::Update) {
+        if (is_in_place(made)) {
             expect("from");
-            const auto source = stage_before("\n");
+            const auto source = stage_before(made.kind == StageKind::Carried ? " for" : "\n");
             if (!source) fail("a stage");
             made.source = *source;
         }
         if (made.kind == StageKind::Input) bind_input(made);
+        if (is_fence(made)) end_of_loop(made, box);
         skip_lines();
         const StageId id = stages_[name] = pipeline_.add(made, region_over(box), std::nullopt);
         if (made.kind == StageKind::Table) table(pipeline_.stage(id));
         if (made.kind == StageKind::Pure || made.kind == StageKind::Update) definition(pipeline_.stage(id));
         skip_lines();
+    }
+
+    /// The `looped` stages of a loop come in the order of its `carried` ones.
+    void end_of_loop(Stage& stage, const Box& box) {
+        const auto id = static_cast<StageId>(entry_.stages.size());
+        stage.shape.emplace();
+        for (const Bounds& bounds : box) stage.shape->push_back(bounds.extent().expr);
+        if (stage.kind == StageKind::Looped) {
+            if (open_.empty()) fail("a carried stage before this");
+            stage.carried = open_.back().front();
+            stage.loop = pipeline_.stage(stage.carried).loop;
+            entry_.loops[stage.loop].results.push_back(id);
+            open_.back().pop_front();
+            if (open_.back().empty()) open_.pop_back();
+            return;
+        }
+        expect("for");
+        expect("turn");
+        stage.loop = read<uint32_t>(take(peek_word().size()));
+        expect("in");
+        expect("0..");
+        const Expr count = index();
+        if (stage.loop == entry_.loops.size()) {
+            const Nest parent = open_.empty() ? Nest() : pipeline_.stage(open_.back().front()).loop;
+            entry_.loops.push_back({.count = count, .parent = parent});
+            algebra_.assume(turn_of(pipeline_, stage.loop),
+                            {0, std::clamp<int64_t>(algebra_.range(count).high, 1, INT32_MAX) - 1});
+            open_.emplace_back();
+        }
+        if (open_.empty() || stage.loop + 1 != entry_.loops.size()) fail("the next loop's turn before this");
+        open_.back().push_back(id);
     }
 
     void bind_input(Stage& stage) const {
@@ -321,6 +357,9 @@ class Parser {
             return entry_.exprs.make(
                 {Op::Parameter, scalar->type, static_cast<uint64_t>(scalar - entry_.parameters.begin())});
         if (const auto size = find_size(entry_, std::string(name))) return pipeline_.sym(*size).expr;
+        for (uint32_t loop = 0; loop < entry_.loops.size(); ++loop) {
+            if (name == fmt::format("turn{}", loop)) return pipeline_.sym(turn_of(pipeline_, loop)).expr;
+        }
         if (!is_in_signature_) return variable(name);
         const Expr dimension = entry_.exprs.make({Op::Dimension, Type::I32, entry_.dimensions.size()});
         entry_.dimensions.push_back({std::string(name)});
@@ -359,6 +398,7 @@ class Parser {
     Pipeline& pipeline_;
     index::Algebra& algebra_;
     graph::Entry& entry_;
+    std::vector<std::deque<StageId>> open_;  ///< For each loop that is not yet over, what it carries.
     bool is_in_signature_ = true;
     std::map<size_t, std::string_view> results_;  ///< By parameter.
     std::map<std::string_view, StageId> stages_;
