@@ -231,9 +231,9 @@ def test_torch_loops_on_a_stream_and_in_a_graph(torch, gpu):
         loops.counted(cells, 20)
     graph.replay()
     assert cells.tolist() == [490] * 5
-    with contextlib.suppress(RuntimeError), torch.cuda.graph(torch.cuda.CUDAGraph()):  # The capture is spoilt.
-        with pytest.raises(weft.Error) as refusal:
-            loops.until(cells)
+    spoilt = contextlib.suppress(RuntimeError)
+    with spoilt, torch.cuda.graph(torch.cuda.CUDAGraph()), pytest.raises(weft.Error) as refusal:
+        loops.until(cells)
     assert "no graph can capture it" in str(refusal.value)
 
 
