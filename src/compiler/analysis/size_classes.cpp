@@ -24,6 +24,8 @@ class Proposer {
             if (parameter.result) find_results(parameter);
         }
         for (const int64_t count : {1, 3, 4}) add(channels_, count, count, count);
+        // A CPU takes far longer over a row of three elements than its price says.
+        for (SizeClass& sizes : classes_) sizes.least_gain = machine.is_gpu ? sizes.least_gain : 0.9;
         add(rows_, 0, 16, 14, true);
         add(rows_, 0, 32, 28, true);
         add(windows_, 12, INT32_MAX, 32);
