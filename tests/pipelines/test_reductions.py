@@ -128,3 +128,13 @@ def test_a_thin_product(program, rows):
     )
     a, b = (np.random.default_rng(n).integers(-99, 99, (n, 150), np.int32) for n in (rows, 2 if rows > 7 else 67))
     program.gives(source, {"a": a, "b": b}, dst=a @ b.T)
+
+
+def test_windows_whose_reach_is_worked_out_in_the_kernel(program):
+    source = main(
+        "(a: i32[N], reach: u8[N]) -> (around: i32[N], disc: i32[N])",
+        "let wide = extend_with(a, 0)",
+        "around[x] = sum(wide[x + j] for j in -i32(reach[x] % 8)..i32(reach[x] % 8) + 1)",
+        "disc[x] = sum(wide[x + i] * (j + 9) for i in -4..5, j in -max(4 - i * i / 5, 0)..max(4 - i * i / 5, 0) + 1)",
+    )
+    program.agrees(source, {"a": integers(np.int32, 70000), "reach": integers(np.uint8, 70000)}, ("around", "disc"))

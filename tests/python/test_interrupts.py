@@ -10,7 +10,7 @@ import pytest
 
 import weft
 
-# Each sets `cells[0]` once it has started.
+# But for the two loops, each sets `cells[0]` once it has started.
 SOURCE = """
 kernel many_groups(n: i32, cells: inout u32[2]) grid(n, 1000000) group(1) { atomic_exchange(cells[0], 1); }
 kernel nested(n: i32, cells: inout u32[2]) grid(1) group(1) {
@@ -34,12 +34,10 @@ pipeline reduce(n: i32, cells: inout u32[2]) {
     cells[1] = sum((u32(i) * cells[0]) ^ u32(j) for i in 0..n, j in 0..n);
 }
 pipeline forever(n: i32, cells: inout u32[2]) {
-    cells[0] = 1;
     while n > 1 { cells[1] += 1; }
 }
 pipeline counted(n: i32, cells: inout u32[2]) {
-    cells[0] = 1;
-    for i in 0..n { for j in 0..n { cells[1] += u32(j); } }
+    for i in 0..n { for j in 0..n { cells[1] += u32(j) + 1; } }
 }
 kernel steps(n: i32) -> (dst: u64[2]) grid(1) group(1) {
     for i in 0..n { dst[0] += u64(i); dst[1] += 1; }
@@ -70,7 +68,7 @@ def interrupt_once_started(cells, then=lambda: None):
     threading.Thread(target=watch, daemon=True).start()
 
 
-@pytest.mark.parametrize("name", ["many_groups", "nested", "divergent", "wait", "reduce", "forever", "counted"])
+@pytest.mark.parametrize("name", ["many_groups", "nested", "divergent", "wait", "reduce"])
 def test_ends_a_run_and_leaves_the_device_usable(program, handle_interrupts, name):
     for _ in range(2):
         handle_interrupts(signal.default_int_handler)  # As a notebook does before each cell.
@@ -81,6 +79,17 @@ def test_ends_a_run_and_leaves_the_device_usable(program, handle_interrupts, nam
         cells[:] = 0
         program[name](1, cells)
         assert cells[0] == 1
+
+
+@pytest.mark.parametrize("name", ["forever", "counted"])
+def test_ends_the_loop_of_a_pipeline(program, handle_interrupts, name):
+    handle_interrupts(signal.default_int_handler)
+    cells = np.zeros(2, np.uint32)
+    for n in range(-5, 2):  # After these no size compiles again, which would put the signal off.
+        program[name](n, cells)
+    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        program[name](LONG, cells)
 
 
 def test_a_handler_that_does_not_raise_gets_the_whole_run(program, handle_interrupts):

@@ -61,11 +61,13 @@ Pipeline::Slice Pipeline::array_or_slice(const Expression& expression) {
     Slice part = slice(expression);
     const bool has_ends = std::ranges::all_of(part.extents, &std::optional<Expr>::has_value);
     // Whole axes of an extension keep its border, which a stage cut from it would lose.
-    const bool keeps_border = entry_.stages[part.source.stage].kind == StageKind::Extend &&
-                              std::all_of(expression.operands.begin() + 1, expression.operands.end(), [](const Expression& subscript) {
-                                  return subscript.kind != Expression::Kind::Slice || subscript.text == "..";
-                              });
-    if (!has_ends || keeps_border || !can_stand_alone(part) || std::ranges::count(updating_, part.source.symbol) > 0) return part;
+    const bool keeps_border =
+        entry_.stages[part.source.stage].kind == StageKind::Extend &&
+        std::all_of(expression.operands.begin() + 1, expression.operands.end(), [](const Expression& subscript) {
+            return subscript.kind != Expression::Kind::Slice || subscript.text == "..";
+        });
+    if (!has_ends || keeps_border || !can_stand_alone(part) || std::ranges::count(updating_, part.source.symbol) > 0)
+        return part;
     return whole(stage_of(part, expression, {}));
 }
 

@@ -99,6 +99,11 @@ Term hypot(Term x, Term y) {
     return (x.op(Op::IsInf) | y.op(Op::IsInf)).select(x.real(INFINITY), length);
 }
 
+/// A shader's comparisons need not see a NaN, so `atan2` would not pass one on.
+Term within_one(Term x, Term result) {
+    return (x.op(Op::IsNan) | x.op(Op::Abs).above(x.real(1))).select(x.real(NAN), result);
+}
+
 /// Returns the cosine that goes with a sine.
 Term other_side(Term x) { return ((x.real(1) - x) * (x.real(1) + x)).op(Op::Sqrt); }
 
@@ -112,9 +117,9 @@ Term derived(Op op, Term x, Term y) {
         case Op::Log2: return log2(x);
         case Op::Log1p: return log1p(x);
         case Op::Tan: return quotient(x.op(Op::Sin), x.op(Op::Cos));
-        case Op::Asin: return x.op(Op::Atan2, other_side(x));
-        case Op::Acos: return other_side(x).op(Op::Atan2, x);
-        case Op::Atan: return x.op(Op::Atan2, x.real(1));
+        case Op::Asin: return within_one(x, x.op(Op::Atan2, other_side(x)));
+        case Op::Acos: return within_one(x, other_side(x).op(Op::Atan2, x));
+        case Op::Atan: return x.op(Op::IsNan).select(x, x.op(Op::Atan2, x.real(1)));
         case Op::Cbrt: return cbrt(x);
         default: return hypot(x, y);
     }

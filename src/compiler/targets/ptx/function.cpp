@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include <unordered_set>
 #include "compiler/targets/ptx/arithmetic.h"
 #include "compiler/targets/ptx/bit_fields.h"
 #include "compiler/targets/ptx/casts.h"
@@ -20,6 +21,22 @@ using ir::Instruction;
 using ir::Region;
 using ir::Value;
 using Operands = std::vector<Operand>;
+
+/// Returns the sums in which some unknown value has a negative sign.
+std::unordered_set<Value> find_negated(const ir::Kernel& kernel, const std::vector<ir::Facts>& facts) {
+    std::unordered_set<Value> found;
+    const auto is_unknown = [&](Value value) { return facts[value].low != facts[value].high; };
+    ir::walk(kernel.body, [&](const Instruction& instruction) {
+        const Op op = instruction.op;
+        if (op != Op::Add && op != Op::Sub && op != Op::Mul && op != Op::Neg && op != Op::Not && op != Op::Cast) return;
+        const bool negates = op == Op::Mul ? std::ranges::any_of(instruction.operands,
+                                                                 [&](Value value) { return facts[value].high < 0; })
+                                           : op != Op::Add && op != Op::Cast && is_unknown(instruction.operands.back());
+        if (negates || std::ranges::any_of(instruction.operands, [&](Value value) { return found.contains(value); }))
+            found.insert(instruction.result());
+    });
+    return found;
+}
 
 /// Repeating a short `while` lets the driver share work between its test and the body that follows.
 int turns_per_round(const Instruction& loop) {
@@ -292,6 +309,10 @@ class FunctionPrinter {
     void emit_for(const Instruction& loop) {
         const Region& body = loop.regions[0];
         const Operand counter = out_.copy(values_[loop.operands[0]]);
+        // NVIDIA's compiler loses the sign when it counts the turns from -r to r + 1, and takes one. This hides the
+        // start.
+        if (negated_.contains(loop.operands[0]) && facts_[loop.operands[1]].low != facts_[loop.operands[1]].high)
+            out_.line("min.s32 {0}, {0}, {1}", counter, values_[loop.operands[1]]);
         const Operands carried = copies_of(std::span(loop.operands).subspan(3));
         const auto continues = [&] {
             return out_.value(Type::Bool, "setp.lt.s32 {}, {}", counter, values_[loop.operands[1]]);
@@ -330,6 +351,7 @@ class FunctionPrinter {
 
     const ir::Kernel& kernel_;
     const std::vector<ir::Facts> facts_;
+    const std::unordered_set<Value> negated_ = find_negated(kernel_, facts_);
     const DotProducts dots_;
     const std::unordered_map<Value, BitField> fields_;
     const std::unordered_map<const Instruction*, const Instruction*> copies_;
