@@ -128,9 +128,10 @@ Result<Order> first_order(const graph::Entry& entry, const CompileOptions& optio
 
 Outline make_outline(const graph::Entry& entry, const CompileOptions& options, const Order& order,
                      const ShapeProfile& call = {}) {
-    auto [pipeline, machine, chosen] = schedule(entry, options, order);
+    Scheduled made = schedule(entry, options, order);
+    auto& [pipeline, machine, chosen, multiples] = made;
     keep_sums_accurate(*pipeline, machine, chosen);
-    if (!call.empty()) assume_sizes(*pipeline, call);
+    if (!call.empty()) assume_sizes(made, call);
     const StageNames names(*pipeline, entry);
     Outline outline = draw_outline(*pipeline, machine, names, chosen);
     outline.schedule = block_for(entry, order.target, order.profile);

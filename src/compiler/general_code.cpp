@@ -10,6 +10,7 @@ namespace weft {
 namespace {
 
 constexpr double kVastGain = 6;  // Such a class serves rows that are not aligned too.
+constexpr double kMostLoss = 8;  // On calls of the class that are larger than its typical one.
 constexpr size_t kMostClasses = 5;
 
 struct Chosen {
@@ -29,8 +30,15 @@ class Trial {
 
     double price(const ShapeProfile& call) {
         made_.pipeline->guesses = guesses_;
-        assume_sizes(*made_.pipeline, call);
+        assume_sizes(made_, call);
         return price_schedule(*made_.pipeline, made_.machine, made_.schedule);
+    }
+
+    /// Whether a limit leaves out every multiple that a size must be, but zero.
+    bool is_empty_within(const ShapeProfile& limits) const {
+        return std::ranges::any_of(limits, [&](const ShapeLimit& limit) {
+            return made_.multiples.contains(limit.name) && limit.high < made_.multiples.at(limit.name);
+        });
     }
 
   private:
@@ -46,6 +54,16 @@ Order order_for(Order order, const SizeClass& sizes) {
     return order;
 }
 
+/// Returns a call with several times the typical sizes, as far as each one's own limit allows.
+ShapeProfile larger_call(const SizeClass& sizes) {
+    ShapeProfile call = sizes.typical;
+    for (ShapeLimit& size : call) {
+        const auto limit = std::ranges::find(sizes.limits, size.name, &ShapeLimit::name);
+        size.low = size.high = std::min(4 * size.low, limit == sizes.limits.end() ? int64_t{INT32_MAX} : limit->high);
+    }
+    return call;
+}
+
 std::vector<Chosen> choose_classes(const graph::Entry& entry, const CompileOptions& options, Order general) {
     general.has_fallback = false;  // The typical sizes need not be multiples of anything.
     const std::vector<SizeClass> proposed = propose_size_classes(
@@ -54,12 +72,16 @@ std::vector<Chosen> choose_classes(const graph::Entry& entry, const CompileOptio
     std::vector<Trial> trials;  // Of each chosen class, and last of the general order.
     if (!proposed.empty()) trials.emplace_back(entry, options, general);
     for (const SizeClass& sizes : proposed) {
+        if (trials.back().is_empty_within(sizes.limits)) continue;
         const auto serves = [&](const Chosen& earlier) { return earlier.sizes.holds(sizes.typical); };
-        const double before = trials[std::ranges::find_if(chosen, serves) - chosen.begin()].price(sizes.typical);
+        Trial& other = trials[std::ranges::find_if(chosen, serves) - chosen.begin()];
+        const double before = other.price(sizes.typical);
         try {
             Trial own(entry, options, order_for(general, sizes));
             const double gain = before / own.price(sizes.typical);
             if (!(gain >= sizes.least_gain)) continue;
+            const ShapeProfile larger = larger_call(sizes);
+            if (own.price(larger) > kMostLoss * other.price(larger)) continue;
             chosen.push_back({sizes, gain});
             trials.insert(trials.end() - 1, std::move(own));
         } catch (const Error&) {

@@ -50,7 +50,8 @@ void assume_multiples(Scheduled& made, const graph::Entry& entry, const Order& o
         guessed.push_back({dimension.name, size, size});
     }
     made.pipeline = normalise(entry, order.profile, multiples);
-    assume_sizes(*made.pipeline, guessed);
+    made.multiples = std::move(multiples);
+    assume_sizes(made, guessed);
 }
 
 }  // namespace
@@ -58,7 +59,7 @@ void assume_multiples(Scheduled& made, const graph::Entry& entry, const Order& o
 Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, const Order& order,
                   std::string_view last_pass) {
     Scheduled made{normalise(entry, order.profile), machine_for(order.target, order.aligned_rows)};
-    assume_sizes(*made.pipeline, order.typical);
+    assume_sizes(made, order.typical);
     if (!order.is_region) assume_multiples(made, entry, order);
     Pipeline& pipeline = *made.pipeline;
     for (const SizeProduct& product : order.products) product.require(pipeline);
@@ -84,12 +85,16 @@ Scheduled schedule(const graph::Entry& entry, const CompileOptions& options, con
     return made;
 }
 
-void assume_sizes(Pipeline& pipeline, const ShapeProfile& call) {
+void assume_sizes(Scheduled& made, const ShapeProfile& call) {
+    Pipeline& pipeline = *made.pipeline;
     graph::Exprs& exprs = pipeline.entry.exprs;
     std::erase_if(pipeline.guesses, [&](const auto& guess) { return !exprs[guess.first].operands.empty(); });
     for (const ShapeLimit& limit : call) {
+        // Less than its multiple would round down to nothing, and make all work look free.
+        const auto multiple = made.multiples.find(limit.name);
+        const int64_t value = multiple == made.multiples.end() ? limit.low : std::max(limit.low, multiple->second);
         if (const auto size = find_size(pipeline.entry, limit.name))
-            pipeline.guesses[*size] = exprs.integer(exprs.type_of(*size), limit.low);
+            pipeline.guesses[*size] = exprs.integer(exprs.type_of(*size), value);
     }
 }
 

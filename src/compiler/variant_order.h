@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/analysis/size_classes.h"
+#include "compiler/bounds/normalise.h"
 #include "compiler/bounds/pipeline.h"
 #include "compiler/compile.h"
 #include "compiler/machines/machine.h"
@@ -31,6 +32,7 @@ struct Scheduled {
     std::unique_ptr<Pipeline> pipeline;
     Machine machine;
     Schedule schedule;
+    Multiples multiples;
 };
 
 /// Returns all but the schedule.
@@ -40,6 +42,6 @@ Scheduled prepare(const graph::Entry& entry, const CompileOptions& options, cons
 Scheduled schedule(const graph::Entry& entry, const CompileOptions& options, const Order& order);
 
 /// Replaces guesses, and all that was worked out from them.
-void assume_sizes(Pipeline& pipeline, const ShapeProfile& call);
+void assume_sizes(Scheduled& made, const ShapeProfile& call);
 
 }  // namespace weft

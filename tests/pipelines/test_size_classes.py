@@ -65,3 +65,10 @@ def test_distances_under_an_argmin_are_not_all_held(weft):
     term = "sum((a[i, k] - b[j, k]) * (a[i, k] - b[j, k]) for k in 0..D)"
     source = main("(a: f32[M, D], b: f32[N, D]) -> (dst: i32[M])", f"dst[i] = argmin({term} for j in 0..N)")
     assert variant_for(weft, source, "M=8000,N=4000,D=4")["scratch_bytes"] < 8000 * 4000 * 4 / 3
+
+
+def test_no_class_is_made_for_sizes_below_a_required_multiple(weft, root, tmp_path):
+    source = (root / "bench/field/networks/programs/encoder_layer.weft.in").read_text().replace("$T", "f32")
+    weft("build", weft.write("p.weft", source), "-o", tmp_path / "p.wfb", "--target", "cpu")
+    variants = weft("inspect", tmp_path / "p.wfb").stdout.split("  variant ")[1:]
+    assert variants and all("hidden" in variant for variant in variants), "a layer is worked out again for each use"
