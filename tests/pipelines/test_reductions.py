@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from pipelines.samples import main
+from pipelines.samples import integers, main
 
 STATISTICS = main(
     "(a: i32[H, W]) -> (dst: i32[W], least: i32[W], most: i32[W])",

@@ -201,25 +201,30 @@ export class Program {
      */
     run(name, args, options) {
         const context = this.#context;
-        return context.call(() => {
-            const given = new Map(Object.entries(args ?? {}));
-            const { call, sources } = checkCall(context, this.#entries, name, given);
-            const { entry } = call;
-            const { originals: bindings, finish } = execute(context, call, sources);
-            const results = entry.parameters.flatMap((parameter, i) => {
-                if (!isWritten(parameter)) return [];
-                const own = given.get(parameter.name);
-                const { planar } = imageOptionsOf(entry, parameter);
-                const array =
-                    own instanceof DeviceArray ? own : new DeviceArray(context, sources[i], bindings[i], planar);
-                return [[parameter.name, array]];
+        return context
+            .call(() => {
+                const given = new Map(Object.entries(args ?? {}));
+                const { call, sources } = checkCall(context, this.#entries, name, given);
+                const { entry } = call;
+                const { originals: bindings, finish } = execute(context, call, sources);
+                const results = entry.parameters.flatMap((parameter, i) => {
+                    if (!isWritten(parameter)) return [];
+                    const own = given.get(parameter.name);
+                    const { planar } = imageOptionsOf(entry, parameter);
+                    const array =
+                        own instanceof DeviceArray ? own : new DeviceArray(context, sources[i], bindings[i], planar);
+                    return [[parameter.name, array]];
+                });
+                const arrays = Object.fromEntries(results);
+                if (!finish) return arrays;
+                const release = context.holdTemporaries();
+                return finish(options?.signal)
+                    .finally(release)
+                    .then(() => arrays);
+            })
+            .catch((error) => {
+                options?.signal?.throwIfAborted(); // A driver would pass it on as a failure of its own.
+                throw error;
             });
-            const arrays = Object.fromEntries(results);
-            if (!finish) return arrays;
-            const release = context.holdTemporaries();
-            return finish(options?.signal)
-                .finally(release)
-                .then(() => arrays);
-        });
     }
 }
