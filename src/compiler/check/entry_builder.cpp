@@ -111,7 +111,7 @@ ExprList EntryBuilder::parts_of(Expr root) const {
 }
 
 Expr EntryBuilder::redirect(Expr expr, StageId from, StageId to) {
-    return rebuild(expr, [&](const graph::Node& /*old*/, graph::Node made) {
+    return rebuild(expr, [&](const graph::Node& /*old*/, graph::Node&& made) {
         if (made.op == Op::Read && made.stage() == from) made.immediate = to;
         return exprs.make(std::move(made));
     });
@@ -199,7 +199,7 @@ StageId EntryBuilder::held(StageId source, Location location) {
     return id;
 }
 
-Expr EntryBuilder::rebuild(Expr expr, FunctionRef<Expr(const graph::Node&, graph::Node)> rule) {
+Expr EntryBuilder::rebuild(Expr expr, FunctionRef<Expr(const graph::Node&, graph::Node&&)> rule) {
     std::unordered_map<Expr, Expr> rebuilt;
     for (const Expr part : parts_of(expr)) {
         graph::Node node = exprs[part];

@@ -30,7 +30,7 @@ class EntryBuilder : public graph::Entry {
     /// Rebuilds an expression so that it reads `to` in place of `from`.
     Expr redirect(Expr expr, StageId from, StageId to);
     /// Rebuilds an expression from its leaves up. `rule` gets each part as it was, and with its new operands.
-    Expr rebuild(Expr expr, FunctionRef<Expr(const graph::Node& old, graph::Node made)> rule);
+    Expr rebuild(Expr expr, FunctionRef<Expr(const graph::Node& old, graph::Node&& made)> rule);
     bool reads_stage(Expr expr, StageId stage) const;
     /// The variables that no reduction inside binds, oldest first.
     ExprList free_variables(Expr expr) const;

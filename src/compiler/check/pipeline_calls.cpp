@@ -77,8 +77,9 @@ std::vector<StageId> Pipeline::call_entry(const Expression& call, size_t wanted)
             binder.offer(type, stage.type);
             if (const auto others = syntax::axes_beside_pack(type); others && !pack_axes)
                 pack_axes = std::max<size_t>(stage.rank, *others) - *others;
-        } else if ((scalars[i] = value(call.operands[i])).is_typed()) {
-            binder.offer(type, likely_type(scalars[i]));
+        } else {
+            scalars[i] = value(call.operands[i]);
+            if (scalars[i].is_typed()) binder.offer(type, likely_type(scalars[i]));
         }
     }
     for (size_t i = 0; i < count; ++i) {

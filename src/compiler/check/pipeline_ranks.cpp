@@ -101,7 +101,7 @@ std::optional<std::vector<ExprList>> Pipeline::written_out(const Expression& cal
     size_t terms = 0;
     int steps = 0;
     std::map<Expr, Expr> point;
-    const auto at_point = [&](const graph::Node& /*old*/, graph::Node made) {
+    const auto at_point = [&](const graph::Node& /*old*/, graph::Node&& made) {
         const Expr part = exprs_.make(std::move(made));
         return point.contains(part) ? point.at(part) : part;
     };

@@ -107,7 +107,7 @@ Expr Pipeline::updated_value(const Statement& statement, const graph::Stage& sta
 
 /// The places of several stages must stay the same all through a step, as a filter on those stages does not.
 Expr Pipeline::without_changing_guards(Expr place) {
-    return entry_.rebuild(place, [&](const graph::Node& /*old*/, graph::Node made) {
+    return entry_.rebuild(place, [&](const graph::Node& /*old*/, graph::Node&& made) {
         const auto is_read = [&](const Symbol* symbol) { return entry_.reads_stage(made.operands[0], symbol->id); };
         if (made.op == Op::If && std::ranges::any_of(updating_, is_read)) return made.operands[1];
         return exprs_.make(std::move(made));
@@ -251,7 +251,7 @@ void Pipeline::update_together(std::vector<Target>& targets) {
     }
     joint.source = entry_.add(graph::Stage(joint));
     const StageId own = joint.source + 1;
-    const auto moved = [&](const graph::Node& old, graph::Node made) {
+    const auto moved = [&](const graph::Node& old, graph::Node&& made) {
         const graph::Node& read = old.op == Op::If ? exprs_[old.operands[1]] : old;
         if (read.op != Op::Read || plane_of(read.stage()) == planes.size()) return exprs_.make(std::move(made));
         if (old.op == Op::Read) return recode(exprs_, in_plane(own, plane_of(old.stage()), made.operands), old.type);

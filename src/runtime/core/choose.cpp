@@ -161,6 +161,7 @@ class Candidate {
             fits = fits && binding_fits(max<int64_t>(call.value(size), 0), "scratch");
         }
         Sequence sequence(reader_, variant_, call, limits_.compute_units, false);
+        sequence.stop_on(invocation_.interrupt);
         while (const record::Dispatch* found = fits ? sequence.next_unasked() : nullptr) {
             const record::Dispatch& dispatch = *found;
             const record::Function& function = reader_.functions[variant_.functions][dispatch.function];
@@ -169,7 +170,7 @@ class Candidate {
             }
             fits = fits && shared_fits(function, shared_bytes(invocation_, function, dispatch));
         }
-        return fits;
+        return fits && !sequence.has_stopped();
     }
 
     weft_invocation& invocation_;
@@ -246,9 +247,10 @@ weft_status size_regions(weft_invocation& invocation, weft_error* error) {
         info.scratch_bytes = min(info.scratch_bytes + taken, kMaxBytes);
     }
     Sequence sequence = invocation.sequence();
+    sequence.stop_on(invocation.interrupt);
     while (info.dispatch_count < UINT32_MAX && sequence.next_unasked() != nullptr) ++info.dispatch_count;
     info.waits = sequence.has_asked() ? 1 : 0;
-    return WEFT_OK;
+    return sequence.has_stopped() ? interrupted(error) : WEFT_OK;
 }
 
 }  // namespace
@@ -270,7 +272,7 @@ weft_status choose_variant(weft_invocation& invocation, weft_error* error) {
                        "no variant of '%s' fits this call on %s:", invocation.reader.string(invocation.entry.name),
                        invocation.device.info.name);
         WEFT_RETURN_IF_FAILED(search(invocation, Staging::Everything, error, error));
-        if (invocation.loaded == nullptr) return WEFT_UNSUPPORTED;
+        if (invocation.loaded == nullptr) return is_set(invocation.interrupt) ? interrupted(error) : WEFT_UNSUPPORTED;
     }
     return size_regions(invocation, error);
 }

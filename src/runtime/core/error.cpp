@@ -106,6 +106,10 @@ weft_status labelled(weft_status status, const char* kind, const char* label, we
 
 weft_status out_of_memory(weft_error* error) { return weft_error_set(error, WEFT_OUT_OF_MEMORY, "out of host memory"); }
 
+weft_status interrupted(weft_error* error) {
+    return weft_error_set(error, WEFT_INTERRUPTED, "the run was interrupted");
+}
+
 weft_status null_argument(const char* function, weft_error* error) {
     return weft_error_set(error, WEFT_INVALID_ARGUMENT, "%s was given NULL for an argument that it needs", function);
 }

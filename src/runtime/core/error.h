@@ -25,6 +25,7 @@ void append_shape(weft_error* error, weft_type type, uint32_t rank, const int64_
 weft_status labelled(weft_status status, const char* kind, const char* label, weft_error* error);
 
 weft_status out_of_memory(weft_error* error);
+weft_status interrupted(weft_error* error);
 weft_status null_argument(const char* function, weft_error* error);
 
 /// Starts a call that yields a handle: it stays null unless the call succeeds.

@@ -227,7 +227,7 @@ weft_status run(weft_invocation& invocation, const weft_timing* timing, weft_err
     if (hooks.begin != nullptr) hooks.begin(hooks.context, invocation.work.label);
     const weft_status status = submit_all(invocation, timing, error);
     if (hooks.end != nullptr) hooks.end(hooks.context, invocation.work.label, status);
-    return status == WEFT_INTERRUPTED ? weft_error_set(error, status, "the run was interrupted") : status;
+    return status == WEFT_INTERRUPTED ? interrupted(error) : status;
 }
 
 weft_status trace(weft_invocation& invocation, weft_span* spans, uint32_t capacity, weft_error* error) {

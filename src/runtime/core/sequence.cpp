@@ -1,5 +1,7 @@
 #include "runtime/core/sequence.h"
 
+#include "runtime/core/platform.h"
+
 namespace weft::runtime {
 
 using bundle::PlanOp;
@@ -14,7 +16,8 @@ void Sequence::find_loop(uint32_t first) {
 void Sequence::turn(bool may_go_on) {
     Loop& loop = loops_[depth_ - 1];
     const record::Step& repeat = step(loop.step);
-    if (may_go_on && loop.turns < call_.value(repeat.a)) {
+    has_stopped_ = has_stopped_ || (interrupt_ != nullptr && is_set(interrupt_));
+    if (may_go_on && !has_stopped_ && loop.turns < call_.value(repeat.a)) {
         call_.start_turn(variant_.steps, compute_units_, loop.step, loop.turns++);
         position_ = repeat.b;
     } else {

@@ -20,6 +20,10 @@ class Sequence {
     /// As `next`, but it takes every loop that asks to be over.
     const record::Dispatch* next_unasked();
 
+    /// Ends the sequence early, at the start of a turn, once `flag` is set.
+    void stop_on(const volatile uint32_t* flag) { interrupt_ = flag; }
+    bool has_stopped() const { return has_stopped_; }
+
     /// The scratch buffer that says whether the present loop goes on, once all dispatches so far have run; or -1.
     int64_t question() const { return is_asking_ ? step(loops_[depth_ - 1].step).value : -1; }
     void answer(bool goes_on);
@@ -44,7 +48,9 @@ class Sequence {
     const record::Variant& variant_;
     Call& call_;
     uint32_t compute_units_;
+    const volatile uint32_t* interrupt_ = nullptr;
     bool has_queue_;
+    bool has_stopped_ = false;
     bool is_asking_ = false;
     bool has_asked_ = false;
     uint32_t position_ = 0;   ///< Among the variant's dispatches.

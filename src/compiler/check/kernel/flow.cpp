@@ -44,8 +44,10 @@ bool never_ends(const ast::Block& block, bool only_by_return) {
 }  // namespace
 
 const ast::Expression& root_of(const ast::Expression& target) {
-    const bool has_owner = target.kind == ast::Expression::Kind::Index || target.kind == ast::Expression::Kind::Field;
-    return has_owner ? root_of(target.operands[0]) : target;
+    const ast::Expression* root = &target;
+    while (root->kind == ast::Expression::Kind::Index || root->kind == ast::Expression::Kind::Field)
+        root = &root->operands.front();
+    return *root;
 }
 
 Flow flow_of(std::span<const Statement> block) {
