@@ -9,7 +9,7 @@ import pytest
 import edges
 import growth
 import references
-from case import mismatch
+from case import Case, mismatch
 from webgpu import programs
 
 KINDS = ("webgpu", "wasm")
@@ -23,12 +23,12 @@ def encoded(value):
     if not isinstance(value, np.ndarray):
         return {"true": True, "false": False}.get(value, value)
     packed = value.astype(value.dtype.newbyteorder("<")).tobytes()
-    name = f"{value.dtype.kind}{8 * value.itemsize}"
+    name = "bool" if value.dtype == bool else f"{value.dtype.kind}{8 * value.itemsize}"
     return {"type": name, "shape": value.shape, "base64": base64.b64encode(packed).decode()}
 
 
 def decoded(array):
-    dtype = f"{array['type'][0]}{int(array['type'][1:]) // 8}"
+    dtype = bool if array["type"] == "bool" else f"{array['type'][0]}{int(array['type'][1:]) // 8}"
     return np.frombuffer(base64.b64decode(array["base64"]), dtype).reshape(array["shape"])
 
 
@@ -69,6 +69,23 @@ def test_acceptance(weft, page, site, case, kind):
 @pytest.mark.parametrize("case", programs.CASES + programs.REFUSALS, ids=lambda case: case.name)
 def test_what_wgsl_lacks(weft, page, site, case):
     check(weft, page, site, case, "webgpu")
+
+
+def test_masks_of_many_lanes_on_wasm(weft, page, site):
+    source = """pipeline p(a: u8[H, W]) -> (some: bool[H], every: bool[H], most: u8[H], total: u32[H]) {
+        some[y] = any(a[y, x] > 250 for x in 0..W);
+        every[y] = all(a[y, x] > 4 for x in 0..W);
+        most[y] = max(a[y, x] for x in 0..W);
+        total[y] = sum(u32(a[y, x]) for x in 0..W);
+    }"""
+    case = Case(
+        "rows",
+        source,
+        lambda random, *size: {"a": random.integers(0, 256, size, np.uint8)},
+        lambda a: {"some": (a > 250).any(1), "every": (a > 4).all(1), "most": a.max(1), "total": a.sum(1, np.uint32)},
+        [(40, width) for width in (5, 17, 33, 50, 67, 127)],
+    )
+    check(weft, page, site, case, "wasm")
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -70,7 +70,7 @@ struct weft_invocation : weft::runtime::Counted {
     }
     /// A plan's loops can make any number of dispatches. So many are bound at a time.
     uint32_t batch_size() const {
-        return weft::runtime::max(variant().dispatches.count, weft::runtime::kIsBareMetal ? 32U : 2048U);
+        return weft::runtime::max<uint32_t>(variant().dispatches.count, weft::runtime::kIsBareMetal ? 32U : 2048U);
     }
     bool runs_in_batches() const { return info.waits != 0 || info.dispatch_count > batch_size(); }
 

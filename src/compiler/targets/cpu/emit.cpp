@@ -17,7 +17,7 @@ namespace {
 class Emitter {
   public:
     Emitter(const ir::Kernel& kernel, const Machine& machine)
-        : module_(machine.is_thumb()), code_(module_), context_(kernel, machine, code_) {
+        : module_(machine.is_thumb(), machine.is_wasm()), code_(module_), context_(kernel, machine, code_) {
         module_.unused_low_bytes = machine.unused_low_bytes;
     }
 

@@ -272,6 +272,11 @@ Term Function::in_pieces(const Term& a, uint32_t lanes, FunctionRef<Term(const T
 }
 
 Term Function::lane_bits(const Term& mask) {
+    // LLVM's wasm back end misplaces the bits of a mask that is longer than one vector of bytes.
+    if (const uint32_t half = mask.lanes() / 2; module_.is_wasm() && half >= 16) {
+        const Term low = lane_bits(slice(mask, 0, half));
+        return binary("or", low, binary("shl", lane_bits(slice(mask, half, half)), half));
+    }
     Term packed = instruction({Element::I64}, fmt::format("bitcast {} to i{}", mask.typed(), mask.lanes()));
     if (mask.lanes() == 64) return packed;
     return instruction({Element::I64}, fmt::format("zext i{} {} to i64", mask.lanes(), packed.text));

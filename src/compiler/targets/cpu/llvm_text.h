@@ -56,9 +56,10 @@ inline Term i64(int64_t value) { return integer({Element::I64}, value); }
 
 class Module {
   public:
-    explicit Module(bool is_thumb) : is_thumb_(is_thumb) {}
+    Module(bool is_thumb, bool is_wasm) : is_thumb_(is_thumb), is_wasm_(is_wasm) {}
 
     bool is_thumb() const { return is_thumb_; }
+    bool is_wasm() const { return is_wasm_; }
     /// Of constants and large stack slots. A microcontroller's image is aligned only as a bundle is.
     uint32_t alignment() const { return is_thumb_ ? 8 : 64; }
 
@@ -77,6 +78,7 @@ class Module {
 
   private:
     bool is_thumb_;
+    bool is_wasm_;
     std::set<std::string> names_;
     std::vector<std::string> constants_;
     std::string text_;
