@@ -122,8 +122,8 @@ export interface Device {
     /** The model, as far as the browser tells. */
     readonly name: string;
     readonly gpuDevice: GPUDevice | undefined;
-    /** Validates the bytes of a `.wfb` file, and keeps a copy. */
-    load(bytes: ArrayBuffer | ArrayBufferView): Promise<Program>;
+    /** Validates the bytes of a `.wfb` file, and keeps a copy. `weights` are those of a file of their own. */
+    load(bytes: ArrayBuffer | ArrayBufferView, options?: { weights?: ArrayBuffer | ArrayBufferView }): Promise<Program>;
     /** Copies an array or an image to the device, to be used by many runs. */
     upload(source: HostArray | ArrayBufferView, options?: Pick<ImageOptions, "planar">): Promise<DeviceArray>;
     upload(source: Image, options?: ImageOptions): Promise<DeviceArray>;

@@ -166,6 +166,8 @@ typedef struct weft_bundle_info {
     uint32_t format_version;
     uint32_t entry_count;
     weft_fingerprint fingerprint;
+    uint64_t weight_bytes;    /* 0 if it has no constants. */
+    const char* weights_file; /* The name of the file beside it that holds them, or "". */
 } weft_bundle_info;
 
 typedef struct weft_entry_info {
@@ -404,6 +406,11 @@ typedef struct weft_buffer_desc {
     void (*release)(void* context); /* Called once when a wrapped buffer is no longer used. May be NULL. */
     void* release_context;
 } weft_buffer_desc;
+
+/* Gives a bundle the weights that `weights_file` names, before any program is made of it. Of `weights` it takes
+ * `pointer`, `bytes` and `release`, which is called when the bundle ends. A CPU reads them in place if they are aligned
+ * to 64, as a mapped file is. */
+WEFT_API weft_status weft_bundle_set_weights(weft_bundle* bundle, const weft_buffer_desc* weights, weft_error* error);
 
 /* The contents start undefined, aligned to 64 bytes or more (256 on GPUs). */
 WEFT_API weft_status weft_buffer_create(weft_device* device, const weft_buffer_desc* desc, weft_buffer** buffer,

@@ -110,6 +110,14 @@ class Bundle : public Handle<weft_bundle, weft_bundle_retain, weft_bundle_releas
     Bundle(const Instance& instance, const void* bytes, size_t size, uint32_t flags = 0)
         : Handle(made(weft_bundle_create, instance.get(), bytes, size, flags)) {}
 
+    /// They must outlive the bundle.
+    void set_weights(const void* bytes, size_t size) const {
+        auto desc = sized<weft_buffer_desc>();
+        desc.pointer = const_cast<void*>(bytes);
+        desc.bytes = size;
+        checked(weft_bundle_set_weights, get(), &desc);
+    }
+
     /// A null name means the only entry.
     uint32_t find_entry(const char* name) const {
         uint32_t entry = 0;

@@ -99,8 +99,17 @@ NB_MODULE(_native, module) {
     bind_source(module);
 
     nb::class_<LoadedBundle>(module, "Bundle")
-        .def(nb::init<const nb::bytes&>())
-        .def_ro("data", &LoadedBundle::bytes)
+        .def("__init__",
+             [](LoadedBundle* self, const nb::bytes& bytes) {
+                 new (self) LoadedBundle(unwrap(
+                     weft::split_bundle(weft::SharedBytes::of({bytes.c_str(), bytes.size()}), ""), "BundleError"));
+             })
+        .def_static("from_file",
+                    [](const std::string& path) {
+                        return new LoadedBundle(unwrap(
+                            weft::split_bundle(unwrap(weft::map_file(path), "BundleError"), path), "BundleError"));
+                    })
+        .def_prop_ro("data", &LoadedBundle::data)
         .def("entries", &LoadedBundle::entry_names)
         .def("shape_plan", &LoadedBundle::shape_plan);
     nb::class_<Cut>(module, "Cut").def("boxes", describe_boxes);

@@ -20,6 +20,16 @@ void read_numbers(nb::handle sequence, int64_t* numbers) {
 
 }  // namespace
 
+LoadedBundle::LoadedBundle(BundleParts given)
+    : parts(std::move(given)), bundle(instance(), parts.bytes.data(), parts.bytes.size()) {
+    unwrap(tools::share_weights(bundle.get(), parts.weights), "BundleError");
+}
+
+nb::bytes LoadedBundle::data() const {
+    const std::vector<uint8_t> whole = parts.whole();
+    return nb::bytes(whole.data(), whole.size());
+}
+
 LoadedBundle::~LoadedBundle() {
     for (const auto& [device, program] : programs_) {
         if (device->is_inherited()) weft_program_retain(program.get());
@@ -52,7 +62,7 @@ bool LoadedBundle::keeps_outputs(const std::string& entry_name) const {
 }
 
 bool LoadedBundle::has_loops() const {
-    const bundle::Bundle described = unwrap(bundle::read({bytes.c_str(), bytes.c_str() + bytes.size()}), "BundleError");
+    const bundle::Bundle described = unwrap(bundle::read(parts.bytes), "BundleError");
     for (const bundle::Entry& entry : described.entries) {
         for (const bundle::Variant& variant : entry.variants) {
             if (std::ranges::any_of(variant.plan, bundle::is_loop, &bundle::PlanStep::op)) return true;
@@ -62,7 +72,7 @@ bool LoadedBundle::has_loops() const {
 }
 
 nb::tuple LoadedBundle::shape_plan(const std::string& entry_name) const {
-    const bundle::Bundle described = unwrap(bundle::read({bytes.c_str(), bytes.c_str() + bytes.size()}), "BundleError");
+    const bundle::Bundle described = unwrap(bundle::read(parts.bytes), "BundleError");
     const bundle::Family& family = described.entries[bundle.find_entry(entry_name.c_str())].family;
     nb::list steps;
     for (const bundle::PlanStep& step : family.plan)

@@ -9,13 +9,15 @@
 
 #include "devices.h"
 
+#include "bundler/bundle_file.h"
+
 namespace weft::python {
 
 namespace nb = nanobind;
 
 class LoadedBundle {
   public:
-    explicit LoadedBundle(const nb::bytes& bytes) : bytes(bytes), bundle(instance(), bytes.c_str(), bytes.size()) {}
+    explicit LoadedBundle(BundleParts given);
     LoadedBundle(const LoadedBundle&) = delete;
     LoadedBundle& operator=(const LoadedBundle&) = delete;
     ~LoadedBundle();
@@ -29,7 +31,10 @@ class LoadedBundle {
     /// The plan of the entry's family as (operation, a, b, c, value), and each parameter's extents as steps of it.
     nb::tuple shape_plan(const std::string& entry_name) const;
 
-    nb::bytes bytes;
+    /// One file's worth, with the weights.
+    nb::bytes data() const;
+
+    BundleParts parts;
     Bundle bundle;
 
   private:

@@ -17,6 +17,8 @@
 #include "errors.h"
 #include "explain/graph.h"
 #include "explain/style.h"
+#include "job/model_file.h"
+#include "signature.h"
 
 namespace nb = nanobind;
 
@@ -57,9 +59,12 @@ std::optional<std::pair<std::string, std::string>> built_in_file(const std::stri
 
 class Source {
   public:
-    Source(const nb::bytes& text, const std::string& path, const std::vector<std::string>& shapes,
+    /// With no text, `path` is a model.
+    Source(const std::optional<nb::bytes>& text, const std::string& path, const std::vector<std::string>& shapes,
            const std::string& schedule, bool strict_float, bool unchecked)
-        : program_(compiled([&, bytes = std::string(text.c_str(), text.size())] { return check_source(path, bytes); })),
+        : program_(compiled([&, bytes = text ? std::string(text->c_str(), text->size()) : ""] {
+              return text ? check_source(path, bytes) : tools::read_model(path);
+          })),
           options_{.strict_float = strict_float, .unchecked = unchecked, .schedule = schedule} {
         for (const std::string& shape : shapes)
             options_.profiles.push_back(unwrap(parse_profile(shape), "CompileError"));
@@ -96,13 +101,13 @@ class Source {
     }
 
     /// `entry` is empty for all of them.
-    nb::bytes build(const std::string& entry, const std::string& targets, bool regions) const {
+    LoadedBundle* build(const std::string& entry, const std::string& targets, bool regions) const {
         return build_for(
             entry, targets.empty() ? std::vector<Target>() : unwrap(parse_targets(targets), "CompileError"), regions);
     }
 
-    nb::bytes build_for_device(const std::string& entry, const std::string& target, uint64_t features,
-                               bool regions) const {
+    LoadedBundle* build_for_device(const std::string& entry, const std::string& target, uint64_t features,
+                                   bool regions) const {
         return build_for(entry, {unwrap(target_for_device(target, features), "DeviceError")}, regions);
     }
 
@@ -110,15 +115,15 @@ class Source {
         return Specialiser(*unwrap(entry_named(program_, entry), "CompileError"));
     }
 
-    nb::bytes build_for_shapes(const std::string& entry, const std::string& target, uint64_t features,
-                               const Specialiser& specialiser, size_t profile) const {
+    LoadedBundle* build_for_shapes(const std::string& entry, const std::string& target, uint64_t features,
+                                   const Specialiser& specialiser, size_t profile) const {
         return build_for(entry, {unwrap(target_for_device(target, features), "DeviceError")}, false,
                          specialiser.profile(profile));
     }
 
-    nb::bytes build_for_views(const std::string& entry, const std::string& target, uint64_t features,
-                              const Specialiser& specialiser, const std::vector<int64_t>& sizes,
-                              const std::vector<std::pair<uint32_t, std::vector<int64_t>>>& strides) const {
+    LoadedBundle* build_for_views(const std::string& entry, const std::string& target, uint64_t features,
+                                  const Specialiser& specialiser, const std::vector<int64_t>& sizes,
+                                  const std::vector<std::pair<uint32_t, std::vector<int64_t>>>& strides) const {
         ShapeProfile exact;
         for (size_t i = 0; i < sizes.size(); ++i) exact.push_back({specialiser.sources.at(i).name, sizes[i], sizes[i]});
         std::vector<InputView> views;
@@ -141,8 +146,8 @@ class Source {
     }
 
   private:
-    nb::bytes build_for(const std::string& entry, std::vector<Target> targets, bool regions,
-                        const ShapeProfile& only = {}, const std::vector<InputView>& views = {}) const {
+    LoadedBundle* build_for(const std::string& entry, std::vector<Target> targets, bool regions,
+                            const ShapeProfile& only = {}, const std::vector<InputView>& views = {}) const {
         CompileOptions options = options_;
         if (!only.empty()) options.profiles = {only};
         options.general = only.empty();
@@ -159,7 +164,7 @@ class Source {
                 });
             return build_bundle(program_, entries, options, cache);
         });
-        return nb::bytes(built.bytes.data(), built.bytes.size());
+        return new LoadedBundle(built);
     }
 
     graph::Program program_;
@@ -170,9 +175,11 @@ class Source {
 
 void bind_source(nb::module_& module) {
     module.def("built_in_file", &built_in_file);
+    module.def("is_model", &nn::is_model);
     nb::class_<Source>(module, "Source")
-        .def(nb::init<const nb::bytes&, const std::string&, const std::vector<std::string>&, const std::string&, bool,
-                      bool>())
+        .def(nb::init<const std::optional<nb::bytes>&, const std::string&, const std::vector<std::string>&,
+                      const std::string&, bool, bool>(),
+             nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg())
         .def("has_entries", &Source::has_entries)
         .def("generics", &Source::generics)
         .def("instance_taking", &Source::instance_taking)

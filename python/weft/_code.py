@@ -22,10 +22,10 @@ class Compiling:
         key = (entry, target, features, regions)
         if key not in self._made:
             if target:
-                data = self.source.build_for_device(entry, target, features, regions)
+                made = self.source.build_for_device(entry, target, features, regions)
             else:
-                data = self.source.build(entry, "", regions)
-            self._made.setdefault(key, _native.Bundle(data))
+                made = self.source.build(entry, "", regions)
+            self._made.setdefault(key, made)
         return self._made[key]
 
     def specialiser(self, entry: str) -> _native.Specialiser | None:
@@ -34,7 +34,7 @@ class Compiling:
     def shipped(self, entry: str = "", target: str | None = None) -> bytes:
         """What another process needs: for every use, or for computing regions on one target."""
         source = self.source if self.source.has_entries() else self.source.with_instances(entry, "")
-        return source.build(entry, target or self.targets, self.regions or target is not None)
+        return source.build(entry, target or self.targets, self.regions or target is not None).data
 
 
 @dataclass
@@ -79,9 +79,7 @@ class Variants:
         if key not in self._viewing:
             made = None
             with contextlib.suppress(CompileError):
-                made = _native.Bundle(
-                    self.code.source.build_for_views(self.entry, target, features, self.specialiser, sizes, views)
-                )
+                made = self.code.source.build_for_views(self.entry, target, features, self.specialiser, sizes, views)
             self._viewing.setdefault(key, made)
         return self._viewing[key]
 
@@ -92,7 +90,7 @@ class Variants:
         key = (target, features, specialiser.choose(sizes))
         if key not in self._made:
             try:
-                made = _native.Bundle(code.source.build_for_shapes(self.entry, target, features, specialiser, key[2]))
+                made = code.source.build_for_shapes(self.entry, target, features, specialiser, key[2])
             except CompileError:  # A written schedule may not fit these sizes, and yet serve them.
                 made = self.for_sizes(target, features, [])
             self._made.setdefault(key, made)  # Another thread's may be in use already.

@@ -31,6 +31,12 @@ class Program:
             if not hasattr(self, name):
                 setattr(self, name, entry)
 
+    def __call__(self, /, *arguments: Any, **named: Any) -> Any:
+        """Calls its only entry, such as a model's."""
+        if len(self._entries) != 1:
+            raise TypeError(f"call one of the program's entries: {', '.join(self._entries)}")
+        return next(iter(self._entries.values()))(*arguments, **named)
+
     def __getattr__(self, name: str) -> Entry:
         raise AttributeError(self._lack(name))
 
@@ -99,6 +105,26 @@ def compile(
     if not isinstance(source, str | bytes):
         raise TypeError(f"compile() takes a program's text, not {type(source).__name__}; weft.load() takes a file")
     text = source.encode() if isinstance(source, str) else source
+    return _checked(
+        text, path, targets=targets, shapes=shapes, types=types, specialise=specialise, schedule=schedule,
+        regions=regions, strict_float=strict_float, unchecked=unchecked,
+    )  # fmt: skip
+
+
+def _checked(
+    text: bytes | None,
+    path: str | os.PathLike[str],
+    *,
+    targets: str | Iterable[str] = _DEFAULT_TARGETS,
+    shapes: Shape | Iterable[Shape] = (),
+    types: str = "",
+    specialise: bool = True,
+    schedule: str = "",
+    regions: bool = False,
+    strict_float: bool = False,
+    unchecked: bool = False,
+) -> Program:
+    """With no text, `path` is a model."""
     profiles = [_spell(shape) for shape in ([shapes] if isinstance(shapes, str | Mapping) else shapes)]
     checked = _native.Source(text, os.fspath(path), profiles, schedule, bool(strict_float), bool(unchecked))
     if types:
@@ -108,16 +134,20 @@ def compile(
 
 
 def load(file: str | os.PathLike[str] | bytes, **options: Any) -> Program:
-    """Reads a `.weft` source, with the options of `compile`; or a `.wfb` bundle, or the bytes of one.
+    """Reads a `.weft` source or a model (`.onnx`, `.tflite`), with the options of `compile`; or a `.wfb` bundle, or the bytes of one.
 
     A path such as "std/image.weft" names a file of the standard library, unless there is such a file on disk. A bundle
     holds machine code: load only those that you trust.
     """
     if not isinstance(file, bytes) and not Path(file).exists() and (found := _native.built_in_file(os.fspath(file))):
         return compile(found[1], path=found[0], **options)
-    data = file if isinstance(file, bytes) else Path(file).read_bytes()
+    # A bundle's weights stay in its file.
+    is_mapped = not isinstance(file, bytes) and Path(file).is_file() and Path(file).suffix == ".wfb"
+    if not isinstance(file, bytes) and Path(file).is_file() and _native.is_model(os.fspath(file)):
+        return _checked(None, file, **options)
+    data = file if isinstance(file, bytes) else b"" if is_mapped else Path(file).read_bytes()
     if not isinstance(file, bytes) and not data.startswith(_BUNDLE_MAGIC) and Path(file).suffix != ".wfb":
         return compile(data, path=file, **options)
     if options:
         raise TypeError(f"'{next(iter(options))}' is for source, and a bundle is compiled already")
-    return Program(Compiled(_native.Bundle(data)))
+    return Program(Compiled(_native.Bundle.from_file(os.fsdecode(file)) if is_mapped else _native.Bundle(data)))

@@ -89,6 +89,47 @@ Result<Array> with_type(Array image, Type type, bool lossy) {
 
 Error no_image_shape() { return {"an image is [H, W], or [H, W, C] or [C, H, W] with 1 to 4 channels"}; }
 
+/// Resamples the first axis of an image with a triangle filter, and makes it the second.
+Array resized_and_turned(const Array& image, int64_t rows) {
+    const int64_t old_rows = image.shape[0];
+    const int64_t row_samples = image.shape[1] * image.shape[2];
+    Array result = *Array::zeros(image.type, {image.shape[1], rows, image.shape[2]});
+    const double step = static_cast<double>(old_rows) / static_cast<double>(rows);
+    const double reach = std::max(step, 1.0);
+    for (int64_t y = 0; y < rows; ++y) {
+        const double centre = (static_cast<double>(y) + 0.5) * step - 0.5;
+        std::vector<double> totals(row_samples);
+        double weights = 0;
+        for (auto from = static_cast<int64_t>(std::max(std::ceil(centre - reach), 0.0));
+             from < old_rows && static_cast<double>(from) < centre + reach; ++from) {
+            const double weight = 1 - std::abs(static_cast<double>(from) - centre) / reach;
+            for (int64_t i = 0; i < row_samples; ++i) totals[i] += weight * sample_of(image, from * row_samples + i);
+            weights += weight;
+        }
+        for (int64_t i = 0, channels = image.shape[2]; i < row_samples; ++i)
+            result.set((i / channels * rows + y) * channels + i % channels,
+                       Scalar::of_int(image.type, std::lround(totals[i] / weights)));
+    }
+    return result;
+}
+
+/// A model's input: a batch of one, which may have a fixed size.
+Result<Array> image_to_batch(Array image, Signature signature, bool lossy) {
+    signature.extents.erase(signature.extents.begin());
+    const size_t rows_axis = channels_first(signature, image.shape[0]) ? 1 : 0;
+    const int64_t height = signature.extents[rows_axis].constant.value_or(image.shape[0]);
+    const int64_t width = signature.extents[rows_axis + 1].constant.value_or(image.shape[1]);
+    if (height != image.shape[0] || width != image.shape[1]) {
+        constexpr int64_t kLongestSide = 1 << 14;
+        if (std::min(height, width) < 1 || std::max(height, width) > kLongestSide) return no_image_shape();
+        if (!lossy) return Error{"it has another size", {}, "pass --lossy to resize it"};
+        image = resized_and_turned(resized_and_turned(image, height), width);
+    }
+    image = WEFT_TRY(image_to_array(std::move(image), signature, lossy));
+    image.shape.insert(image.shape.begin(), 1);
+    return image;
+}
+
 Rendering render_floats(const Array& array, Type depth) {
     Rendering rendering{*Array::zeros(depth, array.shape)};
     for (size_t i = 0, count = array.size(); i < count; ++i) {
@@ -131,6 +172,8 @@ Result<bool> result_is_planar(const Shape& shape, const Signature& signature) {
 
 Result<Array> image_to_array(Array image, const Signature& signature, bool lossy) {
     const size_t rank = signature.extents.size();
+    if (rank == 4 && signature.extents[0].constant.value_or(1) == 1)
+        return image_to_batch(std::move(image), signature, lossy);
     if (rank != 2 && rank != 3) return no_image_shape();
     const int64_t height = image.shape[0];
     const int64_t width = image.shape[1];
@@ -141,7 +184,14 @@ Result<Array> image_to_array(Array image, const Signature& signature, bool lossy
     image = WEFT_TRY(with_channels(std::move(image), channels, lossy));
     if (planar) image = gather(image, {channels, height, width}, {1, width * channels, channels});
     image.shape.resize(rank);
-    return with_type(std::move(image), signature.type, lossy);
+    if (!signature.is_quantised || !is_signed(signature.type) || bytes_of(signature.type) > 2)
+        return with_type(std::move(image), signature.type, lossy);
+    // A model's quantised range runs from black to white.
+    const int bits = bits_of(signature.type);
+    image = WEFT_TRY(with_type(std::move(image), integer_type(bits, false), lossy));
+    for (size_t top = bits / 8 - 1; top < image.bytes.size(); top += bits / 8) image.bytes[top] ^= '\x80';
+    image.type = signature.type;
+    return image;
 }
 
 Status check_fits_image(const Shape& shape, const Signature& signature) {

@@ -1,4 +1,5 @@
-// Between images and the arrays that parameters declare: [H, W], [H, W, C] or [C, H, W].
+// Between images and the arrays that parameters declare: [H, W], [H, W, C] or [C, H, W]; an input may also be a
+// batch of one of the last two.
 #pragma once
 
 #include "arrays/array.h"

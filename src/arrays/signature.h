@@ -17,6 +17,7 @@ struct Extent {
 struct Signature {
     Type type = Type::F32;
     std::vector<Extent> extents;
+    bool is_quantised = false;
 
     /// "f32[3, H, W]".
     std::string text() const {

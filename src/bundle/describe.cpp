@@ -1,4 +1,6 @@
 // From a bundle's bytes back to its description.
+#include <map>
+
 #include "bundle/reader.h"
 #include "bundle/writer.h"
 
@@ -9,7 +11,14 @@ class Decoder {
   public:
     explicit Decoder(const Reader& reader) : reader_(reader) {}
 
-    Bundle bundle() const { return {list<Entry>(reader_.entries)}; }
+    Bundle bundle() const {
+        Bundle result = {list<Entry>(reader_.entries)};
+        for (const record::Weights& weights : reader_.weights) {
+            result.weights = {weights.bytes == UINT64_MAX ? 0 : weights.bytes, reader_.string(weights.file),
+                              std::to_array(weights.start)};
+        }
+        return result;
+    }
 
   private:
     template <typename Part, typename Record>
@@ -70,23 +79,49 @@ class Decoder {
                            .grid = {dispatch.grid[0], dispatch.grid[1], dispatch.grid[2]},
                            .scalars = words(dispatch.scalars)};
         for (const uint32_t word : reader_.words[dispatch.buffers]) {
-            const auto kind = (word & record::kScratchBit) != 0 ? BufferRef::Kind::Scratch : BufferRef::Kind::Parameter;
-            result.buffers.push_back({kind, word & ~record::kScratchBit});
+            const auto kind = (word & record::kScratchBit) != 0    ? BufferRef::Kind::Scratch
+                              : (word & record::kConstantBit) != 0 ? BufferRef::Kind::Constant
+                                                                   : BufferRef::Kind::Parameter;
+            result.buffers.push_back({kind, word & ~(record::kScratchBit | record::kConstantBit)});
         }
         return result;
     }
 
+    Constant decode(const record::Constant& item) const {
+        return {reader_.string(item.file),
+                reader_.string(item.name),
+                ElementType(item.type),
+                words(item.shape),
+                words(item.axes),
+                item.block,
+                item.offset};
+    }
+
+    /// The file numbers constants for the whole bundle, and the description for each variant.
+    Variant with_constants(Variant variant) const {
+        std::map<uint32_t, uint32_t> numbers;
+        for (Dispatch& dispatch : variant.dispatches) {
+            for (BufferRef& buffer : dispatch.buffers) {
+                if (buffer.kind != BufferRef::Kind::Constant) continue;
+                const auto [place, is_new] = numbers.try_emplace(buffer.index, numbers.size());
+                if (is_new) variant.constants.push_back(decode(reader_.constants[buffer.index]));
+                buffer.index = place->second;
+            }
+        }
+        return variant;
+    }
+
     Variant decode(const record::Variant& variant) const {
-        return {.target = reader_.string(variant.target),
-                .profile = reader_.string(variant.profile),
-                .code = {.modules = list<Module>(reader_.modules[variant.modules]),
-                         .functions = list<Function>(reader_.functions[variant.functions]),
-                         .needs = {variant.features, variant.subgroup_size}},
-                .layouts = list<Layout>(reader_.layouts[variant.layouts]),
-                .plan = list<PlanStep>(reader_.steps[variant.steps]),
-                .guards = list<Check>(reader_.checks[variant.guards]),
-                .scratch = words(variant.scratch),
-                .dispatches = list<Dispatch>(reader_.dispatches[variant.dispatches])};
+        return with_constants({.target = reader_.string(variant.target),
+                               .profile = reader_.string(variant.profile),
+                               .code = {.modules = list<Module>(reader_.modules[variant.modules]),
+                                        .functions = list<Function>(reader_.functions[variant.functions]),
+                                        .needs = {variant.features, variant.subgroup_size}},
+                               .layouts = list<Layout>(reader_.layouts[variant.layouts]),
+                               .plan = list<PlanStep>(reader_.steps[variant.steps]),
+                               .guards = list<Check>(reader_.checks[variant.guards]),
+                               .scratch = words(variant.scratch),
+                               .dispatches = list<Dispatch>(reader_.dispatches[variant.dispatches])});
     }
 
     Entry decode(const record::Entry& entry) const {

@@ -105,7 +105,7 @@ struct Code {
 };
 
 struct BufferRef {
-    enum class Kind : uint8_t { Parameter, Scratch };
+    enum class Kind : uint8_t { Parameter, Scratch, Constant };
     Kind kind = Kind::Parameter;
     uint32_t index = 0;
 
@@ -121,6 +121,22 @@ struct Dispatch {
     std::vector<Register> scalars;  ///< Each register's low bits are the value.
 };
 
+/// An array of a weights file, in the layout that a variant reads.
+struct Constant {
+    std::string file;
+    std::string name;
+    ElementType type = ElementType::F32;
+    std::vector<uint32_t> shape;  ///< As the file has it.
+    std::vector<uint32_t> axes;   ///< The file's, in the order of the layout.
+    /// If not 0, the layout's last axis is cut into blocks this long, and a first axis counts them. Zeros fill the
+    /// last.
+    uint32_t block = 0;
+    uint64_t offset = 0;  ///< In the bundle's weights, once they are linked.
+
+    uint64_t bytes() const;
+    auto operator<=>(const Constant&) const = default;
+};
+
 /// One way to run an entry on one kind of device.
 struct Variant {
     std::string target;   ///< "cpu", "cuda", "vulkan", "webgpu" or "interp".
@@ -131,6 +147,7 @@ struct Variant {
     std::vector<Check> guards;      ///< One that fails passes the call on to the next variant.
     std::vector<Register> scratch;  ///< Each buffer's size in bytes. It starts undefined, aligned to 64 or more.
     std::vector<Dispatch> dispatches;
+    std::vector<Constant> constants;  ///< Those that its dispatches read.
 };
 
 struct Entry {
@@ -140,8 +157,15 @@ struct Entry {
     std::vector<Variant> variants;  ///< Best first.
 };
 
+struct Weights {
+    uint64_t bytes = 0;  ///< 0 until they are linked.
+    std::string file;    ///< The name of their file beside the bundle's, if they have one.
+    std::array<uint8_t, 64> start = {};
+};
+
 struct Bundle {
     std::vector<Entry> entries;
+    Weights weights;
 };
 
 }  // namespace weft::bundle

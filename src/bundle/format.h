@@ -12,8 +12,9 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are little-end
 
 constexpr uint8_t kMagic[8] = {0x89, 'W', 'F', 'B', '\r', '\n', 0x1A, '\n'};
 constexpr uint32_t kVersion = 1;
-constexpr uint32_t kAlignment = 8;      ///< Of the file, each section and each blob.
-constexpr uint32_t kNpuAlignment = 16;  ///< Of an Ethos-U module, which the NPU reads in place.
+constexpr uint32_t kAlignment = 8;         ///< Of the file, each section and each blob.
+constexpr uint32_t kNpuAlignment = 16;     ///< Of an Ethos-U module, which the NPU reads in place.
+constexpr uint32_t kWeightAlignment = 64;  ///< Of the weights, and of each constant in them.
 constexpr uint32_t kMaxRank = 8;
 
 using String = uint32_t;  ///< An offset into `Strings`.
@@ -54,8 +55,10 @@ enum class SectionKind : uint32_t {
     Modules,
     Functions,
     Dispatches,
+    Constants,
+    Weights,
 };
-constexpr uint32_t kSectionKinds = static_cast<uint32_t>(SectionKind::Dispatches) + 1;
+constexpr uint32_t kSectionKinds = static_cast<uint32_t>(SectionKind::Weights) + 1;
 
 constexpr uint32_t kRequired = 1;  ///< A reader that does not know the section must refuse the bundle.
 
@@ -141,13 +144,34 @@ struct Function {
 };
 
 constexpr uint32_t kScratchBit = 1U << 31U;
+constexpr uint32_t kConstantBit = 1U << 30U;
 
 struct Dispatch {
     uint32_t function;
     uint32_t grid[3];
-    Range buffers;  ///< Words: a parameter's index, or a scratch buffer's with `kScratchBit`.
+    Range buffers;  ///< Words: a parameter's index; or with their bits, a scratch buffer's or a constant's.
     Range scalars;  ///< Words.
 };
+
+struct Constant {
+    uint64_t offset, bytes;  ///< In the weights.
+    String file, name;       ///< This and the rest say where it came from. A runtime needs none of it.
+    uint32_t type, block;
+    Range shape, axes;  ///< Words.
+};
+
+/// The weights follow the bundle, or have a file of their own.
+struct Weights {
+    uint64_t bytes;
+    String file;
+    uint32_t reserved;
+    uint8_t start[64];  ///< Their first bytes, which hold a hash of the rest.
+};
+
+/// Where the weights begin, if they follow a bundle of that length.
+constexpr uint64_t weights_offset(uint64_t file_bytes) {
+    return (file_bytes + kWeightAlignment - 1) / kWeightAlignment * kWeightAlignment;
+}
 
 /// The CRC-32 of zlib and PNG.
 uint32_t checksum(const uint8_t* bytes, size_t size);

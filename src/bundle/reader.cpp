@@ -35,7 +35,8 @@ const char* check_header(const uint8_t* bytes, size_t size) {
     const auto& header = *reinterpret_cast<const record::Header*>(bytes);
     if (header.version != record::kVersion) return "its format version is one that this runtime does not know";
     if (size < header.file_bytes) return "it is cut short";
-    if (size > header.file_bytes) return "it is longer than its header says";
+    if (header.file_bytes < sizeof header) return "it is longer than its header says";
+    size = header.file_bytes;
     if (header.checksum != record::checksum(bytes + record::kChecksumStart, size - record::kChecksumStart)) {
         return "it is damaged: its checksum does not match";
     }
@@ -59,9 +60,10 @@ template <typename... Records>
 constexpr RecordLayout kLayoutsOf[] = {{sizeof(Records), alignof(Records)}...};
 
 /// By `SectionKind`.
-constexpr auto& kLayouts = kLayoutsOf<char, uint8_t, uint32_t, record::Entry, record::Parameter, record::Extent,
-                                      record::Dimension, record::Step, record::Check, record::Variant, record::Layout,
-                                      record::Module, record::Function, record::Dispatch>;
+constexpr auto& kLayouts =
+    kLayoutsOf<char, uint8_t, uint32_t, record::Entry, record::Parameter, record::Extent, record::Dimension,
+               record::Step, record::Check, record::Variant, record::Layout, record::Module, record::Function,
+               record::Dispatch, record::Constant, record::Weights>;
 static_assert(sizeof kLayouts / sizeof *kLayouts == record::kSectionKinds);
 
 /// Follows every index once. It stops at the first problem, so later checks may rely on earlier ones.
@@ -73,6 +75,8 @@ class Validator {
         const Table<char>& strings = reader_.strings;
         const bool is_valid =
             require(strings.count == 0 || strings[strings.count - 1] == 0, "its last string has no end") &&
+            each<&Validator::weights>(reader_.weights, {0, reader_.weights.count}) &&
+            each<&Validator::constant>(reader_.constants, {0, reader_.constants.count}) &&
             each<&Validator::entry>(reader_.entries, {0, reader_.entries.count});
         return is_valid ? nullptr : problem_;
     }
@@ -128,6 +132,21 @@ class Validator {
     }
 
     bool has_role(uint32_t parameter, Role role) const { return parameters_[parameter].role == uint32_t(role); }
+
+    bool weights(const record::Weights& weights) {
+        return string(weights.file) && require(weights.bytes >= sizeof weights.start, "its weights are too short");
+    }
+
+    bool constant(const record::Constant& constant) {
+        const uint64_t room = reader_.weights.count == 0 ? 0 : reader_.weights[0].bytes;
+        return require(constant.offset % record::kWeightAlignment == 0 && constant.offset < room &&
+                           constant.bytes <= room - constant.offset,
+                       "a constant lies outside the weights") &&
+               (kIsTerse || (string(constant.file) && string(constant.name) && type(constant.type) &&
+                             word_list(constant.shape) && word_list(constant.axes)));
+    }
+
+    bool word_list(Range range) { return inside(range, reader_.words.count) && spend(range.count); }
 
     bool entry(const record::Entry& entry) {
         if (!string(entry.name) || !inside(entry.parameters, reader_.parameters.count)) return false;
@@ -232,8 +251,7 @@ class Validator {
     }
 
     bool dynamic_shared(const record::Function& function) {
-        if (!inside(function.dynamic_shared, reader_.words.count) || !spend(function.dynamic_shared.count))
-            return false;
+        if (!word_list(function.dynamic_shared)) return false;
         const Table<uint32_t> words = reader_.words[function.dynamic_shared];
         bool counted = words.count % 2 == 0;
         for (uint32_t i = 0; i < words.count; i += 2) counted = counted && words[i] < function.scalar_types.count;
@@ -256,6 +274,10 @@ class Validator {
         const bool is_written = *written_++ != 0;
         if ((word & record::kScratchBit) != 0) {
             return require((word ^ record::kScratchBit) < variant_->scratch.count, "a scratch buffer is missing");
+        }
+        if ((word & record::kConstantBit) != 0) {
+            return require((word ^ record::kConstantBit) < reader_.constants.count && !is_written,
+                           "a constant is missing, or is written");
         }
         return require(word < parameters_.count && !has_role(word, Role::Scalar), "a dispatch's array is missing") &&
                require(!is_written || !has_role(word, Role::Input), "a dispatch writes an input");
@@ -286,9 +308,16 @@ uint32_t record::checksum(const uint8_t* bytes, size_t size) {
     return ~crc;
 }
 
-const char* Reader::open(const uint8_t* bytes, size_t size) {
-    if (const char* problem = check_header(bytes, size)) return problem;
+bool Reader::owns_weights(const uint8_t* bytes, size_t size) const {
+    bool is_own = weights.count != 0 && size == weights[0].bytes;
+    for (size_t i = 0; is_own && i < sizeof weights[0].start; ++i) is_own = bytes[i] == weights[0].start[i];
+    return is_own;
+}
+
+const char* Reader::open(const uint8_t* bytes, size_t whole_size) {
+    if (const char* problem = check_header(bytes, whole_size)) return problem;
     header = reinterpret_cast<const record::Header*>(bytes);
+    const size_t size = header->file_bytes;
     Rows tables[record::kSectionKinds];
     for (const record::Section& section : Table<record::Section>{bytes + sizeof *header, header->section_count}) {
         if (section.offset % record::kAlignment != 0 ||
@@ -306,7 +335,14 @@ const char* Reader::open(const uint8_t* bytes, size_t size) {
         tables[kind] = {bytes + section.offset, section.count, section.record_bytes};
     }
     static_cast<Sections&>(*this) = __builtin_bit_cast(Sections, tables);
-    return Validator(*this, size).run();
+    if (const char* problem = Validator(*this, size).run()) return problem;
+    if (whole_size == size) return nullptr;
+    if (weights.count == 0) return "it is longer than its header says";
+    const uint64_t offset = record::weights_offset(size);
+    if (whole_size < offset || !owns_weights(bytes + offset, whole_size - offset))
+        return "its weights are cut short, or are not its own";
+    weight_bytes = bytes + offset;
+    return nullptr;
 }
 
 }  // namespace weft::bundle

@@ -44,16 +44,22 @@ struct Sections {
     Table<record::Module> modules;
     Table<record::Function> functions;
     Table<record::Dispatch> dispatches;
+    Table<record::Constant> constants;
+    Table<record::Weights> weights;  ///< One, or none.
 };
 
 /// Once `open` has succeeded, every index in every record may be followed with no further check.
 struct Reader : Sections {
     /// `bytes` is aligned to 8 and outlives the reader. Returns null, or what is wrong.
-    const char* open(const uint8_t* bytes, size_t size);
+    const char* open(const uint8_t* bytes, size_t whole_size);
 
     const char* string(record::String offset) const { return &strings[offset]; }
 
+    /// Whether these are the weights that the bundle was built with.
+    bool owns_weights(const uint8_t* bytes, size_t size) const;
+
     const record::Header* header = nullptr;
+    const uint8_t* weight_bytes = nullptr;  ///< Null unless they follow the bundle.
 };
 
 /// `parameter` is one of `reader.parameters`.

@@ -8,6 +8,12 @@ namespace weft::bundle {
 
 enum class ElementType : uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64 };
 
+/// The size in memory, where a `bool` takes one byte.
+constexpr uint32_t element_bytes(ElementType type) {
+    constexpr uint8_t kBytes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
+    return kBytes[static_cast<uint8_t>(type)];
+}
+
 enum class Role : uint8_t { Scalar, Input, Output, InOut };
 
 /// What a module's bytes are, and so which driver can load them.

@@ -36,7 +36,22 @@ class Writer {
   public:
     /// Everything after the header.
     Bytes body_of(const Bundle& bundle) {
+        // In the order of the weights, so that bundles that share those number their constants alike.
+        std::map<std::pair<uint64_t, Constant>, Constant> all;
+        for (const Entry& entry : bundle.entries) {
+            for (const Variant& variant : entry.variants) {
+                for (const Constant& constant : variant.constants) all[{constant.offset, constant}] = constant;
+            }
+        }
+        for (const auto& [place, constant] : all) number_of(constant);
         list(SectionKind::Entries, bundle.entries);
+        if (!all.empty()) {
+            // Before linking there is room for anything.
+            record::Weights weights{bundle.weights.bytes != 0 ? bundle.weights.bytes : UINT64_MAX,
+                                    string(bundle.weights.file)};
+            std::memcpy(weights.start, bundle.weights.start.data(), sizeof weights.start);
+            add(SectionKind::Weights, std::vector{weights});
+        }
         return body();
     }
 
@@ -117,7 +132,23 @@ class Writer {
     static record::Step encode(const PlanStep& step) { return {uint32_t(step.op), step.a, step.b, step.c, step.value}; }
     static record::Layout encode(const Layout& item) { return {item.dense_axes, item.alignment, item.stride_multiple}; }
 
-    static uint32_t encode(const BufferRef& buffer) {
+    uint32_t number_of(const Constant& constant) {
+        const auto [place, is_new] = constants_.try_emplace(constant, constants_.size());
+        if (!is_new) return place->second;
+        const record::Constant made = {constant.offset,
+                                       constant.bytes(),
+                                       string(constant.file),
+                                       string(constant.name),
+                                       uint32_t(constant.type),
+                                       constant.block,
+                                       add(SectionKind::Words, constant.shape),
+                                       add(SectionKind::Words, constant.axes)};
+        return add(SectionKind::Constants, std::vector{made}).first;
+    }
+
+    uint32_t encode(const BufferRef& buffer) {
+        if (buffer.kind == BufferRef::Kind::Constant)
+            return number_of(variant_->constants.at(buffer.index)) | record::kConstantBit;
         return buffer.index | (buffer.kind == BufferRef::Kind::Scratch ? record::kScratchBit : 0);
     }
 
@@ -172,6 +203,7 @@ class Writer {
     }
 
     record::Variant contents(const Variant& variant) {
+        variant_ = &variant;
         return {.features = variant.code.needs.features,
                 .subgroup_size = variant.code.needs.subgroup_size,
                 .target = string(variant.target),
@@ -211,6 +243,8 @@ class Writer {
     std::array<Section, record::kSectionKinds> sections_;
     std::map<std::string, record::String> strings_;
     std::map<Digest, Range> modules_;
+    std::map<Constant, uint32_t> constants_;
+    const Variant* variant_ = nullptr;  ///< The one being written.
 };
 
 /// The first section starts where the table ends.
@@ -222,6 +256,13 @@ uint32_t count_sections(const Bytes& body) {
 }
 
 }  // namespace
+
+uint64_t Constant::bytes() const {
+    uint64_t total = element_bytes(type);
+    for (const uint32_t axis : axes)
+        total *= axis == axes.back() && block != 0 ? aligned(shape[axis], block) : shape[axis];
+    return total;
+}
 
 Result<Bytes> write(const Bundle& bundle) {
     std::set<std::string> names;

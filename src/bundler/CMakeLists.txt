@@ -13,7 +13,12 @@ add_custom_command(
     DEPENDS ${sources} ${list} ${script}
     VERBATIM)
 
+find_package(nlohmann_json 3 REQUIRED)
+find_path(WEFT_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 weft_library(weft_bundler USES weft_compiler weft_bundle_writer)
+target_link_libraries(weft_bundler PRIVATE nlohmann_json::nlohmann_json)
+target_include_directories(weft_bundler SYSTEM PRIVATE ${WEFT_XXHASH_INCLUDE_DIR})
+set_source_files_properties(safetensors.cpp PROPERTIES COMPILE_OPTIONS -O1) # For the time that it takes to compile.
 target_sources(weft_bundler PRIVATE identity.cpp)
 
 # libweft_compiler.so, behind compiler.h. It exports nothing of LLVM, or of any other C++.

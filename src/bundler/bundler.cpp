@@ -7,6 +7,7 @@
 #include "bundle/writer.h"
 #include "bundler/cache_key.h"
 #include "bundler/options.h"
+#include "bundler/weights.h"
 #include "compiler/check/check.h"
 #include "compiler/check/standard_library.h"
 #include "support/files.h"
@@ -52,11 +53,11 @@ Result<BuiltBundle> build_entry(const graph::Program& program, const graph::Entr
     if (is_hit) {
         const bool has_same_text = std::equal(text.rbegin(), text.rend(), found.rbegin());
         found.resize(found.size() - text.size());
-        if (has_same_text) return BuiltBundle{std::move(found)};
+        if (has_same_text) return BuiltBundle{{std::move(found)}};
     }
     const bundle::Bundle alone =
         WEFT_TRY(is_hit ? reword(found, program, entry, options) : compile_alone(program, entry, options));
-    BuiltBundle built{WEFT_TRY(bundle::write(alone)), is_hit ? 0U : 1U};
+    BuiltBundle built{{WEFT_TRY(bundle::write(alone))}, is_hit ? 0U : 1U};
     std::vector<uint8_t> stored = built.bytes;
     stored.insert(stored.end(), text.begin(), text.end());
     cache.store(key, stored);
@@ -66,7 +67,10 @@ Result<BuiltBundle> build_entry(const graph::Program& program, const graph::Entr
 }  // namespace
 
 Result<graph::Program> check_source(const std::string& path, const std::string& bytes) {
-    return check_program(path, bytes, [](const std::string& imported) { return read_small_file(imported); });
+    graph::Program program =
+        WEFT_TRY(check_program(path, bytes, [](const std::string& imported) { return read_small_file(imported); }));
+    program.sources.weights = std::make_shared<WeightStore>();
+    return program;
 }
 
 std::optional<Result<graph::Program>> check_standard_source(const std::string& path) {
@@ -105,7 +109,13 @@ Result<BuiltBundle> build_bundle(const graph::Program& program, const std::vecto
                                  const CompileOptions& options, const DiskCache& cache) {
     for (const ShapeProfile& profile : options.profiles) WEFT_TRY(check_profile(profile, entries));
     const Digest text = cache.enabled() ? sources_key(program.sources) : Digest{};
-    if (entries.size() == 1) return build_entry(program, *entries.front(), options, text, cache);
+    const auto weights = program.sources.weights ? program.sources.weights : std::make_shared<WeightStore>();
+    bool loads = false;
+    for (const graph::Entry* entry : entries) {
+        WEFT_TRY(weights->check(program.sources, *entry));
+        loads = loads || std::ranges::any_of(entry->stages, [](const auto& stage) { return stage.stored.has_value(); });
+    }
+    if (entries.size() == 1 && !loads) return build_entry(program, *entries.front(), options, text, cache);
     bundle::Bundle joined;
     size_t compiled = 0;
     for (const graph::Entry* entry : entries) {
@@ -114,7 +124,8 @@ Result<BuiltBundle> build_bundle(const graph::Program& program, const std::vecto
         for (bundle::Entry& made : alone.entries) joined.entries.push_back(std::move(made));
         compiled += built.compiled;
     }
-    return BuiltBundle{WEFT_TRY(bundle::write(joined)), compiled};
+    SharedBytes linked = WEFT_TRY(weights->link(joined));
+    return BuiltBundle{{WEFT_TRY(bundle::write(joined)), std::move(linked)}, compiled};
 }
 
 }  // namespace weft

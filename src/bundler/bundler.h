@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "bundler/bundle_file.h"
 #include "bundler/disk_cache.h"
 #include "compiler/compile.h"
 
@@ -23,8 +24,7 @@ Result<std::vector<const graph::Entry*>> entries_named(const graph::Program& pro
 /// The entry called `name`, or the only one if that is empty.
 Result<const graph::Entry*> entry_named(const graph::Program& program, std::string_view name);
 
-struct BuiltBundle {
-    std::vector<uint8_t> bytes;
+struct BuiltBundle : BundleParts {
     size_t compiled = 0;  ///< How many entries the cache lacked.
 };
 

@@ -53,13 +53,14 @@ class KeyWriter {
     }
 
     static void add(Location /*location*/) {}
+    static void add(const decltype(CompileOptions::progress)& /*progress*/) {}
 
     WEFT_KEY_FIELDS(SourceFile, path, text)
     WEFT_KEY_FIELDS(Target, kind, name, level, format, features, vector_bytes)
     WEFT_KEY_FIELDS(ShapeLimit, name, low, high)
     WEFT_KEY_FIELDS(InputView, parameter, strides)
     WEFT_KEY_FIELDS(CompileOptions, targets, profiles, general, compact, strict_float, unchecked, regions, views,
-                    schedule, schedule_path)
+                    schedule, schedule_path, progress)
 
     WEFT_KEY_FIELDS(ir::Region, arguments, body, yields)
     WEFT_KEY_FIELDS(ir::Instruction, op, flags, immediate, operands, results, regions, location)
@@ -73,11 +74,13 @@ class KeyWriter {
     WEFT_KEY_FIELDS(graph::Node, op, type, immediate, operands, location)
     WEFT_KEY_FIELDS(graph::Range, variable, begin, end, reversed)
     WEFT_KEY_FIELDS(graph::Extent, value, text)
-    WEFT_KEY_FIELDS(graph::Parameter, name, role, type, shape, location, result)
+    WEFT_KEY_FIELDS(graph::Parameter, name, role, type, shape, location, result, scale, zero_point)
     WEFT_KEY_FIELDS(graph::Dimension, name, parameter, axis)
     WEFT_KEY_FIELDS(graph::Requirement, condition, message, values, location)
     WEFT_KEY_FIELDS(graph::Stage, kind, name, type, rank, location, shape, bounded, variables, value, site, loops,
-                    computed_axes, stands_for, source, steps, border, parameter, launch, loop, carried, filter, data)
+                    computed_axes, stands_for, source, steps, border, parameter, launch, loop, carried, filter, data,
+                    stored)
+    WEFT_KEY_FIELDS(graph::Stored, file, name, shape, axes, block)
     WEFT_KEY_FIELDS(graph::Loop, name, count, condition, parent, results, is_gated, first_launch, end_launch, location)
     WEFT_KEY_FIELDS(graph::Function, code, arrays)
     WEFT_KEY_FIELDS(graph::Binding, before, after, elements)

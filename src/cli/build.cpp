@@ -2,17 +2,22 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <utility>
 
 #include "bundler/bundler.h"
 #include "bundler/options.h"
+#include "bundler/weights.h"
 #include "cli/commands.h"
 #include "cli/object_file.h"
 #include "cli/typed_header.h"
 #include "compiler/check/standard_library.h"
 #include "compiler/outline.h"
 #include "importer/importer.h"
+#include "job/model_file.h"
 #include "job/program_file.h"
 #include "job/runtime.h"
+#include "job/timing.h"
 #include "support/files.h"
 #include "tune/listings.h"
 
@@ -22,8 +27,9 @@ namespace {
 std::vector<std::string> inputs_of(const graph::Program& program, const Options& options) {
     std::vector<std::string> paths;
     for (const SourceFile& file : program.sources.files) {
-        if (!file.path.starts_with(kBuiltInFolder)) paths.push_back(file.path);
+        if (!file.path.starts_with(kBuiltInFolder) && !nn::is_model(options.file)) paths.push_back(file.path);
     }
+    for (const std::string& path : program.sources.weights->paths()) paths.push_back(path);
     if (!options.schedule_file.empty()) paths.push_back(options.schedule_file);
     return paths;
 }
@@ -41,8 +47,12 @@ std::string make_rule(const std::string& output, const std::vector<std::string>&
 
 struct Product {
     std::string path;
-    std::string bytes;
+    std::vector<SharedBytes> pieces;
 };
+
+Product product_of(std::string path, std::string bytes) {
+    return {std::move(path), {SharedBytes::of(std::move(bytes))}};
+}
 
 Status write_products(const std::vector<Product>& products, const std::vector<std::string>& inputs) {
     std::vector<PendingFile> files;
@@ -51,7 +61,7 @@ Status write_products(const std::vector<Product>& products, const std::vector<st
         for (const PendingFile& earlier : files) {
             if (file.collides_with(earlier)) return Error{fmt::format("two outputs go to '{}'", product.path)};
         }
-        WEFT_TRY(file.append(product.bytes));
+        for (const SharedBytes& piece : product.pieces) WEFT_TRY(file.append(piece.text()));
         files.push_back(std::move(file));
     }
     return PendingFile::commit(files);
@@ -104,44 +114,103 @@ Result<std::string> make_listing(const graph::Program& program, const graph::Ent
                                          : Listing::Code);
 }
 
-}  // namespace
+/// Says how far a build has come, once it has taken long enough for someone to wonder.
+auto report_progress(const std::string& path) {
+    return [path, stopwatch = Stopwatch()](size_t ready, size_t all) {
+        constexpr double kPatienceMs = 2000;
+        if (stopwatch.milliseconds() > kPatienceMs)
+            fmt::print(stderr, "{}: compiled {} of {} variants\n", path, ready, all);
+    };
+}
 
-Status build(const Options& options) {
-    const graph::Program program = WEFT_TRY(with_instances(WEFT_TRY(read_source(options.file)), options));
+/// `products` are further files to write, with the bundle or not at all.
+Status build_program(const graph::Program& program, const Options& options, std::vector<Product> products) {
     const std::vector<const graph::Entry*> entries = WEFT_TRY(entries_named(program, options.entry));
     CompileOptions compiling = WEFT_TRY(compile_options(options));
     compiling.targets = WEFT_TRY(parse_targets(options.targets.empty() ? "cpu" : options.targets));
-    const BuiltBundle built = WEFT_TRY(build_bundle(program, entries, compiling, DiskCache::from_environment()));
+    if (nn::is_model(options.file)) compiling.progress = report_progress(options.file);
+    BuiltBundle built = WEFT_TRY(build_bundle(program, entries, compiling, DiskCache::from_environment()));
     note_unused_schedule(program, entries, compiling);
+    if (!options.weights_file.empty()) {
+        if (built.weights.data.empty()) return Error{fmt::format("'{}' has no weights for --weights", options.file)};
+        built.bytes = WEFT_TRY(with_weights_file(built.bytes, std::filesystem::path(options.weights_file).filename()));
+        products.push_back({options.weights_file, {std::exchange(built.weights, {})}});
+    }
 
     const std::vector<std::string> inputs = inputs_of(program, options);
     const std::string symbol =
         wants_object(options.output, compiling) ? identifier_for(options.output) + "_bundle" : "";
-    std::vector<Product> products = {{options.output, symbol.empty()
-                                                          ? std::string(built.bytes.begin(), built.bytes.end())
-                                                          : object_file(built.bytes, symbol)}};
+    products.push_back(symbol.empty() ? Product{options.output, built.pieces()}
+                                      : product_of(options.output, object_file(built.whole(), symbol)));
+    size_t bytes = 0;
+    for (const SharedBytes& piece : products.back().pieces) bytes += piece.data.size();
     if (!options.header.empty())
-        products.push_back({options.header, WEFT_TRY(typed_header(built.bytes, options.header, symbol))});
-    if (!options.depfile.empty()) products.push_back({options.depfile, make_rule(options.output, inputs)});
+        products.push_back(product_of(options.header, WEFT_TRY(typed_header(built.whole(), options.header, symbol))));
+    if (!options.depfile.empty()) products.push_back(product_of(options.depfile, make_rule(options.output, inputs)));
     WEFT_TRY(write_products(products, inputs));
     if (options.verbose) {
-        fmt::print("{}: {} bytes; entries: {} compiled, {} from the cache\n", options.output, products[0].bytes.size(),
-                   built.compiled, entries.size() - built.compiled);
+        fmt::print("{}: {} bytes; entries: {} compiled, {} from the cache\n", options.output, bytes, built.compiled,
+                   entries.size() - built.compiled);
     }
     return Ok{};
 }
 
-Status import_model(const Options& options) {
+Status import_as_source(Options options) {
+    if (!options.vela_flags.empty() || !options.data_files.empty())
+        return Error{"--vela and --data are for an Ethos-U"};
+    if (options.profiles.size() > 1) return Error{"a model takes one --shape"};
+    const std::filesystem::path weights = std::filesystem::path(options.source_file).replace_extension("safetensors");
+    nn::ModelOptions importing;
+    if (!options.entry.empty()) importing.entry = std::exchange(options.entry, "");
+    if (!options.source_file.empty()) importing.weights_file = weights.filename();
+    if (!options.profiles.empty()) importing.shapes = options.profiles[0];
+    const nn::Translation translation =
+        WEFT_TRY(nn::translate_model(WEFT_TRY(map_file(options.file)), options.file, importing));
+    for (ShapeProfile& profile : options.profiles)
+        std::erase_if(profile, [](const ShapeLimit& limit) { return limit.low == limit.high; });
+    std::erase_if(options.profiles, [](const ShapeProfile& profile) { return profile.empty(); });
+
+    std::vector<Product> products;
+    if (!options.source_file.empty()) {
+        products.push_back(product_of(options.source_file, translation.source));
+        if (!translation.weights.empty()) products.push_back(product_of(weights, safetensors_of(translation.weights)));
+    }
+    if (options.output.empty()) return write_products(products, translation.files);
+    const graph::Program program = WEFT_TRY(check_translation(options.file, translation, importing));
+    // A batch of one is the commonest call, and the farthest from what code for any shape expects.
+    const std::vector<graph::Dimension>& open = program.entries[0].dimensions;
+    if (options.profiles.empty() && !open.empty() && open[0].axis == 0) options.profiles = {{{open[0].name, 1, 1}}};
+    return build_program(program, options, std::move(products));
+}
+
+Status import_for_npu(const Options& options) {
+    if (extension_of(options.file) == "onnx") return Error{"an Ethos-U takes a .tflite or a .pte, not an ONNX model"};
+    if (!options.source_file.empty() || !options.weights_file.empty() || !options.profiles.empty())
+        return Error{"--source, --weights and --shape are not for an Ethos-U", {}, "name another --target"};
     importer::Options importing = {
         .vela_flags = options.vela_flags, .data_files = options.data_files, .entry = options.entry};
     for (size_t start = 0; start < options.targets.size(); start += importing.npus.back().size() + 1)
         importing.npus.push_back(options.targets.substr(start, options.targets.find_first_of(",\n", start) - start));
     const std::vector<uint8_t> bytes = WEFT_TRY(importer::import_model(options.file, importing));
-    std::vector<Product> products = {{options.output, {bytes.begin(), bytes.end()}}};
-    if (!options.header.empty()) products.push_back({options.header, WEFT_TRY(typed_header(bytes, options.header))});
+    std::vector<Product> products = {product_of(options.output, {bytes.begin(), bytes.end()})};
+    if (!options.header.empty())
+        products.push_back(product_of(options.header, WEFT_TRY(typed_header(bytes, options.header))));
     std::vector<std::string> inputs = options.data_files;
     inputs.push_back(options.file);
     return write_products(products, inputs);
+}
+
+}  // namespace
+
+Status build(const Options& options) {
+    return build_program(WEFT_TRY(with_instances(WEFT_TRY(read_source(options.file)), options)), options, {});
+}
+
+Status import_model(const Options& options) {
+    if (options.output.empty() && options.source_file.empty()) return Error{"--output or --source is required"};
+    const bool is_for_npu =
+        options.targets.starts_with("ethos") || (options.targets.empty() && extension_of(options.file) != "onnx");
+    return nn::is_model(options.file) && !is_for_npu ? import_as_source(options) : import_for_npu(options);
 }
 
 Status check(const Options& options) {

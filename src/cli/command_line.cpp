@@ -98,13 +98,17 @@ class Parser {
         command.add_option("FILE", options_.file, description)->required()->type_name("");
     }
 
+    void add_shapes(CLI::App& command, const char* description) {
+        command.add_option("--shape", shapes_, description)->type_name("H=8,W=64..4096")->allow_extra_args(false);
+    }
+
     void add_compiling(CLI::App& command, const char* shape_description) {
         command.add_option("--entry", options_.entry, "Which of the file's entries")->type_name("NAME");
         command.add_option("--types", options_.types, "What a generic entry's type parameters are")
             ->type_name("T=u8,f32")
             ->multi_option_policy(CLI::MultiOptionPolicy::Join)
             ->delimiter(',');
-        command.add_option("--shape", shapes_, shape_description)->type_name("H=8,W=64..4096")->allow_extra_args(false);
+        add_shapes(command, shape_description);
         command.add_option("--schedule", options_.schedule_file, "Schedules to try before the source's own")
             ->type_name("FILE");
         command.add_flag("--strict-float", options_.strict_float, "Source order, no fusing, IEEE division and sqrt");
@@ -194,15 +198,25 @@ class Parser {
         add_compiling(command, "Add a specialised variant; may be repeated");
         command.add_flag("--regions", options_.regions, "Let each pipeline also compute just a part of its outputs");
         command.add_option("--header", options_.header, "Also write a C header that embeds it")->type_name("FILE");
+        add_weights(command);
         command.add_option("--depfile", options_.depfile, "Also write its sources as a make rule")->type_name("FILE");
         command.add_flag("-v,--verbose", options_.verbose, "Say how much came from the cache");
     }
 
+    void add_weights(CLI::App& command) {
+        command.add_option("--weights", options_.weights_file, "Write the weights to a file of their own")
+            ->type_name("OUT.safetensors");
+    }
+
     void add_import() {
-        CLI::App& command = add_command("import", "Make a bundle of a neural network, for Arm's Ethos-U", import_model);
-        add_file(command, "A .tflite, a .pte or a vela_bin_stream");
-        command.add_option("-o,--output", options_.output, "The bundle to write")->required()->type_name("OUT.wfb");
-        add_target(command, "The NPUs to compile for (default: ethos-u55-128)");
+        CLI::App& command = add_command("import", "Make a bundle of a neural network", import_model);
+        add_file(command, "An .onnx, a .tflite, a .pte or a vela_bin_stream");
+        command.add_option("-o,--output", options_.output, "The bundle to write")->type_name("OUT.wfb");
+        add_target(command, "As for 'build', or NPUs (default: cpu for ONNX, else ethos-u55-128)");
+        add_shapes(command, "Fix the model's dimensions, or give them a range");
+        command.add_option("--source", options_.source_file, "Write the model as Weft, with its weights beside it")
+            ->type_name("OUT.weft");
+        add_weights(command);
         command.add_option("--vela", options_.vela_flags, "One more argument for Vela; may be repeated")
             ->type_name("FLAG")
             ->allow_extra_args(false);

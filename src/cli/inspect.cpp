@@ -3,6 +3,7 @@
 #include "bundle/writer.h"
 #include "bundler/disk_cache.h"
 #include "bundler/options.h"
+#include "bundler/weights.h"
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "importer/report.h"
@@ -102,14 +103,16 @@ Json describe_parameter(const bundle::Parameter& parameter) {
     return json;
 }
 
-Json describe_dispatch(const bundle::Dispatch& dispatch, const bundle::Function& function, const bundle::Family& family,
+Json describe_dispatch(const bundle::Dispatch& dispatch, const bundle::Variant& variant, const bundle::Family& family,
                        const PlanText& plan) {
+    const bundle::Function& function = variant.code.functions[dispatch.function];
     Json buffers = Json::array();
     for (const bundle::BufferRef& buffer : dispatch.buffers) {
-        const bool is_scratch = buffer.kind == bundle::BufferRef::Kind::Scratch;
-        buffers.push_back(
-            {{"name", is_scratch ? fmt::format("scratch {}", buffer.index) : family.parameters[buffer.index].name},
-             {"written", function.buffer_written[buffers.size()] != 0}});
+        using Kind = bundle::BufferRef::Kind;
+        buffers.push_back({{"name", buffer.kind == Kind::Scratch    ? fmt::format("scratch {}", buffer.index)
+                                    : buffer.kind == Kind::Constant ? "constant " + variant.constants[buffer.index].name
+                                                                    : family.parameters[buffer.index].name},
+                           {"written", function.buffer_written[buffers.size()] != 0}});
     }
     Json scalars = Json::array();
     for (const bundle::Register value : dispatch.scalars) {
@@ -154,8 +157,7 @@ Json describe_variant(weft_bundle* handle, uint32_t entry_index, const bundle::E
                                    {"fingerprint", hex_of(code.fingerprint)}});
     }
     for (const bundle::Dispatch& dispatch : variant.dispatches) {
-        json["dispatches"].push_back(
-            describe_dispatch(dispatch, variant.code.functions[dispatch.function], entry.family, plan));
+        json["dispatches"].push_back(describe_dispatch(dispatch, variant, entry.family, plan));
     }
     for (const bundle::PlanStep& step : variant.plan) {
         for (uint32_t i = 0; is_loop(step.op) && i < step.c; ++i)
@@ -257,6 +259,10 @@ void print_variant(const Json& variant) {
 void print_bundle(const std::string& path, const Json& json) {
     fmt::print("{}: format {}, {} bytes, {}\n", path, plain(json["format_version"]), plain(json["bytes"]),
                plain(json["fingerprint"]));
+    if (json.contains("weights")) {
+        const std::string file = plain(json["weights"]["file"]);
+        fmt::print("weights: {} bytes{}\n", plain(json["weights"]["bytes"]), file.empty() ? "" : ", in " + file);
+    }
     for (const Json& entry : json["entries"]) {
         fmt::print("\nentry {}, version {}, family {}\n", plain(entry["name"]), plain(entry["version"]),
                    brief(entry["family_fingerprint"]));
@@ -278,10 +284,12 @@ void print_bundle(const std::string& path, const Json& json) {
 }  // namespace
 
 Status inspect(const Options& options) {
-    const std::string contents = WEFT_TRY(read_file(options.file));
-    const std::vector<uint8_t> bytes(contents.begin(), contents.end());
+    const Result<SharedBytes> mapped = map_file(options.file);
+    const BundleParts parts =
+        WEFT_TRY(split_bundle(mapped ? *mapped : SharedBytes::of(WEFT_TRY(read_file(options.file))), options.file));
+    const std::vector<uint8_t>& bytes = parts.bytes;
     const Instance instance = WEFT_TRY(create_instance());
-    const Result<Bundle> handle = create_bundle(instance.get(), bytes);
+    const Result<Bundle> handle = create_bundle(instance.get(), parts);
     if (!handle) {
         return Error{fmt::format("cannot load '{}': {}", options.file, handle.error().message),
                      {},
@@ -293,6 +301,10 @@ Status inspect(const Options& options) {
                  {"bytes", bytes.size()},
                  {"fingerprint", hex_of(info.fingerprint)},
                  {"entries", Json::array()}};
+    if (info.weight_bytes != 0) {
+        if (!is_undamaged(parts.weights)) return Error{fmt::format("the weights of '{}' are damaged", options.file)};
+        json["weights"] = {{"bytes", info.weight_bytes}, {"file", info.weights_file}};
+    }
     for (uint32_t i = 0; i < info.entry_count; ++i) {
         json["entries"].push_back(describe_entry(handle->get(), i, description.entries[i]));
         const Status described = describe_streams(handle->get(), i, options.verbose, json["entries"][i]["variants"]);

@@ -143,7 +143,7 @@ std::string declare_loader(const std::vector<uint8_t>& bytes, const std::string&
 /* Reads the bundle in place. Each file that calls this holds a copy of it. */
 static inline weft_status {0}_load(weft_instance* instance, weft_bundle** bundle, weft_error* error) {{
 #ifdef __GNUC__
-    __attribute__((aligned(16))) /* For an NPU. */
+    __attribute__((aligned(64))) /* For an NPU, and for weights. */
 #endif
     static const uint64_t words[] = {{{1}
     }};

@@ -25,6 +25,7 @@
 #include "compiler/transform/transforms.h"
 #include "compiler/variant_order.h"
 #include "interpreter/variant.h"
+#include "support/parallel.h"
 
 namespace weft {
 namespace {
@@ -150,9 +151,35 @@ std::string describe(const Order& order) {
     return text + (order.has_fallback || order.target.kind != TargetKind::Cuda ? ", unaligned" : ", unaligned, 64-bit");
 }
 
+struct Built {
+    bundle::Variant variant;
+    std::optional<Error> refusal;  ///< The target's.
+    bool lacks_features = false;
+};
+
+Result<Built> build_variant(const graph::Entry& entry, const CompileOptions& options, const Order& order) {
+    lower::Lowered lowered = WEFT_TRY(lower_entry(entry, options, order));
+    Built built{std::move(lowered.variant)};
+    built.variant.target = order.target.name;
+    built.variant.profile = describe(order);
+    if (lowered.kernels.empty()) return built;
+    built.lacks_features = lacks_features(lowered.kernels, order.target);
+    Result<bundle::Code> code = compile_kernels(std::move(lowered.kernels), order.target);
+    if (!code) return Built{.refusal = code.error(), .lacks_features = built.lacks_features};
+    built.variant.code = std::move(*code);
+    built.variant.code.needs.features |= lowered.needs;
+    return built;
+}
+
 Result<bundle::Entry> add_variants(bundle::Entry made, const graph::Program& program, const graph::Entry& entry,
                                    const CompileOptions& options, const std::vector<Order>& orders) {
-    for (const Order& order : orders) {
+    std::vector<std::optional<Result<Built>>> results(orders.size());
+    for_each_in_parallel(orders.size(), options.progress, [&](size_t i) {
+        if (!is_foreign_on(entry, orders[i].target) && orders[i].target.kind != TargetKind::Interp)
+            results[i] = build_variant(entry, options, orders[i]);
+    });
+    for (size_t i = 0; i < orders.size(); ++i) {
+        const Order& order = orders[i];
         if (is_foreign_on(entry, order.target)) {
             // One variant serves every level and profile.
             const auto same = [&](const bundle::Variant& variant) { return variant.target == order.target.name; };
@@ -164,17 +191,12 @@ Result<bundle::Entry> add_variants(bundle::Entry made, const graph::Program& pro
             made.variants.push_back(interpreter::make_variant(program, entry, options.strict_float));
             continue;
         }
-        lower::Lowered lowered = WEFT_TRY(lower_entry(entry, options, order));
-        lowered.variant.target = order.target.name;
-        lowered.variant.profile = describe(order);
-        if (!lowered.kernels.empty()) {
-            // If a higher level has what the entry needs, only this level's devices are refused.
-            const bool has_higher_level = !made.variants.empty() && made.variants.back().target == order.target.name;
-            if (has_higher_level && lacks_features(lowered.kernels, order.target)) continue;
-            lowered.variant.code = WEFT_TRY(compile_kernels(std::move(lowered.kernels), order.target));
-            lowered.variant.code.needs.features |= lowered.needs;
-        }
-        made.variants.push_back(std::move(lowered.variant));
+        Built built = WEFT_TRY(std::move(results[i].value()));
+        // If a higher level has what the entry needs, only this level's devices are refused.
+        const bool has_higher_level = !made.variants.empty() && made.variants.back().target == order.target.name;
+        if (has_higher_level && built.lacks_features) continue;
+        if (built.refusal) return *built.refusal;
+        made.variants.push_back(std::move(built.variant));
     }
     return made;
 }

@@ -1,6 +1,7 @@
 // The compiler's door: a checked entry in, its part of a bundle out.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,8 @@ struct CompileOptions {
     std::vector<InputView> views;  ///< For the CPU, and profiles that fix every dimension.
     std::string schedule;          ///< The text of a schedule file. Its blocks are tried before the source's.
     std::string schedule_path = "<schedule>";  ///< For messages.
+    /// Hears how many of an entry's variants are ready, out of how many.
+    std::function<void(size_t ready, size_t all)> progress;
 };
 
 /// An error's message is ready to show.

@@ -37,7 +37,7 @@ Result<double> Rates::time(const char* source, int64_t elements) {
                                  .general = false};
     const BuiltBundle built =
         WEFT_TRY(build_bundle(checked, {checked.entries.data()}, options, DiskCache::from_environment()));
-    const Bundle bundle = WEFT_TRY(create_bundle(instance_, built.bytes));
+    const Bundle bundle = WEFT_TRY(create_bundle(instance_, built));
     const auto program = WEFT_TRY(create<LoadedProgram>(weft_program_create, device_.get(), bundle.get(), nullptr));
     const auto invocation = WEFT_TRY(create<Invocation>(weft_invocation_create, program.get(), 0U, nullptr));
     const std::vector<float> values(elements, 0.5F);  // Untouched pages would all be the same page.

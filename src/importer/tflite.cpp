@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "importer/flat.h"
+#include "importer/tflite_schema.h"
 #include "weft/weft.h"
 
 namespace weft::importer {
@@ -11,45 +11,11 @@ namespace {
 using bundle::ElementType;
 using bundle::EthosuConversion;
 
-// The numbers of the fields that are read, by table.
-namespace field {
-constexpr int kModelCodes = 1, kModelGraphs = 2, kModelBuffers = 4, kModelMetadata = 6;
-constexpr int kCodeOldBuiltin = 0, kCodeCustom = 1, kCodeBuiltin = 3;
-constexpr int kGraphTensors = 0, kGraphInputs = 1, kGraphOutputs = 2, kGraphOperators = 3;
-constexpr int kTensorShape = 0, kTensorType = 1, kTensorBuffer = 2, kTensorQuantisation = 4, kTensorIsVariable = 5;
-constexpr int kScales = 2, kZeroPoints = 3;
-constexpr int kOperatorCode = 0, kOperatorInputs = 1, kOperatorOutputs = 2;
-constexpr int kBufferData = 0, kBufferOffset = 1, kBufferSize = 2;
-constexpr int kMetadataName = 0, kMetadataBuffer = 1;
-}  // namespace field
-
 constexpr std::string_view kNpuOperator = "ethos-u";
 constexpr int32_t kUnplaced = -1;
 
 /// The first inputs of Vela's operator.
 enum Input : uint8_t { kPayload, kConstants, kScratch, kFastScratch, kFirstTensor };
-
-std::string name_of(const FlatTable& code) {
-    if (!code.bytes(field::kCodeCustom).empty()) return std::string(code.bytes(field::kCodeCustom));
-    return tflite_operator_name(
-        std::max<int32_t>(code.scalar<int8_t>(field::kCodeOldBuiltin), code.scalar<int32_t>(field::kCodeBuiltin)));
-}
-
-ElementType element_type(uint8_t code) {
-    switch (code) {
-        case 0: return ElementType::F32;
-        case 1: return ElementType::F16;
-        case 2: return ElementType::I32;
-        case 3: return ElementType::U8;
-        case 4: return ElementType::I64;
-        case 6: return ElementType::Bool;
-        case 7: return ElementType::I16;
-        case 9: return ElementType::I8;
-        case 15: return ElementType::U32;
-        case 16: return ElementType::U16;
-        default: refuse("it has a tensor of type {}, which the NPU cannot take", code);
-    }
-}
 
 class Reader {
   public:
@@ -86,16 +52,10 @@ class Reader {
 
   private:
     std::string name_of_operator(const FlatTable& op) const {
-        return name_of(item_at(codes_, op.scalar<uint32_t>(field::kOperatorCode), "operator code"));
+        return tflite_operator_name(item_at(codes_, op.scalar<uint32_t>(field::kOperatorCode), "operator code"));
     }
 
-    /// A large file keeps its buffers after the FlatBuffer.
-    std::string_view buffer(uint32_t index) const {
-        const FlatTable& found = item_at(buffers_, index, "buffer");
-        const auto offset = found.scalar<uint64_t>(field::kBufferOffset);
-        return offset > 1 ? slice(file_, offset, found.scalar<uint64_t>(field::kBufferSize), "buffer")
-                          : found.bytes(field::kBufferData);
-    }
+    std::string_view buffer(uint32_t index) const { return tflite_buffer(file_, item_at(buffers_, index, "buffer")); }
 
     std::string_view contents(int32_t index) const {
         return buffer(item_at(tensors_, index, "tensor").scalar<uint32_t>(field::kTensorBuffer));
@@ -121,7 +81,7 @@ class Reader {
         const FlatTable& table = item_at(tensors_, index, "tensor");
         if (table.scalar<uint8_t>(field::kTensorIsVariable) != 0)
             refuse("it keeps state between runs (tensor {}), which Weft cannot", index);
-        Tensor result = {element_type(table.scalar<uint8_t>(field::kTensorType)),
+        Tensor result = {tflite_type(table.scalar<uint8_t>(field::kTensorType)),
                          table.scalars<int32_t>(field::kTensorShape)};
         const FlatTable quantisation = table.table(field::kTensorQuantisation);
         const std::vector<float> scales = quantisation.scalars<float>(field::kScales);
@@ -183,7 +143,8 @@ bool is_tflite(std::string_view bytes) { return identifier_of(bytes) == "TFL3"; 
 
 bool is_compiled_tflite(std::string_view bytes) {
     const std::vector<FlatTable> codes = FlatTable::root_of(bytes).tables(field::kModelCodes);
-    return std::any_of(codes.begin(), codes.end(), [](const FlatTable& code) { return name_of(code) == kNpuOperator; });
+    return std::any_of(codes.begin(), codes.end(),
+                       [](const FlatTable& code) { return tflite_operator_name(code) == kNpuOperator; });
 }
 
 Model read_compiled_tflite(std::string_view bytes) { return Reader(bytes).read(); }

@@ -12,7 +12,4 @@ bool is_compiled_tflite(std::string_view bytes);
 
 Model read_compiled_tflite(std::string_view bytes);
 
-/// As the schema spells a built-in operator.
-std::string tflite_operator_name(int32_t code);
-
 }  // namespace weft::importer

@@ -1,5 +1,6 @@
 #include "interpreter/driver.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <new>
 
@@ -98,8 +99,13 @@ weft_status load(void* /*device*/, const weft_code* code, void** loaded, weft_er
 
 void unload(void* /*device*/, void* loaded) { delete static_cast<Loaded*>(loaded); }
 
-EntryCall call_of(const graph::Entry& entry, std::span<const weft_argument> arguments) {
+EntryCall call_of(const graph::Entry& entry, const weft_work& work) {
+    const std::span arguments(work.arguments, work.argument_count);
+    const std::span buffers(work.dispatches[0].pointers, work.code->functions[0].buffer_count);
+    const auto arrays =
+        std::ranges::count_if(arguments, [](const weft_argument& item) { return item.role != WEFT_SCALAR; });
     EntryCall call;
+    for (auto i = static_cast<size_t>(arrays); i < buffers.size(); ++i) call.constants.push_back(buffers[i]);
     for (const weft_argument& argument : arguments) {
         call.arrays.push_back(argument.pointer);
         call.scalars.push_back(argument.scalar);
@@ -121,7 +127,7 @@ weft_status execute(void* device, const weft_work* work, void* /*prepared*/, con
         std::puts(line.c_str());
     };
     return guarded(error, [&]() -> weft_status {
-        const Status status = run_entry(loaded.entry, call_of(loaded.entry, {work->arguments, work->argument_count}),
+        const Status status = run_entry(loaded.entry, call_of(loaded.entry, *work),
                                         {.sources = &loaded.sources, .print = print, .interrupt = work->interrupt});
         if (status) return WEFT_OK;
         if (work->interrupt != nullptr && *work->interrupt != 0) return WEFT_INTERRUPTED;

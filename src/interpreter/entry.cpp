@@ -78,7 +78,9 @@ class Evaluator {
     void prepare(const graph::Stage& stage, StageState& state) {
         state.shape = signature_.shape_of(stage);
         if (stage.kind == StageKind::Input) state.dense = call_.arrays.at(stage.parameter);
-        if (stage.kind == StageKind::Table) {
+        if (stage.stored) {
+            state.dense = call_.constants.at(constants_taken_++);
+        } else if (stage.kind == StageKind::Table) {
             state.storage.resize(stage.data.size() * bytes_of(stage.type));
             for (size_t i = 0; i < stage.data.size(); ++i)
                 store_element(stage.type, state.storage.data(), i, stage.data[i]);
@@ -332,6 +334,7 @@ class Evaluator {
     std::vector<StageState> states_;
     std::vector<std::unique_ptr<Machine>> functions_;
     std::vector<StageId> at_work_;
+    size_t constants_taken_ = 0;
     size_t memo_budget_ = size_t{256} << 20U;  ///< Grows if the work that follows a trim fills much of it at once.
     bool just_trimmed_ = false;
 };

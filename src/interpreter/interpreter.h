@@ -49,6 +49,7 @@ struct EntryCall {
     std::vector<void*> arrays;      ///< For each parameter: a dense array of its declared shape, or null for a scalar.
     std::vector<uint64_t> scalars;  ///< For each parameter: a scalar's bits, or anything for an array.
     std::vector<int32_t> dimensions;
+    std::vector<void*> constants;  ///< For each stage that is `stored`, in order.
 };
 
 /// Runs an entry whose shape family the arguments are known to fit. A failed run changes no array.

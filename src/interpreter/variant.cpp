@@ -42,6 +42,13 @@ bundle::Variant make_variant(const graph::Program& program, const graph::Entry& 
         function.buffer_written.push_back(parameter.role == graph::Role::Input ? 0 : 1);
         dispatch.buffers.push_back({bundle::BufferRef::Kind::Parameter, i});
     }
+    for (const graph::Stage& stage : entry.stages) {
+        if (!stage.stored) continue;
+        function.buffer_written.push_back(0);
+        dispatch.buffers.push_back(
+            {bundle::BufferRef::Kind::Constant, static_cast<uint32_t>(variant.constants.size())});
+        variant.constants.push_back(graph::constant_of(stage));
+    }
     return variant;
 }
 

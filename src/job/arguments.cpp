@@ -33,6 +33,7 @@ std::vector<bool> scalars_in_extents(const bundle::Family& family) {
 Argument declare(const weft_parameter_info& info) {
     Argument argument{.name = info.name, .role = info.role, .signature = {static_cast<Type>(info.type)}};
     argument.value.type = argument.signature.type;
+    argument.signature.is_quantised = info.scale != 0;
     for (uint32_t axis = 0; axis < info.rank; ++axis) {
         const weft_extent_info& extent = info.extents[axis];
         argument.signature.extents.push_back({extent.text});

@@ -83,11 +83,11 @@ Result<Job> Job::prepare(const Options& options, Missing missing) {
     Job job(options);
     job.instance_ = WEFT_TRY(create_instance());
     EarlyFiles files;
-    const std::vector<uint8_t> bytes = WEFT_TRY(job.read_family(files));
-    Result<Bundle> bundle = create_bundle(job.instance(), bytes);
+    const BundleParts parts = WEFT_TRY(job.read_family(files));
+    Result<Bundle> bundle = create_bundle(job.instance(), parts);
     if (!bundle) return Error{fmt::format("cannot load '{}': {}", options.file, bundle.error().message)};
     job.bundle_ = std::move(*bundle);
-    bundle::Bundle contents = WEFT_TRY(bundle::read(bytes));
+    bundle::Bundle contents = WEFT_TRY(bundle::read(parts.bytes));
     if (!job.source_) job.entry_name_ = WEFT_TRY(choose_instance(contents, options, files));
     const char* name = job.entry_name_.empty() ? nullptr : job.entry_name_.c_str();
     const Status found = tools::call(weft_bundle_find_entry, job.bundle_.get(), name, &job.entry_);
@@ -100,7 +100,7 @@ Result<Job> Job::prepare(const Options& options, Missing missing) {
     return job;
 }
 
-Result<std::vector<uint8_t>> Job::read_family(EarlyFiles& files) {
+Result<BundleParts> Job::read_family(EarlyFiles& files) {
     const Stopwatch stopwatch;
     ProgramFile file = WEFT_TRY(read_program(options_->file));
     check_ms_ = stopwatch.milliseconds();
@@ -118,7 +118,7 @@ Result<std::vector<uint8_t>> Job::read_family(EarlyFiles& files) {
     }
     const graph::Entry* entry = WEFT_TRY(entry_named(*source_, entry_name_));
     entry_name_ = entry->name;
-    return WEFT_TRY(build_bundle(*source_, {entry}, {}, DiskCache::from_environment())).bytes;
+    return BundleParts(WEFT_TRY(build_bundle(*source_, {entry}, {}, DiskCache::from_environment())));
 }
 
 const graph::Entry& Job::source_entry() const { return **entry_named(*source_, entry_name_); }
@@ -168,7 +168,8 @@ Status Job::compile_for(Placed& placed) const {
     placed.compile_ms = check_ms_ + stopwatch.milliseconds();
     note_unused_schedule(*source_, {entry}, compiling);
     placed.cached = built.compiled == 0;
-    placed.bundle = WEFT_TRY(create_bundle(instance(), built.bytes));
+    placed.weights = built.weights;
+    placed.bundle = WEFT_TRY(create_bundle(instance(), built));
     return Ok{};
 }
 

@@ -15,6 +15,7 @@ namespace weft::tools {
 struct Placed {
     Device device;
     Bundle bundle;
+    SharedBytes weights;  ///< Of compiled source. No schedule changes them.
     Invocation invocation;
     std::vector<View> views;  ///< One for each parameter; null for a scalar.
     weft_invocation_info plan = {};
@@ -55,7 +56,7 @@ class Job {
 
   private:
     explicit Job(const Options& options) : options_(&options) {}
-    Result<std::vector<uint8_t>> read_family(EarlyFiles& files);
+    Result<BundleParts> read_family(EarlyFiles& files);
     Status compile_for(Placed& placed) const;
 
     const Options* options_;

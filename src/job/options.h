@@ -28,6 +28,8 @@ struct Options {
     std::string output;
     std::string header;
     std::string depfile;
+    std::string weights_file;
+    std::string source_file;
     std::string trace_file;
     std::string layers_folder;
     std::vector<std::string> vela_flags;

@@ -8,6 +8,7 @@
 
 #include "bundler/bundler.h"
 #include "bundler/instances.h"
+#include "job/model_file.h"
 #include "support/files.h"
 
 namespace weft::tools {
@@ -23,10 +24,13 @@ Result<ProgramFile> read_program(const std::string& path) {
     constexpr std::string_view kBundleMagic = "\x89WFB";
     if (auto library = access(path.c_str(), F_OK) == 0 ? std::nullopt : check_standard_source(path))
         return ProgramFile{.source = WEFT_TRY(std::move(*library))};
-    const std::string bytes = WEFT_TRY(read_small_file(path, kBundleMagic));
-    if (extension_of(path) == "wfb" || bytes.starts_with(kBundleMagic)) {
-        return ProgramFile{.bundle = {bytes.begin(), bytes.end()}};
-    }
+    if (nn::is_model(path)) return ProgramFile{.source = WEFT_TRY(read_model(path))};
+    // A bundle's weights stay in its file. Only a pipe has to be read whole.
+    if (const Result<SharedBytes> mapped = map_file(path); mapped && mapped->text().starts_with(kBundleMagic))
+        return ProgramFile{.bundle = WEFT_TRY(split_bundle(*mapped, path))};
+    std::string bytes = WEFT_TRY(read_small_file(path, kBundleMagic));
+    if (extension_of(path) == "wfb" || bytes.starts_with(kBundleMagic))
+        return ProgramFile{.bundle = WEFT_TRY(split_bundle(SharedBytes::of(std::move(bytes)), path))};
     return ProgramFile{.source = WEFT_TRY(check_source(path, bytes))};
 }
 

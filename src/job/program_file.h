@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "bundler/bundle_file.h"
 #include "job/options.h"
 #include "support/files.h"
 
@@ -12,7 +13,7 @@ namespace weft::tools {
 /// A command's FILE: checked source, or else a bundle's bytes.
 struct ProgramFile {
     std::optional<graph::Program> source;
-    std::vector<uint8_t> bundle;
+    BundleParts bundle;
 };
 
 Result<ProgramFile> read_program(const std::string& path);

@@ -13,8 +13,23 @@ Result<Instance> create_instance() {
     return create<Instance>(weft_instance_create, &desc);
 }
 
-Result<Bundle> create_bundle(weft_instance* instance, const std::vector<uint8_t>& bytes) {
-    return create<Bundle>(weft_bundle_create, instance, bytes.data(), bytes.size(), 0U);
+Result<Bundle> create_bundle(weft_instance* instance, const BundleParts& parts) {
+    Bundle bundle = WEFT_TRY(create<Bundle>(weft_bundle_create, instance, parts.bytes.data(), parts.bytes.size(), 0U));
+    WEFT_TRY(share_weights(bundle.get(), parts.weights));
+    return bundle;
+}
+
+Status share_weights(weft_bundle* bundle, const SharedBytes& bytes) {
+    if (bytes.data.empty()) return Ok{};
+    auto held = std::make_unique<SharedBytes>(bytes);
+    const weft_buffer_desc weights{.size = sizeof weights,
+                                   .bytes = held->data.size(),
+                                   .pointer = const_cast<uint8_t*>(held->data.data()),
+                                   .release = [](void* context) { delete static_cast<SharedBytes*>(context); },
+                                   .release_context = held.get()};
+    WEFT_TRY(call(weft_bundle_set_weights, bundle, &weights));
+    static_cast<void>(held.release());
+    return Ok{};
 }
 
 std::vector<std::string> driver_names(const weft_instance* instance) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "support/result.h"
+#include "bundler/bundle_file.h"
 #include "weft/weft.h"
 
 namespace weft::tools {
@@ -48,7 +48,10 @@ Info query(auto function, auto... arguments) {
 /// Has the interpreter and the Ethos-U drivers, all linked in, beside the runtime's own drivers.
 Result<Instance> create_instance();
 
-Result<Bundle> create_bundle(weft_instance* instance, const std::vector<uint8_t>& bytes);
+/// The bundle copies the bytes, and shares the weights.
+Result<Bundle> create_bundle(weft_instance* instance, const BundleParts& parts);
+/// Keeps them as long as the bundle lives. They may be empty.
+Status share_weights(weft_bundle* bundle, const SharedBytes& bytes);
 
 std::vector<std::string> driver_names(const weft_instance* instance);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -12,9 +13,12 @@ struct SourceFile {
     std::string text;  ///< UTF-8, without a byte-order mark, lines ending in '\n'; or foreign code, as it is.
 };
 
+class WeightStore;
+
 /// The files of one program, the main one first.
 struct Sources {
     std::vector<SourceFile> files;
+    std::shared_ptr<WeightStore> weights;  ///< What its `load`s find. Copies of a program share it.
 
     /// "FILE:LINE:COLUMN".
     std::string where(Location location) const;

@@ -42,7 +42,7 @@ Result<Track> Track::open(const Job& job, Placed placed, double tolerance, bool 
 }
 
 Result<Invocation> Track::load(const std::vector<uint8_t>& bytes) const {
-    const Bundle bundle = WEFT_TRY(create_bundle(job_->instance(), bytes));
+    const Bundle bundle = WEFT_TRY(create_bundle(job_->instance(), {bytes, placed_.weights}));
     const auto program =
         WEFT_TRY(create<LoadedProgram>(weft_program_create, placed_.device.get(), bundle.get(), nullptr));
     Invocation invocation = WEFT_TRY(create<Invocation>(weft_invocation_create, program.get(), 0U, nullptr));

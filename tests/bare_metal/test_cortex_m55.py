@@ -188,3 +188,14 @@ def test_object_file_links_and_disassembles(weft, root, firmware, convention):
         ["arm-none-eabi-objdump", "-d", "-marmv8.1-m.main", "a.out"], cwd=weft.folder, text=True
     )
     assert re.search(r"<blur\w*>:.*\tvstrh\.\d+\tq\d", listing, re.S)
+
+
+@pytest.mark.slow
+def test_a_quantised_model_is_exact(weft, runner):
+    operators, oracle = pytest.importorskip("ethosu_sim.operators"), pytest.importorskip("tflite_model")
+    m = operators.Sketch("network", "int8")
+    result = operators.network(m)
+    model, image = m.finish(result), m.values(m.inputs[0].shape)
+    weft("import", weft.write("model.tflite", model), "-o", "program.wfb", "--target", "cortex-m55")
+    outputs = run_bundle(runner, weft.folder, {"t0": image}).outputs
+    np.testing.assert_array_equal(outputs[f"t{result.index}"], oracle.reference(model, [image])[0], strict=True)

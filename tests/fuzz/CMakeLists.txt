@@ -12,3 +12,6 @@ weft_fuzzer(npy weft_arrays)
 weft_fuzzer(model weft_importer)
 weft_fuzzer(commands weft_importer)
 weft_fuzzer(weights weft_ethosu_sim weft_support)
+find_package(nlohmann_json 3 REQUIRED)
+weft_fuzzer(network weft_nn nlohmann_json::nlohmann_json)
+target_sources(fuzz_network PRIVATE ${PROJECT_SOURCE_DIR}/src/bundler/safetensors.cpp) # Its library has the whole compiler.

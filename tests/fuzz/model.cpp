@@ -1,22 +1,14 @@
 // A compiled .tflite, a .pte, a .ptd or a vela_bin_stream. The driver must accept whatever the importer does.
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "fuzz.h"
 #include "importer/importer.h"
 #include "importer/pte.h"
 #include "importer/report.h"
 #include "importer/tflite.h"
+#include "memory_file.h"
 #include "weft/weft.hpp"
 
 namespace weft::fuzz {
 namespace {
-
-std::string path_to(std::string_view bytes) {
-    static const int kFile = memfd_create("model", 0);
-    WEFT_CHECK(ftruncate(kFile, 0) == 0 && pwrite(kFile, bytes.data(), bytes.size(), 0) == std::ssize(bytes));
-    return fmt::format("/proc/self/fd/{}", kFile);
-}
 
 /// Not so for a plain .tflite, which would go to Vela, nor for a .ptd, which is read here.
 bool is_for_the_importer(std::string_view bytes) {

@@ -6,6 +6,7 @@ import re
 import struct
 import subprocess
 import tempfile
+import warnings
 from functools import cache
 from pathlib import Path
 from random import Random
@@ -17,6 +18,8 @@ from differential.statements import random_statements
 from ethosu.containers import SIMULATED, ptd
 from ethosu.test_executorch import FORMS
 from ethosu_sim.operators import Sketch, cases
+from onnx_model import Graph
+from safetensors_file import safetensors
 
 ROOT = Path(__file__).parents[2]
 NPUS = (*SIMULATED, "ethos-u85-256")  # As commands.cpp numbers them.
@@ -107,7 +110,24 @@ def weights(_weft):
             yield bytes(mlw_codec.encode(values.tolist()))
 
 
-MAKERS = {maker.__name__: maker for maker in (source, ir, bundle, npy, model, commands, weights)}
+def network(_weft):
+    from onnx.backend.test.case import node
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        by_operator = {case.model.graph.node[0].op_type: case for case in node.collect_testcases(None)[::-1]}
+    yield from (case.model.SerializeToString() for case in by_operator.values())
+    g = Graph()
+    x = g.Slice(g.Pad(g.input("x", ["n", 2, 5]), [0, 0, 1, 0, 0, 2]), [1], [-1], [2], [2])
+    x = g.Reshape(g.Resize(g.Tile(x, [1, 2, 1]), "", np.float32([1, 1, 2])), g.Concat(g.Shape(x, end=1), [-1], axis=0))
+    yield g.finish(y=g.ReduceMean(g.Unsqueeze(g.Expand(x, [3, 1, 1]), [0]), [1])).SerializeToString()
+    for name, _, build in cases():
+        m = Sketch(name, "int8")
+        yield m.finish(build(m))
+    yield safetensors(a=np.zeros((2, 3), np.float32), b=np.ones(2, np.int8))
+
+
+MAKERS = {maker.__name__: maker for maker in (source, ir, bundle, npy, model, commands, weights, network)}
 
 
 def seeds_for(target, weft):

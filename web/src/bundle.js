@@ -13,10 +13,12 @@ import {
 } from "./plan.js";
 import * as Section from "./sections.js";
 import { demand } from "./sections.js";
-import { MAX_RANK, TYPE_NAMES } from "./types.js";
+import { MAX_RANK, TYPE_NAMES, roundUp } from "./types.js";
 
 const ROLES = /** @type {const} */ (["scalar", "input", "output", "inout"]);
 const SCRATCH_BIT = 2 ** 31;
+const CONSTANT_BIT = 2 ** 30;
+const WEIGHT_ALIGNMENT = 64;
 const DEEPEST_LOOPS = 16;
 
 /** @typedef {{first: number, count: number}} Range */
@@ -35,15 +37,17 @@ function type(code) {
 
 /**
  * @param {Uint8Array<ArrayBuffer>} bytes The whole of a buffer, which the result refers to.
+ * @param {Uint8Array<ArrayBuffer>} [weights] Unless they follow the bundle.
  * @returns {Entry[]}
  */
-export function readBundle(bytes) {
+export function readBundle(bytes, weights) {
     const words = new Uint32Array(bytes.buffer, 0, bytes.length >>> 2);
     const sections = Section.readSections(bytes, words);
     const [strings, blobs] = sections.slice(0, 2).map(({ offset, count }) => bytes.subarray(offset, offset + count));
     const decoder = new TextDecoder();
     // Lists that share their records could otherwise take quadratic time.
-    let budget = bytes.length;
+    const size = words[4];
+    let budget = size;
     /** The length of the plan that is being read. */
     let values = 0;
     /** @type {Uint32Array[]} The entry's records, which its plan is held against before they are read. */
@@ -212,6 +216,13 @@ export function readBundle(bytes) {
                     demand(word - SCRATCH_BIT < scratchCount, "a scratch buffer is missing");
                     return parameterRecords.length + word - SCRATCH_BIT;
                 }
+                if (word >= CONSTANT_BIT) {
+                    demand(
+                        constants[word - CONSTANT_BIT] && !called.written[i],
+                        "a constant is missing, or is written",
+                    );
+                    return constants[word - CONSTANT_BIT];
+                }
                 demand(roleOf(word) && roleOf(word) !== "scalar", "a dispatch's array is missing");
                 demand(!called.written[i] || roleOf(word) !== "input", "a dispatch writes an input");
                 return word;
@@ -257,5 +268,26 @@ export function readBundle(bytes) {
     };
 
     demand(!strings.at(-1), "its last string has no end");
-    return list(Section.ENTRIES, { first: 0, count: sections[Section.ENTRIES].count }, entry);
+    /** @type {<T>(kind: number, read: (record: Uint32Array) => T) => T[]} */
+    const all = (kind, read) => list(kind, { first: 0, count: sections[kind].count }, read);
+    const [wanted] = all(Section.WEIGHTS, (record) => {
+        const [file, length] = [string(record[2]), Number(wide(record[0], record[1]))];
+        demand(length >= WEIGHT_ALIGNMENT, "its weights are too short");
+        return { file, length, start: new Uint8Array(bytes.buffer, record.byteOffset + 16, WEIGHT_ALIGNMENT) };
+    });
+    if (bytes.length > size) weights = bytes.subarray(roundUp(size, WEIGHT_ALIGNMENT));
+    const constants = all(Section.CONSTANTS, (record) => {
+        const [offset, length] = [0, 2].map((at) => Number(wide(record[at], record[at + 1])));
+        const isInside = offset % WEIGHT_ALIGNMENT === 0 && offset < wanted?.length && length <= wanted.length - offset;
+        demand(isInside, "a constant lies outside the weights");
+        return /** @type {Uint8Array<ArrayBuffer>} */ (weights?.subarray(offset, offset + length) ?? bytes);
+    });
+    const entries = all(Section.ENTRIES, entry);
+    demand(wanted || bytes.length === size, "it is longer than its header says");
+    if (!wanted) return entries;
+    const given = weights;
+    demand(given, `it needs its weights, '${wanted.file}'`);
+    const isOwn = given.length === wanted.length && wanted.start.every((byte, i) => given[i] === byte);
+    demand(isOwn, "its weights are cut short, or are not its own");
+    return entries;
 }

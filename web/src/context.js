@@ -10,6 +10,8 @@ export class Context {
     #temporaries = [];
     /** @type {Binding[]} Runs take turns, so all programs share these. They only grow. */
     #scratch = [];
+    /** @type {WeakMap<Uint8Array, Binding>} */
+    #constants = new WeakMap();
     /** The caller may still hold a collected array's `gpuBuffer`, so that is left to be collected in its turn. */
     #collector = new FinalizationRegistry((memory) =>
         this.driver.gpuDevice ? this.#allocations.delete(memory) : this.#free(memory),
@@ -41,6 +43,7 @@ export class Context {
             // Scratch that the device could not allocate must not spoil later runs.
             if (error instanceof WeftError && error.status === "out of memory") {
                 for (const { memory } of this.#scratch.splice(0)) this.#free(memory);
+                this.#constants = new WeakMap();
             }
             this.#checkAlive();
             throw error;
@@ -79,6 +82,17 @@ export class Context {
             if (old) this.#free(old.memory);
         }
         return { ...this.#scratch[index], bytes };
+    }
+
+    /** @type {(bytes: Uint8Array<ArrayBuffer>) => Binding} Copied at its first use, and kept as long as `bytes` is. */
+    constant(bytes) {
+        let binding = this.#constants.get(bytes);
+        if (!binding) {
+            this.#constants.set(bytes, (binding = this.#allocate(bytes.length)));
+            this.driver.write(binding.memory, bytes);
+            this.#collector.register(bytes, binding.memory);
+        }
+        return binding;
     }
 
     destroy() {

@@ -40,12 +40,16 @@ export class Device {
         this.gpuDevice = driver.gpuDevice;
     }
 
-    /** @param {unknown} bytes */
-    load(bytes) {
+    /**
+     * @param {unknown} bytes
+     * @param {{weights?: unknown}} [options]
+     */
+    load(bytes, options = {}) {
         const context = this.#context;
         const { driver } = context;
         return context.call(async () => {
-            const entries = readBundle(copyOf(bytes));
+            checkFields("the options for a bundle", options, ["weights"]);
+            const entries = readBundle(copyOf(bytes), options.weights ? copyOf(options.weights) : undefined);
             // All that takes a promise is done here, so that a run is queued before `run` returns.
             const variants = entries.flatMap((entry) => entry.variants).filter((variant) => mayRun(driver, variant));
             await Promise.all(variants.map((variant) => loadVariant(driver, variant)));

@@ -49,8 +49,13 @@ export interface Variant extends Code {
     steps: Step[];
     guards: Check[];
     scratch: number[];
-    /** A buffer is a parameter's number or, counting on from those, a scratch buffer's. */
-    dispatches: { function: number; grid: number[]; buffers: number[]; scalars: number[] }[];
+    /** A buffer is a parameter's number or, counting on from those, a scratch buffer's; or a constant's bytes. */
+    dispatches: {
+        function: number;
+        grid: number[];
+        buffers: (number | Uint8Array<ArrayBuffer>)[];
+        scalars: number[];
+    }[];
     /** What the driver made of it, or why it could not. */
     loaded?: unknown;
     refusal?: string;

@@ -123,11 +123,14 @@ function execute(context, call, sources) {
         (bytes, i) =>
             (bindings[parameters.length + i] = work.waits ? context.temporary(bytes) : context.scratch(i, bytes)),
     );
-    /** @param {(Omit<Dispatch, "bindings"> & {buffers: number[]})[]} dispatches */
+    /** @param {(Omit<Dispatch, "bindings"> & Pick<Variant["dispatches"][0], "buffers">)[]} dispatches */
     const submit = (dispatches) =>
         driver.execute(
             work.variant.loaded,
-            dispatches.map((dispatch) => ({ ...dispatch, bindings: dispatch.buffers.map((i) => bindings[i]) })),
+            dispatches.map((dispatch) => ({
+                ...dispatch,
+                bindings: dispatch.buffers.map((i) => (typeof i === "number" ? bindings[i] : context.constant(i))),
+            })),
         );
     const copyBack = () =>
         originals.forEach((original, i) => {

@@ -23,9 +23,11 @@ export const LAYOUTS = 10;
 export const MODULES = 11;
 export const FUNCTIONS = 12;
 export const DISPATCHES = 13;
+export const CONSTANTS = 14;
+export const WEIGHTS = 15;
 
 /** By kind. Those after `WORDS` may grow. */
-const RECORD_BYTES = [1, 1, 4, 88, 20, 8, 12, 24, 16, 112, 12, 44, 64, 32];
+const RECORD_BYTES = [1, 1, 4, 88, 20, 8, 12, 24, 16, 112, 12, 44, 64, 32, 48, 80];
 
 /** @type {(condition: unknown, problem: string) => asserts condition} */
 export const demand = (condition, problem) => {
@@ -47,15 +49,16 @@ function crc32(bytes) {
  * @param {Uint32Array} words The same memory.
  */
 export function readSections(bytes, words) {
-    const size = bytes.length;
+    let size = bytes.length;
     const isBundle = MAGIC.every((byte, i) => i >= size || bytes[i] === byte);
     demand(isBundle, "it does not start as a Weft bundle does");
     demand(size >= HEADER_BYTES, "it is cut short");
     const [, , version, checksum, fileBytes, sectionCount] = words;
     demand(version === VERSION, "its format version is one that this runtime does not know");
     demand(size >= fileBytes, "it is cut short");
-    demand(size === fileBytes, "it is longer than its header says");
-    demand(checksum === crc32(bytes.subarray(CHECKSUM_START)), "it is damaged: its checksum does not match");
+    demand(fileBytes >= HEADER_BYTES, "it is longer than its header says");
+    size = fileBytes;
+    demand(checksum === crc32(bytes.subarray(CHECKSUM_START, size)), "it is damaged: its checksum does not match");
     demand(HEADER_BYTES + sectionCount * SECTION_BYTES <= size, "its section table is too long");
 
     const absent = { offset: 0, count: 0, stride: 0 };
@@ -68,7 +71,7 @@ export function readSections(bytes, words) {
             demand(!(flags & REQUIRED), problem);
             continue;
         }
-        const alignment = kind === STEPS || kind === VARIANTS ? 8 : 4;
+        const alignment = kind === STEPS || kind === VARIANTS || kind >= CONSTANTS ? 8 : 4;
         const fits =
             kind <= WORDS ? stride === RECORD_BYTES[kind] : stride >= RECORD_BYTES[kind] && stride % alignment === 0;
         demand(fits && sections[kind] === absent, "a section is repeated, or its records have the wrong size");

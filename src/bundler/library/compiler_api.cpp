@@ -29,7 +29,8 @@ struct Request {
     DiskCache cache;
 
     Result<BuiltBundle> build(const CompileOptions& with) const {
-        return build_bundle(program, WEFT_TRY(entries_named(program, entry)), with, cache);
+        BuiltBundle built = WEFT_TRY(build_bundle(program, WEFT_TRY(entries_named(program, entry)), with, cache));
+        return BuiltBundle{{built.whole()}, built.compiled};
     }
 };
 

@@ -104,6 +104,20 @@ std::optional<Type> matrix_type(const Pipeline& pipeline, const Contraction& con
     return fits && !(pipeline.strict_float && is_float(sum)) ? std::optional(left) : std::nullopt;
 }
 
+int weight_block(Pipeline& pipeline, const ExprList& operands) {
+    const std::vector<Access> accesses = accesses_in(pipeline, operands);
+    const auto block_of = [&](const Access& access) {
+        const auto& stored = pipeline.stage(pipeline[access.read].stage()).stored;
+        return stored ? static_cast<int>(stored->block) : 0;
+    };
+    return accesses.empty() ? 0 : block_of(std::ranges::max(accesses, {}, block_of));
+}
+
+bool reads_weights_in_place(Pipeline& pipeline, const Contraction& contraction) {
+    return contraction.is_sum_of_products && contraction.columns.size() == 1 &&
+           pipeline[contraction.right[0]].op == Op::Read && weight_block(pipeline, contraction.right) != 0;
+}
+
 bool is_denser_along(Pipeline& pipeline, const ExprList& operands, Expr first, Expr second) {
     int balance = 0;
     for (const Access& access : accesses_in(pipeline, operands)) {

@@ -33,6 +33,12 @@ Expr narrow_form(const Pipeline& pipeline, Expr operand);
 /// The type, `f16`, `bf16` or `i8`, in which a matrix unit can take both operands with no change in the result.
 std::optional<Type> matrix_type(const Pipeline& pipeline, const Contraction& contraction);
 
+/// If the expressions read weights whose columns lie in blocks, returns the length of those; otherwise 0.
+int weight_block(Pipeline& pipeline, const ExprList& operands);
+
+/// Whether the right operand is just a read of such weights, so that a CPU can use them where they lie.
+bool reads_weights_in_place(Pipeline& pipeline, const Contraction& contraction);
+
 /// Whether more of what the operands read lies in rows along `first` than along `second`.
 bool is_denser_along(Pipeline& pipeline, const ExprList& operands, Expr first, Expr second);
 

@@ -271,6 +271,9 @@ bool has_aligned_rows(Pipeline& pipeline, const Machine& machine, StageId id) {
     id = pipeline.owner_of(id);
     const Stage& stage = pipeline.stage(id);
     const bool is_input = stage.kind == StageKind::Input;
+    if (stage.rank > 1 && stage.stored)
+        return pipeline.whole(id).back().extent().number().value_or(1) * bytes_of(stage.type) % machine.vector_bytes ==
+               0;
     if (stage.rank < 2 || (!is_input && !pipeline.homes.contains(id))) return true;
     const graph::Parameter& argument = pipeline.entry.parameters[is_input ? stage.parameter : pipeline.homes.at(id)];
     const int64_t length = pipeline.sym(argument.shape.back().value).number().value_or(0);

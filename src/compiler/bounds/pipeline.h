@@ -159,6 +159,8 @@ inline bool is_in_place(const Stage& stage) {
 inline bool is_fence(const Stage& stage) {
     return stage.kind >= StageKind::Launched && stage.kind <= StageKind::Looped;
 }
+/// Whether the compiler knows its values, which then go into the code.
+inline bool is_listed(const Stage& stage) { return stage.kind == StageKind::Table && !stage.stored; }
 inline bool is_given(const Stage& stage) { return stage.kind == StageKind::Input || stage.kind == StageKind::Table; }
 
 /// Turns an update into the pure stage `stage[variables...] = value`.

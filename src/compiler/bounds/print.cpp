@@ -194,6 +194,10 @@ class Printer {
             for (const StageId step : stage.steps) steps.push_back(name_of(step));
             return fmt::format("    {}{}\n", fmt::join(steps, ", "), spell_ranges(stage.loops));
         }
+        if (stage.stored) {
+            return fmt::format("    load {} [{}]{}\n", stage.stored->name, fmt::join(stage.stored->axes, ", "),
+                               stage.stored->block == 0 ? "" : fmt::format(" in blocks of {}", stage.stored->block));
+        }
         if (stage.kind == StageKind::Table) {
             std::vector<std::string> values;
             for (const uint64_t bits : stage.data) values.push_back(Scalar{stage.type, bits}.to_string());

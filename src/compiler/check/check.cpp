@@ -257,7 +257,10 @@ Result<graph::Program> check_again(const Sources& sources, const std::vector<std
         if (found == sources.files.end()) return Error{"the program does not hold " + path};
         return found->text;
     };
-    return check_program(sources.files[0].path, sources.files[0].text, read_file, instances);
+    graph::Program program =
+        WEFT_TRY(check_program(sources.files[0].path, sources.files[0].text, read_file, instances));
+    program.sources.weights = sources.weights;
+    return program;
 }
 
 }  // namespace weft

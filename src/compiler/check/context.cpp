@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <numeric>
 
 #include "compiler/check/graph_evaluator.h"
 #include "compiler/check/limits.h"
@@ -36,6 +38,21 @@ void require_list(const ast::Expression& list, int32_t count) {
         fail(list.location, fmt::format("expected a list of {} here", count), "write '[a, b, ...]'");
     if (list.operands.size() != static_cast<size_t>(count))
         fail(list.location, fmt::format("this list has {} items, but the type says {}", list.operands.size(), count));
+}
+
+graph::Stored stored_array(const ast::Expression& call, const std::vector<int32_t>& shape, const Sources& sources) {
+    if (call.operands.size() != 2 || !call.ranges.empty() ||
+        std::ranges::count(call.operands, ast::Expression::Kind::String, &ast::Expression::kind) != 2) {
+        fail(call.location, "'load' takes a file and the name of an array in it, both in quotes",
+             R"(write 'load("weights.safetensors", "name")')");
+    }
+    const std::filesystem::path folder = std::filesystem::path(sources.files[call.location.file].path).parent_path();
+    graph::Stored stored{(folder / call.operands[0].text).lexically_normal().string(),
+                         call.operands[1].text,
+                         {shape.begin(), shape.end()},
+                         std::vector<uint32_t>(shape.size())};
+    std::iota(stored.axes.begin(), stored.axes.end(), 0);
+    return stored;
 }
 
 }  // namespace
@@ -97,7 +114,11 @@ Symbol Context::constant(const ast::Statement& statement, Scope& scope) {
         return symbol;
     }
     Table table{name.text, element_type(*type, scope), constant_shape(*type->shape, scope), {}, name.location};
-    fill_table(*statement.value, table.shape, &scope, table);
+    if (statement.value->kind == ast::Expression::Kind::Call && statement.value->text == "load") {
+        table.stored = stored_array(*statement.value, table.shape, sources);
+    } else {
+        fill_table(*statement.value, table.shape, &scope, table);
+    }
     return {.kind = Symbol::Kind::Table, .location = name.location, .table = &tables_.emplace_back(std::move(table))};
 }
 

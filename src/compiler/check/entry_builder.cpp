@@ -38,7 +38,8 @@ StageId EntryBuilder::table_stage(const Table& table) {
                                   .location = table.location,
                                   .shape = shape,
                                   .bounded = true,
-                                  .data = table.data});
+                                  .data = table.data,
+                                  .stored = table.stored});
 }
 
 graph::Stage EntryBuilder::shaped(const std::string& name, const ExprList& shape, Location location) {

@@ -79,7 +79,7 @@ Value GraphEvaluator::read(const ast::Expression& index) {
     const auto name = symbol_name(index.operands[0]);
     if (!name) fail(index.location, "only the name of an array can have subscripts here");
     const Symbol& symbol = symbol_named(*name, index.location);
-    if (symbol.kind != Symbol::Kind::Table) {
+    if (symbol.kind != Symbol::Kind::Table || symbol.table->stored) {
         if (symbol.is_array()) refuse_dependence(*name, symbol, index.location);
         fail(index.location, fmt::format("'{}' is {}, not an array", *name, symbol.description()));
     }
@@ -129,7 +129,7 @@ ArrayArgument GraphEvaluator::array_argument(const ast::Expression& expression) 
     const auto name = symbol_name(expression);
     if (!name) fail(expression.location, "only the name of a table can be passed as an array here");
     const Symbol& symbol = symbol_named(*name, expression.location);
-    if (symbol.kind != Symbol::Kind::Table) {
+    if (symbol.kind != Symbol::Kind::Table || symbol.table->stored) {
         if (symbol.is_array()) refuse_dependence(*name, symbol, expression.location);
         fail(expression.location, fmt::format("'{}' is {}, not an array", *name, symbol.description()));
     }

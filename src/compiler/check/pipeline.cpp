@@ -339,7 +339,7 @@ StageId Pipeline::as_read_now(const Array& source, Location location) {
 Value Pipeline::read(const Expression& index) {
     const auto name = symbol_name(index.operands[0]);
     const Symbol* symbol = name ? find(*name, index.location) : nullptr;
-    if (symbol != nullptr && symbol->kind == Kind::Table)
+    if (symbol != nullptr && symbol->kind == Kind::Table && !symbol->table->stored)
         return {index.location, guarded(GraphEvaluator::read(index).id)};
     const Slice part = array_or_slice(index.operands[0]);
     const StageId stage = as_read_now(part.source, index.location);

@@ -241,7 +241,8 @@ Pipeline::Array Pipeline::extend(const Expression& call, std::string name) {
 ArrayArgument Pipeline::array_argument(const Expression& expression) {
     const auto name = symbol_name(expression);
     const Symbol* symbol = name ? find(*name, expression.location) : nullptr;
-    if (symbol != nullptr && symbol->kind == Kind::Table) return GraphEvaluator::array_argument(expression);
+    if (symbol != nullptr && symbol->kind == Kind::Table && !symbol->table->stored)
+        return GraphEvaluator::array_argument(expression);
     Slice part = array_or_slice(expression);
     part.view.stage = as_read_now(part.source, expression.location);
     if (part.view.stage != part.source.stage) originals_[part.view.stage] = part.source.stage;

@@ -22,7 +22,7 @@ std::string_view Symbol::description() const {
     switch (kind) {
         case Kind::Unresolved:
         case Kind::Constant: return "a constant";
-        case Kind::Table: return "a table";
+        case Kind::Table: return table->stored ? "an array that is loaded from a file" : "a table";
         case Kind::Function: return "a 'fn'";
         case Kind::Entry: return routine->kind == ast::Routine::Kind::Kernel ? "a kernel" : "a pipeline";
         case Kind::Dimension: return "a dimension";

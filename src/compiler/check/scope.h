@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/check/number.h"
+#include "compiler/graph/entry.h"
 #include "compiler/syntax/ast.h"
 #include "compiler/syntax/spelling.h"
 
@@ -17,6 +18,7 @@ struct Table {
     std::vector<int32_t> shape;
     std::vector<uint64_t> data;  ///< Each element's `Scalar::bits`, in row-major order.
     Location location;
+    std::optional<graph::Stored> stored;  ///< Of a `load`, in place of `data`.
 };
 
 class Scope;

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "bundle/vocabulary.h"
+#include "bundle/description.h"
 #include "compiler/graph/expr.h"
 #include "compiler/graph/generic.h"
 #include "compiler/ir/kernel.h"
@@ -34,6 +34,8 @@ struct Parameter {
     Location location;
     /// For `Output` and `InOut`: the stage whose values, over `shape`, the array holds after the run.
     std::optional<StageId> result;
+    float scale = 0;  ///< These two are as in `bundle::Parameter`. Only an imported model sets them.
+    int32_t zero_point = 0;
 };
 
 struct Dimension {
@@ -52,7 +54,7 @@ struct Requirement {
 
 enum class StageKind : uint8_t {
     Input,     ///< What array `parameter` holds before the run. For an output, only a `kernel` entry has one.
-    Table,     ///< `data`, in row-major order.
+    Table,     ///< `data`, in row-major order; or `stored`.
     Pure,      ///< stage[variables...] = value.
     Update,    ///< `source`, after stage[site...] = value for each point of `loops`, for all values of `variables`.
     Extend,    ///< `source` cut to `shape`, and continued by `border`.
@@ -65,6 +67,15 @@ enum class StageKind : uint8_t {
 };
 
 enum class Border : uint8_t { Edge, Mirror, Wrap, With, Reflect };
+
+/// An array of a weights file. The compiler knows its type and shape, and never its values.
+struct Stored {
+    std::string file;
+    std::string name;
+    std::vector<uint32_t> shape;  ///< As the file has it.
+    std::vector<uint32_t> axes;   ///< This and `block` are as in `bundle::Constant`.
+    uint32_t block = 0;
+};
 
 struct Stage {
     StageKind kind = StageKind::Pure;
@@ -102,7 +113,14 @@ struct Stage {
     /// An `Update` skips the steps where this is false. `value` then changes nothing, but `site` may lie outside.
     std::optional<Expr> filter;
     std::vector<uint64_t> data;  ///< Each element's `Scalar::bits`.
+    std::optional<Stored> stored;
 };
+
+/// Of a stage that is `stored`.
+inline bundle::Constant constant_of(const Stage& stage) {
+    const auto& [file, name, shape, axes, block] = *stage.stored;
+    return {file, name, static_cast<bundle::ElementType>(stage.type), shape, axes, block};
+}
 
 /// What stands behind one buffer of a launched kernel.
 struct Binding {

@@ -82,7 +82,7 @@ std::optional<Expr> lift(Algebra& algebra, const Node& node, ExprList operands) 
 
 std::optional<Expr> table_element(Algebra& algebra, const Node& read, const ExprList& subscripts) {
     const graph::Stage& table = algebra.stages[read.stage()];
-    if (table.kind != graph::StageKind::Table || !table.shape) return std::nullopt;
+    if (table.kind != graph::StageKind::Table || table.stored || !table.shape) return std::nullopt;
     int64_t offset = 0;
     for (size_t axis = 0; axis < subscripts.size(); ++axis) {
         const int64_t at = Sym{&algebra, subscripts[axis]}.number().value_or(-1);

@@ -95,6 +95,16 @@ Storage place_scratch(Lowering& lowering, StageId id) {
     return storage;
 }
 
+GlobalArray place_constant(Lowering& lowering, StageId id) {
+    Pipeline& pipeline = lowering.pipeline;
+    const Stage& stage = pipeline.stage(id);
+    Storage storage = Storage::packed(pipeline, Syms(stage.rank, pipeline.number(0)), pipeline.syms(*stage.shape));
+    storage.alignment = lowering.machine.vector_bytes;
+    std::vector<bundle::Constant>& constants = lowering.variant.constants;
+    constants.push_back(graph::constant_of(stage));
+    return {{BufferRef::Kind::Constant, static_cast<uint32_t>(constants.size() - 1)}, storage};
+}
+
 void require_small(Lowering& lowering, const Stage& stage, Sym size) {
     const Expr is_small = at_most(size, lowering.pipeline.number(INT32_MAX));
     if (is_small == lowering.pipeline.algebra.boolean(true)) return;
@@ -122,9 +132,11 @@ void place_arrays(Lowering& lowering, const std::set<StageId>& roots) {
     }
     for (const StageId id : pipeline.order) {
         const Stage& stage = pipeline.stage(id);
-        if (!roots.contains(id) || pipeline.owner_of(id) != id || stage.kind == StageKind::Table) continue;
+        if (!roots.contains(id) || pipeline.owner_of(id) != id || is_listed(stage)) continue;
         GlobalArray array;
-        if (const auto home = pipeline.homes.find(id); home != pipeline.homes.end()) {
+        if (stage.stored) {
+            array = place_constant(lowering, id);
+        } else if (const auto home = pipeline.homes.find(id); home != pipeline.homes.end()) {
             array = {{BufferRef::Kind::Parameter, home->second},
                      pipeline.views.contains(id) ? place_view(lowering, id) : place_argument(lowering, home->second)};
         } else {

@@ -67,7 +67,9 @@ class FamilyBuilder {
 
   private:
     void add_parameter(const graph::Parameter& parameter) {
-        bundle::Parameter made{parameter.name, parameter.role, static_cast<bundle::ElementType>(parameter.type)};
+        bundle::Parameter made{
+            parameter.name,  parameter.role,      static_cast<bundle::ElementType>(parameter.type), {},
+            parameter.scale, parameter.zero_point};
         for (const graph::Extent& extent : parameter.shape) {
             check_size(extent.value,
                        fmt::format("axis {} of '{}', {},", made.shape.size(), parameter.name, extent.text));

@@ -179,7 +179,7 @@ KernelWriter::Placed& KernelWriter::place(StageId id) {
     const Stage& stage = pipeline.stage(id);
     Placed placed{static_cast<ir::BufferId>(kernel.buffers.size())};
     ir::Buffer buffer{stage.name, stage.type};
-    if (stage.kind == StageKind::Table) {
+    if (is_listed(stage)) {
         placed.storage = Storage::packed(pipeline, Syms(stage.rank, pipeline.number(0)),
                                          pipeline.syms(stage.shape.value_or(ExprList{})));
         buffer.space = ir::Space::Constant;

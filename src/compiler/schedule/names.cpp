@@ -51,7 +51,11 @@ std::string axis_name(Pipeline& pipeline, StageId id, size_t axis) {
     if (!is_free(stage, axis)) return std::to_string(axis);
     const std::string& name = pipeline.entry.exprs.name_of(places_of(stage)[axis]);
     const auto has_name = [&](Expr variable) { return pipeline.entry.exprs.name_of(variable) == name; };
-    return std::count_if(stage.variables.begin(), stage.variables.end(), has_name) == 1 ? name : std::to_string(axis);
+    // The variables of a pack have names that a schedule cannot spell.
+    const bool is_plain = name.find('#') == std::string::npos;
+    return is_plain && std::count_if(stage.variables.begin(), stage.variables.end(), has_name) == 1
+               ? name
+               : std::to_string(axis);
 }
 
 }  // namespace weft

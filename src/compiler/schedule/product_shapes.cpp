@@ -74,13 +74,20 @@ class ProductShaper {
         // Each tile stages its own operands, so large and square ones waste least.
         double rows = std::min(size_.rows, kLongestSide);
         double columns = std::min(size_.columns, product_.running ? 4 * kLongestSide : kLongestSide);
+        // Weights that are read in place need no staging. They come from memory once for each tile's rows, and it takes
+        // this many to hide that.
+        constexpr double kLeastRowsOfWeights = 48;
+        const bool is_in_place = reads_weights_in_place(pipeline_, product_.contraction);
         const auto tiles = [&] {
             return size_.batch * std::ceil(size_.rows / rows) * std::ceil(size_.columns / columns);
         };
         while (tiles() < machine_.busy_tiles && rows * columns * size_.depth > 2 * kLeastTaskTerms) {
             const bool can_narrow = !product_.running && columns >= 2 * loops.lanes;
-            if (!can_narrow && rows < 4 * loops.block[rows_.back()]) break;
-            double& side = can_narrow && (columns > rows || rows < 4 * loops.block[rows_.back()]) ? columns : rows;
+            const bool is_low =
+                rows < 4 * loops.block[rows_.back()] ||
+                (is_in_place && rows < 2 * kLeastRowsOfWeights && (can_narrow || tiles() >= machine_.busy_tiles / 4));
+            if (!can_narrow && is_low) break;
+            double& side = can_narrow && ((columns > rows && !is_in_place) || is_low) ? columns : rows;
             side = std::ceil(side / 2);
         }
         cut_evenly(rows_, rows, loops.block[rows_.back()]);
@@ -137,12 +144,19 @@ class ProductShaper {
         int vectors = std::max(machine_.vector_registers / 8, 2);
         const auto padded = [&](int count) { return static_cast<double>(round_up(line, int64_t{count} * width)); };
         while (vectors > 1 && padded(vectors) > (vectors > 2 ? 1.05 : 1.3) * padded(vectors / 2)) vectors /= 2;
+        if (const int block = weight_block(pipeline_, contraction.right))
+            vectors = std::clamp(block / width, 1, vectors);
         const int busy = vectors * static_cast<int>(contraction.right.size()) +
                          static_cast<int>(contraction.left.size()) + (contraction.is_sum_of_products ? 1 : 2);
         const int most = std::clamp((machine_.vector_registers - busy) / vectors, 1, kMostRows);
         loops.vector_axis = columns_.back();
         loops.lanes = vectors * width;
         loops.block[rows_.back()] = static_cast<int>(std::ceil(size_.rows / std::ceil(size_.rows / most)));
+        int& rows = loops.block[rows_.back()];
+        if (rows > 4 && reads_weights_in_place(pipeline_, contraction) &&
+            1.05 * static_cast<double>(round_up(size_.rows, rows - 1)) <
+                static_cast<double>(round_up(size_.rows, rows)))
+            --rows;
     }
 
     /// Tiles of about `points`, of equal size along each axis, and a whole number of units along the last.

@@ -18,7 +18,7 @@ void apply_ranges(Pipeline& pipeline) {
     }
     const auto counts_up = [](const Stage& stage) {
         uint64_t next = 1;
-        return stage.kind == StageKind::Table && stage.type == Type::I32 && stage.rank == 1 &&
+        return is_listed(stage) && stage.type == Type::I32 && stage.rank == 1 &&
                std::ranges::all_of(stage.data, [&](uint64_t element) { return element == next++; });
     };
     if (std::ranges::none_of(pipeline.entry.stages, counts_up)) return;

@@ -11,6 +11,13 @@ namespace weft::transforms {
 /// Tells the algebra each variable's range, which removes the clamps that can never act.
 void apply_ranges(Pipeline& pipeline);
 
+/// In a pipeline with weights, reads through each stage that only renames, slices or transposes another.
+void skip_views(Pipeline& pipeline, const Setting& setting);
+
+/// In a pipeline with weights, makes each layer's features its last axis, and likewise in the stages that follow from
+/// it. The weights get the order in which the layer reads them.
+void choose_layouts(Pipeline& pipeline);
+
 /// Gives a sum of 8- or 16-bit integers, which the language holds in 32 bits, fewer where that changes no result: where
 /// its range fits, or only its low bits are ever used.
 void narrow_sums(Pipeline& pipeline);

@@ -145,7 +145,8 @@ int64_t product_part_length(Pipeline& pipeline, const Machine& machine, StageId 
     const bool has_units = machine.matrix_units != MatrixUnits::None && matrix_type(pipeline, product.contraction);
     // Matrix units with a single block of rows wait for memory, which takes twice the groups to keep busy.
     const double groups = machine.busy_tiles * (has_units && size.rows <= 16 ? 2 : 1);
-    const double wanted = std::max(groups / tiles, has_units ? 0 : parts_for_large_tiles(machine, size));
+    const bool is_staged = !has_units && (machine.is_gpu || !reads_weights_in_place(pipeline, product.contraction));
+    const double wanted = std::max(groups / tiles, is_staged ? parts_for_large_tiles(machine, size) : 0);
     const double parts = std::min(wanted, size.depth / kLeastTerms);
     if (product.running || parts < (machine.is_gpu ? 3 : 5)) return 0;
     const double steps = estimate_trips(pipeline, id, {pipeline[product.contraction.reduce].ranges()[0]});
@@ -156,6 +157,8 @@ int64_t product_part_length(Pipeline& pipeline, const Machine& machine, StageId 
 int64_t part_length(Pipeline& pipeline, const Machine& machine, StageId id, Expr reduce) {
     if (const auto product = find_large_product(pipeline, id, pipeline.stage(id)))
         return reduce == product->contraction.reduce ? product_part_length(pipeline, machine, id, *product) : 0;
+    // Each block of weights is one stream already.
+    if (!machine.is_gpu && weight_block(pipeline, {reduce}) != 0) return 0;
     const std::vector<Range> ranges = pipeline[reduce].ranges();
     const double points = estimate_free_points(pipeline, id);
     const double trips = estimate_trips(pipeline, id, ranges);

@@ -137,7 +137,7 @@ void fix_rounding(Pipeline& pipeline) {
     std::vector<bool> holds_data(pipeline.entry.stages.size());
     for (const StageId id : pipeline.order) {
         Stage& stage = pipeline.stage(id);
-        holds_data[id] = stage.kind != StageKind::Table;
+        holds_data[id] = !is_listed(stage);
         Fuser fuser(pipeline, id, holds_data);
         if (stage.kind == StageKind::Pure) holds_data[id] = fuser.holds_data();
         for (Expr* expr : expressions_of(stage)) *expr = pipeline.entry.exprs.unfused(fuser.decide(*expr));

@@ -22,7 +22,7 @@ class Gatherer {
     /// An element-wise stage, or one that reduces over the contraction's range.
     bool is_on_the_way(StageId id) {
         const Stage& stage = pipeline_.stage(id);
-        if (stage.kind != StageKind::Pure) return false;
+        if (stage.kind != StageKind::Pure || pipeline_.always_stored.contains(id)) return false;
         const ExprList reductions = outer_reductions(pipeline_, {stage.value});
         return std::all_of(reductions.begin(), reductions.end(), [&](Expr reduce) {
             const std::vector<graph::Range> ranges = pipeline_[reduce].ranges();

@@ -59,6 +59,15 @@ weft_status place_regions(weft_invocation& invocation, weft_error* error) {
 
 weft_binding binding_of(const Region& region) { return {&region.memory->driver_memory, region.offset, region.bytes}; }
 
+/// Of one of a dispatch's buffers.
+weft_binding binding_of(const weft_invocation& invocation, uint32_t word) {
+    if ((word & record::kScratchBit) != 0)
+        return binding_of(invocation.regions[invocation.slots.size() + (word ^ record::kScratchBit)]);
+    if ((word & record::kConstantBit) != 0)
+        return invocation.program->constants.binding(*invocation.program->bundle, word ^ record::kConstantBit);
+    return invocation.call.arguments[word].binding;
+}
+
 void* pointer_of(const weft_binding& binding) {
     void* base = binding.memory->pointer;
     return base == nullptr ? nullptr : static_cast<char*>(base) + binding.offset;
@@ -113,9 +122,7 @@ uint32_t bind_dispatches(weft_invocation& invocation, Sequence& sequence) {
                  .scalars = scalar};
         for (int axis = 0; axis < 3; ++axis) next->grid[axis] = static_cast<uint32_t>(call.value(dispatch.grid[axis]));
         for (const uint32_t word : reader.words[dispatch.buffers]) {
-            *binding = (word & record::kScratchBit) != 0
-                           ? binding_of(invocation.regions[invocation.slots.size() + (word ^ record::kScratchBit)])
-                           : call.arguments[word].binding;
+            *binding = binding_of(invocation, word);
             *pointer++ = pointer_of(*binding++);
         }
         for (const uint32_t word : reader.words[dispatch.scalars]) *scalar++ = call.value(word);

@@ -107,10 +107,25 @@ weft_status weft_bundle_create(weft_instance* instance, const void* bytes, size_
     return yield(open_bytes(*bundle, bytes, byte_count, flags, error), bundle, result, weft_bundle_release);
 }
 
+weft_status weft_bundle_set_weights(weft_bundle* bundle, const weft_buffer_desc* weights, weft_error* error) {
+    if (bundle == nullptr || weights == nullptr) return null_argument(__func__, error);
+    const weft_buffer_desc given = read_sized(weights);
+    const auto* bytes = static_cast<const uint8_t*>(given.pointer);
+    if (bundle->reader.weight_bytes != nullptr)
+        return weft_error_set(error, WEFT_INVALID_ARGUMENT, "the bundle has its weights already");
+    if (bytes == nullptr || !bundle->reader.owns_weights(bytes, given.bytes))
+        return weft_error_set(error, WEFT_INVALID_BUNDLE, "these weights are cut short, or are not the bundle's own");
+    bundle->reader.weight_bytes = bytes;
+    bundle->release_weights = given.release;
+    bundle->release_context = given.release_context;
+    return WEFT_OK;
+}
+
 void weft_bundle_retain(weft_bundle* bundle) { retain(bundle); }
 
 void weft_bundle_release(weft_bundle* bundle) {
     if (!drop(bundle)) return;
+    if (bundle->release_weights != nullptr) bundle->release_weights(bundle->release_context);
     weft_instance* instance = bundle->instance;
     destroy(instance->allocator, bundle);
     weft_instance_release(instance);
@@ -148,7 +163,9 @@ void weft_bundle_get_info(const weft_bundle* bundle, weft_bundle_info* info) {
     const Reader& reader = bundle->reader;
     write_sized(info, {.format_version = reader.header->version,
                        .entry_count = reader.entries.count,
-                       .fingerprint = exported(reader.header->fingerprint)});
+                       .fingerprint = exported(reader.header->fingerprint),
+                       .weight_bytes = reader.weights.count == 0 ? 0 : reader.weights[0].bytes,
+                       .weights_file = reader.weights.count == 0 ? "" : reader.string(reader.weights[0].file)});
 }
 
 weft_status weft_bundle_get_entry(const weft_bundle* bundle, uint32_t index, weft_entry_info* info) {

@@ -5,11 +5,13 @@
 
 struct weft_bundle : weft::runtime::Counted {
     weft_instance* instance = nullptr;
-    struct alignas(weft::bundle::record::kNpuAlignment) Line {
-        uint8_t bytes[weft::bundle::record::kNpuAlignment];
+    struct alignas(weft::bundle::record::kWeightAlignment) Line {
+        uint8_t bytes[weft::bundle::record::kWeightAlignment];
     };
     weft::runtime::Array<Line> copy;  ///< Empty when the bytes are borrowed.
     weft::bundle::Reader reader;
+    void (*release_weights)(void* context) = nullptr;
+    void* release_context = nullptr;
 };
 
 namespace weft::runtime {

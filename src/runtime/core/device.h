@@ -6,6 +6,8 @@
 
 namespace weft::runtime {
 
+struct UploadedWeights;
+
 /// A point in a device's queue.
 struct Mark {
     uint64_t submissions = 0;  ///< How many came before it.
@@ -100,6 +102,9 @@ struct weft_device : weft::runtime::Counted {
 
     std::atomic<uint32_t> accesses = 1;  ///< Twice the calls inside the driver, plus 1 while it is not open.
     weft::runtime::Lock driver_lock;     ///< Unless the driver is concurrent.
+
+    weft::runtime::Lock uploaded_lock;
+    weft::runtime::UploadedWeights* uploaded = nullptr;  ///< A list. Programs own its items.
 
     weft::runtime::Lock lock;  ///< For all below, and the marks of its fences.
     weft::runtime::ResourceList live, retired;

@@ -108,8 +108,7 @@ const char* weft_type_name(weft_type type) {
 }
 
 uint32_t weft_type_size(weft_type type) {
-    static constexpr uint8_t kSizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
-    return look_up(kSizes, type);
+    return type <= WEFT_F64 ? weft::bundle::element_bytes(static_cast<weft::bundle::ElementType>(type)) : 0;
 }
 
 const char* weft_format_name(weft_format format) {

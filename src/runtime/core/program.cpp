@@ -64,13 +64,14 @@ weft_status weft_program::load(const record::Entry& entry, uint32_t variant, con
     const Locked locked(lock);
     Loaded*& slot = variants[entry.variants.first + variant];
     if (slot == nullptr) {
+        const record::Variant& wanted = bundle->reader.variants[entry.variants][variant];
+        WEFT_RETURN_IF_FAILED(constants.place(*device, *bundle, wanted, error));
         auto* loaded = make<Loaded>(device->allocator());
         if (loaded == nullptr) return out_of_memory(error);
         loaded->allocator = device->allocator();
         loaded->bundle = retain(bundle);
-        const weft_status status = describe_code(*loaded, entry, bundle->reader.variants[entry.variants][variant])
-                                       ? ask_driver(*device, *loaded, error)
-                                       : out_of_memory(error);
+        const weft_status status =
+            describe_code(*loaded, entry, wanted) ? ask_driver(*device, *loaded, error) : out_of_memory(error);
         if (status != WEFT_OK) {
             destroy_loaded(*loaded);
             return labelled(status, "program", label.get(), error);
@@ -100,6 +101,7 @@ void weft_program_retain(weft_program* program) { retain(program); }
 void weft_program_release(weft_program* program) {
     if (!drop(program)) return;
     for (Loaded* loaded : program->variants) let_go(loaded);
+    program->constants.release(*program->device);
     weft_bundle_release(program->bundle);
     weft_device* device = program->device;
     destroy(device->allocator(), program);

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "runtime/core/bundle.h"
-#include "runtime/core/device.h"
+#include "runtime/core/constants.h"
 
 namespace weft::runtime {
 
@@ -24,6 +23,7 @@ struct weft_program : weft::runtime::Counted {
     weft::runtime::Text label;
     weft::runtime::Lock lock;
     weft::runtime::Array<weft::runtime::Loaded*> variants;  ///< Of the whole bundle; null until first chosen.
+    weft::runtime::Constants constants;
 
     /// Loads a variant unless that has been tried. The result lives as long as the program.
     weft_status load(const weft::bundle::record::Entry& entry, uint32_t variant, const weft::runtime::Loaded*& loaded,

@@ -121,6 +121,10 @@ ir::BufferId Lowering::buffer_named(const Expression& name) {
     if (symbol.kind != Symbol::Kind::Table) {
         fail(name.location, fmt::format("'{}' is {}, not an array", name.text, symbol.description()));
     }
+    if (symbol.table->stored) {
+        fail(name.location, fmt::format("'{}' is loaded from a file, so only a pipeline can name it", name.text),
+             "pass it as an argument");
+    }
     return buffer_of(*symbol.table);
 }
 

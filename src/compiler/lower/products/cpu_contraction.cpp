@@ -9,6 +9,7 @@
 namespace weft::lower {
 namespace {
 
+constexpr int kLineBytes = 64;
 constexpr int kPackedTogether = 8;  // Enough to turn a square over in registers, where the source lies the other way.
 
 int64_t count_panel_vectors(KernelWriter& writer, const Contraction& contraction, const CpuContraction::Shape& shape) {
@@ -71,6 +72,7 @@ Sym CpuContraction::total_offset(Sym first_row, Sym slot, Sym vector, Sym lane) 
 void CpuContraction::write(const Area& area, Finish finish, const Weights* weights) {
     area_ = &area;
     weights_ = weights;
+    find_operands_in_place();
     const Sym zero = pipeline_.number(0);
     const Sym all_vectors =
         writer_.let("vectors", area.lines.count(pipeline_) * ceil_div(area.line.extent(), shape_.lanes));
@@ -95,13 +97,47 @@ void CpuContraction::write(const Area& area, Finish finish, const Weights* weigh
     });
 }
 
+Sym CpuContraction::offset_of(Expr read, const Place& place) {
+    const graph::Node node = pipeline_[read];
+    Syms subscripts;
+    for (const Expr subscript : node.operands) subscripts.push_back(pipeline_.sym(at(pipeline_, subscript, place)));
+    return writer_.storage_of(node.stage()).offset(subscripts);
+}
+
+void CpuContraction::find_operands_in_place() {
+    weight_block_ = 0;
+    is_left_in_place_ = false;
+    if (weights_ != nullptr || !reads_weights_in_place(pipeline_, contraction_)) return;
+    const int block = weight_block(pipeline_, contraction_.right);
+    const Expr last = contraction_.ranges.back().variable;
+    const Sym column = pipeline_.sym(contraction_.columns[0]);
+    const ExprList subscripts = pipeline_[contraction_.right[0]].operands;
+    if (subscripts.front() != (column / block).expr || subscripts.back() != (column % block).expr ||
+        block % shape_.lanes != 0 || (area_->line.low % shape_.lanes).number() != 0)
+        return;
+    // Each term's weights must follow those of the one before.
+    const Joined outer = Joined::outer_ranges(pipeline_, contraction_, area_->batch);
+    Sym rest = offset_of(contraction_.right[0], area_->batch) - pipeline_.sym(last) * block;
+    Sym stride = area_->range.extent() * block;
+    for (size_t i = outer.variables.size(); i-- > 0; stride = stride * outer.extents[i])
+        rest = rest - pipeline_.sym(outer.variables[i]) * stride;
+    for (const graph::Range& range : contraction_.ranges) {
+        if (pipeline_.algebra.depends_on(rest.expr, range.variable)) return;
+    }
+    weight_block_ = block;
+    const Expr left = contraction_.left[0];
+    if (pipeline_[left].op != Op::Read) return;
+    const Sym across = offset_of(left, area_->batch) - pipeline_.sym(last);
+    is_left_in_place_ = pipeline_.algebra.is_exact(across.expr) && !pipeline_.algebra.depends_on(across.expr, last);
+}
+
 void CpuContraction::write_step(Sym step, Sym terms, Finish finish) {
     const Sym zero = pipeline_.number(0);
     first_term_ = step * shape_.depth;
     terms_ = writer_.let("terms", max(min(terms - first_term_, zero + shape_.depth), zero));
     if (weights_ != nullptr)
         weights_->start_step({area_->range.low + first_term_, area_->range.low + first_term_ + terms_ - 1});
-    for_each_run([&](const Run& run) { pack_right(run); });
+    if (weight_block_ == 0) for_each_run([&](const Run& run) { pack_right(run); });
     if (excess_) measure_excess(*excess_);
 
     const Sym rows = writer_.let("rows", area_->rows.count(pipeline_));
@@ -109,7 +145,8 @@ void CpuContraction::write_step(Sym step, Sym terms, Finish finish) {
         has_one_step_ ? writer_.builder.boolean(true) : writer_.all_hold({first_term_ + shape_.depth - terms});
     writer_.loop("block", zero, rows, shape_.rows, [&](Sym first_row) {
         const Sym slots = min(rows - first_row, zero + shape_.rows);
-        writer_.loop("slot", zero, slots, 1, [&](Sym slot) { pack_left(first_row + slot, slot); });
+        if (!is_left_in_place_)
+            writer_.loop("slot", zero, slots, 1, [&](Sym slot) { pack_left(first_row + slot, slot); });
         writer_.loop("vector", zero, vectors_, 1, [&](Sym vector) {
             const ir::Value is_first = writer_.all_hold({-step});
             is_float_sum(writer_, contraction_) ? multiply_in_blocks(first_row, vector, is_first)
@@ -237,10 +274,69 @@ void CpuContraction::pack_left(Sym row, Sym slot) {
     });
 }
 
-ir::Values CpuContraction::add_terms(Sym vector, Sym lane, Sym begin, Sym end, const ir::Values& initial) {
+ir::Value CpuContraction::load_at(Expr read, Sym offset) {
+    return writer_.builder.load(writer_.buffer_of(pipeline_[read].stage()), writer_.offset(offset),
+                                writer_.builder.boolean(true));
+}
+
+Sym CpuContraction::weights_offset(Sym vector) {
+    const Area& area = *area_;
+    Place first = Joined::outer_ranges(pipeline_, contraction_, area.batch).place(pipeline_.number(0), area.batch);
+    first = with(first, contraction_.ranges.back().variable, area.range.low);
+    first = with(first, contraction_.columns[0], area.line.low + (first_vector_ + vector) * shape_.lanes);
+    return offset_of(contraction_.right[0], first) + first_term_ * weight_block_;
+}
+
+ir::Value CpuContraction::load_weights(Sym start, Sym first_row, Sym k, Sym lane) {
+    const Expr right = contraction_.right[0];
+    // Each block of rows asks for its share, so that memory works all through the step.
+    const int64_t blocks = std::max<int64_t>(pipeline_.estimate(shape_.most_rows) / shape_.rows, 1);
+    const int64_t share =
+        std::clamp<int64_t>((weight_block_ + blocks - 1) / blocks, 1, kLineBytes / bytes_of(pipeline_[right].type));
+    const Sym ahead = (first_row / shape_.rows * shape_.depth + k) * share + shape_.depth * weight_block_;
+    writer_.prefetch(pipeline_[right].stage(), writer_.offset(start + ahead));
+    return load_at(right, start + k * weight_block_ + lane);
+}
+
+ir::Values CpuContraction::add_terms_in_place(Sym first_row, Sym vector, Sym lane, Sym begin, Sym end,
+                                              const ir::Values& initial) {
+    const Area& area = *area_;
+    const Sym weights = weights_offset(vector);
+    std::vector<Place> rows;
+    for (int slot = 0; slot < shape_.rows; ++slot) {
+        rows.push_back(area.rows.place(min(first_row + slot, area.rows.count(pipeline_) - 1), {}));
+        for (auto& [variable, value] : rows.back()) value = writer_.let("row", pipeline_.sym(value)).expr;
+    }
+    const Joined outer = Joined::outer_ranges(pipeline_, contraction_, area.batch);
+    const Sym length = max(area.range.extent(), pipeline_.number(1));
+    const auto add_run = [&](Sym run, const ir::Values& totals) {
+        const Sym start = run * length - first_term_;
+        return writer_.carry(max(start, begin), min(start + length, end), 1, totals, [&](Sym k, ir::Values carried) {
+            const ir::Values right = {load_weights(weights, first_row, k, lane)};
+            for (int slot = 0; slot < shape_.rows; ++slot) {
+                Place place =
+                    with(outer.place(run, area.batch), contraction_.ranges.back().variable, area.range.low + k - start);
+                place.insert(rows[slot].begin(), rows[slot].end());
+                const ir::Values left = {load_at(contraction_.left[0], offset_of(contraction_.left[0], place))};
+                carried[slot] = add_term(writer_, contraction_, carried[slot], left, right);
+            }
+            return carried;
+        });
+    };
+    if (outer.variables.empty()) return add_run(pipeline_.number(0), initial);
+    return writer_.carry((first_term_ + begin) / length, (first_term_ + end + length - 1) / length, 1, initial,
+                         add_run);
+}
+
+ir::Values CpuContraction::add_terms(Sym first_row, Sym vector, Sym lane, Sym begin, Sym end,
+                                     const ir::Values& initial) {
+    if (is_left_in_place_) return add_terms_in_place(first_row, vector, lane, begin, end, initial);
     return writer_.carry(begin, end, 1, initial, [&](Sym k, ir::Values carried) {
         ir::Values right;
-        for (const LocalArray& panel : right_) right.push_back(panel.load(right_offset(vector, k, lane)));
+        for (const LocalArray& panel : right_) {
+            right.push_back(weight_block_ != 0 ? load_weights(weights_offset(vector), first_row, k, lane)
+                                               : panel.load(right_offset(vector, k, lane)));
+        }
         for (int slot = 0; slot < shape_.rows; ++slot) {
             ir::Values left;
             for (const LocalArray& panel : left_) left.push_back(panel.load(k + slot * left_pitch_));
@@ -265,7 +361,7 @@ void CpuContraction::multiply(Sym first_row, Sym vector, ir::Value is_first_step
         for (ir::Value& total : initial) {
             if (excess_) total = writer_.builder.op(Op::Sub, {total, excess_->load(vector * shape_.lanes + lane)});
         }
-        const ir::Values totals = add_terms(vector, lane, zero, terms_, initial);
+        const ir::Values totals = add_terms(first_row, vector, lane, zero, terms_, initial);
         for (int slot = 0; slot < shape_.rows; ++slot) totals_.store(offset(slot), totals[slot]);
     });
 }
@@ -279,8 +375,8 @@ void CpuContraction::multiply_in_blocks(Sym first_row, Sym vector, ir::Value is_
     const int64_t length = (shape_.depth - 1) / blocks + 1;
     writer_.loop("block", zero, max(terms_, zero + 1), length, [&](Sym first) {
         writer_.lanes(shape_.lanes, zero + shape_.lanes, [&](Sym lane) {
-            const ir::Values block =
-                add_terms(vector, lane, first, min(first + length, terms_), ir::Values(shape_.rows, nothing));
+            const ir::Values block = add_terms(first_row, vector, lane, first, min(first + length, terms_),
+                                               ir::Values(shape_.rows, nothing));
             const auto for_each_row = [&](FunctionRef<void(int slot, Sym offset)> body) {
                 for (int slot = 0; slot < shape_.rows; ++slot)
                     body(slot, total_offset(first_row, zero + slot, vector, lane));

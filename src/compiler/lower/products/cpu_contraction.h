@@ -25,6 +25,7 @@ class LocalArray {
 
 /// A contraction on the CPU. A step's right operands are packed into a panel that stays in the second-level cache.
 /// A block of rows at a time has its left operands packed, and passes along that panel with its totals in registers.
+/// Weights that lie as a panel would are read in place, and with them left operands that lie along the terms.
 class CpuContraction {
   public:
     struct Shape {
@@ -70,6 +71,7 @@ class CpuContraction {
         Sym length;
     };
 
+    void find_operands_in_place();
     void write_step(Sym step, Sym terms, Finish finish);
     void for_each_run(FunctionRef<void(const Run&)> body);
     /// With the place of its line, its first column, and how many columns are left from there.
@@ -80,7 +82,14 @@ class CpuContraction {
     void multiply(Sym first_row, Sym vector, ir::Value is_first_step);
     void multiply_in_blocks(Sym first_row, Sym vector, ir::Value is_first_step);
     /// Returns the totals of a block of rows, after the terms from `begin` to `end` of the step.
-    ir::Values add_terms(Sym vector, Sym lane, Sym begin, Sym end, const ir::Values& initial);
+    ir::Values add_terms(Sym first_row, Sym vector, Sym lane, Sym begin, Sym end, const ir::Values& initial);
+    ir::Values add_terms_in_place(Sym first_row, Sym vector, Sym lane, Sym begin, Sym end, const ir::Values& initial);
+    /// Where the weights of a vector's first lane begin in this step.
+    Sym weights_offset(Sym vector);
+    /// Loads the weights of term `k`, and asks for some of the next step's.
+    ir::Value load_weights(Sym start, Sym first_row, Sym k, Sym lane);
+    ir::Value load_at(Expr read, Sym offset);
+    Sym offset_of(Expr read, const Place& place);
     Sym count_totals() const;
     int64_t most_plain_terms() const;
     Sym right_offset(Sym vector, Sym k, Sym lane) const;
@@ -101,6 +110,8 @@ class CpuContraction {
 
     const Area* area_ = nullptr;
     const Weights* weights_ = nullptr;
+    int weight_block_ = 0;  ///< Unless the right operand is packed.
+    bool is_left_in_place_ = false;
     Sym first_vector_;  ///< Of those in the panel.
     Sym vectors_;
     Sym first_term_;  ///< Of those in the step, counting through all the ranges.

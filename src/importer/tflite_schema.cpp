@@ -1,4 +1,6 @@
-#include "importer/tflite.h"
+#include "importer/tflite_schema.h"
+
+#include <algorithm>
 
 namespace weft::importer {
 namespace {
@@ -31,13 +33,42 @@ constexpr std::string_view kNames =
     "STABLEHLO_REDUCE_WINDOW STABLEHLO_SORT STABLEHLO_WHILE STABLEHLO_GATHER STABLEHLO_TRANSPOSE DILATE "
     "STABLEHLO_RNG_BIT_GENERATOR REDUCE_WINDOW STABLEHLO_COMPOSITE STABLEHLO_SHIFT_LEFT STABLEHLO_CBRT STABLEHLO_CASE ";
 
-}  // namespace
-
-std::string tflite_operator_name(int32_t code) {
+std::string built_in_name(int32_t code) {
     std::string_view rest = kNames;
     for (int32_t skipped = 0; skipped < code && !rest.empty(); ++skipped) rest.remove_prefix(rest.find(' ') + 1);
     if (code < 0 || rest.empty()) return fmt::format("built-in operator {}", code);
     return std::string(rest.substr(0, rest.find(' ')));
+}
+
+}  // namespace
+
+std::string tflite_operator_name(const FlatTable& code) {
+    if (!code.bytes(field::kCodeCustom).empty()) return std::string(code.bytes(field::kCodeCustom));
+    return built_in_name(
+        std::max<int32_t>(code.scalar<int8_t>(field::kCodeOldBuiltin), code.scalar<int32_t>(field::kCodeBuiltin)));
+}
+
+bundle::ElementType tflite_type(uint8_t code) {
+    using bundle::ElementType;
+    switch (code) {
+        case 0: return ElementType::F32;
+        case 1: return ElementType::F16;
+        case 2: return ElementType::I32;
+        case 3: return ElementType::U8;
+        case 4: return ElementType::I64;
+        case 6: return ElementType::Bool;
+        case 7: return ElementType::I16;
+        case 9: return ElementType::I8;
+        case 15: return ElementType::U32;
+        case 16: return ElementType::U16;
+        default: refuse("it has a tensor of type {}, which Weft cannot take", code);
+    }
+}
+
+std::string_view tflite_buffer(std::string_view file, const FlatTable& buffer) {
+    const auto offset = buffer.scalar<uint64_t>(field::kBufferOffset);
+    return offset > 1 ? slice(file, offset, buffer.scalar<uint64_t>(field::kBufferSize), "buffer")
+                      : buffer.bytes(field::kBufferData);
 }
 
 }  // namespace weft::importer

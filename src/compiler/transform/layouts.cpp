@@ -1,0 +1,338 @@
+// Chooses how a network's weights, and the arrays between its layers, lie in memory.
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "compiler/analysis/accumulation.h"
+#include "compiler/analysis/shape_of_work.h"
+#include "compiler/bounds/accesses.h"
+#include "compiler/transform/passes.h"
+
+namespace weft::transforms {
+namespace {
+
+using Order = std::vector<size_t>;  ///< For each axis, the one that it was.
+
+constexpr int64_t kLeastFeatures = 8;  // Fewer would not fill a vector.
+
+bool has_weights(Pipeline& pipeline) {
+    return std::ranges::any_of(pipeline.order, [&](StageId id) { return pipeline.stage(id).stored.has_value(); });
+}
+
+/// The stages that are used other than by reads, and so must stay as they are.
+std::set<StageId> pinned_stages(Pipeline& pipeline) {
+    std::set<StageId> pinned;
+    for (const graph::Parameter& parameter : pipeline.entry.parameters) {
+        if (parameter.result) pinned.insert(*parameter.result);
+    }
+    for (const graph::Launch& launch : pipeline.entry.launches) {
+        for (const graph::Binding& binding : launch.bindings) {
+            if (binding.before) pinned.insert(*binding.before);
+        }
+    }
+    for (const StageId id : pipeline.order) {
+        const Stage& stage = pipeline.stage(id);
+        if (is_in_place(stage)) pinned.insert(stage.source);
+        if (stage.kind != StageKind::Pure && !stage.stored) pinned.insert(id);
+    }
+    return pinned;
+}
+
+void rewrite_reads(Pipeline& pipeline, Stage& stage, FunctionRef<Expr(Expr read)> rule) {
+    index::Substitution memo;
+    for (Expr* root : expressions_of(stage))
+        *root = transform(pipeline, *root, memo,
+                          [&](Expr expr) { return pipeline[expr].op == Op::Read ? rule(expr) : expr; });
+}
+
+/// Whether each element is one of another stage's, at a place that is linear in its own.
+bool is_view(Pipeline& pipeline, const Stage& stage) {
+    if (stage.kind != StageKind::Pure || pipeline[stage.value].op != Op::Read) return false;
+    return std::ranges::all_of(pipeline[stage.value].operands, [&](Expr subscript) {
+        return std::ranges::all_of(pipeline.algebra.linear(subscript).terms, [&](const index::Term& term) {
+            return pipeline[term.atom].op == Op::Variable || pipeline.algebra.is_fixed(term.atom);
+        });
+    });
+}
+
+template <typename Items>
+Items reordered(const Items& items, const Order& order) {
+    Items result;
+    for (const size_t axis : order) result.push_back(items[axis]);
+    return result;
+}
+
+Order with_last(size_t rank, size_t axis) {
+    Order order(rank);
+    std::iota(order.begin(), order.end(), 0);
+    std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
+    return order;
+}
+
+/// A sum over weights and other data. Its *feature* is the stage's one variable that picks among the weights.
+struct Layer {
+    Expr reduce = 0;
+    Expr feature = 0;
+    Expr data = 0;  ///< The read.
+};
+
+class LayoutChooser {
+  public:
+    explicit LayoutChooser(Pipeline& pipeline) : pipeline_(pipeline), pinned_(pinned_stages(pipeline)) {
+        for (const StageId id : pipeline.order) {
+            bool is_fixed = !pinned_.contains(id);
+            for (const Access& access : accesses_of(pipeline, pipeline.stage(id))) {
+                readers_[pipeline[access.read].stage()].insert(id);
+                is_fixed = is_fixed && weights_.contains(pipeline[access.read].stage());
+            }
+            if (is_fixed && (pipeline.stage(id).stored || !accesses_of(pipeline, pipeline.stage(id)).empty()))
+                weights_.insert(id);
+        }
+    }
+
+    void choose() {
+        for (const StageId id : std::vector(pipeline_.order)) {
+            follow_orders(id, orders_);
+            if (weights_.contains(id) || pipeline_.stage(id).kind != StageKind::Pure) continue;
+            if (is_shared_mask(id)) pipeline_.always_stored.insert(id);
+            const std::optional<Layer> layer = find_layer(id);
+            if (layer) arrange_layer(id, *layer);
+            // A pool's windows overlap, so its tiles would compute parts of a layer twice.
+            if (!layer && !outer_reductions(pipeline_, {pipeline_.stage(id).value}).empty()) store_what_is_turned(id);
+            if (const auto last = layer ? layer->feature : inherited_last(id); last && !pinned_.contains(id)) {
+                const Order order = with_last(pipeline_.stage(id).rank, axis_of(pipeline_.stage(id), *last));
+                if (!std::ranges::is_sorted(order)) orders_[id] = order, permute(id, order);
+            } else if (last && *last != pipeline_.stage(id).variables.back()) {
+                store_what_is_turned(id);  // A result cannot be turned, so it is a copy of what is.
+            }
+            if (layer && layer->feature == pipeline_.stage(id).variables.back())
+                arrange_weights(id, !depends_on(layer->data, layer->feature));
+            if (layer) follow_blocks(id);
+        }
+    }
+
+  private:
+    bool depends_on(Expr expr, Expr variable) { return pipeline_.algebra.depends_on(expr, variable); }
+    bool is_free_to_change(StageId id) { return !pinned_.contains(id) && readers_[id].size() == 1; }
+    int64_t extent(StageId id, size_t axis) { return pipeline_.estimate(pipeline_.region(id).box[axis].extent()); }
+
+    ExprList own_variables_in(StageId id, Expr expr) {
+        ExprList found = pipeline_.stage(id).variables;
+        std::erase_if(found, [&](Expr variable) { return !depends_on(expr, variable); });
+        return found;
+    }
+
+    /// Whether several stages each repeat it many times, as a transformer's layers do their mask over their heads.
+    bool is_shared_mask(StageId id) {
+        const auto points = [&](StageId stage) { return pipeline_.estimate_points(pipeline_.region(stage).box); };
+        return readers_[id].size() > 2 && outer_reductions(pipeline_, {pipeline_.stage(id).value}).empty() &&
+               std::ranges::all_of(readers_[id], [&](StageId reader) { return points(reader) >= 2 * points(id); });
+    }
+
+    void permute(StageId id, const Order& order) {
+        Stage& stage = pipeline_.stage(id);
+        if (stage.stored) stage.stored->axes = reordered(stage.stored->axes, order);
+        if (!stage.stored) stage.variables = reordered(stage.variables, order);
+        if (stage.shape) stage.shape = reordered(*stage.shape, order);
+        pipeline_.regions[id]->box = reordered(pipeline_.region(id).box, order);
+    }
+
+    void follow_orders(StageId reader, const std::map<StageId, Order>& orders) {
+        rewrite_reads(pipeline_, pipeline_.stage(reader), [&](Expr read) {
+            const graph::Node node = pipeline_[read];
+            const auto order = orders.find(node.stage());
+            return order == orders.end() ? read
+                                         : pipeline_.algebra.rebuild(node, reordered(node.operands, order->second));
+        });
+    }
+
+    std::optional<Layer> find_layer(StageId id) {
+        const ExprList reductions = outer_reductions(pipeline_, {pipeline_.stage(id).value});
+        if (reductions.size() != 1) return std::nullopt;
+        const graph::Node& node = pipeline_[reductions[0]];
+        const std::vector<Access> accesses = accesses_in(pipeline_, {node.operands[0]});
+        if (node.reduction() != graph::Reduction::Sum || accesses.size() != 2) return std::nullopt;
+        const bool weights_first = weights_.contains(pipeline_[accesses[0].read].stage());
+        const Expr weights = accesses[weights_first ? 0 : 1].read;
+        const Expr data = accesses[weights_first ? 1 : 0].read;
+        const ExprList features = own_variables_in(id, weights);
+        if (!weights_.contains(pipeline_[weights].stage()) || weights_.contains(pipeline_[data].stage()) ||
+            features.size() != 1 || extent(id, axis_of(pipeline_.stage(id), features[0])) < kLeastFeatures)
+            return std::nullopt;
+        return Layer{reductions[0], features[0], data};
+    }
+
+    /// The variable that runs along the rows of what the stage reads, if that has been turned.
+    std::optional<Expr> inherited_last(StageId id) {
+        for (const Access& access : accesses_of(pipeline_, pipeline_.stage(id))) {
+            const graph::Node& read = pipeline_[access.read];
+            if (!orders_.contains(read.stage())) continue;
+            if (const ExprList along = own_variables_in(id, read.operands.back()); along.size() == 1) return along[0];
+        }
+        return std::nullopt;
+    }
+
+    void store_what_is_turned(StageId id) {
+        for (const Access& access : accesses_of(pipeline_, pipeline_.stage(id))) {
+            if (orders_.contains(pipeline_[access.read].stage()))
+                pipeline_.always_stored.insert(pipeline_[access.read].stage());
+        }
+    }
+
+    /// Gives the data their channels last, and takes the terms in the order in which the data lie.
+    void arrange_layer(StageId id, const Layer& layer) {
+        std::vector<graph::Range> ranges = pipeline_[layer.reduce].ranges();
+        const StageId source = pipeline_[layer.data].stage();
+        ExprList subscripts = pipeline_[layer.data].operands;
+        if (pinned_.contains(id) || subscripts.empty()) return;
+        const auto is_channel = [&](Expr subscript) {
+            const ExprList own = own_variables_in(id, subscript);
+            return own.empty() ? !pipeline_.algebra.variables_of(subscript).empty() : own == ExprList{layer.feature};
+        };
+        const auto channels = std::ranges::find_if(subscripts, is_channel);
+        const bool turns = channels != subscripts.end() && !is_channel(subscripts.back()) && is_free_to_change(source);
+        const Order order = with_last(subscripts.size(), turns ? channels - subscripts.begin() : subscripts.size() - 1);
+        subscripts = reordered(subscripts, order);
+
+        const auto axis_along = [&](const graph::Range& range) {
+            return std::ranges::find_if(subscripts,
+                                        [&](Expr subscript) { return depends_on(subscript, range.variable); }) -
+                   subscripts.begin();
+        };
+        const graph::Node node = pipeline_[layer.reduce];
+        const bool keeps_order = node.is_in_order() || (pipeline_.strict_float && is_float(node.type));
+        if (!keeps_order &&
+            std::ranges::all_of(ranges, [&](const auto& range) { return is_fixed(pipeline_, range); })) {
+            std::ranges::stable_sort(ranges, {}, axis_along);
+            const Expr sorted = pipeline_.entry.exprs.reduce(node.reduction(), node.operands[0], ranges, node.location);
+            pipeline_.stage(id).value = replace_in(pipeline_, pipeline_.stage(id).value, {{layer.reduce, sorted}});
+        }
+        if (!turns) return;
+        permute(source, order);
+        follow_orders(id, {{source, order}});
+        pipeline_.always_stored.insert(source);
+    }
+
+    /// Lays the weights that a stage reads out in the order of its loops, and so on for those that they come from. The
+    /// first layer to read them decides.
+    void arrange_weights(StageId id, bool in_blocks) {
+        const ExprList variables = pipeline_.stage(id).variables;
+        for (const Access& access : accesses_of(pipeline_, pipeline_.stage(id))) {
+            const graph::Node read = pipeline_[access.read];
+            const StageId source = read.stage();
+            if (!weights_.contains(source) || read.operands.size() < 2 || !arranged_.insert(source).second) continue;
+            ExprList loops = variables;
+            for (const graph::Range& range : access.ranges) loops.insert(loops.end() - 1, range.variable);
+            Order order(read.operands.size());
+            std::iota(order.begin(), order.end(), 0);
+            std::ranges::stable_sort(order, {}, [&](size_t axis) {
+                const auto moves = [&](Expr variable) { return depends_on(read.operands[axis], variable); };
+                return loops.rend() - std::find_if(loops.rbegin(), loops.rend(), moves);
+            });
+            permute(source, order);
+            for (const StageId reader : readers_[source]) follow_orders(reader, {{source, order}});
+            const bool ends_in_features = in_blocks && read.operands[order.back()] == variables.back();
+            if (!pipeline_.stage(source).stored) arrange_weights(source, ends_in_features);
+            if (pipeline_.stage(source).stored && ends_in_features) cut_into_blocks(source);
+        }
+    }
+
+    /// Gives each few columns of a product's weights a run of memory of their own, which a tile reads from end to end.
+    void cut_into_blocks(StageId id) {
+        constexpr int64_t kWidest = 64;
+        constexpr int64_t kNarrowest = 16;
+        constexpr int64_t kColumnsForEachSpare = 20;
+        Stage& stage = pipeline_.stage(id);
+        const int64_t columns = stage.stored->shape[stage.stored->axes.back()];
+        int64_t block = kWidest;
+        while ((block - columns % block) % block > columns / kColumnsForEachSpare) block /= 2;
+        if (block < kNarrowest || stage.rank == 8) return;
+        ExprList& shape = stage.shape.value();
+        shape.back() = pipeline_.number(block).expr;
+        shape.insert(shape.begin(), pipeline_.number((columns + block - 1) / block).expr);
+        stage.stored->block = static_cast<uint32_t>(block);
+        ++stage.rank;
+        pipeline_.regions[id]->box = pipeline_.whole(id);
+        for (const StageId reader : readers_[id]) {
+            rewrite_reads(pipeline_, pipeline_.stage(reader), [&](Expr read) {
+                if (pipeline_[read].stage() != id) return read;
+                Syms place = pipeline_.syms(pipeline_[read].operands);
+                place.insert(place.begin(), place.back() / block);
+                place.back() = place.back() % block;
+                return pipeline_.read(id, place, pipeline_[read].location);
+            });
+        }
+    }
+
+    /// A layer of too few rows for a product gets the blocks as an axis, so that plain loops run along them.
+    void follow_blocks(StageId id) {
+        const Stage stage = pipeline_.stage(id);
+        const Expr reduce = outer_reductions(pipeline_, {stage.value}).at(0);
+        const int block = weight_block(pipeline_, {reduce});
+        const auto is_in_blocks_or_apart = [&](const Access& access) {
+            const ExprList& place = pipeline_[access.read].operands;
+            return !depends_on(access.read, stage.variables.back()) ||
+                   (weight_block(pipeline_, {access.read}) == block &&
+                    place.back() == (pipeline_.sym(stage.variables.back()) % block).expr);
+        };
+        if (block == 0 || stage.rank == 8 || find_large_product(pipeline_, id, stage) ||
+            !std::ranges::all_of(accesses_in(pipeline_, {reduce}), is_in_blocks_or_apart))
+            return;
+        Region region = pipeline_.region(id);
+        region.box.back() = {region.box.back().low / block, region.box.back().high / block};
+        region.box.push_back({pipeline_.number(0), pipeline_.number(block - 1)});
+        const ExprList variables = pipeline_.variables_over(region.box);
+        Syms inside = pipeline_.syms(variables);
+        inside[stage.rank - 1] = inside[stage.rank - 1] * block + inside.back();
+        inside.pop_back();
+        const StageId added =
+            pipeline_.add_pure(id, ".blocks", std::move(region), variables, at_point(pipeline_, stage, reduce, inside));
+        pipeline_.always_stored.insert(added);
+        Syms place = pipeline_.syms(stage.variables);
+        place.push_back(place.back() % block);
+        place[stage.rank - 1] = place[stage.rank - 1] / block;
+        pipeline_.stage(id).value = replace_in(pipeline_, stage.value, {{reduce, pipeline_.read(added, place)}});
+    }
+
+    Pipeline& pipeline_;
+    std::set<StageId> pinned_;
+    std::map<StageId, std::set<StageId>> readers_;
+    std::set<StageId> weights_;  ///< The stored arrays, and the stages that read only those.
+    std::set<StageId> arranged_;
+    std::map<StageId, Order> orders_;  ///< Of the stages that have been turned, and whose readers must follow.
+};
+
+}  // namespace
+
+void skip_views(Pipeline& pipeline, const Setting& setting) {
+    // Elsewhere a schedule may name them.
+    if (!has_weights(pipeline) || !pipeline.entry.loops.empty()) return;
+    std::set<StageId> pinned = pinned_stages(pipeline);
+    pinned.insert(setting.permissions.named.begin(), setting.permissions.named.end());
+    // A view holds the values from before an update, which it would not if it were read later.
+    std::set<StageId> changed;
+    for (const StageId id : pipeline.order) {
+        if (is_in_place(pipeline.stage(id))) changed.insert({id, pipeline.stage(id).source});
+    }
+    std::set<StageId> views;
+    for (const StageId id : pipeline.order) {
+        rewrite_reads(pipeline, pipeline.stage(id), [&](Expr read) {
+            const graph::Node node = pipeline[read];
+            const Stage& source = pipeline.stage(node.stage());
+            return views.contains(node.stage()) ? at_point(pipeline, source, source.value, pipeline.syms(node.operands))
+                                                : read;
+        });
+        const Stage& stage = pipeline.stage(id);
+        if (!pinned.contains(id) && is_view(pipeline, stage) && !changed.contains(pipeline[stage.value].stage()))
+            views.insert(id);
+    }
+    std::erase_if(pipeline.order, [&](StageId id) { return views.contains(id); });
+    for (const StageId id : views) pipeline.regions[id].reset();
+}
+
+void choose_layouts(Pipeline& pipeline) {
+    if (has_weights(pipeline)) LayoutChooser(pipeline).choose();
+}
+
+}  // namespace weft::transforms

@@ -1,0 +1,20 @@
+// The door from a neural network's file to Weft source.
+#pragma once
+
+#include "nn/network.h"
+
+namespace weft::nn {
+
+struct ModelOptions {
+    std::string entry = "main";
+    std::string weights_file = "weights.safetensors";  ///< What the source calls it.
+    ShapeProfile shapes;                               ///< The dimensions that it gives one value are fixed.
+};
+
+/// By the file's name.
+bool is_model(const std::string& path);
+
+/// `path` tells the format, and where external data lie.
+Result<Translation> translate_model(const SharedBytes& file, const std::string& path, const ModelOptions& options);
+
+}  // namespace weft::nn

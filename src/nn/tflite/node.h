@@ -1,0 +1,61 @@
+// One operator of a TensorFlow Lite graph, as its translation sees it.
+#pragma once
+
+#include <functional>
+
+#include "importer/flat.h"
+#include "nn/ops.h"
+
+namespace weft::nn::tflite {
+
+/// An element q stands for `scale * (q - zero_point)`.
+struct Operand : Value {
+    std::vector<float> scales;  ///< None, one, or one for each place on `axis`.
+    int32_t zero_point = 0;
+    size_t axis = 0;
+
+    bool is_quantised() const { return !scales.empty() && !is_float(type); }
+    float scale() const { return scales.at(0); }
+};
+
+/// Its methods throw `Error` for what a valid model would have, and this lacks.
+struct Node {
+    Network& network;
+    std::vector<std::optional<Operand>> inputs;
+    std::vector<Operand> outputs;  ///< As declared.
+    importer::FlatTable options;
+
+    bool has(size_t input) const { return input < inputs.size() && inputs[input]; }
+    const Operand& operator[](size_t input) const;
+    const Operand& output() const { return outputs.at(0); }
+    /// Options go by the numbers of their fields.
+    int32_t integer(int field) const { return options.scalar<int32_t>(field); }
+    uint8_t byte(int field) const { return options.scalar<uint8_t>(field); }
+    /// Whether it computes on quantised bytes. Throws for wider ones, whose arithmetic differs.
+    bool is_quantised() const;
+};
+
+using Operators = std::map<std::string, std::function<Values(const Node&)>, std::less<>>;
+
+void add_arithmetic(Operators& operators);
+void add_layers(Operators& operators);
+void add_movement(Operators& operators);
+
+/// A factor as `fraction * 2^(exponent - 31)`.
+struct Multiplier {
+    int32_t fraction = 0;
+    int32_t exponent = 0;
+
+    explicit Multiplier(double factor);
+    /// The Weft source that multiplies an `i32` by it.
+    std::string times(const std::string& operand) const;
+};
+
+/// The `i32`s less the zero point.
+Value centred(Network& network, const Operand& operand);
+/// The floats that it stands for.
+Value dequantised(Network& network, const Operand& operand);
+/// Makes the node's output of `formula`: adds the zero point if it is quantised, and applies a fused activation.
+Value finished(const Node& node, uint8_t activation, const std::string& formula, const Values& operands);
+
+}  // namespace weft::nn::tflite

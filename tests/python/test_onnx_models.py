@@ -1,0 +1,136 @@
+"""Whole ONNX models, against ONNX's reference evaluator."""
+
+import pickle
+
+import numpy as np
+import onnx
+import pytest
+from onnx.reference import ReferenceEvaluator
+
+import weft
+from onnx_model import Graph, classifier, decoder, decoder_inputs
+
+
+@pytest.fixture
+def load(tmp_path):
+    def save_and_load(model, **options):
+        (tmp_path / "model.onnx").write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
+        return weft.load(tmp_path / "model.onnx", **options)
+
+    return save_and_load
+
+
+def check(program, model, inputs, tolerance=1e-5, **options):
+    for found, expected in zip(program(**inputs, **options), ReferenceEvaluator(model).run(None, inputs), strict=True):
+        np.testing.assert_allclose(found, expected, 0, tolerance * np.abs(expected).max(), strict=True)
+
+
+def images(batch, dtype=np.float32):
+    return {"images": np.random.default_rng(1).standard_normal((batch, 3, 20, 20)).astype(dtype)}
+
+
+def test_a_classifier(load, device):
+    check(load(model := classifier()), model, images(1), device=device)
+
+
+def test_a_decoder(load, device):
+    check(load(model := decoder()), model, decoder_inputs(2, 9, 5), device=device)
+
+
+@pytest.mark.parametrize("specialise", [True, False])
+def test_open_dimensions(load, specialise):
+    program = load(model := classifier(), specialise=specialise)
+    for batch in (1, 9):
+        check(program, model, images(batch))
+    program = load(model := decoder(), specialise=specialise)
+    assert str(program.main).startswith("main(input_ids: i64[batch, sequence], past.k: f32[batch, 4, past, 16]")
+    for sizes in ((1, 20, 0), (1, 1, 20), (3, 1, 7)):
+        check(program, model, decoder_inputs(*sizes))
+
+
+def test_half_floats(load):
+    # The evaluator rounds in other places.
+    check(load(model := classifier(np.float16)), model, images(2, np.float16), 1e-2)
+    check(load(model := decoder(np.float16)), model, decoder_inputs(1, 12, 3, np.float16), 1e-2)
+
+
+def test_quantised_weights_stay_bytes(load):
+    program = load(model := classifier(quantises=True), targets="wasm")
+    check(program, model, images(2))
+    assert len(bytes(program)) < 0.7 * len(bytes(load(classifier(), targets="wasm")))
+
+
+def test_it_can_be_pickled(load):
+    check(pickle.loads(pickle.dumps(load(model := decoder(), targets="cpu"))), model, decoder_inputs(1, 2, 3))
+
+
+def test_sizes_that_must_agree_are_checked(load):
+    g = Graph()
+    program = load(g.finish(total=g.Add(g.input("a", ["n"]), g.input("b", ["m"]))))
+    assert program(np.ones(2, np.float32), np.ones(2, np.float32)).tolist() == [2, 2]
+    with pytest.raises(weft.Error, match="n == m"):
+        program(np.ones(2, np.float32), np.ones(3, np.float32))
+
+
+def test_names_are_never_read_as_source(load):
+    g = Graph()
+    names = ["sum", "i0", "a }\n// é", "7", "relu"]
+    program = load(g.finish(**{"for": g.Relu(g.Sum(*(g.input(name, ["min"]) for name in names)))}))
+    assert [parameter.name for parameter in program.main.parameters] == ["sum", "i0", "a }___ é", "7", "relu", "for"]
+    assert program(*[np.ones(1, np.float32)] * 5) == 5
+
+
+def test_every_missing_operator_is_named(load):
+    g = Graph()
+    x = g.input("x", [3])
+    g.Det(x)  # Nothing uses it.
+    with pytest.raises(weft.CompileError, match=r"operators: NonZero, Unique, com\.example\.Relu$"):
+        load(g.finish(y=g.Unique(g.NonZero(g.Relu(x, domain="com.example")))))
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda g, x: g.Reshape(x, g.input("shape", [2], np.int64)), "Reshape .*: its shape must follow from"),
+        (lambda g, x: g.Reshape(x, [5]), "must be equal are 6 and 5"),
+        (lambda g, x: g.Transpose(x, perm=[0, 0]), "does not name each one once"),
+        (lambda g, x: g.Softmax(x, axis=2), "no axis 2 among 2"),
+        (lambda g, x: g.Expand(x, [2**40, 2**40, 1, 1]), "too large"),
+        (lambda g, x: g.Gather(x, 2), "outside its axis"),
+        (lambda g, x: g.Add(x, "absent"), "'absent' is used, and nothing before"),
+        (lambda g, x: g.Conv(x), "lacks input 1"),
+    ],
+)
+def test_a_faulty_model_is_refused(load, build, message):
+    g = Graph()
+    with pytest.raises(weft.CompileError, match=message):
+        load(g.finish(y=build(g, g.input("x", [2, 3]))))
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [(b"", "damaged"), (decoder().SerializeToString()[:3000], "damaged"), (b"version https://git-lfs", "LFS pointer")],
+    ids=["empty", "cut", "pointer"],
+)
+def test_a_damaged_file_is_refused(load, contents, message):
+    with pytest.raises(weft.CompileError, match=message):
+        load(contents)
+
+
+def test_external_data_stay_in_the_models_folder(tmp_path):
+    (folder := tmp_path / "model").mkdir()
+    path = folder / "model.onnx"
+    onnx.save(decoder(), path, save_as_external_data=True, location="data.bin")
+    check(weft.load(path), decoder(), decoder_inputs(1, 2, 3))
+
+    (tmp_path / "outside.bin").write_bytes(data := (folder / "data.bin").read_bytes())
+    (folder / "link.bin").symlink_to(tmp_path / "outside.bin")
+    (folder / "short.bin").write_bytes(data[:100])
+    model = onnx.load(path, load_external_data=False)
+    for location in ("../outside.bin", str(tmp_path / "outside.bin"), "link.bin", "short.bin"):
+        for tensor in model.graph.initializer:
+            for setting in tensor.external_data:
+                setting.value = location if setting.key == "location" else setting.value
+        path.write_bytes(model.SerializeToString())
+        with pytest.raises(weft.CompileError, match="cut short" if "short" in location else "outside its folder"):
+            weft.load(path)
