@@ -1,6 +1,6 @@
 """Whole networks beside ONNX Runtime on the CPU: `python -m bench.networks [NAME ...]`.
 
-The models come from Hugging Face by name. Exporting them needs `timm`, `torchvision` and `transformers`, and is done once.
+The models come from Hugging Face by name. Exporting them needs `timm`, `torchvision` and `transformers`.
 """
 
 import argparse

@@ -62,7 +62,7 @@ def classifier(dtype=np.float32, side=20, quantises=False):
 
 
 def decoder(dtype=np.float32):
-    """One layer with a key-value cache, whose shapes are worked out as the model runs, and whose embedding is shared."""
+    """One layer with a key-value cache, shapes that are worked out as it runs, and a shared embedding."""
     g = Graph(dtype)
     table = g.name_of(g.weights(190, 64) / 4)
     x = g.Gather(table, g.input("input_ids", ["batch", "sequence"], np.int64))

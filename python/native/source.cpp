@@ -13,6 +13,7 @@
 #include "bundler/instances.h"
 #include "bundler/options.h"
 #include "bundler/specialiser.h"
+#include "bundler/weights.h"
 #include "compiler/check/standard_library.h"
 #include "errors.h"
 #include "explain/graph.h"
@@ -66,6 +67,7 @@ class Source {
               return text ? check_source(path, bytes) : tools::read_model(path);
           })),
           options_{.strict_float = strict_float, .unchecked = unchecked, .schedule = schedule} {
+        program_.sources.weights->keep_copies();
         for (const std::string& shape : shapes)
             options_.profiles.push_back(unwrap(parse_profile(shape), "CompileError"));
     }

@@ -134,7 +134,7 @@ def _checked(
 
 
 def load(file: str | os.PathLike[str] | bytes, **options: Any) -> Program:
-    """Reads a `.weft` source or a model (`.onnx`, `.tflite`), with the options of `compile`; or a `.wfb` bundle, or the bytes of one.
+    """Reads a `.weft` source or a model, with the options of `compile`; or a `.wfb` bundle, or the bytes of one.
 
     A path such as "std/image.weft" names a file of the standard library, unless there is such a file on disk. A bundle
     holds machine code: load only those that you trust.

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <filesystem>
 #include <set>
+#include <utility>
 
 #include "bundle/format.h"
 
@@ -66,6 +67,10 @@ void pack(const bundle::Constant& constant, const Tensor& tensor, uint8_t* to) {
                   : permute<8>)(constant, tensor.bytes.data.data(), to);
 }
 
+void copy_out_of_files(Tensors& tensors) {
+    for (auto& [name, tensor] : tensors) tensor.bytes = SharedBytes::of(std::string(tensor.bytes.text()));
+}
+
 /// A hash of all that follows the mark.
 std::string mark_of(std::span<const uint8_t> weights) {
     const auto rest = weights.subspan(kMarkOffset + kMarkBytes);
@@ -94,6 +99,12 @@ void WeightStore::hold(const std::string& path, Tensors tensors, const std::vect
     files_[std::filesystem::path(path).lexically_normal().string()] = std::move(tensors);
 }
 
+void WeightStore::keep_copies() {
+    const std::scoped_lock locked(mutex_);
+    if (std::exchange(keeps_copies_, true)) return;
+    for (auto& [path, tensors] : files_) copy_out_of_files(tensors);
+}
+
 std::vector<std::string> WeightStore::paths() {
     const std::scoped_lock locked(mutex_);
     return paths_;
@@ -102,6 +113,7 @@ std::vector<std::string> WeightStore::paths() {
 Result<Tensor> WeightStore::find(const bundle::Constant& constant) {
     if (!files_.contains(constant.file)) {
         Tensors tensors = WEFT_TRY(read_safetensors(constant.file));
+        if (keeps_copies_) copy_out_of_files(tensors);
         files_[constant.file] = std::move(tensors);
         paths_.push_back(constant.file);
     }

@@ -18,6 +18,10 @@ class WeightStore {
     /// Holds each `load` of the entry against its file.
     Status check(const Sources& sources, const graph::Entry& entry);
 
+    /// Copies each file's arrays into memory, now or when it is first opened. A program that is compiled again
+    /// later then has the same weights, whatever becomes of its files.
+    void keep_copies();
+
     /// Gives each constant of the bundle its place, and returns the weights: a safetensors file. Bundles that read the
     /// same constants share them.
     Result<SharedBytes> link(bundle::Bundle& bundle);
@@ -30,6 +34,7 @@ class WeightStore {
     Result<Tensor> find(const bundle::Constant& constant);
 
     std::mutex mutex_;
+    bool keeps_copies_ = false;
     std::map<std::string, Tensors> files_;
     std::vector<std::string> paths_;
     std::map<std::vector<bundle::Constant>, SharedBytes> packed_;

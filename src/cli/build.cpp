@@ -159,7 +159,8 @@ Status import_as_source(Options options) {
     if (!options.vela_flags.empty() || !options.data_files.empty())
         return Error{"--vela and --data are for an Ethos-U"};
     if (options.profiles.size() > 1) return Error{"a model takes one --shape"};
-    const std::filesystem::path weights = std::filesystem::path(options.source_file).replace_extension("safetensors");
+    // A model often lies beside a safetensors file of the same stem, which must not be lost.
+    const std::filesystem::path weights = options.source_file + ".safetensors";
     nn::ModelOptions importing;
     if (!options.entry.empty()) importing.entry = std::exchange(options.entry, "");
     if (!options.source_file.empty()) importing.weights_file = weights.filename();

@@ -30,7 +30,9 @@ def test_a_bundle_classifies_a_photograph(weft, expected):
 
 
 def test_a_pipeline_calls_its_source(weft, expected):
+    weft.write("net.safetensors", "the original")
     weft("import", "model.onnx", "--source", "net.weft")
+    assert (weft.folder / "net.safetensors").read_text() == "the original"
     source = """
         import "net.weft";
         pipeline classify(photo: u8[20, 20, 3]) -> (dst: f32[125]) {

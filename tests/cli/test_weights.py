@@ -87,7 +87,9 @@ def test_kernels_fns_and_updates_take_them(weft, device):
     source = """
         const W: i32[2, 3] = load("w.safetensors", "w");
         fn corner(a: i32[_, _]) -> i32 { return a[1, 2]; }
-        kernel twice(a: i32[H, N]) -> (b: i32[H, N]) grid(H) group(3) { b[group_id.x, local_id.x] = 2 * a[group_id.x, local_id.x]; }
+        kernel twice(a: i32[H, N]) -> (b: i32[H, N]) grid(H) group(3) {
+            b[group_id.x, local_id.x] = 2 * a[group_id.x, local_id.x];
+        }
         pipeline main(x: i32) -> (dst: i32[2, 3]) {
             let doubled = twice(W);
             dst = W;

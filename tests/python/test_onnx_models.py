@@ -134,3 +134,9 @@ def test_external_data_stay_in_the_models_folder(tmp_path):
         path.write_bytes(model.SerializeToString())
         with pytest.raises(weft.CompileError, match="cut short" if "short" in location else "outside its folder"):
             weft.load(path)
+
+
+def test_a_model_outlives_its_file(load):
+    program = load(model := decoder())
+    load(classifier())
+    check(program, model, decoder_inputs(1, 2, 3))

@@ -11,6 +11,7 @@
 #include "bundler/instances.h"
 #include "bundler/options.h"
 #include "bundler/specialiser.h"
+#include "bundler/weights.h"
 #include "interpreter/driver.h"
 #include "weft/compiler.h"
 
@@ -107,6 +108,9 @@ Result<weft_compilation*> compile(const weft_compile_desc* desc) {
 
 Result<weft_specialiser*> make_specialiser(const weft_compile_desc* desc) {
     Request request = WEFT_TRY(read_request(desc));
+    request.program.sources.weights->keep_copies();
+    for (const graph::Entry& entry : request.program.entries)
+        WEFT_TRY(request.program.sources.weights->check(request.program.sources, entry));
     if (!request.options.profiles.empty())
         return Error{"a specialiser chooses the shapes itself, so 'shapes' must be NULL"};
     const Specialiser shapes(*WEFT_TRY(entry_named(request.program, request.entry)));

@@ -5,16 +5,25 @@
 namespace weft::lower {
 namespace {
 
-/// Sees through widening, and through the zero points of quantised values.
-index::Interval range_of(const Pipeline& pipeline, Expr expr) {
+/// Sees through widening, padding and the zero points of quantised values, and through a few stages of those.
+index::Interval range_of(Pipeline& pipeline, Expr expr, int depth = 0) {
+    constexpr int kDeepest = 4;
     const graph::Node& node = pipeline[expr];
     const index::Interval any = index::Interval::of(node.type);
     if (const auto constant = pipeline.entry.exprs.constant_of(expr)) return {constant->as_int(), constant->as_int()};
+    if (node.op == Op::Read && pipeline.stage(node.stage()).kind == StageKind::Pure && depth < kDeepest)
+        return range_of(pipeline, pipeline.stage(node.stage()).value, depth + 1);
+    if (node.op == Op::Select && depth < kDeepest) {
+        const index::Interval a = range_of(pipeline, node.operands[1], depth + 1);
+        const index::Interval b = range_of(pipeline, node.operands[2], depth + 1);
+        return {std::min(a.low, b.low), std::max(a.high, b.high)};
+    }
     if (node.op != Op::Cast && node.op != Op::Add && node.op != Op::Sub) return any;
     const Type from = pipeline[node.operands[0]].type;
     if (!is_integer(from) || bytes_of(from) > 4) return any;
-    const index::Interval a = range_of(pipeline, node.operands.front());
-    const index::Interval b = node.op == Op::Cast ? index::Interval{0, 0} : range_of(pipeline, node.operands.back());
+    const index::Interval a = range_of(pipeline, node.operands.front(), depth);
+    const index::Interval b =
+        node.op == Op::Cast ? index::Interval{0, 0} : range_of(pipeline, node.operands.back(), depth);
     const index::Interval found = node.op == Op::Sub ? index::Interval{a.low - b.high, a.high - b.low}
                                                      : index::Interval{a.low + b.low, a.high + b.high};
     return found.within(any) ? found : any;
