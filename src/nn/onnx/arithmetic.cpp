@@ -153,6 +153,8 @@ Value power(const Node& node) {
     if (exponent == 1) return base;
     if (exponent == 2) return apply(node, "{0} * {0}", {base});
     if (exponent == 3) return apply(node, "{0} * {0} * {0}", {base});
+    const auto single = base.rank() == 0 && is_float(base.type) ? base.uniform() : std::nullopt;
+    if (single && exponent) return Value::of_number(std::pow(*single, *exponent), base.type);
     if (!is_float(base.type)) {
         const std::string formula =
             is_float(node[1].type) ? "{}(pow(f64({{0}}), f64({{1}})))" : "{}(round(pow(f64({{0}}), f64({{1}}))))";

@@ -60,6 +60,7 @@ void add_arithmetic(Operators& operators);
 void add_movement(Operators& operators);
 void add_reductions(Operators& operators);
 void add_layers(Operators& operators);
+void add_attention(Operators& operators);
 void add_resizing(Operators& operators);
 void add_quantised(Operators& operators);
 

@@ -18,7 +18,8 @@ using Names = std::set<std::string>;
 const Operators& all_operators() {
     static const Operators kAll = [] {
         Operators operators;
-        for (const auto add : {add_arithmetic, add_movement, add_reductions, add_layers, add_resizing, add_quantised})
+        for (const auto add :
+             {add_arithmetic, add_movement, add_reductions, add_layers, add_attention, add_resizing, add_quantised})
             add(operators);
         return operators;
     }();
