@@ -14,6 +14,10 @@ _BUNDLE_MAGIC = b"\x89WFB"
 _DEFAULT_TARGETS = ("cpu", "cuda")
 
 
+class _Model(bytes):
+    """Stands for the source of the model at a path."""
+
+
 class Program:
     """The entries of a source or a bundle: `program.blur`, or `program["blur"]`. `compile` and `load` make one."""
 
@@ -104,27 +108,7 @@ def compile(
     """
     if not isinstance(source, str | bytes):
         raise TypeError(f"compile() takes a program's text, not {type(source).__name__}; weft.load() takes a file")
-    text = source.encode() if isinstance(source, str) else source
-    return _checked(
-        text, path, targets=targets, shapes=shapes, types=types, specialise=specialise, schedule=schedule,
-        regions=regions, strict_float=strict_float, unchecked=unchecked,
-    )  # fmt: skip
-
-
-def _checked(
-    text: bytes | None,
-    path: str | os.PathLike[str],
-    *,
-    targets: str | Iterable[str] = _DEFAULT_TARGETS,
-    shapes: Shape | Iterable[Shape] = (),
-    types: str = "",
-    specialise: bool = True,
-    schedule: str = "",
-    regions: bool = False,
-    strict_float: bool = False,
-    unchecked: bool = False,
-) -> Program:
-    """With no text, `path` is a model."""
+    text = source.encode() if isinstance(source, str) else None if isinstance(source, _Model) else source
     profiles = [_spell(shape) for shape in ([shapes] if isinstance(shapes, str | Mapping) else shapes)]
     checked = _native.Source(text, os.fspath(path), profiles, schedule, bool(strict_float), bool(unchecked))
     if types:
@@ -141,10 +125,10 @@ def load(file: str | os.PathLike[str] | bytes, **options: Any) -> Program:
     """
     if not isinstance(file, bytes) and not Path(file).exists() and (found := _native.built_in_file(os.fspath(file))):
         return compile(found[1], path=found[0], **options)
-    # A bundle's weights stay in its file.
-    is_mapped = not isinstance(file, bytes) and Path(file).is_file() and Path(file).suffix == ".wfb"
-    if not isinstance(file, bytes) and Path(file).is_file() and _native.is_model(os.fspath(file)):
-        return _checked(None, file, **options)
+    is_file = not isinstance(file, bytes) and Path(file).is_file()
+    if is_file and _native.is_model(os.fsdecode(file)):
+        return compile(_Model(), path=os.fsdecode(file), **options)
+    is_mapped = is_file and os.fsdecode(file).endswith(".wfb")  # Its weights stay in its file.
     data = file if isinstance(file, bytes) else b"" if is_mapped else Path(file).read_bytes()
     if not isinstance(file, bytes) and not data.startswith(_BUNDLE_MAGIC) and Path(file).suffix != ".wfb":
         return compile(data, path=file, **options)

@@ -75,7 +75,7 @@ std::string Ranges::reduce(std::string_view reduction, const std::string& term) 
     return text.empty() ? term : fmt::format("{}({} for {})", reduction, term, text);
 }
 
-Network::Network(std::string entry, std::string weights_file, ShapeProfile shapes)
+Network::Network(std::string_view entry, std::string weights_file, ShapeProfile shapes)
     : weights_file_(std::move(weights_file)),
       shapes_(std::move(shapes)),
       taken_(reserved_names()),

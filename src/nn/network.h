@@ -28,7 +28,7 @@ struct Translation {
 class Network {
   public:
     /// The dimensions that `shapes` gives one value become constants.
-    Network(std::string entry, std::string weights_file, ShapeProfile shapes);
+    Network(std::string_view entry, std::string weights_file, ShapeProfile shapes);
 
     /// An open dimension, by the model's name for it. An empty name makes a new one.
     Dim dimension(const std::string& name);

@@ -148,7 +148,7 @@ Value remainder(const Node& node) {
 }
 
 Value power(const Node& node) {
-    const Value base = expand(node.network, node[0], node[1].shape);
+    Value base = expand(node.network, node[0], node[1].shape);
     const auto exponent = node[1].uniform();
     if (exponent == 1) return base;
     if (exponent == 2) return apply(node, "{0} * {0}", {base});

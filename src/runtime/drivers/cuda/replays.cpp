@@ -71,8 +71,8 @@ weft_status Replays::run(Device& device, const weft_work& work, Launch launch_al
         const runtime::Locked locked(lock_);
         if (Known* known = recall(device, work)) {
             known->last_use = ++uses_;
-            if (known->sightings < kSightingsToRecord && ++known->sightings == kSightingsToRecord)
-                known->replay = record(device, work, launch_all);
+            if (known->sightings + 1 == kSightingsToRecord) known->replay = record(device, work, launch_all);
+            if (known->sightings < kSightingsToRecord) ++known->sightings;
             if (known->replay != nullptr)
                 return api.check(api.launch_graph(known->replay, stream), "launch a graph", error);
         }
