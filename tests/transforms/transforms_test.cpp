@@ -58,7 +58,8 @@ TEST(GraphText, TheExamplesAreReadBack) {
     const auto no_imports = [](const std::string&) -> Result<std::string> { return Error{"no imports"}; };
     int count = 0;
     for (const auto& file : std::filesystem::recursive_directory_iterator("../../examples")) {
-        if (file.path().extension() != ".weft") continue;
+        // That one imports a model of the user's.
+        if (file.path().extension() != ".weft" || file.path().stem() == "classify") continue;
         SCOPED_TRACE(file.path().string());
         const auto program = check_program(file.path(), read_text(file.path()), no_imports);
         ASSERT_TRUE(program) << program.error().message;

@@ -200,11 +200,25 @@ class Parser {
     void table(Stage& stage) {
         stage.shape = indices();
         stage.bounded = true;
+        if (accept("load")) return stored(stage);
         expect("of");
         list("\n", [&] { stage.data.push_back(pipeline_[typed(operand(), stage.type)].immediate); });
         if (static_cast<double>(stage.data.size()) !=
             pipeline_.estimate_points(pipeline_.whole(pipeline_.order.back())))
             fail("a value for each element of the table");
+    }
+
+    /// As its file has it.
+    void stored(Stage& stage) {
+        graph::Stored& stored = stage.stored.emplace();
+        expect("[");
+        list("]", [&] {
+            const auto axis = static_cast<uint32_t>(stored.axes.size());
+            if (axis >= stage.shape.value().size() || !accept_word(std::to_string(axis))) fail("each axis in order");
+            stored.axes.push_back(axis);
+            stored.shape.push_back(static_cast<uint32_t>(pipeline_.estimate(pipeline_.sym((*stage.shape)[axis]))));
+        });
+        if (stored.axes.size() != stage.rank) fail("each axis in order");
     }
 
     void definition(Stage& stage) {

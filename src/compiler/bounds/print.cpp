@@ -195,7 +195,8 @@ class Printer {
             return fmt::format("    {}{}\n", fmt::join(steps, ", "), spell_ranges(stage.loops));
         }
         if (stage.stored) {
-            return fmt::format("    load {} [{}]{}\n", stage.stored->name, fmt::join(stage.stored->axes, ", "),
+            return fmt::format("    [{}] load [{}]{}\n", spell_all(stage.shape.value_or(ExprList{})),
+                               fmt::join(stage.stored->axes, ", "),
                                stage.stored->block == 0 ? "" : fmt::format(" in blocks of {}", stage.stored->block));
         }
         if (stage.kind == StageKind::Table) {
