@@ -21,6 +21,26 @@ def workload(root):
 
 
 @pytest.fixture
+def load(tmp_path):
+    """Loads an ONNX model, or the bytes of one, from a file."""
+    import weft
+
+    def save_and_load(model, **options):
+        (tmp_path / "model.onnx").write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
+        return weft.load(tmp_path / "model.onnx", **options)
+
+    return save_and_load
+
+
+@pytest.fixture
+def torch():
+    import torch
+
+    torch.manual_seed(0)
+    return torch
+
+
+@pytest.fixture
 def run_python(tmp_path):
     """Runs an interpreter that has the package, and returns what it printed."""
 

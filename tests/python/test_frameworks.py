@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import importlib
 import os
 
 import numpy as np
@@ -54,11 +53,6 @@ def place(request):
     if request.param == "cuda":
         request.getfixturevalue("gpu")
     return request.param
-
-
-@pytest.fixture
-def torch():
-    return importlib.import_module("torch")
 
 
 @pytest.fixture

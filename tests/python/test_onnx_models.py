@@ -11,15 +11,6 @@ import weft
 from onnx_model import Graph, classifier, decoder, decoder_inputs
 
 
-@pytest.fixture
-def load(tmp_path):
-    def save_and_load(model, **options):
-        (tmp_path / "model.onnx").write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
-        return weft.load(tmp_path / "model.onnx", **options)
-
-    return save_and_load
-
-
 def check(program, model, inputs, tolerance=1e-5, **options):
     for found, expected in zip(program(**inputs, **options), ReferenceEvaluator(model).run(None, inputs), strict=True):
         np.testing.assert_allclose(found, expected, 0, tolerance * np.abs(expected).max(), strict=True)

@@ -13,6 +13,7 @@ struct Attribute {
     std::string text;
     std::vector<int64_t> integers;
     std::vector<double> reals;
+    std::vector<std::string> texts;
     std::optional<Value> tensor;
 };
 
@@ -61,6 +62,7 @@ void add_movement(Operators& operators);
 void add_reductions(Operators& operators);
 void add_layers(Operators& operators);
 void add_attention(Operators& operators);
+void add_recurrent(Operators& operators);
 void add_resizing(Operators& operators);
 void add_quantised(Operators& operators);
 

@@ -106,9 +106,70 @@ Value resized(const Node& node) {
     return cast(node.network, value, node[0].type);
 }
 
+/// One axis of a weighted sum of neighbours.
+struct Tap {
+    Dim place;
+    std::string weight;
+    std::string is_inside;
+};
+
+/// The `k`-th neighbour of `position`, along an axis of that extent.
+Tap tap_of(const Node& node, int64_t taps, const std::string& position, const Dim& k, const Dim& extent, Type type) {
+    const std::string place = taps == 1 ? fmt::format("i32(round({}))", position)
+                                        : fmt::format("(i32(floor({})) + {})", position, (k + 1 - taps / 2).text());
+    const std::string distance = fmt::format("{} - {}({})", position, name_of(type), place);
+    const std::string weight = taps == 1   ? "1.0"
+                               : taps == 2 ? fmt::format("(1.0 - abs({}))", distance)
+                                           : fmt::format("cubic_weight({}, {})", distance, literal(type, -0.75));
+    const std::string padding = node.text("padding_mode", "zeros");
+    const std::string inside = padding == "reflection" ? fmt::format("folded({}, {}, {})", place, extent.text(),
+                                                                     node.integer("align_corners", 0) != 0)
+                                                       : fmt::format("clamp({}, 0, {})", place, (extent - 1).text());
+    return {Dim::symbol(inside), weight, padding == "zeros" ? fmt::format("{} == {}", place, inside) : "true"};
+}
+
+Value sampled_on_grid(const Node& node) {
+    Network& network = node.network;
+    demand(is_float(node[0].type), "Weft blends only floats");
+    const Value image = widened(network, node[0]);
+    const Value grid = cast(network, node[1], image.type);
+    demand(image.rank() > 2 && grid.rank() == image.rank(), "its grid does not have its input's axes");
+    const size_t axes = image.rank() - 2;
+    network.same(grid.shape.back(), static_cast<int64_t>(axes));
+    const std::map<std::string, int64_t> taps_of = {
+        {"nearest", 1}, {"linear", 2}, {"bilinear", 2}, {"cubic", 4}, {"bicubic", 4}};
+    const int64_t taps = taps_of.at(node.text("mode", "linear"));
+    Dims shape = {network.same(image.shape[0], grid.shape[0]), image.shape[1]};
+    shape.insert(shape.end(), grid.shape.begin() + 1, grid.shape.end() - 1);
+    const Value sampled = network.stage(image.type, shape, [&](const Dims& index) {
+        const Ranges ranges(Dims(axes, taps));
+        Dims source = index;
+        Dims point = index;
+        point.erase(point.begin() + 1);
+        point.emplace_back();
+        std::string weights;
+        std::string is_inside = "true";
+        for (size_t axis = 0; axis < axes; ++axis) {
+            // The grid names the last axis first.
+            point.back() = static_cast<int64_t>(axes - 1 - axis);
+            const Dim& extent = image.shape[axis + 2];
+            const std::string position = fmt::format("grid_position({}, {}, {})", network.read(grid, point),
+                                                     extent.text(), node.integer("align_corners", 0) != 0);
+            const Tap tap = tap_of(node, taps, position, ranges.variables[axis], extent, image.type);
+            source[axis + 2] = tap.place;
+            weights += tap.weight + " * ";
+            is_inside += " && " + tap.is_inside;
+        }
+        return ranges.reduce("sum",
+                             fmt::format("select({}, {}{}, 0.0)", is_inside, weights, network.read(image, source)));
+    });
+    return cast(network, sampled, node[0].type);
+}
+
 }  // namespace
 
 void add_resizing(Operators& operators) {
+    operators["GridSample"] = sampled_on_grid;
     operators["Resize"] = resized;
     operators["Upsample"] = resized;
 }

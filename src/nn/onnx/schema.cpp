@@ -108,6 +108,7 @@ Attribute parse_attribute(std::string_view message, int depth) {
             case 6: attribute.graphs = {parse_graph(field.bytes, depth + 1)}; break;
             case 7: field.add_to(reals, Wire::fixed32); break;
             case 8: field.add_to(attribute.integers); break;
+            case 9: attribute.texts.emplace_back(field.bytes); break;
         }
     });
     for (const uint32_t bits : reals) attribute.reals.push_back(float_of(bits));

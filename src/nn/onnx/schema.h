@@ -38,6 +38,7 @@ struct Attribute {
     std::string text;
     std::vector<int64_t> integers;
     std::vector<double> reals;
+    std::vector<std::string> texts;
     std::optional<Tensor> tensor;
     std::vector<Graph> graphs;  ///< One, or none.
 };

@@ -18,8 +18,8 @@ using Names = std::set<std::string>;
 const Operators& all_operators() {
     static const Operators kAll = [] {
         Operators operators;
-        for (const auto add :
-             {add_arithmetic, add_movement, add_reductions, add_layers, add_attention, add_resizing, add_quantised})
+        for (const auto add : {add_arithmetic, add_movement, add_reductions, add_layers, add_attention, add_recurrent,
+                               add_resizing, add_quantised})
             add(operators);
         return operators;
     }();
@@ -131,7 +131,7 @@ class Translator {
             node.wanted.push_back(!output.empty() && used_.contains(output));
         for (const proto::Attribute& given : source.attributes) {
             Attribute& attribute = node.attributes[given.name];
-            attribute = {given.integer, given.real, given.text, given.integers, given.reals};
+            attribute = {given.integer, given.real, given.text, given.integers, given.reals, given.texts};
             if (given.tensor) attribute.tensor = tensors_.read(*given.tensor, source.outputs[0]);
         }
         const std::string& first = source.outputs[0];
