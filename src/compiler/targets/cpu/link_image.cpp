@@ -12,6 +12,10 @@ namespace {
 
 constexpr uint64_t kNotPlaced = UINT64_MAX;
 
+int64_t signed_bits(int64_t value, unsigned first, unsigned count) {
+    return value << (64 - first - count) >> (64 - count);
+}
+
 struct Elf64 {
     using Header = Elf64_Ehdr;
     using Section = Elf64_Shdr;
@@ -131,10 +135,8 @@ class Linker {
     void relocate(const Elf32_Rel& relocation, uint64_t at) {
         const auto distance = static_cast<int64_t>(address_of(symbols_[ELF32_R_SYM(relocation.r_info)]) - at);
         const uint32_t type = ELF32_R_TYPE(relocation.r_info);
-        if (type == R_ARM_REL32) {
-            int32_t addend = 0;
-            std::memcpy(&addend, &image_[at], sizeof addend);
-            patch(at, distance + addend, 32, 0);
+        if (type == R_ARM_THM_MOVW_PREL_NC || type == R_ARM_THM_MOVT_PREL) {
+            patch_thumb_move(at, distance, type == R_ARM_THM_MOVT_PREL ? 16 : 0);
         } else if (type == R_ARM_THM_PC22 || type == R_ARM_THM_JUMP24) {
             patch_thumb_branch(at, (distance - 4) >> 1);
         } else {
@@ -142,11 +144,22 @@ class Linker {
         }
     }
 
+    /// Gives a `movw` or `movt` its half of the distance plus the addend. The 16 bits lie in four fields.
+    void patch_thumb_move(uint64_t at, int64_t distance, unsigned shift) {
+        uint32_t word = 0;
+        std::memcpy(&word, &image_[at], sizeof word);
+        const auto addend = static_cast<int16_t>((word & 15) << 12 | (word >> 10 & 1) << 11 | (word >> 28 & 7) << 8 |
+                                                 (word >> 16 & 255));
+        const int64_t half = (distance + addend) >> shift;
+        patch(at, signed_bits(half, 12, 4), 4, 0);
+        patch(at, signed_bits(half, 11, 1), 1, 10);
+        patch(at, signed_bits(half, 8, 3), 3, 28);
+        patch(at, signed_bits(half, 0, 8), 8, 16);
+    }
+
     /// The 24 bits are spread over two halfwords, and the two below the sign say whether they equal it.
     void patch_thumb_branch(uint64_t at, int64_t halfwords) {
-        const auto bits = [&](unsigned first, unsigned count) {
-            return halfwords << (64 - first - count) >> (64 - count);
-        };
+        const auto bits = [&](unsigned first, unsigned count) { return signed_bits(halfwords, first, count); };
         const int64_t sign = halfwords >> 23;
         patch(at, sign, 1, 10);
         patch(at, bits(11, 10), 10, 0);

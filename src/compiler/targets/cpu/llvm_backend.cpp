@@ -64,8 +64,10 @@ LLVMTargetMachineRef create_target_machine(const Machine& machine) {
     require(found, message);
     // AArch64's usual model addresses data by 4 KiB pages, and an image need not start on one.
     const LLVMCodeModel model = machine.is_aarch64() ? LLVMCodeModelTiny : LLVMCodeModelSmall;
+    // Thumb's usual position-independent code holds its addresses among its instructions.
+    const LLVMRelocMode relocation = machine.architecture == Architecture::Thumb ? LLVMRelocROPI : LLVMRelocPIC;
     return LLVMCreateTargetMachine(target, machine.triple, machine.processor, machine.llvm_features,
-                                   LLVMCodeGenLevelDefault, LLVMRelocPIC, model);
+                                   LLVMCodeGenLevelDefault, relocation, model);
 }
 
 LLVMModuleRef parse(LLVMContextRef context, const std::string& text) {

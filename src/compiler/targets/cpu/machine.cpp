@@ -40,12 +40,13 @@ constexpr Machine kWasm = {.architecture = Architecture::Wasm,
                            .unused_low_bytes = 1 << 16,
                            .is_single_threaded = true};
 
-/// Helium flushes subnormals whatever the mode, so strict floats take the scalar unit.
+/// Helium flushes subnormals whatever the mode, so strict floats take the scalar unit. Constants are kept out of the
+/// code, where LLVM may put them between a predicate and the instructions that it governs.
 Machine cortex_m55(bool strict_float) {
     return {.architecture = Architecture::Thumb,
             .triple = "thumbv8.1m.main-none-eabihf",
             .processor = "cortex-m55",
-            .llvm_features = strict_float ? "-mve.fp" : "",
+            .llvm_features = strict_float ? "+execute-only,-mve.fp" : "+execute-only",
             .pointer_bytes = 4,
             .vector_registers = 8,
             .has_fma = true,
