@@ -9,6 +9,10 @@
 namespace weft {
 namespace {
 
+/// Guards give a few facts. More come from bounds on bounds, and take minutes to use. Without them a region is only
+/// wider.
+constexpr size_t kMostFacts = 32;
+
 /// Bounds values over the turns of one loop.
 class TurnSpans {
   public:
@@ -85,6 +89,7 @@ std::optional<Region> over_turns(Pipeline& pipeline, Region region, Nest inner, 
         for (const Sym condition : region.conditions) {
             if (turns.opened(condition) != condition) add_fact(pipeline, turns.opened(condition), facts);
         }
+        if (facts.size() > kMostFacts) facts.clear();
         for (Bounds& bounds : region.box) {
             const auto [low, high] = std::pair(turns.of(bounds.low, facts).low, turns.of(bounds.high, facts).high);
             if (!low || !high) return std::nullopt;
