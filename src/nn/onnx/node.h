@@ -3,17 +3,12 @@
 
 #include <functional>
 
+#include "nn/onnx/schema.h"
 #include "nn/ops.h"
 
 namespace weft::nn::onnx {
 
-struct Attribute {
-    int64_t integer = 0;
-    double real = 0;
-    std::string text;
-    std::vector<int64_t> integers;
-    std::vector<double> reals;
-    std::vector<std::string> texts;
+struct Attribute : proto::Literals {
     std::optional<Value> tensor;
 };
 

@@ -31,14 +31,18 @@ struct Port {
 
 struct Graph;
 
-struct Attribute {
-    std::string name;
+/// What an attribute may hold, besides a tensor or a graph.
+struct Literals {
     int64_t integer = 0;
     double real = 0;
     std::string text;
     std::vector<int64_t> integers;
     std::vector<double> reals;
     std::vector<std::string> texts;
+};
+
+struct Attribute : Literals {
+    std::string name;
     std::optional<Tensor> tensor;
     std::vector<Graph> graphs;  ///< One, or none.
 };

@@ -131,7 +131,7 @@ class Translator {
             node.wanted.push_back(!output.empty() && used_.contains(output));
         for (const proto::Attribute& given : source.attributes) {
             Attribute& attribute = node.attributes[given.name];
-            attribute = {given.integer, given.real, given.text, given.integers, given.reals, given.texts};
+            attribute = {proto::Literals(given)};
             if (given.tensor) attribute.tensor = tensors_.read(*given.tensor, source.outputs[0]);
         }
         const std::string& first = source.outputs[0];
