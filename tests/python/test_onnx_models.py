@@ -51,6 +51,21 @@ def test_quantised_weights_stay_bytes(load):
     assert len(bytes(program)) < 0.7 * len(bytes(load(classifier(), targets="wasm")))
 
 
+@pytest.mark.parametrize(
+    ("operator", "exact", "values"),
+    [
+        ("Acosh", np.arccosh, [1, 1.5, 1e20, 3e38]),
+        ("Asinh", np.arcsinh, [-3e38, -1e-20, 0, 2, 2e9, 3e38]),
+        ("Cosh", np.cosh, [-89.2, 0, 2, 89.2]),
+        ("Sinh", np.sinh, [-89.2, -1e-20, 0, 2, 89.2]),
+    ],
+)
+def test_hyperbolic_functions_do_not_overflow_before_their_results(load, operator, exact, values):
+    g, x = Graph(), np.float32(values)
+    program = load(g.finish(y=getattr(g, operator)(g.input("x", x.shape))))
+    np.testing.assert_allclose(program(x), exact(x.astype(float)), 2e-6)
+
+
 def test_it_can_be_pickled(load):
     check(pickle.loads(pickle.dumps(load(model := decoder(), targets="cpu"))), model, decoder_inputs(1, 2, 3))
 
