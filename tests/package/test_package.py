@@ -82,9 +82,13 @@ def test_the_runtime_builds_alone(root, prefix, examples, tmp_path):
     assert re.search(r"smooth \.+ +Passed", build_and_test(examples, tmp_path / "build", *flags))
 
 
-def test_fetch_content(root, examples, tmp_path):
+def test_fetch_content(root, examples, tmp_path, monkeypatch):
     commit = shell("git", "rev-parse", "HEAD", cwd=root).strip()
     flags = ["-G", "Ninja", f"-DWEFT_GIT_URL=file://{root}", f"-DWEFT_GIT_TAG={commit}"]
-    report = build_and_test(examples, tmp_path / "build", *flags, "-DCMAKE_BUILD_TYPE=None")  # The quickest to build.
+    shell("cmake", "-S", examples, "-B", tmp_path / "fetch", *flags)
+    # Built at the depth of Weft's own build, what was fetched finds its objects in ccache.
+    fetched = tmp_path / "fetch" / "_deps" / "weft-src"
+    monkeypatch.setenv("CCACHE_BASEDIR", str(fetched))
+    report = build_and_test(examples, fetched / "build", *flags, f"-DFETCHCONTENT_SOURCE_DIR_WEFT={fetched}")
     assert re.search(r"smooth \.+ +Passed", report)
-    assert not list((tmp_path / "build").rglob("*_test")), "Weft's own tests are no part of an application's build"
+    assert not list((fetched / "build").rglob("*_test")), "Weft's own tests are no part of an application's build"

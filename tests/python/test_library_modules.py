@@ -5,7 +5,6 @@ import pickle
 
 import numpy as np
 import pytest
-import torch
 
 import weft
 from weft._library import _by_length
@@ -26,8 +25,13 @@ def test_a_function_describes_itself():
         _ = weft.array.sort_keys
 
 
-def test_it_takes_any_librarys_arrays_by_position_or_name():
+@pytest.mark.slow
+def test_it_answers_in_the_callers_library(torch):
     assert torch.equal(weft.array.running_sum(torch.tensor([1, 2, 3])), torch.tensor([1, 3, 6]))
+
+
+def test_it_takes_arrays_by_position_or_name():
+    assert weft.array.running_sum(np.int64([1, 2, 3])).tolist() == [1, 3, 6]
     out = np.empty(2, np.int64)
     weft.array.running_sum(src=memoryview(np.int64([4, 5])), out=out)
     assert out.tolist() == [4, 9]
