@@ -1,6 +1,15 @@
 cmake_minimum_required(VERSION 3.22)
 project(Weft VERSION 0.1.0 LANGUAGES C CXX)
 
+# The compiler, the Ethos-U library and the tests are for Linux. Elsewhere there is the runtime: see docs/platforms.md.
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    set(WEFT_LINUX ON)
+endif()
+if(CMAKE_CROSSCOMPILING OR NOT WEFT_LINUX)
+    set(WEFT_RUNTIME_ONLY ON CACHE BOOL "Build only the runtime, which needs no LLVM")
+    set(WEFT_TESTS OFF CACHE BOOL "Build the tests")
+endif()
+
 option(WEFT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_PYTHON "Build the Python package, if nanobind is found" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_RUNTIME_ONLY "Build only the runtime, which needs no LLVM" OFF)
@@ -20,6 +29,8 @@ include(cmake/Helpers.cmake)
 
 if(EMSCRIPTEN)
     add_subdirectory(src/runtime/emscripten)
+elseif(NOT WEFT_LINUX AND NOT WEFT_BARE_METAL)
+    add_subdirectory(src/runtime)
 else()
     add_subdirectory(src/ethosu_sim)
     if(WEFT_BARE_METAL)

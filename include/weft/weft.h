@@ -20,7 +20,8 @@
 extern "C" {
 #endif
 
-#if defined(__GNUC__)
+/* Windows needs no mark, so one header serves the DLL and the static library. */
+#if defined(__GNUC__) && !defined(_WIN32)
 #define WEFT_API __attribute__((visibility("default")))
 #else
 #define WEFT_API
@@ -335,7 +336,7 @@ typedef struct weft_webgpu_native {
     uint32_t size;
     void* instance; /* WGPUInstance */
     void* device;   /* WGPUDevice */
-    void* library;  /* The `dlopen` handle that they came from. NULL: the one that the driver finds. */
+    void* library;  /* The `dlopen` handle or HMODULE that they came from. NULL: the one that the driver finds. */
 } weft_webgpu_native;
 
 typedef struct weft_device_desc {

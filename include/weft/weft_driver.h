@@ -22,6 +22,14 @@
 extern "C" {
 #endif
 
+#if defined(__clang__)
+#define WEFT_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#elif defined(__GNUC__)
+#define WEFT_PRINTF(text, first) __attribute__((format(gnu_printf, text, first))) /* Not Microsoft's, under MinGW. */
+#else
+#define WEFT_PRINTF(text, first)
+#endif
+
 /* What `open` is given. It all lives until `close`, but for `native`. */
 typedef struct weft_host {
     uint32_t size;
@@ -168,11 +176,7 @@ struct weft_driver {
 };
 
 /* Sets the message and returns `status`. Knows %s, %.*s, %%, and %d, %u and %x with l, ll or z. */
-WEFT_API weft_status weft_error_set(weft_error* error, weft_status status, const char* format, ...)
-#if defined(__GNUC__)
-    __attribute__((format(printf, 3, 4)))
-#endif
-    ;
+WEFT_API weft_status weft_error_set(weft_error* error, weft_status status, const char* format, ...) WEFT_PRINTF(3, 4);
 
 /* Calls `visit` with each run's two offsets, in order, until one fails. A host offset counts from `host`. */
 WEFT_API weft_status weft_copy_for_each_run(const weft_copy* copy,

@@ -4,11 +4,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <bit>
+
 #include "bundle/vocabulary.h"
 
 namespace weft::bundle::record {
 
-static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are little-endian, and are read in place");
+static_assert(std::endian::native == std::endian::little, "records are little-endian, and are read in place");
 
 constexpr uint8_t kMagic[8] = {0x89, 'W', 'F', 'B', '\r', '\n', 0x1A, '\n'};
 constexpr uint32_t kVersion = 1;

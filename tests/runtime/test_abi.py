@@ -28,7 +28,7 @@ def header_text():
 
 
 def declared_functions():
-    found = re.findall(r"^WEFT_API ([^(]*?(weft_\w+)\([^;#]*\))\s*(?:;|#if)", header_text(), re.M)
+    found = re.findall(r"^WEFT_API ([^(]*?(weft_\w+)\([^;]*?\))\s*(?:;|WEFT_PRINTF)", header_text(), re.M)
     return {name: " ".join(prototype.split()) for prototype, name in found}
 
 

@@ -51,7 +51,8 @@ def test_conformance_on_aarch64(root, weft, absent):
     weft.write("drivers.cpp", drivers.replace("@declarations@", "namespace weft::cpu { weft_driver driver(); }"))
     sources = [
         *(file for folder in (runtime / "core", runtime / "drivers/cpu", suite) for file in folder.glob("*.cpp")),
-        *(runtime / "platform/linux.cpp", root / "src/bundle/reader.cpp", weft.folder / "drivers.cpp"),
+        *(runtime / "platform/posix.cpp", runtime / "platform/linux.cpp"),
+        *(root / "src/bundle/reader.cpp", weft.folder / "drivers.cpp"),
         *(gtest / "src/gtest-all.cc", gtest / "src/gtest_main.cc"),
     ]
     includes = [f"-I{folder}" for folder in (root / "src", root / "include", gtest, gtest / "include")]

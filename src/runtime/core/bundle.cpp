@@ -43,7 +43,7 @@ weft_status open_bytes(weft_bundle& bundle, const void* bytes, size_t size, uint
     if ((flags & WEFT_BUNDLE_BORROW) == 0) {
         if (!bundle.copy.resize(bundle.instance->allocator, size / sizeof(weft_bundle::Line) + 1))
             return out_of_memory(error);
-        if (size != 0) __builtin_memcpy(bundle.copy.data(), bytes, size);
+        if (size != 0) memcpy(bundle.copy.data(), bytes, size);
         bytes = bundle.copy.data();
     } else if (reinterpret_cast<uintptr_t>(bytes) % record::kAlignment != 0) {
         return weft_error_set(error, WEFT_INVALID_ARGUMENT, "a borrowed bundle must be aligned to 8 bytes");
@@ -59,7 +59,7 @@ weft_status take_shape(Call& call, uint32_t parameter, const weft_shape& shape, 
         return convert_scalar(shape.type, shape.value, argument.type, call.name(parameter), argument.scalar, error);
     }
     if (!takes_arrays || argument.role == WEFT_OUTPUT) return WEFT_OK;
-    __builtin_memcpy(argument.extents, shape.extents, sizeof shape.extents);
+    memcpy(argument.extents, shape.extents, sizeof shape.extents);
     return call.check_type(parameter, shape.type, shape.rank, shape.extents, error);
 }
 
@@ -264,7 +264,7 @@ weft_status weft_bundle_infer_shapes(const weft_bundle* bundle, uint32_t entry, 
         if (argument.role == WEFT_SCALAR) continue;
         shapes[i].type = argument.type;
         shapes[i].rank = argument.rank;
-        __builtin_memcpy(shapes[i].extents, argument.extents, sizeof argument.extents);
+        memcpy(shapes[i].extents, argument.extents, sizeof argument.extents);
     }
     return WEFT_OK;
 }

@@ -136,7 +136,7 @@ class Candidate {
                    invocation_.call.name(index), layout.alignment, layout.stride_multiple);
             return false;
         }
-        __builtin_memcpy(argument.strides, placement.strides, sizeof argument.strides);
+        memcpy(argument.strides, placement.strides, sizeof argument.strides);
         argument.binding.bytes =
             slot.is_staged ? placement.packed_bytes() : slot.view->span.end - slot.view->span.begin;
         return binding_fits(argument.binding.bytes, invocation_.call.name(index));

@@ -20,7 +20,7 @@ UploadedWeights* share(weft_device& device, const bundle::Reader& reader) {
             destroy(device.allocator(), found);
             return nullptr;
         }
-        __builtin_memcpy(found->start, start, sizeof start);
+        memcpy(found->start, start, sizeof start);
         found->bytes = reader.weights[0].bytes;
         found->next = device.uploaded;
         device.uploaded = found;

@@ -1,6 +1,7 @@
 #include "runtime/core/error.h"
 
 #include <stdarg.h>
+#include <string.h>
 
 namespace weft::runtime {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 class Printer {
   public:
     explicit Printer(weft_error& error)
-        : at_(error.message + __builtin_strlen(error.message)), last_(error.message + sizeof error.message - 1) {}
+        : at_(error.message + strlen(error.message)), last_(error.message + sizeof error.message - 1) {}
 
     void print(const char* format, va_list* values) {
         while (*format != 0) {
@@ -41,9 +42,8 @@ class Printer {
         while (count > 0) put(digits[--count]);
     }
 
-    /// `longs` counts the l's; on every platform that Weft knows, z is as wide as one.
+    /// `longs` counts the l's.
     void put_integer(char conversion, int longs, va_list* values) {
-        static_assert(sizeof(size_t) == sizeof(long));
         if (conversion == 'd') {
             const Long number = longs == 0   ? va_arg(*values, int)
                                 : longs == 1 ? va_arg(*values, long)
@@ -66,7 +66,8 @@ class Printer {
             format += 2;
         }
         int longs = 0;
-        for (; *format == 'l' || *format == 'z'; ++format) ++longs;
+        constexpr int kLongsInSize = sizeof(size_t) == sizeof(long) ? 1 : 2;
+        for (; *format == 'l' || *format == 'z'; ++format) longs += *format == 'l' ? 1 : kLongsInSize;
         switch (*format) {
             case '%': put('%'); break;
             case 's': put_text(va_arg(*values, const char*), limit); break;

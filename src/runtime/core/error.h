@@ -16,7 +16,7 @@ using Long = long long;
 using ULong = unsigned long long;
 
 /// Adds to a message that `weft_error_set` began.
-void append(weft_error* error, const char* format, ...) __attribute__((format(printf, 2, 3)));
+void append(weft_error* error, const char* format, ...) WEFT_PRINTF(2, 3);
 
 /// Appends "f32[2, 3]".
 void append_shape(weft_error* error, weft_type type, uint32_t rank, const int64_t* extents);

@@ -1,5 +1,7 @@
 #include "runtime/core/host_copy.h"
 
+#include <stdlib.h>
+
 namespace weft::runtime {
 namespace {
 
@@ -17,21 +19,6 @@ struct Plane {
     size_t run_bytes;
     Axis inner, outer;
 
-    /// Turns four rows of four words over in registers.
-    void turn_words(char* to, const char* from) const {
-        using Words = uint32_t __attribute__((vector_size(16)));
-        Words rows[4];
-        for (int i = 0; i < 4; ++i) __builtin_memcpy(&rows[i], from + i * inner.source_stride, sizeof(Words));
-        for (int round = 0; round < 2; ++round) {
-            const Words was[] = {rows[0], rows[1], rows[2], rows[3]};
-            for (size_t i = 0; i < 2; ++i) {
-                rows[2 * i] = __builtin_shufflevector(was[i], was[i + 2], 0, 4, 1, 5);
-                rows[2 * i + 1] = __builtin_shufflevector(was[i], was[i + 2], 2, 6, 3, 7);
-            }
-        }
-        for (int i = 0; i < 4; ++i) __builtin_memcpy(to + i * outer.destination_stride, &rows[i], sizeof(Words));
-    }
-
     /// `kBytes` is `run_bytes`, for the compiler to make one load and store of, or else 0.
     template <size_t kBytes>
     void copy_line(char* to, const char* from, int64_t count) const {
@@ -41,11 +28,10 @@ struct Plane {
         // A pixel moves as a word, whose last byte the next pixel overwrites.
         if (kBytes == 3 && along.destination_stride == 3 && along.source_stride >= 3) {
 #pragma GCC unroll 4
-            for (; i < count - 1; ++i) __builtin_memcpy(to + 3 * i, from + i * along.source_stride, 4);
+            for (; i < count - 1; ++i) memcpy(to + 3 * i, from + i * along.source_stride, 4);
         }
 #pragma GCC unroll 4
-        for (; i < count; ++i)
-            __builtin_memcpy(to + i * along.destination_stride, from + i * along.source_stride, bytes);
+        for (; i < count; ++i) memcpy(to + i * along.destination_stride, from + i * along.source_stride, bytes);
     }
 
     template <size_t kBytes>
@@ -55,7 +41,10 @@ struct Plane {
             char* const first = to + row * outer.destination_stride;
             const char* const other = from + row * outer.source_stride;
             if (turns && row + 4 <= rows) {
-                for (int64_t i = 0; i < columns; i += 4) turn_words(first + 4 * i, other + i * inner.source_stride);
+                for (int64_t i = 0; i < columns; i += 4) {
+                    transpose_words(first + 4 * i, outer.destination_stride, other + i * inner.source_stride,
+                                    inner.source_stride);
+                }
                 row += 4;
             } else {
                 copy_line<kBytes>(first, other, columns);
@@ -95,11 +84,11 @@ Axis take_axis(weft_copy& copy, uint32_t axis) {
 void copy_in_planes(weft_copy copy, Plane plane) {
     if (copy.rank > 0) plane.inner = take_axis(copy, copy.rank - 1);
     // The other axis is the one along which the source lies closest.
-    const auto distance = [&](uint32_t axis) { return __builtin_llabs(copy.source.strides[axis]); };
+    const auto distance = [&](uint32_t axis) { return llabs(copy.source.strides[axis]); };
     uint32_t closest = 0;
     for (uint32_t axis = 1; axis < copy.rank; ++axis) closest = distance(axis) <= distance(closest) ? axis : closest;
     const bool is_short = plane.inner.count < kShortAxis;
-    if (copy.rank > 0 && (is_short || distance(closest) < __builtin_llabs(plane.inner.source_stride))) {
+    if (copy.rank > 0 && (is_short || distance(closest) < llabs(plane.inner.source_stride))) {
         const Axis other = take_axis(copy, closest);
         plane.outer = is_short ? plane.inner : other;
         if (is_short) plane.inner = other;
@@ -143,7 +132,7 @@ void copy_host_runs(weft_copy copy, char* destination, const char* source, const
     if (kIsBareMetal) {
         const auto visit_run = [](void* context, uint64_t to, uint64_t from) {
             const auto& ends = *static_cast<const Plane*>(context);
-            __builtin_memcpy(ends.destination + to, ends.source + from, ends.run_bytes);
+            memcpy(ends.destination + to, ends.source + from, ends.run_bytes);
             return weft_status{WEFT_OK};
         };
         weft_copy_for_each_run(&copy, visit_run, &plane);

@@ -36,7 +36,7 @@ weft_status list_drivers(weft_instance& instance, const weft_instance_desc& desc
 
 const weft_driver* weft_instance::find_driver(const char* name, size_t length, weft_error* error) const {
     for (const weft_driver& driver : drivers) {
-        if (__builtin_strncmp(driver.name, name, length) == 0 && driver.name[length] == 0) return &driver;
+        if (strncmp(driver.name, name, length) == 0 && driver.name[length] == 0) return &driver;
     }
     weft_error_set(error, WEFT_NOT_FOUND, "there is no device '%.*s'; the drivers are", static_cast<int>(length), name);
     for (const weft_driver& driver : drivers) append(error, "%s %s", &driver == drivers.data() ? "" : ",", driver.name);
@@ -69,7 +69,7 @@ const char* weft_instance_get_driver_name(const weft_instance* instance, uint32_
 weft_status weft_instance_count_devices(weft_instance* instance, const char* name, uint32_t* count, weft_error* error) {
     if (instance == nullptr || name == nullptr || count == nullptr) return null_argument(__func__, error);
     *count = 0;
-    const weft_driver* driver = instance->find_driver(name, __builtin_strlen(name), error);
+    const weft_driver* driver = instance->find_driver(name, strlen(name), error);
     if (driver == nullptr) return WEFT_NOT_FOUND;
     const SomeError some(error);
     return driver->count_devices(driver->context, &instance->allocator, count, some);

@@ -63,7 +63,7 @@ weft_status set_view(weft_invocation& invocation, uint32_t parameter, weft_view*
                                   name, view->buffer->device->info.driver, invocation.device.info.driver);
         }
         if (argument.role != WEFT_INPUT) WEFT_RETURN_IF_FAILED(check_writable(*view, name, error));
-        __builtin_memcpy(argument.extents, placement.extents, sizeof argument.extents);
+        memcpy(argument.extents, placement.extents, sizeof argument.extents);
     }
     weft_view* old = slot.view;
     slot = {.view = retain(view), .is_set = view != nullptr};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <string.h>
 
 #include <new>
 #include <type_traits>
@@ -94,7 +95,7 @@ constexpr T round_up(T value, T multiple) {
     return (value + multiple - 1) / multiple * multiple;
 }
 
-inline bool same_text(const char* a, const char* b) { return __builtin_strcmp(a, b) == 0; }
+inline bool same_text(const char* a, const char* b) { return strcmp(a, b) == 0; }
 
 /// Copies a struct that starts with its size, from or to a caller who was built with a longer or shorter one.
 void copy_sized(void* to, uint32_t to_size, const void* from, uint32_t from_size);

@@ -1,4 +1,6 @@
 // The ABI's enumerations: their names, and that they agree with the format's.
+#include <bit>
+
 #include "bundle/cpu_launch.h"
 #include "bundle/format.h"
 #include "weft/weft.h"
@@ -80,7 +82,7 @@ struct BitNames {
 
     constexpr BitNames() {
         BitName* next = items;
-        for (const FeatureName& known : kFeatures) *next++ = {uint32_t(__builtin_ctzll(known.exported)), known.name};
+        for (const FeatureName& known : kFeatures) *next++ = {uint32_t(std::countr_zero(known.exported)), known.name};
     }
 };
 constexpr BitNames kBitNames;

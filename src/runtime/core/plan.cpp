@@ -1,6 +1,7 @@
 #include "runtime/core/plan.h"
 
 #include "runtime/core/error.h"
+#include "runtime/core/intrinsics.h"
 
 namespace weft::runtime {
 namespace {
@@ -11,7 +12,7 @@ int64_t extreme(bool negative) { return negative ? INT64_MIN : INT64_MAX; }
 
 int64_t subtract(int64_t a, int64_t b) {
     int64_t result = 0;
-    return __builtin_sub_overflow(a, b, &result) ? extreme(a < 0) : result;
+    return subtract_overflows(a, b, result) ? extreme(a < 0) : result;
 }
 
 int64_t divide(int64_t a, int64_t b) {
@@ -37,7 +38,7 @@ float as_float(int64_t bits) { return __builtin_bit_cast(float, static_cast<uint
 int64_t bits_of(float value) { return __builtin_bit_cast(uint32_t, value); }
 
 int32_t to_integer(float value) {
-    if (__builtin_fabsf(value) < 0x1p31F) return static_cast<int32_t>(value);
+    if (value > -0x1p31F && value < 0x1p31F) return static_cast<int32_t>(value);
     return value > 0 ? INT32_MAX : value < 0 ? INT32_MIN : 0;
 }
 
@@ -61,7 +62,7 @@ int64_t combine(PlanOp op, int64_t a, int64_t b) {
         case PlanOp::Eq: return a == b ? 1 : 0;
         case PlanOp::Lt: return a < b ? 1 : 0;
         case PlanOp::Le: return a <= b ? 1 : 0;
-        default: __builtin_unreachable();
+        default: unreachable();
     }
 }
 
@@ -73,12 +74,12 @@ bool is_digit(char character) { return character >= '0' && character <= '9'; }
 // On a 32-bit processor these are far longer than the inliner thinks.
 [[gnu::noinline]] int64_t saturating_add(int64_t a, int64_t b) {
     int64_t result = 0;
-    return __builtin_add_overflow(a, b, &result) ? extreme(a < 0) : result;
+    return add_overflows(a, b, result) ? extreme(a < 0) : result;
 }
 
 [[gnu::noinline]] int64_t saturating_multiply(int64_t a, int64_t b) {
     int64_t result = 0;
-    return __builtin_mul_overflow(a, b, &result) ? extreme((a < 0) != (b < 0)) : result;
+    return multiply_overflows(a, b, result) ? extreme((a < 0) != (b < 0)) : result;
 }
 
 bool Call::allocate(const weft_allocator& allocator) {

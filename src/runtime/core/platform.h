@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "runtime/core/intrinsics.h"
 #include "weft/weft_driver.h"
 
 namespace weft::runtime {
@@ -36,7 +37,9 @@ void nap();
 uint32_t list_builtin_drivers(weft_driver* drivers);
 
 /// Reads a `weft_work::interrupt`, which another thread may be setting.
-inline bool is_set(const volatile uint32_t* interrupt) { return __atomic_load_n(interrupt, __ATOMIC_RELAXED) != 0; }
+inline bool is_set(const volatile uint32_t* interrupt) {
+    return atomic_at(interrupt).load(std::memory_order_relaxed) != 0;
+}
 
 class Lock {
   public:

@@ -28,7 +28,7 @@ weft_proc weft_get_proc_address(const char* name) {
     if (name == nullptr) return nullptr;
     for (const weft_proc address : addresses) {
         if (weft::runtime::same_text(known, name)) return address;
-        known += __builtin_strlen(known) + 1;
+        known += strlen(known) + 1;
     }
     return nullptr;
 }

@@ -1,5 +1,7 @@
 #include "runtime/core/scalar.h"
 
+#include <bit>
+
 #include "runtime/core/error.h"
 #include "runtime/core/memory.h"
 
@@ -25,7 +27,7 @@ constexpr FloatFormat kDouble = kFormats[WEFT_F64 - WEFT_F16];
 /// The bits nearest to `digits` * 2^`exponent`, with ties to even.
 uint64_t round_magnitude(uint64_t digits, int exponent, FloatFormat format) {
     if (digits == 0) return 0;
-    const int top = exponent + 63 - __builtin_clzll(digits);
+    const int top = exponent + 63 - std::countl_zero(digits);
     const int last = max(top - format.fraction_bits, format.least_exponent());
     const int dropped = last - exponent;
     if (dropped >= 64) return 0;

@@ -1,13 +1,11 @@
 // The CPU: memory is the host's, and the calling thread is one of the workers.
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "runtime/core/error.h"
-#include "runtime/core/platform.h"
 #include "runtime/drivers/cpu/grid.h"
 #include "runtime/drivers/cpu/image.h"
 #include "runtime/drivers/cpu/machine.h"
 #include "runtime/drivers/cpu/print.h"
+#include "runtime/platform/image_calls.h"
+#include "runtime/platform/system.h"
 
 namespace weft::cpu {
 namespace {
@@ -32,7 +30,7 @@ struct Block {
         bytes = wanted + skipped;
         base = static_cast<char*>(allocator.allocate(allocator.context, bytes, is_large ? kHugePage : kCacheLine));
         if (base == nullptr) return false;
-        if (is_large) madvise(base, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+        if (is_large) platform::prefer_huge_pages(base, bytes / kHugePage * kHugePage);
         start = base + skipped;
         return true;
     }
@@ -83,8 +81,9 @@ void return_workspace(Device& device, Workspace& workspace) {
 /// Saturates.
 uint64_t count_groups(const weft_dispatch& dispatch) {
     uint64_t groups = 0;
-    return __builtin_mul_overflow(uint64_t{dispatch.grid[0]} * dispatch.grid[1], dispatch.grid[2], &groups) ? UINT64_MAX
-                                                                                                            : groups;
+    return multiply_overflows(uint64_t{dispatch.grid[0]} * dispatch.grid[1], uint64_t{dispatch.grid[2]}, groups)
+               ? UINT64_MAX
+               : groups;
 }
 
 uint32_t count_workers(const Device& device, uint64_t groups) {
@@ -132,8 +131,6 @@ void run_dispatch(Device& device, const Workspace& workspace, const weft_work& w
     Grid grid = {.function = image.function(dispatch.function),
                  .launch = {.buffers = dispatch.pointers,
                             .scalars = dispatch.scalars,
-                            .print = print_line,
-                            .print_context = const_cast<weft_hooks*>(&device.host->hooks),
                             .grid = {extent(0), extent(1), extent(2)},
                             .interrupt = work.interrupt},
                  .groups = groups,
@@ -141,6 +138,8 @@ void run_dispatch(Device& device, const Workspace& workspace, const weft_work& w
                  .shares = workspace.shares(),
                  .shared = workspace.shared(),
                  .shared_stride = workspace.stride};
+    const platform::PrintCallback print = {print_line, const_cast<weft_hooks*>(&device.host->hooks)};
+    platform::set_print(grid.launch, print);
     if (grid.workers == 1) {
         grid.run_groups(0, groups, 0);
         return;
@@ -199,7 +198,7 @@ weft_status open(void* /*context*/, const weft_host* host, void** state, weft_de
     info->flags = WEFT_DEVICE_HOST_MEMORY | WEFT_DEVICE_TIMESTAMPS;
     info->name = model_name(device->model);
     info->compute_units = threads;
-    info->memory_bytes = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+    info->memory_bytes = platform::physical_memory_bytes();
     *state = device;
     return WEFT_OK;
 }

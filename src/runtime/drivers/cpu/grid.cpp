@@ -1,6 +1,7 @@
 #include "runtime/drivers/cpu/grid.h"
 
 #include "runtime/core/platform.h"
+#include "runtime/platform/image_calls.h"
 
 namespace weft::cpu {
 namespace {
@@ -56,7 +57,7 @@ void Grid::run_groups(uint64_t first, uint64_t end, uint32_t worker) const {
     }
     void* memory = shared + worker * shared_stride;
     for (uint64_t group = first; group < end && !runtime::is_set(launch.interrupt); ++group) {
-        function(&launch, x, y, z, memory);
+        runtime::platform::call_image(&launch, x, y, z, memory, function);
         if (++x < width) continue;
         x = 0;
         if (++y < height) continue;

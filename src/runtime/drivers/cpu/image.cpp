@@ -1,12 +1,8 @@
 #include "runtime/drivers/cpu/image.h"
 
-#include <errno.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "runtime/core/error.h"
 #include "runtime/drivers/cpu/machine.h"
+#include "runtime/platform/system.h"
 
 namespace weft::cpu {
 namespace {
@@ -19,26 +15,16 @@ size_t start_of(const weft_code& code, uint32_t module) {
     return offset;
 }
 
-/// Replaces the pages with an executable mapping of a file in memory that holds the same bytes. That is allowed where
-/// a mapping may never gain the right to execute. Returns false with `errno` set.
-bool remap_from_file(char* pages, size_t bytes) {
-    const int file = memfd_create("weft", MFD_CLOEXEC);
-    if (file < 0) return false;
-    size_t written = 0;
-    for (ssize_t count = 0; written < bytes && (count = write(file, pages + written, bytes - written)) > 0;)
-        written += static_cast<size_t>(count);
-    const bool is_mapped =
-        written == bytes && mmap(pages, bytes, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, file, 0) != MAP_FAILED;
-    const int reason = errno;
-    close(file);
-    errno = reason;
-    return is_mapped;
+void copy_modules(char* pages, const void* context) {
+    const auto& code = *static_cast<const weft_code*>(context);
+    for (uint32_t i = 0; i < code.module_count; ++i)
+        memcpy(pages + start_of(code, i), code.modules[i].bytes, code.modules[i].byte_count);
 }
 
 }  // namespace
 
 Image::~Image() {
-    if (pages_ != nullptr) munmap(pages_, bytes_);
+    if (pages_ != nullptr) runtime::platform::unmap_code(pages_, bytes_);
 }
 
 weft_status Image::map(const weft_allocator& allocator, const weft_code& code, weft_error* error) {
@@ -49,19 +35,7 @@ weft_status Image::map(const weft_allocator& allocator, const weft_code& code, w
     }
     if (!functions_.resize(allocator, code.function_count)) return runtime::out_of_memory(error);
     bytes_ = start_of(code, code.module_count) + 1;
-    void* pages = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED) return runtime::out_of_memory(error);
-    pages_ = static_cast<char*>(pages);
-
-    for (uint32_t i = 0; i < code.module_count; ++i) {
-        memcpy(pages_ + start_of(code, i), code.modules[i].bytes, code.modules[i].byte_count);
-    }
-    if (mprotect(pages_, bytes_, PROT_READ | PROT_EXEC) != 0 && !remap_from_file(pages_, bytes_)) {
-        return weft_error_set(error, WEFT_DEVICE_ERROR,
-                              "the system will neither make memory executable nor map code from a memfd (errno %d)",
-                              errno);
-    }
-    __builtin___clear_cache(pages_, pages_ + bytes_);
+    WEFT_RETURN_IF_FAILED(runtime::platform::map_code(bytes_, copy_modules, &code, pages_, error));
     for (uint32_t i = 0; i < code.function_count; ++i) {
         const weft_function_info& function = code.functions[i];
         functions_[i] =

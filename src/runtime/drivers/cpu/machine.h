@@ -1,16 +1,15 @@
 // What this process may use of its processor.
 #pragma once
 
+#include "runtime/platform/processor.h"
 #include "weft/weft.h"
 
 namespace weft::cpu {
 
-#if defined(__x86_64__)
+#ifdef WEFT_X86_64
 constexpr weft_format kNativeFormat = WEFT_FORMAT_X86_64;
-#elif defined(__aarch64__)
-constexpr weft_format kNativeFormat = WEFT_FORMAT_AARCH64;
 #else
-#error "The CPU driver knows x86-64 and AArch64."
+constexpr weft_format kNativeFormat = WEFT_FORMAT_AARCH64;
 #endif
 
 constexpr uint32_t kMaxThreads = 1024;
@@ -19,7 +18,7 @@ constexpr size_t kModelNameBytes = 49;
 /// What the processor and the kernel support, up to WEFT_CPU_LEVEL.
 weft_status detect_features(weft_features& features, weft_error* error);
 
-/// WEFT_THREADS, or else what the affinity mask and the control group's quota allow.
+/// WEFT_THREADS, or else as many as the system lets this process run at once.
 weft_status count_threads(uint32_t& threads, weft_error* error);
 
 /// May use `storage`.

@@ -1,16 +1,11 @@
 #include "runtime/drivers/cpu/pool.h"
 
-#include <limits.h>
-#include <linux/futex.h>
-#include <sched.h>
-#include <signal.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include "runtime/core/platform.h"
+#include "runtime/platform/processor.h"
 
 namespace weft::cpu {
 namespace {
+
+namespace platform = runtime::platform;
 
 constexpr uint32_t kOpen = 1;
 constexpr uint32_t kCallerSleeps = 2;
@@ -21,14 +16,6 @@ constexpr uint64_t kSpinNs = 200'000;
 /// After this, an idle helper gives way to any thread that wants the core.
 constexpr uint64_t kPoliteAfterNs = 20'000;
 
-void relax() {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#else
-    asm volatile("isb");
-#endif
-}
-
 /// Returns false if it is time to sleep instead.
 template <typename Condition>
 bool spin_until(Condition done, bool may_yield) {
@@ -36,30 +23,30 @@ bool spin_until(Condition done, bool may_yield) {
     for (uint64_t start = 0;;) {
         for (int i = 0; i < kTriesPerClockRead; ++i) {
             if (done()) return true;
-            relax();
+            platform::relax();
         }
         const uint64_t now = weft_get_nanoseconds();
         if (start == 0) start = now;
         if (now - start > kSpinNs) return false;
-        if (may_yield && now - start > kPoliteAfterNs) sched_yield();
+        if (may_yield && now - start > kPoliteAfterNs) platform::yield_core();
     }
 }
 
-/// A sleeping helper's futex bit, so that a small job wakes only those that it can use.
+/// A sleeping helper's bit, so that a small job wakes only those that it can use.
 uint32_t bit_of(uint32_t index) { return 1U << runtime::min(index, 31U); }
 
 void wake_up_to(const std::atomic<uint32_t>& word, uint32_t last_index) {
-    syscall(SYS_futex, &word, FUTEX_WAKE_BITSET_PRIVATE, INT_MAX, nullptr, nullptr, bit_of(last_index) * 2 - 1);
+    platform::wake_by_mask(word, bit_of(last_index) * 2 - 1);
 }
 
 }  // namespace
 
 Pool::~Pool() {
-    if (process_ != getpid()) return;
+    if (process_ != platform::process_id()) return;
     stopping_ = true;
     ++generation_;
     wake_up_to(generation_, UINT32_MAX);
-    for (size_t i = 0; i < started_; ++i) pthread_join(helpers_[i].thread, nullptr);
+    for (size_t i = 0; i < started_; ++i) platform::join_thread(helpers_[i].thread);
 }
 
 bool Pool::reserve(const weft_allocator& allocator, uint32_t threads) {
@@ -70,30 +57,20 @@ void Pool::start_helpers() {
     started_ = 0;
     sleepers_ = 0;
     gate_ = 0;
-    // Signals are for the application's own threads. Faults cannot be held back, and its handlers should see them.
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    constexpr int kFaults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE};
-    for (const int fault : kFaults) sigdelset(&blocked, fault);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    const auto main = [](void* argument) -> void* {
+    const auto serve_pool = [](void* argument) {
         const auto* helper = static_cast<Helper*>(argument);
-        pthread_setname_np(pthread_self(), "weft");
         helper->pool->serve(helper->index);
-        return nullptr;
     };
     for (Helper& helper : helpers_) {
-        helper = {.pool = this, .index = static_cast<uint32_t>(started_ + 1)};
-        if (pthread_create(&helper.thread, nullptr, main, &helper) != 0) break;  // Fewer will do.
+        helper = {.pool = this, .index = static_cast<uint32_t>(started_ + 1), .thread = {serve_pool, &helper}};
+        if (!platform::start_thread(helper.thread)) break;  // Fewer will do.
         ++started_;
     }
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 bool Pool::acquire() {
     // A user that is another process was a thread of the parent, and did not come through the fork.
-    const pid_t self = getpid();
+    const uint32_t self = platform::process_id();
     if (user_.exchange(self, std::memory_order_acquire) == self) return false;
     if (process_.load(std::memory_order_relaxed) != self) {
         start_helpers();
@@ -123,7 +100,7 @@ void Pool::await_helpers() {
     // Yielding to another process would cost the caller a whole time slice. A sleeper is woken when the work ends.
     if (spin_until([&] { return gate_.load(std::memory_order_acquire) < kOneInside; }, false)) return;
     for (uint32_t seen = gate_.fetch_or(kCallerSleeps) | kCallerSleeps; seen >= kOneInside; seen = gate_) {
-        runtime::platform::sleep_while(gate_, seen);
+        platform::sleep_while(gate_, seen);
     }
     gate_.fetch_and(~kCallerSleeps);
 }
@@ -131,9 +108,7 @@ void Pool::await_helpers() {
 void Pool::await_job(uint32_t seen, uint32_t index) {
     if (spin_until([&] { return generation_.load(std::memory_order_relaxed) != seen; }, true)) return;
     ++sleepers_;
-    while (generation_ == seen) {
-        syscall(SYS_futex, &generation_, FUTEX_WAIT_BITSET_PRIVATE, seen, nullptr, nullptr, bit_of(index));
-    }
+    while (generation_ == seen) platform::sleep_with_bit(generation_, seen, bit_of(index));
     --sleepers_;
 }
 
@@ -142,7 +117,7 @@ void Pool::help(uint32_t index) {
     if ((gate_.load(std::memory_order_relaxed) & kOpen) == 0) return;
     if ((gate_.fetch_add(kOneInside, std::memory_order_acquire) & kOpen) != 0 && index < count_) work_(job_, index);
     if (gate_.fetch_sub(kOneInside, std::memory_order_release) == kOneInside + kCallerSleeps) {
-        runtime::platform::wake_all(gate_);
+        platform::wake_all(gate_);
     }
 }
 

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <pthread.h>
-#include <sys/types.h>
-
 #include <atomic>
 
 #include "runtime/core/memory.h"
+#include "runtime/platform/system.h"
 
 namespace weft::cpu {
 
@@ -32,7 +30,7 @@ class Pool {
     struct Helper {
         Pool* pool;
         uint32_t index;
-        pthread_t thread;
+        runtime::platform::Thread thread;
     };
 
     bool acquire();
@@ -44,8 +42,8 @@ class Pool {
 
     runtime::Array<Helper> helpers_;
     size_t started_ = 0;
-    std::atomic<pid_t> process_ = 0;  ///< Where the helpers live: a forked child has none.
-    std::atomic<pid_t> user_ = 0;     ///< The process, while one of its threads has the pool.
+    std::atomic<uint32_t> process_ = 0;  ///< Where the helpers live: a forked child has none.
+    std::atomic<uint32_t> user_ = 0;     ///< The process, while one of its threads has the pool.
 
     alignas(kCacheLine) std::atomic<uint32_t> generation_ = 0;
     std::atomic<uint32_t> sleepers_ = 0;

@@ -1,4 +1,5 @@
 // What `print` needs of the C library.
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,7 +25,7 @@ void append_float(weft_error& line, double value, bool is_double) {
     }
     // Whole numbers are written out up to 1e16, rather than as 1e+02.
     double reach = 1;
-    for (int whole = 1; whole <= 16 && __builtin_fabs(value) < 1e16 && __builtin_fabs(value) >= reach; ++whole) {
+    for (int whole = 1; whole <= 16 && fabs(value) < 1e16 && fabs(value) >= reach; ++whole) {
         if (whole > digits) digits = whole;
         reach *= 10;
     }

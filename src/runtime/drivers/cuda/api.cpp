@@ -1,17 +1,19 @@
 #include "runtime/drivers/cuda/api.h"
 
-#include <dlfcn.h>
+#include <stddef.h>
 #include <string.h>
 
 #include "runtime/core/error.h"
+#include "runtime/platform/libraries.h"
+#include "runtime/platform/system.h"
 
 namespace weft::cuda {
 
+namespace platform = runtime::platform;
+
 weft_status Api::open(weft_error* error) {
-    void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc and musl keep the message for each thread.
-    if (library == nullptr)
-        return weft_error_set(error, WEFT_NOT_FOUND, "no NVIDIA driver is installed: %s", dlerror());
+    void* library = platform::open_library(platform::kCudaLibraries, "no NVIDIA driver is installed", error);
+    if (library == nullptr) return WEFT_NOT_FOUND;
 
 #define WEFT_SYMBOL(name, symbol, ...) #symbol "\0"
     static constexpr char kSymbols[] = WEFT_EACH_CUDA_CALL(WEFT_SYMBOL);
@@ -19,13 +21,11 @@ weft_status Api::open(weft_error* error) {
     const char* missing = nullptr;
     void* calls[sizeof(Api) / sizeof(void*)];
     for (void*& call : calls) {
-        call = dlsym(library, symbol);
-        if (call == nullptr && &call < calls + __builtin_offsetof(Api, encode_map) / sizeof(void*) &&
-            missing == nullptr)
+        call = platform::find_symbol(library, symbol);
+        if (call == nullptr && &call < calls + offsetof(Api, encode_map) / sizeof(void*) && missing == nullptr)
             missing = symbol;
         symbol += strlen(symbol) + 1;
     }
-    dlclose(library);
     if (missing != nullptr)
         return weft_error_set(error, WEFT_NOT_FOUND, "the NVIDIA driver is too old: it lacks %s", missing);
     *this = __builtin_bit_cast(Api, calls);

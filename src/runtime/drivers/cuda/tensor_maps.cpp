@@ -1,5 +1,7 @@
 #include "runtime/drivers/cuda/tensor_maps.h"
 
+#include <string.h>
+
 namespace weft::cuda {
 namespace {
 
@@ -7,7 +9,7 @@ using bundle::TensorMap;
 
 TensorMap map_of(const weft_function_info& function, uint32_t number) {
     TensorMap map;
-    __builtin_memcpy(&map, static_cast<const uint8_t*>(function.driver_data) + number * sizeof map, sizeof map);
+    memcpy(&map, static_cast<const uint8_t*>(function.driver_data) + number * sizeof map, sizeof map);
     return map;
 }
 

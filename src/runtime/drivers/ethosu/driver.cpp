@@ -1,8 +1,7 @@
 // Stands in for the drivers of libweft_ethosu, which is opened only when one of them is asked for.
-#include <dlfcn.h>
-
 #include "runtime/core/error.h"
 #include "runtime/core/memory.h"
+#include "runtime/platform/system.h"
 
 namespace weft::ethosu {
 namespace {
@@ -17,10 +16,11 @@ struct Device {
 
 /// `getter` names the library's function.
 const weft_driver* find_driver(void* getter, weft_error* error) {
-    void* library = dlopen("libweft_ethosu.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    void* function = library != nullptr ? dlsym(library, static_cast<const char*>(getter)) : nullptr;
+    void* library = platform::open_library({"libweft_ethosu.so.1"}, "no Ethos-U library", error);
+    if (library == nullptr) return nullptr;
+    void* function = platform::find_symbol(library, static_cast<const char*>(getter));
     if (function != nullptr) return reinterpret_cast<const weft_driver* (*)()>(function)();
-    weft_error_set(error, WEFT_NOT_FOUND, "%s", dlerror());
+    weft_error_set(error, WEFT_NOT_FOUND, "the Ethos-U library lacks %s", static_cast<const char*>(getter));
     return nullptr;
 }
 
@@ -55,7 +55,7 @@ auto forward(void* state, Arguments... arguments) {
     return (device.driver.*kCall)(device.state, arguments...);
 }
 
-__attribute__((noinline)) weft_driver stand_in(const char* name, const char* getter) {
+[[gnu::noinline]] weft_driver stand_in(const char* name, const char* getter) {
     return {.size = sizeof(weft_driver),
             .name = name,
             .context = const_cast<char*>(getter),

@@ -1,16 +1,17 @@
 #include "runtime/drivers/vulkan/adapter.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "bundle/vocabulary.h"
 #include "runtime/core/memory.h"
 #include "runtime/drivers/vulkan/matrices.h"
+#include "runtime/platform/system.h"
 
 namespace weft::vulkan {
 namespace {
 
 constexpr uint32_t kMostFamilies = 16;
+constexpr char kPortabilitySubset[] = "VK_KHR_portability_subset";
 
 /// The features that take an extension.
 constexpr struct {
@@ -69,6 +70,7 @@ struct FeatureChain {
 struct Extensions {
     weft_features features = 0;
     bool nvidia_multiprocessors = false;
+    bool portability_subset = false;
 };
 
 /// Returns the family, or WEFT_NONE.
@@ -99,6 +101,7 @@ weft_status find_extensions(const Instance& instance, const weft_allocator& allo
             found.features |= runtime::same_text(extension.extensionName, name) ? feature : 0;
         found.nvidia_multiprocessors |=
             runtime::same_text(extension.extensionName, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME);
+        found.portability_subset |= runtime::same_text(extension.extensionName, kPortabilitySubset);
     }
     return check(result, "list a device's extensions", error);
 }
@@ -143,8 +146,7 @@ weft_features usable_features(FeatureChain& chain, const VkPhysicalDeviceSubgrou
 
 /// Vulkan has no common way to ask, and the plan needs only a rough figure.
 uint32_t guess_compute_units(VkPhysicalDeviceType type) {
-    if (type == VK_PHYSICAL_DEVICE_TYPE_CPU)
-        return static_cast<uint32_t>(runtime::max(sysconf(_SC_NPROCESSORS_ONLN), 1L));
+    if (type == VK_PHYSICAL_DEVICE_TYPE_CPU) return runtime::platform::count_usable_cores();
     return type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 48 : 12;
 }
 
@@ -225,6 +227,7 @@ weft_status describe_adapter(const Instance& instance, const weft_allocator& all
             bundle::kLargeGroupThreads &&
         limits.maxComputeSharedMemorySize >= bundle::kLargeGroupBytes)
         adapter.features |= WEFT_FEATURE_LARGE_GROUPS;
+    adapter.is_portability_subset = extensions.portability_subset;
     adapter.limits_loops = strstr(adapter.properties.deviceName, "llvmpipe") != nullptr;
     return WEFT_OK;
 }
@@ -241,8 +244,9 @@ void restrict_features(Adapter& adapter, weft_features enabled) {
 weft_status create_device(const Instance& instance, const Adapter& adapter, VkDevice& device, weft_error* error) {
     FeatureChain chain(adapter, adapter.features);
     chain.for_each_flag([&](weft_features feature, VkBool32& flag) { flag = (adapter.features & feature) != 0; });
-    const char* extensions[sizeof kExtensions / sizeof kExtensions[0]];
+    const char* extensions[sizeof kExtensions / sizeof kExtensions[0] + 1];
     uint32_t extension_count = 0;
+    if (adapter.is_portability_subset) extensions[extension_count++] = kPortabilitySubset;
     for (const auto& [feature, name] : kExtensions) {
         if ((adapter.features & feature) != 0) extensions[extension_count++] = name;
     }

@@ -22,6 +22,8 @@ struct Adapter {
     uint32_t compute_units;
     weft_features features;
     bool limits_loops;  ///< lavapipe: see `kLoopProbeWord`.
+    /// As MoltenVK is. Weft uses nothing that such a device lacks, but must enable the extension that says so.
+    bool is_portability_subset;
 };
 
 /// Those with Vulkan 1.1 and a compute queue: discrete GPUs first, emulated ones last.

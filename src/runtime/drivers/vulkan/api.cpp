@@ -1,12 +1,14 @@
 #include "runtime/drivers/vulkan/api.h"
 
-#include <dlfcn.h>
 #include <string.h>
+
+#include "runtime/platform/libraries.h"
+#include "runtime/platform/system.h"
 
 namespace weft::vulkan {
 namespace {
 
-constexpr char kLibrary[] = "libvulkan.so.1";
+namespace platform = runtime::platform;
 
 #define WEFT_VULKAN_NAME(name) "vk" #name "\0"
 constexpr char kInstanceNames[] = WEFT_VULKAN_INSTANCE_CALLS(WEFT_VULKAN_NAME);
@@ -27,31 +29,42 @@ weft_status fill(void* calls, const char* names, Find find, weft_error* error) {
     return status;
 }
 
+/// With `lists_layered`, it also has the drivers that implement only a portability subset, such as MoltenVK.
+VkResult create_instance(PFN_vkGetInstanceProcAddr find, bool lists_layered, VkInstance& instance) {
+    constexpr VkInstanceCreateFlags kEnumeratePortability = 1;
+    const char* const extension = "VK_KHR_portability_enumeration";
+    const VkApplicationInfo application = {
+        .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "Weft", .apiVersion = VK_API_VERSION_1_2};
+    const VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                       .flags = lists_layered ? kEnumeratePortability : 0,
+                                       .pApplicationInfo = &application,
+                                       .enabledExtensionCount = lists_layered ? 1U : 0U,
+                                       .ppEnabledExtensionNames = &extension};
+    return reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"))(&info, nullptr, &instance);
+}
+
+bool found_no_driver(VkResult result) {
+    return result == VK_ERROR_INCOMPATIBLE_DRIVER || result == VK_ERROR_EXTENSION_NOT_PRESENT;
+}
+
 }  // namespace
 
 Instance::~Instance() {
     if (owned_ && vk.DestroyInstance != nullptr) vk.DestroyInstance(handle, nullptr);
-    if (library_ != nullptr) dlclose(library_);
 }
 
 weft_status Instance::open(VkInstance given, weft_error* error) {
-    // The loader keeps state for the whole process, which another thread may be using.
-    library_ = dlopen(kLibrary, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    void* symbol = library_ == nullptr ? nullptr : dlsym(library_, "vkGetInstanceProcAddr");
-    if (symbol == nullptr) return weft_error_set(error, WEFT_NOT_FOUND, "no Vulkan loader: %s", dlerror());
-    find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(symbol);
+    void* library = platform::open_library(platform::kVulkanLibraries, "no Vulkan loader", error);
+    if (library == nullptr) return WEFT_NOT_FOUND;
+    find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(platform::find_symbol(library, "vkGetInstanceProcAddr"));
+    if (find == nullptr) return weft_error_set(error, WEFT_NOT_FOUND, "the Vulkan loader lacks vkGetInstanceProcAddr");
 
     handle = given;
     if (given == VK_NULL_HANDLE) {
-        const VkApplicationInfo application = {
-            .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "Weft", .apiVersion = VK_API_VERSION_1_2};
-        const VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
-                                           .pApplicationInfo = &application};
-        const VkResult result =
-            reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"))(&info, nullptr, &handle);
-        if (result == VK_ERROR_INCOMPATIBLE_DRIVER) {
-            return weft_error_set(error, WEFT_NOT_FOUND, "the Vulkan loader found no driver");
-        }
+        // An old loader lacks the extension, and so does MoltenVK when it is loaded with none.
+        VkResult result = create_instance(find, platform::kHasLayeredVulkan, handle);
+        if (found_no_driver(result)) result = create_instance(find, !platform::kHasLayeredVulkan, handle);
+        if (found_no_driver(result)) return weft_error_set(error, WEFT_NOT_FOUND, "the Vulkan loader found no driver");
         WEFT_RETURN_IF_FAILED(check(result, "start", error));
         owned_ = true;
     }

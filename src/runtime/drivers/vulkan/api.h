@@ -58,7 +58,6 @@ class Instance {
     PFN_vkGetInstanceProcAddr find = nullptr;
 
   private:
-    void* library_ = nullptr;
     bool owned_ = false;
 };
 

@@ -1,8 +1,7 @@
 #include "runtime/drivers/vulkan/device.h"
 
-#include <stdlib.h>
-
 #include "bundle/spirv_launch.h"
+#include "runtime/platform/system.h"
 
 namespace weft::vulkan {
 
@@ -31,8 +30,8 @@ weft_status Device::connect(const weft_host& host, weft_error* error) {
                               count);
     }
     WEFT_RETURN_IF_FAILED(describe_adapter(instance, allocator, handles[host.index], WEFT_NONE, adapter, error));
-    const char* wanted = getenv("WEFT_VULKAN_FEATURES");
-    if (wanted != nullptr && runtime::same_text(wanted, "core")) adapter.features = 0;
+    const runtime::platform::Setting wanted("WEFT_VULKAN_FEATURES");
+    if (wanted.get() != nullptr && runtime::same_text(wanted.get(), "core")) adapter.features = 0;
     WEFT_RETURN_IF_FAILED(create_device(instance, adapter, handle, error));
     owned_ = true;
     WEFT_RETURN_IF_FAILED(instance.load(handle, vk, error));

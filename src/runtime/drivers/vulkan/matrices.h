@@ -1,6 +1,8 @@
 // The parts of VK_KHR_cooperative_matrix that the driver uses, which older headers lack.
 #pragma once
 
+#include <string.h>
+
 #include "runtime/drivers/vulkan/api.h"
 
 namespace weft::vulkan {
@@ -30,7 +32,7 @@ inline bool has_half_matrices(const Instance& instance, VkPhysicalDevice device)
         instance.find(instance.handle, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
     if (list == nullptr || list(device, &count, shapes) < VK_SUCCESS) return false;
     while (count-- > 0) {
-        if (__builtin_memcmp(shapes[count].facts, kWanted, sizeof kWanted) == 0) return true;
+        if (memcmp(shapes[count].facts, kWanted, sizeof kWanted) == 0) return true;
     }
     return false;
 }

@@ -1,4 +1,5 @@
 // The part of `Device` that records, submits and waits.
+#include "runtime/core/intrinsics.h"
 #include "runtime/drivers/vulkan/device.h"
 
 namespace weft::vulkan {
@@ -74,7 +75,7 @@ weft_status Device::wait(uint64_t ticket, uint64_t timeout_ns, weft_error* error
 }
 
 weft_status Device::check_loops(weft_error* error) const {
-    if (!adapter.limits_loops || __atomic_exchange_n(static_cast<uint32_t*>(status.mapped), 0U, __ATOMIC_RELAXED) == 0)
+    if (!adapter.limits_loops || runtime::atomic_at(status.mapped).exchange(0, std::memory_order_relaxed) == 0)
         return WEFT_OK;
     return weft_error_set(
         error, WEFT_DEVICE_ERROR,

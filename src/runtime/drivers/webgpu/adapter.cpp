@@ -28,7 +28,7 @@ void on_device(WGPURequestDeviceStatus status, WGPUDevice device, WGPUStringView
 template <typename Reason>
 void on_lost(const WGPUDevice* /*device*/, Reason /*reason*/, WGPUStringView /*message*/, void* lost,
              void* /*unused*/) {
-    __atomic_store_n(static_cast<bool*>(lost), true, __ATOMIC_RELEASE);
+    *static_cast<std::atomic<bool>*>(lost) = true;
 }
 
 /// Its strings have been freed.

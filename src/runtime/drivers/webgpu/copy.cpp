@@ -167,8 +167,7 @@ weft_status upload(Device& device, uint64_t buffer, uint64_t offset, const char*
     for (uint64_t done = 0; done < bytes;) {
         char last[kWordBytes] = {};
         uint64_t taken = runtime::min(bytes - done, kMostUploadBytes) / kWordBytes * kWordBytes;
-        const char* from =
-            taken == 0 ? static_cast<char*>(__builtin_memcpy(last, data + done, bytes - done)) : data + done;
+        const char* from = taken == 0 ? static_cast<char*>(memcpy(last, data + done, bytes - done)) : data + done;
         if (taken == 0) taken = kWordBytes;
         WEFT_RETURN_IF_FAILED(write_words(device, {buffer, offset + done, taken}, from, error));
         done += taken;

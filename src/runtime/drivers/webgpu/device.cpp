@@ -2,7 +2,8 @@
 #include "runtime/drivers/webgpu/device.h"
 
 #include <string.h>
-#include <time.h>
+
+#include "runtime/core/platform.h"
 
 namespace weft::webgpu {
 namespace {
@@ -20,12 +21,7 @@ void on_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void* reply, v
 }
 
 void on_finished(WGPUQueueWorkDoneStatus /*status*/, WGPUStringView /*message*/, void* count, void* /*unused*/) {
-    __atomic_add_fetch(static_cast<uint64_t*>(count), 1, __ATOMIC_RELEASE);
-}
-
-void pause_briefly() {
-    const timespec pause = {0, 20000};
-    nanosleep(&pause, nullptr);
+    ++*static_cast<std::atomic<uint64_t>*>(count);
 }
 
 }  // namespace
@@ -36,12 +32,12 @@ void Reply::deliver(weft_status outcome, WGPUStringView message) {
         const size_t length = strnlen(text, message.length);
         status = weft_error_set(error, outcome, "WebGPU: %.*s", static_cast<int>(length), text);
     }
-    __atomic_store_n(&arrived, true, __ATOMIC_RELEASE);
+    arrived = true;
 }
 
 Device::~Device() {
     // The callbacks that are still due write to this object.
-    while (__atomic_load_n(&finished_, __ATOMIC_ACQUIRE) < signalled_) poll(true);
+    while (finished_ < signalled_) poll(true);
     copier = {};
     loop_status = {};
     readback_ = {};
@@ -56,17 +52,17 @@ void Device::poll(bool block) const {
         return;
     }
     api.InstanceProcessEvents(instance);
-    if (block) pause_briefly();
+    if (block) runtime::platform::nap();
 }
 
 weft_status Device::await(Reply& reply) const {
-    for (bool first = true; !__atomic_load_n(&reply.arrived, __ATOMIC_ACQUIRE); first = false) poll(!first);
+    for (bool first = true; !reply.arrived; first = false) poll(!first);
     reply.arrived = false;
     return reply.status;
 }
 
 weft_status Device::check_alive(weft_error* error) const {
-    if (!__atomic_load_n(&lost_, __ATOMIC_ACQUIRE)) return WEFT_OK;
+    if (!lost_) return WEFT_OK;
     return weft_error_set(error, WEFT_DEVICE_ERROR, "the WebGPU device was lost");
 }
 
@@ -170,11 +166,11 @@ uint64_t Device::signal() {
 
 weft_status Device::wait(uint64_t ticket, uint64_t timeout_ns, weft_error* error) {
     const uint64_t start = weft_get_nanoseconds();
-    const auto is_done = [&] { return __atomic_load_n(&finished_, __ATOMIC_ACQUIRE) >= ticket; };
+    const auto is_done = [&] { return finished_ >= ticket; };
     if (!is_done()) poll(false);
     while (!is_done()) {
         if (weft_get_nanoseconds() - start >= timeout_ns) return WEFT_TIMEOUT;
-        if (timeout_ns != WEFT_FOREVER) pause_briefly();
+        if (timeout_ns != WEFT_FOREVER) runtime::platform::nap();
         poll(timeout_ns == WEFT_FOREVER);
     }
     return check_alive(error);

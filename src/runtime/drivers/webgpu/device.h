@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "runtime/drivers/webgpu/api.h"
 #include "runtime/drivers/webgpu/transfers.h"
 
@@ -22,7 +24,7 @@ struct Reply {
     weft_error* error = nullptr;
     weft_status status = WEFT_OK;
     void* object = nullptr;
-    bool arrived = false;
+    std::atomic<bool> arrived = false;
 
     /// Takes a failure's message, unless an earlier one is there.
     void deliver(weft_status outcome, WGPUStringView message);
@@ -85,8 +87,8 @@ class Device {
     Owned<WGPUBuffer> readback_;
     uint64_t readback_bytes_ = 0;
     uint64_t signalled_ = 0;
-    uint64_t finished_ = 0;
-    bool lost_ = false;
+    std::atomic<uint64_t> finished_ = 0;
+    std::atomic<bool> lost_ = false;
     bool has_narrow_subgroups_ = true;  ///< False if they may have more lanes than a ballot has bits.
     weft_webgpu_native native_ = {};
     char name_[128] = "the caller's WebGPU device";
