@@ -52,6 +52,8 @@ typedef struct weft_ethosu_native {
     /* On Cortex-M, these replace the maintenance of the processor's own data cache. */
     void (*clean_cache)(void* context, const void* start, size_t bytes);
     void (*invalidate_cache)(void* context, void* start, size_t bytes);
+    /* On the simulator, at each run whose result is approximate. NULL: standard error, where there is one. */
+    void (*warn)(void* context, const char* message);
 } weft_ethosu_native;
 
 /* ---- Platforms: how a command stream reaches an NPU. Only a new port needs the rest of this header ---- */

@@ -1,36 +1,21 @@
-// Follows the registers through a U55 or U65 command stream, and yields its operations. Freestanding.
+// Follows the registers through a command stream, and yields its operations. Freestanding.
 #pragma once
 
-#include "ethosu/commands.h"
-#include "ethosu/config.h"
 #include "ethosu/operation.h"
+#include "ethosu/registers.h"
 
 namespace weft::ethosu {
 
-/// Registers keep their values from one operation to the next. They start as zeros.
-class Registers {
-  public:
-    /// False if the command names no register.
-    bool set(const Command& command);
-
-    uint16_t parameter(Opcode opcode) const;
-    uint32_t payload(Opcode opcode) const;
-
-  private:
-#define WEFT_ONE(name, code) +1  // NOLINT(bugprone-macro-parentheses)
-    static constexpr int kCount = 0 WEFT_ETHOSU_OPCODES(WEFT_ONE);
-#undef WEFT_ONE
-
-    uint16_t parameters_[kCount] = {};
-    uint32_t payloads_[kCount] = {};
-};
-
+/// It goes through a stream once, in the order of its bytes, and yields U85's jumps without taking them. So that an
+/// operation is the same however it is reached, after a jump's target it may rely only on registers that have been set
+/// since, or that the stream never sets.
 class Decoder {
   public:
-    Decoder(Config config, const uint8_t* commands, size_t size) : config_(config), reader_(commands, size) {}
+    Decoder(Config config, const uint8_t* commands, size_t size);
 
-    /// Runs up to the next operation. False at the first Stop, and at a fault. What it yields is well formed and stays
-    /// inside the shared RAM; whether it stays inside the regions is for the caller to see, from `footprint_of`.
+    /// Runs up to the next operation. False at a Stop that no jump passes over, and at a fault. What it yields is well
+    /// formed and stays inside the shared RAM; whether it stays inside the regions is for the caller to see, from
+    /// `footprint_of`.
     bool next(Operation& operation);
 
     /// Once `next` has returned false: null, or what is wrong with the command at `offset`.
@@ -38,10 +23,17 @@ class Decoder {
     uint32_t offset() const { return command_.offset; }
 
   private:
+    static constexpr uint32_t kNoTarget = UINT32_MAX;
+
+    void find_first_target(size_t size);
+    void pass_target();
+    bool read(Operation& operation);
+
     Config config_;
-    CommandReader reader_;
+    CommandReader start_, reader_;
     Command command_;
     Registers registers_;
+    uint32_t next_target_ = kNoTarget;
     const char* fault_ = nullptr;
 };
 

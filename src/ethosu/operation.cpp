@@ -6,7 +6,7 @@ namespace {
 constexpr int32_t smaller(int32_t a, int32_t b) { return a < b ? a : b; }
 
 /// Grows `extent` to hold `count` copies of itself, `stride` apart.
-void repeat(Extent& extent, int32_t count, int64_t stride) {
+void repeat(Extent& extent, int64_t count, int64_t stride) {
     (stride < 0 ? extent.begin : extent.end) += (count - 1) * stride;
 }
 
@@ -26,6 +26,7 @@ Extent pixel_extent(const FeatureMap& map) {
 }
 
 void add(Footprint& footprint, const FeatureMap& map, bool writes, const char* what) {
+    if (map.region == kNowhere) return;
     for (int tile = 0; tile < 4; ++tile) {
         const bool right = (tile & 1) != 0, lower = (tile & 2) != 0;
         const int32_t left_width = smaller(map.width, map.left_width);
@@ -42,11 +43,11 @@ void add(Footprint& footprint, const FeatureMap& map, bool writes, const char* w
     }
 }
 
-void add(Footprint& footprint, const Dma& dma, const Dma::Side& side, bool writes, const char* what) {
-    Extent extent{side.region, side.base, side.base + dma.length};
-    repeat(extent, dma.rows, side.row_stride);
+Extent extent_of(const Dma& dma, const Dma::Side& side, int64_t length) {
+    Extent extent{side.region, side.base, side.base + length};
+    repeat(extent, side.is_indexed ? int64_t{dma.last_index} + 1 : dma.rows, side.row_stride);
     repeat(extent, dma.planes, side.plane_stride);
-    add(footprint, extent, writes, what);
+    return extent;
 }
 
 }  // namespace
@@ -54,18 +55,22 @@ void add(Footprint& footprint, const Dma& dma, const Dma::Side& side, bool write
 Footprint footprint_of(const Operation& operation) {
     Footprint footprint;
     if (operation.kind == Kind::Dma) {
-        add(footprint, operation.dma, operation.dma.from, false, "the source of a DMA");
-        add(footprint, operation.dma, operation.dma.to, true, "the destination of a DMA");
+        const Dma& dma = operation.dma;
+        add(footprint, extent_of(dma, dma.from, dma.length), false, "the source of a DMA");
+        if (dma.from.is_indexed || dma.to.is_indexed) {
+            add(footprint, extent_of(dma, dma.indices, sizeof(int32_t)), false, "the indices of a DMA");
+        }
+        add(footprint, extent_of(dma, dma.to, dma.length), true, "the destination of a DMA");
         return footprint;
     }
     add(footprint, operation.ifm, false, "the input");
-    if (operation.is_binary() && !operation.has_scalar) add(footprint, operation.ifm2, false, "the second input");
+    add(footprint, operation.ifm2, false, "the second input");
     footprint.filter_begin = footprint.count;
     for (const Extent& weights : operation.weights) add(footprint, weights, false, "the weights");
     for (const Extent& scales : operation.scales) add(footprint, scales, false, "the scales");
-    footprint.filter_end = footprint.count;
+    footprint.filter_end = operation.has_weights() ? footprint.count : footprint.filter_begin;
     add(footprint, operation.activation.table, false, "the table");
-    add(footprint, operation.ofm, true, "the output");
+    add(footprint, operation.stored(), true, "the output");
     return footprint;
 }
 

@@ -1,8 +1,7 @@
-// Follows a U85 command stream far enough to know the memory that each operation touches. Freestanding.
+// The commands of Ethos-U85. Freestanding.
 #pragma once
 
 #include "ethosu/commands.h"
-#include "ethosu/operation.h"
 
 // The codes that U85 adds to those of U55 and U65, or gives another meaning.
 // clang-format off
@@ -10,7 +9,7 @@
     X(Resize, 0x7) X(IfmBroadcast, 0x108) X(ResizeXScaleM1, 0x12A) X(ResizeYScaleM1, 0x12B) X(ResizeXOffset, 0x12C) \
     X(ResizeYOffset, 0x12D) X(WeightFormat, 0x12E) X(DmaIndexRegion, 0x134) X(IfmScale, 0x4025) X(Ifm2Scale, 0x4026) \
     X(Scalar, 0x4027) X(DmaSrcStride0, 0x4033) X(DmaSrcStride1, 0x4034) X(DmaDstStride0, 0x4035) \
-    X(DmaDstStride1, 0x4036) X(DmaIndex, 0x4037) X(DmaIndexMax, 0x4038) X(DmaIndexStride, 0x4039) \
+    X(DmaDstStride1, 0x4036) X(DmaIndex, 0x4037) X(DmaIndexMax, 0x4038) X(DmaIndexSkip, 0x4039) \
     X(Weight2Base, 0x4092) X(Weight2Length, 0x4093) X(Weight3Base, 0x4094) X(Weight3Length, 0x4095) \
     X(ResizeXStep, 0x4096) X(ResizeYStep, 0x4097) X(Branch, 0x4100)
 // clang-format on
@@ -31,42 +30,5 @@ constexpr const char* name_of(Opcode opcode) {
         default: return ethosu::name_of(opcode);
     }
 }
-
-struct Operation {
-    Command command;  ///< That starts it.
-    FeatureMap ofm;   ///< After any transposition. A DMA has none.
-    Footprint footprint;
-};
-
-inline const Footprint& footprint_of(const Operation& operation) { return operation.footprint; }
-
-/// Works as the decoder of U55 and U65 does. It takes every branch, so after a branch's target an operation may rely
-/// only on registers that have been set since, or that the stream never sets.
-class Decoder {
-  public:
-    Decoder(const uint8_t* commands, size_t size);
-
-    bool next(Operation& operation);
-    const char* fault() const { return fault_; }
-    uint32_t offset() const { return command_.offset; }
-
-  private:
-    struct Reading;
-    enum class State : uint8_t { NeverSet, Known, Unknown };
-    static constexpr int kShortRegisters = 0x90, kRegisters = kShortRegisters + 0x98;
-    static constexpr uint32_t kNoTarget = UINT32_MAX;
-
-    static int slot_of(Opcode opcode);
-    void find_target(uint32_t from);
-    bool step();
-
-    CommandReader start_, reader_;
-    Command command_;
-    uint32_t next_target_ = kNoTarget;
-    const char* fault_ = nullptr;
-    State states_[kRegisters] = {};
-    uint16_t parameters_[kRegisters] = {};
-    uint32_t payloads_[kRegisters - kShortRegisters] = {};
-};
 
 }  // namespace weft::ethosu::u85

@@ -4,6 +4,7 @@ list(FILTER sources EXCLUDE REGEX "/cortex_m_platform.cpp$")
 if(WEFT_BARE_METAL)
     list(FILTER sources EXCLUDE REGEX "/linux/[^/]+$")
     add_compile_options(-Wno-format) # As for the runtime.
+    set_source_files_properties(sim_platform.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_BARE_METAL)
 else()
     list(APPEND sources ../runtime/core/memory.cpp) # The shared runtime does not export it.
 endif()

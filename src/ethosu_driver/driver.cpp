@@ -195,7 +195,7 @@ weft_status calls::open(void* platform, const weft_host* host, void** state, wef
     info->target = "ethosu";
     info->name = !is_simulated                 ? npu_name({device->npu.config})
                  : device->only_npu != nullptr ? device->only_npu
-                                               : "any Ethos-U55 or U65";
+                                               : "any Ethos-U";
     info->native = &device->native;
     return WEFT_OK;
 }

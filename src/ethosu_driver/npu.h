@@ -12,9 +12,6 @@ const NamedConfig* npu_at(uint32_t index);
 /// Null for a configuration that Vela has no name for.
 const char* npu_name(Config config);
 
-/// Whether it is one that Vela could have written: a known NPU, with the shared RAM that this has.
-bool is_known(Config config);
-
 /// WEFT_UNSUPPORTED, with both configurations, unless `hardware` can run what was compiled for `stream`.
 weft_status check_suits(const weft_ethosu_npu& stream, const weft_ethosu_npu& hardware, weft_error* error);
 

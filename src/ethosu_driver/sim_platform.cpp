@@ -1,4 +1,6 @@
 // The platform that is Weft's own simulator.
+#include <stdio.h>
+
 #include "ethosu_driver/driver.h"
 #include "ethosu_driver/stream.h"
 #include "ethosu_sim/simulator.h"
@@ -22,6 +24,7 @@ struct Model {
     ethosu_sim::Simulator simulator;
     void* workspace;
     size_t workspace_bytes;
+    const char* approximated;
 };
 
 /// Hands each layer of one run to the caller.
@@ -34,9 +37,9 @@ struct Reporter {
         lacks_memory = lacks_memory || !dense.resize(device.allocator, layer.size() / sizeof(uint32_t) + 1);
         if (lacks_memory) return;
         layer.copy_to(reinterpret_cast<uint8_t*>(dense.data()));
-        const FeatureMap& map = layer.operation->ofm;
+        const FeatureMap map = layer.operation->stored();
         const weft_ethosu_layer result = {.size = sizeof result,
-                                          .type = (map.is_signed ? WEFT_I8 : WEFT_U8) + map.element_size / 2U,
+                                          .type = (map.is_signed ? WEFT_I8 : WEFT_U8) + __builtin_ctz(map.element_size),
                                           .operation = name_of(layer.operation->kind),
                                           .extents = {map.height, map.width, map.depth},
                                           .data = dense.data()};
@@ -73,7 +76,8 @@ weft_status load(void* state, weft_ethosu_model* model, weft_error* error) {
     for (const size_t bytes : sizes) {
         void* workspace = allocator.allocate(allocator.context, bytes, kWorkspaceAlignment);
         if (workspace == nullptr) continue;
-        model->state = make<Model>(allocator, ethosu_sim::Simulator(stream, needs, workspace, bytes), workspace, bytes);
+        model->state = make<Model>(allocator, ethosu_sim::Simulator(stream, needs, workspace, bytes), workspace, bytes,
+                                   needs.approximated);
         if (model->state != nullptr) return WEFT_OK;
         allocator.free(allocator.context, workspace, bytes);
     }
@@ -87,7 +91,18 @@ void unload(void* state, weft_ethosu_model* model) {
     destroy(allocator, loaded);
 }
 
+[[gnu::noinline]] void warn_of(const char* approximated, const weft_ethosu_native& native) {
+    weft_error text;
+    weft_error_set(&text, WEFT_OK, "the result is approximate: the simulator has TFLite's function in place of %s",
+                   approximated);
+    if (native.warn != nullptr) return native.warn(native.context, text.message);
+#ifndef WEFT_BARE_METAL
+    fprintf(stderr, "weft: warning: %s\n", text.message);
+#endif
+}
+
 weft_status run(void* state, const weft_ethosu_model* model, weft_error* error) {
+    Model& loaded = *static_cast<Model*>(model->state);
     Reporter reporter = {*static_cast<Device*>(state)};
     ethosu_sim::Job job = {.user = &reporter};
     for (uint32_t i = 0; i < WEFT_ETHOSU_REGIONS; ++i) {
@@ -97,7 +112,8 @@ weft_status run(void* state, const weft_ethosu_model* model, weft_error* error) 
     if (reporter.device.native.layer != nullptr) {
         job.on_layer = [](void* user, const ethosu_sim::Layer& layer) { static_cast<Reporter*>(user)->report(layer); };
     }
-    WEFT_RETURN_IF_FAILED(explain(static_cast<Model*>(model->state)->simulator.run(job), WEFT_DEVICE_ERROR, error));
+    WEFT_RETURN_IF_FAILED(explain(loaded.simulator.run(job), WEFT_DEVICE_ERROR, error));
+    if (loaded.approximated != nullptr) warn_of(loaded.approximated, reporter.device.native);
     return reporter.lacks_memory ? weft_error_set(error, WEFT_OUT_OF_MEMORY, "out of memory for a layer") : WEFT_OK;
 }
 

@@ -1,7 +1,6 @@
 #include "ethosu_driver/stream.h"
 
 #include "ethosu/decoder.h"
-#include "ethosu/u85.h"
 #include "ethosu_driver/npu.h"
 #include "runtime/core/error.h"
 
@@ -18,7 +17,7 @@ struct Bounds {
 
     weft_status take(const Access& access, unsigned offset) const {
         const Extent& extent = access.extent;
-        if (extent.region == kShram) return WEFT_OK;  // The decoders check that.
+        if (extent.region >= kShram) return WEFT_OK;  // The decoder checks the NPU's own memory.
         if (extent.region >= region::kCount || (access.writes && extent.region == region::kConstants)) {
             return weft_error_set(error, WEFT_INVALID_BUNDLE, "the command at 0x%x puts %s in %s", offset, access.what,
                                   region_name(extent.region));
@@ -34,8 +33,7 @@ struct Bounds {
     }
 };
 
-template <typename Operation, typename Decoder>
-weft_status follow(Decoder&& decoder, const Bounds& bounds) {
+weft_status follow(Decoder decoder, const Bounds& bounds) {
     for (Operation operation; decoder.next(operation);) {
         for (const Access& access : footprint_of(operation))
             WEFT_RETURN_IF_FAILED(bounds.take(access, decoder.offset()));
@@ -60,9 +58,7 @@ weft_status check_stream(Config config, const uint8_t* commands, size_t size, co
                               unsigned{config.word});
     }
     for (uint32_t& bytes : used) bytes = 0;
-    const Bounds bounds = {limits, used, error};
-    if (config.product() == Product::U85) return follow<u85::Operation>(u85::Decoder(commands, size), bounds);
-    return follow<Operation>(Decoder(config, commands, size), bounds);
+    return follow(Decoder(config, commands, size), {limits, used, error});
 }
 
 }  // namespace weft::ethosu

@@ -1,6 +1,6 @@
 #include "ethosu_sim/band.h"
 
-#include "ethosu_sim/arithmetic.h"
+#include "ethosu_sim/activation.h"
 #include "ethosu_sim/rows.h"
 
 namespace weft::ethosu_sim {
@@ -34,13 +34,17 @@ BandLayout::BandLayout(const ethosu::Operation& operation)
     const auto words = [](int64_t count) { return round_up(4 * count, kAlignment); };
     results = words(operation.y.span(rows) * input_row + kLanes);
     spare = results + words(rows * output_row);
-    origins =
-        spare + words(operation.is_binary() ? output_row : std::max<int64_t>(pixels * kLanes, 2 * operation.ofm.depth));
+    origins = spare + words(operation.is_elementwise() ? 2 * output_row
+                                                       : std::max<int64_t>(pixels * kLanes, 2 * operation.ofm.depth));
     size = origins + words(pixels);
 }
 
-Band::Band(const ethosu::Operation& operation, const Bases& bases, uint8_t* memory)
-    : operation_(operation), bases_(bases), memory_(memory), layout_(operation) {
+Band::Band(const ethosu::Operation& operation, const Bases& bases, uint8_t* memory, int64_t* sums)
+    : operation_(operation),
+      bases_(bases),
+      memory_(memory),
+      sums_(keeps_sums(operation) ? sums : nullptr),
+      layout_(operation) {
     const int32_t depth = operation.ifm.depth;
     const auto input_row = static_cast<int32_t>(layout_.input_row);
     auto* origins = reinterpret_cast<int32_t*>(memory + layout_.origins);
@@ -55,12 +59,39 @@ Band::Band(const ethosu::Operation& operation, const Bases& bases, uint8_t* memo
             *origins++ = y * operation.y.stride * input_row + x * operation.x.stride * depth;
         }
     }
+    if (operation.initial_sums != ethosu::InitialSums::SecondInput) return;
+    const ethosu::FeatureMap& map = operation.ifm2;
+    for (int32_t y = 0; y < map.height; ++y) {
+        for (int32_t x = 0; x < map.width; ++x) {
+            for (int32_t c = 0; c < map.depth; ++c)
+                *sums++ = load_element(map, bases[map.region], y, x, c) << 16 >> 16;  // Of 48 bits.
+        }
+    }
+}
+
+const char* Band::finish(int32_t index, int64_t sum, const Channel& channel) const {
+    if (!holds(operation_.accumulator, sum)) return "a sum that overflows its accumulator";
+    if (sums_ != nullptr) kept_sum(index) = sum;
+    if (!operation_.has_output) return nullptr;
+    if (operation_.ofm.element_size < 8) {
+        results()[index] = rescale(sum + channel.bias, channel.scale, operation_.rounding);
+        return nullptr;
+    }
+    kept_sum(index) += channel.bias;
+    return channel.scale.is_one() ? nullptr : "a scaled 64-bit output";
 }
 
 bool Band::next() {
-    for (int32_t y = 0; y < rows_; ++y) {
-        store_row(operation_, bases_[ethosu::kShram], bases_[operation_.ofm.region], first_row_ + y,
-                  results() + y * layout_.output_row);
+    for (int32_t y = 0; y < rows_ && operation_.has_output; ++y) {
+        uint8_t* region = bases_[operation_.ofm.region];
+        if (operation_.ofm.element_size == 8) {
+            store_wide_row(operation_, region, first_row_ + y, &kept_sum(y * layout_.output_row));
+            continue;
+        }
+        int32_t* row = results() + y * layout_.output_row;
+        activate(operation_.activation, operation_.ofm.zero_point, bases_[ethosu::kShram], row,
+                 static_cast<int32_t>(layout_.output_row));
+        store_row(operation_, region, first_row_ + y, row);
     }
     first_row_ += rows_;
     rows_ = std::min(layout_.rows, operation_.ofm.height - first_row_);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ethosu/operation.h"
+#include "ethosu_sim/arithmetic.h"
 #include "ethosu_sim/lanes.h"
 
 namespace weft::ethosu_sim {
@@ -9,8 +10,13 @@ namespace weft::ethosu_sim {
 /// Of every part of the working memory: a cache line.
 constexpr int64_t kAlignment = 64;
 
-/// The regions, and after them the shared RAM.
-using Bases = uint8_t * [ethosu::kRegions + 1];
+/// The regions, and after them the NPU's own memories.
+using Bases = uint8_t * [ethosu::kNowhere];
+
+/// Whether its sums outlast a band: they come from elsewhere, stay for the next operation, or need all 64 bits.
+constexpr bool keeps_sums(const ethosu::Operation& op) {
+    return op.initial_sums != ethosu::InitialSums::None || !op.has_output || op.ofm.element_size == 8;
+}
 
 /// The shape of an operation's bands, and the offsets of their parts in working memory.
 struct BandLayout {
@@ -23,7 +29,8 @@ struct BandLayout {
 
 class Band {
   public:
-    Band(const ethosu::Operation& operation, const Bases& bases, uint8_t* memory);
+    /// `sums` has one for each element of the output, if the operation `keeps_sums`.
+    Band(const ethosu::Operation& operation, const Bases& bases, uint8_t* memory, int64_t* sums);
 
     /// Stores the results of the current band, if there is one, and moves on. False after the last.
     bool next();
@@ -38,16 +45,26 @@ class Band {
 
     /// For the operation to fill: pixels x depth, scaled, with no zero point or activation yet.
     int32_t* results() const { return reinterpret_cast<int32_t*>(memory_ + layout_.results); }
-    /// Room for a row of a second operand, a panel of sums, or one pixel's 64-bit sums.
+    /// What the accumulator of result `index` starts from. `fresh` unless the operation takes over earlier sums.
+    int64_t initial_sum(int32_t index, int64_t fresh = 0) const {
+        return operation_.initial_sums == ethosu::InitialSums::None ? fresh : kept_sum(index);
+    }
+    /// Makes result `index` of its sum. Returns null, or the undocumented case that this runs into.
+    const char* finish(int32_t index, int64_t sum, const Channel& channel) const;
+
+    /// Room for a row of each operand, a panel of sums, or one pixel's 64-bit sums.
     template <typename T>
     T* spare() const {
         return reinterpret_cast<T*>(memory_ + layout_.spare);
     }
 
   private:
+    int64_t& kept_sum(int64_t index) const { return sums_[first_row_ * layout_.output_row + index]; }
+
     const ethosu::Operation& operation_;
     const Bases& bases_;
     uint8_t* memory_;
+    int64_t* sums_;
     BandLayout layout_;
     Windows windows_;
     int32_t first_row_ = 0, rows_ = 0;

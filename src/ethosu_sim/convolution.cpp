@@ -10,10 +10,14 @@ int32_t scale_sum(const Filter& filter, int32_t channel, int64_t sum) {
     return rescale(sum + filter.channels[channel].bias, filter.channels[channel].scale, filter.shape.rounding);
 }
 
+bool takes_nine_bits(const ethosu::FeatureMap& map) {
+    const int32_t zero = map.zero_point + (map.is_signed ? 128 : 0);
+    return map.element_size == 1 && zero >= 0 && zero <= 255;
+}
+
 /// Whether inputs and weights take 9 bits each, and so few of their products are summed that 32 bits hold them.
-bool suits_lanes(const ethosu::FeatureMap& input, const FilterShape& shape) {
-    const int32_t zero = input.zero_point + (input.is_signed ? 128 : 0);
-    return input.element_size == 1 && zero >= 0 && zero <= 255 &&
+bool suits_lanes(const ethosu::Operation& op, const FilterShape& shape) {
+    return takes_nine_bits(op.ifm) && (!op.has_weights_in_ifm2 || takes_nine_bits(op.ifm2)) && !keeps_sums(op) &&
            shape.panel_weights() / kLanes <= INT32_MAX / 255 / 255;
 }
 
@@ -66,32 +70,32 @@ void accumulate_wide(const Filter& filter, int32_t panel, int32_t lanes, const i
     }
 }
 
-bool convolve_wide(const Filter& filter, ethosu::Accumulator accumulator, const Band& band) {
+const char* convolve_wide(const Filter& filter, const Band& band) {
     const auto* input = band.load<int32_t>();
     const Windows& windows = band.windows();
-    int32_t* result = band.results();
     for (int32_t pixel = 0; pixel < windows.count; ++pixel) {
         for (int32_t panel = 0; panel < filter.shape.panels(); ++panel) {
-            const int32_t lanes = std::min(kLanes, filter.shape.outputs - panel * kLanes);
+            const int32_t first = panel * kLanes, lanes = std::min(kLanes, filter.shape.outputs - first);
             int64_t sums[kLanes] = {};
             accumulate_wide(filter, panel, lanes, input + windows.origins[pixel], windows, sums);
             for (int32_t i = 0; i < lanes; ++i) {
-                if (!holds(accumulator, sums[i])) return false;
-                *result++ = scale_sum(filter, panel * kLanes + i, sums[i]);
+                const int32_t index = pixel * filter.shape.outputs + first + i;
+                const int64_t sum = sums[i] + band.initial_sum(index);
+                if (const char* fault = band.finish(index, sum, filter.channels[first + i])) return fault;
             }
         }
     }
-    return true;
+    return nullptr;
 }
 
 }  // namespace
 
 const char* convolve(const ethosu::Operation& operation, const Filter& filter, const LaneKernels* kernels, Band& band) {
     while (band.next()) {
-        if (kernels && suits_lanes(operation.ifm, filter.shape)) {
+        if (kernels && suits_lanes(operation, filter.shape)) {
             convolve_in_lanes(filter, *kernels, band);
-        } else if (!convolve_wide(filter, operation.accumulator, band)) {
-            return kAccumulatorOverflow;
+        } else if (const char* fault = convolve_wide(filter, band)) {
+            return fault;
         }
     }
     return nullptr;

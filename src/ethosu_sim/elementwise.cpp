@@ -8,14 +8,16 @@ namespace weft::ethosu_sim {
 namespace {
 
 using ethosu::Kind;
-using ethosu::OperandScaling;
 
-/// The second operand for row `y` of the output, broadcast to its width and depth.
-void load_second(const ethosu::Operation& op, const Bases& bases, int32_t y, int32_t* values) {
-    const ethosu::FeatureMap& map = op.ifm2;
+/// An operand for row `y` of the output, broadcast to its width and depth.
+void load_operand(const ethosu::Operation& op, const ethosu::FeatureMap& map, const Bases& bases, int32_t y,
+                  int32_t* values) {
     const int32_t width = op.ofm.width, depth = op.ofm.depth;
-    if (op.has_scalar) {
-        std::fill_n(values, width * depth, op.scalar - map.zero_point);
+    if (map.region == ethosu::kNowhere) {
+        const int spare = 32 - 8 * map.element_size;
+        const uint32_t top = static_cast<uint32_t>(op.scalar) << spare;
+        const int32_t scalar = map.is_signed ? static_cast<int32_t>(top) >> spare : static_cast<int32_t>(top >> spare);
+        std::fill_n(values, width * depth, scalar - map.zero_point);
         return;
     }
     load_row(map, bases[map.region], map.height == 1 ? 0 : y, values);
@@ -25,84 +27,87 @@ void load_second(const ethosu::Operation& op, const Bases& bases, int32_t y, int
     for (int32_t x = map.width; x < width; ++x) std::copy_n(values, depth, values + x * depth);
 }
 
+/// A factor with no shift may take a 16-bit value past 32 bits.
+int64_t scaled(int64_t value, const ethosu::OperandScale& by) {
+    return by.scale.shift == 0 ? value * by.scale.factor : rescale(value, by.scale, by.rounding);
+}
+
 struct Row {
+    const ethosu::Operation& op;
     const int32_t* a;
     const int32_t* b;
     int32_t* results;
-    int32_t count;
 
+    /// Scales the operands, applies `function`, and scales its result.
     template <typename Function>
     void map(Function function) const {
-        for (int32_t i = 0, end = count; i < end; ++i) results[i] = function(int64_t{a[i]}, int64_t{b[i]});
+        const ethosu::OperandScale first = op.kind == Kind::LeakyRelu ? ethosu::OperandScale{} : op.first,
+                                   second = op.second;
+        const ethosu::Scale scale = op.global_scale;
+        const ethosu::Rounding rounding = op.rounding;
+        const bool wraps = op.wraps && scale.is_one();
+        for (int32_t i = 0, end = op.ofm.width * op.ofm.depth; i < end; ++i) {
+            const int64_t value = function(scaled(a[i], first), scaled(b[i], second));
+            results[i] = wraps ? static_cast<int32_t>(value) : rescale(value, scale, rounding);
+        }
     }
 };
 
-/// Brings both operands to one scale, and passes their sum or difference to `finish`.
-template <typename Finish>
-void add(const ethosu::Operation& op, const Row& row, Finish finish) {
-    const int64_t sign = op.kind == Kind::Add ? 1 : -1;
-    // Where one operand has a full scale, the other is taken to have been shifted left by `headroom` and halved.
-    const int headroom = op.ifm.element_size == 1 ? 20 : 15;
-    const auto scaled = [scale = op.first_scale, rounding = op.operand_rounding, headroom](int64_t value) -> int64_t {
-        return rescale(value, scale, rounding, 31 - headroom);
+/// These are rare, and share one loop. `fault` is set where the hardware's result is not documented.
+int64_t evaluate(const ethosu::Operation& op, int64_t a, int64_t b, const char*& fault) {
+    const auto refuse = [&](const char* what) {
+        fault = what;
+        return 0;
     };
-    if (op.operand_scaling == OperandScaling::First) {
-        row.map([=](int64_t a, int64_t b) { return finish(scaled(a) + sign * (b << (headroom - 1))); });
-    } else if (op.operand_scaling == OperandScaling::Second) {
-        row.map([=](int64_t a, int64_t b) { return finish((a << (headroom - 1)) + sign * scaled(b)); });
-    } else {
-        const int64_t first = op.first_scale.factor & 0xFFFF, second = sign * op.second_scale.factor;
-        row.map([=](int64_t a, int64_t b) { return finish(a * first + b * second); });
+    const bool is_shift = op.kind >= Kind::ShiftRight && op.kind <= Kind::LogicalShiftRight;
+    if (is_shift && (b < 0 || b > (op.kind == Kind::ShiftRight ? 63 : 31)))
+        return refuse("a shift by a count that is out of range");
+    switch (op.kind) {
+        case Kind::LeakyRelu: return a < 0 ? b : scaled(a, op.first);
+        case Kind::Absolute: return a < 0 ? -a : a;
+        case Kind::LeadingZeros: return std::countl_zero(static_cast<uint32_t>(a));
+        case Kind::ShiftRight: return rescale(a, {1, static_cast<uint8_t>(b)}, op.rounding);
+        case Kind::ShiftLeft: return op.wraps || fits(a << b, 32) ? a << b : refuse("a left shift that overflows");
+        case Kind::LogicalShiftRight: return (a & ((int64_t{1} << 8 * op.ifm.element_size) - 1)) >> b;
+        case Kind::Divide: return b != 0 ? a / b : refuse("a division by zero");
+        case Kind::Equal: return -int64_t{a == b};
+        case Kind::NotEqual: return -int64_t{a != b};
+        case Kind::GreaterEqual: return -int64_t{a >= b};
+        case Kind::Greater: return -int64_t{a > b};
+        case Kind::And: return a & b;
+        case Kind::Or: return a | b;
+        case Kind::Xor: return a ^ b;
+        case Kind::AndNot: return a & ~b;
+        default: return ~a;
     }
 }
 
-const char* shift(const ethosu::Operation& op, const Row& row) {
+const char* compute(const Row& row) {
     const char* fault = nullptr;
-    row.map([&](int64_t value, int64_t count) -> int32_t {
-        if (count < 0 || count > (op.kind == Kind::ShiftRight ? 63 : 31)) {
-            fault = "a shift by a count that is out of range";
-            return 0;
-        }
-        if (op.kind == Kind::ShiftRight) return rescale(value, {1, static_cast<uint8_t>(count)}, op.rounding);
-        if (!fits(value << count, 32)) fault = "a left shift that overflows";
-        return static_cast<int32_t>(value << count);
-    });
-    return fault;
-}
-
-const char* compute(const ethosu::Operation& op, const Row& row) {
-    ethosu::Scale scale = op.has_global_scale ? op.global_scale : ethosu::Scale{};
-    if (op.ifm.element_size == 4) scale.factor = 1;  // The multiplier is too narrow; the shift still applies.
-    const auto finish = [scale, rounding = op.rounding](int64_t value) { return rescale(value, scale, rounding); };
-    switch (op.kind) {
-        case Kind::Multiply: row.map([=](int64_t a, int64_t b) { return finish(a * b); }); break;
+    switch (row.op.kind) {
+        case Kind::Multiply: row.map([](int64_t a, int64_t b) { return a * b; }); break;
+        case Kind::Add: row.map([](int64_t a, int64_t b) { return a + b; }); break;
+        case Kind::Subtract: row.map([](int64_t a, int64_t b) { return a - b; }); break;
         case Kind::Minimum: row.map([](int64_t a, int64_t b) { return std::min(a, b); }); break;
         case Kind::Maximum: row.map([](int64_t a, int64_t b) { return std::max(a, b); }); break;
-        case Kind::LeakyRelu: row.map([=](int64_t a, int64_t) { return a < 0 ? finish(a) : a; }); break;
-        case Kind::Absolute: row.map([=](int64_t a, int64_t) { return finish(a < 0 ? -a : a); }); break;
-        case Kind::LeadingZeros:
-            row.map([](int64_t a, int64_t) { return std::countl_zero(static_cast<uint32_t>(a)); });
-            break;
-        case Kind::ShiftRight:
-        case Kind::ShiftLeft: return shift(op, row);
-        default: add(op, row, finish);
+        default: row.map([&](int64_t a, int64_t b) { return evaluate(row.op, a, b, fault); });
     }
-    return nullptr;
+    return fault;
 }
 
 }  // namespace
 
 const char* combine(const ethosu::Operation& op, const Bases& bases, Band& band) {
     const int32_t count = op.ofm.width * op.ofm.depth;
+    auto* first = band.spare<int32_t>();
+    int32_t* second = op.is_binary() ? first + count : first;
     while (band.next()) {
-        const auto* input = band.load<int32_t>();
         for (int32_t y = 0; y < band.windows().count / op.ofm.width; ++y) {
-            Row row{input + y * count, input + y * count, band.results() + y * count, count};
-            if (op.is_binary()) {
-                load_second(op, bases, band.first_row() + y, band.spare<int32_t>());
-                (op.swaps_operands ? row.a : row.b) = band.spare<int32_t>();
-            }
-            if (const char* fault = compute(op, row)) return fault;
+            load_operand(op, op.ifm, bases, band.first_row() + y, first);
+            if (op.is_binary()) load_operand(op, op.ifm2, bases, band.first_row() + y, second);
+            Row row{op, first, second, band.results() + y * count};
+            if (op.swaps_operands) std::swap(row.a, row.b);
+            if (const char* fault = compute(row)) return fault;
         }
     }
     return nullptr;

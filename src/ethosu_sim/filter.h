@@ -5,6 +5,7 @@
 
 #include "ethosu/config.h"
 #include "ethosu/operation.h"
+#include "ethosu_sim/arithmetic.h"
 #include "ethosu_sim/lanes.h"
 
 namespace weft::ethosu_sim {
@@ -24,11 +25,15 @@ struct FilterShape {
         return ((int64_t{tap} * pairs() + input / 2) * kLanes + lane) * 2 + input % 2;
     }
 
-    bool is_depthwise, is_part_kernel_first, has_wide_input;
+    ethosu::Product product;
+    uint16_t macs;
+    bool is_depthwise, is_part_kernel_first, has_wide_input, is_fast, is_sparse;
     bool is_dense;  ///< A convolution with one output pixel, which is as fast as its weights can be read.
     ethosu::Rounding rounding;
+    ethosu::ScaleFormat scale_format;
     int32_t rows, columns, inputs, outputs;
     int32_t part_rows, part_columns;  ///< Of a sub-kernel, at most.
+    int32_t stride_y, stride_x;
     int32_t cores, block_depth, micro_block_depth;
 };
 
@@ -43,16 +48,11 @@ struct Bytes {
 struct EncodedFilter {
     bool operator==(const EncodedFilter&) const = default;
 
-    Bytes weights[2], scales[2];
+    Bytes weights[ethosu::kMostCores], scales[2];
 };
 
 /// A view of `size(shape)` bytes, aligned to 8.
 struct Filter {
-    struct Channel {
-        int64_t bias;
-        ethosu::Scale scale;
-    };
-
     /// Of sixteen channels, for 8-bit inputs.
     struct Panel {
         LaneScales scales;
@@ -66,6 +66,14 @@ struct Filter {
 
     /// Returns null, or what is wrong with the weights.
     const char* decode(const EncodedFilter& encoded) const;
+    /// For an operation whose weights are its second input, which lies in `region`.
+    void take(const ethosu::Operation& operation, const uint8_t* region) const;
+
+    /// Does nothing for a position beyond the last input or output.
+    void set(int32_t tap, int32_t input, int32_t output, int16_t weight) const {
+        if (input >= shape.inputs || output >= shape.outputs) return;
+        weights_of(output / kLanes)[shape.position(tap, input, output % kLanes)] = weight;
+    }
 
     int16_t* weights_of(int32_t panel) const { return weights + panel * shape.panel_weights(); }
     int8_t* narrow_weights_of(int32_t panel) const { return narrow_weights + panel * shape.panel_weights(); }

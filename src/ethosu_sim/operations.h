@@ -6,11 +6,10 @@
 
 namespace weft::ethosu_sim {
 
-constexpr const char* kAccumulatorOverflow = "a sum that overflows its accumulator";
-
 /// With no `kernels`, every sum is formed in 64 bits.
 const char* convolve(const ethosu::Operation& operation, const Filter& filter, const LaneKernels* kernels, Band& band);
-const char* pool(const ethosu::Operation& operation, Band& band);
+const char* pool(const ethosu::Operation& operation, const Bases& bases, Band& band);
+const char* resize(const ethosu::Operation& operation, const Bases& bases, Band& band);
 const char* combine(const ethosu::Operation& operation, const Bases& bases, Band& band);
 
 }  // namespace weft::ethosu_sim

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "ethosu_sim/arithmetic.h"
+#include <algorithm>
 
 namespace weft::ethosu_sim {
 namespace {
@@ -56,29 +56,19 @@ void store(const FeatureMap& map, uint8_t* region, int32_t y, const int32_t* val
     });
 }
 
-void clamp(const ethosu::Operation& operation, int32_t* values, int32_t count) {
-    const ethosu::Activation& activation = operation.activation;
-    const bool has_zero_point = operation.ofm.element_size < 4 || activation.function == ethosu::Function::Table;
-    const int32_t zero_point = has_zero_point ? operation.ofm.zero_point : 0;
-    const int32_t range = 1 << 8 * activation.clip_size, lowest = activation.clip_signed ? -range / 2 : 0;
-    const auto limit = [&](int32_t bound) { return std::clamp(bound, lowest, lowest + range - 1) - zero_point; };
-    const int32_t min = limit(activation.min), max = limit(activation.max);
-    for (int32_t i = 0; i < count; ++i) values[i] = std::min(std::max(values[i], min), max) + zero_point;
-}
-
-void look_up(const ethosu::Operation& operation, const uint8_t* table, int32_t* values, int32_t count) {
-    if (operation.activation.clip_size == 2) {  // 512 segments, each a base and a slope.
-        for (int32_t i = 0; i < count; ++i) {
-            const int32_t segment = (values[i] >> 7) + 256, fraction = values[i] & 127;
-            const int32_t base = read<int16_t>(table, 2 * segment), slope = read<int16_t>(table, 2 * segment + 1);
-            values[i] = std::clamp<int32_t>(base + ((slope * fraction + 64) >> 7), INT16_MIN, INT16_MAX);
+template <typename T>
+void store_elements(const ethosu::Operation& operation, uint8_t* region, int32_t y, const T* values) {
+    const FeatureMap& map = operation.ofm;
+    const int32_t sizes[] = {map.height, map.width, map.depth};
+    const int reversed = static_cast<int>(operation.reversed);
+    for (int32_t x = 0; x < map.width; ++x) {
+        for (int32_t c = 0; c < map.depth; ++c) {
+            int32_t at[] = {y, x, c};
+            if (operation.reversed != ethosu::Axis::None) at[reversed] = sizes[reversed] - 1 - at[reversed];
+            const auto along = [&](int axis) { return at[static_cast<int>(operation.order[axis])]; };
+            memcpy(region + (map.pixel_offset(along(0), along(1)) + map.channel_offset(along(2))), values++,
+                   std::min<size_t>(map.element_size, sizeof(T)));
         }
-        return;
-    }
-    const int32_t middle = operation.activation.clip_signed ? 128 : 0;
-    for (int32_t i = 0; i < count; ++i) {
-        values[i] =
-            operation.ofm.element_size == 1 ? table[values[i] + middle] : read<int32_t>(table, values[i] + middle);
     }
 }
 
@@ -104,13 +94,21 @@ void copy_row(const FeatureMap& map, const uint8_t* region, int32_t y, uint8_t* 
     });
 }
 
-void store_row(const ethosu::Operation& operation, const uint8_t* shram, uint8_t* region, int32_t y, int32_t* values) {
+int64_t load_element(const FeatureMap& map, const uint8_t* region, int32_t y, int32_t x, int32_t c) {
+    uint64_t word = 0;
+    memcpy(&word, region + (map.pixel_offset(y, x) + map.channel_offset(c)), map.element_size);
+    const int spare = 64 - 8 * map.element_size;
+    if (map.is_signed) word = static_cast<int64_t>(word << spare) >> spare;
+    return static_cast<int64_t>(word - map.zero_point);
+}
+
+void store_wide_row(const ethosu::Operation& operation, uint8_t* region, int32_t y, const int64_t* values) {
+    store_elements(operation, region, y, values);
+}
+
+void store_row(const ethosu::Operation& operation, uint8_t* region, int32_t y, const int32_t* values) {
+    if (operation.is_rearranged()) return store_elements(operation, region, y, values);
     const FeatureMap& map = operation.ofm;
-    const int32_t count = map.width * map.depth;
-    if (operation.activation.clamps) clamp(operation, values, count);
-    if (operation.activation.function == ethosu::Function::Table) {
-        look_up(operation, shram + operation.activation.table.begin, values, count);
-    }
     (map.element_size == 1   ? store<int8_t>
      : map.element_size == 2 ? store<int16_t>
                              : store<int32_t>)(map, region, y, values);

@@ -12,7 +12,11 @@ void load_row(const ethosu::FeatureMap& map, const uint8_t* region, int32_t y, T
 /// Row `y` as it is stored.
 void copy_row(const ethosu::FeatureMap& map, const uint8_t* region, int32_t y, uint8_t* bytes);
 
-/// Gives scaled results their zero point and activation, in place, and stores them as row `y` of the output.
-void store_row(const ethosu::Operation& operation, const uint8_t* shram, uint8_t* region, int32_t y, int32_t* values);
+/// One element of any size, less the zero point.
+int64_t load_element(const ethosu::FeatureMap& map, const uint8_t* region, int32_t y, int32_t x, int32_t c);
+
+/// Stores row `y` of the result, transposed or reversed as the operation asks. Each value keeps its low bits.
+void store_row(const ethosu::Operation& operation, uint8_t* region, int32_t y, const int32_t* values);
+void store_wide_row(const ethosu::Operation& operation, uint8_t* region, int32_t y, const int64_t* values);
 
 }  // namespace weft::ethosu_sim

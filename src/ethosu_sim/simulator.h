@@ -1,4 +1,4 @@
-// Runs Ethos-U55 and U65 command streams, bit for bit. Freestanding: it allocates nothing and keeps no global state.
+// Runs Ethos-U command streams, bit for bit. Freestanding: it allocates nothing and keeps no global state.
 #pragma once
 
 #include <stddef.h>
@@ -24,6 +24,7 @@ struct Outcome {
         OutOfBounds,  ///< `message` names the access, such as "the weights", and `extent` is where it lies.
         ReadOnly,     ///< Likewise.
         TooLittleMemory,
+        Stuck,  ///< The data makes hardware fault or hang.
     };
 
     Status status = Status::Ok;
@@ -40,6 +41,11 @@ struct Needs {
     size_t least = 0;
     size_t fastest = 0;
     uint32_t operations = 0;  ///< In the stream.
+    /// Parts of `least`: the bytes of each chaining buffer, and those of sums that outlast a band.
+    size_t chain_bytes[ethosu::kChains] = {};
+    size_t sum_bytes = 0;
+    /// Null, or a feature of the stream that is simulated only approximately, as a noun phrase.
+    const char* approximated = nullptr;
 };
 
 /// Refuses whatever the stream alone shows to be malformed or unsupported, and sizes the working memory.
@@ -52,14 +58,14 @@ struct Region {
     bool constant = false;
 };
 
-/// The result of one operation other than a DMA, valid during the call that reports it.
+/// The result of one operation that computes an output, valid during the call that reports it.
 struct Layer {
     uint32_t index = 0;
     const ethosu::Operation* operation = nullptr;
     const uint8_t* region = nullptr;  ///< The one that holds the output.
 
     size_t size() const;
-    /// Writes the `size()` bytes of `operation->ofm` as a dense height x width x depth array.
+    /// Writes the `size()` bytes of `operation->stored()` as a dense height x width x depth array.
     void copy_to(uint8_t* destination) const;
 };
 
@@ -71,6 +77,7 @@ struct Job {
     void (*on_layer)(void* user, const Layer& layer) = nullptr;
     void* user = nullptr;
     Kernels kernels = Kernels::Native;
+    uint32_t most_turns = 1U << 20;  ///< Jumps backwards, after which a loop is taken never to end.
 };
 
 /// Cheap to make, and for one thread at a time.

@@ -30,52 +30,41 @@ std::string text_of(const Footprint& footprint) {
     }
     std::string text;
     for (const auto& [extent, writes, what] : merged) {
-        text += fmt::format("{}{}[{}:{}]", writes ? " -> " : " ",
-                            extent.region == kShram ? "npu" : kRegionNames[extent.region], extent.begin, extent.end);
+        text += writes ? " -> " : " ";
+        text += extent.region >= kFirstChain
+                    ? fmt::format("chain{}", extent.region - kFirstChain)
+                    : fmt::format("{}[{}:{}]", extent.region == kShram ? "npu" : kRegionNames[extent.region],
+                                  extent.begin, extent.end);
     }
     return text;
 }
 
 std::string text_of(const Operation& op) {
     std::string text = name_of(op.kind);
-    if (op.kind == Kind::Dma) return text;
-    if (!op.is_elementwise()) text += fmt::format(" {}x{}", op.y.taps(), op.x.taps());
+    if (op.kind == Kind::Jump || op.kind == Kind::JumpIf) return fmt::format("{} 0x{:05x}", text, op.target);
+    if (!op.is_layer()) return text;
+    if (!op.is_elementwise() && !op.is_resize()) text += fmt::format(" {}x{}", op.y.taps(), op.x.taps());
     if (op.y.stride * op.x.stride != 1) text += fmt::format(" stride {}x{}", op.y.stride, op.x.stride);
     if (op.y.dilation * op.x.dilation != 1) text += fmt::format(" dilation {}x{}", op.y.dilation, op.x.dilation);
+    if (op.has_fast_weights) text += " fast";
+    if (op.has_sparse_weights) text += " sparse";
     constexpr const char* kFunctions[] = {"", " tanh", " sigmoid", " table"};
-    return fmt::format("{}{} {}", text, kFunctions[static_cast<int>(op.activation.function)], text_of(op.ofm));
-}
-
-std::string text_of(const u85::Operation& op) {
-    std::string text = op.command.opcode == Opcode::DmaStart ? "dma" : u85::name_of(op.command.opcode);
-    text[0] = static_cast<char>(std::tolower(text[0]));
-    if (op.command.parameter != 0) text += fmt::format(" mode {}", op.command.parameter);
-    return op.ofm.width == 0 ? text : text + " " + text_of(op.ofm);
-}
-
-using Lines = std::map<uint32_t, std::string>;  // By offset.
-
-template <typename Op, typename Stream>
-void add_operations(Stream&& decoder, Lines& lines) {
-    for (Op op; decoder.next(op);) lines[decoder.offset()] = text_of(op) + ":" + text_of(footprint_of(op));
+    return fmt::format("{}{} {}", text, kFunctions[static_cast<int>(op.activation.function)], text_of(op.stored()));
 }
 
 std::vector<std::string> disassemble(const weft_ethosu_model& model, bool every_command) {
     const Config config = {model.npu.config};
     const bool is_u85 = config.product() == Product::U85;
     const auto* commands = static_cast<const uint8_t*>(model.commands);
-    Lines lines;
+    std::map<uint32_t, std::string> lines;  // By offset.
     CommandReader reader(commands, model.command_bytes);
     for (Command command; every_command && reader.next(command);) {
         const char* name = is_u85 ? u85::name_of(command.opcode) : name_of(command.opcode);
         lines[command.offset] = fmt::format("  {} {}{}", name != nullptr ? name : "?", command.parameter,
                                             command.has_payload() ? fmt::format(", {}", command.payload) : "");
     }
-    if (is_u85) {
-        add_operations<u85::Operation>(u85::Decoder(commands, model.command_bytes), lines);
-    } else {
-        add_operations<Operation>(Decoder(config, commands, model.command_bytes), lines);
-    }
+    Decoder decoder(config, commands, model.command_bytes);
+    for (Operation op; decoder.next(op);) lines[op.offset] = text_of(op) + ":" + text_of(footprint_of(op));
     std::vector<std::string> listing;
     for (const auto& [offset, text] : lines) listing.push_back(fmt::format("0x{:05x} {}", offset, text));
     return listing;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "bundle/writer.h"
 #include "bundler/bundler.h"
@@ -10,9 +11,17 @@
 #include "bundler/options.h"
 #include "job/program_file.h"
 #include "job/timing.h"
+#include "weft/weft_ethosu.h"
 
 namespace weft::tools {
 namespace {
+
+/// A command may repeat one run thousands of times to time it.
+void warn_once(void* /*context*/, const char* message) {
+    static bool has_warned = false;
+    if (!std::exchange(has_warned, true)) fmt::print(stderr, "weft: warning: {}\n", message);
+}
+constexpr weft_ethosu_native kWarnsOnce = {.size = sizeof kWarnsOnce, .warn = warn_once};
 
 Status refuse_compiling_flags(const Options& options) {
     const char* flag = options.strict_float             ? "--strict-float"
@@ -139,6 +148,8 @@ Result<PendingFile> Job::create_report(const std::string& path) const {
 }
 
 Result<Device> Job::open(const std::string& device_name) const {
+    if (device_name.starts_with("ethosu-sim"))
+        return open_device(instance(), device_name, options_->threads, &kWarnsOnce);
     if (device_name != "best") return open_device(instance(), device_name, options_->threads);
     for (const char* driver : {"cuda", "vulkan", "webgpu", "ethosu"}) {
         if (!can_target(driver)) continue;

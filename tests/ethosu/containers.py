@@ -7,7 +7,9 @@ import numpy as np
 
 U55_128, U65_256, U85_256 = (0x1807, 0x10066001), (0x10003008, 0x10066001), (0x20000118, 0x20007000)
 STOP = struct.pack("<2H", 0, 0xFFFF)
-SIMULATED = ("ethos-u55-32", "ethos-u55-64", "ethos-u55-128", "ethos-u55-256", "ethos-u65-256", "ethos-u65-512")
+U55_AND_U65 = ("ethos-u55-32", "ethos-u55-64", "ethos-u55-128", "ethos-u55-256", "ethos-u65-256", "ethos-u65-512")
+U85 = tuple(f"ethos-u85-{macs}" for macs in (128, 256, 512, 1024, 2048))
+SIMULATED = U55_AND_U65 + U85
 SCALAR_TYPES = {"uint8": 0, "int8": 1, "int16": 2, "int32": 3, "float32": 6, "bool": 11}
 
 

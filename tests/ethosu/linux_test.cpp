@@ -8,7 +8,7 @@
 #include <cstring>
 #include <map>
 
-#include "ethosu/u85.h"
+#include "ethosu/commands.h"
 #include "ethosu_driver/linux/job_stream.h"
 #include "sample.h"
 
@@ -205,16 +205,9 @@ TEST_F(Linux, SendsTheReceiptOnlyAfterAllOtherWork) {
     EXPECT_EQ(actions, (std::vector{DmaStart, DmaWait, Elementwise, KernelWait, DmaWait, DmaStart, DmaWait, Stop}));
 }
 
-/// The simulator does not run U85, so to the platform the job has faulted.
-TEST_F(Linux, GivesU85AWellFormedStreamWithAReceipt) {
+TEST_F(Linux, RunsAModelOnU85) {
     kernel.npu = kU85;
-    EXPECT_REFUSED(Sample(instance, open(), sample_entry(false, kU85)).adds(0), WEFT_DEVICE_ERROR, "faulted");
-    ethosu::u85::Decoder decoder(kernel.stream.data(), kernel.stream.size());
-    ethosu::u85::Operation last;
-    for (ethosu::u85::Operation operation; decoder.next(operation);) last = operation;
-    EXPECT_EQ(decoder.fault(), nullptr);
-    EXPECT_EQ(last.footprint.count, 2);
-    for (const ethosu::Access& access : last.footprint) EXPECT_EQ(access.extent.region, 5);
+    EXPECT_TRUE(Sample(instance, open(), sample_entry(false, kU85)).adds(0));
 }
 
 TEST_F(Linux, SaysWhyAModelForU85IsRefused) {

@@ -15,7 +15,7 @@ std::string_view view_of(const T* items, size_t count) {
     return {reinterpret_cast<const char*>(items), count * sizeof(T)};
 }
 
-std::vector<uint32_t> commands_for(const importer::Port& input, const importer::Port& output) {
+std::vector<uint32_t> commands_for(const importer::Port& input, const importer::Port& output, bool is_u85) {
     using enum ethosu::Opcode;
     std::vector<uint32_t> words;
     const auto emit = [&](ethosu::Opcode opcode, uint32_t value) {
@@ -23,7 +23,8 @@ std::vector<uint32_t> commands_for(const importer::Port& input, const importer::
         words.push_back(static_cast<uint32_t>(opcode) | (command.has_payload() ? 0 : value << 16U));
         if (command.has_payload()) words.push_back(value);
     };
-    constexpr uint32_t kInput32 = 9, kOutput32 = 0x105, kAdd = 1, kFastOffset = kFastScratchBytes - sizeof kOffsets;
+    constexpr uint32_t kInput32 = 9, kOutput32 = 0x105, kAdd = 1, kNoClamp = 0x1000,
+                       kFastOffset = kFastScratchBytes - sizeof kOffsets;
     const std::pair<ethosu::Opcode, uint32_t> settings[] = {{DmaDstRegion, 2},
                                                             {DmaDst, kFastOffset},
                                                             {DmaLen, sizeof kOffsets},
@@ -42,6 +43,7 @@ std::vector<uint32_t> commands_for(const importer::Port& input, const importer::
                                                             {OfmScale, 1},
                                                             {OpaScale, 1},
                                                             {OpbScale, 1},
+                                                            {ethosu::Opcode::Activation, is_u85 ? kNoClamp : 0},
                                                             {Elementwise, kAdd},
                                                             {Stop, 0xFFFF}};
     for (const auto& [opcode, value] : settings) emit(opcode, value);
@@ -54,7 +56,8 @@ bundle::Entry sample_entry(bool separate_regions, weft_ethosu_npu npu) {
     const importer::Tensor tensor = {bundle::ElementType::I32, {kCount}, 0.25F, -3};
     const importer::Port input = {0, separate_regions ? 3 : 1, 0, tensor.shape, 4};
     const importer::Port output = {1, separate_regions ? 4 : 1, kScratchBytes - sizeof kOffsets, tensor.shape, 4};
-    const std::vector<uint32_t> commands = commands_for(input, output);
+    const std::vector<uint32_t> commands =
+        commands_for(input, output, ethosu::Config{npu.config}.product() == ethosu::Product::U85);
     const bundle::EthosuHeader header(npu.config, npu.id, commands.size());
     const std::string payload = std::string(view_of(&header, 1)).append(view_of(commands.data(), commands.size()));
     const importer::Part part = {.payload = payload,

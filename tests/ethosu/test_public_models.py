@@ -38,11 +38,11 @@ def test_mlperf_tiny(importer, weft, name, target):
         assert any(np.array_equal(np.load(path).ravel(), logits.ravel()) for path in weft.folder.glob("layers/*"))
 
 
-@pytest.mark.parametrize("macs", [128, 256])
-def test_arms_u55_vectors(importer, macs):
-    source, _ = importer(DATA / f"arm_kws_vectors/kws_cnn_s_u55_{macs}_vela.tflite")["parameters"]
-    values = np.fromfile(DATA / "arm_kws_vectors/u55_input.bin", np.int8).reshape([int(n) for n in source["shape"]])
-    assert importer.run(values).tobytes() == (DATA / "arm_kws_vectors/u55_expected.bin").read_bytes()
+@pytest.mark.parametrize(("npu", "macs"), [("u55", 128), ("u55", 256), ("u85", 256)])
+def test_arms_vectors(importer, npu, macs):
+    source, _ = importer(DATA / f"arm_kws_vectors/kws_cnn_s_{npu}_{macs}_vela.tflite")["parameters"]
+    values = np.fromfile(DATA / f"arm_kws_vectors/{npu}_input.bin", np.int8).reshape([int(n) for n in source["shape"]])
+    assert importer.run(values).tobytes() == (DATA / f"arm_kws_vectors/{npu}_expected.bin").read_bytes()
 
 
 def test_a_pte_that_doubles(importer):
@@ -74,10 +74,6 @@ def test_an_early_vela(importer):
     for name, expected in {"person": [-113, 113], "no_person": [57, -57]}.items():
         rows = np.frombuffer((DATA / f"samples/{name}.bmp").read_bytes()[-96 * 96 :], np.int8).reshape(96, 96)
         assert importer.run(rows[::-1].reshape(1, 96, 96, 1)).tolist() == [expected]
-
-
-def test_arms_u85_model_imports(importer):
-    assert importer(DATA / "arm_kws_vectors/kws_cnn_s_u85_256_vela.tflite")["variants"][0]["profile"] == "ethos-u85-256"
 
 
 def test_svdf_is_named(importer):

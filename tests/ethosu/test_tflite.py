@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 pytest.importorskip("ai_edge_litert")
 
-from ethosu_sim.operators import Sketch, cases, convolve, dense, softmax
+from ethosu_sim.operators import Sketch, cases, convolve, dense
 from tflite_model import reference
 
 SHAPE = (1, 6, 7, 3)
@@ -103,14 +103,6 @@ def test_operators_on_the_cpu_are_named(importer):
 
 def test_velas_complaint_is_passed_on(importer):
     assert "unrecognized arguments: --no-such-flag" in importer.refuses(convolution()[0], "--vela=--no-such-flag")
-
-
-def test_the_simulator_refuses_u85_by_name(importer, weft):
-    m = Sketch("softmax", "int8")
-    (stream,) = importer(m.finish(softmax(m, (1, 9))), "--target", "ethos-u85-128")["variants"][0]["streams"]
-    assert stream["npu"] == "ethos-u85-128"
-    assert any("elementwise" in line for line in stream["disassembly"])
-    assert "cannot run Ethos-U85" in weft.refuses("bench", "model.wfb", "--device", "ethosu-sim")
 
 
 @pytest.mark.slow

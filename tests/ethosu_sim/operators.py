@@ -21,11 +21,12 @@ class Sketch(Model):
         self.random = np.random.default_rng(zlib.crc32(f"{name} {dtype}".encode()))
         self.dtype = np.dtype(dtype)
         self.limits = np.iinfo(dtype)
+        self.ranges = {}
 
     def quantisation(self, bound):
         scale = 2 * bound * self.random.uniform(0.8, 1.25) / (self.limits.max - self.limits.min)
         middle = (self.limits.min + self.limits.max + 1) // 2
-        return scale, 0 if self.dtype == np.int16 else middle + int(self.random.integers(-30, 30))
+        return scale, 0 if self.dtype.itemsize > 1 else middle + int(self.random.integers(-30, 30))
 
     def source(self, shape, bound=4):
         return self.input(shape, self.dtype, *self.quantisation(bound))
@@ -40,6 +41,21 @@ class Sketch(Model):
         limits = np.iinfo(dtype or self.dtype)
         return self.random.integers(limits.min, limits.max, shape, limits.dtype, endpoint=True)
 
+    def sample(self, x):
+        """Values for an input. Indices, counts and divisors have a range of their own."""
+        if x.index in self.ranges:
+            return self.random.integers(*self.ranges[x.index], x.shape).astype(x.dtype)
+        return self.values(x.shape, x.dtype)
+
+    def ranged(self, shape, dtype, low, high):
+        x = self.input(shape, dtype)
+        self.ranges[x.index] = low, high
+        return x
+
+    def two_of_four(self, shape):
+        groups = self.random.permuted(np.broadcast_to([0, 0, 1, 1], (*shape[:-1], -(-shape[-1] // 4), 4)), axis=-1)
+        return groups.reshape(*shape[:-1], -1)[..., : shape[-1]]
+
     def filter(self, x, shape, axis, kind="uniform", per_channel=True):
         """Weights and biases that keep results about as large as `x`. Each `kind` compresses in another way."""
         steps = {
@@ -49,6 +65,7 @@ class Sketch(Model):
             "rare": lambda: self.random.integers(-127, 128, shape) * (self.random.random(shape) < 0.01),
             "clustered": lambda: self.random.choice([-101, -40, -7, 3, 19, 55, 90, 127], shape),
             "ternary": lambda: self.random.integers(-1, 2, shape),
+            "two-of-four": lambda: self.random.integers(-127, 128, shape) * self.two_of_four(shape),
         }[kind]().clip(-127, 127).astype(np.int8)  # fmt: skip
         channels = shape[axis]
         norm = np.sqrt(np.square(steps, dtype=float).sum() / channels)
@@ -203,12 +220,12 @@ def network(m):
     return convolve(m, x, 5, stride=2, padding="valid")
 
 
+def case(name, function, *arguments, types=BOTH, **options):
+    return name, types, lambda m: function(m, *arguments, **options)
+
+
 def cases():
     """Name, types and builder."""
-
-    def case(name, function, *arguments, types=BOTH, **options):
-        return name, types, lambda m: function(m, *arguments, **options)
-
     yield case("conv", conv, (9, 11, 19), 37, types=EVERY)
     yield case("conv-1x1", conv, (5, 7, 70), 150, kernel=1, activation="relu", kind="bell")
     yield case("conv-rgb", conv, (17, 15, 3), 8, stride=2, activation="relu6", types=EVERY)

@@ -12,7 +12,6 @@
 namespace weft::fuzz {
 namespace {
 
-constexpr ethosu::Config kU85 = {0x20000118};
 constexpr uint32_t kRegionBytes = 1 << 16;
 constexpr double kMostWork = 4e5;
 constexpr size_t kMostMemory = 1 << 22;
@@ -36,7 +35,7 @@ void simulate(const ethosu_sim::Stream& stream, std::vector<uint8_t>& constants)
     if (!ethosu_sim::check(stream, needs).ok() || needs.fastest > kMostMemory || !is_quick(stream)) return;
     std::vector<uint8_t> scratch(kRegionBytes, 0x5A), fast_scratch(kRegionBytes, 0xC3);
     std::vector<uint8_t> memory(constants.size() % 2 == 0 ? needs.fastest : needs.least);
-    ethosu_sim::Job job;
+    ethosu_sim::Job job = {.most_turns = 3};
     job.regions[0] = {constants.data(), constants.size(), true};
     job.regions[1] = {scratch.data(), scratch.size()};
     job.regions[2] = {fast_scratch.data(), fast_scratch.size()};
@@ -49,19 +48,18 @@ void simulate(const ethosu_sim::Stream& stream, std::vector<uint8_t>& constants)
 void try_input(std::string_view bytes) {
     if (bytes.size() < 4) return;
     const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());
-    const size_t npu = data[0] % (std::size(ethosu::kU55AndU65) + 1);
+    const size_t npu = data[0] % std::size(ethosu::kNpus);
     const size_t count = std::min<size_t>(data[1] | data[2] << 8U | data[3] << 16U, bytes.size() - 4);
     const std::vector<uint8_t> commands(data + 4, data + 4 + count);
     std::vector<uint8_t> constants(data + 4 + count, data + bytes.size());
 
-    const bool is_u85 = npu == std::size(ethosu::kU55AndU65);
-    const ethosu::Config config = is_u85 ? kU85 : ethosu::kU55AndU65[npu].config;
+    const ethosu::Config config = ethosu::kNpus[npu].config;
     const ethosu::RegionBytes limits = {static_cast<uint32_t>(constants.size()), kRegionBytes, kRegionBytes};
     ethosu::RegionBytes used = {};
     weft_error error;
     if (ethosu::check_stream(config, commands.data(), count, limits, used, &error) == WEFT_OK)
         WEFT_CHECK(std::equal(std::begin(used), std::end(used), limits, std::less_equal()));
-    if (!is_u85) simulate({config, commands.data(), count}, constants);
+    simulate({config, commands.data(), count}, constants);
 }
 
 }  // namespace weft::fuzz

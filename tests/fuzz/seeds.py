@@ -15,14 +15,14 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from differential.statements import random_statements
-from ethosu.containers import SIMULATED, ptd
+from ethosu.containers import SIMULATED, U85, ptd
 from ethosu.test_executorch import FORMS
 from ethosu_sim.operators import Sketch, cases
+from ethosu_sim.u85_operators import u85_cases
 from onnx_model import Graph
 from safetensors_file import safetensors
 
 ROOT = Path(__file__).parents[2]
-NPUS = (*SIMULATED, "ethos-u85-256")  # As commands.cpp numbers them.
 LARGEST = 24_000  # Bytes. Longer seeds slow the search and teach it no more.
 
 
@@ -35,16 +35,17 @@ def output_of(weft, *words):
 
 @cache
 def compiled_models():
-    """One-operator models after Vela, each with the number of its NPU."""
+    """One-operator models after Vela, each with the number that commands.cpp gives its NPU."""
     from ethosu.vela import vela
 
     models = []
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        for number, (name, types, build) in enumerate(cases()):
-            sketch, npu = Sketch(name, types[number % len(types)]), number % len(NPUS)
+        jobs = [(case, SIMULATED) for case in cases()] + [(case, U85) for case in u85_cases()]
+        for number, ((name, types, build), targets) in enumerate(jobs):
+            sketch, target = Sketch(name, types[number % len(types)]), targets[number % len(targets)]
             Path(folder, "model.tflite").write_bytes(sketch.finish(build(sketch)))
-            vela.main([f"{folder}/model.tflite", "--accelerator-config", NPUS[npu], "--output-dir", folder])
-            models.append((npu, Path(folder, "model_vela.tflite").read_bytes()))
+            vela.main([f"{folder}/model.tflite", "--accelerator-config", target, "--output-dir", folder])
+            models.append((SIMULATED.index(target), Path(folder, "model_vela.tflite").read_bytes()))
     return models
 
 
