@@ -66,4 +66,4 @@ class Suite:
 
 
 VISION, NETWORKS, SCIENCE, OTHERS = Suite("vision"), Suite("networks"), Suite("science"), Suite("others")
-NATURAL = Suite("natural")
+NATURAL, SOLVERS = Suite("natural"), Suite("solvers")

@@ -45,7 +45,7 @@ std::vector<Outline::Change> list_changes(Pipeline& pipeline, const Machine& mac
                                           const std::vector<bool>& forced) {
     const std::string& head = names[group.head.stage];
     std::vector<Outline::Change> changes;
-    for (const auto& [id, placement] : placements_near(pipeline, group, roots, forced)) {
+    for (const auto& [id, placement] : placements_near(pipeline, machine, group, roots, forced)) {
         const Line::Kind kind = placement == Placement::Stored ? Line::Kind::Compute
                                 : placement == Placement::Kept ? Line::Kind::Keep
                                                                : Line::Kind::Inline;

@@ -192,7 +192,7 @@ REFUSED = [
     (BLUR, "schedule blur for cuda { compute ^dst team(2) threads(1) }", "must agree"),
     (BLUR, "exact schedule blur for cuda { compute ^dst team(2) threads(16) }", "must agree"),
     (ROWS, "exact schedule rows { compute ^dst#2 team(8) block(y 3) }", "only a scalar update on the CPU takes blocks"),
-    (SCAN, "schedule scan { compute dst#2 { keep ^twice } }", "the tiles of an update keep no stages"),
+    (SCAN, "schedule scan for cuda { compute dst#2 { keep ^twice } }", "on a GPU of any update, keep no stages"),
     (SCAN, "schedule scan { compute dst#2 tile(^y 2) }", "no free axis 'y'"),
     (SCAN, "schedule scan { compute dst#2 { first ^twice } }", "just before the group's update"),
     (SCAN, "schedule scan for cpu { compute ^dst#2 team(16) }", "a team takes only a running sum along the last axis"),

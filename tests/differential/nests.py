@@ -51,6 +51,43 @@ def nest(random):
     return f"s0[{', '.join(site)}] {random.choice(('=', '=', '+=', '-='))} {value} for {', '.join(loops)};"
 
 
+def solve(random):
+    """Each element reduces over a range that grows with a loop. Only some of these may be reduced ahead."""
+    loops, span, term = random.choice(
+        (
+            ("y in 0..W, x in 0..{}", "0..min(y, x)", "{y, k} * {k, x}"),
+            ("x in rev(0..W), y in rev(0..W)", "max(y, x) + 1..W", "{y, k} * {k, x}"),
+            ("y in 0..W, x in 0..y + 1", "0..x", "{y, k} * {x, k}"),
+            ("y in rev(0..H), x in y + 1..W", "y..x", "{y, k} + {k + 1, x}"),
+            ("y in 1..W", "2..y", "e[y, k] * {k, x}"),
+            ("y in rev(0..W)", "y + 1..W", "e[k, y] * {k, x}"),
+            ("y in 0..W, x in 0..H", "0..W - y", "a0[0, k] * {k, x}"),
+            ("y in 0..W, x in 0..y", "0..y", "a0[0, y - x] * {k, x}"),
+        )
+    )
+    loops = loops.replace("{}", random.choice(("H", "W")))
+    if random.random() < 0.4:
+        term = term.replace("{k", "{" + random.choice(("k + 1", "k - 1", "k + 7", "y - k")), 1)
+    term = term.replace("{", "s0[0, ").replace("}", "]")
+    total = f"{random.choice(('sum', 'sum', 'max'))}({term} for k in {span})"
+    pivot = f"s0[0, {random.choice(('x, x', 'y, y'))}]" if "x in" in loops and random.random() < 0.5 else "1"
+    return f"s0[0, y, x] -= {total} ^ select(x < y, {pivot}, 5) for {loops};"
+
+
+def smoothing(random):
+    """It reads a stencil of a stage that its tiles may keep."""
+    stencil = "p[y - 1, x] - p[y + 2, x + 1] + p[y, x - 2]"
+    return random.choice(
+        (
+            f"s0[t, y, x] ^= {stencil};",
+            f"s0[t, y, x] = s0[t, y, x] * 3 + {stencil.replace('[y', '[k + y')} for k in 0..R;",
+            f"s0[t, y, x] += s0[t, y - 1, x] + {stencil} for y in 0..H;",
+            f"s0[t, y, x] += s0[t, y - 1, x + 1] + {stencil} for y in 0..H, x in 0..W;",
+            f"s0[0, 1, ({stencil}) & 15] += y for y in 0..H, x in 0..W;",
+        )
+    )
+
+
 def scatter(random):
     site = f"0, {random.choice(('y % 5', 'e[y, x] & 15', 'e[x, y] % H'))}, select(e[y, x] > 0, x / 3, -1)"
     term = random.choice(("e[y, x + 1]", "7", "i32(e[y, x] > 5)", "select(x % 9 == 0, y, 0)"))
@@ -96,6 +133,8 @@ def random_step_schedule(random, is_gpu):
     """Small tiles put the turns in the plan, and none keep them in the kernel."""
     tile = random.choice(("tile()", "tile(2 16)", "tile(1 4, 2 32)"))
     lanes = random.choice(("threads(32)", "threads(64)") if is_gpu else ("vector(2 8)", "vector(1 4)", "team(8)"))
+    if not is_gpu and random.random() < 0.3:
+        return (Line("keep", "p", ()), *(Line("compute", name, (tile,)) for name in ("s0.step", "s0.ahead")))
     if not is_gpu and random.random() < 0.5:
         axis, lines = random.choice((1, 2)), random.choice((1, 4, 16))
         fused = [Line("compute", name, (f"fuse({axis} {lines})",)) for name in ("s0", "s0.step", "s0.step#2")]
@@ -107,9 +146,9 @@ def random_step_schedule(random, is_gpu):
 
 def random_nests(random):
     border = random.choice(("extend_edge(a0)", "extend_mirror(a0)", "extend_with(a0, 3)"))
-    texts = [f"let e = {border};", "s0[t, y, x] = e[y, x] + t;"]
+    texts = [f"let e = {border};", "p[y, x] = e[y, x - 1] * e[y + 1, x] + 1;", "s0[t, y, x] = p[y, x] + t;"]
     texts += [
-        random.choice((*[nest] * 8, *[scatter, window] * 2, votes, samples))(random)
+        random.choice((*[nest] * 8, *[scatter, window, solve, smoothing] * 2, votes, samples))(random)
         for _ in range(random.choice((1, 1, 2)))
     ]
     plane = random.choice(("0", "R % 2", "R + 1"))

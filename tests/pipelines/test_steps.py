@@ -114,6 +114,14 @@ PROGRAMS = {
         + "dst[i, j] = dst[i, j] - sum(dst[i, k] * dst[j, k] for k in 0..j) ^ dst[j, j] for i in 0..N, j in 0..i + 1;",
         "dst.step#2",
     ),
+    "shells": (
+        SQUARE,
+        (70, 70),
+        COPY
+        + """dst[i, j] = dst[i, j] - sum(dst[i, k] * dst[k, j] for k in 0..min(i, j)) ^ select(j < i, dst[j, j], 1)
+            for i in 0..N, j in 0..N;""",
+        "dst.step#2",
+    ),
     "triangular_solve": (
         "a: i32[N, N]) -> (dst: i32[N]",
         (80, 80),

@@ -1,4 +1,4 @@
-// A band on the CPU: each task takes its lines through the tiles of one group after another.
+// Several groups in one kernel on the CPU. In a band, each task takes its lines through the tiles of one after another.
 #include <deque>
 
 #include "compiler/lower/blocks.h"
@@ -22,7 +22,13 @@ class BandWriter {
         const Sym tasks = ceil_div(all.extent(), lines);
         task_ = writer_.bind("task", writer_.builder.leaf(Op::GroupId, 0), {0, tasks.number().value_or(INT32_MAX) - 1});
         for (const auto& [array, along] : local) keep_lines(array, along, all.low + task_ * lines, lines);
+        write_groups(tasks);
+    }
 
+    void write_as_one_task() { write_groups(pipeline_.number(1)); }
+
+  private:
+    void write_groups(Sym tasks) {
         for (size_t i = 0; i < groups_.size();) {
             const auto step = pipeline_.steps.find(groups_[i].head.stage);
             const Stage* stepped = step == pipeline_.steps.end() ? nullptr : &pipeline_.stage(step->second.stepped);
@@ -36,7 +42,6 @@ class BandWriter {
         writer_.finish({tasks, pipeline_.number(1), pipeline_.number(1)});
     }
 
-  private:
     void keep_lines(StageId array, size_t axis, Sym first, int64_t count) {
         Box box = pipeline_.stored_region(array).box;
         box[axis] = {first, first + (count - 1)};
@@ -64,10 +69,16 @@ class BandWriter {
         }
         const Tiling::Axis& cut = layout.tiling.axes[axis];
         const auto write_tile = [&](Sym tile) {
-            if (cut.index) writer_.define(cut.index->expr, writer_.coordinate(tile));
+            if (cut.index) {
+                // Tiles that a plan would even out are numbered by their first step.
+                const bool is_evened = !cut.size.number();
+                if (is_evened) writer_.define(cut.size.expr, writer_.coordinate(pipeline_.number(group.tile[axis])));
+                writer_.define(cut.index->expr,
+                               writer_.coordinate(is_evened ? tile * (group.tile[axis] / group.slide_rows) : tile));
+            }
             write_tiles_from(group, layout, axis + 1);
         };
-        if (!cut.index || axis == group.fused_axis) return write_tile(task_);
+        if (!cut.index || (task_.algebra != nullptr && axis == group.fused_axis)) return write_tile(task_);
         const Sym extent = pipeline_.region(group.head.stage).box[axis].extent();
         writer_.loop("tile", pipeline_.number(0), ceil_div(extent, group.tile[axis]), 1, write_tile);
     }
@@ -76,13 +87,17 @@ class BandWriter {
     Pipeline& pipeline_;
     std::span<const Group> groups_;
     std::deque<Layout> layouts_;
-    Sym task_;
+    Sym task_;  ///< Only in a band.
 };
 
 }  // namespace
 
 void lower_cpu_band(Lowering& lowering, const Schedule& schedule, const Band& band, const std::set<StageId>& roots) {
     BandWriter(lowering, std::span(schedule.groups).subspan(band.first, band.count), roots).write(band.local);
+}
+
+void lower_cpu_turns(Lowering& lowering, std::span<const Group> groups, const std::set<StageId>& roots) {
+    BandWriter(lowering, groups, roots).write_as_one_task();
 }
 
 }  // namespace weft::lower

@@ -82,13 +82,23 @@ class TileWriter {
                      [&] { write_stage(kept.loops, kept.value, box, step); });
     }
 
+    /// Returns a bound on an extent that the plan knows, which a step's own is not if the kernel takes the turns.
+    Sym planned_extent(StageId id, size_t axis) {
+        const Sym extent = pipeline_.region(id).box[axis].extent();
+        if (writer_.is_planned(extent.expr)) return extent;
+        const std::vector<graph::Range> loops = pipeline_.stage(pipeline_.steps.at(id).stepped).loops;
+        return index::Spans(pipeline_.algebra)
+            .over(extent.expr, loops)
+            .high.value_or(pipeline_.stored_region(pipeline_.owner_of(id)).box[axis].extent());
+    }
+
     void write_product(const Loops& loops, Expr value, const Box& box) {
         const auto kept = std::find_if(layout_.members.begin(), layout_.members.end(),
                                        [&](const Kept& member) { return member.loops.stage == loops.stage; });
         Syms most;
         Syms has_elements;
         for (size_t axis = 0; axis < box.size(); ++axis) {
-            const Sym whole = max(pipeline_.region(loops.stage).box[axis].extent(), pipeline_.number(1));
+            const Sym whole = max(planned_extent(loops.stage, axis), pipeline_.number(1));
             most.push_back(kept != layout_.members.end() ? kept->extents[axis]
                            : group_.tile[axis] > 0       ? min(whole, pipeline_.number(group_.tile[axis]))
                                                          : whole);

@@ -10,6 +10,8 @@ namespace weft::lower {
 
 void lower_cpu_group(Lowering& lowering, const Group& group, const Layout& layout);
 void lower_cpu_band(Lowering& lowering, const Schedule& schedule, const Band& band, const std::set<StageId>& roots);
+/// For the groups of all of a stage's steps.
+void lower_cpu_turns(Lowering& lowering, std::span<const Group> groups, const std::set<StageId>& roots);
 void lower_gpu_group(Lowering& lowering, const Group& group, const Layout& layout);
 
 /// An accumulating update whose loops a GPU's threads share, through atomics.

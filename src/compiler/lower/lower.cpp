@@ -56,13 +56,14 @@ void lower_group(Lowering& lowering, const Group& group, const std::set<StageId>
 void lower_steps(Lowering& lowering, StageId stepped, const std::unordered_map<StageId, const Group*>& groups,
                  const std::set<StageId>& roots) {
     Pipeline& pipeline = lowering.pipeline;
-    const std::vector<StageId> steps = pipeline.stage(stepped).steps;
+    std::vector<Group> steps;
+    for (const StageId step : pipeline.stage(stepped).steps) steps.push_back(*groups.at(step));
     const auto lower_each = [&] {
-        for (const StageId step : steps) lower_group(lowering, *groups.at(step), roots);
+        for (const Group& step : steps) lower_group(lowering, step, roots);
     };
-    const Group& first = *groups.at(steps[0]);
-    if (turns_in_kernel(pipeline, lowering.machine, first, Tiling(pipeline, lowering.machine, first)))
+    if (turns_in_kernel(pipeline, lowering.machine, steps[0], Tiling(pipeline, lowering.machine, steps[0])))
         return lower_each();
+    if (turns_in_one_task(pipeline, lowering.machine, steps)) return lower_cpu_turns(lowering, steps, roots);
     repeat_in_plan(lowering, stepped, lower_each);
 }
 

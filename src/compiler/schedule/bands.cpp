@@ -214,7 +214,7 @@ class Fuser {
     const Lines* lines_if_suited(size_t number, size_t axis) {
         const Group& group = groups_[number];
         if (choices_.stored.contains(group.head.stage) || group.head.is_product() ||
-            (axis == group.slide_axis && !group.members.empty()) ||
+            ((axis == group.slide_axis || axis == group.head.vector_axis) && !group.members.empty()) ||
             std::ranges::any_of(group.members, &Loops::is_product))
             return nullptr;
         const std::optional<Lines>& lines = bander_.lines_of(number, axis);

@@ -162,8 +162,8 @@ std::vector<Group> tilings_near(Pipeline& pipeline, const Machine& machine, cons
     return found;
 }
 
-std::vector<std::pair<StageId, Placement>> placements_near(Pipeline& pipeline, const Group& group,
-                                                           const std::set<StageId>& roots,
+std::vector<std::pair<StageId, Placement>> placements_near(Pipeline& pipeline, const Machine& machine,
+                                                           const Group& group, const std::set<StageId>& roots,
                                                            const std::vector<bool>& forced) {
     std::vector<std::pair<StageId, Placement>> found;
     std::vector<StageId> stored = group.siblings;
@@ -179,7 +179,7 @@ std::vector<std::pair<StageId, Placement>> placements_near(Pipeline& pipeline, c
         found.emplace_back(id, Placement::Stored);
         if (std::ranges::count(group.members, id, &Loops::stage) > 0) {
             found.emplace_back(id, Placement::Inlined);
-        } else if (can_keep_stages(pipeline, group.head.stage)) {
+        } else if (can_keep_stages(pipeline, machine, group.head.stage)) {
             found.emplace_back(id, Placement::Kept);
         }
     }

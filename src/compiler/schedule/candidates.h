@@ -18,8 +18,8 @@ std::vector<Loops> other_forms(Pipeline& pipeline, const Machine& machine, const
 std::vector<Group> tilings_near(Pipeline& pipeline, const Machine& machine, const Group& group);
 
 /// Returns the other places for each stage that a group computes. `forced` is from `forced_roots`.
-std::vector<std::pair<StageId, Placement>> placements_near(Pipeline& pipeline, const Group& group,
-                                                           const std::set<StageId>& roots,
+std::vector<std::pair<StageId, Placement>> placements_near(Pipeline& pipeline, const Machine& machine,
+                                                           const Group& group, const std::set<StageId>& roots,
                                                            const std::vector<bool>& forced);
 
 }  // namespace weft

@@ -45,7 +45,7 @@ Schedule exact_schedule(Pipeline& pipeline, const Machine& machine, const Choice
     choices.join_firsts(schedule);
     const std::set<StageId> roots = roots_of(pipeline, schedule);
     for (Group& group : schedule.groups) {
-        if (!can_keep_stages(pipeline, group.head.stage)) continue;
+        if (!can_keep_stages(pipeline, machine, group.head.stage)) continue;
         std::set<StageId> behind = stages_behind(pipeline, group.head.stage, roots);
         for (const StageId sibling : group.siblings) behind.merge(stages_behind(pipeline, sibling, roots));
         for (const StageId id : pipeline.order) {
@@ -103,7 +103,7 @@ class Checker {
             if (!is_kept || std::any_of(schedule.groups.begin(), schedule.groups.end(), keeps)) return;
             fail(choice.location,
                  fmt::format("'{}' cannot be kept: no group that can keep stages reads it", names_[id]),
-                 "the tiles of an update keep no stages");
+                 kKeepsNoStages);
         }
         if (stages_behind(pipeline_, head, roots_).contains(id)) return;
         fail(choice.location, fmt::format("the group of '{}' never reads '{}'", names_[head], names_[id]),
@@ -192,10 +192,13 @@ class Checker {
     void check_layout() const {
         const Group& group = *group_;
         const Layout layout(pipeline_, machine_, group, roots_);
-        refuse_if(pipeline_.steps.contains(group.head.stage) &&
-                      !turns_in_kernel(pipeline_, machine_, group, layout.tiling) &&
-                      !can_turn_in_plan(pipeline_, pipeline_.steps.at(group.head.stage).stepped),
-                  group.head.stage, "its loops have ranges that move, so tiles can cut only the update's free axes");
+        if (const auto step = pipeline_.steps.find(group.head.stage); step != pipeline_.steps.end()) {
+            const bool may_be_one_task = !machine_.is_gpu && pipeline_.stage(step->second.stepped).steps.size() > 1;
+            refuse_if(!may_be_one_task && !turns_in_kernel(pipeline_, machine_, group, layout.tiling) &&
+                          !can_turn_in_plan(pipeline_, step->second.stepped),
+                      group.head.stage,
+                      "its loops have ranges that move, so tiles can cut only the update's free axes");
+        }
         if (layout.head.kind == StageKind::Pure) check_team(group.head, layout.head.value);
         for (size_t i = 0; i < group.earlier.size(); ++i) check_team(group.earlier[i], layout.earlier[i].value);
         for (const Kept& member : layout.members) check_team(member.loops, member.value);

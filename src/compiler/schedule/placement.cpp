@@ -78,6 +78,9 @@ class Placer {
   private:
     double points_of(StageId id) { return pipeline_.estimate_points(pipeline_.region(id).box); }
 
+    /// Whether a stage is computed once, and may so take any shape that what it reads asks for.
+    bool is_plain(StageId id) { return pipeline_.stage(id).kind == StageKind::Pure && !pipeline_.steps.contains(id); }
+
     /// Of moving all of a stage to or from global memory.
     double traffic_of(StageId id) {
         const double bytes = points_of(id) * bytes_of(pipeline_.stage(id).type);
@@ -195,9 +198,10 @@ class Placer {
     Option as_kept(StageId id, const Draft& draft, const std::vector<Demand>& demands, double reads) {
         const StageId head = draft.group.head.stage;
         const bool is_chosen = choices_.find_local(head, id) != nullptr;  // Its limits are checked afterwards.
-        if (!can_keep_stages(pipeline_, head) || choices_.is_guest(head)) return {};
+        if (!can_keep_stages(pipeline_, machine_, head) || choices_.is_guest(head)) return {};
         if (!is_chosen && (draft.readers.size() > kMostMembers || draft.group.head.is_product())) return {};
-        if (!is_chosen && !machine_.is_gpu && products_.contains(id) && !keeps_rows_of_product(id)) return {};
+        if (!is_chosen && !machine_.is_gpu && products_.contains(id) && (!is_plain(head) || !keeps_rows_of_product(id)))
+            return {};
         Reader kept{draft_member(pipeline_, machine_, id, draft.group)};
         for (const Demand& demand : demands) {
             const Reader& reader = draft.readers[demand.reader];
@@ -234,7 +238,8 @@ class Placer {
         // A CPU group's tiles are cut again, and each of them would repeat a stage that no cut makes smaller.
         const bool is_uncut = !machine_.is_gpu && points >= points_of(id);
         const double final_tiles = std::min(4 * machine_.busy_tiles, draft.readers[0].points / kSmallestTile / 16);
-        kept.points = points * (is_uncut ? std::max(draft.tiles, final_tiles) : draft.tiles);
+        kept.points =
+            points * (is_uncut ? std::max(draft.tiles, final_tiles) : draft.tiles) * estimate_turns(pipeline_, head);
         kept.nodes = static_cast<double>(work_[id].nodes) * block_size(kept.loops);
         // A GPU's whole group waits, however few of its threads have work.
         const double places = !machine_.is_gpu         ? kept.points
@@ -251,8 +256,7 @@ class Placer {
     std::optional<size_t> sole_reader(StageId id, const Demands& demands) {
         const size_t index = demands.begin()->first;
         const StageId head = drafts_[index].group.head.stage;
-        const bool is_sole =
-            demands.size() == 1 && drafts_[index].readers.size() == 1 && can_keep_stages(pipeline_, head);
+        const bool is_sole = demands.size() == 1 && drafts_[index].readers.size() == 1 && is_plain(head);
         return is_sole && !pipeline_.always_stored.contains(id) && !choices_.is_guest(head) ? std::optional(index)
                                                                                             : std::nullopt;
     }

@@ -228,8 +228,8 @@ class BlockReader {
                              : choices_.stored.contains(id)                ? "another line stores it whole"
                                                                            : nullptr;
         const bool is_kept = choice.place == Place::Kept;
-        if (is_kept && head != Choices::kEveryGroup && !can_keep_stages(pipeline_, head))
-            reason = "the tiles of an update keep no stages";
+        if (is_kept && head != Choices::kEveryGroup && !can_keep_stages(pipeline_, machine_, head))
+            reason = kKeepsNoStages;
         if (reason == nullptr) return;
         fail(choice.location, fmt::format("'{}' cannot be {}: {}", names_[id], is_kept ? "kept" : "inlined", reason));
     }

@@ -184,7 +184,7 @@ class Scheduler {
             if (best.prices[i] < kLeastShare * best.total() ||
                 (machine_.is_gpu && !is_foreseeable(best.schedule.groups[i], roots)))
                 continue;
-            for (const auto& move : placements_near(pipeline_, best.schedule.groups[i], roots, forced)) {
+            for (const auto& move : placements_near(pipeline_, machine_, best.schedule.groups[i], roots, forced)) {
                 if (!best.wishes.contains(move.first) && std::ranges::count(moves, move) == 0) moves.push_back(move);
             }
         }

@@ -224,7 +224,7 @@ void fit_cpu_tiles(Pipeline& pipeline, const Machine& machine, Group& group, con
                    const Layout& draft) {
     constexpr int64_t kManyPlanes = 32;
     constexpr int64_t kNarrowVectors = 8;
-    if (std::any_of(group.members.begin(), group.members.end(), std::mem_fn(&Loops::is_product)))
+    if (draft.head.kind == StageKind::Pure && std::ranges::any_of(group.members, &Loops::is_product))
         return tile_around_product(pipeline, group);
     const int drafted_rows = std::exchange(group.slide_rows, 1);
     std::fill(group.tile.begin(), group.tile.end(), 0);

@@ -45,7 +45,7 @@ class Expander {
     Pipeline& pipeline_;
     const Machine& machine_;
     const std::set<StageId>& roots_;
-    const std::vector<StageId>& siblings_;
+    std::vector<StageId> siblings_;
     std::set<StageId> members_;
     index::Substitution memo_;
     index::Substitution reads_;
@@ -139,9 +139,10 @@ Layout::Layout(Pipeline& pipeline, const Machine& machine, const Group& group, c
     for (const StageId sibling : group.siblings)
         stored.push_back(expander.expand(pipeline.read(sibling, pipeline.syms(head.variables))));
     if (stored.size() > 1) head.value = pipeline.entry.exprs.make({Op::Tuple, head.type, 0, std::move(stored)});
+    Expander without_members(pipeline, machine, {}, roots);  // Those hold only what the head needs.
     for (const Loops& version : group.earlier) {
         for (Expr* expr : expressions_of(earlier.emplace_back(pipeline.stage(version.stage))))
-            *expr = expander.expand(*expr);
+            *expr = without_members.expand(*expr);
     }
 
     std::unordered_map<StageId, Box> needed;

@@ -39,6 +39,16 @@ bool turns_in_kernel(Pipeline& pipeline, const Machine& machine, const Group& gr
     return stepped.steps.size() == 1;
 }
 
+bool turns_in_one_task(Pipeline& pipeline, const Machine& machine, std::span<const Group> groups) {
+    const auto is_cut = [&](const Group& group) {
+        return std::ranges::any_of(Tiling(pipeline, machine, group).axes,
+                                   [](const Tiling::Axis& axis) { return axis.index.has_value(); });
+    };
+    return !machine.is_gpu && groups.size() > 1 &&
+           (!can_turn_in_plan(pipeline, pipeline.steps.at(groups[0].head.stage).stepped) ||
+            std::ranges::none_of(groups, is_cut));
+}
+
 void tile_for_turns(Pipeline& pipeline, const Machine& machine, Group& group) {
     const StageId id = group.head.stage;
     if (!pipeline.steps.contains(id) || (machine.is_gpu && group.head.is_product())) return;
@@ -64,7 +74,8 @@ void tile_for_turns(Pipeline& pipeline, const Machine& machine, Group& group) {
     TurnCosts costs = price_turn(machine, lines, points * cost / lines);
     // A GPU's team takes its blocks one after the other, with barriers for each.
     if (machine.is_gpu && group.head.is_teamed()) costs.in_kernel += (blocks - 1) * machine.dispatch_cost / 4;
-    if (costs.in_plan < costs.in_kernel && can_turn_in_plan(pipeline, stepped_id)) return;
+    // The narrow tiles below would repeat the halos of what they keep.
+    if ((costs.in_plan < costs.in_kernel || !group.members.empty()) && can_turn_in_plan(pipeline, stepped_id)) return;
 
     // A turn waits for its slowest thread, so each takes as little as it can.
     if (machine.is_gpu && !group.head.is_teamed()) {
@@ -89,7 +100,8 @@ void tile_for_turns(Pipeline& pipeline, const Machine& machine, Group& group) {
             std::clamp(power_at_least(blocks), 32, lines < machine.busy_tiles ? machine.most_threads : machine.threads);
 }
 
-bool can_keep_stages(Pipeline& pipeline, StageId head) {
+bool can_keep_stages(Pipeline& pipeline, const Machine& machine, StageId head) {
+    if (!machine.is_gpu) return !pipeline.scan_parts.contains(head);
     return pipeline.stage(head).kind == StageKind::Pure && !pipeline.steps.contains(head);
 }
 

@@ -69,6 +69,10 @@ void define_by_planes(Pipeline& pipeline, const Setting& setting);
 /// Keeps only the loops of an update that carry a dependence, and makes the rest the axes of steps.
 void make_steps(Pipeline& pipeline, const Setting& setting);
 
+/// On the CPU, where each turn reduces over all those before it, reduces the terms that are final for many turns at
+/// once.
+void reduce_ahead(Pipeline& pipeline, const Setting& setting);
+
 /// Turns an update that visits each element once, or only accumulates into it, into a pure stage.
 void purify_updates(Pipeline& pipeline, const Machine& machine);
 

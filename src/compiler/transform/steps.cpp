@@ -29,17 +29,57 @@ class Stepper {
         std::iota(choices.begin(), choices.end(), 0);
         std::ranges::stable_sort(choices, {}, [](uint32_t choice) { return std::popcount(choice); });
         for (const uint32_t is_carried : choices) {
-            if ((is_carried == choices.back() && try_wavefronts()) || try_carrying(is_carried)) return;
+            if ((is_carried == choices.back() && (try_shells() || try_wavefronts())) || try_carrying(is_carried))
+                return;
         }
     }
 
   private:
     using Verdict = Dependences::Verdict;
 
-    /// Only on a GPU: a CPU's lanes would have to gather, and its threads to wait for each other.
+    /// A *shell* is a row from the diagonal on, with the column below it. An LU factorisation makes one from those
+    /// before it.
+    bool try_shells() {
+        if (update_.loops.size() != 2) return false;
+        const auto [outer, inner] = std::pair(update_.loops[0], update_.loops[1]);
+        if (!is_fixed(pipeline_, outer) || !is_fixed(pipeline_, inner) || outer.reversed != inner.reversed ||
+            (outer.reversed ? outer.end != inner.end : outer.begin != inner.begin))
+            return false;
+        const Sym shell = min(time_of(pipeline_, outer), time_of(pipeline_, inner));
+        graph::Range shells = outer;
+        shells.begin = max(pipeline_.sym(outer.begin), pipeline_.sym(inner.begin)).expr;
+        shells.end = min(pipeline_.sym(outer.end), pipeline_.sym(inner.end)).expr;
+        // The loop that is carried in the first of the two steps, which has the diagonal.
+        for (const uint32_t first : {0U, 1U}) {
+            const Sym lead = time_of(pipeline_, update_.loops[first]) - time_of(pipeline_, update_.loops[1 - first]);
+            const Sym is_second = min(max(lead, pipeline_.number(0)), pipeline_.number(1));
+            if (dependences_.judge({shell, is_second}) != Verdict::Keeps) continue;
+            auto one = part_loops(pipeline_, id_, update_, 1U << first, {-lead});
+            const auto other = part_loops(pipeline_, id_, update_, 2U >> first, {lead - 1});
+            if (!one || !other || !one->masks.empty() || !other->masks.empty() || !repays(*one, 1U << first, true))
+                continue;
+            shells.variable = one->carried[0].variable;
+            one->carried = {shells};
+            return convert({*one, *other}, update_.value, false);
+        }
+        return false;
+    }
+
+    /// Lanes along a wavefront must gather and scatter. That repays only with instructions for both, on long fronts.
+    bool suits_lanes_of_cpu() const {
+        constexpr int64_t kShortestLoop = 128;
+        const auto is_long = [&](const graph::Range& loop) {
+            return is_fixed(pipeline_, loop) &&
+                   pipeline_.estimate(pipeline_.sym(loop.end) - pipeline_.sym(loop.begin)) >= kShortestLoop;
+        };
+        return machine_.masks_operations && update_.variables.empty() &&
+               outer_reductions(pipeline_, {update_.value}).empty() &&
+               std::all_of(update_.loops.end() - 2, update_.loops.end(), is_long);
+    }
+
     bool try_wavefronts() {
         constexpr int64_t kSteepestSlope = 3;
-        if (update_.loops.size() < 2 || !machine_.is_gpu) return false;
+        if (update_.loops.size() < 2 || (!machine_.is_gpu && !suits_lanes_of_cpu())) return false;
         const uint32_t all_but_last = (1U << (update_.loops.size() - 1)) - 1;
         for (int64_t slope = 1; slope <= kSteepestSlope; ++slope) {
             const auto skewed = skew_loops(pipeline_, update_, slope);
@@ -82,9 +122,11 @@ class Stepper {
         constexpr double kLeastPoints = 16;
         constexpr double kLeastTerms = 32;
         constexpr double kLeastWorkOfDispatches = 128;
+        const bool is_all_free = update_.variables.size() == update_.rank;
         double points = 1;
         for (size_t axis = 0; axis < update_.rank; ++axis) {
-            const bool counts = nest.is_parallel[axis] || (update_.loops.empty() && is_free(update_, axis));
+            const bool counts =
+                nest.is_parallel[axis] || is_all_free || (update_.loops.empty() && is_free(update_, axis));
             if (counts)
                 points *= static_cast<double>(estimate_midway(pipeline_, nest.region.box[axis].extent(), nest.carried));
         }
@@ -151,11 +193,13 @@ class Stepper {
 
     bool convert(const std::vector<Nest>& pieces, Expr written, bool is_buffered) {
         const bool reads_own_element = dependences_.may_read_own_element(update_.value);
-        index::Substitution turns;
-        Stage& stepped = pipeline_.stage(id_);
-        stepped.kind = StageKind::Stepped;
-        stepped.loops = as_turns(pipeline_, pieces[0].carried, turns);
+        index::Substitution renamed;
+        const std::vector<graph::Range> loops = as_turns(pipeline_, pieces[0].carried, renamed);
+        pipeline_.stage(id_).kind = StageKind::Stepped;
+        pipeline_.stage(id_).loops = loops;
         for (const Nest& piece : pieces) {
+            index::Substitution turns;
+            for (size_t i = 0; i < loops.size(); ++i) turns[piece.carried[i].variable] = loops[i].variable;
             const auto in_turn = [&](Sym value) { return pipeline_.algebra.substitute(value, turns); };
             Region region = piece.region;
             for (Bounds& bounds : region.box) bounds = {in_turn(bounds.low), in_turn(bounds.high)};
@@ -163,6 +207,11 @@ class Stepper {
             index::Substitution moved = turns;
             for (const auto& [variable, place] : piece.moved) moved[variable] = in_turn(pipeline_.sym(place)).expr;
             Expr value = pipeline_.algebra.substitute(written, moved);
+            if (pieces.size() > 1 && piece.site.empty()) {
+                Syms known = margins_within(pipeline_.syms(piece.variables), region.box);
+                std::ranges::copy(margins_of(pipeline_, loops), std::back_inserter(known));
+                value = settle(pipeline_, value, known);
+            }
             if (is_buffered) value = through_buffer(piece, region, value);
             ExprList site;
             for (const Expr place : piece.site) site.push_back(in_turn(pipeline_.sym(place)).expr);
@@ -210,6 +259,41 @@ bool gains_without_loops(Pipeline& pipeline, const Machine& machine, StageId id)
            (machine.is_gpu && estimate_free_points(pipeline, id) >= machine.busy_tiles * machine.threads);
 }
 
+/// Whether an update that rewrites all of its elements in each turn reads several rows of a stage that need not be
+/// stored. Only a step's tiles can slide down that.
+bool reads_stencil_of_stage(Pipeline& pipeline, StageId id) {
+    const Stage update = pipeline.stage(id);
+    if (update.variables.size() != update.rank || update.rank < 2) return false;
+    const auto may_be_kept = [&](StageId read) {
+        const auto changes_it = [&](StageId other) {
+            return is_in_place(pipeline.stage(other)) && pipeline.stage(other).source == read;
+        };
+        return pipeline.stage(read).kind == StageKind::Pure && !pipeline.homes.contains(read) &&
+               std::ranges::none_of(pipeline.order, changes_it);
+    };
+    std::unordered_map<StageId, Expr> first_rows;
+    return std::ranges::any_of(accesses_in(pipeline, {update.value}), [&](const Access& access) {
+        const graph::Node& read = pipeline[access.read];
+        const size_t row = row_axis(pipeline, read.stage()).value_or(0);
+        if (row == 0 || !may_be_kept(read.stage())) return false;
+        const Expr place = read.operands[row - 1];
+        const auto spans_rows = [&](const graph::Range& range) {
+            return pipeline.algebra.depends_on(place, range.variable);
+        };
+        return std::ranges::any_of(access.ranges, spans_rows) ||
+               first_rows.try_emplace(read.stage(), place).first->second != place;
+    });
+}
+
+/// Whether a CPU does better with steps, though the update's own free variables fill its lanes.
+bool gains_on_cpu(Pipeline& pipeline, StageId id) {
+    const Stage& update = pipeline.stage(id);
+    const auto grows = [&](Expr reduce) { return has_growing_range(pipeline, reduce, update.loops); };
+    return !pipeline.scan_parts.contains(id) &&
+           (reads_stencil_of_stage(pipeline, id) ||
+            std::ranges::any_of(outer_reductions(pipeline, {update.value}), grows));
+}
+
 }  // namespace
 
 void make_steps(Pipeline& pipeline, const Setting& setting) {
@@ -219,8 +303,9 @@ void make_steps(Pipeline& pipeline, const Setting& setting) {
         if (update.kind != StageKind::Update || update.loops.size() > kMostLoops || machine.has_one_core ||
             !setting.permissions.may_replace(pipeline, id, ".step") || needs_remainders(pipeline, id))
             continue;
-        if (update.loops.empty() ? gains_without_loops(pipeline, machine, id)
-                                 : !has_own_parallelism(pipeline, machine, id))
+        if ((update.loops.empty() ? gains_without_loops(pipeline, machine, id)
+                                  : !has_own_parallelism(pipeline, machine, id)) ||
+            (!machine.is_gpu && gains_on_cpu(pipeline, id)))
             Stepper(pipeline, machine, id).run();
     }
 }

@@ -66,6 +66,7 @@ constexpr Pass kPasses[] = {
     {"assign-homes", assign_homes},
     {"free-partial-loops", by_machine<free_partial_loops>},
     {"make-steps", make_steps},
+    {"reduce-ahead", reduce_ahead},
     {"skip-first-passes", anywhere<skip_first_passes>},
 };
 
