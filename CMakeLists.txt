@@ -39,6 +39,7 @@ else()
         add_subdirectory(src/runtime)
     endif()
     add_subdirectory(src/ethosu_driver)
+    add_subdirectory(src/executorch)
 endif()
 if(WEFT_TESTS OR NOT WEFT_RUNTIME_ONLY) # The runtime's tests write bundles of their own.
     find_package(fmt REQUIRED)

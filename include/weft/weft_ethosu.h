@@ -56,7 +56,7 @@ typedef struct weft_ethosu_native {
     void (*warn)(void* context, const char* message);
 } weft_ethosu_native;
 
-/* ---- Platforms: how a command stream reaches an NPU. Only a new port needs the rest of this header ---- */
+/* ---- Platforms: how a command stream reaches an NPU. Only a new port needs this part ---- */
 
 /* The constants, the scratch, the fast scratch, and in some models the inputs and the outputs. */
 #define WEFT_ETHOSU_REGIONS 5U
@@ -88,10 +88,15 @@ typedef struct weft_ethosu_model {
      * `run`, aligned to 16. */
     void* regions[WEFT_ETHOSU_REGIONS];
     void* state; /* The platform's own. */
+    /* Region 5, which keeps its bytes from run to run. `load` may set it like the others. */
+    void* persistent;
+    size_t persistent_bytes;
 } weft_ethosu_model;
 
 /* The platform supplies fast scratch itself, and ignores the caller's. */
 #define WEFT_ETHOSU_OWN_FAST_SCRATCH 1U
+/* The platform passes `persistent` to the NPU. Without this it is given no model that has that region. */
+#define WEFT_ETHOSU_PERSISTENT 2U
 
 /* The rules of `weft_driver` hold here too. */
 typedef struct weft_ethosu_platform {
@@ -112,6 +117,65 @@ typedef struct weft_ethosu_platform {
 
 /* Fills in `driver`, whose `size` is set. `platform` must outlive the instance. */
 WEFT_API void weft_ethosu_make_driver(const weft_ethosu_platform* platform, weft_driver* driver);
+
+/* ---- Streams: ExecuTorch's `vela_bin_stream`, run as it is, with no bundle, no instance and no heap ---- */
+
+/* For one thread at a time. */
+typedef struct weft_ethosu_stream weft_ethosu_stream;
+
+/* Returns an external block, which must outlive the stream, and sets `bytes`; or NULL. `key` has no final zero. */
+typedef const void* (*weft_ethosu_find)(void* context, const char* key, size_t key_bytes, size_t* bytes);
+
+typedef struct weft_ethosu_stream_desc {
+    uint32_t size;
+    uint32_t device;                  /* Among the driver's. */
+    const weft_driver* driver;        /* One of this header's, or one that `weft_ethosu_make_driver` filled in. */
+    const weft_ethosu_native* native; /* May be NULL. */
+    weft_allocator allocator;         /* For what lasts as long as the stream. */
+    /* These and the specs are read in place, and outlive the stream. Hardware wants the bytes aligned to 16. */
+    const void* bytes;
+    size_t byte_count;
+    uint32_t spec_count;
+    const weft_ethosu_spec* specs;
+    weft_ethosu_find find; /* May be NULL. It is called only during the load. */
+    void* find_context;
+} weft_ethosu_stream_desc;
+
+#define WEFT_ETHOSU_SCRATCH_ALIGNMENT 64U
+
+typedef struct weft_ethosu_stream_info {
+    uint32_t size;
+    uint32_t input_count, output_count;
+    const char* npu;           /* That it was compiled for, such as "ethos-u55-128". */
+    size_t scratch_bytes;      /* For the calls below. It holds the fast scratch too, unless that lies elsewhere. */
+    size_t fast_scratch_bytes; /* What `weft_ethosu_native.fast_scratch` needs, if it is given. */
+    size_t persistent_bytes;   /* Of the state that it keeps between runs. */
+} weft_ethosu_stream_info;
+
+/* A packed array of integers or bools. */
+typedef struct weft_ethosu_tensor {
+    uint32_t size;
+    weft_type type;
+    uint32_t rank;
+    const int32_t* extents; /* In the order of memory. */
+    void* data;
+} weft_ethosu_tensor;
+
+/* Checks the blocks and every command, as `weft import` does. */
+WEFT_API weft_status weft_ethosu_stream_load(const weft_ethosu_stream_desc* desc, weft_ethosu_stream** stream,
+                                             weft_error* error);
+WEFT_API void weft_ethosu_stream_destroy(weft_ethosu_stream* stream); /* Takes NULL. */
+WEFT_API void weft_ethosu_stream_get_info(const weft_ethosu_stream* stream, weft_ethosu_stream_info* info);
+/* Puts the state back to its start. */
+WEFT_API void weft_ethosu_stream_reset(weft_ethosu_stream* stream);
+
+/* One inference writes every input, runs, and reads the outputs, all with one `scratch`: `scratch_bytes` that are
+ * aligned to WEFT_ETHOSU_SCRATCH_ALIGNMENT. Between inferences it is free for other uses. */
+WEFT_API weft_status weft_ethosu_stream_write(weft_ethosu_stream* stream, void* scratch, uint32_t input,
+                                              const weft_ethosu_tensor* tensor, weft_error* error);
+WEFT_API weft_status weft_ethosu_stream_run(weft_ethosu_stream* stream, void* scratch, weft_error* error);
+WEFT_API weft_status weft_ethosu_stream_read(weft_ethosu_stream* stream, void* scratch, uint32_t output,
+                                             const weft_ethosu_tensor* tensor, weft_error* error);
 
 #ifdef __cplusplus
 }

@@ -4,6 +4,7 @@
 #include "ethosu_driver/core_driver.h"
 #include "ethosu_driver/driver.h"
 #include "ethosu_driver/npu.h"
+#include "ethosu_driver/regions.h"
 #include "runtime/core/error.h"
 
 namespace weft::ethosu {
@@ -102,7 +103,7 @@ weft_status load(void* state, weft_ethosu_model* model, weft_error* error) {
     if ((reinterpret_cast<uintptr_t>(model->payload) | reinterpret_cast<uintptr_t>(constants)) %
             bundle::record::kNpuAlignment !=
         0) {
-        return weft_error_set(error, WEFT_INVALID_ARGUMENT, "the NPU reads the bundle in place: align it to 16 bytes");
+        return weft_error_set(error, WEFT_INVALID_ARGUMENT, "the NPU reads the model in place: align it to 16 bytes");
     }
     const auto& native = *static_cast<const weft_ethosu_native*>(state);
     clean(native, model->payload, model->payload_bytes);
@@ -112,29 +113,32 @@ weft_status load(void* state, weft_ethosu_model* model, weft_error* error) {
 
 weft_status run(void* state, const weft_ethosu_model* model, weft_error* error) {
     const auto& native = *static_cast<const weft_ethosu_native*>(state);
-    uint64_t bases[region::kCount];
+    uint64_t bases[kAllRegions];
+    size_t sizes[kAllRegions];
     int count = region::kFastScratch + 1;
-    for (uint32_t i = 0; i < region::kCount; ++i) {
-        bases[i] = reinterpret_cast<uintptr_t>(model->regions[i]);
+    for (uint32_t i = 0; i < kAllRegions; ++i) {
+        bases[i] = reinterpret_cast<uintptr_t>(region_start(*model, i));
+        sizes[i] = region_size(*model, i);
         // Even where the NPU only writes: a dirty line could otherwise be evicted on top of its results.
-        if (i != region::kConstants) clean(native, model->regions[i], model->region_bytes[i]);
-        if (i > region::kFastScratch && model->region_bytes[i] != 0) count = static_cast<int>(i) + 1;
+        if (i != region::kConstants) clean(native, region_start(*model, i), sizes[i]);
+        if (i > region::kFastScratch && sizes[i] != 0) count = static_cast<int>(i) + 1;
     }
     ethosu_driver* driver = ethosu_reserve_driver();
     if (driver == nullptr) driver = reserve_kind({model->npu.config});
     if (driver == nullptr) return no_npu(error);
-    const int result = ethosu_invoke_v3(driver, model->payload, static_cast<int>(model->payload_bytes), bases,
-                                        model->region_bytes, count, native.context);
+    const int result = ethosu_invoke_v3(driver, model->payload, static_cast<int>(model->payload_bytes), bases, sizes,
+                                        count, native.context);
     ethosu_release_driver(driver);
-    // The scratch buffer is whole cache lines, so this discards nothing of anyone else's.
-    for (uint32_t i = 0; i < region::kCount; ++i) {
-        if (bundle::EthosuRun::in_scratch(i)) invalidate(native, model->regions[i], model->region_bytes[i]);
+    // The scratch and the state are whole cache lines, so this discards nothing of anyone else's.
+    for (uint32_t i = 0; i < kAllRegions; ++i) {
+        if (bundle::EthosuRun::in_scratch(i)) invalidate(native, region_start(*model, i), sizes[i]);
     }
     return result == 0 ? WEFT_OK
                        : weft_error_set(error, WEFT_DEVICE_ERROR, "Arm's core driver reports that the NPU failed");
 }
 
 constexpr weft_ethosu_platform kPlatform = {.size = sizeof(weft_ethosu_platform),
+                                            .flags = WEFT_ETHOSU_PERSISTENT,
                                             .name = "ethosu",
                                             .count_devices = count_devices,
                                             .open = open,

@@ -1,5 +1,8 @@
 #include "ethosu_driver/npu.h"
 
+#include "bundle/format.h"
+#include "runtime/core/memory.h"
+
 namespace weft::ethosu {
 namespace {
 
@@ -29,6 +32,34 @@ weft_status check_suits(const weft_ethosu_npu& stream, const weft_ethosu_npu& ha
                           unsigned{architecture_major(stream)}, unsigned{architecture_minor(stream)},
                           unsigned{wanted.stream_version()}, unsigned{architecture_major(hardware)},
                           unsigned{architecture_minor(hardware)}, unsigned{present.stream_version()});
+}
+
+weft_status take_native(weft_ethosu_native& native, weft_error* error) {
+    if (reinterpret_cast<uintptr_t>(native.fast_scratch) % bundle::record::kNpuAlignment != 0) {
+        return weft_error_set(error, WEFT_INVALID_ARGUMENT, "the fast scratch must be aligned to 16 bytes");
+    }
+    if (native.npu == nullptr) return WEFT_OK;
+    for (const NamedConfig& known : kNpus) {
+        if (!runtime::same_text(known.name, native.npu)) continue;
+        native.npu = known.name;
+        return WEFT_OK;
+    }
+    return weft_error_set(error, WEFT_NOT_FOUND, "there is no NPU '%s'", native.npu);
+}
+
+weft_status check_npu(const weft_ethosu_npu& stream, const weft_ethosu_native& native, const weft_ethosu_npu& hardware,
+                      weft_error* error) {
+    if (native.npu != nullptr && native.npu != npu_name({stream.config})) {
+        return weft_error_set(error, WEFT_UNSUPPORTED, "it was compiled for %s, and this NPU is %s",
+                              npu_name({stream.config}), native.npu);
+    }
+    return hardware.config == 0 ? WEFT_OK : check_suits(stream, hardware, error);
+}
+
+weft_status check_fast_scratch(size_t bytes, const weft_ethosu_native& native, weft_error* error) {
+    if (bytes <= native.fast_scratch_bytes) return WEFT_OK;
+    return weft_error_set(error, WEFT_OUT_OF_MEMORY, "the fast scratch takes %zu bytes, but the device was given %zu",
+                          bytes, native.fast_scratch_bytes);
 }
 
 }  // namespace weft::ethosu

@@ -1,4 +1,4 @@
-// The configurations of Ethos-U, and which streams each can run.
+// The configurations of Ethos-U, and which streams a device can run.
 #pragma once
 
 #include "ethosu/config.h"
@@ -12,7 +12,17 @@ const NamedConfig* npu_at(uint32_t index);
 /// Null for a configuration that Vela has no name for.
 const char* npu_name(Config config);
 
-/// WEFT_UNSUPPORTED, with both configurations, unless `hardware` can run what was compiled for `stream`.
+/// Checks the caller's settings, and makes `native.npu` a string that lasts.
+weft_status take_native(weft_ethosu_native& native, weft_error* error);
+
+/// WEFT_UNSUPPORTED, with both configurations, unless a device can run what was compiled for `stream`. `native` has
+/// been taken, and a `hardware` of zero runs anything.
+weft_status check_npu(const weft_ethosu_npu& stream, const weft_ethosu_native& native, const weft_ethosu_npu& hardware,
+                      weft_error* error);
+
 weft_status check_suits(const weft_ethosu_npu& stream, const weft_ethosu_npu& hardware, weft_error* error);
+
+/// WEFT_OUT_OF_MEMORY, with both sizes, unless the caller's fast scratch has `bytes`.
+weft_status check_fast_scratch(size_t bytes, const weft_ethosu_native& native, weft_error* error);
 
 }  // namespace weft::ethosu

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "ethosu_driver/driver.h"
+#include "ethosu_driver/regions.h"
 #include "ethosu_driver/stream.h"
 #include "ethosu_sim/simulator.h"
 #include "runtime/core/error.h"
@@ -105,8 +106,8 @@ weft_status run(void* state, const weft_ethosu_model* model, weft_error* error) 
     Model& loaded = *static_cast<Model*>(model->state);
     Reporter reporter = {*static_cast<Device*>(state)};
     ethosu_sim::Job job = {.user = &reporter};
-    for (uint32_t i = 0; i < WEFT_ETHOSU_REGIONS; ++i) {
-        job.regions[i] = {static_cast<uint8_t*>(model->regions[i]), model->region_bytes[i],
+    for (uint32_t i = 0; i < kAllRegions; ++i) {
+        job.regions[i] = {static_cast<uint8_t*>(region_start(*model, i)), region_size(*model, i),
                           i == bundle::ethosu_region::kConstants};
     }
     if (reporter.device.native.layer != nullptr) {
@@ -118,6 +119,7 @@ weft_status run(void* state, const weft_ethosu_model* model, weft_error* error) 
 }
 
 constexpr weft_ethosu_platform kPlatform = {.size = sizeof(weft_ethosu_platform),
+                                            .flags = WEFT_ETHOSU_PERSISTENT,
                                             .name = "ethosu-sim",
                                             .count_devices = count_one,
                                             .open = open,

@@ -2,6 +2,7 @@
 
 #include "ethosu/decoder.h"
 #include "ethosu_driver/npu.h"
+#include "ethosu_driver/regions.h"
 #include "runtime/core/error.h"
 
 namespace weft::ethosu {
@@ -12,23 +13,25 @@ using runtime::Long;
 
 struct Bounds {
     const RegionBytes& limits;
+    uint32_t persistent_bytes;
     RegionBytes& used;
     weft_error* error;
 
     weft_status take(const Access& access, unsigned offset) const {
         const Extent& extent = access.extent;
         if (extent.region >= kShram) return WEFT_OK;  // The decoder checks the NPU's own memory.
-        if (extent.region >= region::kCount || (access.writes && extent.region == region::kConstants)) {
+        const bool is_state = extent.region == kPersistentRegion && persistent_bytes != 0;
+        if ((extent.region >= region::kCount && !is_state) || (access.writes && extent.region == region::kConstants)) {
             return weft_error_set(error, WEFT_INVALID_BUNDLE, "the command at 0x%x puts %s in %s", offset, access.what,
                                   region_name(extent.region));
         }
-        if (extent.begin < 0 || extent.end > limits[extent.region]) {
-            return weft_error_set(error, WEFT_INVALID_BUNDLE,
-                                  "the command at 0x%x puts %s at bytes %lld to %lld of %s, which has %lld", offset,
-                                  access.what, Long{extent.begin}, Long{extent.end}, region_name(extent.region),
-                                  Long{limits[extent.region]});
+        const uint32_t limit = is_state ? persistent_bytes : limits[extent.region];
+        if (extent.begin < 0 || extent.end > limit) {
+            return weft_error_set(
+                error, WEFT_INVALID_BUNDLE, "the command at 0x%x puts %s at bytes %lld to %lld of %s, which has %lld",
+                offset, access.what, Long{extent.begin}, Long{extent.end}, region_name(extent.region), Long{limit});
         }
-        if (extent.end > used[extent.region]) used[extent.region] = static_cast<uint32_t>(extent.end);
+        if (!is_state && extent.end > used[extent.region]) used[extent.region] = static_cast<uint32_t>(extent.end);
         return WEFT_OK;
     }
 };
@@ -46,19 +49,19 @@ weft_status follow(Decoder decoder, const Bounds& bounds) {
 }  // namespace
 
 const char* region_name(uint32_t region) {
-    constexpr const char* kNames[] = {"the constants", "the scratch", "the fast scratch", "the input region",
-                                      "the output region"};
-    return region < region::kCount ? kNames[region] : "a region that has no memory";
+    constexpr const char* kNames[] = {"the constants",    "the scratch",       "the fast scratch",
+                                      "the input region", "the output region", "the persistent region"};
+    return region < kAllRegions ? kNames[region] : "a region that has no memory";
 }
 
 weft_status check_stream(Config config, const uint8_t* commands, size_t size, const RegionBytes& limits,
-                         RegionBytes& used, weft_error* error) {
+                         RegionBytes& used, weft_error* error, uint32_t persistent_bytes) {
     if (!is_known(config)) {
         return weft_error_set(error, WEFT_INVALID_BUNDLE, "the stream is for an unknown NPU (configuration 0x%x)",
                               unsigned{config.word});
     }
     for (uint32_t& bytes : used) bytes = 0;
-    return follow(Decoder(config, commands, size), {limits, used, error});
+    return follow(Decoder(config, commands, size), {limits, persistent_bytes, used, error});
 }
 
 }  // namespace weft::ethosu

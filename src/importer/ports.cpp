@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ethosu_driver/arrange.h"
 #include "ethosu_driver/copy.h"
 #include "ethosu_driver/stream.h"
 
@@ -19,39 +20,20 @@ std::string text_of(const std::vector<int32_t>& shape) {
     return "[" + text + "]";
 }
 
-void set_axes(EthosuCopy& copy, std::initializer_list<uint32_t> extents, std::initializer_list<uint32_t> strides) {
-    std::copy(extents.begin(), extents.end(), copy.extents);
-    std::copy(strides.begin(), strides.end(), copy.strides);
-}
+ethosu::Extents extents_of(const std::vector<int32_t>& shape) { return {shape.data(), shape.size()}; }
 
-/// False if the port cannot hold the tensor. Only an output's rows may be padded or packed.
 bool arrange(EthosuCopy& copy, const Part& part, const Port& port, const Tensor& tensor) {
-    const uint32_t count = element_count(tensor.shape);
-    const std::vector<int32_t>& nchw = tensor.shape;
-    if (part.channels_last && nchw.size() == 4 && port.shape == std::vector{nchw[0], nchw[2], nchw[3], nchw[1]}) {
-        const uint32_t images = nchw[0], channels = nchw[1];
-        set_axes(copy, {images, channels, count / images / channels}, {count / images, 1, channels});
-        return true;
-    }
-    set_axes(copy, {1, 1, count}, {0, 0, 1});
-    if (element_count(port.shape) == count) return true;
-    if (copy.phase == EthosuPhase::CopyIn || port.shape.empty()) return false;
-    const uint32_t stored = port.shape.back(), rows = element_count(port.shape) / stored, wanted = count / rows;
-    const bool is_packed = tensor.type == ElementType::I8 && wanted == 2 * stored;
-    if (is_packed) copy.bits /= 2;
-    set_axes(copy, {1, rows, wanted}, {0, is_packed ? wanted : stored, 1});
-    return count % rows == 0 && (is_packed || wanted < stored);
+    element_count(tensor.shape);  // These refuse a malformed shape by name.
+    element_count(port.shape);
+    return arrange(copy, extents_of(port.shape), extents_of(tensor.shape), part.channels_last);
 }
 
 }  // namespace
 
 uint32_t element_count(const std::vector<int32_t>& shape) {
     if (shape.size() > WEFT_MAX_RANK) refuse("it has a tensor of {} axes", shape.size());
-    int64_t count = 1;
-    for (const int32_t extent : shape) {
-        count *= extent;
-        if (count <= 0 || count > INT32_MAX) refuse("it has a tensor of shape {}", text_of(shape));
-    }
+    const uint32_t count = extents_of(shape).count();
+    if (count == 0) refuse("it has a tensor of shape {}", text_of(shape));
     return count;
 }
 

@@ -1,84 +1,31 @@
 #include "importer/vela_stream.h"
 
-#include <algorithm>
+#include "ethosu_driver/blocks.h"
 
 namespace weft::importer {
 namespace {
 
-constexpr std::string_view kFirstBlock = "vela_bin_stream", kLastBlock = "vela_end_stream";
-constexpr uint64_t kAlignment = 16;
+ethosu::Bytes bytes_of(std::string_view text) { return {reinterpret_cast<const uint8_t*>(text.data()), text.size()}; }
+std::string_view view_of(ethosu::Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data), bytes.size}; }
 
-struct BlockHeader {
-    char name[16];
-    uint32_t size;
-    uint8_t is_external;
-    uint8_t reserved[11];
-};
-
-using Blocks = std::map<std::string, std::string_view, std::less<>>;
-
-std::string_view external_data(const std::string& block, std::string_view key, const NamedData& named_data) {
-    const auto found = named_data.find(key);
-    if (found != named_data.end()) return found->second;
-    throw Error{fmt::format("its block '{}' is kept elsewhere, under the key {}", block, printable(key)),
-                {},
-                "give the .ptd file that was exported with it, with --data"};
+const void* find_data(void* named_data, const char* key, size_t key_bytes, size_t* bytes) {
+    const auto& all = *static_cast<const NamedData*>(named_data);
+    const auto found = all.find({key, key_bytes});
+    if (found == all.end()) return nullptr;
+    *bytes = found->second.size();
+    return found->second.data();
 }
 
-Blocks read_blocks(std::string_view bytes, const NamedData& named_data) {
-    constexpr std::string_view kKnown[] = {kFirstBlock,    "cmd_data", "weight_data", "scratch_data",
-                                           "scratch_size", "inputs",   "outputs",     kLastBlock};
-    Blocks blocks;
-    uint64_t at = 0;
-    while (!blocks.contains(kLastBlock)) {
-        const auto header = read_at<BlockHeader>(bytes, at, "vela_bin_stream");
-        const std::string name = printable({header.name, strnlen(header.name, sizeof header.name)});
-        if (name.starts_with("persistent_"))
-            refuse("it keeps state between runs (block '{}'), which Weft cannot", name);
-        if (std::find(std::begin(kKnown), std::end(kKnown), name) == std::end(kKnown) || header.is_external > 1)
-            refuse("its vela_bin_stream has the unknown block '{}'", name);
-        std::string_view data = slice(bytes, at + sizeof header, header.size, fmt::format("block '{}'", name));
-        at += sizeof header + (data.size() + kAlignment - 1) / kAlignment * kAlignment;
-        if (header.is_external != 0) data = external_data(name, data, named_data);
-        if (!blocks.emplace(name, data).second) refuse("its vela_bin_stream has the block '{}' twice", name);
-    }
-    if (at != bytes.size()) refuse("its vela_bin_stream does not end with its last block");
-    return blocks;
-}
-
-std::string_view block(const Blocks& blocks, std::string_view name) {
-    const auto found = blocks.find(name);
-    if (found == blocks.end()) refuse("its vela_bin_stream lacks the block '{}'", name);
-    return found->second;
-}
-
-/// Only its size tells whether a record has four axes or six.
-std::vector<Port> read_ports(const Blocks& blocks, std::string_view name) {
-    const std::string what = fmt::format("block '{}'", name);
-    const std::string_view bytes = block(blocks, name);
-    const uint64_t count = read_at<uint32_t>(bytes, 0, what);
-    const auto holds = [&](uint64_t rank) { return bytes.size() == 4 * (1 + count * (rank + 3)); };
-    if (!holds(4) && !holds(6))
-        refuse("its {} has {} bytes, which is not the size of {} tensors", what, bytes.size(), count);
-    std::vector<Port> ports(count);
-    uint64_t at = 0;
-    const auto next = [&] { return read_at<int32_t>(bytes, at += 4, what); };
-    for (Port& port : ports) {
-        port.shape.resize(holds(4) ? 4 : 6);
-        for (int32_t& extent : port.shape) extent = next();
-        port.element_bytes = next();
-        port.offset = next();
-        port.region = next();
+std::vector<Port> ports_of(const ethosu::PortRecords& records) {
+    std::vector<Port> ports;
+    for (uint32_t i = 0; i < records.count; ++i) {
+        const ethosu::PortRecord port = records[i];
+        ports.push_back({.region = port.region,
+                         .offset = port.offset,
+                         .shape = {port.extents, port.extents + records.rank},
+                         .element_bytes = port.element_bytes});
     }
     return ports;
-}
-
-uint64_t scratch_bytes(const Blocks& blocks) {
-    if (blocks.contains("scratch_data") && !blocks.contains("scratch_size"))
-        return block(blocks, "scratch_data").size();
-    const std::string_view size = block(blocks, "scratch_size");
-    if (size.size() != sizeof(uint32_t)) refuse("its block 'scratch_size' has {} bytes, not 4", size.size());
-    return read_at<uint32_t>(size, 0, "scratch size");
 }
 
 Tensor tensor_of(const Port& port) {
@@ -93,19 +40,24 @@ Tensor tensor_of(const Port& port) {
 
 }  // namespace
 
-bool is_vela_stream(std::string_view bytes) { return bytes.starts_with({kFirstBlock.data(), kFirstBlock.size() + 1}); }
+bool is_vela_stream(std::string_view bytes) { return ethosu::is_vela_stream(bytes_of(bytes)); }
 
 Part read_vela_stream(std::string_view bytes, const NamedData& named_data) {
-    if (!is_vela_stream(bytes)) refuse("its delegate is no vela_bin_stream");
-    const Blocks blocks = read_blocks(bytes, named_data);
-    Part part = {.payload = block(blocks, "cmd_data"),
-                 .constants = block(blocks, "weight_data"),
-                 .scratch_bytes = scratch_bytes(blocks),
-                 .inputs = read_ports(blocks, "inputs"),
-                 .outputs = read_ports(blocks, "outputs")};
-    // Until it had six axes, ExecuTorch transposed images as it copied them.
-    part.channels_last = !part.outputs.empty() && part.outputs[0].shape.size() == 4;
-    return part;
+    ethosu::Blocks blocks;
+    weft_error error;
+    const weft_status status =
+        read_blocks(bytes_of(bytes), find_data, const_cast<NamedData*>(&named_data), blocks, &error);
+    if (status == WEFT_NOT_FOUND)
+        throw Error{error.message, {}, "give the .ptd file that was exported with it, with --data"};
+    if (status != WEFT_OK) refuse("{}", error.message);
+    if (blocks.persistent_bytes != 0)
+        refuse("it keeps state between runs (block 'persistent_size'), which Weft cannot");
+    return {.payload = view_of(blocks.payload),
+            .constants = view_of(blocks.constants),
+            .scratch_bytes = blocks.scratch_bytes,
+            .inputs = ports_of(blocks.inputs),
+            .outputs = ports_of(blocks.outputs),
+            .channels_last = blocks.has_channels_last()};
 }
 
 Model model_of_stream(Part part) {

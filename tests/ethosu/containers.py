@@ -1,5 +1,6 @@
 """Writes command streams, and the files that ExecuTorch keeps them in, with no compiler."""
 
+import math
 import struct
 
 import flatbuffers
@@ -119,6 +120,7 @@ class Program:
     def __init__(self, in_segments=False):
         self.in_segments, self.plans, self.data = in_segments, [], []
         self.values, self.steps, self.operators, self.delegates = [], [], [], []
+        self.planned_bytes = 0
 
     def value(self, value):
         tag, contents = (4, {0: np.float64(value)}) if isinstance(value, float) else (2, {0: np.int64(value)})
@@ -128,6 +130,8 @@ class Program:
     def tensor(self, shape, dtype, order=None, dynamic=False):
         order = np.array(order or range(len(shape)), np.uint8)
         contents = {0: np.int8(SCALAR_TYPES[dtype]), 2: np.array(shape, np.int32), 3: order, 8: np.int8(dynamic)}
+        contents[6] = {0: np.uint32(1), 1: np.uint32(self.planned_bytes % 2**32)}  # Its place in the planned memory.
+        self.planned_bytes += -(-abs(math.prod(shape)) * np.dtype(dtype).itemsize // 16) * 16
         self.values.append({0: np.uint8(5), 1: contents})
         return len(self.values) - 1
 
@@ -141,6 +145,9 @@ class Program:
 
     def convert(self, function, source, result, scale, zero_point, limits=(-128, 127)):
         numbers = [self.value(number) for number in (scale, zero_point, *limits, 1)]
+        if function == "dequantize":  # Its `out_dtype` is None.
+            numbers.append(len(self.values))
+            self.values.append({0: np.uint8(1), 1: {}})
         return self.kernel(f"quantized_decomposed::{function}_per_tensor", source, *numbers, result, result)
 
     def delegate(self, blob, *arguments, name="EthosUBackend"):
@@ -149,7 +156,7 @@ class Program:
         return self.call(2, self.delegates, {0: name, 1: place, 2: [{0: "output_format", 1: b"vela"}]}, arguments)
 
     def method(self, inputs, outputs, name="forward"):
-        lists = {3: np.array(inputs, np.int32), 4: np.array(outputs, np.int32)}
+        lists = {3: np.array(inputs, np.int32), 4: np.array(outputs, np.int32), 8: np.int64([0, self.planned_bytes])}
         self.plans.append({0: name, 2: self.values, 5: [{2: self.steps}], 6: self.operators, 7: self.delegates} | lists)
         self.values, self.steps, self.operators, self.delegates = [], [], [], []
         return self
@@ -158,6 +165,7 @@ class Program:
         named_data = named_data or {}
         segments = (self.data if self.in_segments else []) + list(named_data.values())
         root = {1: self.plans, 3: [{0: blob} for blob in self.data if not self.in_segments], 4: segment_table(segments)}
+        root[5] = {1: np.uint64([0])}  # It has no constant tensors.
         flat = flatbuffer(root | {7: named(named_data, len(segments) - len(named_data))}, b"ET12")
         return with_segments(flat, b"eh00", lambda start: (start, start), segments) if segments else flat
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "bare_stream.h"
 #include "ethosu_driver/core_driver.h"
 #include "sample.h"
 
@@ -103,6 +104,8 @@ struct CortexM : testing::Test {
                 std::memcpy(start, npu->read(reinterpret_cast<uintptr_t>(start), bytes).data(), bytes);
             }};
 };
+
+TEST_F(CortexM, KeepsAStreamsStateThroughTheCache) { EXPECT_TRUE(keeps_state(weft_ethosu_cortex_m_driver(), &native)); }
 
 TEST_F(CortexM, RunsThroughTheCoreDriver) {
     EXPECT_STREQ(open().info().name, "ethos-u65-256");

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <map>
 
+#include "bare_stream.h"
 #include "ethosu/commands.h"
 #include "ethosu_driver/linux/job_stream.h"
 #include "sample.h"
@@ -160,6 +161,8 @@ TEST_F(Linux, RunsThroughTheIoctls) {
         EXPECT_EQ(kernel.job[4], 0U);
     }
 }
+
+TEST_F(Linux, KeepsAStreamsState) { EXPECT_TRUE(keeps_state(weft_ethosu_linux_driver())); }
 
 TEST_F(Linux, UsesABufferForFastScratchThatTheSramCannotHold) {
     kernel.sram_bytes = kFastScratchBytes - 1;

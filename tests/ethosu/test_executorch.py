@@ -183,7 +183,7 @@ def with_commands(*commands, npu=U65_256):
 BAD = {
     "no .tflite, .pte or vela_bin_stream": b"P5 1 1 255 x",
     "unknown block 'cmd_data2'": stream(cmd_data2=b""),
-    "keeps state between runs": stream(persistent_size=bytes(4)),
+    "keeps state between runs": stream(persistent_size=struct.pack("<I", 16)),
     "lacks the block 'weight_data'": stream(weight_data=None),
     "vela_bin_stream is cut short": stream(vela_end_stream=None),
     "block 'cmd_data' is cut short": stream()[:100],

@@ -15,6 +15,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from differential.statements import random_statements
+from ethosu import containers
 from ethosu.containers import SIMULATED, U85, ptd
 from ethosu.test_executorch import FORMS
 from ethosu_sim.operators import Sketch, cases
@@ -92,6 +93,11 @@ def model(_weft):
     yield from (contents for _, contents in compiled_models()[::6])
 
 
+def stream(_weft):
+    yield from (form for form in FORMS.values() if form.startswith(b"vela"))
+    yield containers.stream(persistent_size=struct.pack("<I", 16), persistent_init=bytes(16), external=["weight_data"])
+
+
 def commands(_weft):
     for npu, contents in compiled_models():
         flat = schema.ModelT.InitFromPackedBuf(contents)
@@ -128,7 +134,7 @@ def network(_weft):
     yield safetensors(a=np.zeros((2, 3), np.float32), b=np.ones(2, np.int8))
 
 
-MAKERS = {maker.__name__: maker for maker in (source, ir, bundle, npy, model, commands, weights, network)}
+MAKERS = {maker.__name__: maker for maker in (source, ir, bundle, npy, model, stream, commands, weights, network)}
 
 
 def seeds_for(target, weft):

@@ -61,12 +61,10 @@ struct Ledger {
     std::atomic<int64_t> live_bytes = 0;
     int64_t fail_at = -1;
 
-    Instance instance(const weft_driver* extra = nullptr) {
-        auto desc = sized<weft_instance_desc>();
-        desc.driver_count = extra != nullptr ? 1 : 0;
-        desc.drivers = &extra;
-        desc.allocator.context = this;
-        desc.allocator.allocate = [](void* context, size_t bytes, size_t alignment) -> void* {
+    weft_allocator allocator() {
+        weft_allocator counting = {};
+        counting.context = this;
+        counting.allocate = [](void* context, size_t bytes, size_t alignment) -> void* {
             auto& ledger = *static_cast<Ledger*>(context);
             void* memory = nullptr;
             if (ledger.calls++ == ledger.fail_at ||
@@ -75,10 +73,18 @@ struct Ledger {
             ledger.live_bytes += static_cast<int64_t>(bytes);
             return memory;
         };
-        desc.allocator.free = [](void* context, void* memory, size_t bytes) {
+        counting.free = [](void* context, void* memory, size_t bytes) {
             static_cast<Ledger*>(context)->live_bytes -= static_cast<int64_t>(bytes);
             std::free(memory);
         };
+        return counting;
+    }
+
+    Instance instance(const weft_driver* extra = nullptr) {
+        auto desc = sized<weft_instance_desc>();
+        desc.driver_count = extra != nullptr ? 1 : 0;
+        desc.drivers = &extra;
+        desc.allocator = allocator();
         return Instance::create(desc);
     }
 };

@@ -4,13 +4,14 @@
 // so each stream ends by copying a few bytes, its receipt. If they have not arrived, the job did not finish.
 #pragma once
 
+#include "ethosu_driver/regions.h"
 #include "runtime/core/memory.h"
 #include "weft/weft_ethosu.h"
 
 namespace weft::ethosu {
 
 /// Regions that no checked stream uses.
-constexpr uint32_t kReceiptRegion = WEFT_ETHOSU_REGIONS, kSpillRegion = kReceiptRegion + 1;
+constexpr uint32_t kSpillRegion = kAllRegions, kReceiptRegion = kSpillRegion + 1;
 
 /// The contents of `kReceiptRegion`. The halves are a cache line apart.
 struct Receipt {

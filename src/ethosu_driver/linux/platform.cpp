@@ -36,7 +36,7 @@ struct Mapping {
 
 struct Model {
     accel::Job job;
-    Mapping maps[kSpillRegion + 1];
+    Mapping maps[kReceiptRegion + 1];
 };
 
 /// 0, or `errno`.
@@ -170,8 +170,8 @@ weft_status create_job(const Device& device, weft_ethosu_model& model, Model& lo
     WEFT_RETURN_IF_FAILED(create_stream(device, model, spills, loaded.job.stream, error));
     loaded.job.sram_bytes = spills ? 0 : static_cast<uint32_t>(fast_bytes);
 
-    for (uint32_t i = 0; i < region::kCount; ++i) {
-        const size_t bytes = model.region_bytes[i];
+    for (uint32_t i = 0; i < kAllRegions; ++i) {
+        const size_t bytes = region_size(model, i);
         if (bytes == 0 || (i == region::kFastScratch && !spills)) continue;
         const uint32_t place = i == region::kFastScratch ? kSpillRegion : i;
         if (const int code = create_buffer(device, bytes, loaded.job.regions[place], loaded.maps[place])) {
@@ -179,7 +179,7 @@ weft_status create_job(const Device& device, weft_ethosu_model& model, Model& lo
                                   "Linux could not give %zu bytes for %s: %s", bytes, region_name(i), strerror(code));
         }
         if (i == region::kConstants) memcpy(loaded.maps[place].address, model.regions[i], bytes);
-        model.regions[i] = loaded.maps[place].address;
+        region_start(model, i) = loaded.maps[place].address;
     }
     return report(
         create_buffer(device, sizeof(Receipt), loaded.job.regions[kReceiptRegion], loaded.maps[kReceiptRegion]),
@@ -212,7 +212,7 @@ weft_status run(void* state, const weft_ethosu_model* model, weft_error* error) 
 }
 
 constexpr weft_ethosu_platform kPlatform = {.size = sizeof(weft_ethosu_platform),
-                                            .flags = WEFT_ETHOSU_OWN_FAST_SCRATCH,
+                                            .flags = WEFT_ETHOSU_OWN_FAST_SCRATCH | WEFT_ETHOSU_PERSISTENT,
                                             .name = "ethosu",
                                             .count_devices = count_devices,
                                             .open = open,
