@@ -39,7 +39,7 @@ web-demo: all
 	@scripts/setup demo
 	@cmake --build $(BUILD) --target weft_web_demo
 	@cp .venv/lib/python*/site-packages/skimage/data/coffee.png $(BUILD)/web-demo/photograph.png
-	.venv/bin/python -m http.server $(PORT) --bind 127.0.0.1 --directory $(BUILD)/web-demo
+	.venv/bin/python scripts/serve-isolated $(BUILD)/web-demo $(PORT)
 
 test:
 	@scripts/setup build test

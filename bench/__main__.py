@@ -1,7 +1,8 @@
 """Times Weft beside its peers and the floor, or against another build of itself.
 
 The other verbs: `check` holds the workloads to their references; `prepare` compiles the Halide peers; `pack` copies it
-all for another machine; `chart` draws saved runs; `model` tests the cost model; `ethosu` times the Ethos-U simulator.
+all for another machine; `chart` draws saved runs; `model` tests the cost model; `ethosu` times the Ethos-U simulator;
+`web` times wasm on one worker and on all.
 """
 
 import argparse
@@ -14,7 +15,7 @@ import signal
 import sys
 from pathlib import Path
 
-from . import against, chart, machine, model, pack, report
+from . import against, chart, machine, model, pack, report, web
 from .acceptance import ROOT, check_cases
 from .compare import ANYWHERE, COLUMNS, OWN, compare
 from .machine import CORES
@@ -175,6 +176,19 @@ def ethosu_command(words: list[str]) -> int:
     return 0
 
 
+def web_command(words: list[str]) -> int:
+    parser = argparse.ArgumentParser("python -m bench web", description=web.__doc__)
+    parser.add_argument("workloads", nargs="*", default=web.WORKLOADS, help=f"default: {' '.join(web.WORKLOADS)}")
+    parser.add_argument("--weft", default=str(WEFT), metavar="PATH", help="default: build/bin/weft")
+    options = parser.parse_intermixed_args(words, argparse.Namespace(device="wasm"))
+    require_executables(parser, options.weft)
+    try:
+        print(web.compare(chosen_workloads(parser, options), options.weft, CORES))
+    except PeerError as error:
+        parser.exit(1, f"{error}\n")
+    return 0
+
+
 def timing_parser() -> argparse.ArgumentParser:
     parser = make_parser("python -m bench", __doc__)
     add_peer_options(parser)
@@ -246,6 +260,7 @@ if __name__ == "__main__":
         "chart": chart_command,
         "model": model_command,
         "ethosu": ethosu_command,
+        "web": web_command,
     }
     verb = verbs.get("".join(sys.argv[1:2]))
     sys.exit(verb(sys.argv[2:]) if verb else time_command(sys.argv[1:]))

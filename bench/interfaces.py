@@ -5,9 +5,7 @@ Python makes a plain call, which allocates its outputs. It needs the package: PY
 """
 
 import argparse
-import contextlib
 import functools
-import importlib
 import json
 import shutil
 import statistics
@@ -53,16 +51,6 @@ def time_python(call: Callable[[], object]) -> float:
     return 1e3 * statistics.median(times)
 
 
-@contextlib.contextmanager
-def open_page(binary: str, folder: Path) -> Iterator[Any]:
-    sys.path.append(str(ROOT / "tests" / "web"))
-    browser = importlib.import_module("browser")
-    folders = {"peers": Path(wasm.__file__).parent, "web": Path(binary).resolve().parents[1] / "web", "data": folder}
-    with browser.serving(folders) as origin, browser.chromium(folder / "profile") as page:
-        page.visit(origin)
-        yield page
-
-
 def measure(binary: str, name: str, folder: Path, page: Any) -> Iterator[Times]:
     """Gives the times at the job's largest test size, and then at its timed size."""
     case = JOBS[name].case
@@ -99,7 +87,7 @@ def main() -> None:
     parser.add_argument("--weft", default=str(ROOT / "build/bin/weft"), metavar="PATH")
     options = parser.parse_args()
     lines = [["Geometric mean, ms", "Command", "C", "Python", "Browser", "Python within 10% or 5 µs"]]
-    with data_folder() as path, open_page(options.weft, Path(path)) as page:
+    with data_folder() as path, wasm.open_page(Path(options.weft).resolve().parents[1] / "web", Path(path)) as page:
         for suite in SUITES:
             rows = []
             for name in suite.jobs:

@@ -6,11 +6,21 @@ if(NOT WEFT_ESBUILD)
 endif()
 
 set(package ${PROJECT_BINARY_DIR}/web)
+
+# Terser saves a further twentieth. Debian's needs to be told where its libraries are, unless Node is Debian's too.
+find_program(WEFT_TERSER terser)
+if(WEFT_TERSER)
+    set(squeeze COMMAND ${CMAKE_COMMAND} -E chdir ${package} ${CMAKE_COMMAND} -E env NODE_PATH=/usr/share/nodejs
+        ${WEFT_TERSER} weft.js --output weft.js --module --ecma 2020 --mangle --compress passes=2,hoist_funs
+        --source-map content=weft.js.map,url=weft.js.map,includeSources)
+endif()
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.js)
 add_custom_command(
     OUTPUT ${package}/weft.js ${package}/weft.js.map
     COMMAND ${WEFT_ESBUILD} src/weft.js --bundle --format=esm --target=es2022 --minify --sourcemap --log-level=warning
             --outfile=${package}/weft.js
+    ${squeeze}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
     DEPENDS ${sources}
     VERBATIM)

@@ -1,10 +1,14 @@
 /** Runs Weft bundles on WebGPU, or on WebAssembly where there is no GPU. */
 /// <reference lib="dom" />
+/// <reference lib="esnext.disposable" />
 
 declare global {
-    // Empty, so that they merge with WebGPU's own declarations where a project has them.
+    // These merge with WebGPU's own declarations where a project has them.
     interface GPUDevice {}
     interface GPUBuffer {}
+    interface GPUTexture {
+        readonly depthOrArrayLayers: number;
+    }
 }
 
 /** What `read` gives for each element type. `bool` is 0 or 1, and `f16` and `bf16` are their bits. */
@@ -26,7 +30,8 @@ export interface TypedArrays {
 
 export type ElementType = keyof TypedArrays;
 export type Role = "scalar" | "input" | "output" | "inout";
-export type Surface = HTMLCanvasElement | OffscreenCanvas;
+export type Canvas = HTMLCanvasElement | OffscreenCanvas;
+export type Surface = Canvas | GPUTexture;
 export type Image = ImageData | ImageBitmap | VideoFrame | HTMLImageElement | HTMLVideoElement | Surface;
 
 /** An array in host memory. It is copied during the call, and never written. */
@@ -58,7 +63,16 @@ export interface BufferArray {
     offset?: number;
 }
 
-export type Argument = number | bigint | boolean | DeviceArray | HostArray | ArrayBufferView | BufferArray | Image;
+export type Argument =
+    | number
+    | bigint
+    | boolean
+    | DeviceArray
+    | HostArray
+    | ArrayBufferView
+    | BufferArray
+    | Image
+    | Blob;
 
 /** The array that an image becomes. By default, `u8[H, W, 4]`. */
 export interface ImageOptions {
@@ -70,7 +84,7 @@ export interface ImageOptions {
 }
 
 /** An array that stays on its device. */
-export interface DeviceArray<Type extends ElementType = ElementType> {
+export interface DeviceArray<Type extends ElementType = ElementType> extends Disposable {
     readonly type: Type;
     readonly shape: readonly number[];
     /** On WebGPU, the buffer that holds it, from `offset` on. */
@@ -78,8 +92,8 @@ export interface DeviceArray<Type extends ElementType = ElementType> {
     readonly offset: number;
     /** A copy of what it holds once the work so far is done. */
     read(): Promise<TypedArrays[Type]>;
-    /** Shows an image of `u8`, `u16` or `f32` on a canvas, which takes the image's size. */
-    draw(canvas: Surface): Promise<void>;
+    /** Shows an image of `u8`, `u16` or `f32` on a canvas, which takes the image's size, or on a texture of it. */
+    draw(surface: Surface): Promise<void>;
     /** Frees its memory now, rather than when it is collected. A buffer of your own is left alone. */
     destroy(): void;
 }
@@ -99,34 +113,102 @@ export interface EntryInfo {
 }
 
 export interface RunOptions {
-    /** Stops a loop that data ends, between two of its turns. The outputs are then undefined. */
+    /** Stops a loop between two of its turns. The outputs are then undefined. */
     signal?: AbortSignal;
 }
 
+/** The parameters of each entry, as `weft build --header x.d.ts` declares them. */
+export type Signatures = Record<string, Signature>;
+export type Signature = Record<string, { role: Role; type: ElementType }>;
+
+type Bits<Type extends ElementType> =
+    | TypedArrays[Type][typeof Symbol.toStringTag]
+    | (Type extends "u8" | "bool" ? "Uint8ClampedArray" : Type extends "f16" ? "Float16Array" : never);
+type Data<Type extends ElementType> = ArrayBufferView & { readonly [Symbol.toStringTag]: Bits<Type> };
+
+/** The element type that a typed array has by default. */
+type Plain = Exclude<ElementType, "bool" | "f16" | "bf16">;
+type TypeOf<Source> = Source extends { [Symbol.toStringTag]: "Float16Array" }
+    ? "f16"
+    : Source extends { [Symbol.toStringTag]: Bits<Plain> }
+      ? { [Type in Plain]: Source extends Data<Type> ? Type : never }[Plain]
+      : ElementType;
+
+/** What an array parameter of one type takes. */
+export type ArrayArgument<Type extends ElementType> =
+    | DeviceArray<Type>
+    | Data<Type>
+    | (HostArray & ({ data: Data<Type>; type?: undefined } | { type: Type }))
+    | (BufferArray & { type?: Type })
+    | (Type extends "u8" | "u16" | "f32" ? Image | Blob : never);
+
+type ArgumentFor<P extends Signature[string]> = P["role"] extends "scalar"
+    ? number | bigint | (P["type"] extends "bool" ? boolean : never)
+    : ArrayArgument<P["type"]>;
+
+/** The arguments of one entry, or of any instance of a generic. */
+export type Arguments<S extends Signature> = string extends keyof S
+    ? Readonly<Record<string, Argument | undefined>>
+    : S extends unknown
+      ? { [Name in keyof S as S[Name]["role"] extends "output" ? never : Name]: ArgumentFor<S[Name]> } & {
+            [Name in keyof S as S[Name]["role"] extends "output" ? Name : never]?: ArgumentFor<S[Name]> | undefined;
+        }
+      : never;
+
+/** Its outputs and inouts. */
+export type Results<S extends Signature> = string extends keyof S
+    ? Record<string, DeviceArray>
+    : { [Name in keyof S as S[Name]["role"] extends "output" | "inout" ? Name : never]: DeviceArray<S[Name]["type"]> };
+
 /** A bundle on a device. */
-export interface Program {
+export interface Program<Entries extends Signatures = Signatures> extends Disposable {
     readonly entries: readonly EntryInfo[];
     /**
      * Queues one run, and gives its outputs and inouts by name once the device has accepted it.
-     * An output that is not among the arguments gets a new array of zeros.
+     * An output that is not among the arguments gets a new array of zeros. Disposing of the result destroys the new ones.
      */
-    run(
-        entry: string,
-        args?: Readonly<Record<string, Argument | undefined>>,
-        options?: RunOptions,
-    ): Promise<Record<string, DeviceArray>>;
+    run<Name extends keyof Entries & string>(
+        entry: Name,
+        ...rest: {} extends Arguments<Entries[Name]>
+            ? [args?: Arguments<Entries[Name]>, options?: RunOptions]
+            : [args: Arguments<Entries[Name]>, options?: RunOptions]
+    ): Promise<Results<Entries[Name]> & Disposable>;
+    /** Frees its weights now, rather than when it is collected. */
+    destroy(): void;
 }
 
-export interface Device {
+/** A file: its address, the answer to a `fetch` of it, or its bytes. */
+export type FileSource = string | URL | Request | Response | Blob | ArrayBuffer | ArrayBufferView;
+
+export interface Device extends Disposable {
     readonly kind: "webgpu" | "wasm";
     /** The model, as far as the browser tells. */
     readonly name: string;
+    /** On wasm, how many workers share a run. With 0, runs block the calling thread. */
+    readonly threads: number | undefined;
     readonly gpuDevice: GPUDevice | undefined;
-    /** Validates the bytes of a `.wfb` file, and keeps a copy. `weights` are those of a file of their own. */
-    load(bytes: ArrayBuffer | ArrayBufferView, options?: { weights?: ArrayBuffer | ArrayBufferView }): Promise<Program>;
+    /**
+     * Validates a `.wfb` file, and keeps a copy. `weights` are those of a file of their own, which by default is fetched
+     * from beside the bundle.
+     */
+    load<Entries extends Signatures = Signatures>(
+        bundle: FileSource | Promise<FileSource>,
+        options?: { weights?: FileSource },
+    ): Promise<Program<Entries>>;
     /** Copies an array or an image to the device, to be used by many runs. */
+    upload<Type extends ElementType>(
+        source: HostArray & { type: Type },
+        options?: Pick<ImageOptions, "planar">,
+    ): Promise<DeviceArray<Type>>;
+    upload<Source extends ArrayBufferView>(
+        source: Source | (HostArray & { data: Source; type?: undefined }),
+        options?: Pick<ImageOptions, "planar">,
+    ): Promise<DeviceArray<TypeOf<Source>>>;
     upload(source: HostArray | ArrayBufferView, options?: Pick<ImageOptions, "planar">): Promise<DeviceArray>;
-    upload(source: Image, options?: ImageOptions): Promise<DeviceArray>;
+    upload<Type extends "u8" | "u16" | "f32" = "u8">(
+        source: Image | Blob,
+        options?: ImageOptions & { type?: Type },
+    ): Promise<DeviceArray<Type>>;
     /** Waits for all work so far. */
     finish(): Promise<void>;
     /** Frees the device and its arrays. A `GPUDevice` of your own stays open. */
@@ -134,15 +216,17 @@ export interface Device {
 }
 
 export interface DeviceOptions {
-    /** By default, WebGPU where it has a real GPU, and otherwise wasm. */
-    kind?: "webgpu" | "wasm";
+    /** The default, `best`, is WebGPU where it has a real GPU, and otherwise wasm. */
+    kind?: "best" | "webgpu" | "wasm";
+    /** The most workers on wasm. By default, one for each core. With 0, runs block the calling thread. */
+    threads?: number;
     /** A device of your own, from any WebGPU binding. */
     gpuDevice?: GPUDevice;
     /** Takes each line of a kernel's `print`, on wasm. By default, `console.log`. */
     print?: (line: string) => void;
 }
 
-export function openDevice(options?: DeviceOptions): Promise<Device>;
+export function openDevice(options?: DeviceOptions | DeviceOptions["kind"]): Promise<Device>;
 
 /** The names that `weft_status_name` gives. */
 export type Status =

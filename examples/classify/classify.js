@@ -14,7 +14,7 @@ async function download(name) {
 
 async function load(kind) {
     const device = await openDevice({ kind });
-    return device.load(await (await download("classify.wfb")).arrayBuffer());
+    return device.load("classify.wfb");
 }
 
 function itemFor(label, chance) {

@@ -11,6 +11,7 @@
 #include "cli/commands.h"
 #include "cli/object_file.h"
 #include "cli/typed_header.h"
+#include "cli/typescript_header.h"
 #include "compiler/check/standard_library.h"
 #include "compiler/outline.h"
 #include "importer/importer.h"
@@ -52,6 +53,11 @@ struct Product {
 
 Product product_of(std::string path, std::string bytes) {
     return {std::move(path), {SharedBytes::of(std::move(bytes))}};
+}
+
+Result<Product> header_of(const std::vector<uint8_t>& bundle, const std::string& path, const std::string& symbol = "") {
+    return product_of(path,
+                      WEFT_TRY(is_typescript(path) ? typescript_header(bundle) : typed_header(bundle, path, symbol)));
 }
 
 Status write_products(const std::vector<Product>& products, const std::vector<std::string>& inputs) {
@@ -144,8 +150,7 @@ Status build_program(const graph::Program& program, const Options& options, std:
                                       : product_of(options.output, object_file(built.whole(), symbol)));
     size_t bytes = 0;
     for (const SharedBytes& piece : products.back().pieces) bytes += piece.data.size();
-    if (!options.header.empty())
-        products.push_back(product_of(options.header, WEFT_TRY(typed_header(built.whole(), options.header, symbol))));
+    if (!options.header.empty()) products.push_back(WEFT_TRY(header_of(built.whole(), options.header, symbol)));
     if (!options.depfile.empty()) products.push_back(product_of(options.depfile, make_rule(options.output, inputs)));
     WEFT_TRY(write_products(products, inputs));
     if (options.verbose) {
@@ -194,8 +199,7 @@ Status import_for_npu(const Options& options) {
         importing.npus.push_back(options.targets.substr(start, options.targets.find_first_of(",\n", start) - start));
     const std::vector<uint8_t> bytes = WEFT_TRY(importer::import_model(options.file, importing));
     std::vector<Product> products = {product_of(options.output, {bytes.begin(), bytes.end()})};
-    if (!options.header.empty())
-        products.push_back(product_of(options.header, WEFT_TRY(typed_header(bytes, options.header))));
+    if (!options.header.empty()) products.push_back(WEFT_TRY(header_of(bytes, options.header)));
     std::vector<std::string> inputs = options.data_files;
     inputs.push_back(options.file);
     return write_products(products, inputs);

@@ -197,7 +197,8 @@ class Parser {
                    "Of cpu (default), cuda, vulkan, webgpu, wasm, cortex-m55 and interp, each with an optional :LEVEL");
         add_compiling(command, "Add a specialised variant; may be repeated");
         command.add_flag("--regions", options_.regions, "Let each pipeline also compute just a part of its outputs");
-        command.add_option("--header", options_.header, "Also write a C header that embeds it")->type_name("FILE");
+        command.add_option("--header", options_.header, "Also write a C header that embeds it, or x.d.ts its types")
+            ->type_name("FILE");
         add_weights(command);
         command.add_option("--depfile", options_.depfile, "Also write its sources as a make rule")->type_name("FILE");
         command.add_flag("-v,--verbose", options_.verbose, "Say how much came from the cache");
@@ -225,7 +226,8 @@ class Parser {
             ->allow_extra_args(false);
         command.add_option("--entry", options_.entry, "Which method of a .pte; else the entry's name (default: main)")
             ->type_name("NAME");
-        command.add_option("--header", options_.header, "Also write a C header that embeds it")->type_name("FILE");
+        command.add_option("--header", options_.header, "Also write a C header that embeds it, or x.d.ts its types")
+            ->type_name("FILE");
     }
 
     void add_check() {

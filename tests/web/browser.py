@@ -17,6 +17,7 @@ FLAGS = """--headless --remote-debugging-pipe --enable-unsafe-webgpu --enable-fe
     --js-flags=--expose-gc --use-fake-device-for-media-stream --use-fake-ui-for-media-stream"""
 ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 PATIENCE_SECONDS = 300
+ISOLATING = {"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp"}
 
 
 class ScriptError(Exception):
@@ -24,7 +25,7 @@ class ScriptError(Exception):
 
 
 @contextmanager
-def serving(folders):
+def serving(folders, headers=None):
     """Serves each folder under its name, and an empty page at the root. Yields the address."""
 
     class Handler(SimpleHTTPRequestHandler):
@@ -37,6 +38,11 @@ def serving(folders):
 
         def guess_type(self, path):
             return "text/html" if path == os.devnull else super().guess_type(path)
+
+        def end_headers(self):
+            for name, value in (headers or {}).items():
+                self.send_header(name, value)
+            super().end_headers()
 
         def log_message(self, *words):
             pass

@@ -13,8 +13,8 @@ async function encoded(array) {
 
 /** Gives each call's outputs by name, or the message that it was refused with. */
 export async function runCalls(kind, bundle, calls) {
-    const device = await openDevice({ kind });
-    const program = await device.load(await (await fetch(bundle)).arrayBuffer());
+    const device = await openDevice({ kind, threads: 3 });
+    const program = await device.load(bundle);
     const results = [];
     for (const call of calls) {
         const args = Object.fromEntries(Object.entries(call).map(([name, value]) => [name, decoded(value)]));
@@ -29,18 +29,6 @@ export async function runCalls(kind, bundle, calls) {
     }
     device.destroy();
     return results;
-}
-
-/** Returns why a loop that never ends was stopped, and what a run gives afterwards. */
-export async function abortLoop(kind, bundle) {
-    const device = await openDevice({ kind });
-    const program = await device.load(await (await fetch(bundle)).arrayBuffer());
-    const signal = AbortSignal.timeout(100);
-    const reason = await program.run("count", { by: 0 }, { signal }).catch((error) => error.name);
-    const { dst } = await program.run("count", { by: 3 });
-    const [last] = await dst.read();
-    device.destroy();
-    return [reason, last];
 }
 
 /** The first error or warning of each module that has one. */

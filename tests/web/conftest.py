@@ -1,11 +1,14 @@
 import json
 import shutil
 import subprocess
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from web.browser import chromium, serving
+from web.browser import ISOLATING, chromium, serving
+from web.firefox import firefox
 
 
 @pytest.fixture(scope="session")
@@ -16,36 +19,63 @@ def package(build_dir, absent):
 
 
 @pytest.fixture(scope="session")
-def site(package, build_dir, tmp_path_factory):
-    """Gives the address of a file or folder of this one, of the build, or of a test's `tmp_path`."""
+def site_with(package, build_dir, tmp_path_factory):
+    """Starts a server that sends some headers, and gives a function like `site`."""
     folders = {"tests": Path(__file__).parent, "build": build_dir, "tmp": tmp_path_factory.getbasetemp()}
-    with serving(folders) as origin:
 
-        def address_of(path=None):
-            if path is None:
-                return origin
-            name = next(name for name, folder in folders.items() if path.is_relative_to(folder))
-            return f"{origin}/{name}/{path.relative_to(folders[name])}"
+    def address_of(origin, path=None):
+        if path is None:
+            return origin
+        name = next(name for name, folder in folders.items() if path.is_relative_to(folder))
+        return f"{origin}/{name}/{path.relative_to(folders[name])}"
 
-        yield address_of
+    with ExitStack() as servers:
+        yield lambda headers: partial(address_of, servers.enter_context(serving(folders, headers)))
 
 
 @pytest.fixture(scope="session")
-def browser(absent, tmp_path_factory):
+def site(site_with):
+    """Gives the address of a file or folder of this one, of the build, or of a test's `tmp_path`."""
+    return site_with({})
+
+
+@pytest.fixture(scope="session")
+def isolated_site(site_with):
+    """The same files, for pages that are cross-origin isolated."""
+    return site_with(ISOLATING)
+
+
+@pytest.fixture(scope="session")
+def chromium_page(absent, tmp_path_factory):
     if not shutil.which("chromium"):
         absent("Chromium is not installed")
     with chromium(tmp_path_factory.mktemp("profile")) as page:
         yield page
 
 
+@pytest.fixture(scope="session")
+def firefox_page(absent, tmp_path_factory):
+    if not shutil.which("firefox-esr"):
+        absent("Firefox is not installed")
+    with firefox(tmp_path_factory.mktemp("profile")) as page:
+        yield page
+
+
 @pytest.fixture
-def page(browser, site):
+def browser():
+    """A test that is marked `in_each_browser` replaces this."""
+    return "chromium"
+
+
+@pytest.fixture
+def page(request, browser, site):
     """An empty page, which must end with no uncaught error and no warning from the browser."""
-    browser.visit(site())
-    browser.complaints.clear()
-    yield browser
-    browser.evaluate("() => {}")
-    assert browser.complaints == []
+    page = request.getfixturevalue(f"{browser}_page")
+    page.visit(site())
+    page.complaints.clear()
+    yield page
+    page.evaluate("() => {}")
+    assert page.complaints == []
 
 
 @pytest.fixture(scope="session")

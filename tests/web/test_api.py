@@ -9,8 +9,14 @@ from pathlib import Path
 
 import pytest
 
+from web.marks import in_each_browser
+
 FOLDER = Path(__file__).parent / "api"
 KINDS = ("webgpu", "wasm")
+BEYOND_FIREFOX = {
+    "aBufferOutlivesItsCollectedArray": "a page cannot ask Firefox to collect garbage",
+    "subgroupsTooWideForABallotAreNotUsed": "Firefox has no subgroups",
+}
 RUN = "async (harness, job) => (await import(harness)).run(job)"
 RUN_IN_WORKER = """(script, job) => new Promise((resolve, reject) => {
     const worker = new Worker(script, { type: "module" });
@@ -30,16 +36,32 @@ def job(build_dir, package, site, tmp_path_factory):
     return {"module": site(package / "weft.js"), "bundle": site(bundle)}
 
 
+@in_each_browser
 @pytest.mark.parametrize(
     ("kind", "file", "name"),
     [(kind, file, name) for kind in KINDS for file in ("arrays", "images") for name in names_in(file)]
-    + [("webgpu", "gpu", name) for name in names_in("gpu")],
+    + [("webgpu", "gpu", name) for name in names_in("gpu")]
+    + [("webgpu", "textures", name) for name in names_in("textures")],
 )
-def test_in_a_page(page, site, job, kind, file, name):
+def test_in_a_page(browser, page, site, job, kind, file, name):
+    if browser == "firefox" and name in BEYOND_FIREFOX:
+        pytest.skip(BEYOND_FIREFOX[name])
     assert page.evaluate(RUN, site(FOLDER / "harness.js"), job | {"kind": kind, "file": file, "name": name}) == 1
 
 
+@in_each_browser
+def test_in_an_isolated_page(page, site, isolated_site, job):
+    page.visit(isolated_site())
+    job = {name: address.replace(site(), isolated_site()) for name, address in job.items()}
+    for file in ("arrays", "images"):
+        ran = page.evaluate(
+            RUN, isolated_site(FOLDER / "harness.js"), job | {"kind": "wasm", "threads": 3, "file": file}
+        )
+        assert ran == len(names_in(file))
+
+
 @pytest.mark.slow
+@in_each_browser
 @pytest.mark.parametrize("file", ["arrays", "images"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_in_a_worker(page, site, job, kind, file):
@@ -47,15 +69,16 @@ def test_in_a_worker(page, site, job, kind, file):
     assert ran == len(names_in(file))
 
 
-def test_in_node(node, package, job):
+@pytest.mark.parametrize("threads", [0, 2])
+def test_in_node(node, package, job, threads):
     """With no kind named, and no WebGPU, the best device is wasm."""
-    job = job | {"module": (package / "weft.js").as_uri(), "file": "arrays"}
+    job = job | {"module": (package / "weft.js").as_uri(), "file": "arrays", "threads": threads}
     assert node(RUN, (FOLDER / "harness.js").as_uri(), job) == len(names_in("arrays"))
 
 
 def test_collected_arrays_give_their_memory_back(node, package):
     script = """async (module, harness) => {
-        const device = await (await import(module)).openDevice();
+        const device = await (await import(module)).openDevice({ threads: 0 });
         const { collectGarbage } = await import(harness);
         const [data, { grow }] = [new Uint8Array(1 << 22), WebAssembly.Memory.prototype];
         let pages = 0;

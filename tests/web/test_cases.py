@@ -1,6 +1,7 @@
-"""The acceptance cases, and those for what WGSL lacks, in Chromium."""
+"""The acceptance cases, and those for what WGSL lacks, in a browser."""
 
 import base64
+import dataclasses
 import re
 
 import numpy as np
@@ -62,8 +63,17 @@ def check(weft, page, site, case, kind):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("case", ACCEPTANCE, ids=lambda case: case.name)
-def test_acceptance(weft, page, site, case, kind):
-    check(weft, page, site, case, kind)
+def test_acceptance(weft, page, isolated_site, case, kind):
+    page.visit(isolated_site())
+    check(weft, page, isolated_site, case, kind)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("browser", ["firefox"])
+@pytest.mark.parametrize("case", [case for case in ACCEPTANCE if case in references.CASES], ids=lambda case: case.name)
+def test_the_workloads_on_another_engine(weft, page, isolated_site, case):
+    page.visit(isolated_site())
+    check(weft, page, isolated_site, dataclasses.replace(case, flags=(*case.flags, "--compact")), "wasm")
 
 
 @pytest.mark.parametrize("case", programs.CASES + programs.REFUSALS, ids=lambda case: case.name)
@@ -86,13 +96,6 @@ def test_masks_of_many_lanes_on_wasm(weft, page, site):
         [(40, width) for width in (5, 17, 33, 50, 67, 127)],
     )
     check(weft, page, site, case, "wasm")
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_signal_stops_a_loop(weft, page, site, kind):
-    source = "pipeline count(by: i32) -> (dst: i32[]) { dst[] = 0; while dst[] < 100 { dst[] += by; } }"
-    weft("build", weft.write("program.weft", source), "-o", "program.wfb", "--target", kind)
-    assert page.evaluate(CALL, "abortLoop", kind, site(weft.folder / "program.wfb")) == ["TimeoutError", 102]
 
 
 def test_a_faulty_module_is_noticed(page):

@@ -4,10 +4,15 @@ import io
 import re
 import shlex
 import shutil
+import subprocess
+import urllib.request
 
 import numpy as np
 import pytest
 from PIL import Image
+
+from web.browser import ISOLATING
+from web.marks import in_each_browser
 
 SETTLED = """async () => {
     const busy = () => document.body.ariaBusy || !document.getElementById("facts").textContent;
@@ -61,12 +66,12 @@ def differ(a, b):
 
 
 @pytest.fixture
-def demo(page, site, build_dir, tmp_path):
+def demo(page, isolated_site, build_dir, tmp_path):
     folder = shutil.copytree(build_dir / "web-demo", tmp_path / "demo")
     Image.fromarray(np.random.default_rng(0).integers(0, 200, (8, 12, 3), np.uint8)).resize((96, 64)).save(
         folder / "photograph.png"
     )
-    page.visit(site(folder / "index.html"))
+    page.visit(isolated_site(folder / "index.html"))
     assert page.evaluate(SETTLED) == ""
     return page
 
@@ -88,7 +93,8 @@ def test_each_filter_looks_the_same_on_both_devices(demo):
         assert differ(pictures["wasm", name], pictures["wasm", other]), name
 
 
-def test_sliders_and_dropped_files(demo, site, tmp_path):
+@in_each_browser
+def test_sliders_and_dropped_files(demo, isolated_site, tmp_path):
     before = seen(demo)
     slide(demo, "slider-shades", 2)
     assert differ(seen(demo), before)
@@ -96,9 +102,9 @@ def test_sliders_and_dropped_files(demo, site, tmp_path):
 
     Image.new("RGB", (5120, 40), "red").save(tmp_path / "wide.jpg")
     (tmp_path / "notes.txt").write_text("no image")
-    demo.evaluate(DROP, site(tmp_path / "wide.jpg"))
+    demo.evaluate(DROP, isolated_site(tmp_path / "wide.jpg"))
     demo.evaluate(UNTIL_SHOWN, "facts", "2560 \N{MULTIPLICATION SIGN} 20 pixels")
-    demo.evaluate(DROP, site(tmp_path / "notes.txt"))
+    demo.evaluate(DROP, isolated_site(tmp_path / "notes.txt"))
     demo.evaluate(UNTIL_SHOWN, "problem", "cannot read that file")
 
 
@@ -132,6 +138,7 @@ def test_a_refused_camera_is_explained(demo):
     assert demo.evaluate("() => document.getElementById('camera').checked") is False
 
 
+@in_each_browser
 def test_the_manuals_first_page(weft, page, site, root, package):
     program, commands, html = re.findall(r"^```\w*\n(.*?)^```", (root / "docs" / "web.md").read_text(), re.M | re.S)[:3]
     weft.write("vignette.weft", program)
@@ -143,3 +150,15 @@ def test_the_manuals_first_page(weft, page, site, root, package):
     picture = seen(page, "canvas")
     assert picture[30, 50].tolist() == [255] * 3
     assert np.abs(picture[30, 10] - 255 * (1 - 2 * 0.4**2)).max() < 6
+
+
+def test_the_server_isolates_its_pages(root, tmp_path):
+    (tmp_path / "index.html").write_text("a page")
+    with subprocess.Popen([root / "scripts" / "serve-isolated", tmp_path, "0"], stdout=subprocess.PIPE) as server:
+        try:
+            address = server.stdout.readline().decode().split()[-1]
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address, timeout=300) as answer:
+                assert answer.read() == b"a page"
+                assert {name: answer.headers[name] for name in ISOLATING} == ISOLATING
+        finally:
+            server.kill()

@@ -9,6 +9,7 @@ from PIL import Image
 
 from onnx_model import Graph
 from safetensors_file import whole_numbers, write_dense
+from web.marks import in_each_browser
 
 RUN = """async (kind, bundle, own, x) => {
     const { openDevice } = await import("/build/web/weft.js");
@@ -24,6 +25,7 @@ RUN = """async (kind, bundle, own, x) => {
         device.destroy();
     }
 }"""
+RUN_BY_ADDRESS = RUN.replace("await bytes(bundle)", "bundle")
 CLASSIFY = """async (kind, address) => {
     while (!document.body.ondrop) await new Promise(requestAnimationFrame);
     document.querySelector("select").value = kind;
@@ -36,6 +38,7 @@ CLASSIFY = """async (kind, address) => {
 }"""
 
 
+@in_each_browser
 @pytest.mark.parametrize("kind", ["webgpu", "wasm"])
 def test_inside_the_bundle_and_beside_it(weft, page, site, kind):
     layer, x = write_dense(weft), whole_numbers(9)
@@ -47,6 +50,8 @@ def test_inside_the_bundle_and_beside_it(weft, page, site, kind):
         return page.evaluate(RUN, kind, site(weft.folder / bundle), own and site(weft.folder / own), x.ravel().tolist())
 
     assert run("whole.wfb") == run("code.wfb", "own.safetensors") == layer(x).ravel().tolist()
+    beside = page.evaluate(RUN_BY_ADDRESS, kind, site(weft.folder / "code.wfb") + "?v=a/b", None, x.ravel().tolist())
+    assert beside == layer(x).ravel().tolist()
     assert "needs its weights, 'own.safetensors'" in run("code.wfb")
     assert "not its own" in run("code.wfb", "weights.safetensors")
 

@@ -107,8 +107,9 @@ function showOriginal(photograph) {
 }
 
 /** @type {(device: Device, size: {width: number, height: number}, milliseconds: number) => void} */
-function showFacts({ name, gpuDevice }, { width, height }, milliseconds) {
-    const remark = gpuDevice?.adapterInfo?.isFallbackAdapter ? ", an emulated GPU" : "";
+function showFacts({ name, gpuDevice, threads = 0 }, { width, height }, milliseconds) {
+    const cores = threads > 1 ? `, on ${threads} threads` : "";
+    const remark = gpuDevice?.adapterInfo?.isFallbackAdapter ? ", an emulated GPU" : cores;
     byId("time").value = milliseconds.toFixed(milliseconds < 100 ? 1 : 0);
     byId("facts").textContent = `${name}${remark}\n${width} × ${height} pixels, filtered and drawn`;
 }

@@ -3,10 +3,10 @@
 /** @import { Binding } from "./internal.js" */
 /** @import { Source } from "./source.js" */
 import { WeftError, invalidArgument } from "./error.js";
-import { drawImage, formToDraw, isImage } from "./image.js";
-import { TYPES } from "./types.js";
+import { checkSurface, drawImage, formToDraw } from "./image.js";
+import { Resource, TYPES } from "./types.js";
 
-export class DeviceArray {
+export class DeviceArray extends Resource {
     #context;
     #binding;
     #isPlanar;
@@ -19,6 +19,7 @@ export class DeviceArray {
      * @param {boolean} [isPlanar] Settles how to draw an array that could hold its channels at either end.
      */
     constructor(context, { type, shape, isBorrowed }, binding, isPlanar) {
+        super();
         this.#context = context;
         this.#binding = binding;
         this.#isPlanar = isPlanar;
@@ -42,14 +43,20 @@ export class DeviceArray {
 
     async read() {
         const context = this.#context;
-        return new TYPES[this.type].array(await context.call(() => context.driver.read(this.#alive())));
+        const bytes = await context.call(() => {
+            const binding = this.#alive();
+            return context.inTurn(() => context.driver.read(binding));
+        });
+        return new TYPES[this.type].array(bytes);
     }
 
-    /** @param {Surface} canvas */
-    draw(canvas) {
-        return this.#context.call(() => {
-            if (!isImage(canvas) || !canvas.getContext) throw invalidArgument("draw needs a canvas");
-            return drawImage(this.#context.driver, this.#alive(), formToDraw(this, this.#isPlanar), canvas);
+    /** @param {Surface} surface */
+    draw(surface) {
+        const context = this.#context;
+        return context.call(() => {
+            const [binding, form] = [this.#alive(), formToDraw(this, this.#isPlanar)];
+            checkSurface(context.driver, "what is drawn on", surface, form);
+            return context.inTurn(() => drawImage(context.driver, binding, form, surface));
         });
     }
 

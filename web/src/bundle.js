@@ -286,7 +286,7 @@ export function readBundle(bytes, weights) {
     demand(wanted || bytes.length === size, "it is longer than its header says");
     if (!wanted) return entries;
     const given = weights;
-    demand(given, `it needs its weights, '${wanted.file}'`);
+    demand(given, `it needs its weights, '${wanted.file}'`, wanted.file);
     const isOwn = given.length === wanted.length && wanted.start.every((byte, i) => given[i] === byte);
     demand(isOwn, "its weights are cut short, or are not its own");
     return entries;

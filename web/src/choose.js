@@ -2,7 +2,7 @@
 // src/runtime/core/choose.cpp does.
 /** @import { Driver, Entry, Kernel, Variant } from "./internal.js" */
 /** @import { Call } from "./plan.js" */
-import { unsupported } from "./error.js";
+import { WeftError, unsupported } from "./error.js";
 import { REPEAT_WHILE, evaluate, firstFailure, isLoop, strideOf } from "./plan.js";
 import { MAX_I32, bytesOf, product, roundUp } from "./types.js";
 
@@ -21,10 +21,14 @@ const FEATURES = [
     "full-subgroups",
 ];
 const SHARED_ALIGNMENT = 64;
-const BATCH_SIZE = 2048;
 
 /** Why a variant does not fit. */
-class Misfit extends Error {}
+class Misfit extends WeftError {
+    /** @param {string} reason */
+    constructor(reason) {
+        super("unsupported", reason);
+    }
+}
 
 /** @type {(needed: number | bigint, limit: number, name: string, unit: string) => number} */
 function within(needed, limit, name, unit) {
@@ -77,18 +81,19 @@ function checkArrays(driver, variant, { entry, shapes }) {
 }
 
 /**
- * A loop asks whether the first word of a scratch buffer is still set. Unless it is told so, it ends.
- * @typedef {{scratch: number, goesOn?: boolean}} Question
+ * Ends a turn of a loop, which stops if `goesOn` is cleared. With a `gate`, it is time to ask whether the first word
+ * of that scratch buffer is still set.
+ * @typedef {{goesOn: boolean, gate?: number}} TurnEnd
  */
 
 /**
- * Yields the dispatches that have any groups, with the plan's loops followed, and the questions of those that data ends.
+ * Yields the dispatches that have any groups, with the plan's loops followed, and the end of each turn.
  * @param {Driver} driver
  * @param {Variant} variant
  * @param {Call} call
  * @param {Record<number, bigint>} turns Of the loops around.
  * @param {number} around The step of the innermost of those, or -1.
- * @returns {Generator<ReturnType<typeof fit> | Question>}
+ * @returns {Generator<ReturnType<typeof fit> | TurnEnd>}
  */
 function* sequence(driver, variant, call, turns = {}, around = -1) {
     const { steps, dispatches } = variant;
@@ -107,12 +112,10 @@ function* sequence(driver, variant, call, turns = {}, around = -1) {
         done = b + c;
         for (let turn = 0n; turn < values[a]; ) {
             yield* sequence(driver, variant, call, { ...turns, [i]: turn++ }, i);
-            const isDue = !driver.gpuDevice || !(turn % 32n) || (turn > 3n && !(turn & (turn - 1n)));
-            if (op !== REPEAT_WHILE || !isDue) continue;
-            /** @type {Question} */
-            const question = { scratch: Number(value) };
-            yield question;
-            if (!question.goesOn) break;
+            const isDue = op === REPEAT_WHILE && (!(turn % 32n) || (turn > 3n && !(turn & (turn - 1n))));
+            const turnEnd = { goesOn: true, gate: isDue ? Number(value) : undefined };
+            yield turnEnd;
+            if (!turnEnd.goesOn) break;
         }
     }
     yield* upTo(end);
@@ -137,24 +140,8 @@ function fit(driver, variant, dispatch, values) {
 }
 
 /**
- * A plan's loops can make any number of dispatches, so they come a few at a time. A question ends a batch.
- * @param {ReturnType<typeof sequence>} items
- * @returns {Generator<{dispatches: ReturnType<typeof fit>[], question?: Question}>}
- */
-function* inBatches(items) {
-    /** @type {ReturnType<typeof fit>[]} */
-    let dispatches = [];
-    for (const item of items) {
-        const question = "scratch" in item ? item : undefined;
-        if (!("scratch" in item) && dispatches.push(item) < BATCH_SIZE) continue;
-        yield { dispatches, question };
-        dispatches = [];
-    }
-    yield { dispatches };
-}
-
-/**
- * The sizes of the scratch buffers, and the batches of dispatches, all of which fit the device.
+ * The sizes of the scratch buffers, and the dispatches. Those of each loop's first turn are known to fit the device.
+ * Later turns are made and checked as the run reaches them, since there may be billions.
  * @param {Driver} driver
  * @param {Variant} variant
  * @param {Call} call
@@ -166,11 +153,13 @@ function planWork(driver, variant, call) {
     const scratch = variant.scratch.map((size) =>
         within(values[size], driver.maxBindingBytes, "scratch", "bytes in one binding"),
     );
-    const batches = () => inBatches(sequence(driver, variant, call));
-    const [first, second] = batches();
-    let waits = false;
-    if (second) for (const { question } of batches()) waits ||= !!question; // Each is also checked as it is made.
-    return { variant, scratch, waits, batches: second ? batches() : [first] };
+    const firstTurns = [];
+    let hasLoops = false;
+    for (const item of sequence(driver, variant, call)) {
+        if ("goesOn" in item) [hasLoops, item.goesOn] = [true, false];
+        else firstTurns.push(item);
+    }
+    return { variant, scratch, items: hasLoops ? sequence(driver, variant, call) : firstTurns };
 }
 
 /** @type {(driver: Driver, entry: Entry) => void} */

@@ -8,6 +8,10 @@ export class Context {
     #allocations = new Set();
     /** @type {unknown[]} What the current call has allocated and not yet given an owner. */
     #temporaries = [];
+    /** Whether a run has the device to itself, between the batches of its loops. */
+    #isHeld = false;
+    /** @type {(() => void)[]} What waits for that run to end. */
+    #queue = [];
     /** @type {Binding[]} Runs take turns, so all programs share these. They only grow. */
     #scratch = [];
     /** @type {WeakMap<Uint8Array, Binding>} */
@@ -38,7 +42,7 @@ export class Context {
             }
         };
         try {
-            return await (this.driver.watch ? this.driver.watch(tidily) : tidily());
+            return await this.driver.watch(tidily);
         } catch (error) {
             // Scratch that the device could not allocate must not spoil later runs.
             if (error instanceof WeftError && error.status === "out of memory") {
@@ -57,10 +61,28 @@ export class Context {
         return binding;
     }
 
-    /** Keeps the temporaries so far past the current call. Returns what frees them. */
-    holdTemporaries() {
-        const held = this.#temporaries.splice(0);
-        return () => held.forEach((memory) => this.#free(memory));
+    /** Holds back whatever takes its turn, until the function that this returns is called. */
+    hold() {
+        this.#isHeld = true;
+        return () => {
+            for (this.#isHeld = false; !this.#isHeld && this.#queue.length; ) this.#queue.shift()?.();
+        };
+    }
+
+    /** @param {() => void} step Is called once all earlier work has reached the driver: at once, unless that is held. */
+    queue(step) {
+        if (this.#isHeld) this.#queue.push(step);
+        else step();
+    }
+
+    /**
+     * Queues the part of a call that touches existing arrays.
+     * @template T
+     * @param {() => T} work
+     * @returns {T | Promise<Awaited<T>>}
+     */
+    inTurn(work) {
+        return this.#isHeld ? new Promise((resolve) => this.queue(() => resolve(this.call(work)))) : work();
     }
 
     /** @type {(owner: object, memory: unknown) => void} Keeps a temporary until `owner` is released or collected. */
@@ -90,14 +112,21 @@ export class Context {
         if (!binding) {
             this.#constants.set(bytes, (binding = this.#allocate(bytes.length)));
             this.driver.write(binding.memory, bytes);
-            this.#collector.register(bytes, binding.memory);
+            this.#collector.register(bytes, binding.memory, bytes);
         }
         return binding;
+    }
+
+    /** @param {Uint8Array} bytes */
+    releaseConstant(bytes) {
+        const binding = this.#constants.get(bytes);
+        if (binding) this.release(bytes, binding.memory);
     }
 
     destroy() {
         if (this.#isDestroyed) return;
         this.#isDestroyed = true;
+        this.#isHeld = false;
         for (const memory of this.#allocations) this.#free(memory);
         this.driver.destroy();
     }
@@ -120,6 +149,6 @@ export class Context {
 
     /** @param {unknown} memory */
     #free(memory) {
-        if (this.#allocations.delete(memory)) this.driver.free(memory);
+        this.queue(() => this.#allocations.delete(memory) && this.driver.free(memory));
     }
 }

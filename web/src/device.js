@@ -1,23 +1,14 @@
 /** @import { ImageOptions } from "../weft.js" */
 /** @import { Driver, Variant } from "./internal.js" */
 import { DeviceArray } from "./array.js";
-import { readBundle } from "./bundle.js";
 import { mayRun } from "./choose.js";
 import { Context } from "./context.js";
-import { WeftError, checkFields, invalidArgument } from "./error.js";
-import { isImage } from "./image.js";
+import { downloadBundle } from "./download.js";
+import { WeftError, checkFields } from "./error.js";
+import { isBlob, isImage, withDecoded } from "./image.js";
 import { Program } from "./program.js";
 import { sourceOf } from "./source.js";
-import { bytesIn } from "./types.js";
-
-/** @param {unknown} bytes */
-function copyOf(bytes) {
-    if (ArrayBuffer.isView(bytes)) return bytesIn(bytes).slice();
-    if (/ArrayBuffer/.test(Object(bytes)[Symbol.toStringTag])) {
-        return new Uint8Array(/** @type {ArrayBuffer} */ (bytes)).slice();
-    }
-    throw invalidArgument("load needs a bundle's bytes, as from `await response.arrayBuffer()`");
-}
+import { Resource } from "./types.js";
 
 /** @type {(driver: Driver, variant: Variant) => Promise<void>} */
 async function loadVariant(driver, variant) {
@@ -29,50 +20,61 @@ async function loadVariant(driver, variant) {
     }
 }
 
-export class Device {
+export class Device extends Resource {
     #context;
 
     /** @param {Driver} driver */
     constructor(driver) {
+        super();
         this.#context = new Context(driver);
         this.kind = driver.kind;
         this.name = driver.name;
+        this.threads = driver.threads;
         this.gpuDevice = driver.gpuDevice;
     }
 
     /**
-     * @param {unknown} bytes
+     * @param {unknown} bundle
      * @param {{weights?: unknown}} [options]
+     * @returns {Promise<any>} A `Program`, of whichever entries the caller says.
      */
-    load(bytes, options = {}) {
+    async load(bundle, options = {}) {
         const context = this.#context;
         const { driver } = context;
-        return context.call(async () => {
-            checkFields("the options for a bundle", options, ["weights"]);
-            const entries = readBundle(copyOf(bytes), options.weights ? copyOf(options.weights) : undefined);
-            // All that takes a promise is done here, so that a run is queued before `run` returns.
-            const variants = entries.flatMap((entry) => entry.variants).filter((variant) => mayRun(driver, variant));
-            await Promise.all(variants.map((variant) => loadVariant(driver, variant)));
-            return new Program(context, entries);
-        });
+        checkFields("the options for a bundle", options, ["weights"]);
+        const entries = await downloadBundle(bundle instanceof Promise ? await bundle : bundle, options.weights);
+        // All that takes a promise is done here, so that a run is queued before `run` returns.
+        const variants = entries.flatMap((entry) => entry.variants).filter((variant) => mayRun(driver, variant));
+        await context.call(() => Promise.all(variants.map((variant) => loadVariant(driver, variant))));
+        return new Program(context, entries);
     }
 
     /**
      * @param {unknown} given
      * @param {ImageOptions} [options]
+     * @returns {Promise<DeviceArray>}
      */
-    upload(given, options = {}) {
+    async upload(given, options = {}) {
+        if (isBlob(given)) return withDecoded("the upload", given, (image) => this.upload(image, options));
         const context = this.#context;
-        return context.call(() => {
-            const [kind, known] = isImage(given) ? ["an image", ["type", "channels"]] : ["an array", []];
-            checkFields(`the options for ${kind}`, options, [...known, "planar"]);
-            const source = sourceOf(context, "the upload", given, () => options);
-            return new DeviceArray(context, source, source.place(), options.planar);
-        });
+        /** @type {DeviceArray | undefined} */
+        let array;
+        try {
+            return await context.call(() => {
+                const [kind, known] = isImage(given) ? ["an image", ["type", "channels"]] : ["an array", []];
+                checkFields(`the options for ${kind}`, options, [...known, "planar"]);
+                const source = sourceOf(context, "the upload", given, () => options);
+                return (array = new DeviceArray(context, source, source.place(), options.planar));
+            });
+        } catch (error) {
+            array?.destroy();
+            throw error;
+        }
     }
 
     async finish() {
-        await this.#context.call(() => this.#context.driver.finish?.());
+        const context = this.#context;
+        await context.call(() => context.inTurn(context.driver.finish));
     }
 
     destroy() {

@@ -1,9 +1,9 @@
 // Images to arrays and back, by way of a 2D canvas where the driver has no better way.
-/** @import { ElementType, Image, ImageOptions, Surface } from "../weft.js" */
+/** @import { Canvas, ElementType, Image, ImageOptions, Surface } from "../weft.js" */
 /** @import { Driver, Entry, ImageForm, Parameter } from "./internal.js" */
 import { invalidArgument, unsupported } from "./error.js";
 import { CONSTANT } from "./plan.js";
-import { TYPES, bytesIn, describe } from "./types.js";
+import { TYPES, bytesIn, classOf, describe } from "./types.js";
 
 /** @type {Partial<Record<ElementType, number>>} */
 export const WHITE = { u8: 255, u16: 65535, f32: 1 };
@@ -12,11 +12,52 @@ const FORMS = "an image is u8, u16 or f32, and [H, W], or [H, W, C] or [C, H, W]
 /** @param {number | undefined} extent */
 const isChannelCount = (extent) => [1, 2, 3, 4].some((count) => count === extent);
 
-/** @type {(value: unknown) => value is Image} By class name, since a worker lacks some classes and Node all. */
+/** @type {(value: unknown) => value is Image} */
 export const isImage = (value) =>
-    /^(ImageData|ImageBitmap|VideoFrame|OffscreenCanvas|HTML(Image|Video|Canvas)Element)$/.test(
-        Object(value)[Symbol.toStringTag],
+    /^(ImageData|ImageBitmap|VideoFrame|OffscreenCanvas|GPUTexture|HTML(Image|Video|Canvas)Element)$/.test(
+        classOf(value),
     );
+
+/** @type {(value: unknown) => value is GPUTexture} */
+export const isTexture = (value) => classOf(value) === "GPUTexture";
+
+/** @type {(value: unknown) => value is Blob} */
+export const isBlob = (value) => /^(Blob|File)$/.test(classOf(value));
+
+/** @type {<T>(what: string, file: Blob, use: (image: ImageBitmap) => Promise<T>) => Promise<T>} */
+export async function withDecoded(what, file, use) {
+    let image;
+    try {
+        image = await createImageBitmap(file, { premultiplyAlpha: "none" });
+    } catch (error) {
+        throw invalidArgument(`cannot decode ${what} as an image: ${Object(error).message}`);
+    }
+    return use(image).finally(() => image.close());
+}
+
+/** @type {(driver: Driver, what: string, texture: GPUTexture, form: ImageForm, isDrawnOn?: boolean) => void} */
+export function checkTexture(driver, what, texture, { type, width, height, channels }, isDrawnOn) {
+    const [bit, usage] = isDrawnOn ? [0x10, "RENDER_ATTACHMENT"] : [0x4, "TEXTURE_BINDING"];
+    if (!driver.gpuDevice) throw invalidArgument(`${what} is on another device (webgpu) than the program (wasm)`);
+    if (
+        !/^(r|rgba|bgra)(8unorm|16float|32float)$/.test(texture.format) ||
+        !(texture.usage & bit) ||
+        `${[texture.dimension, texture.width, texture.height, texture.depthOrArrayLayers, texture.sampleCount]}` !==
+            `2d,${width},${height},1,1`
+    ) {
+        throw invalidArgument(
+            `${what} must be a plain 2D texture of ${width} x ${height} with ${usage} usage, in r, rgba or bgra and 8unorm, 16float or 32float`,
+        );
+    }
+    if (width * height * channels * TYPES[type].bytes > driver.maxBindingBytes)
+        throw unsupported(`${what} is too large for one binding`);
+}
+
+/** @type {(driver: Driver, what: string, surface: Surface, form: ImageForm) => void} */
+export function checkSurface(driver, what, surface, form) {
+    if (isTexture(surface)) checkTexture(driver, what, surface, form, true);
+    else if (!isImage(surface) || !surface.getContext) throw invalidArgument("draw needs a canvas or a GPUTexture");
+}
 
 /** @type {(type: ElementType, height: number, width: number, channels: number, planar?: boolean) => ImageForm} */
 const formOf = (type, height, width, channels, planar) => ({
@@ -74,7 +115,8 @@ let decoder;
 /** @type {(image: Image, form: ImageForm) => Uint8ClampedArray} */
 function pixelsOf(image, { width, height }) {
     if ("data" in image) {
-        if (image.data.BYTES_PER_ELEMENT === 1 && image.colorSpace === "srgb") return image.data;
+        // Firefox has no `colorSpace`.
+        if (image.data.BYTES_PER_ELEMENT === 1 && (image.colorSpace ?? "srgb") === "srgb") return image.data;
         const canvas = new OffscreenCanvas(width, height);
         canvas.getContext("2d")?.putImageData(image, 0, 0);
         image = canvas;
@@ -83,7 +125,7 @@ function pixelsOf(image, { width, height }) {
     if (!decoder) throw unsupported("there is no 2D canvas here");
     // This also clears it.
     Object.assign(decoder.canvas, { width, height });
-    decoder.drawImage(image, 0, 0, width, height);
+    decoder.drawImage(/** @type {CanvasImageSource} */ (image), 0, 0, width, height);
     return decoder.getImageData(0, 0, width, height).data;
 }
 
@@ -136,7 +178,7 @@ export function writeImage(driver, memory, image, form) {
     }
 }
 
-/** @type {(canvas: Surface, form: ImageForm) => void} Setting a size clears a canvas, even to the size that it has. */
+/** @type {(canvas: Canvas, form: ImageForm) => void} Setting a size clears a canvas, even to the size that it has. */
 export function resize(canvas, { width, height }) {
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
 }
@@ -147,6 +189,6 @@ export async function drawImage(driver, source, form, canvas) {
     const context = /** @type {OffscreenCanvas} */ (canvas).getContext("2d");
     if (!context) throw invalidArgument("the canvas already has a context of another kind");
     const pixels = toRgba(await driver.read(source), form);
-    resize(canvas, form);
+    resize(context.canvas, form);
     context.putImageData(new ImageData(pixels, form.width), 0, 0);
 }

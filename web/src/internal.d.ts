@@ -127,20 +127,22 @@ export interface Driver<Memory = unknown, Loaded = unknown> {
     /** Fills the start of a new allocation. */
     write(memory: Memory, bytes: Uint8Array<ArrayBuffer>): void;
     /** A copy that the caller owns, of exactly those bytes as they are at the call. */
-    read(source: Binding<Memory>): ArrayBuffer | Promise<ArrayBuffer>;
+    read(source: Binding<Memory>): Promise<ArrayBuffer>;
     /** Between different allocations. Both have the same size. */
     copy(destination: Binding<Memory>, source: Binding<Memory>): void;
     /** Called while a bundle is loaded, for each variant of this kind whose features the driver has. */
     load(code: Code): Loaded | Promise<Loaded>;
     execute(loaded: Loaded, dispatches: Dispatch<Memory>[]): void;
     destroy(): void;
-
-    // The rest is for a driver whose work is queued.
-    gpuDevice?: GPUDevice;
     /** Calls `work` at once, and settles when the device has accepted or refused what that asked of it. */
-    watch?<T>(work: () => T): Promise<Awaited<T>>;
-    finish?(): Promise<unknown>;
+    watch<T>(work: () => T): Promise<Awaited<T>>;
+    finish(): Promise<unknown>;
+
+    /** On wasm: its workers, or 0 if it works on the calling thread. */
+    threads?: number;
+    // The rest is for WebGPU.
+    gpuDevice?: GPUDevice;
     /** These give false where the core must go through host memory instead. */
     writeImage?(memory: Memory, image: Image, form: ImageForm): boolean;
-    draw?(source: Binding<Memory>, form: ImageForm, canvas: Surface): boolean;
+    draw?(source: Binding<Memory>, form: ImageForm, surface: Surface): boolean;
 }

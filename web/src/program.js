@@ -1,16 +1,16 @@
-// Takes a run from the caller's arguments to the driver's dispatches.
+// Takes a run from the caller's arguments to its results.
 /** @import { Context } from "./context.js" */
-/** @import { Binding, Dispatch, Entry, Parameter, Variant } from "./internal.js" */
+/** @import { Entry, Parameter } from "./internal.js" */
 /** @import { Call } from "./plan.js" */
 /** @import { Source } from "./source.js" */
 import { DeviceArray } from "./array.js";
-import { chooseVariant } from "./choose.js";
 import { WeftError, invalidArgument } from "./error.js";
-import { imageOptionsOf, isImage } from "./image.js";
+import { isWritten, prepareRun } from "./execute.js";
+import { imageOptionsOf, isBlob, isImage, withDecoded } from "./image.js";
 import { checkFamily } from "./plan.js";
 import { scalarBits } from "./scalar.js";
 import { sourceOf } from "./source.js";
-import { bytesOf, describe } from "./types.js";
+import { DISPOSE, Resource, bytesOf, describe } from "./types.js";
 
 /** @type {<T extends {name: string}>(items: T[], name: string, complaint: string) => T} */
 function findNamed(items, name, complaint) {
@@ -18,9 +18,6 @@ function findNamed(items, name, complaint) {
     if (found) return found;
     throw new WeftError("not found", `${complaint} ${items.map((item) => `'${item.name}'`).join(", ") || "none"}`);
 }
-
-/** @param {Parameter} parameter */
-const isWritten = ({ role }) => role === "output" || role === "inout";
 
 /** @param {unknown} value */
 const isScalar = (value) => typeof value === "number" || typeof value === "bigint" || typeof value === "boolean";
@@ -78,88 +75,6 @@ function checkArguments(context, entry, args) {
 }
 
 /**
- * Of two arguments in one buffer, an input goes through a copy; of two written ones, the later, so that it is
- * written last.
- * @type {(parameters: Parameter[], bindings: Binding[]) => boolean[]}
- */
-function findOverlaps(parameters, bindings) {
-    const overlaps = parameters.map(() => false);
-    bindings.forEach((second, later) =>
-        bindings.forEach((first, earlier) => {
-            if (earlier >= later || first.memory !== second.memory) return;
-            if (isWritten(parameters[earlier])) overlaps[later] = true;
-            else if (isWritten(parameters[later])) overlaps[earlier] = true;
-        }),
-    );
-    return overlaps;
-}
-
-/** How long a loop may keep the page from its other work. */
-const LONGEST_SILENCE_MS = 20;
-
-/**
- * Gives each array argument's memory, and queues the work. Where a loop must wait for data, that is left to `finish`.
- * @type {(context: Context, call: Call, sources: Source[]) =>
- *     {originals: Binding[], finish?: (signal?: AbortSignal) => Promise<void>}}
- */
-function execute(context, call, sources) {
-    const { driver } = context;
-    const { parameters } = call.entry;
-    const offsets = sources.map((source) => (source.isBorrowed ? source.place().offset : 0));
-    /** @type {(variant: Variant, parameter: number) => boolean} */
-    const isAligned = (variant, i) => offsets[i] % variant.layouts[i].alignment === 0;
-    const work = chooseVariant(driver, call, (variant) => offsets.every((_, i) => isAligned(variant, i)));
-
-    const originals = sources.map((source) => source.place());
-    const overlaps = findOverlaps(parameters, originals);
-    const bindings = originals.map((original, i) => {
-        if (!overlaps[i] && isAligned(work.variant, i)) return original;
-        const staged = context.temporary(original.bytes);
-        driver.copy(staged, original);
-        return staged;
-    });
-    // Other runs may come between the turns of one that waits.
-    work.scratch.forEach(
-        (bytes, i) =>
-            (bindings[parameters.length + i] = work.waits ? context.temporary(bytes) : context.scratch(i, bytes)),
-    );
-    /** @param {(Omit<Dispatch, "bindings"> & Pick<Variant["dispatches"][0], "buffers">)[]} dispatches */
-    const submit = (dispatches) =>
-        driver.execute(
-            work.variant.loaded,
-            dispatches.map((dispatch) => ({
-                ...dispatch,
-                bindings: dispatch.buffers.map((i) => (typeof i === "number" ? bindings[i] : context.constant(i))),
-            })),
-        );
-    const copyBack = () =>
-        originals.forEach((original, i) => {
-            if (bindings[i] !== original && isWritten(parameters[i])) driver.copy(original, bindings[i]);
-        });
-    if (!work.waits) {
-        for (const { dispatches } of work.batches) submit(dispatches);
-        copyBack();
-        return { originals };
-    }
-    /** @param {AbortSignal} [signal] */
-    const finish = async (signal) => {
-        let lastPause = performance.now();
-        for (const { dispatches, question } of work.batches) {
-            signal?.throwIfAborted();
-            await context.call(() => submit(dispatches));
-            if (!question) continue;
-            const flag = { ...bindings[parameters.length + question.scratch], bytes: 4 };
-            question.goesOn = new Int32Array(await context.call(() => driver.read(flag)))[0] !== 0;
-            if (performance.now() - lastPause < LONGEST_SILENCE_MS) continue;
-            await new Promise((resume) => setTimeout(resume));
-            lastPause = performance.now();
-        }
-        await context.call(copyBack);
-    };
-    return { originals, finish };
-}
-
-/**
  * A generic's name stands for the instance that takes the arguments. An image fits several, and gets the most axes.
  * @type {(context: Context, entries: Entry[], name: string, args: Map<string, unknown>) => ReturnType<typeof checkArguments>}
  */
@@ -178,8 +93,9 @@ function checkCall(context, entries, name, args) {
     return checkArguments(context, findNamed(entries, name, `there is no entry '${name}'; the bundle has`), args);
 }
 
-export class Program {
+export class Program extends Resource {
     #context;
+    /** @type {Entry[] | undefined} */
     #entries;
 
     /**
@@ -187,6 +103,7 @@ export class Program {
      * @param {Entry[]} entries
      */
     constructor(context, entries) {
+        super();
         this.#context = context;
         this.#entries = entries;
         this.entries = entries.map(({ name, version, parameters }) => ({
@@ -202,32 +119,64 @@ export class Program {
      * @param {{signal?: AbortSignal}} [options]
      * @returns {Promise<Record<string, DeviceArray>>}
      */
-    run(name, args, options) {
+    async run(name, args, options) {
         const context = this.#context;
-        return context
-            .call(() => {
-                const given = new Map(Object.entries(args ?? {}));
+        const given = new Map(Object.entries(args ?? {}));
+        for (const [key, value] of given) {
+            if (!isBlob(value)) continue;
+            const others = Object.fromEntries(given);
+            return withDecoded(`'${key}'`, value, (image) => this.run(name, { ...others, [key]: image }, options));
+        }
+        /** @type {[string, DeviceArray][]} */
+        const results = [];
+        const destroyNew = () => results.forEach(([key, array]) => array === given.get(key) || array.destroy());
+        /** @type {Generator<Promise<unknown>, void>} */
+        let steps;
+        /** @type {(() => void) | undefined} */
+        let release;
+        const step = async () => {
+            options?.signal?.throwIfAborted();
+            const { done, value } = steps.next();
+            if (!done) release ??= context.hold();
+            await value;
+            return done;
+        };
+        try {
+            let isDone = await context.call(() => {
+                if (!this.#entries) throw new WeftError("destroyed", "the program has been destroyed");
                 const { call, sources } = checkCall(context, this.#entries, name, given);
-                const { entry } = call;
-                const { originals: bindings, finish } = execute(context, call, sources);
-                const results = entry.parameters.flatMap((parameter, i) => {
-                    if (!isWritten(parameter)) return [];
+                const prepared = prepareRun(context, call, sources);
+                call.entry.parameters.forEach((parameter, i) => {
+                    if (!isWritten(parameter)) return;
                     const own = given.get(parameter.name);
-                    const { planar } = imageOptionsOf(entry, parameter);
-                    const array =
-                        own instanceof DeviceArray ? own : new DeviceArray(context, sources[i], bindings[i], planar);
-                    return [[parameter.name, array]];
+                    const { planar } = imageOptionsOf(call.entry, parameter);
+                    results.push([
+                        parameter.name,
+                        own instanceof DeviceArray
+                            ? own
+                            : new DeviceArray(context, sources[i], prepared.originals[i], planar),
+                    ]);
                 });
-                const arrays = Object.fromEntries(results);
-                if (!finish) return arrays;
-                const release = context.holdTemporaries();
-                return finish(options?.signal)
-                    .finally(release)
-                    .then(() => arrays);
-            })
-            .catch((error) => {
-                options?.signal?.throwIfAborted(); // A driver would pass it on as a failure of its own.
-                throw error;
+                steps = prepared.steps;
+                return context.inTurn(step);
             });
+            while (!isDone) isDone = await context.call(step);
+            return Object.defineProperty(Object.fromEntries(results), DISPOSE, { value: destroyNew });
+        } catch (error) {
+            destroyNew();
+            options?.signal?.throwIfAborted(); // A driver would pass it on as a failure of its own.
+            throw error;
+        } finally {
+            release?.();
+        }
+    }
+
+    destroy() {
+        const dispatches = this.#entries?.flatMap(({ variants }) => variants.flatMap((one) => one.dispatches)) ?? [];
+        this.#entries = undefined;
+        this.#context.queue(() => {
+            for (const buffer of dispatches.flatMap(({ buffers }) => buffers))
+                if (typeof buffer !== "number") this.#context.releaseConstant(buffer);
+        });
     }
 }

@@ -29,9 +29,10 @@ export const WEIGHTS = 15;
 /** By kind. Those after `WORDS` may grow. */
 const RECORD_BYTES = [1, 1, 4, 88, 20, 8, 12, 24, 16, 112, 12, 44, 64, 32, 48, 80];
 
-/** @type {(condition: unknown, problem: string) => asserts condition} */
-export const demand = (condition, problem) => {
-    if (!condition) throw new WeftError("invalid bundle", `cannot read this bundle: ${problem}`);
+/** @type {(condition: unknown, problem: string, missingFile?: string) => asserts condition} */
+export const demand = (condition, problem, missingFile) => {
+    if (condition) return;
+    throw Object.assign(new WeftError("invalid bundle", `cannot read this bundle: ${problem}`), { missingFile });
 };
 
 /** @param {Uint8Array} bytes */

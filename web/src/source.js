@@ -4,9 +4,9 @@
 /** @import { Binding } from "./internal.js" */
 /** @import { Runs } from "./strides.js" */
 import { checkFields, invalidArgument, unsupported } from "./error.js";
-import { imageArray, isImage, writeImage } from "./image.js";
+import { checkSurface, checkTexture, imageArray, isImage, isTexture, writeImage } from "./image.js";
 import { packed, runsOf } from "./strides.js";
-import { MAX_RANK, TYPES, TYPE_NAMES, bytesIn, bytesOf, describe } from "./types.js";
+import { MAX_RANK, TYPES, TYPE_NAMES, bytesIn, bytesOf, classOf, describe } from "./types.js";
 import { ARRAY_USAGE, submit } from "./webgpu/gpu.js";
 
 const LAYOUT_FIELDS = ["shape", "type", "strides", "offset"];
@@ -18,6 +18,7 @@ const LAYOUT_FIELDS = ["shape", "type", "strides", "offset"];
  * @property {readonly number[]} shape
  * @property {() => Binding} place
  * @property {boolean} [isBorrowed]
+ * @property {(result: Binding) => void} [writeBack] Queues the copy of a result to where the caller wants it.
  */
 
 /** @type {(what: string, type: unknown, shape: unknown) => {type: ElementType, shape: number[]}} */
@@ -36,7 +37,7 @@ function checked(what, type, shape) {
  * @param {ElementType} [wanted] Preferred if `read` would give it in the same class.
  */
 function typeOfData(data, wanted) {
-    const name = Reflect.get(data, Symbol.toStringTag).replace("Clamped", "");
+    const name = classOf(data).replace("Clamped", "");
     if (name === "Float16Array") return "f16";
     return [wanted, ...TYPE_NAMES.slice(1)].find((type) => type && TYPES[type].array.name === name);
 }
@@ -101,24 +102,34 @@ function bufferSource(context, what, given, wanted, isWritten) {
     const place = () => {
         const binding = context.temporary(bytes);
         const copy = /** @type {GPUBuffer} */ (binding.memory);
-        submit(gpuDevice, (encoder) =>
-            runs.forEach((from, to) => encoder.copyBufferToBuffer(gpuBuffer, from, copy, to, runs.bytes)),
+        context.queue(() =>
+            submit(gpuDevice, (encoder) =>
+                runs.forEach((from, to) => encoder.copyBufferToBuffer(gpuBuffer, from, copy, to, runs.bytes)),
+            ),
         );
         return binding;
     };
     return { ...array, place };
 }
 
-/** @type {(context: Context, what: string, image: Image, options: ImageOptions) => Source} */
-function imageSource(context, what, image, options) {
+/** @type {(context: Context, what: string, image: Image, options: ImageOptions, isWritten?: boolean) => Source} */
+function imageSource(context, what, image, options, isWritten) {
+    const { driver } = context;
     const { form, shape } = imageArray(what, image, options);
     const array = { type: form.type, shape };
     const place = () => {
         const binding = context.temporary(bytesOf(array));
-        writeImage(context.driver, binding.memory, image, form);
+        const write = () => writeImage(driver, binding.memory, image, form);
+        // An earlier run may have yet to write a texture.
+        if (isTexture(image)) context.queue(write);
+        else write();
         return binding;
     };
-    return { ...array, place };
+    if (!isTexture(image)) return { ...array, place };
+    checkTexture(driver, what, image, form);
+    if (!isWritten) return { ...array, place };
+    checkSurface(driver, what, image, form);
+    return { ...array, place, writeBack: (result) => driver.draw?.(result, form, image) };
 }
 
 /**
@@ -131,7 +142,7 @@ function imageSource(context, what, image, options) {
  * @returns {Source}
  */
 export function sourceOf(context, what, given, imageOptions, wanted, isWritten) {
-    if (isImage(given)) return imageSource(context, what, given, imageOptions());
+    if (isImage(given)) return imageSource(context, what, given, imageOptions(), isWritten);
     const array = ArrayBuffer.isView(given) ? { data: given } : Object(given);
     if (ArrayBuffer.isView(array.data)) return hostSource(context, what, array, wanted);
     if (array.gpuBuffer && wanted) return bufferSource(context, what, array, wanted, isWritten);

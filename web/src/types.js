@@ -44,3 +44,19 @@ export const describe = ({ type, shape }) => `${type}[${shape.join(", ")}]`;
 /** @param {ArrayBufferView} view */
 export const bytesIn = (view) =>
     new Uint8Array(/** @type {ArrayBuffer} */ (view.buffer), view.byteOffset, view.byteLength);
+
+/** @type {(value: unknown) => string} A name, since a worker lacks some classes and another realm has its own. */
+export const classOf = (value) => Object(value)[Symbol.toStringTag];
+
+// The types take it that every engine has the symbol. Compilers that translate `using` fall back on the same one.
+/** @type {typeof Symbol.dispose} */
+export const DISPOSE = Symbol.dispose ?? Symbol.for("Symbol.dispose");
+
+/** What `using` can destroy. */
+export class Resource {
+    destroy() {}
+
+    [DISPOSE]() {
+        this.destroy();
+    }
+}

@@ -99,8 +99,12 @@ export async function noFieldIsIgnored({ weft, device, program }) {
         [() => program.run("scale", { src: { data, gpuBuffer: {} }, by: 1 }), /^'src' cannot have 'gpuBuffer'/],
         [() => device.upload({ data, dtype: "u32" }), /^the upload cannot have 'dtype'/],
         [() => device.upload(data, { type: "f32" }), /^the options for an array cannot have 'type'/],
-        [() => weft.openDevice({ device: "wasm" }), "the options cannot have 'device', only kind, gpuDevice, print"],
-        [() => weft.openDevice("webgpu"), /^openDevice takes an object/],
+        [
+            () => weft.openDevice({ device: "wasm" }),
+            "the options cannot have 'device', only kind, gpuDevice, print, threads",
+        ],
+        [() => weft.openDevice(1), /^openDevice takes a kind, or an object/],
+        [() => weft.openDevice({ threads: -1 }), "threads must be a whole number, 0 or more"],
         [() => weft.openDevice({ kind: "cuda", gpuDevice: { queue: {} } }), /of the kind webgpu$/],
     ]) {
         await refused(call(), "invalid argument", message);
@@ -167,7 +171,74 @@ export async function wrongArgumentsAreRefused({ program }) {
 export async function wrongBundlesAreRefused({ device, bytes }) {
     const cut = bytes.slice(0, 100);
     await refused(device.load(cut), "invalid bundle", "cannot read this bundle: it is cut short");
-    await refused(device.load("blur.wfb"), "invalid argument", /^load needs a bundle's bytes/);
+    await refused(device.load([1]), "invalid argument", "load needs a URL, an unread Response, a Blob or bytes");
+}
+
+export async function aBundleComesFromAnAddressOrAResponse({ device, bundle, bytes }) {
+    const response = await fetch(bundle);
+    for (const source of [bundle, new URL(bundle), new Request(bundle), response, fetch(bundle), new Blob([bytes])]) {
+        const program = await device.load(source);
+        same(await (await program.run("scale", { src: ints(4), by: 2 })).dst.read(), [8]);
+    }
+    await refused(device.load(response), "invalid argument", /an unread Response/);
+    await refused(device.load(new Response("", { status: 404 })), "not found", /: the server answered 404$/);
+    const address = URL.createObjectURL(new Blob(["<!doctype html>"]));
+    await refused(device.load(address), "invalid bundle", /it does not start as a Weft bundle does$/);
+}
+
+export async function everythingIsDisposable({ device, program }) {
+    const src = await device.upload(ints(1));
+    const counter = await device.upload(Uint32Array.of(1));
+    const results = await program.run("mark", { at: 0, counter });
+    same(Object.keys(results), ["counter", "dst"]);
+    results[Symbol.dispose]();
+    await refused(results.dst.read(), "destroyed", "the buffer has been destroyed");
+    same(await counter.read(), [2]);
+    counter[Symbol.dispose]();
+    await refused(counter.read(), "destroyed", "the buffer has been destroyed");
+
+    const running = program.run("scale", { src, by: 3 });
+    program[Symbol.dispose]();
+    same(await (await running).dst.read(), [3]);
+    await refused(program.run("scale", { src, by: 3 }), "destroyed", "the program has been destroyed");
+    device[Symbol.dispose]();
+    await refused(src.read(), "destroyed", "the device has been destroyed");
+}
+
+export async function bestIsTheDefaultDevice({ weft }) {
+    const devices = await Promise.all([undefined, "best", { kind: "best" }].map(weft.openDevice));
+    same(new Set(devices.map(({ kind }) => kind)).size, 1);
+    for (const device of devices) device.destroy();
+}
+
+export async function callsWaitForALoopWithoutAwaiting({ device, program }) {
+    const [total, by] = [await device.upload(ints(0)), ints(1)];
+    const reads = ["repeat", "reach", "repeat"].map((entry) => {
+        const step = { data: by, shape: [1] };
+        program.run(entry, { total, step, count: 600 * by[0] });
+        by[0]++;
+        return total.read();
+    });
+    total.destroy();
+    same(await Promise.all(reads).then((all) => all.map(([value]) => value)), [600, 1200, 6600]);
+}
+
+export async function aSignalStopsALoop({ device, program }) {
+    const total = await device.upload(ints(0));
+    for (const entry of ["repeat", "reach"]) {
+        const signal = AbortSignal.timeout(30);
+        const running = program.run(entry, { total, step: ints(0), count: 2 ** 31 - 1 }, { signal });
+        const later = program.run("scale", { src: ints(2), by: 3 });
+        same(await running.catch((error) => error.name), "TimeoutError");
+        same(await (await later).dst.read(), [6]);
+    }
+}
+
+export async function destroyingTheDeviceEndsALoop({ device, program }) {
+    const total = await device.upload(ints(0));
+    const calls = [program.run("reach", { total, step: ints(0), count: 1 }), total.read()];
+    setTimeout(() => device.destroy(), 10);
+    await Promise.all(calls.map((call) => refused(call, "destroyed", "the device has been destroyed")));
 }
 
 export async function aBundleIsCopiedFromAnyOffset({ device, bytes }) {

@@ -29,14 +29,14 @@ export async function collectGarbage() {
 }
 
 /** Runs one test of a file, or all of them. Gives how many ran. */
-export async function run({ module, bundle, kind, file, name }) {
+export async function run({ module, bundle, kind, threads, file, name }) {
     const weft = await import(module);
     const bytes = await (await fetch(bundle)).arrayBuffer();
     const tests = await import(`./${file}.js`);
     const names = name ? [name] : Object.keys(tests);
     for (const each of names) {
-        const device = await weft.openDevice({ kind });
-        await tests[each]({ weft, bytes, device, program: await device.load(bytes) });
+        const device = await weft.openDevice({ kind, threads });
+        await tests[each]({ weft, bundle, bytes, device, program: await device.load(bytes) });
         device.destroy();
     }
     return names.length;

@@ -16,6 +16,10 @@ const luma = ([r, g, b]) => Math.round((299 * r + 587 * g + 114 * b) / 1000);
 /** What a visitor would see. */
 async function drawn(array, canvas = new OffscreenCanvas(1, 1)) {
     await array.draw(canvas);
+    return pixelsOn(canvas);
+}
+
+function pixelsOn(canvas) {
     const context = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
     context.drawImage(canvas, 0, 0);
     return context.getImageData(0, 0, canvas.width, canvas.height);
@@ -116,7 +120,12 @@ export async function everyFormGoesInAndComesOut({ device }) {
 
 export async function floatsAreClampedAndAlphaIsStraight({ device }) {
     const array = await device.upload({ data: Float32Array.of(2, -1, 0.4, 1, 1, 0, 0, 0.6), shape: [1, 2, 4] });
-    same((await drawn(array)).data, [255, 0, 102, 255, 255, 0, 0, 153]);
+    // A canvas holds premultiplied colours, and each browser rounds them back in its own way.
+    const wanted = new OffscreenCanvas(2, 1);
+    wanted
+        .getContext("2d")
+        .putImageData(new ImageData(Uint8ClampedArray.of(255, 0, 102, 255, 255, 0, 0, 153), 2), 0, 0);
+    same((await drawn(array)).data, pixelsOn(wanted).data);
 }
 
 export async function aCanvasTakesEachNewSize({ device }) {
@@ -144,7 +153,22 @@ export async function whatIsNoImageIsNotDrawn({ device }) {
     }
     const image = await device.upload(picture());
     await refused(device.upload(picture(), { flipY: true }), "invalid argument", /image cannot have 'flipY'/);
-    await refused(image.draw(null), "invalid argument", "draw needs a canvas");
+    await refused(image.draw(null), "invalid argument", "draw needs a canvas or a GPUTexture");
     canvas.getContext("bitmaprenderer");
     await refused(image.draw(canvas), "invalid argument", "the canvas already has a context of another kind");
+}
+
+export async function aFileIsDecoded({ device, program }) {
+    const image = picture();
+    const canvas = new OffscreenCanvas(WIDTH, HEIGHT);
+    canvas.getContext("2d").putImageData(image, 0, 0);
+    const blob = await canvas.convertToBlob();
+    const { dst } = await program.run("invert", { src: new File([blob], "picture.png") });
+    same(
+        await dst.read(),
+        image.data.map((value, i) => (i % 4 === 3 ? value : 255 - value)),
+    );
+    same(await (await device.upload(blob, { channels: 1 })).read(), pixelsIn(image).map(luma));
+    const text = new Blob(["words"]);
+    await refused(program.run("invert", { src: text }), "invalid argument", /^cannot decode 'src' as an image: /);
 }

@@ -101,7 +101,14 @@ interface GPUBufferBinding {
 }
 
 interface GPUTexture {
-    createView(): object;
+    readonly width: number;
+    readonly height: number;
+    readonly depthOrArrayLayers: number;
+    readonly sampleCount: number;
+    readonly dimension: string;
+    readonly format: string;
+    readonly usage: number;
+    createView(descriptor: { mipLevelCount: number }): object;
     destroy(): void;
 }
 

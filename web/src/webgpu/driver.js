@@ -39,7 +39,7 @@ function write({ queue }, memory, bytes) {
         );
 }
 
-/** @type {(device: GPUDevice) => Required<Driver>["watch"]} */
+/** @type {(device: GPUDevice) => Driver["watch"]} */
 function watcher(device) {
     let isLost = false;
     device.lost.then(() => (isLost = true));
@@ -73,7 +73,7 @@ function watcher(device) {
 /**
  * @param {GPUDevice} device
  * @param {boolean} [isOwn] Whether `destroy` closes it.
- * @returns {Required<Driver<GPUBuffer, GpuKernel[]>>}
+ * @returns {Required<Omit<Driver<GPUBuffer, GpuKernel[]>, "threads">>}
  */
 export function webGpuDriver(device, isOwn) {
     const { limits, adapterInfo: info } = device;

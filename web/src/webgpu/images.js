@@ -1,16 +1,18 @@
 // Moves images between the browser and arrays without leaving the GPU. The results are those of ../image.js.
-/** @import { Image, Surface } from "../../weft.js" */
+/** @import { Canvas, Image, Surface } from "../../weft.js" */
 /** @import { Binding, ImageForm } from "../internal.js" */
-import { resize } from "../image.js";
+import { isTexture, resize } from "../image.js";
 import { TYPES, roundUp } from "../types.js";
 import { BINDING_ALIGNMENT, UNIFORM_USAGE, createBuffer, fold, submit } from "./gpu.js";
 
 /** COPY_DST, TEXTURE_BINDING and RENDER_ATTACHMENT */
 const TEXTURE_USAGE = 0x2 | 0x4 | 0x10;
 const GROUP_THREADS = 64;
+const TOP_LEVEL = { mipLevelCount: 1 };
 
+// The last two fields describe a caller's texture: whether it has one channel, and whether its values stay as they are.
 const FORM = `
-struct Form { width: u32, pixels: u32, channels: u32, pixel_stride: u32, channel_stride: u32, bits: u32, first_word: u32 }
+struct Form { width: u32, pixels: u32, channels: u32, pixel_stride: u32, channel_stride: u32, bits: u32, first_word: u32, grey: u32, exact: u32 }
 @group(0) @binding(0) var<uniform> form: Form;`;
 
 // Each thread makes one word of the array.
@@ -26,10 +28,18 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) grid:
     let element = index * (32 / form.bits) + shift / form.bits;
     let pixel = element / form.pixel_stride % form.pixels;
     let channel = element / form.channel_stride % form.channels;
-    let rgba = vec4u(textureLoad(image, vec2u(pixel % form.width, pixel / form.width), 0) * 255 + 0.5);
-    var level = rgba[channel];
-    if form.channels < 3 { level = select(rgba.a, (dot(rgba.rgb, vec3u(299, 587, 114)) + 500) / 1000, channel == 0); }
-    word |= select(level * select(1u, 257u, form.bits == 16), bitcast<u32>(f32(level) / 255), form.bits == 32) << shift;
+    var color = textureLoad(image, vec2u(pixel % form.width, pixel / form.width), 0);
+    if form.grey == 1 { color = color.rrra; }
+    let rgba = vec4u(color * 255 + 0.5);
+    let source = select(channel, 3 * channel, form.channels < 3);
+    var level = rgba[source];
+    var value = color[source];
+    if form.channels < 3 && channel + form.grey == 0 {
+      level = (dot(rgba.rgb, vec3u(299, 587, 114)) + 500) / 1000;
+      value = dot(color.rgb, vec3f(0.299, 0.587, 0.114));
+    }
+    if form.exact == 0 { value = f32(level) / 255; }
+    word |= select(u32(saturate(value) * f32((1u << form.bits) - 1) + 0.5), bitcast<u32>(value), form.bits == 32) << shift;
   }
   words[index] = word;
 }`;
@@ -39,7 +49,7 @@ const TO_CANVAS = `${FORM}
 fn level(pixel: u32, channel: u32) -> f32 {
   let element = pixel * form.pixel_stride + channel * form.channel_stride;
   let word = words[form.first_word + element / (32 / form.bits)];
-  if form.bits == 32 { return saturate(bitcast<f32>(word)); }
+  if form.bits == 32 { return bitcast<f32>(word); }
   return f32(extractBits(word, element * form.bits % 32, form.bits)) / f32((1u << form.bits) - 1);
 }
 @vertex fn cover(@builtin(vertex_index) corner: u32) -> @builtin(position) vec4f {
@@ -49,15 +59,16 @@ fn level(pixel: u32, channel: u32) -> f32 {
   let pixel = u32(at.y) * form.width + u32(at.x);
   let next = u32(form.channels > 2);
   let alpha = select(level(pixel, form.channels - 1), 1, form.channels % 2 == 1);
-  return vec4f(level(pixel, 0), level(pixel, next), level(pixel, 2 * next), 1) * alpha;
+  let color = vec3f(level(pixel, 0), level(pixel, next), level(pixel, 2 * next));
+  return select(vec4f(saturate(color), 1) * saturate(alpha), vec4f(color, alpha), form.exact == 1);
 }`;
 
 /** @param {GPUDevice} device */
 export function imageCalls(device) {
     /** @type {GPUComputePipeline | undefined} */
     let importer;
-    /** @type {GPURenderPipeline | undefined} */
-    let painter;
+    /** @type {Record<string, GPURenderPipeline>} By format. */
+    const painters = {};
     /** @type {GPUBuffer | undefined} */
     let uniforms;
 
@@ -66,8 +77,8 @@ export function imageCalls(device) {
         Math.max(width, height) <= device.limits.maxTextureDimension2D &&
         bytes <= device.limits.maxStorageBufferBindingSize;
 
-    /** @type {(pipeline: GPUPipelineBase, form: ImageForm, firstWord: number, ...rest: object[]) => GPUBindGroup} */
-    const bind = (pipeline, { type, width, height, channels, pixelStride, channelStride }, firstWord, ...rest) => {
+    /** @type {(pipeline: GPUPipelineBase, form: ImageForm, flags: number[], ...rest: object[]) => GPUBindGroup} */
+    const bind = (pipeline, { type, width, height, channels, pixelStride, channelStride }, flags, ...rest) => {
         const words = Uint32Array.of(
             width,
             width * height,
@@ -75,7 +86,7 @@ export function imageCalls(device) {
             pixelStride,
             channelStride,
             8 * TYPES[type].bytes,
-            firstWord,
+            ...flags,
         );
         uniforms ??= createBuffer(device, words.byteLength, UNIFORM_USAGE);
         device.queue.writeBuffer(uniforms, 0, words);
@@ -95,6 +106,19 @@ export function imageCalls(device) {
         }
     };
 
+    /** @type {(canvas: Canvas, form: ImageForm) => GPUTexture | undefined} */
+    const textureOf = (canvas, form) => {
+        const context = canvas.getContext("webgpu");
+        if (!context) return undefined;
+        const format = navigator.gpu?.getPreferredCanvasFormat() ?? "rgba8unorm";
+        resize(canvas, form);
+        const old = context.getConfiguration?.();
+        if (old?.device !== device || old.format !== format) {
+            context.configure({ device, format, alphaMode: "premultiplied" });
+        }
+        return context.getCurrentTexture();
+    };
+
     return {
         /** @type {(buffer: GPUBuffer, image: Image, form: ImageForm) => boolean} */
         writeImage(buffer, source, form) {
@@ -104,47 +128,44 @@ export function imageCalls(device) {
                 compute: { module: device.createShaderModule({ code: FROM_TEXTURE }) },
             }));
             const size = [form.width, form.height];
-            const texture = device.createTexture({ size, format: "rgba8unorm", usage: TEXTURE_USAGE });
+            const isOwn = !isTexture(source);
+            const texture = isOwn ? device.createTexture({ size, format: "rgba8unorm", usage: TEXTURE_USAGE }) : source;
+            const flags = [0, +/^r\d/.test(texture.format), +/float/.test(texture.format)];
             try {
-                if (!copyImage(source, texture, size)) return false;
+                if (isOwn && !copyImage(source, texture, size)) return false;
                 submit(device, (encoder) => {
                     const pass = encoder.beginComputePass();
                     pass.setPipeline(pipeline);
-                    pass.setBindGroup(0, bind(pipeline, form, 0, { buffer }, texture.createView()));
+                    pass.setBindGroup(0, bind(pipeline, form, flags, { buffer }, texture.createView(TOP_LEVEL)));
                     pass.dispatchWorkgroups(...fold(Math.ceil(buffer.size / 4 / GROUP_THREADS)));
                     pass.end();
                 });
             } finally {
-                texture.destroy();
+                if (isOwn) texture.destroy();
             }
             return true;
         },
 
-        /** @type {(source: Binding<GPUBuffer>, form: ImageForm, canvas: Surface) => boolean} */
-        draw({ memory, offset, bytes }, form, canvas) {
+        /** @type {(source: Binding<GPUBuffer>, form: ImageForm, surface: Surface) => boolean} */
+        draw({ memory, offset, bytes }, form, surface) {
             const lead = offset % BINDING_ALIGNMENT;
             const array = { buffer: memory, offset: offset - lead, size: roundUp(lead + bytes, 4) };
-            const context = fits(form, array.size) && canvas.getContext("webgpu");
-            if (!context) return false;
-            const format = navigator.gpu?.getPreferredCanvasFormat() ?? "rgba8unorm";
-            if (!painter) {
+            const texture = isTexture(surface) ? surface : fits(form, array.size) && textureOf(surface, form);
+            if (!texture) return false;
+            const { format } = texture;
+            if (!painters[format]) {
                 const module = device.createShaderModule({ code: TO_CANVAS });
                 const fragment = { module, targets: [{ format }] };
-                painter = device.createRenderPipeline({ layout: "auto", vertex: { module }, fragment });
+                painters[format] = device.createRenderPipeline({ layout: "auto", vertex: { module }, fragment });
             }
-            const pipeline = painter;
-            resize(canvas, form);
-            const old = context.getConfiguration?.();
-            if (old?.device !== device || old.format !== format) {
-                context.configure({ device, format, alphaMode: "premultiplied" });
-            }
+            const pipeline = painters[format];
             submit(device, (encoder) => {
-                const view = context.getCurrentTexture().createView();
+                const view = texture.createView(TOP_LEVEL);
                 const pass = encoder.beginRenderPass({
                     colorAttachments: [{ view, loadOp: "clear", storeOp: "store" }],
                 });
                 pass.setPipeline(pipeline);
-                pass.setBindGroup(0, bind(pipeline, form, lead / 4, array));
+                pass.setBindGroup(0, bind(pipeline, form, [lead / 4, 0, +isTexture(surface)], array));
                 pass.draw(3);
                 pass.end();
             });

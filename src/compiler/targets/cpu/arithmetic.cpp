@@ -25,8 +25,26 @@ Term float_extreme(Context& context, Op op, const Term& a, const Term& b) {
     return context.kernel.strict_float ? code.select(code.binary("fcmp uno", b, b), a, extreme) : extreme;
 }
 
+/// The engine decides whether this rounds once or twice. A scalar takes the same instruction, so that a stage has one
+/// value.
+Term relaxed_multiply_add(Function& code, const Term& a, const Term& b, const Term& c) {
+    const uint32_t width = std::max({a.lanes(), b.lanes(), c.lanes()});
+    const auto widened = [&](const Term& term) { return code.splat(term, std::max(width, 1U)); };
+    const Term factors = widened(b);
+    const Term addends = widened(c);
+    const uint32_t lanes = a.element() == Element::Float ? 4 : 2;
+    uint32_t next = 0;
+    const Term sums = code.in_pieces(widened(a), lanes, [&](const Term& piece) {
+        const uint32_t first = std::exchange(next, next + lanes);
+        return code.elementwise("wasm.relaxed.madd",
+                                {piece, code.slice(factors, first, lanes), code.slice(addends, first, lanes)});
+    });
+    return width == 0 ? code.extract(sums, i32(0)) : sums;
+}
+
 Term fused_multiply_add(Context& context, const Term& a, const Term& b, const Term& c) {
     Function& code = context.code;
+    if (context.machine.has_fma && context.machine.is_wasm()) return relaxed_multiply_add(code, a, b, c);
     return context.machine.has_fma ? code.elementwise("fma", {a, b, c})
                                    : code.binary("fadd", code.binary("fmul", a, b), c);
 }

@@ -23,10 +23,10 @@
 #include "compiler/targets/cpu/emit.h"
 #include "compiler/targets/cpu/float_casts.h"
 #include "compiler/targets/cpu/link_image.h"
-#include "compiler/targets/cpu/link_module.h"
 #include "compiler/targets/cpu/llvm_backend.h"
 #include "compiler/targets/cpu/narrow_lanes.h"
 #include "compiler/targets/cpu/plain_atomics.h"
+#include "compiler/targets/cpu/wasm_code.h"
 
 namespace weft::cpu {
 namespace {
@@ -78,6 +78,7 @@ struct Built {
     std::string output;
     uint64_t static_shared_bytes = 0;
     bool polls_interrupt = false;
+    std::string relaxed_output;  ///< For WebAssembly with relaxed SIMD, if that differs.
 };
 
 /// Each kernel is a module of its own, so that all processors can work on them.
@@ -95,6 +96,7 @@ std::vector<Built> build_all(std::vector<ir::Kernel>& kernels, const Target& tar
             const EmittedKernel emitted = emit_kernel(kernels[i], machine, flushes);
             built[i] = {run_llvm(emitted.module_text, machine, output), emitted.static_shared_bytes,
                         emitted.polls_interrupt};
+            if (machine.is_wasm()) built[i].relaxed_output = build_relaxed(kernels[i], machine, output);
         }
     };
     std::vector<std::future<void>> helpers;
@@ -124,16 +126,17 @@ Result<bundle::Code> compile(std::vector<ir::Kernel> kernels, const Target& targ
             function.code_offset = link_into(code.modules[0].bytes, built[i].output);
     }
     if (target.format == bundle::Format::Wasm && !kernels.empty()) {
-        std::vector<std::string_view> objects;
-        for (const Built& kernel : built) objects.emplace_back(kernel.output);
-        code.modules[0].bytes = link_module(objects);
+        std::vector<WasmObjects> objects;
+        for (const Built& kernel : built) objects.push_back({kernel.output, kernel.relaxed_output});
+        finish_wasm_code(code, kernels, objects);
     }
     return code;
 }
 
 Result<std::string> listing(std::vector<ir::Kernel> kernels, const Target& target) {
     std::string text;
-    for (const Built& built : build_all(kernels, target, Output::Assembly)) text += built.output;
+    for (const Built& built : build_all(kernels, target, Output::Assembly))
+        text += built.relaxed_output.empty() ? built.output : built.relaxed_output;
     return text;
 }
 

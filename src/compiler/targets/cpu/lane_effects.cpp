@@ -117,11 +117,30 @@ class Atomic {
     Term as_bits(const Term& term) { return code_.bitcast(term, term.form.as_integer()); }
 
     Term locked_update(const Term& address, const Term& expected, const Term& value) {
+        // For a float's minimum or maximum on WebAssembly, LLVM would call the C library.
+        const bool is_extreme = atomic_.op == Op::AtomicMin || atomic_.op == Op::AtomicMax;
+        if (context_.machine.is_wasm() && is_float(buffer_.type) && is_extreme) return retried_update(address, value);
         if (atomic_.op != Op::AtomicCompareExchange) {
             return code_.instruction(value.form,
                                      fmt::format("atomicrmw {} {}, {} monotonic", rmw_opcode(atomic_.op, buffer_.type),
                                                  address.typed(), value.typed()));
         }
+        return compare_exchange(address, expected, value);
+    }
+
+    Term retried_update(const Term& address, const Term& value) {
+        const Variable latest = code_.variable(code_.load(value.form, address));
+        code_.do_while([&] {
+            const Term guess = code_.get(latest);
+            const Term updated = combine(context_, combining_op(atomic_.op), buffer_.type, guess, value);
+            const Term found = compare_exchange(address, guess, updated);
+            code_.set(latest, found);
+            return code_.binary("icmp ne", as_bits(found), as_bits(guess));
+        });
+        return code_.get(latest);
+    }
+
+    Term compare_exchange(const Term& address, const Term& expected, const Term& value) {
         const Term before = as_bits(expected);
         const Term after = as_bits(value);
         const Term pair = code_.instruction(after.form, fmt::format("cmpxchg {}, {}, {} monotonic monotonic",

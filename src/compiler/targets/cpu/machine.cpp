@@ -31,14 +31,14 @@ constexpr Machine kAArch64 = {.architecture = Architecture::AArch64,
                               .has_fma = true,
                               .converts_f16 = true};
 
-/// Every engine with SIMD has the other features too. LLVM's "generic" would gain more with each release.
+/// Every engine with SIMD has the other features too, and takes atomics on a memory that is not shared. LLVM's
+/// "generic" would gain more with each release.
 constexpr Machine kWasm = {.architecture = Architecture::Wasm,
                            .triple = "wasm32-unknown-unknown",
                            .processor = "mvp",
-                           .llvm_features = "+simd128,+sign-ext,+nontrapping-fptoint,+mutable-globals",
+                           .llvm_features = "+simd128,+sign-ext,+nontrapping-fptoint,+mutable-globals,+atomics",
                            .pointer_bytes = 4,
-                           .unused_low_bytes = 1 << 16,
-                           .is_single_threaded = true};
+                           .unused_low_bytes = 1 << 16};
 
 /// Helium flushes subnormals whatever the mode, so strict floats take the scalar unit. Constants are kept out of the
 /// code, where LLVM may put them between a predicate and the instructions that it governs.

@@ -1,0 +1,3 @@
+import pytest
+
+in_each_browser = pytest.mark.parametrize("browser", ["chromium", pytest.param("firefox", marks=pytest.mark.slow)])
