@@ -9,6 +9,7 @@ import pytest
 
 import edges
 import growth
+import numerics
 import references
 from case import Case, mismatch
 from webgpu import programs
@@ -17,6 +18,8 @@ KINDS = ("webgpu", "wasm")
 ACCEPTANCE = [
     case for case in references.CASES + edges.CASES + growth.CASES if not case.devices or "cpu" in case.devices
 ]
+# One has too much data to send to a page.
+NUMERICS = [case for case in numerics.CASES if case.name != "long_sum_keeps_its_digits"]
 CALL = "async (name, ...rest) => (await import('/tests/cases.js'))[name](...rest)"
 
 
@@ -35,7 +38,8 @@ def decoded(array):
 
 def check(weft, page, site, case, kind):
     source = weft.write("program.weft", case.source)
-    flags = [*case.flags, *["--types", "T=u8,f32"] * case.name.startswith("generic_")]
+    flags = [flag for flag in case.flags if flag != "--general"]
+    flags += ["--types", "T=u8,f32"] * case.name.startswith("generic_")
     built = weft("build", source, "-o", "program.wfb", "--target", kind, *flags, status=None if case.refusal else 0)
     calls = [case.inputs(np.random.default_rng(0), *size) for size in case.sizes]
     if built.returncode == 0:
@@ -66,6 +70,13 @@ def check(weft, page, site, case, kind):
 def test_acceptance(weft, page, isolated_site, case, kind):
     page.visit(isolated_site())
     check(weft, page, isolated_site, case, kind)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", NUMERICS, ids=lambda case: case.name)
+def test_the_float_rules_hold_with_relaxed_simd(weft, page, isolated_site, case):
+    page.visit(isolated_site())
+    check(weft, page, isolated_site, case, "wasm")
 
 
 @pytest.mark.slow

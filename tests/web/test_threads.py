@@ -4,7 +4,6 @@ import re
 import subprocess
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from web.marks import in_each_browser
@@ -105,13 +104,15 @@ def test_an_engine_without_relaxed_simd_takes_the_plain_module(weft, page, site)
     assert page.evaluate(COMPUTE, site(weft.folder / "p.wfb"), {"a": [FACTOR, 3], "c": [ADDEND, 4]})[1] == [0, 13]
 
 
-def test_signed_bytes_are_multiplied_exactly_beside_fused_floats(weft, page, site):
-    """Relaxed SIMD has a dot product of this form, which is wrong for a negative second operand."""
-    source = """pipeline p(a: f32[N], b: f32[N]) -> (dst: f32[N / 2]) {
-        term[i] = i16(i8(a[i])) * i16(i8(b[i]));
-        dst[i] = f32(term[2 * i] + term[2 * i + 1]) * 0.5 + a[i];
-    }"""
+@pytest.mark.parametrize(
+    ("value", "modules"), [("min(max(t, 0.0), b[i])", 2), ("exp(t)", 2), ("select(t < b[i], t, b[i])", 1)]
+)
+def test_no_other_relaxed_instruction_is_used(weft, value, modules):
+    """They differ from the plain ones only on some processors. LLVM 22 takes one for that select."""
+    source = f"""pipeline p(a: f32[N], b: f32[N]) -> (dst: f32[N]) {{
+        dst[i] = {{ let t = a[i] * a[i] + b[i]; {value} }};
+    }}"""
     weft("build", weft.write("p.weft", source), "-o", "p.wfb", "--target", "wasm", "--compact")
-    a, b = np.random.default_rng(0).integers(-127, 128, (2, 256))
-    _, got = page.evaluate(COMPUTE, site(weft.folder / "p.wfb"), {"a": a.tolist(), "b": b.tolist()})
-    assert got == ((a * b).reshape(-1, 2).sum(1) * 0.5 + a[:128]).tolist()
+    bundle = (weft.folder / "p.wfb").read_bytes()
+    assert bundle.count(b"\0asm") >= modules
+    assert set(re.findall(rb"\xfd[\x80-\x93]\x02", bundle)) <= {b"\xfd\x85\x02"}

@@ -16,8 +16,29 @@ namespace {
 
 constexpr int kCurrentRounding = 4;
 
+bool has_relaxed_simd(const Machine& machine) { return machine.is_wasm() && machine.has_fma; }
+
+/// Applies an intrinsic that takes only whole vectors of floats to operands of any width.
+Term in_wasm_vectors(Function& code, std::string_view name, Terms operands) {
+    uint32_t width = 0;
+    for (const Term& operand : operands) width = std::max(width, operand.lanes());
+    for (Term& operand : operands) operand = code.splat(operand, std::max(width, 1U));
+    const uint32_t lanes = operands[0].element() == Element::Float ? 4 : 2;
+    uint32_t first = 0;
+    const Term result = code.in_pieces(operands[0], lanes, [&](const Term& piece) {
+        Terms pieces = {piece};
+        for (size_t i = 1; i < operands.size(); ++i) pieces.push_back(code.slice(operands[i], first, lanes));
+        first += lanes;
+        return code.elementwise(name, pieces);
+    });
+    return width == 0 ? code.extract(result, i32(0)) : result;
+}
+
 Term float_extreme(Context& context, Op op, const Term& a, const Term& b) {
     Function& code = context.code;
+    // LLVM would turn the select below into a relaxed instruction, which may give either operand for a NaN.
+    if (has_relaxed_simd(context.machine) && std::max(a.lanes(), b.lanes()) > 0)
+        return in_wasm_vectors(code, op == Op::Min ? "wasm.pmin" : "wasm.pmax", {b, a});
     if (!context.machine.is_x86() && !context.machine.is_wasm() && !context.kernel.strict_float) {
         return code.elementwise(op == Op::Min ? "minnum" : "maxnum", {a, b});
     }
@@ -25,26 +46,11 @@ Term float_extreme(Context& context, Op op, const Term& a, const Term& b) {
     return context.kernel.strict_float ? code.select(code.binary("fcmp uno", b, b), a, extreme) : extreme;
 }
 
-/// The engine decides whether this rounds once or twice. A scalar takes the same instruction, so that a stage has one
-/// value.
-Term relaxed_multiply_add(Function& code, const Term& a, const Term& b, const Term& c) {
-    const uint32_t width = std::max({a.lanes(), b.lanes(), c.lanes()});
-    const auto widened = [&](const Term& term) { return code.splat(term, std::max(width, 1U)); };
-    const Term factors = widened(b);
-    const Term addends = widened(c);
-    const uint32_t lanes = a.element() == Element::Float ? 4 : 2;
-    uint32_t next = 0;
-    const Term sums = code.in_pieces(widened(a), lanes, [&](const Term& piece) {
-        const uint32_t first = std::exchange(next, next + lanes);
-        return code.elementwise("wasm.relaxed.madd",
-                                {piece, code.slice(factors, first, lanes), code.slice(addends, first, lanes)});
-    });
-    return width == 0 ? code.extract(sums, i32(0)) : sums;
-}
-
 Term fused_multiply_add(Context& context, const Term& a, const Term& b, const Term& c) {
     Function& code = context.code;
-    if (context.machine.has_fma && context.machine.is_wasm()) return relaxed_multiply_add(code, a, b, c);
+    // The engine decides whether this rounds once or twice. A scalar takes the same instruction, so that a stage has
+    // one value.
+    if (has_relaxed_simd(context.machine)) return in_wasm_vectors(code, "wasm.relaxed.madd", {a, b, c});
     return context.machine.has_fma ? code.elementwise("fma", {a, b, c})
                                    : code.binary("fadd", code.binary("fmul", a, b), c);
 }

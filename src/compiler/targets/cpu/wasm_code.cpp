@@ -15,7 +15,8 @@ bool uses(const ir::Kernel& kernel, Op op) {
     return ir::any_instruction(kernel, [&](const ir::Instruction& instruction) { return instruction.op == op; });
 }
 
-/// LLVM may pick further relaxed instructions by itself, and its dot products are right only for 7-bit operands.
+/// LLVM may pick further relaxed instructions by itself, which change results: a minimum for a select, though it may
+/// meet a NaN, or a dot product that is right only for 7-bit operands.
 /// Other bytes may look like one of them, which costs only speed.
 bool may_relax_more_than_fusing(std::string_view object) {
     // Their opcodes are 0xFD, and then 0x100 to 0x113 in two bytes. The multiply-adds are 0x105 to 0x108.
