@@ -1,12 +1,71 @@
 # weft_add_bundle(TARGET SOURCE [NAME name] [TARGETS target...] [SHAPES shape...] [SCHEDULE file]
-#                 [STRICT_FLOAT] [UNCHECKED] [REGIONS])
+#                 [STRICT_FLOAT] [UNCHECKED] [REGIONS] [LINKED])
 #
 # Compiles SOURCE when TARGET is built, and lets TARGET include "NAME.h", which embeds the bundle and declares its
 # entries. NAME defaults to the source's stem. TARGET must link Weft::runtime or Weft::runtime_static itself.
-# For cortex-m55 the bundle is in an object file, which joins TARGET.
+# The target `cpu`, which is the default, stands for the processor that TARGET is built for.
+# With LINKED the bundle is in an object file, which joins TARGET, so that no code is mapped at run time. It always is
+# for a Cortex-M55 and for iOS.
 # When cross-compiling, set WEFT_EXECUTABLE to a `weft` that runs on the build machine.
+cmake_policy(VERSION 3.22) # The functions keep these policies, whatever the application's are.
+include(CheckSourceCompiles)
+
+# Sets `variable` to Weft's targets for this project's processors. It asks the compiler, because a toolchain file need
+# not set CMAKE_SYSTEM_PROCESSOR.
+function(weft_find_cpu_targets variable)
+    set(found "")
+    if(APPLE)
+        foreach(architecture IN LISTS CMAKE_OSX_ARCHITECTURES)
+            if(architecture MATCHES "^arm64")
+                list(APPEND found cpu:aarch64)
+            elseif(architecture MATCHES "^x86_64")
+                list(APPEND found cpu:x86-64)
+            endif()
+        endforeach()
+    endif()
+    get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+    set(language CXX)
+    if(C IN_LIST languages)
+        set(language C)
+    endif()
+    set(CMAKE_REQUIRED_QUIET ON)
+    set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+    set(names cpu:x86-64 cpu:aarch64 cortex-m55)
+    set(tests "defined(__x86_64__) || defined(_M_X64)" "defined(__aarch64__) || defined(_M_ARM64)"
+              "defined(__ARM_FEATURE_MVE)")
+    foreach(name test IN ZIP_LISTS names tests)
+        if(NOT found)
+            string(MAKE_C_IDENTIFIER WEFT_BUILDS_FOR_${name} answer)
+            check_source_compiles(${language} "#if !(${test})\n#error\n#endif\nextern int fits;" ${answer})
+            if(${answer})
+                set(found ${name})
+            endif()
+        endif()
+    endforeach()
+    if(NOT found)
+        message(FATAL_ERROR "weft_add_bundle: Weft makes no CPU code for this compiler's processor; name other TARGETS")
+    endif()
+    set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
+# Sets `variable` to what `weft build --object` calls this system's object files.
+function(weft_find_object_format variable)
+    string(TOLOWER "${CMAKE_OSX_SYSROOT}" sdk)
+    if(WIN32)
+        set(${variable} coff PARENT_SCOPE)
+    elseif(IOS AND sdk MATCHES "iphonesimulator")
+        set(${variable} mach-o:ios-simulator PARENT_SCOPE)
+    elseif(IOS)
+        set(${variable} mach-o:ios PARENT_SCOPE)
+    elseif(APPLE)
+        set(${variable} mach-o PARENT_SCOPE)
+    else()
+        set(${variable} elf PARENT_SCOPE)
+    endif()
+endfunction()
+
 function(weft_add_bundle target source)
-    cmake_parse_arguments(PARSE_ARGV 2 arg "STRICT_FLOAT;UNCHECKED;REGIONS" "NAME;SCHEDULE" "TARGETS;SHAPES")
+    cmake_parse_arguments(PARSE_ARGV 2 arg "STRICT_FLOAT;UNCHECKED;REGIONS;LINKED" "NAME;SCHEDULE" "TARGETS;SHAPES")
     if(arg_UNPARSED_ARGUMENTS)
         message(FATAL_ERROR "weft_add_bundle: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
     endif()
@@ -22,8 +81,17 @@ function(weft_add_bundle target source)
         get_filename_component(arg_NAME ${source} NAME_WE)
     endif()
 
+    string(REPLACE "," ";" targets "${arg_TARGETS}")
+    if(NOT targets)
+        set(targets cpu)
+    endif()
+    if(cpu IN_LIST targets)
+        weft_find_cpu_targets(processors)
+        list(TRANSFORM targets REPLACE "^cpu$" "${processors}")
+    endif()
+
     set(flags "")
-    foreach(name IN LISTS arg_TARGETS)
+    foreach(name IN LISTS targets)
         list(APPEND flags --target ${name})
     endforeach()
     foreach(shape IN LISTS arg_SHAPES)
@@ -46,8 +114,13 @@ function(weft_add_bundle target source)
     set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}_bundles)
     set(stem ${folder}/${arg_NAME})
     set(output ${stem}.wfb)
-    if(arg_TARGETS MATCHES "cortex-m55")
+    if(arg_LINKED OR targets MATCHES "cortex-m55" OR (IOS AND targets MATCHES "cpu"))
+        weft_find_object_format(format)
+        list(APPEND flags --object ${format})
         set(output ${stem}.o)
+        if(WIN32)
+            set(output ${stem}.obj)
+        endif()
         target_sources(${target} PRIVATE ${output})
     endif()
     add_custom_command(

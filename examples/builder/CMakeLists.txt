@@ -1,3 +1,7 @@
+if(NOT TARGET Weft::compiler) # This Weft is the runtime alone.
+    return()
+endif()
+
 add_executable(builder_example main.cpp)
 target_link_libraries(builder_example PRIVATE Weft::compiler Weft::runtime)
 

@@ -1,4 +1,6 @@
-find_package(CUDAToolkit QUIET)
+if(NOT CMAKE_CROSSCOMPILING)
+    find_package(CUDAToolkit QUIET)
+endif()
 if(NOT TARGET CUDA::cudart_static)
     message(STATUS "No CUDA toolkit: leaving out the cuda_stream example")
     return()

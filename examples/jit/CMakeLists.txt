@@ -1,3 +1,7 @@
+if(NOT TARGET Weft::compiler) # This Weft is the runtime alone.
+    return()
+endif()
+
 add_executable(jit main.c)
 target_link_libraries(jit PRIVATE Weft::compiler Weft::runtime)
 

@@ -157,6 +157,9 @@ WEFT_API weft_status weft_instance_count_devices(weft_instance* instance, const 
 /* ---- Bundle: validated bytes, and what they say, with no device ---- */
 
 #define WEFT_BUNDLE_BORROW 1U /* Read the bytes in place. They are aligned to 8 and outlive the bundle. */
+/* With WEFT_BUNDLE_BORROW: they lie among the program's code, aligned to 64, so the CPU runs them there and maps none.
+ */
+#define WEFT_BUNDLE_LINKED 2U
 
 typedef struct weft_fingerprint {
     uint8_t bytes[32];
@@ -342,11 +345,14 @@ typedef struct weft_webgpu_native {
 typedef struct weft_device_desc {
     uint32_t size;
     uint32_t threads;   /* For the CPU. 0: as many as this process may use. */
-    const char* name;   /* A driver, and perhaps an index: "cpu", "cuda:1". */
+    const char* name;   /* A driver, and perhaps an index: "cpu", "cuda:1". Or "best". */
     const char* label;  /* Shown in errors, like every label. May be NULL. */
     const void* native; /* The driver's `weft_*_native`, or NULL. */
     weft_thread_pool thread_pool;
     weft_hooks hooks;
+    /* "best" is the first of CUDA, Vulkan and WebGPU that is not emulated, or else the CPU. Unless this is NULL, it
+     * passes over those for which this bundle has no code, and takes an NPU, or last an emulated device, that has. */
+    const weft_bundle* bundle;
 } weft_device_desc;
 
 #define WEFT_DEVICE_HOST_MEMORY 1U /* Its buffers are ordinary memory, and its work is done when the call returns. */
@@ -463,6 +469,12 @@ WEFT_API weft_status weft_view_copy(weft_view* destination, weft_view* source, w
 
 WEFT_API weft_status weft_program_create(weft_device* device, weft_bundle* bundle, const char* label,
                                          weft_program** program, weft_error* error);
+/* The same from a bundle's bytes and a device's name, such as "best", with an instance and a device of its own. */
+WEFT_API weft_status weft_program_open(const char* device, const void* bytes, size_t byte_count, uint32_t flags,
+                                       weft_program** program, weft_error* error);
+/* Borrowed: the caller gets no reference. */
+WEFT_API weft_device* weft_program_get_device(const weft_program* program);
+WEFT_API weft_bundle* weft_program_get_bundle(const weft_program* program);
 WEFT_API void weft_program_retain(weft_program* program);
 WEFT_API void weft_program_release(weft_program* program);
 
@@ -509,6 +521,11 @@ WEFT_API weft_status weft_invocation_set_interrupt(weft_invocation* invocation, 
 WEFT_API weft_status weft_invocation_plan(weft_invocation* invocation, weft_invocation_info* info, weft_error* error);
 /* Queues one run. `fence` may be NULL. With the same arguments as the last time it allocates nothing. */
 WEFT_API weft_status weft_invocation_run(weft_invocation* invocation, weft_fence* fence, weft_error* error);
+/* Runs once on packed host arrays, and waits. `shapes` and `arrays` have one item for each parameter, and the arrays of
+ * outputs and inouts are written. Unless `dimensions` is NULL, it fills in the arrays' shapes from those, as
+ * `weft_bundle_infer_shapes` does. The CPU uses the arrays where they lie; a GPU gets copies. It leaves no view set. */
+WEFT_API weft_status weft_invocation_call(weft_invocation* invocation, const int64_t* dimensions, weft_shape* shapes,
+                                          const void* const* arrays, weft_error* error);
 /* Runs `repeats` times back to back, waits, and gives the time of all their dispatches together. */
 WEFT_API weft_status weft_invocation_time(weft_invocation* invocation, uint32_t repeats, uint64_t* nanoseconds,
                                           weft_error* error);

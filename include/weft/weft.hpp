@@ -1,8 +1,10 @@
 // weft.h for C++17: handles that copy and release themselves, and failures as exceptions. The rules are weft.h's.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -65,6 +67,46 @@ weft_value value_of(T number) {
 
 using Extents = std::vector<int64_t>;
 
+/// A packed array in host memory, which it does not own. Arrays of `bool`, `f16` and `bf16` hold the unsigned integer
+/// of their size, and name their `kType`.
+template <typename T, size_t kRank, weft_type kType = type_of<T>()>
+class HostArray {
+    template <typename Pointer>
+    using IfElements = std::enable_if_t<std::is_convertible_v<std::remove_pointer_t<Pointer> (*)[], T (*)[]>, int>;
+    template <typename Range>
+    using IfRange = IfElements<decltype(std::data(std::declval<Range&>()))>;
+
+  public:
+    /// From a `std::span`, a `std::vector` or any other contiguous range, which must have just that many elements.
+    template <typename Range, IfRange<Range> = 0>
+    HostArray(Range&& range, const std::array<int64_t, kRank>& shape) : data(std::data(range)), extents(shape) {
+        double wanted = 1;  // It cannot wrap around.
+        for (const int64_t extent : extents) wanted *= static_cast<double>(extent);
+        if (wanted == static_cast<double>(std::size(range))) return;
+        std::string message = "a range of " + std::to_string(std::size(range)) + " elements cannot have the shape [";
+        for (size_t axis = 0; axis != kRank; ++axis) message += (axis == 0 ? "" : ", ") + std::to_string(extents[axis]);
+        throw Exception(WEFT_INVALID_ARGUMENT, (message + "]").c_str());
+    }
+
+    /// With one axis or none, the range is enough.
+    template <typename Range, IfRange<Range> = 0>
+    HostArray(Range&& range) : HostArray(range, line_of(std::size(range))) {}  // NOLINT(bugprone-forwarding-*)
+
+    template <typename Element, IfElements<Element*> = 0>
+    HostArray(Element* const& first, const std::array<int64_t, kRank>& shape) : data(first), extents(shape) {}
+
+    T* data;
+    std::array<int64_t, kRank> extents;
+
+  private:
+    static std::array<int64_t, kRank> line_of(size_t count) {
+        static_assert(kRank <= 1, "give this array's shape too, as in {pixels, {height, width}}");
+        std::array<int64_t, kRank> shape = {};
+        for (int64_t& extent : shape) extent = static_cast<int64_t>(count);
+        return shape;
+    }
+};
+
 /// One reference, or none.
 template <typename Raw, void (*kRetain)(Raw*), void (*kRelease)(Raw*)>
 class Handle {
@@ -91,6 +133,13 @@ class Handle {
         Raw* raw = nullptr;
         checked(function, arguments..., &raw);
         return raw;
+    }
+
+    /// A handle with a reference of its own to a borrowed one.
+    template <typename Other, typename OtherRaw>
+    static Other shared(void (*retain)(OtherRaw*), OtherRaw* borrowed) {
+        retain(borrowed);
+        return Other(borrowed);
     }
 
   private:
@@ -139,6 +188,13 @@ class Device : public Handle<weft_device, weft_device_retain, weft_device_releas
         : Handle(made(weft_device_open, instance.get(), &desc)) {}
     Device(const Instance& instance, const char* name, const void* native = nullptr)
         : Device(instance, named(name, native)) {}
+
+    /// As the name "best", among the devices that `bundle` has code for.
+    static Device best(const Instance& instance, const Bundle& bundle) {
+        weft_device_desc desc = named("best", nullptr);
+        desc.bundle = bundle.get();
+        return {instance, desc};
+    }
 
     weft_device_info info() const {
         auto result = sized<weft_device_info>();
@@ -233,11 +289,7 @@ class View : public Handle<weft_view, weft_view_retain, weft_view_release> {
         return {desc.extents, desc.extents + desc.rank};
     }
 
-    Buffer buffer() const {
-        weft_buffer* raw = weft_view_get_buffer(get());
-        weft_buffer_retain(raw);
-        return Buffer(raw);
-    }
+    Buffer buffer() const { return shared<Buffer>(weft_buffer_retain, weft_view_get_buffer(get())); }
 
     View crop(uint32_t axis, int64_t start, int64_t extent, int64_t step = 1) const {
         return View(made(weft_view_crop, get(), axis, start, extent, step));
@@ -301,9 +353,18 @@ class Program : public Handle<weft_program, weft_program_retain, weft_program_re
     Program(const Device& device, Bundle bundle, const char* label = nullptr)
         : Handle(made(weft_program_create, device.get(), bundle.get(), label)), bundle_(std::move(bundle)) {}
 
+    /// With an instance and a device of its own.
+    static Program open(const char* device, const void* bytes, size_t size, uint32_t flags = 0) {
+        return Program(made(weft_program_open, device, bytes, size, flags));
+    }
+
     const Bundle& bundle() const { return bundle_; }
+    Device device() const { return shared<Device>(weft_device_retain, weft_program_get_device(get())); }
 
   private:
+    explicit Program(weft_program* raw)
+        : Handle(raw), bundle_(shared<Bundle>(weft_bundle_retain, weft_program_get_bundle(raw))) {}
+
     Bundle bundle_;
 };
 
@@ -347,6 +408,21 @@ class Invocation : public Handle<weft_invocation, weft_invocation_retain, weft_i
 
     void run(const Fence& fence = {}) { checked(weft_invocation_run, get(), fence.get()); }
 
+    /// Runs once and waits. It takes every argument in the signature's order, each a `HostArray` or a number.
+    template <typename... Values>
+    void call(const Values&... values) {
+        auto entry = sized<weft_entry_info>();
+        if (weft_bundle_get_entry(bundle_.get(), entry_, &entry) == WEFT_OK &&
+            entry.parameter_count != sizeof...(values)) {
+            throw Exception(WEFT_INVALID_ARGUMENT, "a call needs one argument for each parameter");
+        }
+        std::array<weft_shape, sizeof...(values)> shapes = {};
+        std::array<const void*, sizeof...(values)> arrays = {};
+        [[maybe_unused]] uint32_t index = 0;
+        ((arrays[index] = describe(index, values, shapes[index]), ++index), ...);
+        checked(weft_invocation_call, get(), nullptr, shapes.data(), arrays.data());
+    }
+
     /// In nanoseconds, for all the repeats together.
     uint64_t time(uint32_t repeats = 1) {
         uint64_t nanoseconds = 0;
@@ -360,9 +436,37 @@ class Invocation : public Handle<weft_invocation, weft_invocation_retain, weft_i
         return spans;
     }
 
-  private:
+  protected:
     Invocation(const Program& program, uint32_t entry, const char* label)
         : Handle(made(weft_invocation_create, program.get(), entry, label)), bundle_(program.bundle()), entry_(entry) {}
+
+  private:
+    /// Throws unless the parameter has one of these roles. The C interface cannot see what is const or a number.
+    void require_role(uint32_t parameter, weft_role first, weft_role last, const char* problem) const {
+        auto info = sized<weft_parameter_info>();
+        if (weft_bundle_get_parameter(bundle_.get(), entry_, parameter, &info) != WEFT_OK) return;
+        if (info.role < first || info.role > last)
+            throw Exception(WEFT_INVALID_ARGUMENT, (std::string("'") + info.name + "' " + problem).c_str());
+    }
+
+    /// Fills in `shape`, and returns the argument's memory.
+    template <typename T, size_t kRank, weft_type kType>
+    const void* describe(uint32_t parameter, const HostArray<T, kRank, kType>& array, weft_shape& shape) const {
+        static_assert(kRank <= WEFT_MAX_RANK);
+        require_role(parameter, WEFT_INPUT, WEFT_INOUT, "must be a scalar, but an array was given");
+        if (std::is_const_v<T>) require_role(parameter, WEFT_INPUT, WEFT_INPUT, "is written, but its array is const");
+        shape.type = kType;
+        for (const int64_t extent : array.extents) shape.extents[shape.rank++] = extent;
+        return array.data;
+    }
+
+    template <typename T>
+    const void* describe(uint32_t parameter, T number, weft_shape& shape) const {
+        require_role(parameter, WEFT_SCALAR, WEFT_SCALAR, "must be an array, but a scalar was given");
+        shape.type = type_of<T>();
+        shape.value = value_of(number);
+        return nullptr;
+    }
 
     void set_at(uint32_t parameter, const View& view) {
         checked(weft_invocation_set_view, get(), parameter, view.get());

@@ -78,6 +78,7 @@ typedef struct weft_code {
     const char* profile;
     const weft_module_info* modules;
     const weft_function_info* functions;
+    uint32_t is_linked; /* The bundle was created with WEFT_BUNDLE_LINKED. */
 } weft_code;
 
 /* The part of a buffer that an array spans. `memory` is never NULL, even when `bytes` is 0. */

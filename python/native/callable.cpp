@@ -13,14 +13,6 @@ namespace {
 
 std::string place_name(int cuda_index) { return cuda_index == kHost ? "the host" : fmt::format("cuda:{}", cuda_index); }
 
-/// As in PyTorch, a bare "cuda" does not move arrays that are on some GPU already.
-OpenDevice& choose_device(OpenDevice& home, nb::handle wanted) {
-    if (!wanted.is_valid() || wanted.is_none()) return home;
-    const std::string name = nb::str(wanted).c_str();
-    const bool is_home = home.cuda_index != kHost && (name == "cuda" || name == place_name(home.cuda_index));
-    return is_home ? home : open_device(name);
-}
-
 }  // namespace
 
 Callable::Callable(Signature signature, nb::object variants, std::optional<Cut> cut, const Specialiser* specialiser)
@@ -32,6 +24,18 @@ Callable::~Callable() {
     for (std::unique_ptr<Lane>& lane : idle_) {
         if (lane->device.is_inherited()) std::ignore = lane.release();
     }
+}
+
+/// As in PyTorch, a bare "cuda" does not move arrays that are on some GPU already. Nor does "best".
+OpenDevice& Callable::choose_device(OpenDevice& home, nb::handle wanted) {
+    if (!wanted.is_valid() || wanted.is_none()) return home;
+    std::string name = nb::str(wanted).c_str();
+    if (name == "best") {
+        if (best_ == nullptr || best_->is_inherited()) best_ = &open_best(signature_.bundle);
+        name = best_->info.driver;
+    }
+    const bool is_home = home.cuda_index != kHost && (name == "cuda" || name == place_name(home.cuda_index));
+    return is_home ? home : open_device(name);
 }
 
 void Callable::give(uint32_t index, nb::handle value, std::vector<Argument>& arguments) const {

@@ -22,6 +22,7 @@ class Callable {
   private:
     /// Returns the value of `device=`, if there is one.
     nb::object match(nb::handle positional, nb::handle keywords, std::vector<Argument>& arguments) const;
+    OpenDevice& choose_device(OpenDevice& home, nb::handle wanted);
     void give(uint32_t index, nb::handle value, std::vector<Argument>& arguments) const;
     void give_outputs(nb::handle outputs, std::vector<Argument>& arguments) const;
     /// Returns where the arrays lie.
@@ -31,6 +32,7 @@ class Callable {
     Signature signature_;
     nb::object variants_;
     std::optional<Cut> cut_;
+    OpenDevice* best_ = nullptr;  ///< Found when it is first asked for.
     std::vector<SizeSource> sources_;
     std::vector<std::unique_ptr<Lane>> idle_;
 };

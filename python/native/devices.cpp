@@ -84,6 +84,13 @@ const Instance& instance() {
 
 OpenDevice& open_device(const std::string& name) { return open(name, false); }
 
+OpenDevice& open_best(const Bundle& bundle) {
+    if (ancestor_opened_gpu) return open_device("cpu");
+    nb::module_::import_("weft._webgpu").attr("offer_library")();
+    const Device chosen = Device::best(instance(), bundle);
+    return open_device(chosen.info().driver);
+}
+
 OpenDevice& open_home(int cuda_index, bool borrows_streams) {
     for (OpenDevice* device : registry().homes) {
         if (device->cuda_index == cuda_index && device->borrows_streams == borrows_streams) return *device;

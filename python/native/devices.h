@@ -31,6 +31,8 @@ const Instance& instance();
 
 /// `name` is "cpu", "vulkan:1" and so on.
 OpenDevice& open_device(const std::string& name);
+/// The device that "best" stands for, with this bundle.
+OpenDevice& open_best(const Bundle& bundle);
 /// The device in whose memory an array lies.
 OpenDevice& open_home(int cuda_index, bool borrows_streams);
 

@@ -34,7 +34,8 @@ def match(name: str, parameters: Sequence[Parameter], values: Sequence[Any], nam
 class Entry(_native.Callable):
     """A pipeline or a kernel. Call it with its inputs, by position or by name, and it returns its outputs.
 
-    `out=` gives arrays to write instead of new ones. `device=` runs it elsewhere than where the arrays lie.
+    `out=` gives arrays to write instead of new ones. `device=` runs it elsewhere than where the arrays lie, and
+    may be "best".
     """
 
     __module__ = "weft"

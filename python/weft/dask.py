@@ -79,7 +79,8 @@ class _Call:
         self.empty = entry.region({}, *self.arguments).slices  # An axis that cannot be cut is whole even here.
         self.like = next((array._meta for array in self.inputs.values()), np.empty(0))
         target = (device or ("cpu" if isinstance(self.like, np.ndarray) else "cuda")).partition(":")[0]
-        self.bundle = entry._code.shipped(entry.name, target)
+        # Each worker finds its own best device, among the targets that the program was given.
+        self.bundle = entry._code.shipped(entry.name, "" if target == "best" else target)
 
     def chunks_of(self, output: Parameter, wanted: Any) -> Chunks:
         shape = self.shapes[output.name]

@@ -16,6 +16,7 @@ constexpr uint8_t kMagic[8] = {0x89, 'W', 'F', 'B', '\r', '\n', 0x1A, '\n'};
 constexpr uint32_t kVersion = 1;
 constexpr uint32_t kAlignment = 8;         ///< Of the file, each section and each blob.
 constexpr uint32_t kNpuAlignment = 16;     ///< Of an Ethos-U module, which the NPU reads in place.
+constexpr uint32_t kImageAlignment = 64;   ///< Of an x86-64 or AArch64 module, so that it can run in place.
 constexpr uint32_t kWeightAlignment = 64;  ///< Of the weights, and of each constant in them.
 constexpr uint32_t kMaxRank = 8;
 

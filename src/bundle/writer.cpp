@@ -1,5 +1,6 @@
 #include "bundle/writer.h"
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <set>
@@ -24,6 +25,11 @@ void append(Bytes& bytes, const Record& item) {
 
 size_t aligned(size_t size, size_t alignment = record::kAlignment) {
     return (size + alignment - 1) / alignment * alignment;
+}
+
+uint32_t alignment_of(Format format) {
+    if (format == Format::X86_64 || format == Format::AArch64) return record::kImageAlignment;
+    return format == Format::EthosU ? record::kNpuAlignment : record::kAlignment;
 }
 
 record::Fingerprint fingerprint_of(const Bytes& bytes) {
@@ -165,12 +171,12 @@ class Writer {
 
     record::Module encode(const Module& module) {
         const auto [place, is_new] = modules_.try_emplace(sha256(module.bytes.data(), module.bytes.size()));
-        if (is_new && module.format == Format::EthosU) {
+        if (is_new) {
             Section& blobs = section(SectionKind::Blobs);
-            blobs.alignment = record::kNpuAlignment;
-            blobs.bytes.resize(aligned(blobs.bytes.size(), blobs.alignment));
+            blobs.alignment = std::max(blobs.alignment, alignment_of(module.format));
+            blobs.bytes.resize(aligned(blobs.bytes.size(), alignment_of(module.format)));
+            place->second = blob(module.bytes);
         }
-        if (is_new) place->second = blob(module.bytes);
         record::Module result = {uint32_t(module.format), place->second};
         std::memcpy(result.fingerprint.bytes, place->first.data(), sizeof result.fingerprint.bytes);
         return result;

@@ -73,11 +73,6 @@ Status write_products(const std::vector<Product>& products, const std::vector<st
     return PendingFile::commit(files);
 }
 
-bool wants_object(const std::string& output, const CompileOptions& compiling) {
-    const auto is_thumb = [](const Target& target) { return target.format == bundle::Format::Thumb; };
-    return !output.ends_with(".wfb") && std::any_of(compiling.targets.begin(), compiling.targets.end(), is_thumb);
-}
-
 Result<Target> target_of_this_cpu() {
     const Instance instance = WEFT_TRY(create_instance());
     const Device device = WEFT_TRY(open_device(instance.get(), "cpu", 1));
@@ -134,6 +129,7 @@ Status build_program(const graph::Program& program, const Options& options, std:
     const std::vector<const graph::Entry*> entries = WEFT_TRY(entries_named(program, options.entry));
     CompileOptions compiling = WEFT_TRY(compile_options(options));
     compiling.targets = WEFT_TRY(parse_targets(options.targets.empty() ? "cpu" : options.targets));
+    const std::optional<ObjectKind> object = WEFT_TRY(object_kind(options.object, options.output, compiling.targets));
     if (nn::is_model(options.file)) compiling.progress = report_progress(options.file);
     BuiltBundle built = WEFT_TRY(build_bundle(program, entries, compiling, DiskCache::from_environment()));
     note_unused_schedule(program, entries, compiling);
@@ -144,10 +140,9 @@ Status build_program(const graph::Program& program, const Options& options, std:
     }
 
     const std::vector<std::string> inputs = inputs_of(program, options);
-    const std::string symbol =
-        wants_object(options.output, compiling) ? identifier_for(options.output) + "_bundle" : "";
-    products.push_back(symbol.empty() ? Product{options.output, built.pieces()}
-                                      : product_of(options.output, object_file(built.whole(), symbol)));
+    const std::string symbol = object ? identifier_for(options.output) + "_bundle" : "";
+    products.push_back(object ? product_of(options.output, WEFT_TRY(object_file(built.whole(), symbol, *object)))
+                              : Product{options.output, built.pieces()});
     size_t bytes = 0;
     for (const SharedBytes& piece : products.back().pieces) bytes += piece.data.size();
     if (!options.header.empty()) products.push_back(WEFT_TRY(header_of(built.whole(), options.header, symbol)));
@@ -190,6 +185,7 @@ Status import_as_source(Options options) {
 }
 
 Status import_for_npu(const Options& options) {
+    if (!options.object.empty()) return Error{"--object is not for an Ethos-U", {}, "use --header"};
     if (extension_of(options.file) == "onnx") return Error{"an Ethos-U takes a .tflite or a .pte, not an ONNX model"};
     if (!options.source_file.empty() || !options.weights_file.empty() || !options.profiles.empty())
         return Error{"--source, --weights and --shape are not for an Ethos-U", {}, "name another --target"};

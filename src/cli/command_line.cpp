@@ -189,6 +189,11 @@ class Parser {
             ->delimiter(',');
     }
 
+    void add_object(CLI::App& command) {
+        command.add_option("--object", options_.object, "Write an object file to link: elf, coff or mach-o[:ios]")
+            ->type_name("FORMAT");
+    }
+
     void add_build() {
         CLI::App& command = add_command("build", "Compile a program to a bundle", build);
         add_file(command, "A .weft source");
@@ -199,6 +204,7 @@ class Parser {
         command.add_flag("--regions", options_.regions, "Let each pipeline also compute just a part of its outputs");
         command.add_option("--header", options_.header, "Also write a C header that embeds it, or x.d.ts its types")
             ->type_name("FILE");
+        add_object(command);
         add_weights(command);
         command.add_option("--depfile", options_.depfile, "Also write its sources as a make rule")->type_name("FILE");
         command.add_flag("-v,--verbose", options_.verbose, "Say how much came from the cache");
@@ -217,6 +223,7 @@ class Parser {
         add_shapes(command, "Fix the model's dimensions, or give them a range");
         command.add_option("--source", options_.source_file, "Write the model as Weft, with its weights beside it")
             ->type_name("OUT.weft");
+        add_object(command);
         add_weights(command);
         command.add_option("--vela", options_.vela_flags, "One more argument for Vela; may be repeated")
             ->type_name("FLAG")

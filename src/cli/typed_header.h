@@ -8,8 +8,8 @@
 
 namespace weft::tools {
 
-/// A C99 header that holds a bundle's bytes, and for each entry a struct of its arguments and functions that take it.
-/// Its names start with the stem of `path`.
+/// A C99 header that holds a bundle's bytes, and for each entry structs of its arguments, functions that take them, and
+/// for C++ a class. Its names start with the stem of `path`.
 /// With a `symbol`, it refers to the bundle in an object file instead of holding it.
 Result<std::string> typed_header(const std::vector<uint8_t>& bytes, const std::string& path,
                                  const std::string& symbol = "");

@@ -148,15 +148,15 @@ Result<PendingFile> Job::create_report(const std::string& path) const {
 }
 
 Result<Device> Job::open(const std::string& device_name) const {
-    if (device_name.starts_with("ethosu-sim"))
-        return open_device(instance(), device_name, options_->threads, &kWarnsOnce);
-    if (device_name != "best") return open_device(instance(), device_name, options_->threads);
-    for (const char* driver : {"cuda", "vulkan", "webgpu", "ethosu"}) {
-        if (!can_target(driver)) continue;
-        Result<Device> device = open_device(instance(), driver);
-        if (device && (info_of(*device).flags & WEFT_DEVICE_SOFTWARE) == 0) return device;
-    }
-    return open(can_target("ethosu") ? "ethosu-sim" : "cpu");
+    const weft_device_desc desc{.size = sizeof desc,
+                                .threads = options_->threads,
+                                .name = device_name.c_str(),
+                                .native = device_name.starts_with("ethosu-sim") ? &kWarnsOnce : nullptr,
+                                .bundle = bundle_.get()};
+    Device device = WEFT_TRY(create<Device>(weft_device_open, instance(), &desc));
+    // The simulator takes its settings only with its own name.
+    if (device_name == "best" && std::string_view(info_of(device).driver) == "ethosu-sim") return open("ethosu-sim");
+    return device;
 }
 
 Result<CompileOptions> Job::options_for(const Device& opened) const {

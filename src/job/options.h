@@ -26,6 +26,7 @@ struct Options {
     std::string listing;
     std::string last_pass;
     std::string output;
+    std::string object;
     std::string header;
     std::string depfile;
     std::string weights_file;

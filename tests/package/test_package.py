@@ -43,7 +43,10 @@ def test_find_package(prefix, examples, tmp_path, generator):
     report = build_and_test(
         examples, build, "-G", generator, f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_C_FLAGS={STRICT}"
     )
-    assert all(re.search(rf"{name} \.+ +Passed", report) for name in ("smooth", "jit_cpu", "jit_interp"))
+    assert all(
+        re.search(rf"{name} \.+ +Passed", report)
+        for name in ("smooth", "jit_cpu", "jit_interp", "brighten_c", "brighten_cpp")
+    )
     assert re.findall(r"NEEDED +(lib\w+)", shell("objdump", "-p", build / "c" / "smooth")) == ["libc"]
 
     program = examples / "c" / "smooth.weft"
@@ -76,8 +79,6 @@ def test_the_runtime_builds_alone(root, prefix, examples, tmp_path):
     shell("cmake", "--build", build)
     shell("cmake", "--install", build, "--prefix", alone)
     assert not (alone / "bin").exists()
-    shutil.rmtree(examples / "jit")
-    shutil.rmtree(examples / "builder")
     flags = [f"-DCMAKE_PREFIX_PATH={alone}", f"-DWEFT_EXECUTABLE={prefix}/bin/weft"]
     assert re.search(r"smooth \.+ +Passed", build_and_test(examples, tmp_path / "build", *flags))
 

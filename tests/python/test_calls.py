@@ -36,6 +36,13 @@ def program():
     return weft.compile(SOURCE)
 
 
+def test_the_best_device_is_one_that_the_bundle_has_code_for(program, require_device):
+    assert_array_equal(program.scale(IMAGE, 2, device="best"), IMAGE * 2)
+    for target in ("cpu", require_device("vulkan")):
+        shipped = weft.load(bytes(weft.compile(SOURCE.splitlines()[1], targets=target)))
+        assert_array_equal(shipped.scale(IMAGE, 3, device="best"), IMAGE * 3)
+
+
 def test_arguments_by_position_and_by_name(program):
     for result in (program.scale(IMAGE, 2), program.scale(gain=np.float32(2), src=IMAGE), program["scale"](IMAGE, 2.0)):
         assert type(result) is np.ndarray

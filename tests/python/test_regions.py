@@ -133,7 +133,7 @@ def test_dask_borders(border):
     result = weft.dask.apply(entry, chunked)
     assert result.chunks == chunked.chunks
     assert_array_equal(result.compute(), entry(IMAGE), strict=True)
-    twice = weft.dask.apply(entry, src=result, chunks=(25, -1))
+    twice = weft.dask.apply(entry, src=result, chunks=(25, -1), device="best" if border == "wrap" else None)
     assert twice.chunksize == (25, 83)
     assert_array_equal(computed(twice), entry(entry(IMAGE)))
 

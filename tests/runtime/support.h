@@ -55,6 +55,17 @@ void on_eight_threads(Body body) {
     for (std::thread& thread : threads) thread.join();
 }
 
+#ifdef _WIN32
+inline void* allocate_aligned(size_t bytes, size_t alignment) { return _aligned_malloc(bytes, alignment); }
+inline void free_aligned(void* memory) { _aligned_free(memory); }
+#else
+inline void* allocate_aligned(size_t bytes, size_t alignment) {
+    void* memory = nullptr;
+    return posix_memalign(&memory, std::max(alignment, sizeof memory), bytes) == 0 ? memory : nullptr;
+}
+inline void free_aligned(void* memory) { std::free(memory); }
+#endif
+
 /// An allocator that keeps count, and fails its `fail_at`th call.
 struct Ledger {
     std::atomic<int64_t> calls = 0;
@@ -66,16 +77,13 @@ struct Ledger {
         counting.context = this;
         counting.allocate = [](void* context, size_t bytes, size_t alignment) -> void* {
             auto& ledger = *static_cast<Ledger*>(context);
-            void* memory = nullptr;
-            if (ledger.calls++ == ledger.fail_at ||
-                posix_memalign(&memory, std::max(alignment, sizeof memory), bytes) != 0)
-                return nullptr;
-            ledger.live_bytes += static_cast<int64_t>(bytes);
+            void* memory = ledger.calls++ == ledger.fail_at ? nullptr : allocate_aligned(bytes, alignment);
+            if (memory != nullptr) ledger.live_bytes += static_cast<int64_t>(bytes);
             return memory;
         };
         counting.free = [](void* context, void* memory, size_t bytes) {
             static_cast<Ledger*>(context)->live_bytes -= static_cast<int64_t>(bytes);
-            std::free(memory);
+            free_aligned(memory);
         };
         return counting;
     }

@@ -48,6 +48,8 @@ weft_status open_bytes(weft_bundle& bundle, const void* bytes, size_t size, uint
     } else if (reinterpret_cast<uintptr_t>(bytes) % record::kAlignment != 0) {
         return weft_error_set(error, WEFT_INVALID_ARGUMENT, "a borrowed bundle must be aligned to 8 bytes");
     }
+    constexpr uint32_t kLinked = WEFT_BUNDLE_BORROW | WEFT_BUNDLE_LINKED;
+    bundle.is_linked = (flags & kLinked) == kLinked;
     const char* problem = bundle.reader.open(static_cast<const uint8_t*>(bytes), size);
     return problem == nullptr ? WEFT_OK
                               : weft_error_set(error, WEFT_INVALID_BUNDLE, "cannot read this bundle: %s", problem);

@@ -10,6 +10,7 @@ struct weft_bundle : weft::runtime::Counted {
     };
     weft::runtime::Array<Line> copy;  ///< Empty when the bytes are borrowed.
     weft::bundle::Reader reader;
+    bool is_linked = false;
     void (*release_weights)(void* context) = nullptr;
     void* release_context = nullptr;
 };

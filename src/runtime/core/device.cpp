@@ -1,6 +1,8 @@
 // The device and fence handles.
 #include "runtime/core/device.h"
 
+#include "runtime/core/best_device.h"
+
 using namespace weft::runtime;
 
 struct weft_fence : Counted {
@@ -110,6 +112,7 @@ weft_status weft_device_open(weft_instance* instance, const weft_device_desc* gi
                              weft_error* error) {
     const weft_device_desc desc = read_sized(given);
     if (!clear(result) || instance == nullptr || desc.name == nullptr) return null_argument(__func__, error);
+    if (!kIsBareMetal && same_text(desc.name, "best")) return open_best_device(instance, desc, result, error);
     auto* device = make<weft_device>(instance->allocator);
     if (device == nullptr) return out_of_memory(error);
     device->instance = retain(instance);

@@ -16,7 +16,8 @@
     X(invocation_create) X(invocation_retain) X(invocation_release) X(invocation_set_view) \
     X(invocation_set_scalar) X(invocation_set_scratch) X(invocation_plan) X(invocation_run) X(invocation_time) \
     X(invocation_trace) X(error_set) X(copy_for_each_run) X(get_nanoseconds) \
-    X(bundle_infer_regions) X(invocation_set_regions) X(invocation_set_interrupt) X(bundle_set_weights)
+    X(bundle_infer_regions) X(invocation_set_regions) X(invocation_set_interrupt) X(bundle_set_weights) \
+    X(program_open) X(program_get_device) X(program_get_bundle) X(invocation_call)
 // clang-format on
 
 weft_proc weft_get_proc_address(const char* name) {

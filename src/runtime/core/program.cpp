@@ -39,7 +39,8 @@ bool describe_code(Loaded& loaded, const record::Entry& entry, const record::Var
                    .entry = reader.string(entry.name),
                    .profile = reader.string(variant.profile),
                    .modules = loaded.modules.data(),
-                   .functions = loaded.functions.data()};
+                   .functions = loaded.functions.data(),
+                   .is_linked = loaded.bundle->is_linked};
     return true;
 }
 

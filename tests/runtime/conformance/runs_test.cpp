@@ -12,9 +12,13 @@ namespace {
 using Ints = std::vector<int32_t>;
 
 std::vector<char> read_bundle() {
+#ifdef _WIN32
+    const std::string program = _pgmptr;
+#else
     char path[4096] = {};
     const std::string program(path, std::max<ssize_t>(readlink("/proc/self/exe", path, sizeof path), 0));
-    std::ifstream file(program.substr(0, program.rfind('/')) + "/conformance.wfb", std::ios::binary);
+#endif
+    std::ifstream file(program.substr(0, program.find_last_of("/\\")) + "/conformance.wfb", std::ios::binary);
     EXPECT_TRUE(file) << "conformance.wfb must lie beside " << program;
     return {std::istreambuf_iterator<char>(file), {}};
 }
@@ -109,6 +113,42 @@ TEST_P(Runs, OverlappingArgumentsActAsCopies) {
     EXPECT_EQ(both.read<int32_t>(), (Ints{101, 201, 202, 203}));
     pair.bind(ints({2}, {1, 2}), both.crop(0, 0, 2), both.crop(0, 2, 2)).run();
     EXPECT_EQ(both.read<int32_t>(), (Ints{101, 102, 201, 202}));
+}
+
+TEST_P(Runs, TakeHostArrays) {
+    using Line = HostArray<int32_t, 1>;
+    Ints cells = {1, 2, 3, 4, 5, 6};
+    Ints result(6);
+    invoke("affine").call(HostArray<const int32_t, 2>(cells, {2, 3}), 10, HostArray<int32_t, 2>(result, {2, 3}));
+    EXPECT_EQ(result, affine(cells, 10));
+    invoke("mark_even").call(Line(cells), Line(result));
+    EXPECT_EQ(result, (Ints{1, 21, 3, 41, 5, 61}));
+
+    Invocation mirror = invoke("mirror");
+    mirror.call(Line(cells), Line(cells));
+    EXPECT_EQ(cells, (Ints{6, 5, 4, 3, 2, 1}));
+    EXPECT_REFUSED(mirror.run(), WEFT_INVALID_ARGUMENT, "'src' has not been given");
+    mirror.call(Line(Ints()), Line(Ints()));
+    EXPECT_REFUSED(mirror.call(Line(cells), Line(result.data(), {5})), WEFT_INVALID_ARGUMENT, "'dst'");
+    EXPECT_REFUSED(mirror.call(Line(cells), Line(result, {7})), WEFT_INVALID_ARGUMENT, "6 elements", "[7]");
+    EXPECT_REFUSED(mirror.call(Line(cells), Line(Ints().data(), {6})), WEFT_INVALID_ARGUMENT, "'dst' is NULL");
+    EXPECT_REFUSED(mirror.call(Line(cells), HostArray<const int32_t, 1>(result)), WEFT_INVALID_ARGUMENT, "const");
+    EXPECT_REFUSED(mirror.call(Line(cells), 6), WEFT_INVALID_ARGUMENT, "'dst' must be an array");
+    EXPECT_REFUSED(mirror.call(Line(cells)), WEFT_INVALID_ARGUMENT, "each parameter");
+    EXPECT_EQ(result, (Ints{1, 21, 3, 41, 5, 61}));
+}
+
+TEST_P(Runs, PrintThroughTheHookOnACpu) {
+    std::string heard;
+    weft_device_desc desc = {.size = sizeof desc, .threads = 1, .name = GetParam().c_str()};
+    desc.hooks = {&heard, nullptr, nullptr,
+                  [](void* text, const char* line) { *static_cast<std::string*>(text) += line + std::string("; "); }};
+    const Device printing(instance, desc);
+    const View destination(printing, WEFT_F32, {3});
+    Invocation(program(printing), "tell").bind(upload<float>(printing, {3}, {0.2F, -7, 2e20F}), destination).run();
+    EXPECT_EQ(destination.read<float>(), (std::vector<float>{1.1F, -2.5F, 1e20F}));
+    const bool prints = GetParam() == "cpu" || GetParam() == "interp";
+    EXPECT_EQ(heard, prints ? "element 0 is 0.1; element 1 is -3.5; element 2 is 1e+20; " : "");
 }
 
 TEST_P(Runs, GridsMayPassTheDevicesLimits) {

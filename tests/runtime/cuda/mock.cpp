@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <new>
 
 #include "runtime/drivers/cuda/strided_copy.h"
 
@@ -17,6 +18,7 @@ namespace {
 using weft::cuda::StridedCopy;
 
 constexpr size_t kMemoryBytes = 1U << 30U;
+constexpr std::align_val_t kAlignment{256};
 constexpr int kInvalidValue = 1, kOutOfMemory = 2, kInvalidPtx = 218, kNotReady = 600;
 
 struct Object {
@@ -141,14 +143,14 @@ int cuEventElapsedTime(float* milliseconds, void* start, void* end) {
 int cuMemAlloc_v2(uint64_t* address, size_t bytes) {
     if (bytes > kMemoryBytes) return kOutOfMemory;
     return attempt_in_context([&] {
-        *address = reinterpret_cast<uint64_t>(std::aligned_alloc(256, (bytes + 255) / 256 * 256));
+        *address = reinterpret_cast<uint64_t>(operator new(bytes, kAlignment));
         ++mock_cuda().live_objects;
     });
 }
 
 int cuMemFree_v2(uint64_t address) {
     need_context();
-    std::free(pointer(address));
+    operator delete(pointer(address), kAlignment);
     --mock_cuda().live_objects;
     return 0;
 }

@@ -17,6 +17,8 @@ namespace {
 using weft::vulkan::kMatricesExtension;
 using weft::vulkan::MatrixFeatures;
 
+constexpr char kPortabilitySubset[] = "VK_KHR_portability_subset";
+
 PFN_vkGetInstanceProcAddr find_real() {
     static void* const library = dlopen(WEFT_REAL_LOADER, RTLD_NOW | RTLD_LOCAL);
     return reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(library, "vkGetInstanceProcAddr"));
@@ -80,9 +82,12 @@ void get_features(VkPhysicalDevice device, VkPhysicalDeviceFeatures2* head) {
 
 VkResult list_extensions(VkPhysicalDevice device, const char* layer, uint32_t* count, VkExtensionProperties* list) {
     const VkResult result = real<list_extensions>(device, layer, count, list);
-    if (!has_matrices()) return result;
-    if (list != nullptr) std::memcpy(list[*count].extensionName, kMatricesExtension, sizeof kMatricesExtension);
-    ++*count;
+    const auto add = [&](const char* name) {
+        if (list != nullptr) std::memcpy(list[*count].extensionName, name, std::strlen(name) + 1);
+        ++*count;
+    };
+    if (has_matrices()) add(kMatricesExtension);
+    if (std::getenv("POSE_PORTABILITY_SUBSET") != nullptr) add(kPortabilitySubset);
     return result;
 }
 
@@ -97,6 +102,8 @@ VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info
                        const VkAllocationCallbacks* allocator, VkDevice* device) {
     std::vector names(info->ppEnabledExtensionNames, info->ppEnabledExtensionNames + info->enabledExtensionCount);
     std::erase_if(names, [](const char* name) { return std::strcmp(name, kMatricesExtension) == 0; });
+    if (std::erase_if(names, [](const char* name) { return std::strcmp(name, kPortabilitySubset) == 0; }) != 0)
+        std::fprintf(stderr, "posing: portability subset\n");
     VkDeviceCreateInfo changed = *info;
     changed.enabledExtensionCount = names.size();
     changed.ppEnabledExtensionNames = names.data();

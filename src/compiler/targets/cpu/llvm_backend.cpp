@@ -84,6 +84,19 @@ LLVMModuleRef parse(LLVMContextRef context, const std::string& text) {
     return module;
 }
 
+/// The same code runs on Windows, where a stack grows one guard page at a time and nothing below its top is safe.
+void keep_windows_stack_rules(LLVMModuleRef module) {
+    constexpr std::string_view kNoRedZone = "noredzone";
+    LLVMAttributeRef no_red_zone = LLVMCreateEnumAttribute(
+        LLVMGetModuleContext(module), LLVMGetEnumAttributeKindForName(kNoRedZone.data(), kNoRedZone.size()), 0);
+    for (LLVMValueRef function = LLVMGetFirstFunction(module); function != nullptr;
+         function = LLVMGetNextFunction(function)) {
+        if (LLVMIsDeclaration(function) != 0) continue;
+        LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, no_red_zone);
+        LLVMAddTargetDependentFunctionAttr(function, "probe-stack", "inline-asm");
+    }
+}
+
 void optimise(LLVMModuleRef module, LLVMTargetMachineRef target_machine) {
     char* message = nullptr;
     const bool valid = LLVMVerifyModule(module, LLVMReturnStatusAction, &message) == 0;
@@ -105,6 +118,7 @@ std::string run_llvm(const std::string& module_text, const Machine& machine, Out
     const Owned<LLVMTargetDataRef, LLVMDisposeTargetData> layout(LLVMCreateTargetDataLayout(target_machine.get()));
     LLVMSetTarget(module.get(), machine.triple);
     LLVMSetModuleDataLayout(module.get(), layout.get());
+    if (machine.is_x86()) keep_windows_stack_rules(module.get());
     optimise(module.get(), target_machine.get());
 
     LLVMMemoryBufferRef buffer = nullptr;

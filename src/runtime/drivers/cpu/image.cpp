@@ -1,5 +1,6 @@
 #include "runtime/drivers/cpu/image.h"
 
+#include "bundle/format.h"
 #include "runtime/core/error.h"
 #include "runtime/drivers/cpu/machine.h"
 #include "runtime/platform/system.h"
@@ -7,7 +8,14 @@
 namespace weft::cpu {
 namespace {
 
-constexpr size_t kModuleAlignment = 64;
+constexpr size_t kModuleAlignment = bundle::record::kImageAlignment;
+
+bool runs_in_place(const weft_code& code) {
+    for (uint32_t i = 0; i < code.module_count; ++i) {
+        if (reinterpret_cast<uintptr_t>(code.modules[i].bytes) % kModuleAlignment != 0) return false;
+    }
+    return code.is_linked != 0;
+}
 
 size_t start_of(const weft_code& code, uint32_t module) {
     size_t offset = 0;
@@ -34,12 +42,18 @@ weft_status Image::map(const weft_allocator& allocator, const weft_code& code, w
                               weft_format_name(code.modules[i].format), weft_format_name(kNativeFormat));
     }
     if (!functions_.resize(allocator, code.function_count)) return runtime::out_of_memory(error);
-    bytes_ = start_of(code, code.module_count) + 1;
-    WEFT_RETURN_IF_FAILED(runtime::platform::map_code(bytes_, copy_modules, &code, pages_, error));
+    const bool in_place = runs_in_place(code);
+    if (!in_place) {
+        bytes_ = start_of(code, code.module_count) + 1;
+        const weft_status status = runtime::platform::map_code(bytes_, copy_modules, &code, pages_, error);
+        if (status == WEFT_DEVICE_ERROR) runtime::append(error, "; link the bundle in, from `weft build --object`");
+        WEFT_RETURN_IF_FAILED(status);
+    }
     for (uint32_t i = 0; i < code.function_count; ++i) {
         const weft_function_info& function = code.functions[i];
+        const void* module = in_place ? code.modules[function.module].bytes : pages_ + start_of(code, function.module);
         functions_[i] =
-            reinterpret_cast<bundle::CpuFunction>(pages_ + start_of(code, function.module) + function.code_offset);
+            reinterpret_cast<bundle::CpuFunction>(reinterpret_cast<uintptr_t>(module) + function.code_offset);
     }
     return WEFT_OK;
 }

@@ -6,7 +6,7 @@
 
 namespace weft::cpu {
 
-/// A variant's modules, in memory that is executable and was never so while it was writable.
+/// A variant's modules: where they were linked, or else in memory that was never executable while it was writable.
 class Image {
   public:
     Image() = default;
@@ -18,7 +18,7 @@ class Image {
     bundle::CpuFunction function(uint32_t index) const { return functions_[index]; }
 
   private:
-    char* pages_ = nullptr;
+    char* pages_ = nullptr;  ///< Null if they are linked.
     size_t bytes_ = 0;
     runtime::Array<bundle::CpuFunction> functions_;
 };

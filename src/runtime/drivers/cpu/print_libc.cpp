@@ -8,20 +8,35 @@
 #include "runtime/drivers/cpu/print.h"
 
 namespace weft::cpu {
+namespace {
 
-using runtime::append;
+using Digits = char[40];
+
+void write_number(Digits& text, const char* format, int digits, double value) {
+    snprintf(text, sizeof text, format, digits, value);
+    char* exponent = strchr(text, 'e');  // Windows' msvcrt.dll gives every one three digits.
+    if (exponent != nullptr && strlen(exponent) == 5 && exponent[2] == '0') memmove(exponent + 2, exponent + 3, 3);
+}
+
+bool reads_as(const Digits& text, double value, bool is_double) {
+#ifdef __MINGW32__  // Its `strtod` would be linked in, and is a tenth of the library.
+    return (is_double ? atof(text) : static_cast<float>(atof(text))) == value;
+#else
+    return (is_double ? strtod(text, nullptr) : strtof(text, nullptr)) == value;
+#endif
+}
+
+}  // namespace
 
 /// The fewest digits that read back as the same value, with a point whatever the locale.
 void append_float(weft_error& line, double value, bool is_double) {
-    if (value != value) {
-        append(&line, "nan");
-        return;
-    }
-    char text[40];
+    if (value != value) return runtime::append(&line, "nan");
+    if (fabs(value) == HUGE_VAL) return runtime::append(&line, "%sinf", value < 0 ? "-" : "");
+    Digits text = {};
     int digits = 1;
     for (; digits < 17; ++digits) {
-        snprintf(text, sizeof text, "%.*e", digits - 1, value);
-        if (is_double ? strtod(text, nullptr) == value : strtof(text, nullptr) == static_cast<float>(value)) break;
+        write_number(text, "%.*e", digits - 1, value);
+        if (reads_as(text, value, is_double)) break;
     }
     // Whole numbers are written out up to 1e16, rather than as 1e+02.
     double reach = 1;
@@ -29,11 +44,11 @@ void append_float(weft_error& line, double value, bool is_double) {
         if (whole > digits) digits = whole;
         reach *= 10;
     }
-    if (snprintf(text, sizeof text, "%.*g", digits, value) < 0) return;
+    write_number(text, "%.*g", digits, value);
     if (char* comma = strchr(text, ',')) *comma = '.';
-    append(&line, "%s", text);
+    runtime::append(&line, "%s", text);
 }
 
-void print_to_standard_output(const char* line) { printf("%s\n", line); }
+void print_to_standard_output(const char* line) { puts(line); }
 
 }  // namespace weft::cpu

@@ -1,5 +1,3 @@
-#include <inttypes.h>
-
 #include "runtime/drivers/webgpu/copy.h"
 #include "runtime/drivers/webgpu/loop_probe.h"
 #include "runtime/drivers/webgpu/run.h"
@@ -35,9 +33,8 @@ weft_status adopt(const Api& api, const weft_memory& memory, weft_error* error) 
     }
     const uint64_t usable = api.BufferGetSize(buffer) / kWordBytes * kWordBytes;
     if (memory.bytes > usable) {
-        return weft_error_set(error, WEFT_INVALID_ARGUMENT,
-                              "the WGPUBuffer holds %" PRIu64 " bytes in whole words, not %" PRIu64, usable,
-                              memory.bytes);
+        return weft_error_set(error, WEFT_INVALID_ARGUMENT, "the WGPUBuffer holds %llu bytes in whole words, not %llu",
+                              runtime::ULong{usable}, runtime::ULong{memory.bytes});
     }
     api.BufferAddRef(buffer);
     return WEFT_OK;

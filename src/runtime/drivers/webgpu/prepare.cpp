@@ -1,5 +1,3 @@
-#include <inttypes.h>
-
 #include "runtime/drivers/webgpu/run.h"
 
 namespace weft::webgpu {
@@ -99,8 +97,8 @@ class StepBuilder {
         const uint64_t limit = device_.limits.maxStorageBufferBindingSize;
         if (bytes <= limit) return WEFT_OK;
         return weft_error_set(error, WEFT_UNSUPPORTED,
-                              "'%s' needs a binding of %" PRIu64 " bytes for %s; this device's limit is %" PRIu64,
-                              info_.label, bytes, what, limit);
+                              "'%s' needs a binding of %llu bytes for %s; this device's limit is %llu", info_.label,
+                              runtime::ULong{bytes}, what, runtime::ULong{limit});
     }
 
     weft_status write_grid(weft_error* error) {
@@ -114,8 +112,8 @@ class StepBuilder {
         const uint64_t plane = uint64_t{grid[0]} * grid[1];
         if (plane > kMostFoldedGroups / grid[2]) {
             return weft_error_set(error, WEFT_UNSUPPORTED,
-                                  "'%s' has %u x %u x %u groups; WebGPU's limit is %" PRIu64 " in all", info_.label,
-                                  grid[0], grid[1], grid[2], kMostFoldedGroups);
+                                  "'%s' has %u x %u x %u groups; WebGPU's limit is %llu in all", info_.label, grid[0],
+                                  grid[1], grid[2], runtime::ULong{kMostFoldedGroups});
         }
         const uint64_t groups = plane * grid[2];
         const uint64_t rows = round_up(groups, kMostGroups) / kMostGroups;
