@@ -27,9 +27,6 @@ else()
     set_source_files_properties(core/plan.cpp core/host_copy.cpp drivers/cpu/grid.cpp drivers/cpu/pool.cpp
                                 PROPERTIES COMPILE_OPTIONS -O2)
 endif()
-if(MINGW) # Its own `printf` would be linked in, and is a tenth of the library.
-    target_compile_definitions(weft_runtime_objects PRIVATE __USE_MINGW_ANSI_STDIO=0)
-endif()
 if(WEFT_LINUX OR ANDROID)
     target_compile_options(weft_runtime_objects PRIVATE -ffunction-sections -fdata-sections -fno-semantic-interposition)
 endif()

@@ -15,6 +15,10 @@
 #define WEFT_CALLS_DATA
 #endif
 
+#if defined(__clang__)  // It would make any section of constants readable only, unless that has been declared.
+asm(".section .text$weft, \"xr\"\n.text");
+#endif
+
 namespace weft::runtime::platform {
 namespace {
 

@@ -12,12 +12,13 @@ add_executable(tests ${suite} windows_test.cpp ${root}/src/runtime/platform/wind
 target_include_directories(tests PRIVATE ${root}/src ${gtest} ${gtest}/include)
 target_link_libraries(tests PRIVATE Weft::runtime)
 weft_add_bundle(tests deep.weft TARGETS cpu:x86-64-v2)
+target_compile_definitions(tests PRIVATE STORED_BUNDLE="${root}/tests/runtime/stored.wfb")
 # As one file, these take GoogleTest's headers once.
 set_source_files_properties(${gtest}/src/gtest-all.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(tests PROPERTIES UNITY_BUILD ON)
 target_compile_options(tests PRIVATE -Wa,-mbig-obj)
 
 add_library(nvcuda SHARED ${root}/tests/runtime/cuda/mock.cpp)
-set_target_properties(nvcuda PROPERTIES PREFIX "")
 target_include_directories(nvcuda PRIVATE ${root}/src ${root}/include)
-target_link_options(nvcuda PRIVATE -static)
+add_library(bcryptprimitives SHARED random_bytes.cpp)
+set_target_properties(nvcuda bcryptprimitives PROPERTIES PREFIX "" LINK_OPTIONS -static)

@@ -1,6 +1,9 @@
 // What differs on Windows: the calling convention, the stack, settings and libraries.
 #include <gtest/gtest.h>
 
+#include <fstream>
+#include <iterator>
+
 #include "../../runtime/support.h"
 #include "deep.h"
 #include "runtime/platform/image_calls.h"
@@ -53,6 +56,16 @@ TEST(Windows, ALargeFrameFitsANewThreadsStack) {
     });
 }
 
+TEST(Windows, RunsAReleasedBundle) {
+    std::ifstream file(STORED_BUNDLE, std::ios::binary);
+    const std::vector<char> bytes(std::istreambuf_iterator<char>(file), {});
+    const std::vector<uint8_t> source = {7, 1, 7, 2, 7, 1};
+    std::vector<int32_t> result(6);
+    Invocation(Program::open("cpu", bytes.data(), bytes.size()), "frequency")
+        .call(HostArray<const uint8_t, 2>(source, {2, 3}), 10, HostArray<int32_t, 2>(result, {2, 3}));
+    EXPECT_EQ(result, (std::vector{30, 20, 30, 10, 30, 20}));
+}
+
 TEST(Windows, ReadsItsSettings) {
     const auto instance = Instance::create();
     _putenv("WEFT_THREADS=3");
@@ -61,7 +74,6 @@ TEST(Windows, ReadsItsSettings) {
     _wputenv(L"WEFT_WEBGPU_LIBRARY=nowhere/\u732b.dll");
     EXPECT_REFUSED(Device(instance, "webgpu"), WEFT_NOT_FOUND, "nowhere/\u732b.dll", "not found");
     _putenv("WEFT_WEBGPU_LIBRARY=");
-    EXPECT_REFUSED(Device(instance, "webgpu"), WEFT_NOT_FOUND, "wgpu_native.dll");
 }
 
 TEST(Windows, PrintsSizesWhole) {

@@ -10,15 +10,7 @@
 namespace weft::cpu {
 namespace {
 
-using Digits = char[40];
-
-void write_number(Digits& text, const char* format, int digits, double value) {
-    snprintf(text, sizeof text, format, digits, value);
-    char* exponent = strchr(text, 'e');  // Windows' msvcrt.dll gives every one three digits.
-    if (exponent != nullptr && strlen(exponent) == 5 && exponent[2] == '0') memmove(exponent + 2, exponent + 3, 3);
-}
-
-bool reads_as(const Digits& text, double value, bool is_double) {
+bool reads_as(const char* text, double value, bool is_double) {
 #ifdef __MINGW32__  // Its `strtod` would be linked in, and is a tenth of the library.
     return (is_double ? atof(text) : static_cast<float>(atof(text))) == value;
 #else
@@ -32,10 +24,10 @@ bool reads_as(const Digits& text, double value, bool is_double) {
 void append_float(weft_error& line, double value, bool is_double) {
     if (value != value) return runtime::append(&line, "nan");
     if (fabs(value) == HUGE_VAL) return runtime::append(&line, "%sinf", value < 0 ? "-" : "");
-    Digits text = {};
+    char text[40];
     int digits = 1;
     for (; digits < 17; ++digits) {
-        write_number(text, "%.*e", digits - 1, value);
+        snprintf(text, sizeof text, "%.*e", digits - 1, value);
         if (reads_as(text, value, is_double)) break;
     }
     // Whole numbers are written out up to 1e16, rather than as 1e+02.
@@ -44,7 +36,7 @@ void append_float(weft_error& line, double value, bool is_double) {
         if (whole > digits) digits = whole;
         reach *= 10;
     }
-    write_number(text, "%.*g", digits, value);
+    if (snprintf(text, sizeof text, "%.*g", digits, value) < 0) return;
     if (char* comma = strchr(text, ',')) *comma = '.';
     runtime::append(&line, "%s", text);
 }
