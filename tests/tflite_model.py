@@ -7,6 +7,9 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+# These have a single kernel, which the list of reference kernels leaves out.
+ONE_KERNEL = {getattr(schema.BuiltinOperator, name) for name in ("BROADCAST_TO", "CEIL", "ELU", "ROUND")}
+
 
 def table(kind, /, **fields):
     made = getattr(schema, f"{kind}T")()
@@ -81,7 +84,14 @@ class Model:
 
 
 def interpret(model, inputs, **options):
-    interpreter = Interpreter(model_content=model, experimental_op_resolver_type=OpResolverType.BUILTIN_REF, **options)
+    flat = schema.Model.GetRootAs(model)
+    codes = {flat.OperatorCodes(i).BuiltinCode() for i in range(flat.OperatorCodesLength())}
+    kernels = (
+        OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        if codes and codes <= ONE_KERNEL
+        else OpResolverType.BUILTIN_REF
+    )
+    interpreter = Interpreter(model_content=model, experimental_op_resolver_type=kernels, **options)
     interpreter.allocate_tensors()
     for details, values in zip(interpreter.get_input_details(), inputs, strict=True):
         interpreter.set_tensor(details["index"], values)
@@ -93,6 +103,19 @@ def reference(model, inputs):
     """The outputs of a .tflite file's bytes. The default kernels round differently, so they are no oracle."""
     interpreter = interpret(model, inputs)
     return [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]
+
+
+def references(model, runs):
+    """The outputs of each of several runs, with the model's state kept between them."""
+    interpreter = interpret(model, runs[0])
+    interpreter.reset_all_variables()
+    results = []
+    for inputs in runs:
+        for details, values in zip(interpreter.get_input_details(), inputs, strict=True):
+            interpreter.set_tensor(details["index"], values)
+        interpreter.invoke()
+        results.append([interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()])
+    return results
 
 
 def last_operand(model, inputs):

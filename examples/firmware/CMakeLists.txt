@@ -19,7 +19,7 @@ add_custom_command(
 add_custom_command(
     OUTPUT model.h model.wfb
     COMMAND ${WEFT_EXECUTABLE} import model.tflite -o model.wfb --header model.h --entry model
-            --target ethos-u55-128
+            --target ethos-u55-128:cortex-m55
     DEPENDS model.tflite ${WEFT_EXECUTABLE}
     VERBATIM)
 

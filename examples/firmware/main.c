@@ -1,5 +1,6 @@
 /* Names the shape in each of the host's files frame0.rgb565, frame1.rgb565 and so on, which stand in for a camera.
- * Two pipelines run on the Cortex-M55, and between them a model runs on a simulated Ethos-U55. */
+ * Two pipelines run on the Cortex-M55, and between them a model runs on a simulated Ethos-U55. The model is a mixed
+ * entry: one of its layers is code for the Cortex-M55, which works in the NPU's scratch. */
 #include <weft/bare_metal.h>
 #include <weft/weft_ethosu.h>
 

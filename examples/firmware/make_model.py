@@ -1,6 +1,7 @@
 """Writes model.tflite, which tells four shapes apart, and frames of them that it has not seen, into this folder.
 
 Its convolutions are fixed: they find edges in 16 directions. The last layer is fitted by least squares.
+Before it the features are normalised, so that contrast does not matter. The NPU cannot do that, and the CPU does.
 """
 
 from pathlib import Path
@@ -52,9 +53,10 @@ def make_model(random: np.random.Generator) -> bytes:
     layers = [(edges, np.full(16, -0.03)), (narrowed[:, None, None] * np.ones((2, 2, 1)) / 4, np.zeros(16))]
     for weights, biases in layers:
         activations.append(convolve(activations[-1], weights, biases))
-    features = activations[-1].mean((1, 2))
+    means = activations[-1].mean((1, 2))
+    features = means / np.linalg.norm(means, axis=1, keepdims=True)
     centred, wanted = features - features.mean(0), CONFIDENCE * (np.eye(LABEL_COUNT)[labels] - 1 / LABEL_COUNT)
-    dense = np.linalg.solve(centred.T @ centred + 0.001 * np.eye(centred.shape[1]), centred.T @ wanted).T
+    dense = np.linalg.solve(centred.T @ centred + 0.1 * np.eye(centred.shape[1]), centred.T @ wanted).T
 
     model = Model()
 
@@ -72,8 +74,9 @@ def make_model(random: np.random.Generator) -> bytes:
         tensor = model.apply(
             "CONV_2D", [tensor, *quantised(weights, biases, tensor.scale)], result, "Conv2D", **options
         )
-    result = model.tensor((1, features.shape[1]), np.int8, 1.2 * features.max() / 255, -128)
+    result = model.tensor((1, features.shape[1]), np.int8, 1.2 * means.max() / 255, -128)
     tensor = model.apply("MEAN", [tensor, model.constant([1, 2])], result, "Reducer")
+    tensor = model.apply("L2_NORMALIZATION", [tensor], model.tensor(tensor.shape, np.int8, 1 / 128), "L2Norm")
     operands = [tensor, *quantised(dense, -dense @ features.mean(0), tensor.scale)]
     result = model.tensor((1, LABEL_COUNT), np.int8, 1.5 * CONFIDENCE / 127)
     return bytes(model.finish(model.apply("FULLY_CONNECTED", operands, result, "FullyConnected")))

@@ -517,6 +517,9 @@ WEFT_API weft_status weft_invocation_set_scratch(weft_invocation* invocation, we
  * The CPU stops in the middle of its work; other devices finish a run that has begun. NULL watches nothing. */
 WEFT_API weft_status weft_invocation_set_interrupt(weft_invocation* invocation, const volatile uint32_t* flag,
                                                    weft_error* error);
+/* Fills every inout array with zeros, which puts a model's state back to its start. One that has not been given is
+ * allocated first. The invocation then keeps it until another view is set: NULL does not unset it. */
+WEFT_API weft_status weft_invocation_reset(weft_invocation* invocation, weft_error* error);
 /* Checks the arguments, and chooses and loads a variant, as the next run would. Allocates no scratch. */
 WEFT_API weft_status weft_invocation_plan(weft_invocation* invocation, weft_invocation_info* info, weft_error* error);
 /* Queues one run. `fence` may be NULL. With the same arguments as the last time it allocates nothing. */

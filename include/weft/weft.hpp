@@ -395,6 +395,11 @@ class Invocation : public Handle<weft_invocation, weft_invocation_retain, weft_i
         return *this;
     }
 
+    Invocation& reset_state() {
+        checked(weft_invocation_reset, get());
+        return *this;
+    }
+
     Invocation& set_interrupt(const volatile uint32_t* flag) {
         checked(weft_invocation_set_interrupt, get(), flag);
         return *this;

@@ -38,7 +38,8 @@ typedef struct weft_host {
     const void* native;
     weft_allocator allocator; /* Never zero. Take all host memory from it. */
     weft_thread_pool thread_pool;
-    weft_hooks hooks; /* The core calls `begin` and `end`. */
+    weft_hooks hooks;       /* The core calls `begin` and `end`. */
+    const weft_driver* cpu; /* The instance's driver "cpu", for a device that leaves it some steps. May be NULL. */
 } weft_host;
 
 /* One allocation. The core fills in `bytes` and `wrapped`, and the driver the rest. It stays at one address. */

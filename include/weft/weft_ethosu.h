@@ -25,6 +25,7 @@ typedef uint32_t weft_ethosu_phase;
 #define WEFT_ETHOSU_COPY_IN 0U /* Of one input. */
 #define WEFT_ETHOSU_NPU 1U
 #define WEFT_ETHOSU_COPY_OUT 2U /* Of one output. */
+#define WEFT_ETHOSU_CPU 3U      /* One kernel of a mixed entry. */
 
 /* What one operation of the simulator wrote. It lives only during the call that reports it. */
 typedef struct weft_ethosu_layer {

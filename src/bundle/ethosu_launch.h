@@ -1,5 +1,11 @@
 // The `driver_data` of an `ethosu` variant's functions, each of which is one phase of a run. Freestanding.
-// Every dispatch takes the NPU's scratch as its first buffer; a copy takes its array as the second.
+// A run or a copy takes the NPU's scratch as its first buffer; a copy takes its array as the second, and may take a
+// scalar that says how many bytes into that buffer the array starts.
+//
+// A mixed variant also has machine code, whose modules and functions come before the others. Such a function is called
+// as cpu_launch.h says, but its last scalars are one offset in bytes for each of its buffers. So it can work inside the
+// NPU's scratch. The scalars of a run are an `EthosuSharedPort` for each tensor that it exchanges in that way.
+// The `driver_data` of machine code is text for people: a line for each reason why it is not on the NPU.
 #pragma once
 
 #include <stdint.h>
@@ -11,12 +17,13 @@ namespace weft::bundle {
 // NOLINTBEGIN(performance-enum-size): the format fixes the widths.
 enum class EthosuPhase : uint32_t { CopyIn, Npu, CopyOut };
 
-/// With any but `None`, the array is `f32`.
+/// With the three that quantise or dequantise, the array is `f32`.
 enum class EthosuConversion : uint32_t {
     None,
     Dequantise,
     QuantiseAsTorch,   ///< Times the reciprocal of the scale; ties go to even.
     QuantiseAsTflite,  ///< Divided by the scale; ties go away from zero.
+    FromStart,         ///< For a state: its bytes are XORed with those after the record, so that zeros are its start.
 };
 // NOLINTEND(performance-enum-size)
 
@@ -62,6 +69,16 @@ struct EthosuCopy {
     EthosuConversion conversion = EthosuConversion::None;
     float scale = 0;
     int32_t zero_point = 0, min = 0, max = 0;
+};
+
+/// An input or an output that other steps use where it lies. Only a platform that keeps the scratch region in memory of
+/// its own has to copy it.
+struct EthosuSharedPort {
+    static constexpr uint32_t kScalars = 3;
+
+    int64_t is_output = 0;
+    int64_t offset = 0;
+    int64_t bytes = 0;
 };
 
 /// The COP1 header of Arm's core driver, in the one form that Weft stores. It keeps the commands aligned to 16.

@@ -14,8 +14,8 @@
 #include "cli/typescript_header.h"
 #include "compiler/check/standard_library.h"
 #include "compiler/outline.h"
-#include "importer/importer.h"
 #include "job/model_file.h"
+#include "job/npu_model.h"
 #include "job/program_file.h"
 #include "job/runtime.h"
 #include "job/timing.h"
@@ -32,6 +32,7 @@ std::vector<std::string> inputs_of(const graph::Program& program, const Options&
     }
     for (const std::string& path : program.sources.weights->paths()) paths.push_back(path);
     if (!options.schedule_file.empty()) paths.push_back(options.schedule_file);
+    if (!options.operators_file.empty()) paths.push_back(options.operators_file);
     return paths;
 }
 
@@ -124,22 +125,16 @@ auto report_progress(const std::string& path) {
     };
 }
 
-/// `products` are further files to write, with the bundle or not at all.
-Status build_program(const graph::Program& program, const Options& options, std::vector<Product> products) {
-    const std::vector<const graph::Entry*> entries = WEFT_TRY(entries_named(program, options.entry));
-    CompileOptions compiling = WEFT_TRY(compile_options(options));
-    compiling.targets = WEFT_TRY(parse_targets(options.targets.empty() ? "cpu" : options.targets));
-    const std::optional<ObjectKind> object = WEFT_TRY(object_kind(options.object, options.output, compiling.targets));
-    if (nn::is_model(options.file)) compiling.progress = report_progress(options.file);
-    BuiltBundle built = WEFT_TRY(build_bundle(program, entries, compiling, DiskCache::from_environment()));
-    note_unused_schedule(program, entries, compiling);
+/// `products` are further files to write, with the bundle or not at all. None may replace one of the `inputs`.
+Status write_bundle(BuiltBundle built, size_t entry_count, const std::vector<Target>& targets,
+                    const std::vector<std::string>& inputs, const Options& options, std::vector<Product> products) {
     if (!options.weights_file.empty()) {
         if (built.weights.data.empty()) return Error{fmt::format("'{}' has no weights for --weights", options.file)};
         built.bytes = WEFT_TRY(with_weights_file(built.bytes, std::filesystem::path(options.weights_file).filename()));
         products.push_back({options.weights_file, {std::exchange(built.weights, {})}});
     }
 
-    const std::vector<std::string> inputs = inputs_of(program, options);
+    const std::optional<ObjectKind> object = WEFT_TRY(object_kind(options.object, options.output, targets));
     const std::string symbol = object ? identifier_for(options.output) + "_bundle" : "";
     products.push_back(object ? product_of(options.output, WEFT_TRY(object_file(built.whole(), symbol, *object)))
                               : Product{options.output, built.pieces()});
@@ -150,9 +145,21 @@ Status build_program(const graph::Program& program, const Options& options, std:
     WEFT_TRY(write_products(products, inputs));
     if (options.verbose) {
         fmt::print("{}: {} bytes; entries: {} compiled, {} from the cache\n", options.output, bytes, built.compiled,
-                   entries.size() - built.compiled);
+                   entry_count - built.compiled);
     }
     return Ok{};
+}
+
+Status build_program(const graph::Program& program, const Options& options, std::vector<Product> products) {
+    const std::vector<const graph::Entry*> entries = WEFT_TRY(entries_named(program, options.entry));
+    CompileOptions compiling = WEFT_TRY(compile_options(options));
+    compiling.targets = WEFT_TRY(parse_targets(options.targets.empty() ? "cpu" : options.targets));
+    WEFT_TRY(object_kind(options.object, options.output, compiling.targets));  // Before the long part.
+    if (nn::is_model(options.file)) compiling.progress = report_progress(options.file);
+    BuiltBundle built = WEFT_TRY(build_bundle(program, entries, compiling, DiskCache::from_environment()));
+    note_unused_schedule(program, entries, compiling);
+    return write_bundle(std::move(built), entries.size(), compiling.targets, inputs_of(program, options), options,
+                        std::move(products));
 }
 
 Status import_as_source(Options options) {
@@ -161,7 +168,7 @@ Status import_as_source(Options options) {
     if (options.profiles.size() > 1) return Error{"a model takes one --shape"};
     // A model often lies beside a safetensors file of the same stem, which must not be lost.
     const std::filesystem::path weights = options.source_file + ".safetensors";
-    nn::ModelOptions importing;
+    nn::ModelOptions importing = WEFT_TRY(model_options(options));
     if (!options.entry.empty()) importing.entry = std::exchange(options.entry, "");
     if (!options.source_file.empty()) importing.weights_file = weights.filename();
     if (!options.profiles.empty()) importing.shapes = options.profiles[0];
@@ -176,7 +183,11 @@ Status import_as_source(Options options) {
         products.push_back(product_of(options.source_file, translation.source));
         if (!translation.weights.empty()) products.push_back(product_of(weights, safetensors_of(translation.weights)));
     }
-    if (options.output.empty()) return write_products(products, translation.files);
+    if (options.output.empty()) {
+        std::vector<std::string> inputs = translation.files;
+        inputs.push_back(options.operators_file);
+        return write_products(products, inputs);
+    }
     const graph::Program program = WEFT_TRY(check_translation(options.file, translation, importing));
     // A batch of one is the commonest call, and the farthest from what code for any shape expects.
     const std::vector<graph::Dimension>& open = program.entries[0].dimensions;
@@ -185,20 +196,16 @@ Status import_as_source(Options options) {
 }
 
 Status import_for_npu(const Options& options) {
-    if (!options.object.empty()) return Error{"--object is not for an Ethos-U", {}, "use --header"};
     if (extension_of(options.file) == "onnx") return Error{"an Ethos-U takes a .tflite or a .pte, not an ONNX model"};
-    if (!options.source_file.empty() || !options.weights_file.empty() || !options.profiles.empty())
-        return Error{"--source, --weights and --shape are not for an Ethos-U", {}, "name another --target"};
-    importer::Options importing = {
-        .vela_flags = options.vela_flags, .data_files = options.data_files, .entry = options.entry};
-    for (size_t start = 0; start < options.targets.size(); start += importing.npus.back().size() + 1)
-        importing.npus.push_back(options.targets.substr(start, options.targets.find_first_of(",\n", start) - start));
-    const std::vector<uint8_t> bytes = WEFT_TRY(importer::import_model(options.file, importing));
-    std::vector<Product> products = {product_of(options.output, {bytes.begin(), bytes.end()})};
-    if (!options.header.empty()) products.push_back(WEFT_TRY(header_of(bytes, options.header)));
+    if (!options.source_file.empty() || !options.profiles.empty())
+        return Error{"--source and --shape are not for a model on an Ethos-U", {}, "name another --target"};
+    const std::vector<NpuTarget> npus =
+        options.targets.empty() ? std::vector<NpuTarget>() : WEFT_TRY(parse_npu_targets(items_of(options.targets)));
+    BuiltBundle built = WEFT_TRY(import_npu_model(options, npus));
     std::vector<std::string> inputs = options.data_files;
-    inputs.push_back(options.file);
-    return write_products(products, inputs);
+    inputs.insert(inputs.end(), {options.file, options.operators_file});
+    const size_t entry_count = built.compiled;
+    return write_bundle(std::move(built), entry_count, named_cpus(npus), inputs, options, {});
 }
 
 }  // namespace
@@ -210,7 +217,7 @@ Status build(const Options& options) {
 Status import_model(const Options& options) {
     if (options.output.empty() && options.source_file.empty()) return Error{"--output or --source is required"};
     const bool is_for_npu =
-        options.targets.starts_with("ethos") || (options.targets.empty() && extension_of(options.file) != "onnx");
+        is_npu_target(options.targets) || (options.targets.empty() && extension_of(options.file) != "onnx");
     return nn::is_model(options.file) && !is_for_npu ? import_as_source(options) : import_for_npu(options);
 }
 

@@ -231,6 +231,14 @@ class Parser {
         command.add_option("--data", options_.data_files, "A .pte's external data; may be repeated")
             ->type_name("FILE.ptd")
             ->allow_extra_args(false);
+        command.add_option("--operators", options_.operators_file, "Pipelines that stand for operators of their names")
+            ->type_name("FILE.weft");
+        command.add_option("--from", options_.cut_inputs, "Start a .tflite at this tensor; may be repeated")
+            ->type_name("TENSOR")
+            ->allow_extra_args(false);
+        command.add_option("--to", options_.cut_outputs, "End a .tflite at this tensor; may be repeated")
+            ->type_name("TENSOR")
+            ->allow_extra_args(false);
         command.add_option("--entry", options_.entry, "Which method of a .pte; else the entry's name (default: main)")
             ->type_name("NAME");
         command.add_option("--header", options_.header, "Also write a C header that embeds it, or x.d.ts its types")

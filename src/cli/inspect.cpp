@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <sstream>
+
 #include "bundle/writer.h"
 #include "bundler/disk_cache.h"
 #include "bundler/options.h"
@@ -103,6 +105,13 @@ Json describe_parameter(const bundle::Parameter& parameter) {
     return json;
 }
 
+Json lines_of(const std::vector<uint8_t>& text) {
+    Json lines = Json::array();
+    std::istringstream stream({text.begin(), text.end()});
+    for (std::string line; std::getline(stream, line);) lines.push_back(line);
+    return lines;
+}
+
 Json describe_dispatch(const bundle::Dispatch& dispatch, const bundle::Variant& variant, const bundle::Family& family,
                        const PlanText& plan) {
     const bundle::Function& function = variant.code.functions[dispatch.function];
@@ -123,10 +132,13 @@ Json describe_dispatch(const bundle::Dispatch& dispatch, const bundle::Variant& 
         dynamic_shared.push_back(
             {{"elements", plan(dispatch.scalars[array.scalar])}, {"element_bytes", array.element_bytes}});
     }
-    return {
+    Json json = {
         {"entry_point", function.name},     {"label", function.label}, {"module", function.module},
         {"grid", plan.each(dispatch.grid)}, {"group", function.group}, {"shared_bytes", function.static_shared_bytes},
         {"dynamic_shared", dynamic_shared}, {"buffers", buffers},      {"scalars", scalars}};
+    if (variant.target == "ethosu" && variant.code.modules[function.module].format != bundle::Format::EthosU)
+        json["why_not_on_npu"] = lines_of(function.driver_data);
+    return json;
 }
 
 Json describe_variant(weft_bundle* handle, uint32_t entry_index, const bundle::Entry& entry, uint32_t index) {
@@ -189,6 +201,7 @@ Json describe_entry(weft_bundle* handle, uint32_t index, const bundle::Entry& en
 Status describe_streams(weft_bundle* handle, uint32_t entry, bool every_command, Json& variants) {
     for (uint32_t i = 0; i < variants.size(); ++i) {
         if (variants[i]["target"] != "ethosu") continue;
+        variants[i]["streams"] = Json::array();
         for (const importer::StreamReport& report :
              WEFT_TRY(importer::report_streams(handle, entry, i, every_command))) {
             Json specs = Json::object();
@@ -239,6 +252,10 @@ void print_variant(const Json& variant) {
     print_row(4, "when", variant["guards"]);
     print_row(4, "scratch", variant["scratch_bytes"]);
     if (variant.contains("streams")) {
+        for (const Json& dispatch : variant["dispatches"]) {
+            print_row(4, "step", dispatch["label"]);
+            for (const Json& reason : dispatch.value("why_not_on_npu", Json::array())) print_row(6, "because", reason);
+        }
         for (const Json& stream : variant["streams"]) print_stream(stream);
         return;
     }

@@ -13,8 +13,12 @@ using runtime::min;
 
 constexpr uint32_t kNibble = 4;
 
+bool keeps_type(const EthosuCopy& copy) {
+    return copy.conversion == EthosuConversion::None || copy.conversion == EthosuConversion::FromStart;
+}
+
 uint32_t array_element_bytes(const EthosuCopy& copy) {
-    return copy.conversion == EthosuConversion::None ? weft_type_size(copy.type) : sizeof(float);
+    return keeps_type(copy) ? weft_type_size(copy.type) : sizeof(float);
 }
 
 /// Of the last element in the region.
@@ -78,6 +82,7 @@ bool is_well_formed(const EthosuCopy& copy) {
     if (copy.bits != 8 * weft_type_size(copy.type) && (copy.bits != kNibble || copy.type != WEFT_I8 || is_in))
         return false;
     if (copy.conversion == EthosuConversion::None) return true;
+    if (copy.conversion == EthosuConversion::FromStart) return copy.bits != kNibble && last_index(copy) + 1 == count;
     return copy.conversion <= EthosuConversion::QuantiseAsTflite && copy.type != WEFT_BOOL && copy.type != WEFT_U32 &&
            copy.bits <= 32 && is_in != (copy.conversion == EthosuConversion::Dequantise);
 }
@@ -90,12 +95,18 @@ uint64_t array_bytes(const EthosuCopy& copy) {
 
 void perform(const EthosuCopy& copy, uint8_t* region, uint8_t* array) {
     const bool is_in = copy.phase == EthosuPhase::CopyIn;
+    uint8_t* elements = region + copy.offset;
+    if (copy.conversion == EthosuConversion::FromStart) {
+        const auto* start = reinterpret_cast<const uint8_t*>(&copy + 1);
+        for (size_t i = 0, bytes = static_cast<size_t>(array_bytes(copy)); i < bytes; ++i)
+            (is_in ? elements : array)[i] = (is_in ? array : elements)[i] ^ start[i];
+        return;
+    }
     // The NPU's true may be any byte but 0.
     const bool is_verbatim =
         copy.conversion == EthosuConversion::None && copy.bits != kNibble && (is_in || copy.type != WEFT_BOOL);
     const size_t size = array_element_bytes(copy);
     const size_t run = is_verbatim && copy.strides[2] == 1 ? copy.extents[2] : 1;
-    uint8_t* elements = region + copy.offset;
     for (size_t plane = 0; plane < copy.extents[0]; ++plane) {
         for (size_t row = 0; row < copy.extents[1]; ++row) {
             for (size_t column = 0; column < copy.extents[2]; column += run, array += run * size) {

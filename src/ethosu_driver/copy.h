@@ -12,7 +12,7 @@ bool is_well_formed(const bundle::EthosuCopy& copy);
 uint64_t region_end(const bundle::EthosuCopy& copy);
 uint64_t array_bytes(const bundle::EthosuCopy& copy);
 
-/// Neither need be aligned.
+/// Neither need be aligned. A copy that has a start is followed by it.
 void perform(const bundle::EthosuCopy& copy, uint8_t* region, uint8_t* array);
 
 }  // namespace weft::ethosu

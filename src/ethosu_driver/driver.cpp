@@ -1,7 +1,8 @@
-// What every platform shares: a variant is parsed once, at load, and a run copies in, runs the NPU and copies out.
+// What every platform shares: a variant is parsed once, at load, and a run takes its steps in order.
 #include "ethosu_driver/driver.h"
 
 #include "ethosu_driver/copy.h"
+#include "ethosu_driver/cpu_steps.h"
 #include "ethosu_driver/npu.h"
 #include "ethosu_driver/variant.h"
 #include "runtime/core/error.h"
@@ -12,6 +13,7 @@ namespace {
 
 using namespace runtime;
 using bundle::EthosuRun;
+using bundle::EthosuSharedPort;
 using bundle::record::kNpuAlignment;
 namespace region = bundle::ethosu_region;
 
@@ -24,11 +26,15 @@ struct Device {
     const char* only_npu = nullptr;  ///< Null: any that `npu` allows.
     weft_ethosu_npu npu = {};        ///< Zero: any.
     void* state = nullptr;
+    Cpu cpu = {};
 };
 
 struct Step : Phase {
+    uint32_t scalar_count;
     bool is_on_platform;
     uint32_t own_regions;  ///< A bit for each that the platform has placed.
+
+    bool is_on_cpu() const { return run == nullptr && copy == nullptr; }
 };
 
 struct Loaded {
@@ -36,6 +42,7 @@ struct Loaded {
     Array<weft_ethosu_spec> specs;
     void* own_fast_scratch = nullptr;
     size_t fast_scratch_bytes = 0;
+    CpuSteps cpu_steps;
 };
 
 Device& device_of(void* state) { return *static_cast<Device*>(state); }
@@ -72,6 +79,7 @@ weft_status read_steps(const Device& device, const weft_code& code, Loaded& load
     for (uint32_t i = 0; i < code.function_count; ++i) {
         Step& step = loaded.steps[i];
         WEFT_RETURN_IF_FAILED(read_phase(code, i, step, error));
+        step.scalar_count = item(code.functions, i).scalar_count;
         if (step.run == nullptr) continue;
         WEFT_RETURN_IF_FAILED(check_npu(device, step.model.npu, error));
         spec_count += step.model.spec_count;
@@ -103,6 +111,7 @@ weft_status find_fast_scratch(const Device& device, Loaded& loaded, weft_error* 
 
 weft_status load_steps(const Device& device, const weft_code& code, Loaded& loaded, weft_error* error) {
     WEFT_RETURN_IF_FAILED(read_steps(device, code, loaded, error));
+    WEFT_RETURN_IF_FAILED(loaded.cpu_steps.load(device.cpu, code, error));
     for (Step& step : loaded.steps) {
         if (step.run == nullptr) continue;
         WEFT_RETURN_IF_FAILED(device.platform.load(device.state, &step.model, error));
@@ -115,17 +124,42 @@ weft_status load_steps(const Device& device, const weft_code& code, Loaded& load
 
 Step& run_step(const Loaded& loaded, Step& step) { return step.run != nullptr ? step : loaded.steps[step.copy->run]; }
 
-/// The plan that sized the buffers is the bundle's own, so it is held against the copies before any of them starts.
+bool lies_within(int64_t offset, uint64_t bytes, uint64_t room) {
+    return bytes <= room && static_cast<uint64_t>(offset) <= room - bytes;
+}
+
+int64_t array_offset(const Step& copy, const weft_dispatch& dispatch) {
+    return copy.scalar_count == 0 ? 0 : dispatch.scalars[0];
+}
+
+EthosuSharedPort shared_port(const weft_dispatch& dispatch, uint32_t scalar) {
+    return {dispatch.scalars[scalar], dispatch.scalars[scalar + 1], dispatch.scalars[scalar + 2]};
+}
+
+bool suits(const Loaded& loaded, const weft_dispatch& dispatch) {
+    Step& step = loaded.steps[dispatch.function];
+    if (step.is_on_cpu()) return loaded.cpu_steps.suits(dispatch);
+    if (reinterpret_cast<uintptr_t>(dispatch.pointers[0]) % kNpuAlignment != 0 ||
+        dispatch.bindings[0].bytes < run_step(loaded, step).run->offset_of(region::kCount)) {
+        return false;
+    }
+    if (step.copy != nullptr) {
+        const uint64_t bytes = array_bytes(*step.copy);
+        const uint64_t room = dispatch.bindings[1].bytes;
+        return step.scalar_count == 0 ? bytes == room : lies_within(dispatch.scalars[0], bytes, room);
+    }
+    for (uint32_t i = 0; i < step.scalar_count; i += EthosuSharedPort::kScalars) {
+        const EthosuSharedPort port = shared_port(dispatch, i);
+        if (!lies_within(port.offset, port.bytes, step.model.region_bytes[region::kScratch])) return false;
+    }
+    return true;
+}
+
+/// The plan that sized the buffers is the bundle's own, so it is held against the steps before any of them starts.
 weft_status check_work(const Loaded& loaded, const weft_work& work, weft_error* error) {
     for (uint32_t i = 0; i < work.dispatch_count; ++i) {
-        const weft_dispatch& dispatch = work.dispatches[i];
-        Step& step = loaded.steps[dispatch.function];
-        const auto scratch = reinterpret_cast<uintptr_t>(dispatch.pointers[0]);
-        if (scratch % kNpuAlignment != 0 ||
-            dispatch.bindings[0].bytes < run_step(loaded, step).run->offset_of(region::kCount) ||
-            (step.copy != nullptr && dispatch.bindings[1].bytes != array_bytes(*step.copy))) {
+        if (!suits(loaded, work.dispatches[i]))
             return weft_error_set(error, WEFT_INVALID_BUNDLE, "the bundle's buffers do not suit its NPU model");
-        }
     }
     for (uint32_t i = 0; i < work.argument_count; ++i) {
         const weft_argument& argument = work.arguments[i];
@@ -149,20 +183,43 @@ void place_regions(const Device& device, const Loaded& loaded, Step& step, void*
     }
 }
 
-weft_status execute_step(const Device& device, const Loaded& loaded, const weft_dispatch& dispatch, weft_error* error) {
+/// Where the platform has a scratch region of its own, moves the ports that other steps expect in the caller's.
+void mirror_shared_ports(const Step& run, const weft_dispatch& dispatch, bool outputs) {
+    auto* own = static_cast<uint8_t*>(run.model.regions[region::kScratch]);
+    auto* shared = static_cast<uint8_t*>(dispatch.pointers[0]);
+    for (uint32_t i = 0; own != shared && i < run.scalar_count; i += EthosuSharedPort::kScalars) {
+        const EthosuSharedPort port = shared_port(dispatch, i);
+        if ((port.is_output != 0) != outputs) continue;
+        __builtin_memcpy((outputs ? shared : own) + port.offset, (outputs ? own : shared) + port.offset,
+                         static_cast<size_t>(port.bytes));
+    }
+}
+
+weft_status run_or_copy(const Device& device, const Loaded& loaded, const weft_dispatch& dispatch, weft_error* error) {
     Step& step = loaded.steps[dispatch.function];
     Step& run = run_step(loaded, step);
     place_regions(device, loaded, run, dispatch.pointers[0]);
-    const auto phase = step.copy != nullptr ? static_cast<weft_ethosu_phase>(step.copy->phase) : WEFT_ETHOSU_NPU;
-    const weft_ethosu_native& hooks = device.native;
-    weft_status status = WEFT_OK;
-    if (hooks.begin != nullptr) hooks.begin(hooks.context, phase);
     if (step.copy != nullptr) {
         perform(*step.copy, static_cast<uint8_t*>(run.model.regions[step.copy->region]),
-                static_cast<uint8_t*>(dispatch.pointers[1]));
-    } else {
-        status = device.platform.run(device.state, &step.model, error);
+                static_cast<uint8_t*>(dispatch.pointers[1]) + array_offset(step, dispatch));
+        return WEFT_OK;
     }
+    mirror_shared_ports(run, dispatch, false);
+    WEFT_RETURN_IF_FAILED(device.platform.run(device.state, &run.model, error));
+    mirror_shared_ports(run, dispatch, true);
+    return WEFT_OK;
+}
+
+weft_status execute_step(const Device& device, const Loaded& loaded, const weft_work& work,
+                         const weft_dispatch& dispatch, weft_error* error) {
+    const Step& step = loaded.steps[dispatch.function];
+    const weft_ethosu_phase phase = step.is_on_cpu()       ? WEFT_ETHOSU_CPU
+                                    : step.copy != nullptr ? static_cast<weft_ethosu_phase>(step.copy->phase)
+                                                           : WEFT_ETHOSU_NPU;
+    const weft_ethosu_native& hooks = device.native;
+    if (hooks.begin != nullptr) hooks.begin(hooks.context, phase);
+    const weft_status status = step.is_on_cpu() ? loaded.cpu_steps.execute(device.cpu, work, dispatch, error)
+                                                : run_or_copy(device, loaded, dispatch, error);
     if (hooks.end != nullptr) hooks.end(hooks.context, phase, status);
     return status;
 }
@@ -185,6 +242,10 @@ weft_status calls::open(void* platform, const weft_host* host, void** state, wef
         status =
             device->platform.open(device->platform.context, host, &device->native, &device->state, &device->npu, error);
     }
+    if (status == WEFT_OK) {
+        status = device->cpu.open(*host, *info, error);
+        if (status != WEFT_OK) device->platform.close(device->state);
+    }
     if (status != WEFT_OK) {
         destroy(host->allocator, device);
         return status;
@@ -202,6 +263,7 @@ weft_status calls::open(void* platform, const weft_host* host, void** state, wef
 
 void calls::close(void* state) {
     Device& device = device_of(state);
+    device.cpu.close();
     device.platform.close(device.state);
     destroy(device.allocator, &device);
 }
@@ -241,6 +303,7 @@ void calls::unload(void* state, void* loaded) {
     for (Step& step : model->steps) {
         if (step.is_on_platform) device.platform.unload(device.state, &step.model);
     }
+    model->cpu_steps.unload(device.cpu);
     if (model->own_fast_scratch != nullptr) {
         device.allocator.free(device.allocator.context, model->own_fast_scratch,
                               round_up(model->fast_scratch_bytes, kBufferAlignment));
@@ -255,7 +318,7 @@ weft_status calls::execute(void* state, const weft_work* work, void* /*prepared*
     if (timing != nullptr) timing->nanoseconds[0] = timing->nanoseconds[1] = weft_get_nanoseconds();
     for (uint32_t repeat = 0; repeat < (timing != nullptr ? timing->repeats : 1); ++repeat) {
         for (uint32_t i = 0; i < work->dispatch_count; ++i) {
-            WEFT_RETURN_IF_FAILED(execute_step(device_of(state), loaded, work->dispatches[i], error));
+            WEFT_RETURN_IF_FAILED(execute_step(device_of(state), loaded, *work, work->dispatches[i], error));
             if (timing != nullptr) timing->nanoseconds[timing->per_dispatch != 0 ? i + 1 : 1] = weft_get_nanoseconds();
         }
     }

@@ -3,6 +3,7 @@
 #include "ethosu_driver/copy.h"
 #include "ethosu_driver/stream.h"
 #include "runtime/core/error.h"
+#include "runtime/core/memory.h"
 
 namespace weft::ethosu {
 namespace {
@@ -16,19 +17,14 @@ namespace region = bundle::ethosu_region;
 static_assert(region::kCount == WEFT_ETHOSU_REGIONS && uint32_t(EthosuPhase::CopyIn) == WEFT_ETHOSU_COPY_IN &&
               uint32_t(EthosuPhase::Npu) == WEFT_ETHOSU_NPU && uint32_t(EthosuPhase::CopyOut) == WEFT_ETHOSU_COPY_OUT);
 
-/// The runtime may be a later one, with longer structs.
-template <typename Info>
-const Info& item(const Info* list, uint32_t index) {
-    return *reinterpret_cast<const Info*>(reinterpret_cast<const char*>(list) + size_t{index} * list->size);
-}
-
 template <typename Record>
 const Record* record_of(const weft_function_info& function) {
     return function.driver_data_bytes >= sizeof(Record) ? static_cast<const Record*>(function.driver_data) : nullptr;
 }
 
 const EthosuRun* run_of(const weft_code& code, uint32_t function) {
-    const auto* run = function < code.function_count ? record_of<EthosuRun>(item(code.functions, function)) : nullptr;
+    if (function >= code.function_count || function < cpu_code_of(code).function_count) return nullptr;
+    const auto* run = record_of<EthosuRun>(item(code.functions, function));
     return run != nullptr && run->phase == EthosuPhase::Npu ? run : nullptr;
 }
 
@@ -68,6 +64,7 @@ weft_status read_run(const weft_code& code, const weft_function_info& function, 
     const weft_module_info& payload = item(code.modules, function.module);
     if (!has_header(payload)) return malformed("command stream header", error);
     if (function.buffer_count != 1 || function.buffer_written[0] == 0 || run.constants_module >= code.module_count ||
+        function.scalar_count % bundle::EthosuSharedPort::kScalars != 0 ||
         item(code.modules, run.constants_module).byte_count < run.region_bytes[region::kConstants]) {
         return malformed("NPU run", error);
     }
@@ -100,13 +97,30 @@ bool is_sound_copy(const weft_code& code, const weft_function_info& function, co
     return (is_in || copy.phase == EthosuPhase::CopyOut) && function.buffer_count == 2 &&
            function.buffer_written[is_in ? 0 : 1] != 0 && run != nullptr && is_well_formed(copy) &&
            copy.region < region::kCount && EthosuRun::in_scratch(copy.region) &&
-           region_end(copy) <= run->region_bytes[copy.region];
+           region_end(copy) <= run->region_bytes[copy.region] &&
+           (copy.conversion != bundle::EthosuConversion::FromStart ||
+            function.driver_data_bytes == sizeof copy + array_bytes(copy));
 }
 
 }  // namespace
 
+weft_code cpu_code_of(const weft_code& code) {
+    weft_code part = runtime::read_sized(&code);
+    part.module_count = part.function_count = 0;
+    while (part.module_count < code.module_count && item(code.modules, part.module_count).format != WEFT_FORMAT_ETHOSU)
+        ++part.module_count;
+    while (part.function_count < code.function_count &&
+           item(code.functions, part.function_count).module < part.module_count)
+        ++part.function_count;
+    return part;
+}
+
 weft_status read_phase(const weft_code& code, uint32_t index, Phase& phase, weft_error* error) {
     const weft_function_info& function = item(code.functions, index);
+    if (index < cpu_code_of(code).function_count) {
+        phase = {};
+        return function.scalar_count >= function.buffer_count ? WEFT_OK : malformed("step for the CPU", error);
+    }
     phase = {.run = run_of(code, index)};
     if (phase.run != nullptr) return read_run(code, function, phase, error);
     phase.copy = record_of<EthosuCopy>(function);

@@ -6,7 +6,16 @@
 
 namespace weft::ethosu {
 
-/// One function. Exactly one of `run` and `copy` is set.
+/// The runtime may be a later one, with longer structs.
+template <typename Info>
+const Info& item(const Info* list, uint32_t index) {
+    return *reinterpret_cast<const Info*>(reinterpret_cast<const char*>(list) + size_t{index} * list->size);
+}
+
+/// The modules and functions at its start that are machine code.
+weft_code cpu_code_of(const weft_code& code);
+
+/// One function. At most one of `run` and `copy` is set; with neither, it is machine code.
 struct Phase {
     const bundle::EthosuRun* run;
     const bundle::EthosuCopy* copy;

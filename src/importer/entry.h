@@ -5,7 +5,11 @@
 
 namespace weft::importer {
 
-/// Checks a model and makes it an entry with one variant, whose profile is the name of its NPU.
-bundle::Entry entry_of(const Model& model);
+/// The name of the NPU that its streams are for.
+std::string npu_of(const Model& model);
+
+/// Checks a model whose parts all have their code, and makes it an entry. That has a variant for each of its CPUs, or
+/// just one. `family` replaces the one that the model's inputs, states and outputs would give.
+bundle::Entry entry_of(const Model& model, std::optional<bundle::Family> family = {});
 
 }  // namespace weft::importer

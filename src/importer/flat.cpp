@@ -1,6 +1,9 @@
 #include "importer/flat.h"
 
+#define FLATBUFFERS_LOCALE_INDEPENDENT 0  // It would need the compiled library.
 #include <flatbuffers/flatbuffers.h>
+#include <flatbuffers/flexbuffers.h>
+#include <fmt/core.h>
 
 #include "support/result.h"
 
@@ -67,6 +70,15 @@ std::vector<FlatTable> FlatTable::tables(int field) const {
     for (size_t at = 0; at < offsets.size(); at += sizeof(flatbuffers::uoffset_t))
         result.push_back(follow(reinterpret_cast<const uint8_t*>(&offsets[at])));
     return result;
+}
+
+std::optional<std::string> option_text(std::string_view flexbuffer, const std::string& key) {
+    const std::vector<uint8_t> aligned(flexbuffer.begin(), flexbuffer.end());
+    if (aligned.empty() || !flexbuffers::VerifyBuffer(aligned.data(), aligned.size())) return std::nullopt;
+    const flexbuffers::Reference value = flexbuffers::GetRoot(aligned).AsMap()[key];
+    if (value.IsBool()) return value.AsBool() ? "true" : "false";
+    if (value.IsIntOrUint()) return std::to_string(value.AsInt64());
+    return value.IsFloat() ? std::optional(fmt::format("{:#}", value.AsDouble())) : std::nullopt;
 }
 
 }  // namespace weft::importer

@@ -3,6 +3,8 @@
 
 #include <cstring>
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,10 +18,9 @@ class FlatTable {
 
     explicit operator bool() const { return table_ != nullptr; }
 
-    /// 0 when it is absent.
+    /// `value` is what an absent field stands for.
     template <typename T>
-    T scalar(int field) const {
-        T value{};
+    T scalar(int field, T value = {}) const {
         if (const void* address = field_address(field, sizeof value)) std::memcpy(&value, address, sizeof value);
         return value;
     }
@@ -34,6 +35,8 @@ class FlatTable {
 
     /// A string, or a vector of bytes.
     std::string_view bytes(int field) const { return elements(field, 1); }
+    /// Where the offset of a table or a vector lies in the file. Null when it is absent.
+    const char* address_of(int field) const { return reinterpret_cast<const char*>(field_address(field, 4)); }
     FlatTable table(int field) const;
     std::vector<FlatTable> tables(int field) const;
 
@@ -48,6 +51,9 @@ class FlatTable {
     std::shared_ptr<File> file_;
     const uint8_t* table_ = nullptr;
 };
+
+/// Returns a number or a bool of a FlexBuffer's map, as source text.
+std::optional<std::string> option_text(std::string_view flexbuffer, const std::string& key);
 
 /// The four letters by which a FlatBuffer names its schema.
 inline std::string_view identifier_of(std::string_view bytes) { return bytes.size() < 8 ? "" : bytes.substr(4, 4); }

@@ -4,18 +4,29 @@
 
 namespace weft::importer {
 
-void refuse_cpu_operators(const std::vector<std::string>& names) {
-    if (names.empty()) return;
+const Conversion* Model::quantiser_of(TensorId id) const {
+    for (const Conversion& conversion : conversions) {
+        if (conversion.to == id && conversion.kind != bundle::EthosuConversion::Dequantise) return &conversion;
+    }
+    return nullptr;
+}
+
+std::vector<CpuPart*> Model::cpu_parts() {
+    std::vector<CpuPart*> found;
+    for (auto& part : parts) {
+        if (auto* own = std::get_if<CpuPart>(&part)) found.push_back(own);
+    }
+    return found;
+}
+
+std::string counted(const std::vector<std::string>& names) {
     std::map<std::string, int> counts;
     for (const std::string& name : names) ++counts[printable(name)];
     std::string list;
     for (const auto& [name, count] : counts)
         list +=
             fmt::format("{}{}{}", list.empty() ? "" : ", ", name, count == 1 ? "" : fmt::format(" ({} times)", count));
-    throw Error{"it leaves operators to the CPU: " + list,
-                {},
-                "only a quantise before the NPU and a dequantise after it can stay there; quantise the whole model to "
-                "int8 or int16, or cut these out and write them as a Weft pipeline"};
+    return list;
 }
 
 std::string printable(std::string_view text) {

@@ -37,6 +37,10 @@ uint32_t element_count(const std::vector<int32_t>& shape) {
     return count;
 }
 
+uint64_t byte_count(const Tensor& tensor) {
+    return uint64_t{element_count(tensor.shape)} * bundle::element_bytes(tensor.type);
+}
+
 EthosuCopy copy_for(EthosuPhase phase, const Part& part, const Port& port, const Tensor& tensor,
                     const std::string& what) {
     const auto type = static_cast<weft_type>(tensor.type);
@@ -62,9 +66,23 @@ EthosuCopy copy_for(EthosuPhase phase, const Part& part, const Port& port, const
     return copy;
 }
 
+std::optional<uint64_t> offset_as_array(const Part& part, const Port& port, const Tensor& tensor) {
+    const EthosuCopy copy = copy_for(EthosuPhase::CopyOut, part, port, tensor, "a tensor");
+    // The NPU's true may be any byte but 0.
+    const bool is_array = copy.region == bundle::ethosu_region::kScratch && tensor.type != ElementType::Bool &&
+                          element_count(port.shape) == copy.extents[2] && copy.strides[2] == 1 &&
+                          copy.extents[2] == element_count(tensor.shape) && copy.offset % port.element_bytes == 0;
+    return is_array ? std::optional<uint64_t>(copy.offset) : std::nullopt;
+}
+
+bool can_convert(ElementType type) {
+    using enum ElementType;
+    return type == I8 || type == I16 || type == I32 || type == U8 || type == U16;
+}
+
 void convert_with(const Conversion& conversion, EthosuCopy& copy) {
     copy.conversion = conversion.kind;
-    if (!ethosu::is_well_formed(copy)) refuse_cpu_operators({conversion.name});
+    if (!ethosu::is_well_formed(copy)) refuse("its {} does not suit the NPU's tensor", conversion.name);
     const uint32_t bits = 8 * weft_type_size(copy.type);
     const int64_t least = copy.type <= WEFT_I64 ? -(int64_t{1} << (bits - 1)) : 0;
     const int64_t greatest = least + (int64_t{1} << bits) - 1;

@@ -42,10 +42,46 @@ std::string built_in_name(int32_t code) {
 
 }  // namespace
 
-std::string tflite_operator_name(const FlatTable& code) {
+bool is_built_in_operator(const std::string& name) {
+    return fmt::format(" {}", kNames).find(fmt::format(" {} ", name)) != std::string::npos;
+}
+
+TfliteFile::TfliteFile(std::string_view file, int32_t subgraph)
+    : bytes(file),
+      root(FlatTable::root_of(file)),
+      graph(item_at(root.tables(field::kModelGraphs), subgraph, "subgraph")),
+      codes(root.tables(field::kModelCodes)),
+      buffers(root.tables(field::kModelBuffers)),
+      tensors(graph.tables(field::kGraphTensors)),
+      operators(graph.tables(field::kGraphOperators)),
+      inputs(graph.scalars<int32_t>(field::kGraphInputs)),
+      outputs(graph.scalars<int32_t>(field::kGraphOutputs)) {}
+
+std::string TfliteFile::name_of(const FlatTable& op) const {
+    const FlatTable& code = item_at(codes, op.scalar<uint32_t>(field::kOperatorCode), "operator code");
     if (!code.bytes(field::kCodeCustom).empty()) return std::string(code.bytes(field::kCodeCustom));
     return built_in_name(
         std::max<int32_t>(code.scalar<int8_t>(field::kCodeOldBuiltin), code.scalar<int32_t>(field::kCodeBuiltin)));
+}
+
+bool TfliteFile::is_custom(const FlatTable& op) const {
+    return !item_at(codes, op.scalar<uint32_t>(field::kOperatorCode), "operator code")
+                .bytes(field::kCodeCustom)
+                .empty();
+}
+
+std::string_view TfliteFile::buffer(uint32_t index) const {
+    const FlatTable& table = item_at(buffers, index, "buffer");
+    const auto offset = table.scalar<uint64_t>(field::kBufferOffset);
+    return offset > 1 ? slice(bytes, offset, table.scalar<uint64_t>(field::kBufferSize), "buffer")
+                      : table.bytes(field::kBufferData);
+}
+
+int32_t TfliteFile::start_of(int32_t index) const {
+    const FlatTable& table = tensor(index);
+    const auto zero_points = table.table(field::kTensorQuantisation).scalars<int64_t>(field::kZeroPoints);
+    const bool is_byte = tflite_type(table.scalar<uint8_t>(field::kTensorType)) == bundle::ElementType::I8;
+    return is_byte && !zero_points.empty() ? static_cast<int8_t>(zero_points[0]) : 0;
 }
 
 bundle::ElementType tflite_type(uint8_t code) {
@@ -63,12 +99,6 @@ bundle::ElementType tflite_type(uint8_t code) {
         case 16: return ElementType::U16;
         default: refuse("it has a tensor of type {}, which Weft cannot take", code);
     }
-}
-
-std::string_view tflite_buffer(std::string_view file, const FlatTable& buffer) {
-    const auto offset = buffer.scalar<uint64_t>(field::kBufferOffset);
-    return offset > 1 ? slice(file, offset, buffer.scalar<uint64_t>(field::kBufferSize), "buffer")
-                      : buffer.bytes(field::kBufferData);
 }
 
 }  // namespace weft::importer

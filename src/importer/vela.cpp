@@ -1,6 +1,7 @@
 #include "importer/vela.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "importer/flat.h"
 #include "importer/model.h"
 #include "support/files.h"
 
@@ -122,19 +124,54 @@ std::string last_lines(const std::string& log) {
     return lines;
 }
 
+std::map<std::string, std::string> reasons_in(const std::string& log) {
+    constexpr std::string_view kOperator = "Warning (supported operators) operator: ", kReason = "\nReason: ";
+    const Result<std::string> read = read_file(log);
+    const std::string_view text = read ? std::string_view(*read) : "";
+    const auto up_to = [&](size_t start, const char* ends) {
+        return printable(text.substr(start, text.find_first_of(ends, start) - start));
+    };
+    std::map<std::string, std::string> reasons;
+    for (size_t at = text.find(kOperator); at != std::string_view::npos; at = text.find(kOperator, at + 1)) {
+        const size_t reason = text.find(kReason, at);
+        if (reason == std::string_view::npos) break;
+        reasons.try_emplace(up_to(at + kOperator.size(), ", \n"), "Vela says: " + up_to(reason + kReason.size(), "\n"));
+    }
+    return reasons;
+}
+
+/// Vela heeds only the last list of operators to ignore, so the user's joins Weft's.
+std::vector<std::string> with_ignored(const std::vector<std::string>& flags, std::vector<std::string> withheld) {
+    constexpr std::string_view kFlag = "--ignore-ops";
+    std::vector<std::string> words;
+    for (size_t i = 0; i < flags.size(); ++i) {
+        if (flags[i] == kFlag && i + 1 < flags.size()) {
+            withheld.push_back(flags[++i]);
+        } else if (flags[i].starts_with(fmt::format("{}=", kFlag))) {
+            withheld.push_back(flags[i].substr(kFlag.size() + 1));
+        } else {
+            words.push_back(flags[i]);
+        }
+    }
+    if (!withheld.empty()) words.push_back(fmt::format("{}={}", kFlag, fmt::join(withheld, ",")));
+    return words;
+}
+
 }  // namespace
 
-std::string compile_with_vela(std::string_view model, const std::string& npu, const std::vector<std::string>& flags) {
+Compiled compile_with_vela(std::string_view model, const std::string& npu, const std::vector<std::string>& flags,
+                           const std::vector<std::string>& withheld) {
     const HeldSignals signals;  // First, so that the folder has gone when they arrive.
     const TemporaryFolder folder;
-    if (const Status written = write_file(folder / "model.tflite", model); !written) throw Error(written.error());
-    std::vector<std::string> words = {find_vela(), folder / "model.tflite"};
-    words.insert(words.end(), flags.begin(), flags.end());
+    const std::string source = folder / (identifier_of(model) == "TOSA" ? "model.tosa" : "model.tflite");
+    if (const Status written = write_file(source, model); !written) throw Error(written.error());
+    std::vector<std::string> words = with_ignored(flags, withheld);
+    words.insert(words.begin(), {find_vela(), source});
     words.insert(words.end(),
                  {"--accelerator-config", npu, "--output-format", "tflite", "--output-dir", folder / "out"});
     const int status = run(words, folder / "log", signals);
     Result<std::string> compiled = read_file(folder / "out/model_vela.tflite");
-    if (status == 0 && compiled) return std::move(*compiled);
+    if (status == 0 && compiled) return {std::move(*compiled), reasons_in(folder / "log")};
     refuse("Vela {}{}",
            WIFSIGNALED(status) ? fmt::format("ended with signal {}", WTERMSIG(status)) : "cannot compile it",
            last_lines(folder / "log"));

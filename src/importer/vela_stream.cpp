@@ -1,9 +1,12 @@
 #include "importer/vela_stream.h"
 
 #include "ethosu_driver/blocks.h"
+#include "importer/persistent.h"
 
 namespace weft::importer {
 namespace {
+
+constexpr const char* kGiveData = "give the .ptd file that was exported with it, with --data";
 
 ethosu::Bytes bytes_of(std::string_view text) { return {reinterpret_cast<const uint8_t*>(text.data()), text.size()}; }
 std::string_view view_of(ethosu::Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data), bytes.size}; }
@@ -40,28 +43,35 @@ Tensor tensor_of(const Port& port) {
 
 }  // namespace
 
+std::string_view external_constant(std::string_view key, const NamedData& named_data) {
+    const auto found = named_data.find(key);
+    if (found != named_data.end()) return found->second;
+    throw Error{fmt::format("its constant is kept elsewhere, under the key {}", printable(key)), {}, kGiveData};
+}
+
 bool is_vela_stream(std::string_view bytes) { return ethosu::is_vela_stream(bytes_of(bytes)); }
 
-Part read_vela_stream(std::string_view bytes, const NamedData& named_data) {
+Part read_vela_stream(std::string_view bytes, const NamedData& named_data, Model& model) {
     ethosu::Blocks blocks;
     weft_error error;
     const weft_status status =
         read_blocks(bytes_of(bytes), find_data, const_cast<NamedData*>(&named_data), blocks, &error);
-    if (status == WEFT_NOT_FOUND)
-        throw Error{error.message, {}, "give the .ptd file that was exported with it, with --data"};
+    if (status == WEFT_NOT_FOUND) throw Error{error.message, {}, kGiveData};
     if (status != WEFT_OK) refuse("{}", error.message);
+    Part part = {.payload = view_of(blocks.payload),
+                 .constants = view_of(blocks.constants),
+                 .scratch_bytes = blocks.scratch_bytes,
+                 .inputs = ports_of(blocks.inputs),
+                 .outputs = ports_of(blocks.outputs),
+                 .channels_last = blocks.has_channels_last()};
     if (blocks.persistent_bytes != 0)
-        refuse("it keeps state between runs (block 'persistent_size'), which Weft cannot");
-    return {.payload = view_of(blocks.payload),
-            .constants = view_of(blocks.constants),
-            .scratch_bytes = blocks.scratch_bytes,
-            .inputs = ports_of(blocks.inputs),
-            .outputs = ports_of(blocks.outputs),
-            .channels_last = blocks.has_channels_last()};
+        add_persistent_state(model, part, blocks.persistent_bytes, view_of(blocks.persistent_start));
+    return part;
 }
 
-Model model_of_stream(Part part) {
+Model model_of_stream(std::string_view bytes, const NamedData& named_data) {
     Model model;
+    Part part = read_vela_stream(bytes, named_data, model);
     const auto add = [&](std::vector<Port>& ports, std::vector<TensorId>& ids) {
         for (Port& port : ports) {
             port.tensor = static_cast<TensorId>(model.tensors.size());
@@ -72,7 +82,7 @@ Model model_of_stream(Part part) {
     add(part.inputs, model.inputs);
     add(part.outputs, model.outputs);
     part.channels_last = false;
-    model.parts.push_back(std::move(part));
+    model.parts.emplace_back(std::move(part));
     return model;
 }
 

@@ -48,6 +48,23 @@ std::string declaration_of(const Argument& argument) {
                        argument.signature.text());
 }
 
+/// A model's state is an `inout` array of fixed shape, called "state0" and so on.
+bool is_state(const Argument& argument) {
+    constexpr std::string_view kStart = "state";
+    const auto is_fixed = [](const auto& extent) { return extent.constant.has_value(); };
+    return argument.role == WEFT_INOUT && argument.name.starts_with(kStart) && argument.name != kStart &&
+           argument.name.find_first_not_of("0123456789", kStart.size()) == std::string::npos &&
+           std::ranges::all_of(argument.signature.extents, is_fixed);
+}
+
+Status start_state(Argument& argument) {
+    arrays::Shape shape;
+    for (const auto& extent : argument.signature.extents) shape.push_back(extent.constant.value_or(0));
+    argument.value = WEFT_TRY(arrays::Array::zeros(argument.signature.type, shape));
+    argument.given = true;
+    return Ok{};
+}
+
 void set_scalar(Argument& argument, Scalar scalar) {
     argument.value = *arrays::Array::zeros(scalar.type, {});
     argument.value.set(0, scalar);
@@ -70,8 +87,9 @@ class Binder {
         const std::vector<std::vector<std::string>> words = WEFT_TRY(sort_words(missing));
         WEFT_TRY(check_limit_names());
         for (size_t index = 0; index < words.size(); ++index) {
-            if (words[index].empty()) continue;
             Argument& argument = arguments_[index];
+            if (words[index].empty() && is_state(argument)) WEFT_TRY(start_state(argument));
+            if (words[index].empty()) continue;
             const Status taken = take(argument, words[index], missing == Missing::Refuse);
             if (!taken) return about(argument.name, taken.error());
         }
@@ -118,7 +136,9 @@ class Binder {
         std::vector<std::string> absent;
         for (size_t index = 0; index < words.size() && missing != Missing::Invent; ++index) {
             const Argument& argument = arguments_[index];
-            if (!words[index].empty() || (argument.role == WEFT_OUTPUT && missing == Missing::SkipOutputs)) continue;
+            if (!words[index].empty() || (argument.role == WEFT_OUTPUT && missing == Missing::SkipOutputs) ||
+                is_state(argument))
+                continue;
             absent.push_back(argument.name + (argument.role == WEFT_SCALAR ? "=VALUE" : "=FILE"));
         }
         if (!absent.empty()) return Error{"missing " + comma_separated(absent), {}, entry_signature()};

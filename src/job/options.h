@@ -31,10 +31,12 @@ struct Options {
     std::string depfile;
     std::string weights_file;
     std::string source_file;
+    std::string operators_file;
     std::string trace_file;
     std::string layers_folder;
     std::vector<std::string> vela_flags;
     std::vector<std::string> data_files;
+    std::vector<std::string> cut_inputs, cut_outputs;
     std::vector<std::string> files_to_format;
     double seconds = 0.5;
     double tune_seconds = 60;

@@ -38,10 +38,10 @@ std::set<std::string> reserved_names() {
     for (size_t i = 0; i < 2 * kMostAxes; ++i) names.insert({fmt::format("i{}", i), fmt::format("k{}", i)});
     std::string library(standard_source("std/nn.weft").value_or(""));
     library += standard_source("std/nn/fixed_point.weft").value_or("");
-    for (const std::string_view start : {"\nfn ", "\npipeline "}) {
+    for (const std::string_view start : {"\nfn ", "\npipeline ", "\nconst "}) {
         for (size_t at = library.find(start); at != std::string_view::npos; at = library.find(start, at)) {
             at += start.size();
-            names.emplace(library.substr(at, library.find_first_of("<(", at) - at));
+            names.emplace(library.substr(at, library.find_first_of("<(:", at) - at));
         }
     }
     return names;
@@ -111,6 +111,23 @@ Value Network::input(const Port& port, Type type, const Dims& shape) {
     return value;
 }
 
+Value Network::state(Type type, const Dims& shape) {
+    const Value value = input({fmt::format("state{}", state_count_++)}, type, shape);
+    inputs_.back() = fmt::format("{}: inout {}", value.name, value.describe());
+    return value;
+}
+
+void Network::store(const Value& state, const Value& value) {
+    const Dims index = variables('i', state.rank());
+    add_line(fmt::format("{}[{}] = {};", state.name, text_of(index), read(value, index)));
+}
+
+void Network::insist_on(const Value& value) {
+    const std::string name = numbered("declared");
+    add_line(fmt::format("var {}: {};", name, value.describe()));
+    add_line(fmt::format("{} = {};", name, value.name));
+}
+
 void Network::output(const Port& port, const Value& value) {
     const std::string name = unique(port.name);
     const Dims index = variables('i', value.rank());
@@ -127,7 +144,7 @@ Translation Network::finish() {
                                 names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")))};
     }
     demand(!outputs_.empty(), "it has no output");
-    for (const std::string& path : imports_) made_.source += fmt::format("import \"{}\";\n", path);
+    for (const std::string& path : imports_) made_.source += fmt::format("import {};\n", quoted(path));
     made_.source += fmt::format("\n{}{}pipeline {}({}) -> ({})", declarations_, declarations_.empty() ? "" : "\n",
                                 entry_, in_lines(inputs_), in_lines(outputs_));
     if (!conditions_.empty()) made_.source += fmt::format("\n    where {}", fmt::join(conditions_, ",\n    "));

@@ -33,7 +33,10 @@ class Network {
     /// An open dimension, by the model's name for it. An empty name makes a new one.
     Dim dimension(const std::string& name);
     Value input(const Port& port, Type type, const Dims& shape);
+    /// An `inout` array that keeps values between runs. States follow the inputs.
+    Value state(Type type, const Dims& shape);
     void output(const Port& port, const Value& value);
+    void store(const Value& state, const Value& value);
     Translation finish();
 
     /// Names the stages that follow.
@@ -46,6 +49,10 @@ class Network {
     /// Calls a pipeline of the standard library. `results` have the types and shapes of its outputs.
     Values call(const std::string& pipeline, const std::vector<std::string>& arguments, Values results);
     Value call(const std::string& pipeline, const std::vector<std::string>& arguments, Type type, const Dims& shape);
+    /// Makes the checker refuse a call's result that lacks the type and the shape which `value` claims for it.
+    void insist_on(const Value& value);
+    /// Keeps a name that an imported file declares from being used for anything else.
+    void reserve(const std::string& name) { taken_.insert(name); }
     void note_file(const std::string& path) { made_.files.push_back(path); }
     void import_file(const std::string& path) { imports_.insert(path); }
 
@@ -79,6 +86,7 @@ class Network {
     std::string declarations_, body_;
     std::string operator_ = "value";
     int count_ = 0;
+    int state_count_ = 0;
     Translation made_;
 };
 

@@ -1,5 +1,6 @@
 """The firmware example, held against NumPy and TFLite's reference kernels."""
 
+import json
 import subprocess
 
 import numpy as np
@@ -26,8 +27,11 @@ def expected_line(folder, index):
     return f"{name}: {label}, {round(100 * odds.max() / odds.sum())}%; logits {' '.join(map(str, logits))}"
 
 
-def test_classifies_frames_with_no_heap(firmware):
+def test_classifies_frames_with_no_heap(firmware, weft):
     folder = firmware("firmware") / "example"
+    [variant] = json.loads(weft("inspect", folder / "model.wfb", "--json").stdout)["entries"][0]["variants"]
+    steps = [dispatch["label"].split()[0] for dispatch in variant["dispatches"]]
+    assert (steps[:3], steps[-3:]) == (["copy-in", "npu", "cpu"], ["cpu", "npu", "copy-out"])
     done = emulate(folder / "firmware", folder)
     assert done.returncode == 0, done.stderr
     assert done.stderr.splitlines()[:-1] == [expected_line(folder, index) for index in range(8)]

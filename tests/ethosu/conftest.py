@@ -38,3 +38,19 @@ class Importer:
 @pytest.fixture
 def importer(weft):
     return Importer(weft)
+
+
+@pytest.fixture
+def load(weft, absent):
+    """Imports a model. Vela runs in this process, since it takes far longer to start than to compile these."""
+    try:
+        from ethosu.vela import vela
+    except ImportError:
+        absent("no Vela")
+
+    def compile_and_import(model, target, *flags):
+        source = weft.folder / weft.write("model.tflite", model)
+        vela.main([str(source), "--accelerator-config", target, "--output-dir", str(weft.folder), *flags])
+        weft("import", "model_vela.tflite", "-o", "model.wfb")
+
+    return compile_and_import

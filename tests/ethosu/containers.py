@@ -1,6 +1,7 @@
 """Writes command streams, and the files that ExecuTorch keeps them in, with no compiler."""
 
 import math
+import platform
 import struct
 
 import flatbuffers
@@ -11,7 +12,8 @@ STOP = struct.pack("<2H", 0, 0xFFFF)
 U55_AND_U65 = ("ethos-u55-32", "ethos-u55-64", "ethos-u55-128", "ethos-u55-256", "ethos-u65-256", "ethos-u65-512")
 U85 = tuple(f"ethos-u85-{macs}" for macs in (128, 256, 512, 1024, 2048))
 SIMULATED = U55_AND_U65 + U85
-SCALAR_TYPES = {"uint8": 0, "int8": 1, "int16": 2, "int32": 3, "float32": 6, "bool": 11}
+LEVEL = "aarch64" if platform.machine() == "aarch64" else "x86-64-v2"  # One that this processor has.
+SCALAR_TYPES = {"uint8": 0, "int8": 1, "int16": 2, "int32": 3, "int64": 4, "float32": 6, "bool": 11}
 
 
 def command(code, value):
@@ -119,11 +121,23 @@ class Program:
 
     def __init__(self, in_segments=False):
         self.in_segments, self.plans, self.data = in_segments, [], []
+        self.constants = []
         self.values, self.steps, self.operators, self.delegates = [], [], [], []
         self.planned_bytes = 0
 
     def value(self, value):
-        tag, contents = (4, {0: np.float64(value)}) if isinstance(value, float) else (2, {0: np.int64(value)})
+        """Adds None, a bool, a number, a text, a list of integers or floats, or a tuple of tensors."""
+        if value is None:
+            tag, contents = 1, {}
+        elif isinstance(value, tuple):
+            tag, contents = 10, {0: np.array(value, np.int32)}
+        elif isinstance(value, list) and isinstance(value[0], float):
+            tag, contents = 8, {0: np.array(value)}
+        elif isinstance(value, list):
+            tag, contents = 7, {0: np.array([self.value(item) for item in value], np.int64)}
+        else:
+            tag, kind = {int: (2, np.int64), bool: (3, np.uint8), float: (4, np.float64), str: (6, str)}[type(value)]
+            contents = {0: kind(value)}
         self.values.append({0: np.uint8(tag), 1: contents})
         return len(self.values) - 1
 
@@ -134,6 +148,13 @@ class Program:
         self.planned_bytes += -(-abs(math.prod(shape)) * np.dtype(dtype).itemsize // 16) * 16
         self.values.append({0: np.uint8(5), 1: contents})
         return len(self.values) - 1
+
+    def constant(self, array):
+        index = self.tensor(array.shape, array.dtype.name)
+        self.values[index][1][5] = np.uint32(len(self.constants) + 1)
+        del self.values[index][1][6]  # It has no place in planned memory.
+        self.constants.append(array.tobytes())
+        return index
 
     def call(self, tag, callees, callee, arguments):
         self.steps.append({0: np.uint8(tag), 1: {0: np.int32(len(callees)), 1: np.array(arguments, np.int32)}})
@@ -164,9 +185,12 @@ class Program:
     def finish(self, named_data=None):
         named_data = named_data or {}
         segments = (self.data if self.in_segments else []) + list(named_data.values())
+        names = named(named_data, len(segments) - len(named_data))
+        starts = np.cumsum([0, 0, *map(len, self.constants)], dtype=np.uint64)
+        segments += [b"".join(self.constants)] if self.constants else []
         root = {1: self.plans, 3: [{0: blob} for blob in self.data if not self.in_segments], 4: segment_table(segments)}
-        root[5] = {1: np.uint64([0])}  # It has no constant tensors.
-        flat = flatbuffer(root | {7: named(named_data, len(segments) - len(named_data))}, b"ET12")
+        root[5] = {0: np.uint32(max(len(segments) - 1, 0)), 1: starts[: len(self.constants) + 1]}
+        flat = flatbuffer(root | {7: names}, b"ET12")
         return with_segments(flat, b"eh00", lambda start: (start, start), segments) if segments else flat
 
 

@@ -26,6 +26,45 @@ TEST_F(Driver, RunsAgainWithNoAllocation) {
     }
 }
 
+TEST_F(Driver, SharesAPortBetweenTwoStreams) {
+    Sample sample(instance, open(), two_stream_entry());
+    EXPECT_EQ(sample.invocation.plan().dispatch_count, 4U);
+    EXPECT_TRUE(sample.adds(7, 2));
+}
+
+TEST_F(Driver, RefusesASharedPortOutsideItsRegion) {
+    bundle::Entry entry = two_stream_entry();
+    bundle::Variant& variant = entry.variants[0];
+    ++variant.plan[variant.dispatches[1].scalars[1]].value;
+    EXPECT_REFUSED(Sample(instance, open(), entry).adds(0), WEFT_INVALID_BUNDLE, "do not suit");
+}
+
+TEST_F(Driver, KeepsAStateUntilItIsReset) {
+    const Device device = open();
+    const std::vector<uint8_t> bytes = bytes_of(counting_entry());
+    Invocation invocation(Program(device, Bundle(instance, bytes.data(), bytes.size())));
+    const View output(device, WEFT_I32, {kCount});
+    checked(weft_invocation_set_view, invocation.get(), 1U, output.get());
+    EXPECT_REFUSED(invocation.run(), WEFT_INVALID_ARGUMENT, "'state0' has not been given");
+    const auto count = [&] {
+        invocation.run();
+        return output.read<int32_t>()[0];
+    };
+    for (int round = 0; round < 2; ++round) {
+        invocation.reset_state();
+        EXPECT_EQ(count(), 6);
+        checked(weft_invocation_set_view, invocation.get(), 0U, nullptr);
+        EXPECT_EQ(count(), 11);
+    }
+
+    const View given(device, WEFT_I32, {kCount});
+    checked(weft_invocation_set_view, invocation.get(), 0U, given.get());
+    given.write(std::vector<int32_t>(kCount, 100));
+    EXPECT_EQ(count(), (100 ^ 1) + 5);
+    invocation.reset_state();
+    EXPECT_EQ(given.read<int32_t>(), std::vector<int32_t>(kCount, 0));
+}
+
 TEST_F(Driver, TellsEachParametersQuantisation) {
     const std::vector<uint8_t> bytes = bytes_of(sample_entry());
     auto info = sized<weft_parameter_info>();

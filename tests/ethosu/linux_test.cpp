@@ -164,6 +164,10 @@ TEST_F(Linux, RunsThroughTheIoctls) {
 
 TEST_F(Linux, KeepsAStreamsState) { EXPECT_TRUE(keeps_state(weft_ethosu_linux_driver())); }
 
+TEST_F(Linux, CarriesASharedPortFromOneJobsBufferToTheNext) {
+    EXPECT_TRUE(Sample(instance, open(), two_stream_entry()).adds(7, 2));
+}
+
 TEST_F(Linux, UsesABufferForFastScratchThatTheSramCannotHold) {
     kernel.sram_bytes = kFastScratchBytes - 1;
     EXPECT_TRUE(Sample(instance, open()).adds(1));

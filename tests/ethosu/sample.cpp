@@ -50,23 +50,53 @@ std::vector<uint32_t> commands_for(const importer::Port& input, const importer::
     return words;
 }
 
-}  // namespace
+constexpr int64_t kOutputOffset = kScratchBytes - sizeof kOffsets;
 
-bundle::Entry sample_entry(bool separate_regions, weft_ethosu_npu npu) {
-    const importer::Tensor tensor = {bundle::ElementType::I32, {kCount}, 0.25F, -3};
-    const importer::Port input = {0, separate_regions ? 3 : 1, 0, tensor.shape, 4};
-    const importer::Port output = {1, separate_regions ? 4 : 1, kScratchBytes - sizeof kOffsets, tensor.shape, 4};
+importer::Tensor tensor() { return {bundle::ElementType::I32, {kCount}, 0.25F, -3}; }
+
+importer::Port port(importer::TensorId id, int64_t offset, int32_t region = 1) {
+    return {id, region, offset, {kCount}, 4};
+}
+
+importer::Part& add_part(importer::Model& model, const importer::Port& input, const importer::Port& output,
+                         weft_ethosu_npu npu = kU65) {
     const std::vector<uint32_t> commands =
         commands_for(input, output, ethosu::Config{npu.config}.product() == ethosu::Product::U85);
     const bundle::EthosuHeader header(npu.config, npu.id, commands.size());
-    const std::string payload = std::string(view_of(&header, 1)).append(view_of(commands.data(), commands.size()));
-    const importer::Part part = {.payload = payload,
-                                 .constants = view_of(kOffsets, kCount),
-                                 .scratch_bytes = 1000,
-                                 .inputs = {input},
-                                 .outputs = {output},
-                                 .specs = {{"target", "ethos-u65-256"}, {"binary", {"\0\1", 2}}}};
-    return importer::entry_of({.tensors = {{0, tensor}, {1, tensor}}, .inputs = {0}, .outputs = {1}, .parts = {part}});
+    model.own_bytes.push_back(
+        SharedBytes::of(std::string(view_of(&header, 1)).append(view_of(commands.data(), commands.size()))));
+    model.tensors[input.tensor] = model.tensors[output.tensor] = tensor();
+    return std::get<importer::Part>(
+        model.parts.emplace_back(importer::Part{.payload = model.own_bytes.back().text(),
+                                                .constants = view_of(kOffsets, kCount),
+                                                .scratch_bytes = 1000,
+                                                .inputs = {input},
+                                                .outputs = {output},
+                                                .specs = {{"target", "ethos-u65-256"}, {"binary", {"\0\1", 2}}}}));
+}
+
+}  // namespace
+
+bundle::Entry sample_entry(bool separate_regions, weft_ethosu_npu npu) {
+    importer::Model model = {.inputs = {0}, .outputs = {1}};
+    add_part(model, port(0, 0, separate_regions ? 3 : 1), port(1, kOutputOffset, separate_regions ? 4 : 1), npu);
+    return importer::entry_of(model);
+}
+
+bundle::Entry two_stream_entry() {
+    importer::Model model = {.inputs = {0}, .outputs = {2}};
+    add_part(model, port(0, 0), port(1, kOutputOffset));
+    add_part(model, port(1, kOutputOffset), port(2, 0));
+    return importer::entry_of(model);
+}
+
+bundle::Entry counting_entry() {
+    importer::Model model = {.outputs = {1}, .states = {0}};
+    importer::Part& part = add_part(model, port(0, 0), port(1, 0));
+    part.states.swap(part.inputs);
+    const std::vector<int32_t> ones(kCount, 1);
+    model.tensors[0].start = view_of(ones.data(), kCount);
+    return importer::entry_of(model);
 }
 
 std::vector<uint8_t> bytes_of(const bundle::Entry& entry) { return *bundle::write({{entry}}); }
@@ -79,11 +109,11 @@ Sample::Sample(const Device& device, const Bundle& bundle)
     invocation.bind(input, output);
 }
 
-testing::AssertionResult Sample::adds(int32_t first) {
+testing::AssertionResult Sample::adds(int32_t first, int32_t times) {
     std::vector<int32_t> values = ramp(kCount, first);
     input.write(values);
     invocation.run();
-    for (size_t i = 0; i < kCount; ++i) values[i] += kOffsets[i];
+    for (size_t i = 0; i < kCount; ++i) values[i] += times * kOffsets[i];
     const std::vector<int32_t> results = output.read<int32_t>();
     return testing::AssertionResult(results == values) << testing::PrintToString(results);
 }

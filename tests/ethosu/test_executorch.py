@@ -144,20 +144,65 @@ def test_methods_become_entries_and_constants_give_quantisation(importer):
     assert "no method 'sideways'" in importer.refuses(p.finish(), "--entry", "sideways")
 
 
-def test_operators_on_the_cpu_are_named(importer):
+def test_what_weft_lacks_is_named(importer):
     p = Program()
     x, y = p.tensor((2, 3), "int8"), p.tensor((2, 3), "int8")
-    for name in ("aten::topk", "aten::sin", "aten::sin"):
-        p.kernel(name, x, y)
     p.delegate(b"", x, y, name="XnnpackBackend")
-    assert "to the CPU: XnnpackBackend, aten::sin (2 times), aten::topk\n" in importer.refuses(
-        p.method([x], [y]).finish()
-    )
+    assert "only ExecuTorch's own runtime has: XnnpackBackend\n" in importer.refuses(p.method([x], [y]).finish())
 
     p = Program()
-    x = p.tensor((2, 3), "int8")
-    p.method([x], [p.convert("dequantize", x, p.tensor((2, 3), "float32"), 1.0, 0)])
-    assert "to the CPU: quantized_decomposed::dequantize_per_tensor" in importer.refuses(p.finish())
+    tensors = [p.tensor((2, 3), "float32") for _ in range(4)]
+    for name, x, y in zip(("aten::topk", "aten::sin", "aten::roll"), tensors, tensors[1:], strict=False):
+        p.kernel(name, x, y, y)
+    message = importer.refuses(p.method(tensors[:1], tensors[-1:]).finish())
+    assert "lacks these of its operators: aten::roll, aten::topk\n" in message
+
+
+def mixed():
+    """Two delegates that use the same scratch, with a product between them, and a value that must outlive one."""
+    p = Program()
+    x, a, b, c, y = (p.tensor((2, 3), "int8") for _ in range(5))
+    real, product = p.tensor((2, 3), "float32"), p.tensor((2, 3), "float32")
+    p.delegate(stream(), x, a)
+    p.convert("dequantize", a, real, 0.5, 1)
+    p.kernel("aten::mm", real, p.constant(np.eye(3, dtype=np.float32)[::-1].copy()), product, product)
+    p.convert("quantize", product, b, 1.0, 0)
+    p.delegate(stream(), b, c)
+    p.kernel("aten::maximum", a, c, y, y)
+    return p.method([x], [y]).finish()
+
+
+def test_kernels_run_between_delegates(importer):
+    importer(mixed())
+    same(importer.run(VALUES), np.maximum(VALUES, np.rint((VALUES[:, ::-1] - 1.0) / 2).astype(np.int8)))
+
+
+def test_a_kernel_works_in_its_neighbours_ports(importer, weft):
+    p = Program()
+    x, a, b, y = (p.tensor((2, 3), "int8") for _ in range(4))
+    p.delegate(stream(), x, a)
+    p.kernel("my::scale", a, p.value(3), b, b)
+    p.delegate(stream(), b, y)
+    own = "pipeline my__scale(src: i8[H, W], gain: i8) -> (dst: i8[H, W]) { dst[y, x] = src[y, x] * gain; }"
+    variant = importer(p.method([x], [y]).finish(), "--operators", weft.write("own.weft", own))["variants"][0]
+    assert [step["label"].split()[0] for step in variant["dispatches"]] == ["copy-in", "npu", "cpu", "npu", "copy-out"]
+    same(importer.run(VALUES), VALUES * np.int8(3))
+
+
+def delay(start):
+    """Each run gives the input of the one before."""
+    commands = dma((5, 10), (1, 128), 6) + dma((1, 0), (5, 10), 6) + STOP
+    return pte(stream(cmd_data=cop1(commands), persistent_size=struct.pack("<I", 16), persistent_init=start))
+
+
+@pytest.mark.parametrize("start", [None, bytes(range(16))])
+def test_persistent_blocks_are_a_state(importer, weft, start):
+    importer(delay(start))
+    state = [f"state0={weft.write('state.npy', np.zeros(16, np.uint8))}"]
+    first = np.frombuffer((start or bytes(16))[10:], np.int8).reshape(2, 3)
+    for given, expected in ((VALUES, first), (~VALUES, VALUES), (VALUES, ~VALUES)):
+        same(importer.run(given, flags=state), expected)
+    same(importer.run(VALUES), first)
 
 
 def test_inspect_shows_exact_scratch_and_a_disassembly(importer, weft):
@@ -183,7 +228,8 @@ def with_commands(*commands, npu=U65_256):
 BAD = {
     "no .tflite, .pte or vela_bin_stream": b"P5 1 1 255 x",
     "unknown block 'cmd_data2'": stream(cmd_data2=b""),
-    "keeps state between runs": stream(persistent_size=struct.pack("<I", 16)),
+    "'persistent_init' has 3 bytes, not 16": delay(b"abc"),
+    "lacks the block 'persistent_size'": stream(persistent_init=b"abc"),
     "lacks the block 'weight_data'": stream(weight_data=None),
     "vela_bin_stream is cut short": stream(vela_end_stream=None),
     "block 'cmd_data' is cut short": stream()[:100],

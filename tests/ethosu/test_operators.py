@@ -24,22 +24,6 @@ def every_case(listed, targets):
 CASES = [*every_case(cases(), U55_AND_U65), *every_case([*cases(), *u85_cases()], U85)]
 
 
-@pytest.fixture
-def load(weft, absent):
-    """Imports a model. Vela runs in this process, since it takes far longer to start than to compile these."""
-    try:
-        from ethosu.vela import vela
-    except ImportError:
-        absent("no Vela")
-
-    def compile_and_import(model, target, *flags):
-        source = weft.folder / weft.write("model.tflite", model)
-        vela.main([str(source), "--accelerator-config", target, "--output-dir", str(weft.folder), *flags])
-        weft("import", "model_vela.tflite", "-o", "model.wfb")
-
-    return compile_and_import
-
-
 @pytest.mark.parametrize(("name", "dtype", "build", "target"), CASES)
 def test_operator(load, importer, name, dtype, build, target):
     m = Sketch(name, dtype)

@@ -76,5 +76,27 @@ def test_an_early_vela(importer):
         assert importer.run(rows[::-1].reshape(1, 96, 96, 1)).tolist() == [expected]
 
 
-def test_svdf_is_named(importer):
-    assert "SVDF (7 times)" in importer.refuses(DATA / "tflite_micro/keyword_scrambled_8bit.tflite")
+PARTIAL = sorted(path.name for path in DATA.glob("partial/*.tflite"))
+TYPES = {"i8": np.int8, "u8": np.uint8, "i16": np.int16, "i32": np.int32}
+
+
+@pytest.mark.parametrize("name", PARTIAL)
+def test_models_with_operators_on_the_cpu(importer, weft, name):
+    """Those that Vela has compiled already have no reference, and only have to run."""
+    path, random = DATA / "partial" / name, np.random.default_rng(0)
+    arrays = {"input": [], "inout": [], "output": []}
+    for item in importer(path)["parameters"]:
+        arrays[item["role"]].append(np.zeros([int(n) for n in item["shape"]], TYPES.get(item["type"])))
+    states = [f"state{i}={weft.write(f'state{i}.npy', zeros)}" for i, zeros in enumerate(arrays["inout"])]
+    runs = [
+        [random.integers(-(2**17), 2**17, x.shape).astype(x.dtype) for x in arrays["input"]]
+        for _ in range(3 if states else 1)
+    ]
+    if "transpose_conv" in name:
+        runs[0][0] = np.array(arrays["output"][0].shape, np.int32)
+    results = [importer.run(*inputs, outputs=len(arrays["output"]), flags=states) for inputs in runs]
+    if name.startswith("himax"):
+        assert len(np.unique(results[0][0])) > 4
+        return
+    expected = pytest.importorskip("tflite_model").references(path.read_bytes(), runs)
+    assert_array_equal(np.stack(results), np.stack(expected)[:, 0], strict=True)

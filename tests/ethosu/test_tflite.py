@@ -92,13 +92,13 @@ def test_floats_are_quantised_as_tflite_does(importer):
     assert_array_equal(importer.run(values), reference(model, [values])[0], strict=True)
 
 
-def test_operators_on_the_cpu_are_named(importer):
+def test_operators_that_weft_lacks_are_named(importer):
     m = Sketch("mixed", "int8")
     result = dense(m, 1, 8, 4)
     real = m.apply("DEQUANTIZE", [result], m.tensor(result.shape, "float32"))
-    for operator in ("SIN", "SIN", "ROUND"):
+    for operator in ("SIN", "UNIQUE", "RFFT2D"):
         real = m.apply(operator, [real], m.tensor(result.shape, "float32"))
-    assert "to the CPU: ROUND, SIN (2 times)\n" in importer.refuses(m.finish(real))
+    assert "lacks these of its operators: RFFT2D, UNIQUE\n" in importer.refuses(m.finish(real))
 
 
 def test_velas_complaint_is_passed_on(importer):

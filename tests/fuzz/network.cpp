@@ -2,6 +2,7 @@
 #include "bundler/safetensors.h"
 #include "compiler/check/check.h"
 #include "fuzz.h"
+#include "importer/flat.h"
 #include "importer/tflite.h"
 #include "memory_file.h"
 #include "nn/model.h"
@@ -10,8 +11,11 @@ namespace weft::fuzz {
 
 void try_input(std::string_view bytes) {
     static_cast<void>(read_safetensors(path_to(bytes)));
+    static_cast<void>(importer::option_text(bytes, "by"));
     // No external data can lie in that folder.
     const char* path = importer::is_tflite(bytes) ? "/dev/null/model.tflite" : "/dev/null/model.onnx";
+    // The tests' models call their tensors t0, t1 and so on.
+    static_cast<void>(nn::translate_model(SharedBytes::of(std::string(bytes)), path, {.cut = {{"t0"}, {"t1"}}}));
     const Result<nn::Translation> translation = nn::translate_model(SharedBytes::of(std::string(bytes)), path, {});
     if (!translation) return;
     const auto no_files = [](const std::string&) -> Result<std::string> { return Error{"no such file"}; };

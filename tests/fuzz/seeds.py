@@ -13,11 +13,13 @@ from random import Random
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
 
 from differential.statements import random_statements
 from ethosu import containers
 from ethosu.containers import SIMULATED, U85, ptd
-from ethosu.test_executorch import FORMS
+from ethosu.test_executorch import FORMS, delay, mixed
+from ethosu_sim.cpu_operators import cpu_cases
 from ethosu_sim.operators import Sketch, cases
 from ethosu_sim.u85_operators import u85_cases
 from onnx_model import Graph
@@ -74,7 +76,7 @@ def bundle(weft):
             with contextlib.suppress(subprocess.CalledProcessError):  # Not every program has each of these.
                 yield output_of(weft, "build", ROOT / f"examples/workloads/{name}.weft", "--target", *flags)
     with tempfile.NamedTemporaryFile() as file:
-        for contents in (FORMS["inline"], compiled_models()[0][1]):
+        for contents in (FORMS["inline"], mixed(), delay(bytes(range(16))), compiled_models()[0][1]):
             Path(file.name).write_bytes(contents)
             yield output_of(weft, "import", file.name)
 
@@ -88,7 +90,7 @@ def npy(_weft):
 
 
 def model(_weft):
-    yield from FORMS.values()
+    yield from (*FORMS.values(), mixed(), delay(bytes(range(16))))
     yield ptd({"weights": bytes(16), "more": b"x"})
     yield from (contents for _, contents in compiled_models()[::6])
 
@@ -128,9 +130,10 @@ def network(_weft):
     x = g.Slice(g.Pad(g.input("x", ["n", 2, 5]), [0, 0, 1, 0, 0, 2]), [1], [-1], [2], [2])
     x = g.Reshape(g.Resize(g.Tile(x, [1, 2, 1]), "", np.float32([1, 1, 2])), g.Concat(g.Shape(x, end=1), [-1], axis=0))
     yield g.finish(y=g.ReduceMean(g.Unsqueeze(g.Expand(x, [3, 1, 1]), [0]), [1])).SerializeToString()
-    for name, _, build in cases():
-        m = Sketch(name, "int8")
+    for name, types, build in (*cases(), *cpu_cases()):
+        m = Sketch(name, types[-1])
         yield m.finish(build(m))
+    yield bytes(flexbuffers.Dumps({"by": 2, "gain": 0.5}))
     yield safetensors(a=np.zeros((2, 3), np.float32), b=np.ones(2, np.int8))
 
 

@@ -11,16 +11,21 @@ import weft
 pytest.importorskip("ai_edge_litert")
 
 from conftest import ROOT
-from ethosu_sim.operators import Sketch, cases, network, squash
-from tflite_model import Model, reference, schema
+from ethosu_sim.cpu_operators import cpu_cases, lstm, svdf
+from ethosu_sim.operators import Sketch, cases, network
+from ethosu_sim.u85_operators import u85_cases
+from tflite_model import Model, reference, references, schema
 
-FLOATS_ONLY = ("abs", "exp", "gelu", "squared-difference")
+LOGIC = ("equal", "not_equal", "greater", "greater_equal", "less", "less_equal", "and", "or", "not", "select")
+FURTHER = [case for case in u85_cases() if case[0] in (*LOGIC, "divide", "reverse-2")]
 QUANTISED = [
-    pytest.param(name, dtype, build, id=f"{name}-{dtype}")
-    for name, types, build in cases()
+    pytest.param(name, dtype, build, id=f"{name}-{dtype}", marks=[pytest.mark.slow] if dtype == "int16" else [])
+    for name, types, build in (*cases(), *cpu_cases(), *FURTHER)
     for dtype in types
-    if dtype != "int16" and name not in FLOATS_ONLY
 ]
+
+
+STATE_TYPES = {schema.TensorType.INT8: np.int8, schema.TensorType.INT16: np.int16}
 
 
 def load(model, folder):
@@ -30,10 +35,15 @@ def load(model, folder):
 
 def check_exact(name, dtype, build, folder, device="cpu"):
     m = Sketch(name, dtype)
-    model, inputs = m.finish(build(m)), [m.values(x.shape) for x in m.inputs]
-    [expected] = reference(model, inputs)
-    assert len(np.unique(expected)) > 4, "the model saturates, and so shows little"
-    assert_array_equal(load(model, folder)(*inputs, device=device), expected, strict=True)
+    model = m.finish(build(m))
+    states = [np.zeros(x.shape, STATE_TYPES[x.type]) for x in m.graph.tensors if x.isVariable]
+    runs = [[m.sample(x) for x in m.inputs] for _ in range(5 if states else 1)]
+    compiled = load(model, folder)
+    for inputs, [expected] in zip(runs, references(model, runs), strict=True):
+        assert len(np.unique(expected)) > (1 if expected.dtype == bool else 4), (
+            "the model saturates, and so shows little"
+        )
+        assert_array_equal(compiled(*inputs, *states, device=device), expected, strict=True)
 
 
 @pytest.mark.parametrize(("name", "dtype", "build"), QUANTISED)
@@ -58,7 +68,13 @@ FLOAT_CASES = [
         for name in ["ABS", "COS", "EXP", "FLOOR", "GELU", "HARD_SWISH", "LOG", "LOGISTIC", "NEG", "RELU", "RELU6"]
     ),
     *((name, [X], X) for name in ["RELU_N1_TO_1", "RSQRT", "SIN", "SQRT", "SQUARE", "TANH", "CAST"]),
-    *((name, [X, (3,)], X) for name in ["MAXIMUM", "MINIMUM", "POW", "PRELU", "SQUARED_DIFFERENCE"]),
+    *((name, [X], X) for name in ["CEIL", "ELU", "LOG_SOFTMAX", "ROUND", "SIGN", "ZEROS_LIKE"]),
+    ("L2_NORMALIZATION", [X], X, "L2Norm", {}),
+    ("FILL", [[2, 3], ()], (2, 3)),
+    *(
+        (name, [X, (3,)], X)
+        for name in ["FLOOR_DIV", "FLOOR_MOD", "MAXIMUM", "MINIMUM", "POW", "PRELU", "SQUARED_DIFFERENCE"]
+    ),
     *((name, [X, (3,)], X, name.title(), {"fusedActivationFunction": 2}) for name in ("ADD", "SUB", "MUL", "DIV")),
     ("LEAKY_RELU", [X], X, "LeakyRelu", {"alpha": 0.3}),
     ("SOFTMAX", [X], X, "Softmax", {"beta": 0.5}),
@@ -104,6 +120,17 @@ def test_float_operator(case, tmp_path):
     assert_allclose(load(model, tmp_path)(*inputs), reference(model, inputs)[0], 1e-5, 1e-5, strict=True)
 
 
+@pytest.mark.parametrize(("layer", "shape", "options"), [(lstm, (2, 5, 7), (6, False, 0, 0.5)), (svdf, (2, 7), (5, 2))])
+def test_a_state_of_floats(layer, shape, options, tmp_path):
+    m = Sketch("floats", "int32")
+    model = m.finish(layer(m, m.input(shape, np.float32), *options))
+    states = [np.zeros(x.shape, np.float32) for x in m.graph.tensors if x.isVariable]
+    runs = [[m.random.uniform(-3, 3, shape).astype(np.float32)] for _ in range(5)]
+    compiled = load(model, tmp_path)
+    for inputs, [expected] in zip(runs, references(model, runs), strict=True):
+        assert_allclose(compiled(*inputs, *states), expected, 1e-5, 1e-5, strict=True)
+
+
 def test_floats_in_and_out(tmp_path):
     m = Model()
     steps = m.apply("QUANTIZE", [m.input((500,), np.float32)], m.tensor((500,), np.int8, 0.25, 3))
@@ -126,11 +153,11 @@ def test_each_operator_in_the_manual_has_a_case():
 
 def test_refusals(tmp_path):
     m = Model()
-    x = m.apply("L2_NORMALIZATION", [m.input(X, np.float32)], m.tensor(X, np.float32))
-    with pytest.raises(weft.CompileError, match="lacks these of its operators: CEIL, L2_NORMALIZATION"):
-        load(m.finish(m.apply("CEIL", [x], m.tensor(X, np.float32))), tmp_path)
-    m = Sketch("wide", "int16")
-    with pytest.raises(weft.CompileError, match=r"operator 0, TANH: .* not for wider integers"):
-        load(m.finish(squash(m, "TANH")), tmp_path)
+    x = m.apply("UNIQUE", [m.input(X, np.float32)], m.tensor(X, np.float32))
+    with pytest.raises(weft.CompileError, match="lacks these of its operators: RFFT2D, UNIQUE"):
+        load(m.finish(m.apply("RFFT2D", [x], m.tensor(X, np.float32))), tmp_path)
+    m = Sketch("wide", "int32")
+    with pytest.raises(weft.CompileError, match=r"operator 0, TANH: .* not for wider ones"):
+        load(m.finish(m.apply("TANH", [m.source(X)], m.result(X))), tmp_path)
     with pytest.raises(weft.CompileError, match="cannot import"):
         load(m.finish()[:90], tmp_path)

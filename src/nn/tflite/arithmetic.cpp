@@ -12,22 +12,63 @@ namespace {
 
 enum Activation : uint8_t { kNone, kRelu, kWithinOne, kRelu6 };
 
-std::string centred_text(const Node& node, size_t input) {
-    return fmt::format("(i32({{{}}}) - {})", input, node[input].zero_point);
+/// One input's scale over twice the larger, with `headroom` more bits.
+std::string aligned_text(const Node& node, size_t input, int headroom) {
+    const double common = 2 * std::max(node[0].scale(), node[1].scale());
+    return Multiplier(node[input].scale() / common).times(fmt::format("{} << {}", centred_text(node, input), headroom));
+}
+
+/// Sums of 16 bits only shift, if all their scales are powers of two and their options allow it.
+std::optional<Values> shifted_sum(const Node& node, char sign) {
+    const auto is_power = [](const Operand& x) { return std::abs(std::remainder(std::log2(x.scale()), 1.0F)) < 1e-3F; };
+    if (node[0].type != Type::I16 || node.options.scalar<uint8_t>(1, 1) == 0 || !is_power(node[0]) ||
+        !is_power(node[1]) || !is_power(node.output()) || (sign == '+' && !node.options)) {
+        return std::nullopt;
+    }
+    const auto term = [&](size_t input) {
+        const int64_t bits = std::lround(std::log2(node.output().scale() / node[input].scale()));
+        demand(bits >= 0 && bits < 32, "its output's scale is finer than an input's");
+        return fmt::format("shifted_down(i32({{{}}}), {})", input, bits);
+    };
+    return Values{finished(node, node.byte(0), fmt::format("{} {} {}", term(0), sign, term(1)), {node[0], node[1]})};
 }
 
 Values sum(const Node& node, char sign) {
     if (!node.is_quantised())
         return {finished(node, node.byte(0), fmt::format("{{0}} {} {{1}}", sign), {node[0], node[1]})};
-    constexpr int kHeadroom = 20;
+    if (const std::optional<Values> shifted = shifted_sum(node, sign)) return *shifted;
+    const int headroom = node[0].type == Type::I16 ? 15 : 20;
     const double common = 2 * std::max(node[0].scale(), node[1].scale());
-    const auto term = [&](size_t input) {
-        return Multiplier(node[input].scale() / common)
-            .times(fmt::format("{} << {}", centred_text(node, input), kHeadroom));
+    const Multiplier back(common / (static_cast<float>(1 << headroom) * node.output().scale()));
+    const std::string total =
+        fmt::format("{} {} {}", aligned_text(node, 0, headroom), sign, aligned_text(node, 1, headroom));
+    return {finished(node, node.byte(0), back.times(total), {node[0], node[1]})};
+}
+
+Values squared_difference(const Node& node) {
+    if (!node.is_quantised()) return {finished(node, kNone, "({0} - {1}) * ({0} - {1})", {node[0], node[1]})};
+    const int headroom = node[0].type == Type::I16 ? 0 : 7;
+    const double common = 2 * std::max(node[0].scale(), node[1].scale());
+    const Multiplier back(common * common / (static_cast<float>(1 << 2 * headroom) * node.output().scale()));
+    const Value difference =
+        map(node.network, Type::I32, aligned_text(node, 0, headroom) + " - " + aligned_text(node, 1, headroom),
+            {node[0], node[1]});
+    return {finished(node, kNone, back.times("{0} * {0}"), {difference})};
+}
+
+Values magnitude(const Node& node) {
+    if (!node.is_quantised()) return {finished(node, kNone, "abs({0})", {node[0]})};
+    const Multiplier scale(node[0].scale() / node.output().scale());
+    return {finished(node, kNone, scale.times(fmt::format("abs{}", centred_text(node, 0))), {node[0]})};
+}
+
+/// Quantised bytes are compared in the steps of the real numbers, with 8 bits after the point.
+Values compared(const Node& node, std::string_view relation) {
+    const auto side = [&](size_t input) {
+        if (!node[input].is_quantised() || bytes_of(node[input].type) != 1) return fmt::format("{{{}}}", input);
+        return Multiplier(node[input].scale()).times(centred_text(node, input) + " << 8");
     };
-    const Multiplier back(common / ((1 << kHeadroom) * node.output().scale()));
-    return {
-        finished(node, node.byte(0), back.times(fmt::format("{} {} {}", term(0), sign, term(1))), {node[0], node[1]})};
+    return {map(node.network, Type::Bool, fmt::format("{} {} {}", side(0), relation, side(1)), {node[0], node[1]})};
 }
 
 Values product(const Node& node) {
@@ -68,6 +109,7 @@ Values leaky_by_channel(const Node& node) {
 
 Values hard_swish(const Node& node) {
     if (!node.is_quantised()) return {finished(node, kNone, "hard_swish({0})", {node[0]})};
+    demand(bytes_of(node[0].type) == 1, "Weft has it for floats and quantised bytes");
     const auto narrowed = [](float factor) {
         const Multiplier wide(factor);
         return fmt::format("{}, {}", std::min<int64_t>((int64_t{wide.fraction} + (1 << 15)) >> 16, INT16_MAX),
@@ -78,24 +120,6 @@ Values hard_swish(const Node& node) {
                      fmt::format("fixed_hard_swish({}, {}, {})", centred_text(node, 0),
                                  narrowed(fine / node.output().scale()), narrowed(fine / (3.0F / 32768))),
                      {node[0]})};
-}
-
-/// For bytes it looks the function up.
-Values curve(const Node& node, const std::string& formula, float (*function)(float)) {
-    if (!node.is_quantised()) return {finished(node, kNone, formula, {node[0]})};
-    const Operand& input = node[0];
-    const Operand& output = node.output();
-    demand(input.type == output.type, "its input and output differ in type");
-    std::string table;
-    for (int byte = 0; byte < 256; ++byte) {
-        const auto place = static_cast<float>(Scalar::of_bits(input.type, byte).as_int() - input.zero_point);
-        const float steps = std::round(function(input.scale() * place) * (1 / output.scale()));
-        table += static_cast<char>(Scalar::of_float(output.type, static_cast<double>(steps) + output.zero_point).bits);
-    }
-    const Value values = Value::of_tensor({output.type, {256}, SharedBytes::of(table)}, "table");
-    return {node.network.stage(output.type, input.shape, [&](const Dims& index) {
-        return node.network.read(values, {Dim::symbol(fmt::format("u8({})", node.network.read(input, index)))});
-    })};
 }
 
 Values quantise(const Node& node) {
@@ -109,63 +133,84 @@ Values quantise(const Node& node) {
                      {node[0], Value::of_number(scale, Type::F32)})};
 }
 
-/// The operators that need no scales, and those that Weft has for floats alone.
+/// The operators that need no scales.
 struct Plain {
+    enum Takes : uint8_t { kFloats, kUnquantised, kAnything };
+
     const char* name;
     const char* formula;
-    bool takes_quantised = false;
+    Takes takes = kFloats;
 };
 
 constexpr Plain kPlain[] = {
-    {"ABS", "abs({0})"},
+    {"CEIL", "ceil({0})"},
     {"COS", "cos({0})"},
-    {"EXP", "exp({0})"},
     {"FLOOR", "floor({0})"},
-    {"LOG", "log({0})"},
-    {"MAXIMUM", "max({0}, {1})", true},
-    {"MINIMUM", "min({0}, {1})", true},
-    {"NEG", "-{0}"},
+    {"FLOOR_MOD", "{0} % {1}", Plain::kUnquantised},
+    {"LOGICAL_AND", "{0} & {1}", Plain::kUnquantised},
+    {"LOGICAL_NOT", "!{0}", Plain::kUnquantised},
+    {"LOGICAL_OR", "{0} | {1}", Plain::kUnquantised},
+    {"MAXIMUM", "max({0}, {1})", Plain::kAnything},
+    {"MINIMUM", "min({0}, {1})", Plain::kAnything},
+    {"NEG", "-{0}", Plain::kUnquantised},
     {"POW", "pow({0}, {1})"},
-    {"RSQRT", "1.0 / sqrt({0})"},
+    {"ROUND", "round({0})"},
+    {"SELECT_V2", "select({0}, {1}, {2})", Plain::kAnything},
+    {"SIGN", "sign({0})", Plain::kUnquantised},
     {"SIN", "sin({0})"},
     {"SQRT", "sqrt({0})"},
-    {"SQUARE", "{0} * {0}"},
-    {"SQUARED_DIFFERENCE", "({0} - {1}) * ({0} - {1})"},
+    {"SQUARE", "{0} * {0}", Plain::kUnquantised},
 };
 
 Values plain(const Node& node, const Plain& op) {
-    demand(op.takes_quantised || is_float(node[0].type), "Weft has it for floats alone");
-    const bool is_binary = std::string_view(op.formula).find("{1}") != std::string_view::npos;
-    return {map(node.network, node[0].type, op.formula, is_binary ? Values{node[0], node[1]} : Values{node[0]})};
+    demand(op.takes != Plain::kFloats || is_float(node[0].type), "Weft has it for floats alone");
+    demand(op.takes == Plain::kAnything || !node[0].is_quantised(), "Weft lacks it for quantised values");
+    Values operands;
+    while (std::string_view(op.formula).find(fmt::format("{{{}}}", operands.size())) != std::string_view::npos)
+        operands.push_back(node[operands.size()]);
+    return {map(node.network, operands.back().type, op.formula, operands)};
+}
+
+Values quotient(const Node& node) {
+    demand(!node.is_quantised(), "Weft lacks it for quantised values");
+    return {finished(node, node.byte(0), is_float(node[0].type) ? "{0} / {1}" : "truncated_quotient({0}, {1})",
+                     {node[0], node[1]})};
+}
+
+/// A condition of one axis chooses whole rows.
+Values chosen(const Node& node) {
+    const Value condition = node[0].rank() == 1 ? along_axis(node.network, node[0], 0, node[1].rank()) : Value(node[0]);
+    return {map(node.network, node[1].type, "select({0}, {1}, {2})", {condition, node[1], node[2]})};
 }
 
 }  // namespace
 
 void add_arithmetic(Operators& operators) {
     for (const Plain& op : kPlain) operators[op.name] = [&](const Node& node) { return plain(node, op); };
+    operators["ABS"] = magnitude;
     operators["ADD"] = [](const Node& node) { return sum(node, '+'); };
     operators["CAST"] = [](const Node& node) { return Values{cast(node.network, node[0], node.output().type)}; };
     operators["DEQUANTIZE"] = [](const Node& node) { return Values{dequantised(node.network, node[0])}; };
-    operators["DIV"] = [](const Node& node) {
-        demand(is_float(node[0].type), "Weft has it for floats alone");
-        return Values{finished(node, node.byte(0), "{0} / {1}", {node[0], node[1]})};
+    operators["DIV"] = quotient;
+    operators["FLOOR_DIV"] = [](const Node& node) {
+        return plain(node, {"", is_float(node[0].type) ? "floor({0} / {1})" : "{0} / {1}", Plain::kUnquantised});
     };
-    operators["GELU"] = [](const Node& node) {
-        return plain(node, {"GELU", node.byte(0) != 0 ? "tanh_gelu({0})" : "gelu({0})"});
-    };
+    const std::map<std::string, std::string_view> relations = {{"EQUAL", "=="},         {"GREATER", ">"},
+                                                               {"GREATER_EQUAL", ">="}, {"LESS", "<"},
+                                                               {"LESS_EQUAL", "<="},    {"NOT_EQUAL", "!="}};
+    for (const auto& relation : relations)
+        operators[relation.first] = [sign = relation.second](const Node& node) { return compared(node, sign); };
     operators["HARD_SWISH"] = hard_swish;
     operators["LEAKY_RELU"] = leaky;
-    operators["LOGISTIC"] = [](const Node& node) {
-        return curve(node, "sigmoid({0})", [](float x) { return 1 / (1 + std::exp(-x)); });
-    };
     operators["MUL"] = product;
     operators["PRELU"] = leaky_by_channel;
     operators["QUANTIZE"] = quantise;
     operators["RELU"] = [](const Node& node) { return clamped(node, kRelu); };
     operators["RELU6"] = [](const Node& node) { return clamped(node, kRelu6); };
     operators["RELU_N1_TO_1"] = [](const Node& node) { return clamped(node, kWithinOne); };
+    operators["SELECT"] = chosen;
+    operators["SQUARED_DIFFERENCE"] = squared_difference;
     operators["SUB"] = [](const Node& node) { return sum(node, '-'); };
-    operators["TANH"] = [](const Node& node) { return curve(node, "tanh({0})", [](float x) { return std::tanh(x); }); };
 }
 
 }  // namespace weft::nn::tflite

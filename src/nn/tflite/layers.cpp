@@ -12,14 +12,13 @@ namespace {
 Value channels_first(Network& network, const Value& value) { return transpose(network, value, {0, 3, 1, 2}); }
 Value channels_last(Network& network, const Value& value) { return transpose(network, value, {0, 2, 3, 1}); }
 
-/// An operand of a product. Where only the weights are quantised, it is a product of floats.
-Value factor(const Node& node, size_t input) {
-    return node.is_quantised() ? centred(node.network, node[input]) : dequantised(node.network, node[input]);
+/// Products of 16-bit values are added in 64 bits, unless their bias has 32.
+bool has_wide_totals(const Node& node, size_t bias) {
+    return node.is_quantised() && node.output().type == Type::I16 && !(node.has(bias) && node[bias].type == Type::I32);
 }
 
-Value integers(const std::vector<int32_t>& items, std::string name) {
-    const std::string bytes(reinterpret_cast<const char*>(items.data()), sizeof(int32_t) * items.size());
-    return Value::of_tensor({Type::I32, {std::ssize(items)}, SharedBytes::of(bytes)}, std::move(name));
+Value term(const Node& node, size_t input, size_t bias = 2) {
+    return has_wide_totals(node, bias) ? cast(node.network, factor(node, input), Type::I64) : factor(node, input);
 }
 
 struct Layer {
@@ -34,17 +33,15 @@ Values finish_layer(const Node& node, const Value& totals, const Layer& layer) {
     Values operands = {totals, node.has(layer.bias) ? Value(node[layer.bias]) : Value::of_number(0, totals.type)};
     if (!node.is_quantised()) return {finished(node, layer.activation, "{0} + {1}", operands)};
     const float in = node[layer.input].scale();
-    std::vector<int32_t> fractions;
-    std::vector<int32_t> exponents;
+    std::vector<Multiplier> factors;
     for (const float scale : node[1].scales) {
         const bool is_wide = node[1].scales.size() > 1 || (layer.has_channel_scales && node[1].type == Type::I8);
-        const Multiplier each((is_wide ? static_cast<double>(in) * scale : in * scale) / node.output().scale());
-        fractions.push_back(each.fraction);
-        exponents.push_back(each.exponent);
+        factors.emplace_back((is_wide ? static_cast<double>(in) * scale : in * scale) / node.output().scale());
     }
-    demand(!fractions.empty(), "its weights are not quantised");
-    operands.insert(operands.end(), {integers(fractions, "fractions"), integers(exponents, "exponents")});
-    return {finished(node, layer.activation, "rescaled({0} + {1}, {2}, {3})", operands)};
+    demand(!factors.empty(), "its weights are not quantised");
+    for (const Value& table : tables_of(factors)) operands.push_back(table);
+    const std::string function = totals.type == Type::I64 ? "wide_rescaled" : "rescaled";
+    return {finished(node, layer.activation, function + "({0} + {1}, {2}, {3})", operands)};
 }
 
 /// The options begin with the padding and the strides. The dilations are at `dilations`, if there are any.
@@ -66,8 +63,8 @@ Dims filter_sizes(const Node& node) { return {node[1].shape.at(1), node[1].shape
 Values convolution(const Node& node, bool is_depthwise) {
     Network& network = node.network;
     const Windows windows = windows_of(node, node[0].shape, filter_sizes(node), is_depthwise ? 5 : 4);
-    const Value image = channels_first(network, factor(node, 0));
-    const Value filters = transpose(network, factor(node, 1),
+    const Value image = channels_first(network, term(node, 0));
+    const Value filters = transpose(network, term(node, 1),
                                     is_depthwise ? std::vector<int64_t>{3, 0, 1, 2} : std::vector<int64_t>{0, 3, 1, 2});
     const Value totals =
         convolve(network, image, filters, windows, (image.shape[1] / filters.shape[1]).number().value_or(0));
@@ -77,12 +74,12 @@ Values convolution(const Node& node, bool is_depthwise) {
 
 Values transposed_convolution(const Node& node) {
     Network& network = node.network;
-    const Dims shape = node[0].dims("its shape");
+    const Dims shape = node.shape_in(0);
     Windows windows = windows_of(node, shape, filter_sizes(node), {});
     for (const size_t axis : {0, 1}) windows[axis].count = shape[axis + 1];
-    const Value image = channels_first(network, factor(node, 2));
+    const Value image = channels_first(network, term(node, 2, 3));
     const Value totals =
-        convolve_transposed(network, image, transpose(network, factor(node, 1), {3, 0, 1, 2}), windows, 1);
+        convolve_transposed(network, image, transpose(network, term(node, 1, 3), {3, 0, 1, 2}), windows, 1);
     return finish_layer(node, channels_last(network, totals),
                         {.input = 2, .bias = 3, .activation = node.byte(3), .has_channel_scales = true});
 }
@@ -90,16 +87,16 @@ Values transposed_convolution(const Node& node) {
 Values dense(const Node& node) {
     Network& network = node.network;
     demand(node.byte(1) == 0, "its weights are shuffled");
-    const Value input = factor(node, 0);
+    const Value input = term(node, 0);
     const Value rows =
         node.byte(2) != 0 ? input : reshape(network, input, with_inferred_extent(input, {-1, node[1].shape.at(1)}));
-    return finish_layer(node, multiply_matrices(network, rows, transpose(network, factor(node, 1), {1, 0})),
+    return finish_layer(node, multiply_matrices(network, rows, transpose(network, term(node, 1), {1, 0})),
                         {.activation = node.byte(0)});
 }
 
 Values batched_product(const Node& node) {
     const auto operand = [&](int input) {
-        const Value value = factor(node, input);
+        const Value value = term(node, input);
         return node.byte(input) == 0
                    ? value
                    : move_axis(node.network, value, axis_among(-1, value.rank()), axis_among(-2, value.rank()));
@@ -130,22 +127,6 @@ Values pooled(const Node& node, Pooling pooling) {
     return {finished(node, node.byte(5), "rounded_mean({0}, {1})" + less_zero, {sums, counts})};
 }
 
-Values softmax(const Node& node) {
-    Network& network = node.network;
-    const auto beta = node.options.scalar<float>(0);
-    const size_t last = axis_among(-1, node[0].rank());
-    if (!node.is_quantised()) {
-        const Value scaled =
-            beta == 1 ? Value(node[0])
-                      : map(network, node[0].type, "{0} * {1}", {node[0], Value::of_number(beta, node[0].type)});
-        return {along_last_axis(network, "softmax", scaled, last)};
-    }
-    const Multiplier scale(std::min<double>(static_cast<double>(beta) * node[0].scale() * (1 << 26), INT32_MAX));
-    return {network.call("fixed_softmax",
-                         {network.array(node[0]), std::to_string(scale.fraction), std::to_string(scale.exponent)},
-                         node[0].type, node[0].shape)};
-}
-
 std::vector<size_t> reduced_axes(const Node& node) {
     std::set<size_t> axes;
     for (const int64_t axis : node[1].integers("its axes")) axes.insert(axis_among(axis, node[0].rank()));
@@ -158,7 +139,7 @@ Values total(const Node& node, bool is_mean) {
     for (const size_t axis : axes) terms = terms * (is_mean ? node[0].shape[axis] : 1);
     const int64_t count = std::max<int64_t>(terms.number().value_or(1), 1);
     const Value value = node.is_quantised() ? centred(node.network, node[0]) : Value(node[0]);
-    demand(node.is_quantised() || is_float(value.type) || !is_mean, "Weft has it for floats and quantised bytes");
+    demand(node.is_quantised() || is_float(value.type) || !is_mean, "Weft has it for floats and quantised values");
     const Value sums = reduce(node.network, value, axes, node.byte(0) != 0, value.type, "sum");
     if (!node.is_quantised()) return {finished(node, 0, fmt::format("{{0}} / {}", count), {sums})};
     Multiplier scale(static_cast<double>(node[0].scale()) / node.output().scale());
@@ -171,6 +152,17 @@ Values total(const Node& node, bool is_mean) {
 
 Values extreme(const Node& node, std::string_view reduction) {
     return {reduce(node.network, node[0], reduced_axes(node), node.byte(0) != 0, node[0].type, reduction)};
+}
+
+Values normalised(const Node& node) {
+    Network& network = node.network;
+    const Value values = factor(node, 0);
+    const Value squares =
+        reduce(network, values, {axis_among(-1, values.rank())}, true, values.type, "sum", "{0} * {0}");
+    if (!node.is_quantised()) return {finished(node, 0, "{0} / max(sqrt({1}), 1e-6)", {values, squares})};
+    demand(bytes_of(node[0].type) == 1, "Weft has it for floats and quantised bytes");
+    return {finished(node, 0, node[0].type == Type::U8 ? "over_root({0} << 7, {1}, 0)" : "over_root({0}, {1}, 7)",
+                     {values, squares})};
 }
 
 Values place_of(const Node& node, std::string_view reduction) {
@@ -189,11 +181,17 @@ void add_layers(Operators& operators) {
     operators["CONV_2D"] = [](const Node& node) { return convolution(node, false); };
     operators["DEPTHWISE_CONV_2D"] = [](const Node& node) { return convolution(node, true); };
     operators["FULLY_CONNECTED"] = dense;
+    operators["L2_NORMALIZATION"] = normalised;
+    operators["LOG_SOFTMAX"] = [](const Node& node) {
+        demand(is_float(node[0].type), "Weft has it for floats alone");
+        return Values{along_last_axis(node.network, "log_softmax", node[0], axis_among(-1, node[0].rank()))};
+    };
     operators["MAX_POOL_2D"] = [](const Node& node) { return pooled(node, Pooling::Max); };
     operators["MEAN"] = [](const Node& node) { return total(node, true); };
+    operators["REDUCE_ALL"] = [](const Node& node) { return extreme(node, "all"); };
+    operators["REDUCE_ANY"] = [](const Node& node) { return extreme(node, "any"); };
     operators["REDUCE_MAX"] = [](const Node& node) { return extreme(node, "max"); };
     operators["REDUCE_MIN"] = [](const Node& node) { return extreme(node, "min"); };
-    operators["SOFTMAX"] = softmax;
     operators["SUM"] = [](const Node& node) { return total(node, false); };
     operators["TRANSPOSE_CONV"] = transposed_convolution;
 }

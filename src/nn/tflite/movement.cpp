@@ -10,8 +10,7 @@ namespace {
 
 Values reshaped(const Node& node) {
     const std::vector<int32_t> option = node.options.scalars<int32_t>(0);
-    const Dims shape =
-        node.has(1) && node[1].rank() == 1 ? node[1].dims("its shape") : Dims(option.begin(), option.end());
+    const Dims shape = node.has(1) && node[1].rank() == 1 ? node.shape_in(1) : Dims(option.begin(), option.end());
     return {reshape(node.network, node[0], with_inferred_extent(node[0], shape))};
 }
 
@@ -128,6 +127,83 @@ Values gathered(const Node& node) {
     return {gather(node.network, node[0], node[1], axis_among(node.integer(0), node[0].rank()))};
 }
 
+Values depth_to_space(const Node& node) {
+    const Dims& from = node[0].shape;
+    const int32_t block = node.integer(0);
+    demand(from.size() == 4 && block > 0 && from[3] % (Dim(block) * block) == 0, "its blocks do not fit its input");
+    const Dim depth = from[3] / (Dim(block) * block);
+    return {remap(node.network, node[0], {from[0], from[1] * block, from[2] * block, depth}, [&](const Dims& at) {
+        return Dims{at[0], at[1] / block, at[2] / block, (at[1] % block * block + at[2] % block) * depth + at[3]};
+    })};
+}
+
+Values space_to_depth(const Node& node) {
+    const Dims& from = node[0].shape;
+    const int32_t block = node.integer(0);
+    demand(from.size() == 4 && block > 0 && from[3] != 0, "its blocks do not fit its input");
+    const Dims shape = {from[0], from[1] / block, from[2] / block, from[3] * block * block};
+    return {remap(node.network, node[0], shape, [&](const Dims& at) {
+        const Dim place = at[3] / from[3];
+        return Dims{at[0], at[1] * block + place / block, at[2] * block + place % block, at[3] % from[3]};
+    })};
+}
+
+/// The sizes of a block, along the axes that follow the batch.
+Dims block_of(const Node& node) {
+    const Dims block = node[1].dims("its block");
+    const auto is_positive = [](const Dim& size) { return size.number() > 0; };
+    demand(block.size() < node[0].rank() && std::ranges::all_of(block, is_positive),
+           "its block does not fit its input");
+    return block;
+}
+
+Values space_to_batch(const Node& node) {
+    const Dims block = block_of(node);
+    const Dims pads = node[2].dims("its padding");
+    Dims before(node[0].rank(), 0);
+    Dims after = before;
+    for (size_t i = 0; i < block.size(); ++i) before[i + 1] = pads.at(2 * i), after[i + 1] = pads.at(2 * i + 1);
+    const Value whole =
+        pad(node.network, node[0], before, after, "with", Value::of_number(node.output().zero_point, node[0].type));
+    Dims shape = whole.shape;
+    shape[0] = shape[0] * product_of(block);
+    for (size_t i = 0; i < block.size(); ++i) shape[i + 1] = shape[i + 1] / block[i];
+    return {remap(node.network, whole, shape, [&](Dims at) {
+        const Dims inside = unravel(at[0] / whole.shape[0], block);
+        for (size_t i = 0; i < block.size(); ++i) at[i + 1] = at[i + 1] * block[i] + inside[i];
+        at[0] = at[0] % whole.shape[0];
+        return at;
+    })};
+}
+
+Values batch_to_space(const Node& node) {
+    const Dims block = block_of(node);
+    const Dims crops = node[2].dims("its crops");
+    Dims shape = node[0].shape;
+    shape[0] = shape[0] / product_of(block);
+    for (size_t i = 0; i < block.size(); ++i)
+        shape[i + 1] = shape[i + 1] * block[i] - crops.at(2 * i) - crops.at(2 * i + 1);
+    return {remap(node.network, node[0], shape, [&](Dims at) {
+        Dims inside;
+        for (size_t i = 0; i < block.size(); ++i) {
+            inside.push_back((at[i + 1] + crops[2 * i]) % block[i]);
+            at[i + 1] = (at[i + 1] + crops[2 * i]) / block[i];
+        }
+        at[0] = ravel(inside, block) * shape[0] + at[0];
+        return at;
+    })};
+}
+
+Values reversed(const Node& node) {
+    return {remap(node.network, node[0], node[0].shape, [&](Dims at) {
+        for (const int64_t given : node[1].integers("its axes")) {
+            const size_t axis = axis_among(given, at.size());
+            at[axis] = node[0].shape[axis] - 1 - at[axis];
+        }
+        return at;
+    })};
+}
+
 /// The step through the input for each of the result's, along an axis of an image.
 float step_of(const Node& node, size_t axis, bool aligns_corners) {
     const int64_t from = node[0].shape.at(axis).number().value_or(0);
@@ -155,17 +231,29 @@ Values resized_to_nearest(const Node& node) {
     })};
 }
 
+Values resized_through_floats(const Node& node, bool aligns, bool centres) {
+    const Dims shape = resized_shape(node);
+    return {node.network.call(
+        "resize_bytes",
+        {node.network.array(node[0]), shape[1].text(), shape[2].text(), literal(Type::F32, step_of(node, 1, aligns)),
+         literal(Type::F32, step_of(node, 2, aligns)), centres ? "0.5" : "0.0"},
+        Type::U8, shape)};
+}
+
 Values resized_linearly(const Node& node) {
     Network& network = node.network;
     const bool aligns = node.byte(2) != 0;
     const bool centres = node.byte(3) != 0;
-    demand(is_float(node[0].type) || node[0].type == Type::I8, "Weft has it for floats and signed bytes");
+    if (node[0].type == Type::U8) return resized_through_floats(node, aligns, centres);
     const Dims whole = resized_shape(node);
-    Value value = cast(network, node[0], is_float(node[0].type) ? node[0].type : Type::I32);
+    Value value = cast(network, node[0],
+                       is_float(node[0].type)     ? node[0].type
+                       : node[0].type == Type::I8 ? Type::I32
+                                                  : Type::I64);
     for (const size_t axis : {1, 2}) {
         const float step = step_of(node, axis, aligns);
         const int64_t less = aligns && whole[axis] != 1 ? 1 : 0;
-        // Bytes are blended at positions in 1024ths.
+        // Integers are blended at positions in 1024ths.
         const Dim fixed_step = ((value.shape[axis] - less) * 1024 + (whole[axis] - less) / 2) / (whole[axis] - less);
         Dims shape = value.shape;
         shape[axis] = whole[axis];
@@ -178,16 +266,24 @@ Values resized_linearly(const Node& node) {
                                centres ? "0.5" : "0.0", literal(Type::F32, step));
         });
     }
-    return {is_float(value.type) ? value : map(network, Type::I8, "i8(shifted_down({0}, 20))", {value})};
+    return {is_float(value.type) ? value
+                                 : map(network, node[0].type,
+                                       fmt::format("{}(shifted_down({{0}}, 20))", name_of(node[0].type)), {value})};
 }
 
 }  // namespace
 
 void add_movement(Operators& operators) {
+    operators["BATCH_TO_SPACE_ND"] = batch_to_space;
+    operators["BROADCAST_TO"] = [](const Node& node) {
+        return Values{expand(node.network, node[0], node.shape_in(1))};
+    };
     operators["CONCATENATION"] = concatenated;
+    operators["DEPTH_TO_SPACE"] = depth_to_space;
     operators["EXPAND_DIMS"] = [](const Node& node) {
         return Values{with_axis(node.network, node[0], node[1].integers("its axis").at(0))};
     };
+    operators["FILL"] = [](const Node& node) { return Values{expand(node.network, node[1], node.shape_in(0))}; };
     operators["GATHER"] = gathered;
     operators["GATHER_ND"] = [](const Node& node) { return Values{gather_points(node.network, node[0], node[1], 0)}; };
     operators["MIRROR_PAD"] = [](const Node& node) { return padded(node, node.byte(0) == 0 ? "reflect" : "mirror"); };
@@ -196,8 +292,11 @@ void add_movement(Operators& operators) {
     operators["RESHAPE"] = reshaped;
     operators["RESIZE_BILINEAR"] = resized_linearly;
     operators["RESIZE_NEAREST_NEIGHBOR"] = resized_to_nearest;
+    operators["REVERSE_V2"] = reversed;
     operators["SHAPE"] = [](const Node& node) { return Values{Value::of_integers(node[0].shape, node.output().type)}; };
     operators["SLICE"] = sliced;
+    operators["SPACE_TO_BATCH_ND"] = space_to_batch;
+    operators["SPACE_TO_DEPTH"] = space_to_depth;
     operators["SPLIT"] = [](const Node& node) {
         return split_evenly(node, node[1], axis_among(node[0].integers("its axis").at(0), node[1].rank()));
     };
@@ -211,6 +310,9 @@ void add_movement(Operators& operators) {
         return Values{transpose(node.network, node[0], node[1].integers("its axes"))};
     };
     operators["UNPACK"] = unpacked;
+    operators["ZEROS_LIKE"] = [](const Node& node) {
+        return Values{expand(node.network, Value::of_number(0, node[0].type), node[0].shape)};
+    };
 }
 
 }  // namespace weft::nn::tflite

@@ -13,9 +13,13 @@ const Operand& Node::operator[](size_t input) const {
 }
 
 bool Node::is_quantised() const {
-    demand(!output().is_quantised() || bytes_of(output().type) == 1,
-           "Weft has it for quantised bytes, and not for wider integers");
+    demand(!output().is_quantised() || bytes_of(output().type) <= 2,
+           "Weft has it for quantised integers of 8 and 16 bits, and not for wider ones");
     return output().is_quantised();
+}
+
+Dims Node::shape_in(size_t input) const {
+    return (*this)[input].known ? (*this)[input].dims("its shape") : output().shape;
 }
 
 Multiplier::Multiplier(double factor) {
@@ -31,6 +35,20 @@ std::string Multiplier::times(const std::string& operand) const {
     return fmt::format("rescaled({}, {}, {})", operand, fraction, exponent);
 }
 
+Values tables_of(const std::vector<Multiplier>& factors) {
+    const auto table = [&](int32_t Multiplier::* field, const char* name) {
+        std::string bytes;
+        for (const Multiplier& each : factors)
+            bytes.append(reinterpret_cast<const char*>(&(each.*field)), sizeof(int32_t));
+        return Value::of_tensor({Type::I32, {std::ssize(factors)}, SharedBytes::of(bytes)}, name);
+    };
+    return {table(&Multiplier::fraction, "fractions"), table(&Multiplier::exponent, "exponents")};
+}
+
+std::string centred_text(const Node& node, size_t input) {
+    return fmt::format("(i32({{{}}}) - {})", input, node[input].zero_point);
+}
+
 Value centred(Network& network, const Operand& operand) {
     if (operand.zero_point == 0) return map(network, Type::I32, "i32({0})", {operand});
     return map(network, Type::I32, "i32({0}) - {1}", {operand, Value::of_integer(operand.zero_point, Type::I32)});
@@ -44,6 +62,10 @@ Value dequantised(Network& network, const Operand& operand) {
     const Value integers = centred(network, operand);
     return map(network, Type::F32, "f32({0}) * {1}",
                {integers, along_axis(network, scales, operand.axis, operand.rank())});
+}
+
+Value factor(const Node& node, size_t input) {
+    return node.is_quantised() ? centred(node.network, node[input]) : dequantised(node.network, node[input]);
 }
 
 Value finished(const Node& node, uint8_t activation, const std::string& formula, const Values& operands) {

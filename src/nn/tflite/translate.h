@@ -1,10 +1,12 @@
 #pragma once
 
-#include "nn/network.h"
+#include "importer/model.h"
+#include "nn/own_operators.h"
 
 namespace weft::nn {
 
-/// Throws `Error`.
-void translate_tflite(const SharedBytes& file, Network& network);
+/// The whole model, or else one part of it. Throws `Error`.
+void translate_tflite(const SharedBytes& file, Network& network, const OwnOperators& own,
+                      const importer::CpuPart* part = nullptr);
 
 }  // namespace weft::nn

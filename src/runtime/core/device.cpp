@@ -121,7 +121,8 @@ weft_status weft_device_open(weft_instance* instance, const weft_device_desc* gi
                     .native = desc.native,
                     .allocator = instance->allocator,
                     .thread_pool = desc.thread_pool,
-                    .hooks = desc.hooks};
+                    .hooks = desc.hooks,
+                    .cpu = instance->find_driver("cpu", 3, nullptr)};
     const SomeError some(error);
     const weft_status status = labelled(open_driver(*device, desc, some), "device", desc.label, some);
     return yield(status, device, result, weft_device_release);

@@ -51,7 +51,7 @@ weft_status check_parameter_index(const weft_invocation& invocation, uint32_t pa
 weft_status set_view(weft_invocation& invocation, uint32_t parameter, weft_view* view, weft_error* error) {
     WEFT_RETURN_IF_FAILED(check_parameter_index(invocation, parameter, error));
     Slot& slot = invocation.slots[parameter];
-    if (view == slot.view) return WEFT_OK;
+    if (view == slot.view || (view == nullptr && slot.is_own)) return WEFT_OK;
     if (view != nullptr) {
         const Placement& placement = view->placement;
         const char* name = invocation.call.name(parameter);

@@ -13,6 +13,7 @@ struct Slot {
     bool is_set;
     bool overlaps;  ///< With an argument that is written, so it must be staged whatever the variant.
     bool is_staged;
+    bool is_own;  ///< `weft_invocation_reset` allocated it.
 };
 
 /// A piece of scratch: a variant's buffer, or the packed copy of an argument.

@@ -17,7 +17,7 @@
     X(invocation_set_scalar) X(invocation_set_scratch) X(invocation_plan) X(invocation_run) X(invocation_time) \
     X(invocation_trace) X(error_set) X(copy_for_each_run) X(get_nanoseconds) \
     X(bundle_infer_regions) X(invocation_set_regions) X(invocation_set_interrupt) X(bundle_set_weights) \
-    X(program_open) X(program_get_device) X(program_get_bundle) X(invocation_call)
+    X(program_open) X(program_get_device) X(program_get_bundle) X(invocation_call) X(invocation_reset)
 // clang-format on
 
 weft_proc weft_get_proc_address(const char* name) {
