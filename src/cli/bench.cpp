@@ -5,6 +5,7 @@
 #include <set>
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "importer/report.h"
 #include "job/job.h"
 #include "job/timing.h"
 #include "support/files.h"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr double kNanosecondsPerMicrosecond = 1e3;
 constexpr double kNanosecondsPerMs = 1e6;
+constexpr double kMsPerSecond = 1e3;
 
 /// In the Trace Event format, whose times are microseconds.
 Json trace_events(const std::vector<weft_span>& spans, const weft_device_info& device) {
@@ -41,6 +43,39 @@ size_t bytes_moved(const Call& arguments) {
             *arrays::bytes_needed(argument.value.type, argument.value.shape) * (argument.role == WEFT_INOUT ? 2 : 1);
     }
     return bytes;
+}
+
+/// Vela's estimate for the variant that ran, or null if the bundle has none.
+Result<Json> npu_estimate(const Job& job, const Placed& placed) {
+    Json json;
+    for (const importer::StreamReport& stream :
+         WEFT_TRY(importer::report_streams(placed.bundle.get(), job.entry(), placed.plan.variant, false))) {
+        if (!stream.estimate) continue;
+        const importer::Estimate& estimate = *stream.estimate;
+        uint64_t cycles = json.is_null() ? 0 : json["cycles"].get<uint64_t>();
+        for (const auto& [label, count] : estimate.layers) {
+            json["layers"].push_back({{"label", label}, {"cycles", count}});
+            cycles += count;
+        }
+        json.update({{"cycles", cycles},
+                     {"ms", kMsPerSecond * static_cast<double>(cycles) / static_cast<double>(estimate.clock_hz)},
+                     {"clock_hz", estimate.clock_hz},
+                     {"system_config", estimate.system},
+                     {"memory_mode", estimate.memory_mode}});
+    }
+    return json;
+}
+
+void print_estimate(const Json& estimate) {
+    constexpr double kHzPerMhz = 1e6;
+    if (estimate.is_null())
+        return fmt::print("  estimate none: Vela gives one only where Weft runs it, on a plain model or a pipeline\n");
+    fmt::print("  estimate {} cycles on the NPU, {} at {:g} MHz\n", estimate["cycles"].get<uint64_t>(),
+               describe_duration(estimate["ms"].get<double>()), estimate["clock_hz"].get<double>() / kHzPerMhz);
+    fmt::print("           (Vela's estimate for {}, {}; not a measurement)\n",
+               estimate["system_config"].get<std::string>(), estimate["memory_mode"].get<std::string>());
+    for (const Json& layer : estimate.value("layers", Json::array()))
+        fmt::print("  {:>16}  {}\n", layer["cycles"].get<uint64_t>(), layer["label"].get<std::string>());
 }
 
 Json report(const Job& job, const Placed& placed, const Timing& timing, const std::vector<weft_span>& spans) {
@@ -121,11 +156,13 @@ Status bench(const Options& options) {
         WEFT_TRY(trace_file->append(to_text(trace_events(spans, info_of(placed.device)), -1)));
         WEFT_TRY(PendingFile::commit({&*trace_file, 1}));
     }
-    const Json json = report(job, placed, timing, spans);
+    Json json = report(job, placed, timing, spans);
+    if (json["device"] == "ethosu-sim") json["estimate"] = WEFT_TRY(npu_estimate(job, placed));
     if (options.json) {
         fmt::print("{}", to_text(json, -1));
     } else {
         print_report(json, spans);
+        if (json.contains("estimate")) print_estimate(json["estimate"]);
     }
     return Ok{};
 }

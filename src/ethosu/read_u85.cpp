@@ -130,6 +130,7 @@ void read_resize(Reading& in) {
         return Sampling{unit, bits(in.get(step), 0, 4) * unit + bits(in.payload(step), 0, 11),
                         bits(in.get(kResizeXOffset + axis), 0, 12) << 20 >> 20};
     };
+    in.op.accumulator = Accumulator::Int48;
     in.op.sampling_x = sampling(0);
     in.op.sampling_y = sampling(1);
     in.op.ifm = read_map(in, kIfm, {in.get(KernelHeightM1) + 1, in.get(KernelWidthM1) + 1, in.op.ofm.depth});

@@ -38,10 +38,6 @@ namespace {
 
 using Stream = weft_ethosu_stream;
 
-weft_status no_memory(const char* what, size_t bytes, weft_error* error) {
-    return weft_error_set(error, WEFT_OUT_OF_MEMORY, "out of memory: %s takes %zu bytes", what, bytes);
-}
-
 /// Platforms take one form of header, directly before the commands. Vela's COP1 has it, and any other is copied.
 weft_status take_payload(Stream& stream, weft_error* error) {
     Payload payload;

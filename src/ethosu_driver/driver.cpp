@@ -23,8 +23,7 @@ struct Device {
     const weft_allocator& allocator;
     weft_ethosu_platform platform;
     weft_ethosu_native native;
-    const char* only_npu = nullptr;  ///< Null: any that `npu` allows.
-    weft_ethosu_npu npu = {};        ///< Zero: any.
+    weft_ethosu_npu npu = {};  ///< Zero: any.
     void* state = nullptr;
     Cpu cpu = {};
 };
@@ -47,32 +46,6 @@ struct Loaded {
 
 Device& device_of(void* state) { return *static_cast<Device*>(state); }
 
-weft_status no_memory(const char* what, size_t bytes, weft_error* error) {
-    return weft_error_set(error, WEFT_OUT_OF_MEMORY, "out of memory: %s takes %zu bytes", what, bytes);
-}
-
-weft_status take_native(Device& device, weft_error* error) {
-    if (reinterpret_cast<uintptr_t>(device.native.fast_scratch) % kNpuAlignment != 0) {
-        return weft_error_set(error, WEFT_INVALID_ARGUMENT, "the fast scratch must be aligned to 16 bytes");
-    }
-    for (uint32_t i = 0; device.native.npu != nullptr; ++i) {
-        if (npu_at(i) == nullptr)
-            return weft_error_set(error, WEFT_NOT_FOUND, "there is no NPU '%s'", device.native.npu);
-        device.only_npu = npu_at(i)->name;
-        if (same_text(device.only_npu, device.native.npu)) break;
-    }
-    device.native.npu = device.only_npu;  // The caller's string may go.
-    return WEFT_OK;
-}
-
-weft_status check_npu(const Device& device, const weft_ethosu_npu& wanted, weft_error* error) {
-    if (device.only_npu != nullptr && device.only_npu != npu_name({wanted.config})) {
-        return weft_error_set(error, WEFT_UNSUPPORTED, "it was compiled for %s, and this NPU is %s",
-                              npu_name({wanted.config}), device.only_npu);
-    }
-    return device.npu.config == 0 ? WEFT_OK : check_suits(wanted, device.npu, error);
-}
-
 weft_status read_steps(const Device& device, const weft_code& code, Loaded& loaded, weft_error* error) {
     if (!loaded.steps.resize(device.allocator, code.function_count)) return no_memory("a model", sizeof(Step), error);
     size_t spec_count = 0;
@@ -81,7 +54,7 @@ weft_status read_steps(const Device& device, const weft_code& code, Loaded& load
         WEFT_RETURN_IF_FAILED(read_phase(code, i, step, error));
         step.scalar_count = item(code.functions, i).scalar_count;
         if (step.run == nullptr) continue;
-        WEFT_RETURN_IF_FAILED(check_npu(device, step.model.npu, error));
+        WEFT_RETURN_IF_FAILED(check_npu(step.model.npu, device.native, device.npu, error));
         spec_count += step.model.spec_count;
         loaded.fast_scratch_bytes = max(loaded.fast_scratch_bytes, step.model.region_bytes[region::kFastScratch]);
     }
@@ -98,12 +71,7 @@ weft_status read_steps(const Device& device, const weft_code& code, Loaded& load
 weft_status find_fast_scratch(const Device& device, Loaded& loaded, weft_error* error) {
     const size_t bytes = loaded.fast_scratch_bytes;
     if (bytes == 0 || (device.platform.flags & WEFT_ETHOSU_OWN_FAST_SCRATCH) != 0) return WEFT_OK;
-    if (device.native.fast_scratch != nullptr) {
-        if (bytes <= device.native.fast_scratch_bytes) return WEFT_OK;
-        return weft_error_set(error, WEFT_OUT_OF_MEMORY,
-                              "the fast scratch takes %zu bytes, but the device was given %zu", bytes,
-                              device.native.fast_scratch_bytes);
-    }
+    if (device.native.fast_scratch != nullptr) return check_fast_scratch(bytes, device.native, error);
     loaded.own_fast_scratch =
         device.allocator.allocate(device.allocator.context, round_up(bytes, kBufferAlignment), kBufferAlignment);
     return loaded.own_fast_scratch != nullptr ? WEFT_OK : no_memory("the fast scratch", bytes, error);
@@ -237,7 +205,7 @@ weft_status calls::open(void* platform, const weft_host* host, void** state, wef
         make<Device>(host->allocator, host->allocator, read_sized(static_cast<const weft_ethosu_platform*>(platform)),
                      read_sized(static_cast<const weft_ethosu_native*>(host->native)));
     if (device == nullptr) return no_memory("a device", sizeof(Device), error);
-    weft_status status = take_native(*device, error);
+    weft_status status = take_native(device->native, error);
     if (status == WEFT_OK) {
         status =
             device->platform.open(device->platform.context, host, &device->native, &device->state, &device->npu, error);
@@ -254,9 +222,9 @@ weft_status calls::open(void* platform, const weft_host* host, void** state, wef
     const bool is_simulated = device->npu.config == 0;
     info->flags = WEFT_DEVICE_HOST_MEMORY | WEFT_DEVICE_TIMESTAMPS | (is_simulated ? WEFT_DEVICE_SOFTWARE : 0);
     info->target = "ethosu";
-    info->name = !is_simulated                 ? npu_name({device->npu.config})
-                 : device->only_npu != nullptr ? device->only_npu
-                                               : "any Ethos-U";
+    info->name = !is_simulated                   ? npu_name({device->npu.config})
+                 : device->native.npu != nullptr ? device->native.npu
+                                                 : "any Ethos-U";
     info->native = &device->native;
     return WEFT_OK;
 }

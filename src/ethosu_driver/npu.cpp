@@ -9,12 +9,6 @@ namespace {
 uint32_t architecture_major(const weft_ethosu_npu& npu) { return npu.id >> 28U; }
 uint32_t architecture_minor(const weft_ethosu_npu& npu) { return npu.id >> 20U & 0xFFU; }
 
-}  // namespace
-
-const NamedConfig* npu_at(uint32_t index) { return index < sizeof kNpus / sizeof *kNpus ? &kNpus[index] : nullptr; }
-
-const char* npu_name(Config config) { return find_npu(config) != nullptr ? find_npu(config)->name : nullptr; }
-
 weft_status check_suits(const weft_ethosu_npu& stream, const weft_ethosu_npu& hardware, weft_error* error) {
     const Config wanted = {stream.config};
     const Config present = {hardware.config};
@@ -33,6 +27,12 @@ weft_status check_suits(const weft_ethosu_npu& stream, const weft_ethosu_npu& ha
                           unsigned{wanted.stream_version()}, unsigned{architecture_major(hardware)},
                           unsigned{architecture_minor(hardware)}, unsigned{present.stream_version()});
 }
+
+}  // namespace
+
+const NamedConfig* npu_at(uint32_t index) { return index < sizeof kNpus / sizeof *kNpus ? &kNpus[index] : nullptr; }
+
+const char* npu_name(Config config) { return find_npu(config) != nullptr ? find_npu(config)->name : nullptr; }
 
 weft_status take_native(weft_ethosu_native& native, weft_error* error) {
     if (reinterpret_cast<uintptr_t>(native.fast_scratch) % bundle::record::kNpuAlignment != 0) {
@@ -60,6 +60,10 @@ weft_status check_fast_scratch(size_t bytes, const weft_ethosu_native& native, w
     if (bytes <= native.fast_scratch_bytes) return WEFT_OK;
     return weft_error_set(error, WEFT_OUT_OF_MEMORY, "the fast scratch takes %zu bytes, but the device was given %zu",
                           bytes, native.fast_scratch_bytes);
+}
+
+weft_status no_memory(const char* what, size_t bytes, weft_error* error) {
+    return weft_error_set(error, WEFT_OUT_OF_MEMORY, "out of memory: %s takes %zu bytes", what, bytes);
 }
 
 }  // namespace weft::ethosu

@@ -1,4 +1,4 @@
-// The configurations of Ethos-U, and which streams a device can run.
+// The configurations of Ethos-U, and whether a device can run a stream and has the memory for it.
 #pragma once
 
 #include "ethosu/config.h"
@@ -20,9 +20,10 @@ weft_status take_native(weft_ethosu_native& native, weft_error* error);
 weft_status check_npu(const weft_ethosu_npu& stream, const weft_ethosu_native& native, const weft_ethosu_npu& hardware,
                       weft_error* error);
 
-weft_status check_suits(const weft_ethosu_npu& stream, const weft_ethosu_npu& hardware, weft_error* error);
-
 /// WEFT_OUT_OF_MEMORY, with both sizes, unless the caller's fast scratch has `bytes`.
 weft_status check_fast_scratch(size_t bytes, const weft_ethosu_native& native, weft_error* error);
+
+/// `what` is a noun, such as "the state".
+weft_status no_memory(const char* what, size_t bytes, weft_error* error);
 
 }  // namespace weft::ethosu

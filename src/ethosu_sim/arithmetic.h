@@ -31,9 +31,8 @@ constexpr int64_t rounding_offset(bool is_negative, ethosu::Scale scale, ethosu:
     return rounding == TowardsZero && is_negative ? half - 1 + half : 0;
 }
 
-/// `value * factor / 2^shift`, rounded and saturated.
-constexpr int32_t rescale(int64_t value, ethosu::Scale scale, ethosu::Rounding rounding) {
-    const int64_t offset = rounding_offset(value < 0, scale, rounding);
+/// `(value * factor + offset) >> shift`, saturated.
+constexpr int32_t multiply_and_shift(int64_t value, ethosu::Scale scale, int64_t offset) {
     if (fits(value, 30)) return saturate((value * scale.factor + offset) >> scale.shift);
 
     // The product takes up to 96 bits, and 32-bit targets have no such type.
@@ -44,6 +43,11 @@ constexpr int32_t rescale(int64_t value, ethosu::Scale scale, ethosu::Rounding r
         (value >> 32) * scale.factor + (offset >> 32) + static_cast<int64_t>((low_product >> 32) + (low >> 32));
     if (scale.shift >= 32) return saturate(high >> (scale.shift - 32));
     return saturate(int64_t{saturate(high)} << (32 - scale.shift) | static_cast<int64_t>((low & kLow) >> scale.shift));
+}
+
+/// `value * factor / 2^shift`, rounded and saturated.
+constexpr int32_t rescale(int64_t value, ethosu::Scale scale, ethosu::Rounding rounding) {
+    return multiply_and_shift(value, scale, rounding_offset(value < 0, scale, rounding));
 }
 
 /// Whether an accumulator of this format holds `sum`. What the hardware does otherwise is not documented.

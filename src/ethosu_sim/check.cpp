@@ -5,6 +5,7 @@
 #include "ethosu_sim/arithmetic.h"
 #include "ethosu_sim/band.h"
 #include "ethosu_sim/filter_cache.h"
+#include "ethosu_sim/operations.h"
 #include "ethosu_sim/simulator.h"
 #include "ethosu_sim/steps.h"
 
@@ -34,10 +35,9 @@ const char* unsupported_function(const Operation& op) {
 }
 
 const char* unsupported_output(const Operation& op) {
-    const bool has_sums = !op.is_elementwise() && !op.is_resize();
     if (op.rounding == ethosu::Rounding::Truncate) return "rounding by truncation";
     if (op.ofm.element_size >= 4 && !op.ofm.is_signed) return "an unsigned 32-bit output";
-    if (keeps_sums(op) && !has_sums) return "an elementwise operation or a resize with no output, or one of 64 bits";
+    if (keeps_sums(op) && op.is_elementwise()) return "an elementwise operation with no output, or one of 64 bits";
     if (op.ofm.element_size == 8 && (op.activation.clamps || op.ofm.zero_point != 0)) {
         return "a 64-bit output with a clamp or a zero point";
     }
@@ -111,6 +111,14 @@ const char* unsupported_elementwise(const Operation& op) {
     return op.is_binary() ? unsupported_input(op.ifm2) : nullptr;
 }
 
+const char* unsupported_resize(const Operation& op) {
+    const ethosu::Scale scale = op.global_scale;
+    if (op.kind == Kind::Replicate) return "resizing by replication";
+    if (op.kind == Kind::Bilinear && op.ifm.element_size == 4) return "bilinear resizing of 32-bit values";
+    const bool is_shift = scale.factor == 1 && scale.shift >= kResizeFraction && scale.first_shift == 31;
+    return is_shift && op.has_output ? nullptr : "a resize that is not scaled by a shift";
+}
+
 const char* unsupported(const Operation& op) {
     if (!op.is_layer()) return op.dma.has_unsettled_planes ? "a 3D DMA with gaps between its rows" : nullptr;
     if (const char* what = unsupported_output(op)) return what;
@@ -123,9 +131,7 @@ const char* unsupported(const Operation& op) {
     if (op.ifm.region == ethosu::kNowhere || (op.ifm2.width != 0 && op.ifm2.region == ethosu::kNowhere)) {
         return "a convolution, a pool or a resize without its input";
     }
-    if (op.kind == Kind::Replicate) return "resizing by replication";
-    if (op.is_resize())
-        return op.ifm.element_size == 4 && op.kind == Kind::Bilinear ? "bilinear resizing of 32-bit values" : nullptr;
+    if (op.is_resize()) return unsupported_resize(op);
     if (op.accumulator == ethosu::Accumulator::Float16) return "the 16-bit floating-point accumulator";
     return op.has_weights() ? unsupported_convolution(op) : unsupported_pool(op);
 }

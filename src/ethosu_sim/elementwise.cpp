@@ -27,10 +27,19 @@ void load_operand(const ethosu::Operation& op, const ethosu::FeatureMap& map, co
     for (int32_t x = map.width; x < width; ++x) std::copy_n(values, depth, values + x * depth);
 }
 
-/// A factor with no shift may take a 16-bit value past 32 bits.
-int64_t scaled(int64_t value, const ethosu::OperandScale& by) {
-    return by.scale.shift == 0 ? value * by.scale.factor : rescale(value, by.scale, by.rounding);
-}
+/// `rescale` for many values, with its two offsets worked out once.
+struct Scaler {
+    explicit Scaler(const ethosu::OperandScale& by)
+        : scale(by.scale),
+          offsets{rounding_offset(false, scale, by.rounding), rounding_offset(true, scale, by.rounding)} {}
+
+    int32_t result(int64_t value) const { return multiply_and_shift(value, scale, offsets[value < 0]); }
+    /// It is not saturated. A 32-bit operand meets a factor of at most 31 bits, so the sum cannot overflow.
+    int64_t operand(int64_t value) const { return (value * scale.factor + offsets[value < 0]) >> scale.shift; }
+
+    ethosu::Scale scale;
+    int64_t offsets[2];
+};
 
 struct Row {
     const ethosu::Operation& op;
@@ -41,14 +50,12 @@ struct Row {
     /// Scales the operands, applies `function`, and scales its result.
     template <typename Function>
     void map(Function function) const {
-        const ethosu::OperandScale first = op.kind == Kind::LeakyRelu ? ethosu::OperandScale{} : op.first,
-                                   second = op.second;
-        const ethosu::Scale scale = op.global_scale;
-        const ethosu::Rounding rounding = op.rounding;
-        const bool wraps = op.wraps && scale.is_one();
+        const Scaler first(op.kind == Kind::LeakyRelu ? ethosu::OperandScale{} : op.first), second(op.second);
+        const Scaler last({op.global_scale, op.rounding});
+        const bool wraps = op.wraps && op.global_scale.is_one();
         for (int32_t i = 0, end = op.ofm.width * op.ofm.depth; i < end; ++i) {
-            const int64_t value = function(scaled(a[i], first), scaled(b[i], second));
-            results[i] = wraps ? static_cast<int32_t>(value) : rescale(value, scale, rounding);
+            const int64_t value = function(first.operand(a[i]), second.operand(b[i]));
+            results[i] = wraps ? static_cast<int32_t>(value) : last.result(value);
         }
     }
 };
@@ -63,7 +70,7 @@ int64_t evaluate(const ethosu::Operation& op, int64_t a, int64_t b, const char*&
     if (is_shift && (b < 0 || b > (op.kind == Kind::ShiftRight ? 63 : 31)))
         return refuse("a shift by a count that is out of range");
     switch (op.kind) {
-        case Kind::LeakyRelu: return a < 0 ? b : scaled(a, op.first);
+        case Kind::LeakyRelu: return a < 0 ? b : Scaler(op.first).operand(a);
         case Kind::Absolute: return a < 0 ? -a : a;
         case Kind::LeadingZeros: return std::countl_zero(static_cast<uint32_t>(a));
         case Kind::ShiftRight: return rescale(a, {1, static_cast<uint8_t>(b)}, op.rounding);

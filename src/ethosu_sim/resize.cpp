@@ -35,15 +35,17 @@ int64_t sample(const ethosu::Operation& op, const uint8_t* input, const Neighbou
 }  // namespace
 
 const char* resize(const ethosu::Operation& op, const Bases& bases, Band& band) {
-    constexpr int kFractionBits = 16;  // The scale is given a sum that has them.
+    // The NPU's sums have 16 bits of fraction, all zeros. `check` has seen that the shift drops them.
+    ethosu::Scale scale = op.global_scale;
+    scale.shift -= kResizeFraction;
+    scale.first_shift -= kResizeFraction;
     while (band.next()) {
-        int32_t* result = band.results();
         for (int32_t pixel = 0; pixel < band.windows().count; ++pixel) {
             const Neighbours y(op.sampling_y, band.first_row() + pixel / op.ofm.width, op.ifm.height);
             const Neighbours x(op.sampling_x, pixel % op.ofm.width, op.ifm.width);
             for (int32_t c = 0; c < op.ofm.depth; ++c) {
                 const int64_t sum = sample(op, bases[op.ifm.region], y, x, c);
-                *result++ = rescale(sum << kFractionBits, op.global_scale, op.rounding);
+                if (const char* fault = band.finish(pixel * op.ofm.depth + c, sum, {0, scale})) return fault;
             }
         }
     }

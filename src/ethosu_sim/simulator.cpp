@@ -27,7 +27,7 @@ struct Run {
     FilterCache cache;
     Bases bases = {};
     int64_t* sums = nullptr;
-    int64_t kept_sums = 0;  ///< How many the last convolution or pool has left there.
+    int64_t kept_sums = 0;  ///< How many the last operation with sums has left there.
     /// What a conditional jump tests: the low bit of the last output, where that was one element.
     enum class Flag : uint8_t { False, True, Unknown } flag = Flag::Unknown;
     PendingCopies copies = {};
@@ -127,8 +127,8 @@ struct Run {
         }
         Band band(op, bases, work, sums);
         if (op.is_elementwise()) return outcome_of(combine(op, bases, band), op);
-        if (op.is_resize()) return outcome_of(resize(op, bases, band), op);
         kept_sums = op.has_output ? 0 : op.ofm.elements();
+        if (op.is_resize()) return outcome_of(resize(op, bases, band), op);
         return op.has_weights() ? apply_filter(op, band) : outcome_of(pool(op, bases, band), op);
     }
 

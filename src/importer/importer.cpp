@@ -5,6 +5,7 @@
 
 #include "ethosu_driver/npu.h"
 #include "importer/entry.h"
+#include "importer/estimate.h"
 #include "importer/pte.h"
 #include "importer/tflite.h"
 #include "importer/tflite_schema.h"
@@ -47,6 +48,7 @@ bundle::Entry compile(std::string_view bytes, const Options& options) {
         Compiled compiled = compile_with_vela(bytes, npu, options.vela_flags, names);
         Model model = read_compiled_tflite(SharedBytes::of(std::move(compiled.tflite)));
         model.npu = npu;
+        attach_estimate(compiled.estimate, model);
         Reasons reasons = withheld;
         reasons.merge(compiled.reasons);
         bundle::Entry more = finish_entry(std::move(model), options, reasons);

@@ -84,8 +84,14 @@ StreamReport report_of(const Phase& phase, bool every_command) {
     }
     std::vector<weft_ethosu_spec> specs(model.spec_count);
     unpack_specs(phase, specs.data());
-    for (const weft_ethosu_spec& spec : specs)
-        report.specs.emplace_back(spec.key, std::string(static_cast<const char*>(spec.value), spec.value_bytes));
+    for (const weft_ethosu_spec& spec : specs) {
+        const std::string_view value(static_cast<const char*>(spec.value), spec.value_bytes);
+        if (spec.key == std::string_view(kEstimateKey)) {
+            report.estimate = read_estimate(value);
+        } else {
+            report.specs.emplace_back(spec.key, value);
+        }
+    }
     return report;
 }
 

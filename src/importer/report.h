@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "importer/estimate.h"
 #include "support/result.h"
 #include "weft/weft.h"
 
@@ -13,6 +14,7 @@ struct StreamReport {
     std::string npu;
     uint64_t scratch_bytes = 0, fast_scratch_bytes = 0, constant_bytes = 0, command_bytes = 0;
     std::vector<std::pair<std::string, std::string>> specs;
+    std::optional<Estimate> estimate;
     std::vector<std::string> listing;  ///< A line for each operation, and with `every_command` for all the others.
 };
 

@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "importer/estimate.h"
 #include "importer/flat.h"
 #include "importer/model.h"
 #include "support/files.h"
@@ -85,7 +86,8 @@ int run(std::vector<std::string> words, const std::string& log, const HeldSignal
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC,
+                                     S_IRUSR | S_IWUSR);
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
@@ -167,11 +169,14 @@ Compiled compile_with_vela(std::string_view model, const std::string& npu, const
     if (const Status written = write_file(source, model); !written) throw Error(written.error());
     std::vector<std::string> words = with_ignored(flags, withheld);
     words.insert(words.begin(), {find_vela(), source});
-    words.insert(words.end(),
-                 {"--accelerator-config", npu, "--output-format", "tflite", "--output-dir", folder / "out"});
-    const int status = run(words, folder / "log", signals);
+    words.insert(words.end(), {"--accelerator-config", npu, "--output-format", "tflite", "--output-dir", folder / "out",
+                               kEstimateFlag});
+    int status = run(words, folder / "log", signals);
+    words.pop_back();  // Writing the estimate fails on some models that compile, such as those with names not in UTF-8.
+    if (status != 0) status = run(words, folder / "log", signals);
     Result<std::string> compiled = read_file(folder / "out/model_vela.tflite");
-    if (status == 0 && compiled) return {std::move(*compiled), reasons_in(folder / "log")};
+    if (status == 0 && compiled)
+        return {std::move(*compiled), reasons_in(folder / "log"), estimate_in_folder(folder / "out")};
     refuse("Vela {}{}",
            WIFSIGNALED(status) ? fmt::format("ended with signal {}", WTERMSIG(status)) : "cannot compile it",
            last_lines(folder / "log"));

@@ -11,6 +11,7 @@ namespace weft::importer {
 struct Compiled {
     std::string tflite;
     std::map<std::string, std::string> reasons;  ///< For each kind of operator that it left to the CPU: its first.
+    std::string estimate;                        ///< As estimate.h has it. May be empty.
 };
 
 /// Compiles a plain .tflite or a TOSA graph for `npu`. It leaves the `withheld` operators to the CPU. Throws `Error`.

@@ -84,6 +84,14 @@ TEST(U85, SumsOf48BitsPassThroughMemory) {
     EXPECT_EQ(outputs<int64_t>(npu, 1)[0], start + 9);
 }
 
+TEST(U85, ResizesTo64Bits) {
+    Npu npu = u85(1);
+    npu.add({{IfmBase0, 10}, {KernelWidthM1, 1}, {OfmWidthM1, 2}, {OfmStrideX, 8}, {Activation, kNoClamp}});
+    npu.add({{OfmPrecision, kSigned | kGlobalScale | kOutput64}, {OfmScale, int64_t{16} << 32 | 1}});
+    npu.add({{kResizeXScaleM1, 3}, {kResizeXStep, 3}, {kResizeXOffset, -1}, {kResize, 0}});  // At -1/4, 2/4 and 5/4.
+    EXPECT_EQ(outputs<int64_t>(npu, 3), (std::vector<int64_t>{4 * 10, 2 * 10 + 2 * 11, 4 * 11}));
+}
+
 /// Counts the first byte of scratch up to 5, and then stores it.
 Npu counting(int64_t step) {
     Npu npu;

@@ -109,6 +109,18 @@ def commands(_weft):
         yield struct.pack("<I", npu | len(payload[32:]) << 8) + payload[32:] + constants
 
 
+def estimate(_weft):
+    from ethosu.vela import vela
+
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+        name, types, build = next(cases())
+        sketch = Sketch(name, types[0])
+        Path(folder, "model.tflite").write_bytes(sketch.finish(build(sketch)))
+        vela.main([f"{folder}/model.tflite", "--enable-debug-db", "--output-dir", folder])
+        reports = [next(Path(folder).glob(pattern)).read_bytes() for pattern in ("*.csv", "*.xml")]
+    return [b"\0".join(reports), b"System\tShared_Sram\t500000000\nConv2D [1, 2, 3]\t456"]
+
+
 def weights(_weft):
     from ethosu import mlw_codec
 
@@ -137,7 +149,9 @@ def network(_weft):
     yield safetensors(a=np.zeros((2, 3), np.float32), b=np.ones(2, np.int8))
 
 
-MAKERS = {maker.__name__: maker for maker in (source, ir, bundle, npy, model, stream, commands, weights, network)}
+MAKERS = {
+    maker.__name__: maker for maker in (source, ir, bundle, npy, model, stream, commands, estimate, weights, network)
+}
 
 
 def seeds_for(target, weft):
