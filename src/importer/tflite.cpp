@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "importer/partition.h"
 #include "importer/ports.h"
@@ -27,6 +28,12 @@ class Reader {
     Model read() {
         std::vector<Operator> operators;
         for (const FlatTable& op : file_.operators) operators.push_back(read_operator(op));
+        name_unfinished_tensors(operators);
+        for (Operator& op : operators) {
+            if (!op.stream) continue;
+            for (const Port& input : op.stream->inputs) op.inputs.push_back(input.tensor);
+            for (const Port& output : op.stream->outputs) op.outputs.push_back(output.tensor);
+        }
         for (const int32_t index : file_.inputs) model_.inputs.push_back(tensor(index));
         for (const int32_t index : file_.outputs) model_.outputs.push_back(tensor(index));
         model_.has_one_memory_plan = scratch_starts_.size() == 1;
@@ -35,14 +42,38 @@ class Reader {
     }
 
   private:
+    /// Several streams may each write a piece of one concatenation. Until the last of them, it is another tensor, which
+    /// the next one takes in.
+    void name_unfinished_tensors(std::vector<Operator>& operators) {
+        std::map<TensorId, size_t> writers;
+        TensorId unfinished = INT32_MAX;
+        for (size_t i = 0; i < operators.size(); ++i) {
+            std::optional<Part>& part = operators[i].stream;
+            if (!part) continue;
+            for (const Port& output : part->outputs) {
+                const TensorId id = output.tensor;
+                const size_t earlier = std::exchange(writers.try_emplace(id, i).first->second, i);
+                if (earlier == i) continue;
+                while (model_.tensors.contains(unfinished)) --unfinished;
+                model_.tensors[unfinished] = model_.tensors[id];
+                if (std::ranges::count(part->inputs, id, &Port::tensor) == 0) part->inputs.push_back(output);
+                for (size_t j = earlier; j <= i; ++j) {
+                    std::optional<Part>& other = operators[j].stream;
+                    if (!other) continue;
+                    for (Port& port : j == earlier ? other->outputs : other->inputs) {
+                        if (port.tensor == id) port.tensor = unfinished;
+                    }
+                }
+            }
+        }
+    }
+
     Operator read_operator(const FlatTable& table) {
         Operator op = {file_.name_of(table)};
         const std::vector<int32_t> inputs = table.scalars<int32_t>(field::kOperatorInputs);
         const std::vector<int32_t> outputs = table.scalars<int32_t>(field::kOperatorOutputs);
         if (op.name == kNpuOperator) {
-            const Part& part = op.stream.emplace(read_part(inputs, outputs));
-            for (const Port& input : part.inputs) op.inputs.push_back(input.tensor);
-            for (const Port& output : part.outputs) op.outputs.push_back(output.tensor);
+            op.stream = read_part(inputs, outputs);
             return op;
         }
         for (const int32_t index : outputs) op.outputs.push_back(tensor(index));

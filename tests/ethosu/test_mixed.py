@@ -87,6 +87,27 @@ def test_a_result_that_would_overwrite_its_parts_input_lies_apart(importer):
     assert_array_equal(importer.run(values), reference(model, [values])[0], strict=True)
 
 
+def test_two_streams_write_one_concatenation(importer):
+    m = Sketch("joined", "int8")
+    x = m.source((1, 4, 5, 3))
+    first = convolve(m, x, 8)
+    second = m.apply(
+        "MAX_POOL_2D",
+        [enlarged(m, first)],
+        m.like(first, first.shape),
+        "Pool2D",
+        padding=1,
+        strideW=3,
+        strideH=3,
+        filterWidth=3,
+        filterHeight=3,
+    )
+    joined = m.apply("CONCATENATION", [first, second], m.like(first, (1, 4, 5, 16)), "Concatenation", axis=3)
+    model, values = m.finish(joined), m.values(x.shape)
+    importer(model, *HOST)
+    assert_array_equal(importer.run(values), reference(model, [values])[0], strict=True)
+
+
 def test_any_tensor_may_be_an_output_any_number_of_times(importer):
     m = Sketch("outputs", "int8")
     x = m.source((1, 4, 5, 3))
