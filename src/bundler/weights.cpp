@@ -128,6 +128,11 @@ Result<Tensor> WeightStore::find(const bundle::Constant& constant) {
                              spell(tensor.type, tensor.shape), spell(type, constant.shape))};
 }
 
+Result<Tensor> WeightStore::read(const graph::Stage& stage) {
+    const std::scoped_lock locked(mutex_);
+    return find(graph::constant_of(stage));
+}
+
 Status WeightStore::check(const Sources& sources, const graph::Entry& entry) {
     const std::scoped_lock locked(mutex_);
     for (const graph::Stage& stage : entry.stages) {

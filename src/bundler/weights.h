@@ -18,6 +18,9 @@ class WeightStore {
     /// Holds each `load` of the entry against its file.
     Status check(const Sources& sources, const graph::Entry& entry);
 
+    /// The array of a stage that is `stored`, as its file has it.
+    Result<Tensor> read(const graph::Stage& stage);
+
     /// Copies each file's arrays into memory, now or when it is first opened. A program that is compiled again
     /// later then has the same weights, whatever becomes of its files.
     void keep_copies();

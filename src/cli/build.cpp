@@ -16,6 +16,7 @@
 #include "compiler/outline.h"
 #include "job/model_file.h"
 #include "job/npu_model.h"
+#include "job/npu_pipeline.h"
 #include "job/program_file.h"
 #include "job/runtime.h"
 #include "job/timing.h"
@@ -153,12 +154,24 @@ Status write_bundle(BuiltBundle built, size_t entry_count, const std::vector<Tar
 Status build_program(const graph::Program& program, const Options& options, std::vector<Product> products) {
     const std::vector<const graph::Entry*> entries = WEFT_TRY(entries_named(program, options.entry));
     CompileOptions compiling = WEFT_TRY(compile_options(options));
-    compiling.targets = WEFT_TRY(parse_targets(options.targets.empty() ? "cpu" : options.targets));
-    WEFT_TRY(object_kind(options.object, options.output, compiling.targets));  // Before the long part.
+    std::vector<std::string_view> npu_names;
+    std::vector<std::string> other_names;
+    for (const std::string_view name : items_of(options.targets.empty() ? std::string_view("cpu") : options.targets)) {
+        if (is_npu_target(name)) npu_names.push_back(name);
+        if (!is_npu_target(name)) other_names.emplace_back(name);
+    }
+    const std::vector<NpuTarget> npus = WEFT_TRY(parse_npu_targets(npu_names));
+    if (npus.empty() && !options.vela_flags.empty()) return Error{"--vela is for an Ethos-U"};
+    if (!other_names.empty()) compiling.targets = WEFT_TRY(parse_targets(comma_separated(other_names)));
+    std::vector<Target> processors = named_cpus(npus);
+    processors.insert(processors.end(), compiling.targets.begin(), compiling.targets.end());
+    WEFT_TRY(object_kind(options.object, options.output, processors));  // Before the long part.
     if (nn::is_model(options.file)) compiling.progress = report_progress(options.file);
-    BuiltBundle built = WEFT_TRY(build_bundle(program, entries, compiling, DiskCache::from_environment()));
+    BuiltBundle built =
+        npus.empty() ? WEFT_TRY(build_bundle(program, entries, compiling, DiskCache::from_environment()))
+                     : BuiltBundle(WEFT_TRY(build_npu_bundle(program, entries, compiling, npus, options.vela_flags)));
     note_unused_schedule(program, entries, compiling);
-    return write_bundle(std::move(built), entries.size(), compiling.targets, inputs_of(program, options), options,
+    return write_bundle(std::move(built), entries.size(), processors, inputs_of(program, options), options,
                         std::move(products));
 }
 

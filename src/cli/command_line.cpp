@@ -174,7 +174,8 @@ class Parser {
     void add_explain() {
         CLI::App& command =
             add_command("explain", "Write a page on how a program runs, and how fast it could", explain);
-        add_running(command, "cpu (default), cuda, vulkan, webgpu or best", "Sizes for the random inputs");
+        add_running(command, "cpu (default), cuda, vulkan, webgpu, ethosu, ethosu-sim or best",
+                    "Sizes for the random inputs");
         command.get_option("FILE")->description("A .weft source");
         command.add_option("-o,--output", options_.output, "The page to write")->required()->type_name("OUT.html");
         command.add_option("--seconds", options_.seconds, "How long to time the whole run (default: 0.5)")
@@ -198,16 +199,25 @@ class Parser {
         CLI::App& command = add_command("build", "Compile a program to a bundle", build);
         add_file(command, "A .weft source");
         command.add_option("-o,--output", options_.output, "The bundle to write")->required()->type_name("OUT.wfb");
-        add_target(command,
-                   "Of cpu (default), cuda, vulkan, webgpu, wasm, cortex-m55 and interp, each with an optional :LEVEL");
+        add_target(
+            command,
+            "Of cpu (default), cuda, vulkan, webgpu, wasm, cortex-m55, interp and NPUs such as ethos-u55-128, each "
+            "with an optional :LEVEL");
         add_compiling(command, "Add a specialised variant; may be repeated");
         command.add_flag("--regions", options_.regions, "Let each pipeline also compute just a part of its outputs");
         command.add_option("--header", options_.header, "Also write a C header that embeds it, or x.d.ts its types")
             ->type_name("FILE");
         add_object(command);
         add_weights(command);
+        add_vela(command);
         command.add_option("--depfile", options_.depfile, "Also write its sources as a make rule")->type_name("FILE");
         command.add_flag("-v,--verbose", options_.verbose, "Say how much came from the cache");
+    }
+
+    void add_vela(CLI::App& command) {
+        command.add_option("--vela", options_.vela_flags, "One more argument for Vela; may be repeated")
+            ->type_name("FLAG")
+            ->allow_extra_args(false);
     }
 
     void add_weights(CLI::App& command) {
@@ -225,9 +235,7 @@ class Parser {
             ->type_name("OUT.weft");
         add_object(command);
         add_weights(command);
-        command.add_option("--vela", options_.vela_flags, "One more argument for Vela; may be repeated")
-            ->type_name("FLAG")
-            ->allow_extra_args(false);
+        add_vela(command);
         command.add_option("--data", options_.data_files, "A .pte's external data; may be repeated")
             ->type_name("FILE.ptd")
             ->allow_extra_args(false);

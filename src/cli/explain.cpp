@@ -2,6 +2,7 @@
 
 #include "bundler/bundler.h"
 #include "cli/commands.h"
+#include "explain/npu_page.h"
 #include "explain/page.h"
 #include "explain/rates.h"
 #include "job/job.h"
@@ -35,10 +36,17 @@ Status explain(const Options& options) {
     note_assumed_scalars(job.call());
 
     Device opened = WEFT_TRY(job.open(options.device));
-    const CompileOptions compiling = WEFT_TRY(job.options_for(opened));
     const weft_device_info device = info_of(opened);
+    const std::string device_name = fmt::format("{} ({})", device.driver, device.name);
+    if (std::string_view(device.target) == "ethosu") {
+        const Placed placed = WEFT_TRY(job.place(std::move(opened)));
+        const std::vector<weft_span> steps = WEFT_TRY(trace(placed.invocation.get()));
+        WEFT_TRY(file.append(write_npu_page(entry.name, device_name, program.sources, placed.places, steps)));
+        return PendingFile::commit({&file, 1});
+    }
+    const CompileOptions compiling = WEFT_TRY(job.options_for(opened));
     Explanation explanation{.entry = entry.name,
-                            .device = fmt::format("{} ({})", device.driver, device.name),
+                            .device = device_name,
                             .shape = job.call().exact_profile,
                             .sources = &program.sources,
                             .outline = WEFT_TRY(outline_entry(program, entry, compiling, job.call().exact_profile)),

@@ -1,5 +1,9 @@
 #include "explain/markup.h"
 
+#include <fmt/core.h>
+
+#include "explain/style.h"
+
 namespace weft::tools {
 
 std::string escaped(std::string_view text) {
@@ -15,6 +19,14 @@ std::string escaped(std::string_view text) {
         }
     }
     return safe;
+}
+
+std::string page_head(std::string_view entry, std::string_view device) {
+    return fmt::format(R"(<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{} on {}</title><style>{}</style></head>)",
+                       escaped(entry), escaped(device), kStyle);
 }
 
 std::string colour_of(size_t dispatch) {

@@ -12,6 +12,9 @@ namespace weft::tools {
 /// Safe between tags and in a quoted attribute.
 std::string escaped(std::string_view text);
 
+/// All that comes before a page's body.
+std::string page_head(std::string_view entry, std::string_view device);
+
 /// The class that gives a dispatch its colour.
 std::string colour_of(size_t dispatch);
 

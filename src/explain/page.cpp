@@ -4,7 +4,6 @@
 
 #include "explain/graph.h"
 #include "explain/markup.h"
-#include "explain/style.h"
 #include "job/timing.h"
 
 namespace weft::tools {
@@ -51,10 +50,7 @@ class PageWriter {
         const std::string shape = joined(facts_.shape, "", [](const ShapeLimit& size) {
             return fmt::format(" &middot; {}&nbsp;=&nbsp;{}", escaped(size.name), size.low);
         });
-        return fmt::format(R"(<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{0} on {1}</title><style>{2}</style></head>
+        return fmt::format(R"({2}
 <body><h1>{0}</h1><p>{3} &middot; {1}{4}</p>
 <main><div class="row">{5}</div>
 {6}
@@ -62,7 +58,7 @@ class PageWriter {
 {8}</div>
 {9}</main></body></html>
 )",
-                           escaped(facts_.entry), escaped(facts_.device), kStyle,
+                           escaped(facts_.entry), escaped(facts_.device), page_head(facts_.entry, facts_.device),
                            escaped(facts_.sources->files.front().path), shape, figures(), dispatches(), graph(),
                            stages(), schedule());
     }

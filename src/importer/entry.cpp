@@ -298,6 +298,8 @@ class Builder {
 
 }  // namespace
 
+void check_part(const Model& model, const Part& part) { [[maybe_unused]] const Stream checked(model, part); }
+
 std::string npu_of(const Model& model) {
     std::string npu;
     for (const auto& part : model.parts) {

@@ -12,4 +12,7 @@ std::string npu_of(const Model& model);
 /// just one. `family` replaces the one that the model's inputs, states and outputs would give.
 bundle::Entry entry_of(const Model& model, std::optional<bundle::Family> family = {});
 
+/// Throws what `entry_of` would about that part.
+void check_part(const Model& model, const Part& part);
+
 }  // namespace weft::importer

@@ -15,8 +15,6 @@
 namespace weft::importer {
 namespace {
 
-constexpr const char* kDefaultNpu = "ethos-u55-128";
-
 using Reasons = std::map<std::string, std::string>;
 
 /// `reasons` go by the names of operators.

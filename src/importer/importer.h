@@ -8,6 +8,8 @@
 
 namespace weft::importer {
 
+constexpr const char* kDefaultNpu = "ethos-u55-128";
+
 struct Options {
     /// Vela's names. A plain model gets a variant for each, and a compiled one must be for the only one.
     std::vector<std::string> npus;

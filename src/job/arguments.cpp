@@ -102,7 +102,8 @@ class Binder {
         WEFT_TRY(check_limits());
         ShapeProfile exact = known_sizes(true);
         ShapeProfile compiled = widen_scalars(exact);
-        return Call{std::move(arguments_), deep_images_, std::move(exact), std::move(compiled)};
+        ShapeProfile all = known_sizes(false);
+        return Call{std::move(arguments_), deep_images_, std::move(exact), std::move(compiled), std::move(all)};
     }
 
   private:

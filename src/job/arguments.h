@@ -33,6 +33,7 @@ struct Call {
     ShapeProfile exact_profile;
     /// What the code is specialised on. A scalar that only `--shape` names has the range given there, as in `build`.
     ShapeProfile compiled_profile;
+    ShapeProfile every_size;  ///< The value of every dimension and integer scalar.
 };
 
 enum class Missing : uint8_t {

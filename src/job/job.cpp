@@ -9,6 +9,7 @@
 #include "bundler/bundler.h"
 #include "bundler/instances.h"
 #include "bundler/options.h"
+#include "importer/importer.h"
 #include "job/program_file.h"
 #include "job/timing.h"
 #include "weft/weft_ethosu.h"
@@ -161,8 +162,7 @@ Result<Device> Job::open(const std::string& device_name) const {
 
 Result<CompileOptions> Job::options_for(const Device& opened) const {
     const weft_device_info device = info_of(opened);
-    if (!can_target(device.target))
-        return Error{"an Ethos-U runs no .weft source, only what 'weft import' makes of a model"};
+    if (!can_target(device.target)) return Error{"Vela schedules what an Ethos-U runs, so there is nothing to tune"};
     CompileOptions compiling = WEFT_TRY(compile_options(*options_));
     compiling.targets = {WEFT_TRY(target_for_device(device.target, device.features))};
     compiling.general = options_->general;
@@ -170,14 +170,29 @@ Result<CompileOptions> Job::options_for(const Device& opened) const {
     return compiling;
 }
 
-Status Job::compile_for(Placed& placed) const {
-    const CompileOptions compiling = WEFT_TRY(options_for(placed.device));
-    const graph::Entry* entry = &source_entry();
+Result<BuiltBundle> Job::compile_for_npu(Placed& placed) const {
+    const weft_device_info device = info_of(placed.device);
+    // The simulator takes any NPU.
+    const NpuTarget target = {is_npu_target(device.name) ? device.name : importer::kDefaultNpu,
+                              {WEFT_TRY(target_for_device("cpu", device.features))}};
+    CompileOptions compiling = WEFT_TRY(compile_options(*options_));
+    compiling.profiles = {call_.every_size};
+    NpuBundle built = WEFT_TRY(build_npu_bundle(*source_, {&source_entry()}, compiling, {target}));
+    placed.places = std::move(built.places);
+    return BuiltBundle(std::move(built));
+}
 
+Status Job::compile_for(Placed& placed) const {
     const Stopwatch stopwatch;
-    const BuiltBundle built = WEFT_TRY(build_bundle(*source_, {entry}, compiling, DiskCache::from_environment()));
+    BuiltBundle built;
+    if (std::string_view(info_of(placed.device).target) == "ethosu") {
+        built = WEFT_TRY(compile_for_npu(placed));
+    } else {
+        const CompileOptions compiling = WEFT_TRY(options_for(placed.device));
+        built = WEFT_TRY(build_bundle(*source_, {&source_entry()}, compiling, DiskCache::from_environment()));
+        note_unused_schedule(*source_, {&source_entry()}, compiling);
+    }
     placed.compile_ms = check_ms_ + stopwatch.milliseconds();
-    note_unused_schedule(*source_, {entry}, compiling);
     placed.cached = built.compiled == 0;
     placed.weights = built.weights;
     placed.bundle = WEFT_TRY(create_bundle(instance(), built));

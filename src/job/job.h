@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "job/arguments.h"
+#include "job/npu_pipeline.h"
 #include "job/runtime.h"
 #include "support/files.h"
 
@@ -22,6 +23,7 @@ struct Placed {
     double compile_ms = 0;  ///< From the source's text to the bundle. 0 when FILE is a bundle.
     double load_ms = 0;     ///< The driver's own work on the code.
     bool cached = false;
+    std::vector<StagePlace> places;  ///< Of source that was compiled for an Ethos-U.
 
     /// The array behind each parameter that is written; an empty one for the others.
     Result<std::vector<arrays::Array>> run(const Call& arguments) const;
@@ -41,7 +43,7 @@ class Job {
 
     /// Also takes "best".
     Result<Device> open(const std::string& device_name) const;
-    /// Whether there is, or could be, code for such a device.
+    /// Whether there is, or could be, code for such a device. Source goes to an Ethos-U only where that is named.
     bool can_target(std::string_view driver) const;
     Result<Placed> place(Device device) const;
     /// A report's file. Refuses to overwrite the program, its schedule or an argument.
@@ -58,6 +60,7 @@ class Job {
     explicit Job(const Options& options) : options_(&options) {}
     Result<BundleParts> read_family(EarlyFiles& files);
     Status compile_for(Placed& placed) const;
+    Result<BuiltBundle> compile_for_npu(Placed& placed) const;
 
     const Options* options_;
     Instance instance_;

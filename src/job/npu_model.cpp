@@ -14,12 +14,6 @@
 namespace weft::tools {
 namespace {
 
-template <typename Value>
-Value or_throw(Result<Value> result) {
-    if (!result) throw Error(result.error());
-    return std::move(*result);
-}
-
 /// Translates each part for the CPU to Weft, and compiles that.
 class CpuCompiler {
   public:
@@ -40,8 +34,7 @@ class CpuCompiler {
             options_.weights_file = fmt::format("part{}.safetensors", part_count_++);
             const nn::Translation translation = nn::translate_part(model, *part, options_);
             programs.push_back(or_throw(check_translation("part", translation, options_, weights)));
-            if (const Status found = weights->check(programs.back().sources, programs.back().entries.at(0)); !found)
-                throw Error(found.error());
+            or_throw(weights->check(programs.back().sources, programs.back().entries.at(0)));
             names.insert(names.end(), part->names.begin(), part->names.end());
         }
         for_each_in_parallel(parts.size(), {}, [&](size_t i) {

@@ -57,9 +57,7 @@ std::vector<bundle::Variant> compile_cpu_part(const graph::Program& program, con
     std::vector<bundle::Variant> variants;
     for (const Target& cpu : cpus) {
         options.targets = {cpu};
-        Result<bundle::Entry> made = compile_entry(program, entry, options);
-        if (!made) throw Error(made.error());
-        variants.push_back(std::move(made->variants.back()));
+        variants.push_back(or_throw(compile_entry(program, entry, options)).variants.back());
     }
     return variants;
 }

@@ -11,6 +11,12 @@ struct NpuTarget {
     bool names_its_cpus = false;
 };
 
+template <typename Value>
+Value or_throw(Result<Value> result) {
+    if (!result) throw Error(result.error());
+    return std::move(*result);
+}
+
 bool is_npu_target(std::string_view name);
 
 /// Returns one for each NPU in the list. Without a level, its CPUs are any like this machine's, and a Cortex-M55.
