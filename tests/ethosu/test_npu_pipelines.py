@@ -33,7 +33,8 @@ const GAINS: i32[3] = [3, -7, 20];
 const FILTERS: i8[5, 3, 2, 3] = load("weights.safetensors", "filters");
 const BIASES: i32[5] = [100, -3000, 7, 0, 999];
 """
-BORDERS = "let edge = extend_edge(a); let mirror = extend_mirror(rgb); let wrap = extend_wrap(b); let zero = extend_with(rgb, 9);"
+BORDERS = """let edge = extend_edge(a); let mirror = extend_mirror(rgb);
+let wrap = extend_wrap(b); let zero = extend_with(rgb, 9);"""
 BOX = "for i in -1..2, j in -1..2"
 # Each output's type and shape, and its statements. `out` stands for its name.
 WINDOWS = [
@@ -126,10 +127,8 @@ def test_all_of_it_runs_on_the_npu(importer, weft, cases, npu):
 
 
 def test_a_blur_is_one_convolution(importer):
-    build(
-        importer,
-        "pipeline p(a: i8[H, W]) -> (o: i8[H - 2, W - 2]) { o[y, x] = i8(sum(a[y + i, x + j] for i in 0..3, j in 0..3) / 9); }",
-    )
+    blur = "o[y, x] = i8(sum(a[y + i, x + j] for i in 0..3, j in 0..3) / 9);"
+    build(importer, f"pipeline p(a: i8[H, W]) -> (o: i8[H - 2, W - 2]) {{ {blur} }}")
     [stream] = importer.entries()[0]["variants"][0]["streams"]
     assert [line.split()[1] for line in stream["disassembly"] if "dma" not in line] == ["depthwise"]
 
