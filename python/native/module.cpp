@@ -11,11 +11,24 @@
 namespace weft::python {
 namespace {
 
+/// An argument that its library is following stops the call before any work. An entry then lets that library record it.
+nb::object call_or_hand_over(nb::handle self, nb::handle positional, nb::handle keywords) {
+    try {
+        return nb::inst_ptr<Callable>(self)->call(positional, keywords);
+    } catch (const nb::python_error& error) {
+        if (!error.matches(nb::module_::import_("weft._errors").attr("FollowedError")) ||
+            !nb::hasattr(self, "_hand_over"))
+            throw;
+        return self.attr("_hand_over")(error.value(), positional,
+                                       keywords.is_valid() ? nb::borrow(keywords) : nb::dict());
+    }
+}
+
 /// A slot rather than a bound method, which would cost more than a small run does.
 PyObject* call(PyObject* self, PyObject* positional, PyObject* keywords) {
     try {
         if (!nb::inst_ready(self)) raise("TypeError", "this entry has not been initialised");
-        return nb::inst_ptr<Callable>(self)->call(positional, keywords).release().ptr();
+        return call_or_hand_over(self, positional, keywords).release().ptr();
     } catch (...) {
         set_current_error();
         return nullptr;

@@ -15,6 +15,7 @@
 #include "bundler/specialiser.h"
 #include "bundler/weights.h"
 #include "compiler/check/standard_library.h"
+#include "compiler/gradient/gradient.h"
 #include "errors.h"
 #include "explain/graph.h"
 #include "explain/style.h"
@@ -89,8 +90,20 @@ class Source {
     std::string instance_taking(const std::string& name,
                                 const std::vector<std::tuple<std::string, std::string, size_t>>& given) const {
         std::map<std::string, ArgumentType> inputs;
-        for (const auto& [input, type, rank] : given) inputs[input] = {type_named(type).value(), rank};
+        for (const auto& [input, type, rank] : given) {
+            if (!type_named(type))
+                raise("ArgumentError", "'" + input + "' has the element type " + type + ", which Weft lacks");
+            inputs[input] = {type_named(type).value(), rank};
+        }
         return unwrap(weft::instance_taking(*generic_named(program_, name), inputs), "ArgumentError");
+    }
+
+    /// A copy that also has an entry's backward pass.
+    Source with_gradient(const std::string& entry, const std::vector<std::string>& wanted) const {
+        Source copy = *this;
+        copy.options_.schedule.clear();
+        copy.program_ = compiled([&] { return weft::with_gradient(program_, entry, wanted); });
+        return copy;
     }
 
     /// A copy that also has the instances that `--entry` and `--types` would make.
@@ -177,6 +190,7 @@ class Source {
 
 void bind_source(nb::module_& module) {
     module.def("built_in_file", &built_in_file);
+    module.def("backward_name", &backward_name);
     module.def("is_model", &nn::is_model);
     nb::class_<Source>(module, "Source")
         .def(nb::init<const std::optional<nb::bytes>&, const std::string&, const std::vector<std::string>&,
@@ -186,6 +200,7 @@ void bind_source(nb::module_& module) {
         .def("generics", &Source::generics)
         .def("instance_taking", &Source::instance_taking)
         .def("with_instances", &Source::with_instances)
+        .def("with_gradient", &Source::with_gradient)
         .def("build", &Source::build)
         .def("build_for_device", &Source::build_for_device)
         .def("specialiser", &Source::specialiser)

@@ -1,10 +1,11 @@
 """Where an entry's code comes from: a source, compiled for each device when it is first wanted, or a bundle."""
 
 import contextlib
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from weft import _native
-from weft._errors import CompileError
+from weft._errors import BundleError, CompileError
 
 _MOST_VIEWS = 4
 
@@ -31,6 +32,9 @@ class Compiling:
     def specialiser(self, entry: str) -> _native.Specialiser | None:
         return self.source.specialiser(entry) if self.specialises else None
 
+    def with_gradient(self, entry: str, wanted: Sequence[str]) -> "Compiling":
+        return replace(self, source=self.source.with_gradient(entry, wanted), regions=False)
+
     def shipped(self, entry: str = "", target: str | None = None) -> bytes:
         """What another process needs: for every use, or for computing regions on one target."""
         source = self.source if self.source.has_entries() else self.source.with_instances(entry, "")
@@ -46,6 +50,11 @@ class Compiled:
 
     def specialiser(self, entry: str) -> None:
         return None
+
+    def with_gradient(self, entry: str, wanted: Sequence[str]) -> "Compiled":
+        if _native.backward_name(entry) not in self.bundle.entries():
+            raise BundleError(f"this bundle has no gradient of '{entry}': build it with --gradient")
+        return self
 
     def shipped(self, entry: str = "", target: str | None = None) -> bytes:
         return self.bundle.data

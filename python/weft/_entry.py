@@ -1,10 +1,11 @@
 import functools
-from collections.abc import Mapping, Sequence
+import importlib
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from weft import _native
 from weft._code import Code, Compiled, Compiling, Variants
-from weft._errors import ArgumentError, BundleError, CompileError
+from weft._errors import ArgumentError, BundleError, CompileError, FollowedError
 
 Shape = tuple[int, ...]
 Slices = tuple[slice, ...]
@@ -16,6 +17,10 @@ class Parameter(NamedTuple):
     role: Literal["scalar", "input", "output", "inout"]
     type: str
     shape: tuple[str, ...]  # As the signature spells each extent.
+
+    @property
+    def is_float(self) -> bool:
+        return self.type in ("f16", "bf16", "f32", "f64")
 
     def __str__(self) -> str:
         shape = "" if self.role == "scalar" else f"[{', '.join(self.shape)}]"
@@ -48,8 +53,47 @@ class Entry(_native.Callable):
         self.parameters = tuple(Parameter(*described) for described in self._signature.parameters())
         self._given = [parameter for parameter in self.parameters if parameter.role != "output"]
         self._outputs = [parameter for parameter in self.parameters if parameter.role == "output"]
+        self._backward: dict[tuple[str, ...], Entry] = {}
         specialiser = code.specialiser(name)
         super().__init__(self._signature, Variants(code, name, specialiser), None, specialiser)
+
+    def backward(self, *wanted: str) -> "Entry":
+        """Returns the entry that gives the gradients of the inputs named, or of all the float ones.
+
+        It takes this entry's inputs, its outputs, and the gradient of each float output.
+        """
+        if wanted not in self._backward:
+            code, name = self._code.with_gradient(self.name, wanted), _native.backward_name(self.name)
+            self._backward.setdefault(wanted, Entry(code, code.bundle_for(name, "", 0), name))
+        return self._backward[wanted]
+
+    def _pull_back(
+        self, needs: Sequence[bool], arguments: Sequence[Any], call: Callable[["Entry", Sequence[Any]], Sequence[Any]]
+    ) -> list[Any]:
+        """Returns a gradient or None for each input. `call` runs the backward entry on `arguments`."""
+        wanted = [parameter.name for parameter, is_needed in zip(self._given, needs, strict=True) if is_needed]
+        backward = self.backward(*wanted)
+        floats = [parameter.name for parameter in self._given if parameter.is_float]
+        # One that is written by hand or built already has its own choice of outputs.
+        if len(backward._outputs) == len(floats):
+            names = floats
+        elif isinstance(self._code, Compiling):
+            names = wanted
+        else:
+            names = [parameter.name.removeprefix("d_") for parameter in backward._outputs]
+        if lacking := [name for name in wanted if name not in names]:
+            raise BundleError(f"this bundle's '{backward.name}' gives no gradient of '{lacking[0]}'")
+        found = dict(zip(names, call(backward, arguments), strict=True))
+        return [found[parameter.name] if parameter.name in wanted else None for parameter in self._given]
+
+    def _hand_over(self, error: FollowedError, arguments: Sequence[Any], named: Mapping[str, Any]) -> Any:
+        """Makes a call that PyTorch or JAX must record."""
+        inputs = {key: value for key, value in named.items() if any(p.name == key for p in self._given)}
+        others = {key: value for key, value in named.items() if key not in inputs and value is not None}
+        if others.keys() - {"device"} or any(parameter.role == "inout" for parameter in self._given):
+            raise ArgumentError(str(error))
+        values = match(self.name, self._given, arguments, inputs)
+        return importlib.import_module(error.module).record_call(self, values, others)
 
     def _without_data(self, arguments: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
         described = match(self.name, self._given, arguments, named)

@@ -26,3 +26,11 @@ class DeviceError(Error, RuntimeError):
     """A device that is absent, cannot run the program, or has failed."""
 
     __module__ = "weft"
+
+
+class FollowedError(ArgumentError):
+    """An argument whose operations its library records. `module` has the `call` by which an entry joins that record."""
+
+    def __init__(self, message: str, module: str = "") -> None:
+        super().__init__(message)
+        self.module = module

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from weft._errors import ArgumentError
+from weft._errors import ArgumentError, FollowedError
 
 Maker = Callable[[], Any]
 
@@ -155,13 +155,16 @@ class Torch(Framework):
             raise ArgumentError(
                 f"'{name}' is being traced, and the trace would leave this call out: use weft.torch.custom_op()"
             )
-        if array.requires_grad and torch.is_grad_enabled():
-            raise ArgumentError(
-                f"'{name}' requires a gradient, which this call would lose: detach it, call under torch.no_grad(), "
-                "or give weft.torch.custom_op() a backward formula"
-            )
         if self._forward_ad.unpack_dual(array).tangent is not None:
             raise ArgumentError(f"'{name}' has a forward-mode tangent, which this call would lose: detach it")
+        if array.requires_grad and torch.is_grad_enabled():
+            if torch._C._are_functorch_transforms_active():
+                raise ArgumentError(f"'{name}' is under torch.func, which cannot follow this call: use backward()")
+            raise FollowedError(
+                f"'{name}' requires a gradient, which a region, 'out' or an inout array would lose: detach it, or call "
+                "under torch.no_grad()",
+                "weft.torch",
+            )
         return array.resolve_neg() if array.is_neg() else array
 
     def writer(self, array: Any, copy: Any) -> Callable[[], Any]:
@@ -257,7 +260,9 @@ class JaxTracer(Jax):
     needs_resolving = True
 
     def resolve(self, array: Any, name: str) -> Any:
-        raise ArgumentError(f"'{name}' is being traced by JAX, and has no memory: call through jax.pure_callback()")
+        raise FollowedError(
+            f"'{name}' is being traced by JAX, which a region, 'out' and an inout array cannot be", "weft._jax"
+        )
 
 
 @functools.cache

@@ -8,7 +8,8 @@ from typing import Any
 from weft import _native
 from weft._code import Compiling
 from weft._entry import Entry
-from weft._errors import ArgumentError
+from weft._errors import ArgumentError, FollowedError
+from weft._frameworks import TYPE_NAMES
 
 Types = Mapping[str, tuple[str, int]]  # An element type and a rank, by the name of an input.
 
@@ -16,7 +17,11 @@ Types = Mapping[str, tuple[str, int]]  # An element type and a rank, by the name
 def _type_and_rank(name: str, value: Any) -> tuple[str, int]:
     if isinstance(value, numbers.Real) and not hasattr(value, "dtype"):
         return "bool" if isinstance(value, bool) else "i32" if isinstance(value, numbers.Integral) else "f32", 0
-    return _native.type_and_rank(value, name)
+    try:
+        return _native.type_and_rank(value, name)
+    except FollowedError:
+        spelt = str(value.dtype).removeprefix("torch.")
+        return next((type for type, known in TYPE_NAMES.items() if known == spelt), spelt), value.ndim
 
 
 class Generic:

@@ -12,7 +12,9 @@
 #include "cli/object_file.h"
 #include "cli/typed_header.h"
 #include "cli/typescript_header.h"
+#include "compiler/check/for_gradient.h"
 #include "compiler/check/standard_library.h"
+#include "compiler/gradient/gradient.h"
 #include "compiler/outline.h"
 #include "job/model_file.h"
 #include "job/npu_model.h"
@@ -29,7 +31,9 @@ namespace {
 std::vector<std::string> inputs_of(const graph::Program& program, const Options& options) {
     std::vector<std::string> paths;
     for (const SourceFile& file : program.sources.files) {
-        if (!file.path.starts_with(kBuiltInFolder) && !nn::is_model(options.file)) paths.push_back(file.path);
+        const bool is_derived = file.path.find(kDerivedMark) != std::string::npos;
+        if (!file.path.starts_with(kBuiltInFolder) && !is_derived && !nn::is_model(options.file))
+            paths.push_back(file.path);
     }
     for (const std::string& path : program.sources.weights->paths()) paths.push_back(path);
     if (!options.schedule_file.empty()) paths.push_back(options.schedule_file);
@@ -224,7 +228,17 @@ Status import_for_npu(const Options& options) {
 }  // namespace
 
 Status build(const Options& options) {
-    return build_program(WEFT_TRY(with_instances(WEFT_TRY(read_source(options.file)), options)), options, {});
+    graph::Program program = WEFT_TRY(with_instances(WEFT_TRY(read_source(options.file)), options));
+    if (!options.gradient) return build_program(program, options, {});
+    std::vector<std::string> names;
+    for (const graph::Entry* entry : WEFT_TRY(entries_named(program, options.entry))) names.push_back(entry->name);
+    Options both = options;
+    for (const std::string& name : names) {
+        if (std::ranges::count(names, name, backward_name) > 0) continue;
+        program = WEFT_TRY(with_gradient(std::move(program), name, options.gradients_of));
+        if (!both.entry.empty()) both.entry += "," + backward_name(name);
+    }
+    return build_program(program, both, {});
 }
 
 Status import_model(const Options& options) {
@@ -251,6 +265,11 @@ Status check(const Options& options) {
 Status emit(const Options& options) {
     const graph::Program program = WEFT_TRY(with_instances(WEFT_TRY(read_source(options.file)), options));
     const graph::Entry* entry = WEFT_TRY(entry_named(program, options.entry));
+    if (options.listing == "gradient") {
+        fmt::print("{}", WEFT_TRY(gradient_source(program, *entry, options.gradients_of)));
+        return Ok{};
+    }
+    if (!options.gradients_of.empty()) return Error{"--of goes with 'weft emit gradient'"};
     CompileOptions compiling = WEFT_TRY(compile_options(options));
     for (const ShapeProfile& profile : compiling.profiles) WEFT_TRY(check_profile(profile, {entry}));
     compiling.targets = {WEFT_TRY(target_to_list(options))};

@@ -195,6 +195,14 @@ class Parser {
             ->type_name("FORMAT");
     }
 
+    CLI::Option* add_gradients_of(CLI::App& command) {
+        return command
+            .add_option("--of", options_.gradients_of, "The inputs whose gradients are wanted (default: all floats)")
+            ->delimiter(',')
+            ->allow_extra_args(false)
+            ->type_name("A,B");
+    }
+
     void add_build() {
         CLI::App& command = add_command("build", "Compile a program to a bundle", build);
         add_file(command, "A .weft source");
@@ -205,6 +213,9 @@ class Parser {
             "with an optional :LEVEL");
         add_compiling(command, "Add a specialised variant; may be repeated");
         command.add_flag("--regions", options_.regions, "Let each pipeline also compute just a part of its outputs");
+        CLI::Option* gradient =
+            command.add_flag("--gradient", options_.gradient, "Add each entry's backward pass, as NAME_backward");
+        add_gradients_of(command)->needs(gradient);
         command.add_option("--header", options_.header, "Also write a C header that embeds it, or x.d.ts its types")
             ->type_name("FILE");
         add_object(command);
@@ -265,7 +276,8 @@ class Parser {
         command.add_option("WHAT", options_.listing, "The form to print")
             ->required()
             ->type_name("")
-            ->check(CLI::IsMember({"graph", "schedule", "price", "candidates", "ir", "asm", "ptx", "spirv", "wgsl"}));
+            ->check(CLI::IsMember(
+                {"gradient", "graph", "schedule", "price", "candidates", "ir", "asm", "ptx", "spirv", "wgsl"}));
         const std::vector<std::string_view> passes = graph_pass_names();
         command.add_option("--after", options_.last_pass, "Show the graph after this pass, not after all")
             ->type_name("PASS")
@@ -274,6 +286,7 @@ class Parser {
         command.add_option("--target", options_.targets, "Default: this CPU, or what WHAT implies")
             ->type_name("NAME[:LEVEL]");
         add_compiling(command, "Show the variant for these sizes");
+        add_gradients_of(command);
     }
 
     void add_fmt() {

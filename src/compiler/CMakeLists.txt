@@ -16,6 +16,8 @@ weft_library(weft_analysis FOLDERS analysis USES weft_bounds weft_machines)
 
 weft_library(weft_transform FOLDERS transform USES weft_analysis)
 
+weft_library(weft_gradient FOLDERS gradient USES weft_transform weft_check)
+
 weft_library(weft_schedule FOLDERS schedule USES weft_analysis weft_check)
 
 weft_library(weft_lower FOLDERS lower lower/products USES weft_schedule)
@@ -23,4 +25,4 @@ weft_library(weft_lower FOLDERS lower lower/products USES weft_schedule)
 weft_library(weft_region FOLDERS region USES weft_lower)
 
 weft_library(weft_compiler
-             USES weft_transform weft_region weft_cpu weft_ptx weft_spirv weft_wgsl weft_interpreter_variant)
+             USES weft_gradient weft_region weft_cpu weft_ptx weft_spirv weft_wgsl weft_interpreter_variant)

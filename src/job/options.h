@@ -38,6 +38,7 @@ struct Options {
     std::vector<std::string> data_files;
     std::vector<std::string> cut_inputs, cut_outputs;
     std::vector<std::string> files_to_format;
+    std::vector<std::string> gradients_of;
     double seconds = 0.5;
     double tune_seconds = 60;
     double tolerance = -1;  ///< Negative: by the element type.
@@ -47,6 +48,7 @@ struct Options {
     bool strict_float = false;
     bool unchecked = false;
     bool regions = false;
+    bool gradient = false;
     bool lossy = false;
     bool check_only = false;
     bool json = false;

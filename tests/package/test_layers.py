@@ -3,7 +3,8 @@
 import re
 
 # Lowest first. The back ends and the front end know nothing of the middle.
-LAYERS = "scalar ir passes graph syntax check targets index bounds machines analysis transform schedule lower region"
+LAYERS = """scalar ir passes graph syntax check targets index bounds machines analysis transform
+schedule lower region gradient"""
 
 
 def test_nothing_includes_the_command(root):

@@ -79,7 +79,7 @@ def test_torch_tensors(program, torch, place):
 def test_torch_on_the_host(program, torch):
     weights = torch.nn.Parameter(torch.tensor(IMAGE))
     with pytest.raises(weft.ArgumentError, match="requires a gradient"):
-        program.scale(weights, 2)
+        program.scale(weights, 2, out=torch.empty_like(weights))
     with torch.no_grad():
         assert_array_equal(program.scale(weights, 2, out=np.empty_like(IMAGE)), IMAGE * 2)
     for odd in (torch.ones(2, 2, device="meta"), torch.ones(2, 2).to_sparse(), torch.ones(2, 2, dtype=torch.complex64)):
@@ -157,7 +157,7 @@ def test_torch_transforms_are_refused(program, torch):
         lambda: double(torch.nested.nested_tensor([source[0], source[1, :3]])),
         lambda: double(torch.quantize_per_tensor(source, 0.5, 0, torch.quint8)),
         lambda: double(torch._efficientzerotensor(6, 8)),
-        lambda: program.scale(source, torch.tensor(2.0, requires_grad=True)),
+        lambda: program.scale(source, torch.tensor(2.0, requires_grad=True), out=source.clone()),
         lambda: program.scale(source, 2, out=torch.zeros(8).expand(6, 8)),
         with_tangent,
         in_fake_mode,
@@ -317,9 +317,8 @@ def test_jax_arrays(program, place):
     assert program.halve(source[0].astype("bfloat16"))[4] == 2 and program.scale(source[:0], 1).shape == (0, 8)
     with pytest.raises(weft.ArgumentError, match="read-only"):
         program.bump(source)
-    for transform in (jax.jit, jax.grad):
-        with pytest.raises(weft.ArgumentError, match="'src'"):
-            transform(lambda x: program.centre(x).sum())(source)
+    with pytest.raises(weft.ArgumentError, match="'cells' is being traced"):
+        jax.jit(program.bump)(source)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

@@ -111,3 +111,18 @@ def test_masks_of_many_lanes_on_wasm(weft, page, site):
 
 def test_a_faulty_module_is_noticed(page):
     assert page.evaluate(CALL, "complaintsAbout", ["fn f(a: u32) -> u32 { return a + a << 1; }"])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_backward_pass(weft, page, site, kind):
+    source = """pipeline soften(src: f32[W]) -> (dst: f32[W]) {
+        let img = extend_edge(src);
+        dst[x] = img[x - 1] * img[x + 1];
+    }"""
+
+    def inputs(rng):
+        return {"src": np.float32([1, 2, 3]), "dst": np.float32([2, 3, 6]), "d_dst": np.float32([1, 10, 100])}
+
+    backward = weft("emit", "gradient", weft.write("forward.weft", source)).stdout
+    case = Case("soften", backward, inputs, lambda **given: {"d_src": np.float32([32, 301, 210])}, [()])
+    check(weft, page, site, case, kind)

@@ -78,7 +78,7 @@ class Loader {
         }
         const std::string key = std::filesystem::path(path).lexically_normal().string();
         Module& module = modules_[key];
-        module.scope.is_library = path.starts_with(kBuiltInFolder);
+        module.scope.is_library = path.starts_with(kBuiltInFolder) && path.find(kDerivedMark) == std::string::npos;
         const auto number = static_cast<uint32_t>(context_.sources.files.size());
         context_.sources.files.push_back({path, syntax::normalise_text(bytes)});
         std::vector<Error> errors;
@@ -221,15 +221,11 @@ class Loader {
     uint64_t source_bytes_ = 0;
 };
 
-}  // namespace
-}  // namespace check
-
-Checked check_text(const std::string& path, const std::string& bytes, FileReader read_file,
-                   const std::vector<std::string>& instances) {
-    check::Context context;
+Checked check_in(Context& context, const std::string& path, const std::string& bytes, FileReader read_file,
+                 const std::vector<std::string>& instances) {
     Checked checked;
     try {
-        check::Loader(context, read_file, instances, checked.program).load(path, bytes);
+        Loader(context, read_file, instances, checked.program).load(path, bytes);
     } catch (const Error& error) {
         context.note(error);
     }
@@ -241,9 +237,7 @@ Checked check_text(const std::string& path, const std::string& bytes, FileReader
     return checked;
 }
 
-Result<graph::Program> check_program(const std::string& path, const std::string& bytes, FileReader read_file,
-                                     const std::vector<std::string>& instances) {
-    Checked checked = check_text(path, bytes, read_file, instances);
+Result<graph::Program> without_mistakes(Checked checked) {
     if (checked.errors.empty()) return std::move(checked.program);
     std::string text;
     for (const Error& error : checked.errors)
@@ -251,15 +245,63 @@ Result<graph::Program> check_program(const std::string& path, const std::string&
     return Error{text};
 }
 
-Result<graph::Program> check_again(const Sources& sources, const std::vector<std::string>& instances) {
+/// Checks a file whose imports are among `held`.
+Result<graph::Program> check_among(Context& context, const Sources& held, const SourceFile& file,
+                                   const std::vector<std::string>& instances) {
     const auto read_file = [&](const std::string& path) -> Result<std::string> {
-        const auto found = std::ranges::find(sources.files, path, &SourceFile::path);
-        if (found == sources.files.end()) return Error{"the program does not hold " + path};
+        const auto is_it = [&](const SourceFile& one) {
+            return std::filesystem::path(one.path).lexically_normal() == std::filesystem::path(path).lexically_normal();
+        };
+        const auto found = std::ranges::find_if(held.files, is_it);
+        if (found == held.files.end()) return Error{"the program does not hold " + path};
         return found->text;
     };
-    graph::Program program =
-        WEFT_TRY(check_program(sources.files[0].path, sources.files[0].text, read_file, instances));
-    program.sources.weights = sources.weights;
+    graph::Program program = WEFT_TRY(without_mistakes(check_in(context, file.path, file.text, read_file, instances)));
+    program.sources.weights = held.weights;
+    return program;
+}
+
+}  // namespace
+}  // namespace check
+
+Checked check_text(const std::string& path, const std::string& bytes, FileReader read_file,
+                   const std::vector<std::string>& instances) {
+    check::Context context;
+    return check::check_in(context, path, bytes, read_file, instances);
+}
+
+Result<graph::Program> check_program(const std::string& path, const std::string& bytes, FileReader read_file,
+                                     const std::vector<std::string>& instances) {
+    return check::without_mistakes(check_text(path, bytes, read_file, instances));
+}
+
+Result<graph::Program> check_again(const Sources& sources, const std::vector<std::string>& instances) {
+    check::Context context;
+    graph::Program program = WEFT_TRY(check::check_among(context, sources, sources.files[0], instances));
+    for (const SourceFile& file : sources.files) {
+        if (const size_t mark = file.path.rfind(kDerivedMark); mark != std::string::npos)
+            program =
+                WEFT_TRY(check_beside(std::move(program), file.path.substr(mark + kDerivedMark.size()), file.text));
+    }
+    return program;
+}
+
+Result<PlainEntry> check_for_gradient(const Sources& sources, const std::string& entry) {
+    check::Context context;
+    auto& calls = context.kernel_calls.emplace();
+    graph::Program program = WEFT_TRY(check::check_among(context, sources, sources.files[0], {entry}));
+    const auto found = std::ranges::find(program.entries, entry, &graph::Entry::name);
+    if (found == program.entries.end()) return Error{fmt::format("'{}' is not in the program's source", entry)};
+    return PlainEntry{std::move(*found), std::move(calls[entry])};
+}
+
+Result<graph::Program> check_beside(graph::Program program, const std::string& entry, const std::string& text) {
+    const std::string path = fmt::format("{}{}{}", program.sources.files[0].path, kDerivedMark, entry);
+    check::Context context;
+    context.sources = program.sources;
+    graph::Program added = WEFT_TRY(check::check_among(context, program.sources, {path, text}, {}));
+    program.sources = std::move(added.sources);
+    program.entries.emplace_back(std::move(added.entries.at(0))).name = entry;
     return program;
 }
 

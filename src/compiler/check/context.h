@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "compiler/check/for_gradient.h"
 #include "compiler/check/types.h"
 #include "compiler/ir/kernel.h"
 #include "support/function_ref.h"
@@ -88,6 +89,9 @@ class Context {
     bool is_exhausted() const;
 
     Sources sources;
+    /// Only in `check_for_gradient`: by entry, and then by launch.
+    std::optional<std::map<std::string, std::map<uint32_t, KernelCall>>> kernel_calls;
+    bool is_for_gradient() const { return kernel_calls.has_value(); }
     std::vector<Error> errors;
     size_t mistakes = 0;  ///< Those that follow from earlier ones included.
     std::map<std::pair<const ast::Routine*, Types>, LoweredFunction> functions;

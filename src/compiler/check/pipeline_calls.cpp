@@ -13,6 +13,41 @@ using ast::Expression;
 using ast::Statement;
 using Kind = Symbol::Kind;
 
+namespace {
+
+/// Stands in for a call by a launch of nothing, which takes and leaves the same arrays.
+void leave_unexpanded(Instance& callee, Location call) {
+    EntryBuilder& entry = callee.entry;
+    graph::Launch launch{.location = call};
+    launch.grid.fill(entry.exprs.integer(Type::I32, 0));
+    for (const BoundParameter& parameter : callee.parameters) {
+        Symbol& symbol = *parameter.symbol;
+        if (parameter.role == graph::Role::Output)
+            symbol.id = entry.filled(parameter.syntax->name.text, entry.exprs.integer(parameter.type, 0),
+                                     parameter.shape, call);
+        if (parameter.role != graph::Role::Scalar) {
+            launch.bindings.push_back({symbol.id});
+        } else if (entry.exprs[symbol.id].op == Op::Read) {
+            launch.bindings.push_back({entry.exprs[symbol.id].stage()});
+        }
+    }
+    for (const BoundParameter& parameter : callee.parameters) {
+        if (!parameter.is_written()) continue;
+        parameter.symbol->id = entry.add({.kind = graph::StageKind::Launched,
+                                          .name = callee.prefix + parameter.syntax->name.text,
+                                          .type = parameter.type,
+                                          .rank = static_cast<uint32_t>(parameter.shape.size()),
+                                          .location = call,
+                                          .shape = parameter.shape,
+                                          .bounded = true,
+                                          .source = parameter.symbol->id,
+                                          .launch = static_cast<uint32_t>(entry.launches.size())});
+    }
+    entry.launches.push_back(std::move(launch));
+}
+
+}  // namespace
+
 const Symbol* Pipeline::called_entry(const Expression& expression) {
     if (expression.kind != Expression::Kind::Call || !expression.ranges.empty()) return nullptr;
     const Symbol* symbol = scope_->find(expression.text);
@@ -101,9 +136,13 @@ std::vector<StageId> Pipeline::call_entry(const Expression& call, size_t wanted)
         arguments.push_back(
             {entry_.settle(fmt::format("{}{}.{}", instance_.prefix, call.text, parameter.name.text), scalar, at), at});
     }
+    const Symbol* backward = declaration.home->find(routine.name.text + kBackwardSuffix);
+    const bool has_backward = backward != nullptr && backward->kind == Kind::Entry;
     try {
         callee->bind_signature(arguments, call.location);
-        callee->expand(call.location);
+        const bool is_whole =
+            context_.is_for_gradient() && has_backward && routine.kind == ast::Routine::Kind::Pipeline;
+        is_whole ? leave_unexpanded(*callee, call.location) : callee->expand(call.location);
     } catch (Error& error) {
         if (!error.message.empty() &&
             (error.location.file != call.location.file || error.location.line != call.location.line)) {
@@ -112,6 +151,14 @@ std::vector<StageId> Pipeline::call_entry(const Expression& call, size_t wanted)
                             error.remedy.empty() ? "" : "\n  note: ", context_.sources.where(call.location));
         }
         throw;
+    }
+    if (context_.kernel_calls && (has_backward || routine.kind == ast::Routine::Kind::Kernel)) {
+        KernelCall noted{routine.name.text, routine.name.location, call.location, has_backward};
+        for (size_t i = 0; i < callee->parameters.size(); ++i) {
+            const BoundParameter& parameter = callee->parameters[i];
+            noted.arguments.push_back({parameter.role, i < count ? arguments[i].id : 0, parameter.symbol->id});
+        }
+        (*context_.kernel_calls)[entry_.name][static_cast<uint32_t>(entry_.launches.size() - 1)] = std::move(noted);
     }
     std::vector<StageId> results;
     auto next_changed = changed.begin();

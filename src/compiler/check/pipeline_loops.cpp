@@ -295,7 +295,7 @@ void Pipeline::counted_loop(const Statement& statement, Expr begin, Expr end, Ex
     const uint32_t plain = repeat(repetition, check_turn);
     const auto known = exprs_.constant_of(count);
     // Bounds would not see that the two loops below stay within a range that changes with outer turns.
-    if (!is_plannable(entry_, count, false)) return;
+    if (!is_plannable(entry_, count, false) || context_.is_for_gradient()) return;
     if (context_.mistakes != mistakes || plain + 1 != entry_.loops.size() ||
         (known && known->as_int() < kTurnsAtOnce) || !gains_by_unrolling(entry_.loops[plain]))
         return;

@@ -190,7 +190,8 @@ Value Pipeline::ranked_term(const Expression& call) {
     // A large term, such as another median, gets a stage so that it is not written out many times.
     size_t parts = kPartsOfAStage * (entry_.stages.size() - stages_before);
     entry_.for_each_part(term, [&](const graph::Node& /*part*/) { ++parts; });
-    const auto stored_term = parts > kMostRepeatedParts ? lifted(term, "term", at) : std::nullopt;
+    const auto stored_term =
+        parts > kMostRepeatedParts || context_.is_for_gradient() ? lifted(term, "term", at) : std::nullopt;
     const size_t exprs_before = exprs_.size();
     std::optional<std::vector<ExprList>> runs = written_out(call, ranges, stored_term);
     ExprList terms;
@@ -221,6 +222,19 @@ Value Pipeline::ranked_term(const Expression& call) {
         for (size_t i = 1; i < terms.size(); ++i)
             chosen = op(Op::Select, {op(Op::Eq, {rank, number(static_cast<int64_t>(i))}), terms[i], chosen});
         chosen = keys.term_of(chosen);
+    }
+    if (context_.is_for_gradient() && is_float(type)) {
+        // The keys carry no gradient, and the terms do.
+        const Type wide = type_of_sum(type);
+        const Expr kept = stored_term.value_or(term);
+        Expr is_it =
+            op(Op::Eq, {exprs_.cast(wide, kept), exprs_.cast(wide, lifted(chosen, call.text, at).value_or(chosen))});
+        if (ranges.filter) is_it = op(Op::And, {*ranges.filter, is_it});
+        const auto total = [&](Expr each) {
+            const Expr taken = op(Op::Select, {is_it, exprs_.cast(wide, each), exprs_.integer(wide, 0)});
+            return exprs_.reduce(graph::Reduction::Sum, taken, ranges.counted, at);
+        };
+        chosen = exprs_.cast(type, op(Op::Div, {total(kept), total(number(1))}));
     }
     const Expr is_inside = op(Op::And, {op(Op::Le, {number(0), rank}), op(Op::Lt, {rank, count})});
     return {.location = at, .id = op(Op::Select, {is_inside, chosen, zero}), .stands_for = result.stands_for};

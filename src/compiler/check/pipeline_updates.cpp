@@ -227,6 +227,16 @@ void Pipeline::update_together(std::vector<Target>& targets) {
         if (stage.type != word) word = std::max(bits_of(word), bits_of(stage.type)) > 32 ? Type::U64 : Type::U32;
         has_one_shape = has_one_shape && stage.shape == first.shape;
     }
+    // A gradient passes through casts and not through bits, and needs each step of the items to have a plane of its
+    // own.
+    const auto is_of_floats = [](const Target& target) { return is_float(target.stage.type); };
+    const bool is_plain = context_.is_for_gradient() && std::ranges::any_of(targets, is_of_floats);
+    if (is_plain && !is_float(word)) word = Type::F64;
+    const auto as_word = [&](Expr value, Type type) {
+        return is_plain ? exprs_.cast(type, value) : recode(exprs_, value, type);
+    };
+    const size_t first_plane = is_plain ? targets.size() : 0;
+    const size_t first_value = is_plain ? 0 : planes.size();
     const auto number = [&](size_t value) { return exprs_.integer(Type::I32, static_cast<int64_t>(value)); };
     const auto plane_of = [&](StageId stage) {
         return static_cast<size_t>(std::ranges::find(planes, stage) - planes.begin());
@@ -242,9 +252,8 @@ void Pipeline::update_together(std::vector<Target>& targets) {
         joint.variables.push_back(exprs_.variable(fmt::format("i{}", axis)));
     const ExprList point(joint.variables.begin() + 1, joint.variables.end());
     ExprList choices;
-    for (const StageId plane : planes)
-        choices.push_back(recode(exprs_, entry_.read(plane, point, first.location), word));
-    joint.value = chosen(exprs_, joint.variables[0], choices);
+    for (const StageId plane : planes) choices.push_back(as_word(entry_.read(plane, point, first.location), word));
+    joint.value = chosen(exprs_, exprs_.op(Op::Sub, {joint.variables[0], number(first_plane)}), choices);
     if (has_one_shape) {
         joint.shape = first.shape;
         joint.shape->insert(joint.shape->begin(), number(planes.size() + targets.size()));
@@ -254,12 +263,12 @@ void Pipeline::update_together(std::vector<Target>& targets) {
     const auto moved = [&](const graph::Node& old, graph::Node&& made) {
         const graph::Node& read = old.op == Op::If ? exprs_[old.operands[1]] : old;
         if (read.op != Op::Read || plane_of(read.stage()) == planes.size()) return exprs_.make(std::move(made));
-        if (old.op == Op::Read) return recode(exprs_, in_plane(own, plane_of(old.stage()), made.operands), old.type);
+        if (old.op == Op::Read)
+            return as_word(in_plane(own, first_plane + plane_of(old.stage()), made.operands), old.type);
         Expr inner = made.operands[1];
         while (exprs_[inner].op != Op::Read) inner = exprs_[inner].operands[0];
-        return recode(exprs_,
-                      exprs_.make({Op::If, word, 0, {made.operands[0], inner, exprs_.integer(word, 0)}, old.location}),
-                      old.type);
+        return as_word(exprs_.make({Op::If, word, 0, {made.operands[0], inner, exprs_.integer(word, 0)}, old.location}),
+                       old.type);
     };
 
     const Expr step = exprs_.variable("item");
@@ -268,11 +277,11 @@ void Pipeline::update_together(std::vector<Target>& targets) {
     for (const bool is_placing : {false, true}) {
         for (size_t i = 0; i < targets.size(); ++i) {
             const graph::Stage& stage = targets[i].stage;
-            places[0].push_back(number(is_placing ? plane_of(stage.source) : planes.size() + i));
+            places[0].push_back(number(is_placing ? first_plane + plane_of(stage.source) : first_value + i));
             for (size_t axis = 0; axis < stage.rank; ++axis)
                 places[axis + 1].push_back(range_bound({first.location, stage.site[axis]}));
-            choices.push_back(is_placing ? in_plane(own, planes.size() + i, stage.site)
-                                         : recode(exprs_, entry_.rebuild(stage.value, moved), word));
+            choices.push_back(is_placing ? in_plane(own, first_value + i, stage.site)
+                                         : as_word(entry_.rebuild(stage.value, moved), word));
         }
     }
     joint.kind = graph::StageKind::Update;
@@ -280,10 +289,11 @@ void Pipeline::update_together(std::vector<Target>& targets) {
     joint.loops = first.loops;
     joint.loops.push_back({step, number(0), number(choices.size())});
     for (const ExprList& place : places) joint.site.push_back(chosen(exprs_, step, place));
+    if (is_plain && planes.size() == targets.size()) joint.site[0] = step;
     joint.value = chosen(exprs_, step, choices);
     entry_.add(std::move(joint));
     for (auto& [target, name, symbol, stage] : targets) {
-        const Expr value = recode(exprs_, in_plane(own, plane_of(stage.source), point), stage.type);
+        const Expr value = as_word(in_plane(own, first_plane + plane_of(stage.source), point), stage.type);
         symbol->id = entry_.add({.name = stage.name,
                                  .type = stage.type,
                                  .rank = stage.rank,
