@@ -147,17 +147,19 @@ class Shaper {
 
     /// A few channels or planes are computed together, since they usually share most of their work.
     void unroll_planes() {
+        // The parts of a long reduction share nothing, and each would read only one vector of a row at a time.
+        const auto is_of_parts = [&](size_t axis) { return axis < row_ && !machine_.is_gpu && has_own_ranges(axis); };
         int64_t unrolled = 1;
         for (size_t axis = stage_.rank; axis-- > 0;) {
             const int64_t count = box_[axis].extent().number().value_or(0);
-            if (axis == row_ || count < 1 || unrolled * count > kMostUnrolledPlanes) continue;
+            if (axis == row_ || is_of_parts(axis) || count < 1 || unrolled * count > kMostUnrolledPlanes) continue;
             if (axis < row_ && shares_loads_along(axis)) continue;  // A product has better uses for its registers.
             loops_.block[axis] = static_cast<int>(count);
             unrolled *= count;
         }
         for (size_t axis = stage_.rank; axis-- > 0;) {
             const int64_t count = box_[axis].extent().number().value_or(0);
-            if (axis != row_ && loops_.block[axis] == 1 && count > 1 && count <= 16 &&
+            if (axis != row_ && !is_of_parts(axis) && loops_.block[axis] == 1 && count > 1 && count <= 16 &&
                 !(work_.nodes < 12 && shares_loads_along(axis)))
                 try_block(axis, static_cast<int>(count), 0.4);
         }
