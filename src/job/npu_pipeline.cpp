@@ -89,8 +89,11 @@ class Compilation {
     }
 
     importer::Part npu_part(const tosa::Step& step) {
+        // On a U85, Vela would chain operations across a change of shape, and then overrun their result.
+        std::vector<std::string> flags = vela_flags_;
+        flags.emplace_back("--disable-chaining");
         const importer::Model compiled = importer::read_compiled_tflite(
-            SharedBytes::of(importer::compile_with_vela(step.graph, target_.npu, vela_flags_).tflite));
+            SharedBytes::of(importer::compile_with_vela(step.graph, target_.npu, flags).tflite));
         if (compiled.parts.size() != 1 || !std::holds_alternative<importer::Part>(compiled.parts[0]) ||
             compiled.inputs.size() != step.inputs.size() || compiled.outputs.size() != step.outputs.size()) {
             throw Error{"Vela does not make one stream of it"};

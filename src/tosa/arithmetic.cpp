@@ -185,10 +185,12 @@ TensorId Arithmetic::plus(TensorId id, int64_t number) {
     Tensor copy = graph[id];
     if (copy.opcode == Opcode::Reshape) return graph.reshape(plus(copy.operands[0], number), copy.shape);
     if (copy.opcode == Opcode::Conv2d || copy.opcode == Opcode::DepthwiseConv2d) {
-        constexpr size_t kBias = 2;
+        constexpr size_t kFilter = 1, kBias = 2;
         Tensor bias = graph[copy.operands[kBias]];
         for (int64_t& item : bias.values) item += number;
         if (std::ranges::all_of(bias.values, [](int64_t item) { return holds(range_of(Element::I32), item); })) {
+            copy.operands[kFilter] =
+                graph.add(graph[copy.operands[kFilter]]);  // No two may share one; see serialise.cpp.
             copy.operands[kBias] = graph.add(std::move(bias));
             return graph.add(std::move(copy));
         }

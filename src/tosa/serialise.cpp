@@ -25,7 +25,10 @@ class Writer {
             } else {
                 inputs.push_back(id);
             }
-            const Offset data = bytes(packed(tensor.type, tensor.values));
+            // Vela gives convolutions with equal filters the same biases too. Bytes past their ends tell filters apart.
+            const bool is_filter =
+                tensor.opcode == Opcode::Const && tensor.type == Element::I8 && tensor.shape.size() == 4;
+            const Offset data = bytes(packed(tensor.type, tensor.values) + (is_filter ? std::to_string(id) : ""));
             if (tensor.type == Element::Shape) {
                 shapes.push_back(table({name_of(id), static_cast<uint32_t>(tensor.values.size()), data}));
             } else {

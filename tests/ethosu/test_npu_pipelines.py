@@ -70,6 +70,8 @@ WINDOWS = [
         "i8[H, W]",
         "low[y, x] = i8(i32(deep[y, x]) * i32(b[y, x]) >> 17); out[y, x] = select(x > 1, low[y, max(x - 2, 0)], 0);",
     ),
+    ("i32[H, W]", f"out[y, x] = 1000 + sum(SOBEL[i + 1, j + 1] * i32(wrap[y + i, x + j]) {BOX});"),
+    ("i32[H, W]", f"out[y, x] = 2000 + sum(SOBEL[i + 1, j + 1] * i32(wrap[y + i, x + j]) {BOX});"),
     ("i8[H / 2, W - 3]", "out[y, x] = b[2 * y + 1, x + 3];"),
 ]
 ELEMENTS = [
@@ -222,7 +224,7 @@ def random_value(random, depth, stages):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", [*range(12), 49, 71, 73, 106])  # The last four met faults of Vela's.
 def test_random_pipelines(importer, weft, seed):
     random, cases, stages = Random(seed), [], []
     for number in range(6):
