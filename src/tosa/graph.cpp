@@ -62,6 +62,19 @@ TensorId Graph::transpose(TensorId id, const std::vector<int32_t>& axes) {
 TensorId Graph::slice(TensorId id, size_t axis, int32_t first, int32_t count) {
     Shape shape = tensors_[id].shape;
     if (count == shape[axis]) return id;
+    if (tensors_[id].opcode == Opcode::Reshape) {
+        // Vela moves a slice ahead of a RESCALE, and forgets a RESHAPE between the two.
+        const TensorId inner = tensors_[id].operands[0];
+        const auto count_before = [](const Shape& all, size_t end) {
+            return count_of({all.begin(), all.begin() + static_cast<ptrdiff_t>(end)});
+        };
+        for (size_t own = 0; own < tensors_[inner].shape.size(); ++own) {
+            const Shape& old = tensors_[inner].shape;
+            if (old[own] != shape[axis] || count_before(old, own) != count_before(shape, axis)) continue;
+            shape[axis] = count;
+            return reshape(slice(inner, own, first, count), shape);
+        }
+    }
     Shape start(shape.size(), 0);
     start[axis] = first;
     shape[axis] = count;

@@ -224,7 +224,7 @@ def random_value(random, depth, stages):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [*range(12), 49, 71, 73, 106])  # The last four met faults of Vela's.
+@pytest.mark.parametrize("seed", [*range(12), 49, 71, 73, 280])  # The last four met faults of Vela's.
 def test_random_pipelines(importer, weft, seed):
     random, cases, stages = Random(seed), [], []
     for number in range(6):
