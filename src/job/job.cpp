@@ -67,6 +67,12 @@ Status set_arguments(Placed& placed, const Call& arguments) {
 
 }  // namespace
 
+Status Placed::load(uint32_t entry, const Call& arguments) {
+    const auto program = WEFT_TRY(create<LoadedProgram>(weft_program_create, device.get(), bundle.get(), nullptr));
+    invocation = WEFT_TRY(create<Invocation>(weft_invocation_create, program.get(), entry, nullptr));
+    return set_arguments(*this, arguments);
+}
+
 Result<std::vector<arrays::Array>> Placed::run(const Call& arguments) const {
     WEFT_TRY(call(weft_invocation_run, invocation.get(), nullptr));
     WEFT_TRY(call(weft_device_finish, device.get()));
@@ -207,10 +213,7 @@ Result<Placed> Job::place(Device device) const {
         weft_bundle_retain(bundle_.get());
         placed.bundle.reset(bundle_.get());
     }
-    const auto program =
-        WEFT_TRY(create<LoadedProgram>(weft_program_create, placed.device.get(), placed.bundle.get(), nullptr));
-    placed.invocation = WEFT_TRY(create<Invocation>(weft_invocation_create, program.get(), entry_, nullptr));
-    WEFT_TRY(set_arguments(placed, call_));
+    WEFT_TRY(placed.load(entry_, call_));
     const Stopwatch stopwatch;
     WEFT_TRY(tools::call(weft_invocation_plan, placed.invocation.get(), &placed.plan));
     placed.load_ms = stopwatch.milliseconds();

@@ -25,6 +25,8 @@ struct Placed {
     bool cached = false;
     std::vector<StagePlace> places;  ///< Of source that was compiled for an Ethos-U.
 
+    /// Makes the invocation of one of the bundle's entries, and gives it its arguments.
+    Status load(uint32_t entry, const Call& arguments);
     /// The array behind each parameter that is written; an empty one for the others.
     Result<std::vector<arrays::Array>> run(const Call& arguments) const;
 };

@@ -11,6 +11,7 @@
 #include "importer/splice.h"
 #include "importer/tflite.h"
 #include "importer/vela.h"
+#include "job/npu_trial.h"
 #include "tosa/cpu_entry.h"
 
 namespace weft::tools {
@@ -31,15 +32,8 @@ class Compilation {
         };
         do {
             split_ = tosa::split(entry_, options_.profiles[0], find, withheld_);
-        } while (!compile_streams());
-        for (size_t i = 0; i < split_.steps.size(); ++i) {
-            if (split_.steps[i].graph.empty()) model_.parts[i] = cpu_part(split_.steps[i]);
-        }
-        for (const Target& cpu : model_.cpu_parts().empty() ? std::vector<Target>() : target_.cpus)
-            model_.cpus.push_back(name_of_cpu(cpu));
-        std::vector<bundle::Variant> made = importer::entry_of(model_, family).variants;
-        for (bundle::Variant& variant : made) add_guards(variant);
-        return made;
+        } while (!compile_streams() || !passes_trial());
+        return variants_beside(target_.cpus, family);
     }
 
     std::vector<StagePlace> places() const {
@@ -53,6 +47,47 @@ class Compilation {
 
   private:
     std::string reason_for(StageId id) const { return split_.reasons.contains(id) ? split_.reasons.at(id) : ""; }
+
+    std::vector<bundle::Variant> variants_beside(const std::vector<Target>& cpus, const bundle::Family& family) {
+        for (size_t i = 0; i < split_.steps.size(); ++i) {
+            if (split_.steps[i].graph.empty()) model_.parts[i] = cpu_part(split_.steps[i], cpus);
+        }
+        model_.cpus.clear();
+        for (const Target& cpu : model_.cpu_parts().empty() ? std::vector<Target>() : cpus)
+            model_.cpus.push_back(name_of_cpu(cpu));
+        std::vector<bundle::Variant> made = importer::entry_of(model_, family).variants;
+        for (bundle::Variant& variant : made) add_guards(variant);
+        return made;
+    }
+
+    Result<BundleParts> bundle_for_trial(const Target& host) {
+        CompileOptions options = options_;
+        options.targets = {host};
+        options.general = false;
+        bundle::Bundle both;
+        bundle::Entry& own = both.entries.emplace_back(WEFT_TRY(compile_entry(program_, entry_, options)));
+        std::ranges::move(variants_beside({host}, own.family), std::back_inserter(own.variants));
+        SharedBytes weights = WEFT_TRY(program_.sources.weights->link(both));
+        return BundleParts{WEFT_TRY(bundle::write(both)), std::move(weights)};
+    }
+
+    /// Returns false if the streams give wrong results. Their stages are then withheld from the NPU.
+    bool passes_trial() {
+        std::vector<tosa::Step> streams = split_.steps;
+        std::erase_if(streams, [](const tosa::Step& step) { return step.graph.empty(); });
+        if (streams.empty()) return true;
+        std::vector<arrays::Shape> shapes;
+        for (const tosa::Shape& shape : split_.parameters) shapes.emplace_back(shape.begin(), shape.end());
+        const Call call = or_throw(random_call(entry_, shapes, options_.profiles[0]));
+        if (or_throw(npu_agrees_with_cpu([&](const Target& host) { return bundle_for_trial(host); }, call)))
+            return true;
+        for (const tosa::Step& step : streams) {
+            fmt::print(stderr, "note: {} stays on the CPU: Vela's streams give wrong results in a trial\n",
+                       names_of(step));
+            for (const StageId id : step.stages) withheld_[id] = "Vela's streams give wrong results in a trial";
+        }
+        return false;
+    }
 
     /// Tensors are numbered as the parameters are, and after those as the stages.
     TensorId tensor_of(const tosa::Piece& piece) {
@@ -116,7 +151,7 @@ class Compilation {
         return part;
     }
 
-    importer::CpuPart cpu_part(const tosa::Step& step) {
+    importer::CpuPart cpu_part(const tosa::Step& step, const std::vector<Target>& cpus) {
         importer::CpuPart part = {.inputs = model_.inputs};
         for (const tosa::Piece& piece : step.inputs) part.inputs.push_back(tensor_of(piece));
         for (const tosa::Piece& piece : step.outputs) {
@@ -129,7 +164,7 @@ class Compilation {
         graph::Entry own = tosa::cpu_entry(entry_, step);
         // The source's schedules are for the whole entry, so they must not find this one by its name.
         if (split_.steps.size() > 1) own.name += "_on_cpu";
-        part.code = compile_cpu_part(program_, own, options_, target_.cpus);
+        part.code = compile_cpu_part(program_, own, options_, cpus);
         return part;
     }
 

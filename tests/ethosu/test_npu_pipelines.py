@@ -237,3 +237,18 @@ def test_random_pipelines(importer, weft, seed):
     steps = build(importer, source_of(cases), ("ethos-u55-128", "ethos-u85-512", "ethos-u65-256")[seed % 3])
     assert any(label.startswith("npu") for label, _ in steps)
     check(weft, source_of(cases), [f"out{i}" for i in range(len(cases))])
+
+
+def test_a_stream_that_gives_wrong_results_is_left_to_the_cpu(weft, build_dir):
+    """This Vela always compiles the first graph that it was given."""
+    first, vela = weft.folder / "first.tosa", weft.folder / "stale-vela"
+    vela.write_text(f'#!/bin/sh\ncp -n "$1" "{first}"\ncp "{first}" "$1"\nexec "{build_dir}/bin/vela" "$@"\n')
+    vela.chmod(0o755)
+    values = np.arange(40, dtype=np.int8)
+    for step, is_wrong in ((1, False), (2, True)):
+        path = weft.write("add.weft", f"pipeline add(a: i8[40]) -> (dst: i8[40]) {{ dst[i] = a[i] / 3 + {step}; }}")
+        done = weft("build", path, "-o", "add.wfb", "--target", "ethos-u55-128", env={"WEFT_VELA": str(vela)})
+        assert ("wrong results in a trial" in done.stderr) == is_wrong
+        np.save(weft.folder / "a.npy", values)
+        weft("run", "add.wfb", "a=a.npy", "dst=dst.npy", "--device", "ethosu-sim")
+        assert_array_equal(np.load(weft.folder / "dst.npy"), values // 3 + step)
