@@ -59,9 +59,9 @@ def test_it_exports_its_header_and_needs_only_the_runtime(root, build_dir):
     assert set(needed) == {"libweft_runtime", "libc"}
 
 
-def test_source_is_not_for_an_npu(weft):
+def test_source_runs_on_the_simulator_which_alone_dumps_layers(weft):
     source = weft.write("one.weft", "pipeline one() -> (dst: i8[1]) { dst[i] = 1; }")
-    assert "weft import" in weft.refuses("run", source, "dst=-", "--device", "ethosu-sim")
+    assert weft("run", source, "dst=-", "--device", "ethosu-sim").stdout.split() == ["dst:", "i8[1]", "1"]
     assert "needs --device ethosu-sim" in weft.refuses("run", source, "dst=-", "--dump-layers", "layers")
 
 
