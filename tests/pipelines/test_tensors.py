@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from pipelines.tensors import FOR_MATRIX_UNITS, PRODUCTS, SCANS, attention, matmul
+from safetensors_file import safetensors
 
 QUICK = [("cpu", ""), ("cpu", "--general"), ("vulkan", "--general"), ("cuda", ""), ("cuda", "--general")]
 SLOW = [("webgpu", ""), ("lowered cpu:x86-64-v4", "--general"), ("lowered cuda", "")]
@@ -67,6 +68,19 @@ def test_bytes_at_the_ends_of_their_ranges(bench, runner, left, depth):
     np.testing.assert_array_equal(dst, a.astype(np.int64) @ b.T)
 
 
+@pytest.mark.parametrize("runner", ["cpu", "lowered cpu:vnni"])
+@pytest.mark.parametrize("left", ["i32(a[i, k]) - i32(zero[])", "i32(a[i, k]) - 255", "i32(i8(a[i, k])) + 3"])
+def test_bytes_less_a_zero_point(bench, weft, runner, left):
+    source = f"""pipeline main(a: u8[M, K], zero: u8[], b: i8[N, K]) -> (dst: i32[M, N]) {{
+        dst[i, j] = sum(({left}) * i32(b[j, k]) for k in 0..K); }}"""
+    random = np.random.default_rng(0)
+    inputs = {"a": random.integers(0, 256, (9, 1301), np.uint8), "b": random.integers(-128, 128, (19, 1301), np.int8)}
+    inputs["zero"] = np.array(201, np.uint8)
+    expected = bench.run("interp", source, inputs, ["dst"])["dst"]
+    np.testing.assert_array_equal(bench.run(runner, source, inputs, ["dst"])["dst"], expected)
+    assert "vpdpbusd" in weft("emit", "asm", weft.write("program.weft", source), "--target", "cpu:vnni").stdout
+
+
 def test_a_sum_of_half_products_reaches_the_matrix_units(weft):
     source = "pipeline p(x: f16[M, K], w: f16[N, K]) -> (dst: f16[M, N]) { dst[m, n] = sum(TERM for k in 0..K); }"
 
@@ -80,10 +94,20 @@ def test_a_sum_of_half_products_reaches_the_matrix_units(weft):
 
 def test_a_planar_filter_is_packed_without_gathers(weft):
     source = weft.write("program.weft", PRODUCTS["planar_convolution"]().source)
+    # Too few filters to be copied beforehand.
     assert (
         "gather"
-        not in weft("emit", "asm", source, "--target", "cpu:x86-64-v3", "--shape", "C=64,F=64,H=58,W=66").stdout
+        not in weft("emit", "asm", source, "--target", "cpu:x86-64-v3", "--shape", "C=64,F=10,H=58,W=66").stdout
     )
+
+
+@pytest.mark.parametrize("target", ["cpu:x86-64-v3", "cpu:x86-64-v4"])
+def test_loaded_weights_are_read_in_place_by_every_tile(weft, target):
+    weft.write("w.safetensors", safetensors(w=np.zeros((64, 1024), np.float32)))
+    source = """const W: f32[64, 1024] = load("w.safetensors", "w");
+        pipeline main(a: f32[48, 64]) -> (dst: f32[48, 1024]) { dst[m, n] = sum(a[m, k] * W[k, n] for k in 0..64); }"""
+    kernel = weft("emit", "ir", weft.write("program.weft", source), "--target", target).stdout
+    assert "store @right" not in kernel and "store @totals" in kernel
 
 
 def schedule_of(weft, sample, target):

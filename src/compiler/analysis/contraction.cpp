@@ -107,8 +107,11 @@ std::optional<Type> matrix_type(const Pipeline& pipeline, const Contraction& con
 int weight_block(Pipeline& pipeline, const ExprList& operands) {
     const std::vector<Access> accesses = accesses_in(pipeline, operands);
     const auto block_of = [&](const Access& access) {
-        const auto& stored = pipeline.stage(pipeline[access.read].stage()).stored;
-        return stored ? static_cast<int>(stored->block) : 0;
+        const StageId id = pipeline[access.read].stage();
+        const auto& stored = pipeline.stage(id).stored;
+        if (stored) return static_cast<int>(stored->block);
+        const bool is_copy = pipeline.always_stored.contains(id) && pipeline.stage(id).name.ends_with(kFiltersSuffix);
+        return is_copy ? static_cast<int>(pipeline.estimate(pipeline.region(id).box.back().extent())) : 0;
     };
     return accesses.empty() ? 0 : block_of(std::ranges::max(accesses, {}, block_of));
 }

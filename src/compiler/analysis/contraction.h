@@ -20,8 +20,8 @@ struct Contraction {
     ExprList right;
     bool is_sum_of_products = false;  ///< Of one left and one right operand, so that zeros can pad them.
     int packed_terms = 1;             ///< If more, each operand is that many integers in an `i32`, for `dot_product`.
-    /// For `mixed_dot_product`: what was added to each left byte, so that none is negative.
-    std::optional<int> left_bias;
+    /// For `mixed_dot_product`: the `i32` that was added to each left byte, so that none is negative.
+    std::optional<Expr> left_bias;
 };
 
 /// `variables` are the free ones; the last of them becomes the last column.
@@ -32,6 +32,9 @@ Expr narrow_form(const Pipeline& pipeline, Expr operand);
 
 /// The type, `f16`, `bf16` or `i8`, in which a matrix unit can take both operands with no change in the result.
 std::optional<Type> matrix_type(const Pipeline& pipeline, const Contraction& contraction);
+
+/// Ends the name of a stage that copies a convolution's filters into blocks, as loaded weights lie.
+constexpr const char* kFiltersSuffix = ".filters";
 
 /// If the expressions read weights whose columns lie in blocks, returns the length of those; otherwise 0.
 int weight_block(Pipeline& pipeline, const ExprList& operands);

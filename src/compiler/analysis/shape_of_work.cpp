@@ -238,7 +238,8 @@ std::optional<size_t> transposed_axis(Pipeline& pipeline, const Stage& stage, si
         const Expr subscript = row_subscript(pipeline, access.read);
         if (pipeline.algebra.depends_on(subscript, stage.variables[axis])) continue;
         for (size_t other = 0; other < axis; ++other) {
-            if (std::abs(pipeline.algebra.linear(subscript).factor_of(stage.variables[other])) == 1) return other;
+            const Expr own = pipeline[subscript].op == Op::Rem ? pipeline[subscript].operands[0] : subscript;
+            if (std::abs(pipeline.algebra.linear(own).factor_of(stage.variables[other])) == 1) return other;
         }
     }
     return std::nullopt;

@@ -21,9 +21,9 @@ class TileWriter {
         : writer_(writer), pipeline_(writer.pipeline), group_(group), layout_(layout) {}
 
     void write() {
-        const Box box = clip(group_.head.stage, layout_.tiling.box);
+        const Box box = clip(group_.head, layout_.tiling.box);
         for (const Kept& kept : layout_.members) {
-            if (!kept.ring) write_member(kept, clip(kept.loops.stage, kept.box));
+            if (!kept.ring) write_member(kept, clip(kept.loops, kept.box));
         }
         const bool slides = std::any_of(layout_.members.begin(), layout_.members.end(),
                                         [](const Kept& kept) { return kept.ring.has_value(); });
@@ -38,11 +38,15 @@ class TileWriter {
     }
 
   private:
-    Box clip(StageId id, const Box& box) {
-        Box clipped = intersection(box, pipeline_.region(id).box);
+    Box clip(const Loops& loops, const Box& box) {
+        Box clipped = intersection(box, pipeline_.region(loops.stage).box);
         for (Bounds& bounds : clipped) {
             const auto extent = bounds.extent().number();
-            bounds.low = writer_.let("low", bounds.low);
+            // A product reads its weights in place only if it can see that its columns start with a whole vector.
+            const bool is_aligned =
+                loops.is_product() && &bounds == &clipped.back() && (bounds.low % loops.lanes).number() == 0;
+            const int unit = is_aligned ? loops.lanes : 1;
+            bounds.low = writer_.let("low", bounds.low / unit) * unit;
             bounds.high = extent ? bounds.low + (*extent - 1) : writer_.let("high", bounds.high);
         }
         return clipped;
@@ -60,7 +64,7 @@ class TileWriter {
 
     void slide(const Box& box, size_t axis) {
         std::vector<Box> boxes;
-        for (const Kept& kept : layout_.members) boxes.push_back(kept.ring ? clip(kept.loops.stage, kept.box) : Box{});
+        for (const Kept& kept : layout_.members) boxes.push_back(kept.ring ? clip(kept.loops, kept.box) : Box{});
         const Sym steps = ceil_div(box[axis].extent(), group_.slide_rows);
         writer_.loop("step", pipeline_.number(-layout_.warm_up), steps, 1, [&](Sym step) {
             const std::vector<Streams> streams = plan_prefetches(writer_, group_, layout_, step);

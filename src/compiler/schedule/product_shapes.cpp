@@ -67,7 +67,9 @@ class ProductShaper {
         Loops& loops = group_.head;
         const int bytes = bytes_of(pipeline_[product_.contraction.reduce].type);
         // The strip of right operands that one block's columns read should stay in the first cache.
-        const double deepest = (product_.running || loops.lanes > 32 ? 512.0 : 1024.0) / bytes;
+        // Weights in place are streamed whatever the depth.
+        const bool is_in_place = reads_weights_in_place(pipeline_, product_.contraction);
+        const double deepest = (product_.running || (loops.lanes > 32 && !is_in_place) ? 512.0 : 1024.0) / bytes;
         const double steps = std::ceil(size_.depth / deepest);
         loops.depth = static_cast<int>(round_up(size_.depth / steps, 16));
 
@@ -77,7 +79,6 @@ class ProductShaper {
         // Weights that are read in place need no staging. They come from memory once for each tile's rows, and it takes
         // this many to hide that.
         constexpr double kLeastRowsOfWeights = 48;
-        const bool is_in_place = reads_weights_in_place(pipeline_, product_.contraction);
         const auto tiles = [&] {
             return size_.batch * std::ceil(size_.rows / rows) * std::ceil(size_.columns / columns);
         };
@@ -91,6 +92,7 @@ class ProductShaper {
             side = std::ceil(side / 2);
         }
         cut_evenly(rows_, rows, loops.block[rows_.back()]);
+        fill_row_blocks();
         merged_ > 1 ? cut_merged_columns(columns) : cut_evenly(columns_, columns, loops.lanes);
         return group_;
     }
@@ -168,6 +170,31 @@ class ProductShaper {
                 is_known ? whole / std::ceil(whole / std::max(std::floor(points), 1.0)) : std::max(points, 1.0);
             group_.tile[*axis] = round_up(wanted, axis == axes.rbegin() ? unit : 1);
             points /= std::min(whole, static_cast<double>(group_.tile[*axis]));
+        }
+    }
+
+    /// A tile's blocks run on from one line of its rows to the next, so some numbers of lines leave fewer rows idle.
+    void fill_row_blocks() {
+        const Box& box = pipeline_.region(group_.head.stage).box;
+        double line = 1;
+        auto axis = rows_.rbegin();
+        for (; axis != rows_.rend() && static_cast<double>(group_.tile[*axis]) >= extent(*axis); ++axis)
+            line *= extent(*axis);
+        const auto is_known = [&](size_t each) { return box[each].extent().number().has_value(); };
+        if (axis == rows_.rbegin() || axis == rows_.rend() || !std::ranges::all_of(rows_, is_known)) return;
+        const int64_t first = group_.tile[*axis];
+        const auto cost = [&](int64_t lines) {
+            const double tiles = std::ceil(extent(*axis) / static_cast<double>(lines));
+            const double last = extent(*axis) - (tiles - 1) * static_cast<double>(lines);
+            const int block = group_.head.block[rows_.back()];
+            // An uneven last tile may leave a core idle.
+            constexpr double kUnevenShare = 0.1;
+            return (tiles - 1) * static_cast<double>(round_up(static_cast<double>(lines) * line, block)) +
+                   static_cast<double>(round_up(last * line, block)) +
+                   kUnevenShare * (static_cast<double>(lines) - last) * line;
+        };
+        for (int64_t lines = first + 1; lines <= first + (first + 1) / 2; ++lines) {
+            if (cost(lines) < 0.99 * cost(group_.tile[*axis])) group_.tile[*axis] = lines;
         }
     }
 

@@ -7,43 +7,16 @@
 #include "compiler/analysis/accumulation.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
+#include "compiler/transform/layout_edits.h"
 #include "compiler/transform/passes.h"
 
 namespace weft::transforms {
 namespace {
 
-using Order = std::vector<size_t>;  ///< For each axis, the one that it was.
-
 constexpr int64_t kLeastFeatures = 8;  // Fewer would not fill a vector.
 
 bool has_weights(Pipeline& pipeline) {
     return std::ranges::any_of(pipeline.order, [&](StageId id) { return pipeline.stage(id).stored.has_value(); });
-}
-
-/// The stages that are used other than by reads, and so must stay as they are.
-std::set<StageId> pinned_stages(Pipeline& pipeline) {
-    std::set<StageId> pinned;
-    for (const graph::Parameter& parameter : pipeline.entry.parameters) {
-        if (parameter.result) pinned.insert(*parameter.result);
-    }
-    for (const graph::Launch& launch : pipeline.entry.launches) {
-        for (const graph::Binding& binding : launch.bindings) {
-            if (binding.before) pinned.insert(*binding.before);
-        }
-    }
-    for (const StageId id : pipeline.order) {
-        const Stage& stage = pipeline.stage(id);
-        if (is_in_place(stage)) pinned.insert(stage.source);
-        if (stage.kind != StageKind::Pure && !stage.stored) pinned.insert(id);
-    }
-    return pinned;
-}
-
-void rewrite_reads(Pipeline& pipeline, Stage& stage, FunctionRef<Expr(Expr read)> rule) {
-    index::Substitution memo;
-    for (Expr* root : expressions_of(stage))
-        *root = transform(pipeline, *root, memo,
-                          [&](Expr expr) { return pipeline[expr].op == Op::Read ? rule(expr) : expr; });
 }
 
 /// Whether each element is one of another stage's, at a place that is linear in its own.
@@ -54,20 +27,6 @@ bool is_view(Pipeline& pipeline, const Stage& stage) {
             return pipeline[term.atom].op == Op::Variable || pipeline.algebra.is_fixed(term.atom);
         });
     });
-}
-
-template <typename Items>
-Items reordered(const Items& items, const Order& order) {
-    Items result;
-    for (const size_t axis : order) result.push_back(items[axis]);
-    return result;
-}
-
-Order with_last(size_t rank, size_t axis) {
-    Order order(rank);
-    std::iota(order.begin(), order.end(), 0);
-    std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
-    return order;
 }
 
 /// A sum over weights and other data. Its *feature* is the stage's one variable that picks among the weights.
@@ -240,14 +199,10 @@ class LayoutChooser {
 
     /// Gives each few columns of a product's weights a run of memory of their own, which a tile reads from end to end.
     void cut_into_blocks(StageId id) {
-        constexpr int64_t kWidest = 64;
-        constexpr int64_t kNarrowest = 16;
-        constexpr int64_t kColumnsForEachSpare = 20;
         Stage& stage = pipeline_.stage(id);
         const int64_t columns = stage.stored->shape[stage.stored->axes.back()];
-        int64_t block = kWidest;
-        while ((block - columns % block) % block > columns / kColumnsForEachSpare) block /= 2;
-        if (block < kNarrowest || stage.rank == 8) return;
+        const int64_t block = block_for(columns);
+        if (stage.rank == 8) return;
         ExprList& shape = stage.shape.value();
         shape.back() = pipeline_.number(block).expr;
         shape.insert(shape.begin(), pipeline_.number((columns + block - 1) / block).expr);

@@ -88,6 +88,10 @@ void split_grouped_axes(Pipeline& pipeline, const Setting& setting);
 /// Gives a contraction that stands inside another reduction, or beside another contraction, a stage of its own.
 void lift_contractions(Pipeline& pipeline);
 
+/// On the CPU, gives a convolution whose filters were not loaded a copy of them in blocks, a padded copy of its data,
+/// and a result with its features last. So its product reads both operands where they lie.
+void arrange_convolutions(Pipeline& pipeline, const Setting& setting);
+
 /// Where a product is weighted by `exp(x - max(x))`, as in attention, brings the maximum, the exponential and their
 /// sums into its stage, so that one pass can compute them all.
 void fuse_running_maxima(Pipeline& pipeline, const Setting& setting);
@@ -106,7 +110,7 @@ void tabulate_functions_of_bytes(Pipeline& pipeline, const Machine& machine);
 
 /// Writes out short reductions of constant length, so that their taps and weights are constants. Float sums
 /// get their final grouping here.
-void unroll_reductions(Pipeline& pipeline);
+void unroll_reductions(Pipeline& pipeline, const Machine& machine);
 
 /// Fills in `homes`. It adds a copy wherever changing a stage in place would spoil values that are still wanted, and
 /// wherever a result cannot be computed straight into its argument.

@@ -250,13 +250,48 @@ Expr split(Pipeline& pipeline, StageId id, Expr reduce, int64_t length) {
     return result_of(min(max(pipeline.sym(best), parts.low), parts.high));
 }
 
+/// Where only a line of a filter's taps can be written out, makes that a column. A CPU's rows then share its loads, as
+/// the lanes of one row cannot.
+Expr with_columns_innermost(Pipeline& pipeline, StageId id, Expr reduce) {
+    const graph::Node node = pipeline[reduce];
+    std::vector<Range> ranges = node.ranges();
+    const auto row = row_axis(pipeline, id);
+    if (ranges.size() < 2 || row.value_or(0) == 0 || !may_reorder(pipeline, node) || node.is_in_order() ||
+        !pipeline[node.operands[0]].is_fusible())
+        return reduce;
+    const std::vector<Access> accesses = accesses_in(pipeline, {node.operands[0]});
+    const auto taps_along = [&](const Range& range, size_t axis) -> int64_t {
+        const auto slides = [&](Expr subscript) {
+            return std::abs(slope_of(pipeline, subscript, range.variable)) == 1 &&
+                   slope_of(pipeline, subscript, pipeline.stage(id).variables[axis]) == 1;
+        };
+        const auto has_slide = [&](const Access& access) {
+            return std::ranges::any_of(pipeline[access.read].operands, slides);
+        };
+        if (!is_fixed(pipeline, range) || std::ranges::none_of(accesses, has_slide)) return 0;
+        return (pipeline.sym(range.end) - pipeline.sym(range.begin)).number().value_or(0);
+    };
+    const int64_t down = taps_along(ranges.end()[-2], *row - 1);
+    if (down > kMostTerms || down * taps_along(ranges.back(), *row) <= kMostTerms) return reduce;
+    std::swap(ranges.end()[-2], ranges.back());
+    return pipeline.entry.exprs.reduce(node.reduction(), node.operands[0], ranges, node.location);
+}
+
 }  // namespace
 
-void unroll_reductions(Pipeline& pipeline) {
+void unroll_reductions(Pipeline& pipeline, const Machine& machine) {
     const Unroller unroll(pipeline);
     index::Substitution memo;
     for (const StageId id : pipeline.order) {
         if (find_large_product(pipeline, id, pipeline.stage(id))) continue;
+        if (!machine.is_gpu && !machine.has_one_core && pipeline.stage(id).kind == StageKind::Pure) {
+            index::Substitution swapped;
+            for (const Expr reduce : outer_reductions(pipeline, {pipeline.stage(id).value})) {
+                if (const Expr other = with_columns_innermost(pipeline, id, reduce); other != reduce)
+                    swapped[reduce] = other;
+            }
+            if (!swapped.empty()) pipeline.stage(id).value = replace_in(pipeline, pipeline.stage(id).value, swapped);
+        }
         for (Expr* expr : expressions_of(pipeline.stage(id))) *expr = transform(pipeline, *expr, memo, unroll);
     }
 }

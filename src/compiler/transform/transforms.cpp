@@ -48,11 +48,13 @@ constexpr Pass kPasses[] = {
     {"part-scans", by_machine<part_scans>},
     {"split-axes", split_grouped_axes},
     {"lift-contractions", anywhere<lift_contractions>},
+    // After those two, which make products of more convolutions.
+    {"arrange-convolutions", arrange_convolutions},
     // Before unrolling, which spares the products that the first finds, and would give each tap its own table.
     {"fuse-running-maxima", fuse_running_maxima},
     {"tabulate-bytes", by_machine<tabulate_functions_of_bytes>},
     {"align-operands", by_machine<align_operands>},
-    {"unroll-reductions", anywhere<unroll_reductions>},
+    {"unroll-reductions", by_machine<unroll_reductions>},
     // After unrolling: only the long ones are left.
     {"split-reductions", by_machine<split_reductions>},
     // After splitting, which would part them again.

@@ -47,7 +47,7 @@ CpuContraction::CpuContraction(KernelWriter& writer, const Contraction& contract
         right_.emplace_back(writer, "right", pipeline_[operand].type, right_offset(zero + panel_vectors_, zero, zero));
     if (is_float_sum(writer, contraction) && !has_at_most(pipeline_, contraction, most_plain_terms()))
         remainders_.emplace(writer, "remainders", pipeline_[contraction.reduce].type, count_totals());
-    if (contraction.left_bias.value_or(0) != 0)
+    if (contraction.left_bias && contraction.left_bias != pipeline_.entry.exprs.integer(Type::I32, 0))
         excess_.emplace(writer, "excess", Type::I32, zero + panel_vectors_ * shape.lanes);
 }
 
@@ -127,8 +127,19 @@ void CpuContraction::find_operands_in_place() {
     weight_block_ = block;
     const Expr left = contraction_.left[0];
     if (pipeline_[left].op != Op::Read) return;
-    const Sym across = offset_of(left, area_->batch) - pipeline_.sym(last);
+    Sym across = offset_of(left, area_->batch) - pipeline_.sym(last);
     is_left_in_place_ = pipeline_.algebra.is_exact(across.expr) && !pipeline_.algebra.depends_on(across.expr, last);
+    // A run goes on through each range that continues it in memory, as a row of taps does its channels.
+    runs_ = outer;
+    run_length_ = area_->range.extent();
+    while (!runs_.variables.empty()) {
+        across = across - pipeline_.sym(runs_.variables.back()) * run_length_;
+        if (pipeline_.algebra.depends_on(across.expr, runs_.variables.back())) break;
+        run_length_ = run_length_ * runs_.extents.back();
+        runs_.variables.pop_back();
+        runs_.firsts.pop_back();
+        runs_.extents.pop_back();
+    }
 }
 
 void CpuContraction::write_step(Sym step, Sym terms, Finish finish) {
@@ -243,10 +254,12 @@ void CpuContraction::pack_right(const Run& run) {
 }
 
 void CpuContraction::measure_excess(const LocalArray& excess) {
+    constexpr int32_t kEachByte = 0x01010101;
     const Sym zero = pipeline_.number(0);
+    const ir::Values bias = {writer_.builder.op(
+        Op::Mul, {writer_.value(contraction_.left_bias.value_or(0)), writer_.builder.i32(kEachByte)})};
     writer_.loop("vector", zero, vectors_, 1, [&](Sym vector) {
         writer_.lanes(shape_.lanes, zero + shape_.lanes, [&](Sym lane) {
-            const ir::Values bias = {writer_.builder.i32(kSignBits)};
             const auto add = [&](Sym k, const ir::Values& total) {
                 const ir::Value right = right_[0].load(right_offset(vector, k, lane));
                 return ir::Values{add_term(writer_, contraction_, total[0], bias, {right})};
@@ -279,11 +292,14 @@ ir::Value CpuContraction::load_at(Expr read, Sym offset) {
                                 writer_.builder.boolean(true));
 }
 
+Place CpuContraction::first_place() {
+    const Joined outer = Joined::outer_ranges(pipeline_, contraction_, area_->batch);
+    return with(outer.place(pipeline_.number(0), area_->batch), contraction_.ranges.back().variable, area_->range.low);
+}
+
 Sym CpuContraction::weights_offset(Sym vector) {
-    const Area& area = *area_;
-    Place first = Joined::outer_ranges(pipeline_, contraction_, area.batch).place(pipeline_.number(0), area.batch);
-    first = with(first, contraction_.ranges.back().variable, area.range.low);
-    first = with(first, contraction_.columns[0], area.line.low + (first_vector_ + vector) * shape_.lanes);
+    const Place first =
+        with(first_place(), contraction_.columns[0], area_->line.low + (first_vector_ + vector) * shape_.lanes);
     return offset_of(contraction_.right[0], first) + first_term_ * weight_block_;
 }
 
@@ -307,23 +323,25 @@ ir::Values CpuContraction::add_terms_in_place(Sym first_row, Sym vector, Sym lan
         rows.push_back(area.rows.place(min(first_row + slot, area.rows.count(pipeline_) - 1), {}));
         for (auto& [variable, value] : rows.back()) value = writer_.let("row", pipeline_.sym(value)).expr;
     }
-    const Joined outer = Joined::outer_ranges(pipeline_, contraction_, area.batch);
-    const Sym length = max(area.range.extent(), pipeline_.number(1));
+    const Sym length = max(run_length_, pipeline_.number(1));
     const auto add_run = [&](Sym run, const ir::Values& totals) {
         const Sym start = run * length - first_term_;
+        Syms offsets;
+        for (const Place& row : rows) {
+            Place place = runs_.place(run, first_place());
+            place.insert(row.begin(), row.end());
+            offsets.push_back(offset_of(contraction_.left[0], place) - start);
+        }
         return writer_.carry(max(start, begin), min(start + length, end), 1, totals, [&](Sym k, ir::Values carried) {
             const ir::Values right = {load_weights(weights, first_row, k, lane)};
             for (int slot = 0; slot < shape_.rows; ++slot) {
-                Place place =
-                    with(outer.place(run, area.batch), contraction_.ranges.back().variable, area.range.low + k - start);
-                place.insert(rows[slot].begin(), rows[slot].end());
-                const ir::Values left = {load_at(contraction_.left[0], offset_of(contraction_.left[0], place))};
+                const ir::Values left = {load_at(contraction_.left[0], offsets[slot] + k)};
                 carried[slot] = add_term(writer_, contraction_, carried[slot], left, right);
             }
             return carried;
         });
     };
-    if (outer.variables.empty()) return add_run(pipeline_.number(0), initial);
+    if (runs_.variables.empty()) return add_run(pipeline_.number(0), initial);
     return writer_.carry((first_term_ + begin) / length, (first_term_ + end + length - 1) / length, 1, initial,
                          add_run);
 }

@@ -84,6 +84,8 @@ class CpuContraction {
     /// Returns the totals of a block of rows, after the terms from `begin` to `end` of the step.
     ir::Values add_terms(Sym first_row, Sym vector, Sym lane, Sym begin, Sym end, const ir::Values& initial);
     ir::Values add_terms_in_place(Sym first_row, Sym vector, Sym lane, Sym begin, Sym end, const ir::Values& initial);
+    /// Of the first term.
+    Place first_place();
     /// Where the weights of a vector's first lane begin in this step.
     Sym weights_offset(Sym vector);
     /// Loads the weights of term `k`, and asks for some of the next step's.
@@ -112,6 +114,8 @@ class CpuContraction {
     const Weights* weights_ = nullptr;
     int weight_block_ = 0;  ///< Unless the right operand is packed.
     bool is_left_in_place_ = false;
+    Joined runs_;  ///< Of a left operand in place: the ranges from whose every step its terms follow each other.
+    Sym run_length_;
     Sym first_vector_;  ///< Of those in the panel.
     Sym vectors_;
     Sym first_term_;  ///< Of those in the step, counting through all the ranges.

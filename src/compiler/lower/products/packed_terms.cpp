@@ -29,6 +29,26 @@ index::Interval range_of(Pipeline& pipeline, Expr expr, int depth = 0) {
     return found.within(any) ? found : any;
 }
 
+/// Returns a byte that makes an unsigned byte of the operand when it is added, such as a zero point that was taken
+/// away.
+std::optional<Expr> bias_of(Pipeline& pipeline, Expr operand) {
+    graph::Exprs& exprs = pipeline.entry.exprs;
+    const index::Interval range = range_of(pipeline, operand);
+    const int64_t bias = std::max<int64_t>(-range.low, 0);
+    if (bias <= UINT8_MAX && range.high + bias <= UINT8_MAX) return exprs.integer(Type::I32, bias);
+    const graph::Node node = pipeline[operand];
+    const auto is_byte = [&](Expr expr) { return range_of(pipeline, expr).within(index::Interval::of(Type::U8)); };
+    const bool is_centred = node.op == Op::Sub && is_byte(node.operands[0]) && is_byte(node.operands[1]) &&
+                            pipeline.algebra.variables_of(node.operands[1]).empty();
+    return is_centred ? std::optional(node.operands[1]) : std::nullopt;
+}
+
+Expr with_bias(Pipeline& pipeline, Expr term, Expr bias) {
+    const graph::Node node = pipeline[term];
+    return node.op == Op::Sub && node.operands[1] == bias ? node.operands[0]
+                                                          : pipeline.algebra.op(Op::Add, {term, bias});
+}
+
 }  // namespace
 
 void pack_terms(Pipeline& pipeline, const Machine& machine, Contraction& contraction) {
@@ -37,8 +57,7 @@ void pack_terms(Pipeline& pipeline, const Machine& machine, Contraction& contrac
         return range_of(pipeline, operand).within(index::Interval::of(type));
     };
     const auto [left, right] = std::pair(contraction.left[0], contraction.right[0]);
-    if (machine.has_mixed_dots && fits(right, Type::I8) && (fits(left, Type::U8) || fits(left, Type::I8)))
-        contraction.left_bias = fits(left, Type::U8) ? 0 : 128;
+    if (machine.has_mixed_dots && fits(right, Type::I8)) contraction.left_bias = bias_of(pipeline, left);
     const int count = contraction.left_bias ? 4 : machine.dot_terms;
     const int bits = 32 / count;
     const Type part = integer_type(bits, true);
@@ -50,6 +69,9 @@ void pack_terms(Pipeline& pipeline, const Machine& machine, Contraction& contrac
     const bool is_whole = ((last + 1 - begin) % count).number() == 0;
     const Sym word = pipeline.algebra.variable("word", {0, INT32_MAX / count - 1});
     const auto integer = [&](int64_t value) { return exprs.integer(Type::I32, value); };
+    // Flipping the sign bits of four bytes adds 128 to each.
+    constexpr int32_t kSignBits = INT32_MIN | 0x808080;
+    const bool flips = contraction.left_bias == integer(128);
     for (Expr* operand : {contraction.left.data(), contraction.right.data()}) {
         Expr packed = integer(0);
         for (int i = 0; i < count; ++i) {
@@ -58,13 +80,14 @@ void pack_terms(Pipeline& pipeline, const Machine& machine, Contraction& contrac
             Expr term = at(pipeline, *operand, with({}, range.variable, exists ? k : min(k, last)));
             if (!exists && operand == contraction.left.data())
                 term = exprs.op(Op::Select, {at_most(k, last), term, integer(0)});
+            if (operand == contraction.left.data() && contraction.left_bias && !flips)
+                term = with_bias(pipeline, term, *contraction.left_bias);
             if (i + 1 < count) term = exprs.op(Op::And, {term, integer((1 << bits) - 1)});
             packed = exprs.op(Op::Or, {packed, exprs.op(Op::Shl, {term, integer(int64_t{i} * bits)})});
         }
         *operand = packed;
     }
-    if (contraction.left_bias == 128)
-        contraction.left[0] = exprs.op(Op::Xor, {contraction.left[0], integer(kSignBits)});
+    if (flips) contraction.left[0] = exprs.op(Op::Xor, {contraction.left[0], integer(kSignBits)});
     range = {word.expr, pipeline.number(0).expr, ceil_div(max(last + 1, begin) - begin, count).expr};
     contraction.packed_terms = count;
 }
