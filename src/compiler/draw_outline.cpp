@@ -12,6 +12,7 @@
 #include "compiler/schedule/bands.h"
 #include "compiler/schedule/choices.h"
 #include "compiler/schedule/cost.h"
+#include "compiler/schedule/kernel_loops.h"
 #include "compiler/schedule/placement.h"
 #include "compiler/schedule/tiling.h"
 
@@ -70,10 +71,20 @@ class Drawer {
             for (const auto& [id, place] : places_)
                 outline_.stages[place].is_stored &= !band.local.contains(pipeline_.owner_of(id));
         }
+        for (const KernelLoop& loop : find_kernel_loops(pipeline_, machine_, schedule_)) mark_kernel_loop(loop);
         return std::move(outline_);
     }
 
   private:
+    void mark_kernel_loop(const KernelLoop& loop) {
+        const std::vector<LoopBody::Part>& parts = loop.body.parts;
+        for (Outline::Dispatch& dispatch : outline_.dispatches) {
+            if (dispatch.line < parts.front().group || dispatch.line > parts.back().group) continue;
+            dispatch.shares_next = dispatch.line != parts.back().group;
+            dispatch.starting_ms /= static_cast<double>(loop.stint * std::ssize(parts));
+        }
+    }
+
     double bytes_in(StageId id) const { return outline_.stages[places_.at(id)].bytes; }
 
     std::set<StageId> sources_of(StageId id) {

@@ -19,6 +19,8 @@ struct Options {
     const Sources* sources = nullptr;               ///< To name places in messages.
     std::function<void(const std::string&)> print;  ///< Receives each line that `print` makes.
     const volatile uint32_t* interrupt = nullptr;   ///< The run fails as soon as this is set.
+    /// A subgroup's operation waits only for its own threads, as on CUDA. A user's kernel may not rely on that.
+    bool subgroups_run_alone = false;
 };
 
 /// Host memory, holding elements as a device does.

@@ -111,6 +111,8 @@ void Machine::run_group() {
     }
     for (phase_ = 0;;) {
         for (Thread& thread : threads_) run_thread(thread);
+        for (size_t first = 0; options_.subgroups_run_alone && first < threads_.size(); first += options_.subgroup_size)
+            run_subgroup(first);
         if (unwritten_read_) throw Fault(unwritten_read_->message);
         const auto by_request = [](const Thread& a, const Thread& b) { return a.request < b.request; };
         const auto [least, most] = std::minmax_element(threads_.begin(), threads_.end(), by_request);
@@ -122,6 +124,20 @@ void Machine::run_group() {
                         instruction.location);
         }
         synchronise(instruction);
+    }
+}
+
+/// Takes a subgroup through the operations that all its threads reach.
+void Machine::run_subgroup(size_t first) {
+    const auto own =
+        std::span(threads_).subspan(first, std::min<size_t>(options_.subgroup_size, threads_.size() - first));
+    const auto waits_with_first = [&](const Thread& thread) { return thread.request == own[0].request; };
+    while (own[0].request != KernelTape::kEnd && is_subgroup_op(code_.requests[own[0].request]->op) &&
+           std::ranges::all_of(own, waits_with_first)) {
+        std::vector<uint64_t*> lanes(options_.subgroup_size);
+        for (size_t i = 0; i < own.size(); ++i) lanes[i] = own[i].cursor.registers.data();
+        run_subgroup_op(kernel_, *code_.requests[own[0].request], lanes);
+        for (Thread& thread : own) run_thread(thread);
     }
 }
 

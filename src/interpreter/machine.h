@@ -38,6 +38,7 @@ class Machine {
     void run_group();
     void run_thread(Thread& thread);
     void run_lanes(const ir::Instruction& lanes, Thread& thread);
+    void run_subgroup(size_t first);
     void synchronise(const ir::Instruction& instruction);
 
     /// These return false when the thread cannot go on.

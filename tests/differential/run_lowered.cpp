@@ -247,7 +247,8 @@ class Run {
     Status run_dispatches(const lower::Lowered& lowered, size_t first, size_t end, const std::vector<int64_t>& values) {
         for (const bundle::Dispatch& dispatch : std::span(lowered.variant.dispatches).subspan(first, end - first)) {
             const ir::Kernel& kernel = lowered.kernels[dispatch.function];
-            const Status status = interpreter::run_kernel(kernel, WEFT_TRY(call_of(kernel, dispatch, values)));
+            const Status status = interpreter::run_kernel(kernel, WEFT_TRY(call_of(kernel, dispatch, values)),
+                                                          {.subgroups_run_alone = true});
             if (!status) return Error{fmt::format("in '{}': {}", kernel.label, status.error().message)};
         }
         return Ok{};

@@ -1,4 +1,4 @@
-"""Updates whose reductions grow with a loop. A CPU reduces the final terms of many turns at once, where it may."""
+"""Updates whose reductions grow with a loop. The final terms of many turns are reduced at once, where they may be."""
 
 import numpy as np
 import pytest
@@ -46,3 +46,13 @@ def test_strict_floats_keep_their_order(weft):
     path = weft.write("program.weft", source_of("many_right_sides").replace("i32", "f32"))
     assert "dst.ahead" in weft("emit", "schedule", path).stdout
     assert "dst.ahead" not in weft("emit", "schedule", path, "--strict-float").stdout
+
+
+@pytest.mark.parametrize("name", AHEAD)
+@pytest.mark.parametrize("runner", ["cuda", "vulkan", "lowered cuda"])
+def test_result_on_a_gpu(bench, require_device, runner, name):
+    if not runner.startswith("lowered"):
+        require_device(runner)
+    inputs = {"a": np.random.default_rng(1).integers(-5, 20, (75, 75), np.int32)}
+    want = bench.run("interp", source_of(name), inputs, ("dst",))["dst"]
+    np.testing.assert_array_equal(bench.run(runner, source_of(name), inputs, ("dst",))["dst"], want)

@@ -8,8 +8,7 @@
 #include "compiler/analysis/row_alignment.h"
 #include "compiler/bounds/loops.h"
 #include "compiler/bounds/regions.h"
-#include "compiler/lower/loops.h"
-#include "compiler/schedule/tiling.h"
+#include "compiler/schedule/loop_bodies.h"
 
 namespace weft::lower {
 namespace {

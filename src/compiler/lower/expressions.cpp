@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/interior.h"
 #include "compiler/analysis/shape_of_work.h"
+#include "compiler/bounds/accesses.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/lower/kernel_writer.h"
 #include "compiler/lower/reductions.h"
@@ -154,9 +155,11 @@ ir::Value KernelWriter::bound(Sym index) {
 
 bool KernelWriter::is_planned(Expr expr) {
     const ExprList& variables = pipeline.algebra.variables_of(expr);
-    return pipeline.algebra.is_exact(expr) && std::all_of(variables.begin(), variables.end(), [&](Expr variable) {
-               return lowering.plan.is_bound(variable);
-           });
+    bool is_known = pipeline.algebra.is_exact(expr) &&
+                    std::ranges::all_of(variables, [&](Expr variable) { return lowering.plan.is_bound(variable); });
+    if (is_known && !own_turns.empty())
+        for_each_node(pipeline, {expr}, [&](Expr part) { is_known = is_known && !own_turns.contains(part); });
+    return is_known;
 }
 
 ir::Value KernelWriter::integer(Sym index, Width width) {

@@ -5,6 +5,7 @@
 #include "compiler/lower/groups.h"
 #include "compiler/lower/recurrences.h"
 #include "compiler/lower/scans.h"
+#include "compiler/lower/shared_points.h"
 #include "compiler/lower/teams.h"
 #include "compiler/lower/turns.h"
 #include "compiler/lower/updates.h"
@@ -113,6 +114,13 @@ class TileWriter {
 
     void write_stage(const Loops& loops, Expr value, const Box& box) {
         const Box& region = pipeline_.region(loops.stage).box;
+        if (loops.is_teamed() && loops.lanes < group_.threads && loops.stage == group_.head.stage) {
+            Syms most;
+            for (const Bounds& bounds : box)
+                most.push_back(max(layout_.tiling.largest(pipeline_, bounds.extent()).value_or(bounds.extent()),
+                                   pipeline_.number(1)));
+            return write_shared_stage(writer_, loops, layout_.head, intersection(box, region), most);
+        }
         if (loops.is_teamed()) return write_teamed(loops, value, intersection(box, region));
         // In a short turn, finding the border would take longer than it saves.
         if (block_size(loops) == 1 && turns_in_kernel(pipeline_, writer_.lowering.machine, group_, layout_.tiling)) {

@@ -231,6 +231,8 @@ ir::BufferId KernelWriter::keep(StageId id, Storage storage, std::optional<ir::B
     return buffer;
 }
 
+void KernelWriter::swap_arrays(StageId one, StageId other) { std::swap(place(one), place(other)); }
+
 void KernelWriter::store(StageId id, const Syms& at, ir::Value value, uint8_t flags) {
     const Placed& placed = place(id);
     Syms site = at;

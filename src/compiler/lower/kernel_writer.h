@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <set>
+
 #include "compiler/ir/builder.h"
 #include "compiler/lower/lowering.h"
 
@@ -30,6 +33,9 @@ class KernelWriter {
     ir::Kernel kernel;
     ir::Builder builder;
     std::vector<StageId> siblings;  ///< Of the group that it is for.
+    /// The turns of loops that the kernel counts itself, though the plan knows of them.
+    std::set<Expr> own_turns;
+    std::map<Type, ir::BufferId> team_parts;  ///< Where teams smaller than the group meet: an element for each thread.
 
     /// Forgets, when it ends, the values made since it began. Every region needs one; so does a statement whose
     /// loads a store may outdate.
@@ -87,6 +93,8 @@ class KernelWriter {
     /// Puts a stage in the group's memory, hiding any global array that it has.
     /// With `spent`, it takes over the buffer of a stage that is no longer read. Both sizes must then be constant.
     ir::BufferId keep(StageId id, Storage storage, std::optional<ir::BufferId> spent = std::nullopt);
+    /// Gives each of two arrays the other's memory.
+    void swap_arrays(StageId one, StageId other);
     ir::BufferId add_shared(std::string name, Type type, Sym elements);
     const Storage& storage_of(StageId id);
     void store(StageId id, const Syms& at, ir::Value value, uint8_t flags = 0);

@@ -4,23 +4,15 @@
 #include <utility>
 
 #include "compiler/bounds/loops.h"
+#include "compiler/lower/kernel_loops.h"
 #include "compiler/lower/kernel_writer.h"
 
 namespace weft::lower {
 
-std::vector<std::pair<StageId, StageId>> swapped_arrays(Pipeline& pipeline, uint32_t loop) {
-    const graph::Loop& own = pipeline.entry.loops[loop];
-    std::vector<std::pair<StageId, StageId>> pairs;
-    for (const StageId result : own.results) {
-        const std::pair pair(pipeline.owner_of(result), pipeline.owner_of(pipeline.stage(result).source));
-        if (pair.first != pair.second && !(own.is_gated && result == own.results.back())) pairs.push_back(pair);
-    }
-    return pairs;
-}
-
 void LoopLowerer::pass(StageId id, FunctionRef<void()> add_dispatches) {
     Pipeline& pipeline = lowering_.pipeline;
     const Stage& stage = pipeline.stage(id);
+    if (!open_.empty() && open_.back().is_in_kernel && id != pipeline.entry.loops[open_.back().loop].results[0]) return;
     if (stage.kind == StageKind::Carried && ++carried_[stage.loop] == pipeline.entry.loops[stage.loop].results.size())
         begin(stage.loop);
     if (stage.kind == StageKind::Looped && id == pipeline.entry.loops[stage.loop].results[0]) end();
@@ -48,6 +40,14 @@ void LoopLowerer::begin(uint32_t loop) {
         set_gate(open, pipeline.stage(own.results.back()).carried, true);
         lowering_.gate = {*open.gate, 0};
     }
+    const auto is_this = [&](const KernelLoop& one) { return one.body.site.loop == loop; };
+    if (const auto found = std::ranges::find_if(kernel_loops_, is_this); found != kernel_loops_.end()) {
+        const Stint stint = begin_stints(lowering_, *found, lowering_.plan.evaluate(own.count), open.gate);
+        lower_kernel_loop(lowering_, schedule_, *found, stint, open.gate);
+        open.repeat = stint.repeat;
+        open.is_in_kernel = true;
+        return open_.push_back(open);
+    }
     // One turn behind a closed gate costs less than asking the device.
     const bool is_long = pipeline.algebra.range(own.count).high > 1;
     open.repeat = lowering_.begin_repeat(lowering_.plan.evaluate(own.count), is_long ? open.gate : std::nullopt);
@@ -60,9 +60,9 @@ void LoopLowerer::end() {
     closed_ = open_.back();
     open_.pop_back();
     const graph::Loop& own = pipeline.entry.loops[closed_.loop];
-    if (closed_.gate && pipeline.algebra.range(own.count).high > 1)
+    if (closed_.gate && !closed_.is_in_kernel && pipeline.algebra.range(own.count).high > 1)
         set_gate(closed_, pipeline.stage(own.results.back()).source, false);
-    swap_in_odd_turns(closed_);
+    if (!closed_.is_in_kernel) swap_in_odd_turns(closed_);
     lowering_.end_repeat(closed_.repeat);
     lowering_.gate = closed_.outer_gate;
 }

@@ -53,7 +53,8 @@ void lower_group(Lowering& lowering, const Group& group, const std::set<StageId>
     lower_gpu_group(lowering, group, layout);
 }
 
-void lower_steps(Lowering& lowering, StageId stepped, const std::unordered_map<StageId, const Group*>& groups,
+void lower_steps(Lowering& lowering, StageId stepped, const Schedule& schedule,
+                 const std::vector<KernelLoop>& kernel_loops, const std::unordered_map<StageId, const Group*>& groups,
                  const std::set<StageId>& roots) {
     Pipeline& pipeline = lowering.pipeline;
     std::vector<Group> steps;
@@ -61,6 +62,11 @@ void lower_steps(Lowering& lowering, StageId stepped, const std::unordered_map<S
     const auto lower_each = [&] {
         for (const Group& step : steps) lower_group(lowering, step, roots);
     };
+    for (const KernelLoop& loop : kernel_loops) {
+        if (loop.body.site.loop || loop.body.site.stepped != stepped) continue;
+        steps.resize(steps.size() - loop.body.parts.size());  // Those that open a stretch.
+        return repeat_stints(lowering, schedule, loop, lower_each);
+    }
     if (turns_in_kernel(pipeline, lowering.machine, steps[0], Tiling(pipeline, lowering.machine, steps[0])))
         return lower_each();
     if (turns_in_one_task(pipeline, lowering.machine, steps)) return lower_cpu_turns(lowering, steps, roots);
@@ -79,6 +85,7 @@ Lowered lower(Pipeline& pipeline, const Machine& machine, const Schedule& schedu
             {lowering.plan.evaluate(all_hold(pipeline, {-most_in_any_turn(pipeline, -margin)})), message});
     const std::set<StageId> roots = roots_of(pipeline, schedule);
     const std::vector<Band> bands = find_bands(pipeline, machine, schedule);
+    const std::vector<KernelLoop> kernel_loops = find_kernel_loops(pipeline, machine, schedule);
     std::set<StageId> global = roots;
     for (const Band& band : bands) {
         for (const auto& [array, axis] : band.local) global.erase(array);
@@ -98,11 +105,11 @@ Lowered lower(Pipeline& pipeline, const Machine& machine, const Schedule& schedu
         if (groups.contains(id) && !pipeline.steps.contains(id)) lower_group(lowering, *groups[id], roots);
         if (last_of_band.contains(id)) lower_cpu_band(lowering, schedule, *last_of_band[id], roots);
         if (stage.kind == StageKind::Stepped && groups.contains(stage.steps[0]))
-            lower_steps(lowering, id, groups, roots);
+            lower_steps(lowering, id, schedule, kernel_loops, groups, roots);
         if (stage.kind == StageKind::Launched && launched.insert(stage.launch).second)
             lower_launch(lowering, pipeline.entry.launches[stage.launch]);
     };
-    LoopLowerer loops(lowering);
+    LoopLowerer loops(lowering, schedule, kernel_loops);
     for (const StageId id : pipeline.order) loops.pass(id, [&] { lower_stage(id); });
     share_scratch(lowering);
     lowering.variant.plan = std::move(lowering.plan.steps);

@@ -5,6 +5,7 @@
 #include "compiler/analysis/accumulation.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/lower/blocks.h"
+#include "compiler/lower/kernel_loops.h"
 #include "compiler/lower/teams.h"
 #include "compiler/schedule/turns.h"
 #include "support/check.h"
@@ -76,6 +77,39 @@ class LocalRing {
     Box box_;
 };
 
+Sym length_of(Pipeline& pipeline, const graph::Range& loop) {
+    return max(pipeline.sym(loop.end) - pipeline.sym(loop.begin), pipeline.number(0));
+}
+
+/// Returns the turns that a run takes of some of a stepped stage's loops.
+Sym count_turns(Pipeline& pipeline, StageId stepped, const std::vector<graph::Range>& loops) {
+    Sym turns = pipeline.number(1);
+    for (const graph::Range& loop : loops) turns = turns * length_of(pipeline, loop);
+    return select(all_hold(pipeline, pipeline.region(stepped).conditions), turns, pipeline.number(0));
+}
+
+/// Gives a loop's variable its value in the plan, after so many turns.
+void bind_turn(Lowering& lowering, const graph::Range& loop, Sym turn) {
+    Pipeline& pipeline = lowering.pipeline;
+    const Sym value = loop.reversed ? pipeline.sym(loop.end) - 1 - turn : pipeline.sym(loop.begin) + turn;
+    lowering.plan.bind(loop.variable, lowering.plan.evaluate(value.expr));
+}
+
+void repeat_loops(Lowering& lowering, StageId stepped, const std::vector<graph::Range>& loops,
+                  FunctionRef<void()> add_dispatches) {
+    Pipeline& pipeline = lowering.pipeline;
+    if (loops.empty()) return add_dispatches();
+    WEFT_CHECK(can_turn_in_plan(pipeline, stepped));
+    const Register repeat = lowering.begin_repeat(lowering.plan.evaluate(count_turns(pipeline, stepped, loops).expr));
+    Sym rest = lowering.planned("turn", repeat, {0, INT64_MAX});
+    for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
+        bind_turn(lowering, *loop, loop + 1 == loops.rend() ? rest : rest % length_of(pipeline, *loop));
+        rest = rest / length_of(pipeline, *loop);
+    }
+    add_dispatches();
+    lowering.end_repeat(repeat);
+}
+
 }  // namespace
 
 void nest_loops(KernelWriter& writer, std::span<const graph::Range> loops, FunctionRef<void()> body) {
@@ -89,28 +123,24 @@ void nest_loops(KernelWriter& writer, std::span<const graph::Range> loops, Funct
 }
 
 void repeat_in_plan(Lowering& lowering, StageId stepped, FunctionRef<void()> add_dispatches) {
+    repeat_loops(lowering, stepped, std::vector(lowering.pipeline.stage(stepped).loops), add_dispatches);
+}
+
+void repeat_stints(Lowering& lowering, const Schedule& schedule, const KernelLoop& loop,
+                   FunctionRef<void()> open_stint) {
     Pipeline& pipeline = lowering.pipeline;
     PlanBuilder& plan = lowering.plan;
-    const std::vector<graph::Range> loops = pipeline.stage(stepped).loops;
-    if (loops.empty()) return add_dispatches();
-    WEFT_CHECK(can_turn_in_plan(pipeline, stepped));
-    const auto length_of = [&](const graph::Range& loop) {
-        return max(pipeline.sym(loop.end) - pipeline.sym(loop.begin), pipeline.number(0));
-    };
-    Sym turns = pipeline.number(1);
-    for (const graph::Range& loop : loops) turns = turns * length_of(loop);
-    turns = select(all_hold(pipeline, pipeline.region(stepped).conditions), turns, pipeline.number(0));
-
-    const Register repeat = lowering.begin_repeat(plan.evaluate(turns.expr));
-    Sym rest = lowering.planned("turn", repeat, {0, INT64_MAX});
-    for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
-        const Sym turn = loop + 1 == loops.rend() ? rest : rest % length_of(*loop);
-        const Sym value = loop->reversed ? pipeline.sym(loop->end) - 1 - turn : pipeline.sym(loop->begin) + turn;
-        plan.bind(loop->variable, plan.evaluate(value.expr));
-        rest = rest / length_of(*loop);
-    }
-    add_dispatches();
-    lowering.end_repeat(repeat);
+    const StageId stepped = loop.body.site.stepped;
+    std::vector<graph::Range> outer = pipeline.stage(stepped).loops;
+    const graph::Range inner = outer.back();
+    outer.pop_back();
+    repeat_loops(lowering, stepped, outer, [&] {
+        const Stint stint = begin_stints(lowering, loop, plan.evaluate(count_turns(pipeline, stepped, {inner}).expr));
+        bind_turn(lowering, inner, lowering.planned("turn", stint.first, {0, INT32_MAX}));
+        open_stint();
+        lower_kernel_loop(lowering, schedule, loop, stint);
+        lowering.end_repeat(stint.repeat);
+    });
 }
 
 void for_each_turn(KernelWriter& writer, const Group& group, const Layout& layout, FunctionRef<void()> write_tile) {

@@ -46,7 +46,8 @@ class OrderFinder {
             seen_.clear();
             for (const Loops& loops : all) {
                 const bool is_teamed = loops.is_teamed() && pipeline.stage(loops.stage).kind == StageKind::Pure;
-                const int team = machine.is_gpu ? group.threads : loops.lanes;
+                const int team =
+                    machine.is_gpu && std::ranges::count(group.members, loops) > 0 ? group.threads : loops.lanes;
                 visit(loops.stage, loops.is_product() ? Order{.depth = loops.depth}
                                    : is_teamed        ? Order{team, loops.run}
                                                       : Order{});

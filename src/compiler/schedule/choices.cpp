@@ -96,7 +96,8 @@ void fit_to_gpu(Pipeline& pipeline, const Machine& machine, const Choice& choice
         }
         group.threads = std::min(power_at_least(blocks), machine.threads);
     }
-    if (head.is_teamed() && group.threads > 1) head.lanes = group.threads;
+    const bool has_small_teams = choice.says("team") && choice.says("threads");
+    if (head.is_teamed() && group.threads > 1 && !has_small_teams) head.lanes = group.threads;
     if (choice.says("tile") || (head.is_product() && !head.is_teamed() && block_size(head) == 1)) return;
     for (size_t axis = 0; axis < group.tile.size(); ++axis) {
         const int64_t blocks = before.tile[axis] / before.head.block[axis];

@@ -116,8 +116,11 @@ class Checker {
         refuse_if(pipeline_.stage(head).kind == StageKind::Update && group.slide_axis, head, "an update cannot slide");
         check_update(group.head);
         refuse_if(group.head.is_product() && !group.siblings.empty(), head, "a product's group stores nothing else");
-        refuse_if(machine_.is_gpu && group.head.is_teamed() && group.threads != group.head.lanes, head,
-                  "on a GPU a team is the whole group, so 'team' and 'threads' must agree");
+        const bool may_be_small = pipeline_.stage(head).kind == StageKind::Pure && block_size(group.head) == 1;
+        refuse_if(machine_.is_gpu && group.head.is_teamed() && group.threads != group.head.lanes &&
+                      !(may_be_small && group.head.lanes < group.threads),
+                  head,
+                  "on a GPU 'team' and 'threads' must agree, but for smaller teams in a pure stage without blocks");
         refuse_if(group.slide_axis && group.slide_axis == group.head.vector_axis, head,
                   "vectors cannot run along the sliding axis");
         for (size_t axis = 0; axis < group.tile.size(); ++axis) {

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/analysis/accumulation.h"
 #include "compiler/schedule/bands.h"
 #include "compiler/schedule/candidates.h"
+#include "compiler/schedule/kernel_loops.h"
 #include "compiler/schedule/loop_search.h"
 #include "compiler/schedule/placement.h"
 #include "compiler/schedule/siblings.h"
@@ -224,7 +226,14 @@ double price_schedule(Pipeline& pipeline, const Machine& machine, const Schedule
     CostModel model(pipeline, machine);
     const std::set<StageId> roots = roots_of(pipeline, schedule);
     double total = 0;
+    std::set<StageId> in_loops;
+    for (const KernelLoop& loop : find_kernel_loops(pipeline, machine, schedule)) {
+        const double turns = loop.body.site.loop ? 1 : estimate_turns(pipeline, loop.body.parts[0].id);
+        total += turns * price_turn(pipeline, machine, schedule, loop);
+        for (const LoopBody::Part& part : loop.body.parts) in_loops.insert(part.id);
+    }
     for (const Group& group : schedule.groups) {
+        if (in_loops.contains(group.head.stage)) continue;
         const Price price = model.price(group, Layout(pipeline, machine, group, roots), roots);
         total += price.nanoseconds(machine, machine.compute_units);
     }
@@ -236,6 +245,7 @@ Schedule choose_schedule(Pipeline& pipeline, const Machine& machine, const Choic
     if (guesses_sizes(pipeline)) cautious.search_margin *= 1.5;
     Schedule schedule = Scheduler(pipeline, cautious).choose(choices);
     fuse_groups(pipeline, machine, schedule, choices);
+    shape_kernel_loops(pipeline, machine, schedule, choices);
     return schedule;
 }
 

@@ -6,6 +6,7 @@
 #include "compiler/analysis/dependences.h"
 #include "compiler/analysis/nest.h"
 #include "compiler/analysis/shape_of_work.h"
+#include "compiler/analysis/stretches.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/transform/passes.h"
 #include "compiler/transform/stepping.h"
@@ -14,7 +15,6 @@ namespace weft::transforms {
 namespace {
 
 constexpr const char* kSuffix = ".ahead";
-constexpr int64_t kStretch = 32;
 
 class AheadReducer {
   public:
@@ -27,8 +27,7 @@ class AheadReducer {
           loop_(loops_.back()),
           turn_(pipeline.sym(loop_.variable)),
           sign_(loop_.reversed ? -1 : 1),
-          elapsed_((loop_.reversed ? pipeline.sym(loop_.end) - 1 - turn_ : turn_ - pipeline.sym(loop_.begin)) %
-                   kStretch) {}
+          elapsed_(turns_into_stretch(pipeline, loop_)) {}
 
     void run() {
         const auto writes_own_box = [&](StageId step) {
@@ -48,6 +47,12 @@ class AheadReducer {
         ExprList variables;
         Sym served;  ///< The turn that an element is for.
         Expr value = 0;
+    };
+
+    /// A step's reduction.
+    struct Use {
+        StageId step = 0;
+        Expr reduce = 0;
     };
 
     bool moves(Expr expr) const { return algebra_.depends_on(expr, loop_.variable); }
@@ -80,12 +85,38 @@ class AheadReducer {
         return is_shared && (is_strided || pipeline_.estimate_points(pipeline_.region(step).box) >= kLeastPoints);
     }
 
-    std::optional<Ahead> draw_ahead(StageId step, Expr reduce) const {
-        const Region& own = pipeline_.region(step);
-        const auto follows_turn = [&](const Bounds& bounds) {
-            return bounds.low == bounds.high && moves(bounds.low.expr);
-        };
-        const auto along = std::ranges::find_if(own.box, follows_turn);
+    /// Returns the same reduction in other steps of the same column or row, as at the pivot of a factorisation.
+    std::vector<Use> find_neighbours(StageId step, Expr reduce) const {
+        const Box& own = pipeline_.region(step).box;
+        const auto along = std::ranges::find_if(own, [&](const Bounds& bounds) { return follows_turn(bounds); });
+        const graph::Range range = pipeline_[reduce].ranges()[0];
+        std::vector<Use> found;
+        for (const StageId other : steps_) {
+            const Box& box = pipeline_.region(other).box;
+            if (other == step || along == own.end() || box[along - own.begin()] != *along) continue;
+            const Stage& stage = pipeline_.stage(other);
+            Point point = pipeline_.syms(stage.variables);
+            for (size_t axis = 0; axis < box.size(); ++axis)
+                point[axis] = box[axis].low == box[axis].high ? box[axis].low : point[axis];
+            const Expr there = at_point(pipeline_, pipeline_.stage(step), reduce, point);
+            for (const Expr its : outer_reductions(pipeline_, {stage.value})) {
+                const graph::Range own_range = pipeline_[its].ranges()[0];
+                if (own_range.begin == range.begin && own_range.end == range.end &&
+                    at_point(pipeline_, stage, its, point) == there)
+                    found.push_back({other, its});
+            }
+        }
+        return found;
+    }
+
+    bool follows_turn(const Bounds& bounds) const { return bounds.low == bounds.high && moves(bounds.low.expr); }
+
+    /// The first of `uses` gives the value, and all of them the box.
+    std::optional<Ahead> draw_ahead(const std::vector<Use>& uses) const {
+        const auto [step, reduce] = uses[0];
+        Region own = pipeline_.region(step);
+        for (const Use& use : uses) own.box = hull(own.box, pipeline_.region(use.step).box);
+        const auto along = std::ranges::find_if(own.box, [&](const Bounds& bounds) { return follows_turn(bounds); });
         if (along == own.box.end()) return std::nullopt;
         const Sym left = loop_.reversed ? turn_ - pipeline_.sym(loop_.begin) : pipeline_.sym(loop_.end) - 1 - turn_;
         const Sym last = min(left, pipeline_.number(kStretch - 1));
@@ -177,9 +208,14 @@ class AheadReducer {
         const auto is_in_range = [&](Expr variable) {
             return algebra_.depends_on(range.begin, variable) || algebra_.depends_on(range.end, variable);
         };
-        const auto late = late_part(range);
-        if (!late || std::ranges::any_of(pipeline_.stage(step).variables, is_in_range)) return;
-        const auto ahead = draw_ahead(step, reduce);
+        if (!late_part(range) || std::ranges::any_of(pipeline_.stage(step).variables, is_in_range)) return;
+        std::vector<Use> uses = find_neighbours(step, reduce);
+        uses.insert(uses.begin(), {step, reduce});
+        auto ahead = draw_ahead(uses);
+        if (uses.size() > 1 && !(ahead && is_safe(*ahead))) {
+            uses.resize(1);
+            ahead = draw_ahead(uses);
+        }
         if (!ahead || !is_safe(*ahead)) return;
         Box places = ahead->region.box;
         places[ahead->axis] = {pipeline_.number(0), pipeline_.number(kStretch - 1)};
@@ -188,17 +224,25 @@ class AheadReducer {
 
         const StageId early = add_first_step(*ahead);
         pipeline_.stored_regions[early] = *held;
-        Syms at = pipeline_.syms(pipeline_.stage(step).variables);
-        at[ahead->axis] = place_after(elapsed_);
-        const Expr rest = settle(pipeline_, algebra_.exprs.reduce(node.reduction(), node.operands[0], {*late}),
-                                 margins_of(pipeline_, loops_));
-        const Expr total = algebra_.op(combiner_of(node.reduction(), node.type), {pipeline_.read(early, at), rest});
-        pipeline_.stage(step).value = replace_in(pipeline_, pipeline_.stage(step).value, {{reduce, total}});
+        for (const Use& use : uses) take_early_terms(use, early, ahead->axis);
 
         // The scheduler should see a turn in the middle of its stretch.
         const int64_t likely = pipeline_.estimate(turn_ + (-elapsed_ + kStretch / 2) * sign_);
         std::erase_if(pipeline_.guesses, [&](const auto& remembered) { return moves(remembered.first); });
         pipeline_.guesses[loop_.variable] = pipeline_.number(likely).expr;
+    }
+
+    /// Leaves a reduction only its late terms, and reads the total of the others from `early`.
+    void take_early_terms(const Use& use, StageId early, size_t axis) {
+        const graph::Node node = pipeline_[use.reduce];
+        Stage& stage = pipeline_.stage(use.step);
+        Syms at = pipeline_.syms(stage.variables);
+        at[axis] = place_after(elapsed_);
+        const graph::Range late = late_part(node.ranges()[0]).value();
+        const Expr rest = settle(pipeline_, algebra_.exprs.reduce(node.reduction(), node.operands[0], {late}),
+                                 margins_of(pipeline_, loops_));
+        const Expr total = algebra_.op(combiner_of(node.reduction(), node.type), {pipeline_.read(early, at), rest});
+        stage.value = replace_in(pipeline_, stage.value, {{use.reduce, total}});
     }
 
     StageId add_first_step(const Ahead& ahead) {
@@ -222,6 +266,15 @@ class AheadReducer {
     Sym elapsed_;  ///< The turns since the stretch began.
 };
 
+/// A GPU gains only if one launch takes a whole stretch, for which the plan must count the turns and know their size.
+bool suits_kernel_loop(Pipeline& pipeline, StageId id) {
+    const Box& box = pipeline.region(id).box;
+    for (size_t axis = 0; axis < box.size(); ++axis) {
+        if (!is_free(pipeline.stage(id), axis) && !box[axis].extent().number()) return false;
+    }
+    return can_turn_in_plan(pipeline, id);
+}
+
 }  // namespace
 
 bool has_growing_range(Pipeline& pipeline, Expr reduce, const std::vector<graph::Range>& loops) {
@@ -236,10 +289,9 @@ bool has_growing_range(Pipeline& pipeline, Expr reduce, const std::vector<graph:
 }
 
 void reduce_ahead(Pipeline& pipeline, const Setting& setting) {
-    // A GPU would pay a launch for one more step in every turn.
-    if (setting.machine.is_gpu) return;
     for (const StageId id : std::vector(pipeline.order)) {
         const Stage& stage = pipeline.stage(id);
+        if (setting.machine.is_gpu && stage.kind == StageKind::Stepped && !suits_kernel_loop(pipeline, id)) continue;
         // One task takes the turns that a plan cannot count, and the lines would lose their threads.
         if (stage.kind == StageKind::Stepped && !stage.loops.empty() &&
             (stage.variables.empty() || can_turn_in_plan(pipeline, id)) &&

@@ -173,8 +173,9 @@ int64_t part_length(Pipeline& pipeline, const Machine& machine, StageId id, Expr
     const bool is_wide = !is_teamed && !machine.is_gpu && points >= 128 && ranges.size() == 1 && trips >= 4096;
     const double terms = is_wide ? 32 : std::max(least_terms, trips / wanted_parts);
     // A length that only the run knows may be far above its guess.
-    const bool is_open =
-        points < machine.busy_tiles && !(pipeline.sym(ranges[0].end) - pipeline.sym(ranges[0].begin)).number();
+    const Sym length = pipeline.sym(ranges[0].end) - pipeline.sym(ranges[0].begin);
+    const bool is_open = points < machine.busy_tiles && !length.number() &&
+                         static_cast<double>(pipeline.algebra.range(length.expr).high) * inner_trips > terms;
     if (!is_open && (wanted_parts < 8 || trips < 4 * terms)) return 0;
     return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::clamp(terms / inner_trips, 1.0, 65536.0))));
 }

@@ -1,0 +1,94 @@
+"""Loops whose turns a GPU takes inside one kernel."""
+
+import numpy as np
+import pytest
+
+from pipelines.samples import integers
+
+HEAD = "pipeline main(a: i32[H, W], turns: i32) -> (dst: i32[H, W]) {{ dst[y, x] = a[y, x]; {} }}"
+BODIES = {
+    "stencil": """for t in 0..turns {
+        let old = extend_edge(dst);
+        dst[y, x] = old[y - 1, x] + 3 * old[y, x + 1] + (old[y + 1, x - 1] ^ t);
+    }""",
+    "rows": """for t in 0..turns {
+        let old = extend_edge(dst);
+        dst[y, x] = old[y, x - 1] + 3 * old[y, x + 1] + a[y, x] * t;
+    }""",
+    "columns": """for t in rev(0..H - 1) {
+        let old = dst;
+        dst[y, x] = old[y, x] * 3 - old[y + 1, x] for y in 0..t + 1;
+    }""",
+    "totals_of_rows": """for t in 0..turns {
+        total[y] = sum(dst[y, k] * (k + t) for k in 0..W);
+        dst[y, x] += total[y] >> 3;
+    }""",
+    "ends_on_its_data": """var count = 0;
+    while count < turns + (dst[0, 0] & 1) {
+        let old = dst;
+        dst[y, x] = old[H - 1 - y, x] + old[y, W - 1 - x] * 5 + count;
+        count += 1;
+    }""",
+    "branches": """for t in 0..turns {
+        if dst[1, 1] % 3 == 0 { dst[y, x] += y + t; } else { let old = dst; dst[y, x] = old[H - 1 - y, x] + 1; }
+        if t > 5 && dst[0, 2] % 64 == 7 { break; }
+        for u in 0..t % 4 { let old = dst; dst[y, x] = old[y, W - 1 - x] * 3 + u; }
+    }""",
+    "holds_an_update": """for t in 0..turns % 5 {
+        dst[y, x] += dst[y - 1, max(x - 1, 0)] * t for y in 1..H, x in 0..W;
+        dst[y, x] ^= a[H - 1 - y, x];
+    }""",
+    "buffered_steps": "dst[y, x] = dst[y, x] * 3 + dst[y, x + 1] for t in 0..turns, x in 0..W - 1;",
+}
+GPUS = ("cuda", "vulkan", "webgpu", "lowered cuda", "lowered vulkan")
+SHAPE = (9, 140)
+
+
+def run_on(bench, require_device, runner, source, inputs, schedule=""):
+    if not runner.startswith("lowered"):
+        require_device(runner)
+    want = bench.run("interp", source, inputs, ("dst",))["dst"]
+    np.testing.assert_array_equal(bench.run(runner, source, inputs, ("dst",), schedule=schedule)["dst"], want)
+
+
+@pytest.mark.parametrize("runner", GPUS)
+@pytest.mark.parametrize("name", BODIES)
+def test_result(bench, require_device, runner, name):
+    run_on(bench, require_device, runner, HEAD.format(BODIES[name]), {"a": integers(np.int32, *SHAPE), "turns": 13})
+
+
+@pytest.mark.parametrize("runner", GPUS[:3])
+@pytest.mark.parametrize("name", ["stencil", "rows", "ends_on_its_data", "buffered_steps"])
+@pytest.mark.parametrize("turns", [0, 4099])
+def test_turns_span_several_launches_or_none(bench, require_device, runner, name, turns):
+    run_on(bench, require_device, runner, HEAD.format(BODIES[name]), {"a": integers(np.int32, 3, 20), "turns": turns})
+
+
+@pytest.mark.parametrize("target", ["cuda", "webgpu"])
+@pytest.mark.parametrize("name", BODIES)
+def test_a_kernel_takes_the_turns_and_its_schedule_gives_it_again(weft, target, name):
+    path = weft.write("program.weft", HEAD.format(BODIES[name]))
+    words = (path, "--target", target, "--shape", "H={},W={}".format(*SHAPE))
+    code = weft("emit", "ir", *words).stdout
+    loops = [kernel for kernel in code.split("kernel ") if "barrier" in kernel]
+    assert any(" shared " in kernel for kernel in loops)
+    assert all(kernel.count("barrier") >= 3 for kernel in loops)
+    schedule = weft.write("program.schedule", weft("emit", "schedule", *words).stdout)
+    assert weft("emit", "ir", *words, "--schedule", schedule).stdout == code
+
+
+def test_large_or_unknown_turns_keep_their_launches(weft):
+    path = weft.write("program.weft", HEAD.format(BODIES["stencil"]))
+    for shape in (("--shape", "H=2000,W=2000"), ()):
+        lines = weft("emit", "schedule", path, "--target", "cuda", *shape).stdout.splitlines()
+        assert all("tile(" in line for line in lines if "compute" in line)
+
+
+@pytest.mark.parametrize("runner", GPUS)
+@pytest.mark.parametrize("directives", ["tile(y 5) team(4) threads(64)", "team(64) threads(128)"])
+def test_a_group_may_have_several_teams(bench, require_device, runner, directives):
+    source = """pipeline main(a: i32[H, W]) -> (dst: i32[H]) {
+        dst[y] = sum(a[y, k] for k in 0..W) + argmax(a[y, k] for k in 0..W);
+    }"""
+    schedule = f"schedule main {{ compute dst {directives} }}"
+    run_on(bench, require_device, runner, source, {"a": integers(np.int32, 23, 75)}, schedule)
