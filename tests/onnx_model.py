@@ -61,6 +61,28 @@ def classifier(dtype=np.float32, side=20, quantises=False):
     return g.finish(logits=g.Gemm(features, g.weights(125, 64), g.weights(125), transB=1), maps=x)
 
 
+def quantised_layers(zero):
+    """Each kind of product between quantisers. The last two have scales that differ among the terms of a sum."""
+    g = Graph()
+    x = g.input("images", ["batch", 3, 20, 20])
+
+    def rounded(value):
+        return g.DequantizeLinear(g.QuantizeLinear(value, 0.03, zero), 0.03, zero)
+
+    def weights(*shape, axis):
+        scales = g.random.uniform(0.5, 1, shape[axis]).astype(np.float32)
+        return g.DequantizeLinear(g.random.integers(-128, 128, shape, np.int8), scales, axis=axis)
+
+    planes, rows = rounded(x), rounded(g.Reshape(x, [-1, 100]))
+    return g.finish(
+        maps=g.Conv(planes, weights(40, 3, 3, 3, axis=0), g.weights(40), pads=[1, 2, 0, 1], strides=[2, 1]),
+        product=g.MatMul(planes, weights(20, 20, axis=1)),
+        dense=g.Gemm(rows, weights(70, 100, axis=0), g.weights(70), transB=1, alpha=0.5),
+        by_terms=g.MatMul(rows, weights(100, 100, axis=0)),
+        by_channels=g.Conv(planes, weights(3, 3, 3, 3, axis=1)),
+    )
+
+
 def decoder(dtype=np.float32):
     """One layer with a key-value cache, shapes that are worked out as it runs, and a shared embedding."""
     g = Graph(dtype)

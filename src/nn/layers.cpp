@@ -51,6 +51,30 @@ void check_filters(const Value& value, const Value& filters, const Windows& wind
     demand(groups > 0 && groups <= INT32_MAX && filters.shape[0] % groups == 0, "the groups do not divide the filters");
 }
 
+/// `term` has {0} and {1} for the elements.
+Value sum_products(Network& network, const Value& left, const Value& right, Type type, const std::string& term) {
+    demand(left.rank() > 0 && right.rank() > 0, "the operands are not matrices");
+    const bool has_rows = left.rank() > 1;
+    const bool has_columns = right.rank() > 1;
+    const auto batch_of = [](const Value& value) {
+        return Dims(value.shape.begin(), value.shape.end() - std::min<size_t>(value.rank(), 2));
+    };
+    Dims shape = network.broadcast({batch_of(left), batch_of(right)});
+    const size_t batch = shape.size();
+    if (has_rows) shape.push_back(left.shape[left.rank() - 2]);
+    if (has_columns) shape.push_back(right.shape.back());
+    const Ranges depth({network.same(left.shape.back(), right.shape[right.rank() - (has_columns ? 2 : 1)])});
+    return network.stage(type, shape, [&](const Dims& index) {
+        Dims in_left(index.begin(), index.begin() + batch + (has_rows ? 1 : 0));
+        Dims in_right(index.begin(), index.begin() + batch);
+        in_left.push_back(depth.variables[0]);
+        in_right.push_back(depth.variables[0]);
+        if (has_columns) in_right.push_back(index.back());
+        const std::string first = network.read_broadcast(left, in_left);
+        return depth.reduce("sum", fmt::format(fmt::runtime(term), first, network.read_broadcast(right, in_right)));
+    });
+}
+
 }  // namespace
 
 Value reduce(Network& network, const Value& value, const std::vector<size_t>& axes, bool keeps_axes, Type type,
@@ -75,27 +99,14 @@ Value reduce(Network& network, const Value& value, const std::vector<size_t>& ax
     });
 }
 
-Value multiply_matrices(Network& network, Value left, Value right) {
-    demand(left.rank() > 0 && right.rank() > 0 && left.type == right.type, "the operands are not matrices of one type");
-    const bool has_rows = left.rank() > 1;
-    const bool has_columns = right.rank() > 1;
-    const auto batch_of = [](const Value& value) {
-        return Dims(value.shape.begin(), value.shape.end() - std::min<size_t>(value.rank(), 2));
-    };
-    Dims shape = network.broadcast({batch_of(left), batch_of(right)});
-    const size_t batch = shape.size();
-    if (has_rows) shape.push_back(left.shape[left.rank() - 2]);
-    if (has_columns) shape.push_back(right.shape.back());
-    const Ranges depth({network.same(left.shape.back(), right.shape[right.rank() - (has_columns ? 2 : 1)])});
-    return network.stage(left.type, shape, [&](const Dims& index) {
-        Dims in_left(index.begin(), index.begin() + batch + (has_rows ? 1 : 0));
-        Dims in_right(index.begin(), index.begin() + batch);
-        in_left.push_back(depth.variables[0]);
-        in_right.push_back(depth.variables[0]);
-        if (has_columns) in_right.push_back(index.back());
-        const std::string first = network.read_broadcast(left, in_left);
-        return depth.reduce("sum", first + " * " + network.read_broadcast(right, in_right));
-    });
+Value multiply_matrices(Network& network, const Value& left, const Value& right) {
+    demand(left.type == right.type, "the operands are not matrices of one type");
+    return sum_products(network, left, right, left.type, "{0} * {1}");
+}
+
+Value multiply_bytes(Network& network, const Value& left, const Value& zero, const Value& right) {
+    // In the one statement, so that what is stored is bytes.
+    return sum_products(network, left, right, Type::I32, "(i32({0}) - i32(" + network.read(zero, {}) + ")) * i32({1})");
 }
 
 Value along_last_axis(Network& network, const std::string& pipeline, const Value& value, size_t axis) {
@@ -118,6 +129,18 @@ Value convolve(Network& network, const Value& value, const Value& filters, const
     check_filters(value, filters, windows, groups);
     network.same(value.shape[1], filters.shape[1] * groups);
     return convolution(network, "conv", value, filters, windows, filters.shape[0], groups);
+}
+
+Value convolve_bytes(Network& network, const Value& value, const Value& zero, const Value& filters,
+                     const Windows& windows) {
+    demand(windows.size() == 2 && value.rank() == 4 && filters.rank() == 4, "the filters do not fit the input");
+    network.same(value.shape[1], filters.shape[1]);
+    const std::vector<std::string> arrays = {network.array(value), network.array(filters),
+                                             network.array(expand(network, zero, {1}))};
+    return network.call(
+        "byte_conv2d",
+        with_fields(arrays, windows, {&Window::stride, &Window::dilation, &Window::before, &Window::count}), Type::I32,
+        with_counts({value.shape[0], filters.shape[0]}, windows));
 }
 
 Value convolve_transposed(Network& network, const Value& value, const Value& filters, const Windows& windows,

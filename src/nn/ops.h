@@ -59,7 +59,9 @@ Value gather_points(Network& network, const Value& value, const Value& places, s
 Value reduce(Network& network, const Value& value, const std::vector<size_t>& axes, bool keeps_axes, Type type,
              std::string_view reduction, const std::string& term = "{0}");
 /// As NumPy's `matmul`, in the operands' type.
-Value multiply_matrices(Network& network, Value left, Value right);
+Value multiply_matrices(Network& network, const Value& left, const Value& right);
+/// Likewise in `i32`, for unsigned bytes less the scalar `zero`, and signed ones.
+Value multiply_bytes(Network& network, const Value& left, const Value& zero, const Value& right);
 /// Calls a pipeline of one input and one output, of the same shape, that works along the last axis.
 Value along_last_axis(Network& network, const std::string& pipeline, const Value& value, size_t axis);
 
@@ -81,6 +83,9 @@ using Windows = std::vector<Window>;
 
 /// For [N, C, ...] and filters [O, C / groups, ...], with 1 to 3 further axes.
 Value convolve(Network& network, const Value& value, const Value& filters, const Windows& windows, int64_t groups);
+/// Likewise in `i32`, with two further axes, for unsigned bytes less the scalar `zero`, and signed ones.
+Value convolve_bytes(Network& network, const Value& value, const Value& zero, const Value& filters,
+                     const Windows& windows);
 /// Each `count` is the result's extent. The filters are [C, O / groups, ...].
 Value convolve_transposed(Network& network, const Value& value, const Value& filters, const Windows& windows,
                           int64_t groups);

@@ -87,6 +87,8 @@ std::vector<double> Value::reals(std::string_view what) const {
 }
 
 std::optional<double> Value::uniform() const {
+    const auto is_zero = [](uint8_t byte) { return byte == 0; };
+    if (stored && !stored->data.empty() && std::ranges::all_of(stored->data, is_zero)) return 0;
     if (!known || known->empty() || std::ranges::count(*known, known->front()) != std::ssize(*known)) return {};
     const Known& item = known->front();
     return is_float(type) ? std::optional(item.real) : std::optional<double>(item.integer.number());

@@ -19,6 +19,8 @@ struct Known {
     bool operator==(const Known&) const = default;
 };
 
+struct Quantised;
+
 struct Value {
     Type type = Type::F32;
     Dims shape;
@@ -27,6 +29,7 @@ struct Value {
     bool has_shape = false;  ///< In the source. A stage has none until it is cut.
     std::optional<std::vector<Known>> known;
     std::optional<SharedBytes> stored;
+    std::shared_ptr<const Quantised> quantised;  ///< What it was dequantised from.
 
     /// Throws `Error` if the tensor's bytes do not fit its shape.
     static Value of_tensor(const Tensor& tensor, std::string name);
@@ -44,6 +47,14 @@ struct Value {
     std::optional<double> uniform() const;
     /// "f32[batch, 3]".
     std::string describe() const;
+};
+
+/// Integers that stand for `scale * (integers - zero)`. Those two are scalars, or lie along `axis`.
+struct Quantised {
+    Value integers;
+    Value scale;
+    Value zero;
+    size_t axis = 0;
 };
 
 using Values = std::vector<Value>;

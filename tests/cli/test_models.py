@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from onnx.reference import ReferenceEvaluator
 from PIL import Image
 
-from onnx_model import Graph, classifier
+from onnx_model import Graph, classifier, quantised_layers
 
 PHOTO = np.random.default_rng(0).integers(0, 256, (20, 20, 3), np.uint8)
 BATCH = (PHOTO.transpose(2, 0, 1)[None] / 255).astype(np.float32)
@@ -47,6 +47,27 @@ def test_layers_have_their_channels_last(weft, expected):
     graph = weft("emit", "graph", "model.onnx", "--shape", "batch=1").stdout
     assert "pure conv2d.dst: f32[0..1, 0..10, 0..10, 0..64]" in graph
     assert "[2, 3, 1, 0] in blocks of 64" in graph
+
+
+def test_layers_between_quantisers_multiply_bytes(weft):
+    model = weft.write("bytes.onnx", quantised_layers(np.int8(5)).SerializeToString())
+    kernels = weft("emit", "ir", model, "--target", "cpu:vnni", "--shape", "batch=4").stdout.split("\nkernel ")
+    assert sum("mixed_dot_product" in kernel for kernel in kernels) == 3
+
+
+def test_an_activation_joins_its_product_in_a_batch_of_one(weft):
+    g = Graph()
+    hidden = g.Gelu(g.Add(g.MatMul(g.input("x", [1, 40, 64]), g.weights(64, 256)), g.weights(256)))
+    model = weft.write("mlp.onnx", g.finish(y=g.MatMul(hidden, g.weights(256, 256))).SerializeToString())
+    lines = weft("emit", "schedule", model).stdout.splitlines()[1:-1]
+    assert len(lines) == 2 and all("depth(" in line for line in lines)
+
+
+def test_a_depthwise_layer_fuses_its_products(weft):
+    g = Graph()
+    y = g.Conv(g.input("x", [1, 32, 9, 9]), g.weights(32, 1, 3, 3), group=32)
+    model = weft.write("depthwise.onnx", g.finish(y=y).SerializeToString())
+    assert weft("emit", "graph", model).stdout.count("fusible(") == 6
 
 
 @pytest.mark.parametrize(

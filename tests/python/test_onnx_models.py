@@ -8,7 +8,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 import weft
-from onnx_model import Graph, classifier, decoder, decoder_inputs
+from onnx_model import Graph, classifier, decoder, decoder_inputs, quantised_layers
 
 
 def check(program, model, inputs, tolerance=1e-5, **options):
@@ -49,6 +49,22 @@ def test_quantised_weights_stay_bytes(load):
     program = load(model := classifier(quantises=True), targets="wasm")
     check(program, model, images(2))
     assert len(bytes(program)) < 0.7 * len(bytes(load(classifier(), targets="wasm")))
+
+
+@pytest.mark.parametrize("zero", [np.uint8(0), np.uint8(128), np.uint8(201), np.int8(-128), np.int8(0), np.int8(37)])
+def test_layers_between_quantisers(load, device, zero):
+    model, inputs = quantised_layers(zero), images(2)
+    check(load(model), model, inputs, device=device)
+
+
+def test_products_of_bytes_that_are_quantised_as_the_model_runs(load, device):
+    g = Graph()
+    x = g.input("images", ["batch", 3, 20, 20])
+    g.nodes.append(onnx.helper.make_node("DynamicQuantizeLinear", [x], ["bytes", "scale", "zero"]))
+    filters, matrix = (g.random.integers(-128, 128, shape, np.int8) for shape in ((20, 3, 3, 3), (20, 300)))
+    maps = g.ConvInteger("bytes", filters, "zero", pads=[1, 0, 2, 1])
+    model = g.finish(maps=maps, rows=g.MatMulInteger("bytes", matrix, "zero", np.zeros(300, np.int8)))
+    check(load(model), model, images(2), 0, device=device)
 
 
 @pytest.mark.parametrize(

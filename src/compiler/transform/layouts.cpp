@@ -29,6 +29,21 @@ bool is_view(Pipeline& pipeline, const Stage& stage) {
     });
 }
 
+/// Broadcasting writes 0 on an axis of one element. Where that alone hides that a stage reads another element for
+/// element, returns the read with the stage's own variables, so that the two can be fused.
+Expr at_own_place(Pipeline& pipeline, StageId id, Expr read) {
+    const Stage& stage = pipeline.stage(id);
+    const graph::Node node = pipeline[read];
+    if (stage.kind != StageKind::Pure || node.op != Op::Read || pipeline.stage(node.stage()).kind != StageKind::Pure)
+        return read;
+    const auto is_same = [&](Expr subscript, Expr variable) {
+        return subscript == variable ||
+               (pipeline.sym(subscript).number() == 0 && pipeline.algebra.range(variable).within({0, 0}));
+    };
+    return std::ranges::equal(node.operands, stage.variables, is_same) ? pipeline.algebra.rebuild(node, stage.variables)
+                                                                       : read;
+}
+
 /// A sum over weights and other data. Its *feature* is the stage's one variable that picks among the weights.
 struct Layer {
     Expr reduce = 0;
@@ -38,7 +53,8 @@ struct Layer {
 
 class LayoutChooser {
   public:
-    explicit LayoutChooser(Pipeline& pipeline) : pipeline_(pipeline), pinned_(pinned_stages(pipeline)) {
+    LayoutChooser(Pipeline& pipeline, const Machine& machine)
+        : pipeline_(pipeline), machine_(machine), pinned_(pinned_stages(pipeline)) {
         for (const StageId id : pipeline.order) {
             bool is_fixed = !pinned_.contains(id);
             for (const Access& access : accesses_of(pipeline, pipeline.stage(id))) {
@@ -60,13 +76,17 @@ class LayoutChooser {
             // A pool's windows overlap, so its tiles would compute parts of a layer twice.
             if (!layer && !outer_reductions(pipeline_, {pipeline_.stage(id).value}).empty()) store_what_is_turned(id);
             if (const auto last = layer ? layer->feature : inherited_last(id); last && !pinned_.contains(id)) {
+                with_features_last_.insert(id);
                 const Order order = with_last(pipeline_.stage(id).rank, axis_of(pipeline_.stage(id), *last));
                 if (!std::ranges::is_sorted(order)) orders_[id] = order, permute(id, order);
+                rewrite_reads(pipeline_, pipeline_.stage(id),
+                              [&](Expr read) { return at_own_place(pipeline_, id, read); });
             } else if (last && *last != pipeline_.stage(id).variables.back()) {
                 store_what_is_turned(id);  // A result cannot be turned, so it is a copy of what is.
             }
             if (layer && layer->feature == pipeline_.stage(id).variables.back())
                 arrange_weights(id, !depends_on(layer->data, layer->feature));
+            if (layer) store_data(id, *layer);
             if (layer) follow_blocks(id);
         }
     }
@@ -110,7 +130,9 @@ class LayoutChooser {
         const ExprList reductions = outer_reductions(pipeline_, {pipeline_.stage(id).value});
         if (reductions.size() != 1) return std::nullopt;
         const graph::Node& node = pipeline_[reductions[0]];
-        const std::vector<Access> accesses = accesses_in(pipeline_, {node.operands[0]});
+        std::vector<Access> accesses = accesses_in(pipeline_, {node.operands[0]});
+        std::erase_if(accesses,
+                      [&](const Access& access) { return pipeline_.algebra.variables_of(access.read).empty(); });
         if (node.reduction() != graph::Reduction::Sum || accesses.size() != 2) return std::nullopt;
         const bool weights_first = weights_.contains(pipeline_[accesses[0].read].stage());
         const Expr weights = accesses[weights_first ? 0 : 1].read;
@@ -122,12 +144,20 @@ class LayoutChooser {
         return Layer{reductions[0], features[0], data};
     }
 
-    /// The variable that runs along the rows of what the stage reads, if that has been turned.
+    /// The variable that runs along the rows of what the stage reads, if that has been turned, or is the features.
     std::optional<Expr> inherited_last(StageId id) {
         for (const Access& access : accesses_of(pipeline_, pipeline_.stage(id))) {
             const graph::Node& read = pipeline_[access.read];
             if (!orders_.contains(read.stage())) continue;
             if (const ExprList along = own_variables_in(id, read.operands.back()); along.size() == 1) return along[0];
+        }
+        const Stage& stage = pipeline_.stage(id);
+        if (!outer_reductions(pipeline_, {stage.value}).empty()) return std::nullopt;
+        for (const Access& access : accesses_in(pipeline_, {stage.value})) {
+            const graph::Node& read = pipeline_[access.read];
+            if (with_features_last_.contains(read.stage()) &&
+                std::ranges::count(stage.variables, read.operands.back()) > 0)
+                return read.operands.back();
         }
         return std::nullopt;
     }
@@ -137,6 +167,25 @@ class LayoutChooser {
             if (orders_.contains(pipeline_[access.read].stage()))
                 pipeline_.always_stored.insert(pipeline_[access.read].stage());
         }
+    }
+
+    /// On the CPU, each tile of a wide layer would compute its data again, and a depthwise layer's tiles overlap.
+    /// Stored, the data are read where they lie, and their activation joins the product before.
+    void store_data(StageId id, const Layer& layer) {
+        constexpr int64_t kMostFeaturesOfTile = 128;
+        const auto is_pure = [&](StageId stage) { return pipeline_.stage(stage).kind == StageKind::Pure; };
+        StageId source = pipeline_[layer.data].stage();
+        if (machine_.is_gpu || machine_.has_one_core || !is_pure(source)) return;
+        if (find_large_product(pipeline_, id, pipeline_.stage(id))) {
+            if (extent(id, axis_of(pipeline_.stage(id), layer.feature)) <= kMostFeaturesOfTile) return;
+        } else if (depends_on(layer.data, layer.feature)) {
+            const Expr value = pipeline_.stage(source).value;
+            const std::vector<Access> padded = accesses_in(pipeline_, {value});
+            if (pipeline_[value].op == Op::Select && padded.size() == 1) source = pipeline_[padded[0].read].stage();
+        } else {
+            return;
+        }
+        if (is_pure(source)) pipeline_.always_stored.insert(source);
     }
 
     /// Gives the data their channels last, and takes the terms in the order in which the data lie.
@@ -251,10 +300,12 @@ class LayoutChooser {
     }
 
     Pipeline& pipeline_;
+    const Machine& machine_;
     std::set<StageId> pinned_;
     std::map<StageId, std::set<StageId>> readers_;
     std::set<StageId> weights_;  ///< The stored arrays, and the stages that read only those.
     std::set<StageId> arranged_;
+    std::set<StageId> with_features_last_;
     std::map<StageId, Order> orders_;  ///< Of the stages that have been turned, and whose readers must follow.
 };
 
@@ -262,7 +313,7 @@ class LayoutChooser {
 
 void skip_views(Pipeline& pipeline, const Setting& setting) {
     // Elsewhere a schedule may name them.
-    if (!has_weights(pipeline) || !pipeline.entry.loops.empty()) return;
+    if (!has_weights(pipeline)) return;
     std::set<StageId> pinned = pinned_stages(pipeline);
     pinned.insert(setting.permissions.named.begin(), setting.permissions.named.end());
     // A view holds the values from before an update, which it would not if it were read later.
@@ -275,19 +326,22 @@ void skip_views(Pipeline& pipeline, const Setting& setting) {
         rewrite_reads(pipeline, pipeline.stage(id), [&](Expr read) {
             const graph::Node node = pipeline[read];
             const Stage& source = pipeline.stage(node.stage());
-            return views.contains(node.stage()) ? at_point(pipeline, source, source.value, pipeline.syms(node.operands))
-                                                : read;
+            if (views.contains(node.stage()))
+                read = at_point(pipeline, source, source.value, pipeline.syms(node.operands));
+            return at_own_place(pipeline, id, read);
         });
         const Stage& stage = pipeline.stage(id);
-        if (!pinned.contains(id) && is_view(pipeline, stage) && !changed.contains(pipeline[stage.value].stage()))
+        if (pinned.contains(id) || !is_view(pipeline, stage)) continue;
+        const StageId source = pipeline[stage.value].stage();
+        if (pipeline.entry.loops.empty() ? !changed.contains(source) : pipeline.stage(source).stored.has_value())
             views.insert(id);
     }
     std::erase_if(pipeline.order, [&](StageId id) { return views.contains(id); });
     for (const StageId id : views) pipeline.regions[id].reset();
 }
 
-void choose_layouts(Pipeline& pipeline) {
-    if (has_weights(pipeline)) LayoutChooser(pipeline).choose();
+void choose_layouts(Pipeline& pipeline, const Machine& machine) {
+    if (has_weights(pipeline)) LayoutChooser(pipeline, machine).choose();
 }
 
 }  // namespace weft::transforms

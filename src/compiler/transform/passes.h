@@ -16,7 +16,7 @@ void skip_views(Pipeline& pipeline, const Setting& setting);
 
 /// In a pipeline with weights, makes each layer's features its last axis, and likewise in the stages that follow from
 /// it. The weights get the order in which the layer reads them.
-void choose_layouts(Pipeline& pipeline);
+void choose_layouts(Pipeline& pipeline, const Machine& machine);
 
 /// Gives a sum of 8- or 16-bit integers, which the language holds in 32 bits, fewer where that changes no result: where
 /// its range fits, or only its low bits are ever used.

@@ -108,6 +108,11 @@ class Unroller {
     /// Each range is reduced by itself, so that neighbouring elements can share the inner results.
     Expr write_out(const graph::Node& node, Expr term, const std::vector<Range>& ranges) const {
         if (ranges.empty()) return term;
+        // Reduced by itself, one product would be rounded before its sum.
+        if (ranges.size() > 1 && length_of(ranges.back()) == 1 && pipeline_[term].is_fusible()) {
+            index::Substitution only = {{ranges.back().variable, ranges.back().begin}};
+            return write_out(node, algebra_.substitute(term, only), {ranges.begin(), ranges.end() - 1});
+        }
         ExprList parts;
         for_each_step(term, ranges,
                       [&](Expr step, const std::vector<Range>& rest) { parts.push_back(write_out(node, step, rest)); });

@@ -27,7 +27,7 @@ constexpr Pass kPasses[] = {
     {"apply-ranges", anywhere<apply_ranges>},
     // First: the others then see each layer as it will lie.
     {"skip-views", skip_views},
-    {"choose-layouts", anywhere<choose_layouts>},
+    {"choose-layouts", by_machine<choose_layouts>},
     {"narrow-sums", anywhere<narrow_sums>},
     // Early: those below copy expressions, and put constants in them.
     {"fix-rounding", anywhere<fix_rounding>},

@@ -67,7 +67,10 @@ Value with_bias(const Node& node, const Value& value) {
     return node.has(2) ? map(node.network, value.type, "{0} + {1}", {value, per_channel(node, 2)}) : value;
 }
 
-Results convolution(const Node& node) { return with_bias(node, convolve_as(node, node[0], node[1])); }
+Results convolution(const Node& node) {
+    const std::optional<Value> total = convolve_before_dequantising(node);
+    return with_bias(node, total ? *total : convolve_as(node, node[0], node[1]));
+}
 
 Results transposed_convolution(const Node& node) {
     const Dims extents = spatial_extents(node[0]);
@@ -96,7 +99,10 @@ Results mean_pool(const Node& node) {
     return pooled(node, node.integer("count_include_pad", 0) != 0 ? Pooling::MeanWithPadding : Pooling::Mean);
 }
 
-Results product(const Node& node) { return multiply_matrices(node.network, node[0], node[1]); }
+Results product(const Node& node) {
+    const std::optional<Value> total = multiply_before_dequantising(node, false);
+    return total ? *total : multiply_matrices(node.network, node[0], node[1]);
+}
 
 Results general_product(const Node& node) {
     Network& network = node.network;
@@ -110,8 +116,13 @@ Results general_product(const Node& node) {
         return factor == 1 ? value
                            : map(network, value.type, "{0} * {1}", {value, Value::of_number(factor, value.type)});
     };
-    const Value left = operand(0, "transA");
-    const Value total = scaled(multiply_matrices(network, left, operand(1, "transB")), "alpha");
+    std::optional<Value> sums;
+    if (node.integer("transA", 0) == 0) sums = multiply_before_dequantising(node, node.integer("transB", 0) != 0);
+    if (!sums) {
+        const Value left = operand(0, "transA");
+        sums = multiply_matrices(network, left, operand(1, "transB"));
+    }
+    const Value total = scaled(*sums, "alpha");
     return node.has(2) && node.real("beta", 1) != 0
                ? map(network, total.type, "{0} + {1}", {total, scaled(node[2], "beta")})
                : total;
@@ -213,9 +224,12 @@ Results local_response_norm(const Node& node) {
 
 }  // namespace
 
+Windows windows_for(const Node& node, const Value& value, const Value& filters) {
+    return sliding_windows(node, value, spatial_extents(filters));
+}
+
 Value convolve_as(const Node& node, const Value& value, const Value& filters) {
-    return convolve(node.network, value, filters, sliding_windows(node, value, spatial_extents(filters)),
-                    node.integer("group", 1));
+    return convolve(node.network, value, filters, windows_for(node, value, filters), node.integer("group", 1));
 }
 
 void add_layers(Operators& operators) {

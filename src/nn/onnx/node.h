@@ -61,7 +61,14 @@ void add_recurrent(Operators& operators);
 void add_resizing(Operators& operators);
 void add_quantised(Operators& operators);
 
+/// How the filters slide over the value, by the node's attributes.
+Windows windows_for(const Node& node, const Value& value, const Value& filters);
 /// A convolution of these operands, with the node's attributes.
 Value convolve_as(const Node& node, const Value& value, const Value& filters);
+
+/// Where a node's first two inputs were dequantised from bytes that suit dot products, these multiply the bytes and
+/// scale the totals. Otherwise they return nothing.
+std::optional<Value> convolve_before_dequantising(const Node& node);
+std::optional<Value> multiply_before_dequantising(const Node& node, bool transposes_right);
 
 }  // namespace weft::nn::onnx

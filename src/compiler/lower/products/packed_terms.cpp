@@ -43,10 +43,11 @@ std::optional<Expr> bias_of(Pipeline& pipeline, Expr operand) {
     return is_centred ? std::optional(node.operands[1]) : std::nullopt;
 }
 
+bool subtracts(const graph::Node& node, Expr bias) { return node.op == Op::Sub && node.operands[1] == bias; }
+
 Expr with_bias(Pipeline& pipeline, Expr term, Expr bias) {
-    const graph::Node node = pipeline[term];
-    return node.op == Op::Sub && node.operands[1] == bias ? node.operands[0]
-                                                          : pipeline.algebra.op(Op::Add, {term, bias});
+    if (bias == pipeline.entry.exprs.integer(Type::I32, 0)) return term;
+    return subtracts(pipeline[term], bias) ? pipeline[term].operands[0] : pipeline.algebra.op(Op::Add, {term, bias});
 }
 
 }  // namespace
@@ -71,7 +72,7 @@ void pack_terms(Pipeline& pipeline, const Machine& machine, Contraction& contrac
     const auto integer = [&](int64_t value) { return exprs.integer(Type::I32, value); };
     // Flipping the sign bits of four bytes adds 128 to each.
     constexpr int32_t kSignBits = INT32_MIN | 0x808080;
-    const bool flips = contraction.left_bias == integer(128);
+    const bool flips = contraction.left_bias == integer(128) && !subtracts(pipeline[left], integer(128));
     for (Expr* operand : {contraction.left.data(), contraction.right.data()}) {
         Expr packed = integer(0);
         for (int i = 0; i < count; ++i) {
