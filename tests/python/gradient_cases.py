@@ -8,6 +8,7 @@ SQUARE = "a: f64[N, N], b: f64[N, N]) -> (dst: f64[N, N]"
 ROWS = "a: f64[H, W], b: f64[H, W]) -> (dst: f64[H]"
 SIZES = {"N": 7, "H": 5, "W": 9, "K": 3, "C": 4}
 COPY = "dst[y, x] = a[y, x];"
+QUOTIENT = "dst[y, x] = e[y, x] / sum(e[y, j] for j in 0..W);"
 
 UNARY = "abs sqrt rsqrt cbrt exp exp2 expm1 log log2 log1p erf sin cos tan asin acos atan tanh fract floor sign"
 BINARY = "min max pow hypot atan2 absdiff"
@@ -66,6 +67,38 @@ CASES = {
     "softmax": (
         IMAGE,
         "m[y] = max(a[y, x] for x in 0..W); e[y, x] = exp(a[y, x] - m[y]); dst[y, x] = e[y, x] / sum(e[y, j] for j in 0..W);",
+    ),
+    **{
+        f"shift_{name}": (IMAGE, f"m[y] = max(a[y, x] for x in 0..W); {body}")
+        for name, body in {
+            "in_a_logarithm": "dst[y, x] = b[y, x] * (a[y, x] - m[y] - log(sum(exp(a[y, j] - m[y]) for j in 0..W)));",
+            "that_is_scaled": f"e[y, x] = exp2((a[y, x] - m[y]) * b[y, 0]); {QUOTIENT}",
+            "scaled_by_each": f"e[y, x] = exp((a[y, x] - m[y]) * b[y, x]); {QUOTIENT}",
+            "of_another_row": f"e[y, x] = exp(a[y, x] - m[x % H]); {QUOTIENT}",
+            "beside_a_constant": f"e[y, x] = select(x > y, 0.5, exp(a[y, x] - m[y])); {QUOTIENT}",
+            "left_in": "e[y, x] = exp(a[y, x] - m[y]); dst[y, x] = e[y, x] / (1.0 + sum(e[y, j] for j in 0..W));",
+            "in_an_update": f"e[y, x] = exp(a[y, x] - m[y]); {QUOTIENT} dst[y, 0] += e[y, 1];",
+        }.items()
+    },
+    "softmax_and_its_logarithm": (
+        IMAGE + ", whole: f64[H]",
+        """m[y] = max(a[y, x] for x in 0..W); e[y, x] = exp(a[y, x] * b[y, x] - m[y]);
+        total[y] = sum(e[y, j] for j in 0..W); dst[y, x] = e[y, x] / total[y]; whole[y] = sin(m[y] + log(total[y]));""",
+    ),
+    "softmax_and_its_mean": (
+        IMAGE + ", mean: f64[H]",
+        """e[y, x] = exp(a[y, x] - max(a[y, j] for j in 0..W)); total[y] = sum(e[y, j] for j in 0..W);
+        dst[y, x] = e[y, x] / total[y]; mean[y] = sum(e[y, j] * b[y, j] for j in 0..W) / total[y];""",
+    ),
+    "rotations": (
+        IMAGE,
+        "let e = extend_wrap(a); dst[y, x] = e[y - 7, x + 1] * e[y + 1, x] + b[y, (x + y) % W] * e[y, W - 1 - x];",
+    ),
+    "taps": (
+        IMAGE,
+        """let e = extend_with(a, 0.5);
+        dst[y, x] = { let (i, j) = (i32(b[y, x] * 9.0) - 2, x + i32(b[y, 0] * 5.0) - 2);
+            e[i, j] * e[i, j + 1] + e[i + 1, j] * b[y, x] - e[i + 1, j + 1] + sin(e[i - 1, j]) };""",
     ),
     "extrema": (
         ROWS,

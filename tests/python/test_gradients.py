@@ -73,6 +73,21 @@ def test_ties_and_kinks():
     assert gradient_of("dst[] = sum(a[i] for i in 0..N);") == []
 
 
+def test_softmax_needs_only_its_result():
+    entry, random = weft.compile(source_of("softmax")).main, np.random.default_rng(1)
+    a, b, d_dst = random.normal(size=(3, 4, 9))
+    dst = entry(a, b)
+    d_a = entry.backward("a")(np.full_like(a, np.nan), b, dst, d_dst)
+    assert_allclose(d_a, dst * (d_dst - (d_dst * dst).sum(1, keepdims=True)))
+
+
+def test_taps_of_an_empty_array():
+    entry = weft.compile("""pipeline main(a: f32[N], at: i16[M]) -> (dst: f32[M]) {
+        let e = extend_with(a, 1.0); dst[i] = e[i32(at[i])] * e[i32(at[i]) + 1]; }""").main
+    a, at = np.zeros(0, np.float32), np.int16([0, -1, 5] * 400)
+    assert entry.backward()(a, at, entry(a, at), np.ones(1200, np.float32)).shape == (0,)
+
+
 def test_halves_are_added_in_f32():
     entry = weft.compile("pipeline main(a: f16[1]) -> (dst: f16[5000]) { dst[i] = a[0]; }").main
     a = np.ones(1, np.float16)

@@ -123,7 +123,7 @@ bool can_scatter_atomically(Pipeline& pipeline, const Machine& machine, StageId 
 
 bool can_scatter_in_chunks(Pipeline& pipeline, StageId update) {
     const Stage& stage = pipeline.stage(update);
-    return as_plain_scatter(pipeline, update, stage) && !stage.loops.back().reversed && !is_long_sum(pipeline, update);
+    return as_plain_scatter(pipeline, update, stage) && !stage.loops.back().reversed;
 }
 
 bool can_turn_in_plan(Pipeline& pipeline, StageId stepped) {

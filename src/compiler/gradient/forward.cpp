@@ -24,16 +24,15 @@ bool has_float_product(const Pipeline& pipeline, Expr root) {
 
 }  // namespace
 
-void Reverser::forward(StageId first, StageId end) {
-    // A result serves only where nothing reads its stage beyond the output's shape.
+/// A result serves only where nothing reads its stage beyond the output's shape.
+void Reverser::drop_partial_results() {
     std::erase_if(saved_, [&](const auto& pair) {
-        const Box box = box_of(pair.first);
-        const Box whole = pipeline_.whole(pair.second);
         return stages_[pair.first].kind == StageKind::Extend ||
-               !std::ranges::equal(box, whole, [](const Bounds& used, const Bounds& held) {
-                   return proves_at_most(held.low, used.low) && proves_at_most(used.high, held.high);
-               });
+               !holds(pipeline_.whole(pair.second), box_of(pair.first));
     });
+}
+
+void Reverser::forward(StageId first, StageId end) {
     for (StageId id = first; id < end; ++id) {
         if (stages_[id].kind != StageKind::Carried) {
             forward_stage(id);

@@ -105,6 +105,7 @@ class Gatherer {
             return true;
         }
         const graph::Node node = pipeline_[atom];
+        if (node.op == Op::Rem && factor == 1) return solve_rotation(node, *longest, scaled);
         const auto divisor = node.op == Op::Div ? pipeline_.sym(node.operands[1]).number() : std::nullopt;
         if (divisor.value_or(0) < 1 || std::abs(factor) != 1) return false;
         const size_t count = added_.size();
@@ -113,6 +114,18 @@ class Gatherer {
             return true;
         added_.resize(count);
         return false;
+    }
+
+    /// For `(variable + offset) % length == target`, which has one solution in a range of that length.
+    bool solve_rotation(const graph::Node& remainder, const Range& range, Sym target) {
+        const Sym length = pipeline_.sym(remainder.operands[1]);
+        const Sym offset = pipeline_.sym(remainder.operands[0]) - pipeline_.sym(range.variable);
+        if (!is_fixed(range) || length_of(range) != length || algebra_.depends_on(offset.expr, range.variable) ||
+            !transforms::follows_from(known_, target) || !transforms::follows_from(known_, length - 1 - target))
+            return false;
+        fix(range.variable, pipeline_.sym(range.begin) + (target - offset - pipeline_.sym(range.begin)) % length);
+        rotated_.insert(range.variable);
+        return true;
     }
 
     /// For `factor * variable == scaled`. Of a window in `scaled`, only every `factor`th tap can meet that.
@@ -199,7 +212,9 @@ class Gatherer {
                 summed_.push_back(may_stray ? hull_of(i) : Range{range.variable, begin.expr, end.expr});
                 std::ranges::copy(margins_of(pipeline_, {summed_.back()}), std::back_inserter(known_));
             }
-            if (may_stray) inside_[range.variable] = hold(value, begin, end, i >= twins_.size()).expr;
+            if (may_stray)
+                inside_[range.variable] =
+                    (rotated_.contains(range.variable) ? value : hold(value, begin, end, i >= twins_.size())).expr;
         }
         for (const auto& [value, factor] : multiples_) require_equal(with_solved(value) % factor, pipeline_.number(0));
     }
@@ -250,6 +265,7 @@ class Gatherer {
     Ranges added_;  ///< Over the several solutions that a subscript has.
     Ranges summed_;
     index::Substitution solved_;
+    std::unordered_set<Expr> rotated_;                ///< Those of them that cannot leave their ranges.
     index::Substitution inside_;                      ///< As `solved_`, with clamps.
     std::vector<std::pair<Sym, int64_t>> multiples_;  ///< Each value must be a multiple of its number.
     ExprList masks_;

@@ -3,7 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/analysis/dependences.h"
+#include "compiler/analysis/shape_of_work.h"
+#include "compiler/bounds/accesses.h"
 #include "compiler/gradient/copies.h"
+#include "compiler/gradient/shifts.h"
+#include "compiler/transform/stepping.h"
 
 namespace weft::gradient {
 
@@ -15,6 +20,12 @@ ExprList variables_of(const Ranges& ranges) {
     return variables;
 }
 
+bool holds(const Box& outer, const Box& inner) {
+    return std::ranges::equal(inner, outer, [](const Bounds& used, const Bounds& held) {
+        return proves_at_most(held.low, used.low) && proves_at_most(used.high, held.high);
+    });
+}
+
 Reverser::Reverser(Pipeline& pipeline, PlainEntry plain)
     : pipeline_(pipeline),
       algebra_(pipeline.algebra),
@@ -22,6 +33,10 @@ Reverser::Reverser(Pipeline& pipeline, PlainEntry plain)
       plain_(std::move(plain)),
       stages_(plain_.entry.stages.begin(), plain_.entry.stages.end()) {
     for (Stage& stage : stages_) rebind(stage);
+    for (StageId id = 0; id < stages_.size(); ++id) {
+        if (stages_[id].kind == StageKind::Pure)
+            stages_[id].value = without_idle_guards(stages_[id].value, domain_of(id));
+    }
 }
 
 Backward Reverser::run(const std::vector<uint32_t>& wanted) {
@@ -56,6 +71,8 @@ Backward Reverser::run(const std::vector<uint32_t>& wanted) {
         active_.insert(stage);
         if (scalar) scalars_[*scalar] = stage;
     }
+    drop_partial_results();
+    skip_idle_shifts();
     find_active_stages();
 
     for (StageId id = 0; id < count; ++id) {
@@ -134,6 +151,60 @@ Expr Reverser::rebound(Expr expr, index::Substitution& memo) {
                {node.op, node.type, node.op == Op::Mul ? 0 : node.immediate, std::move(operands), node.location});
 }
 
+/// A read that stays in its array needs no guard. A mask on the operands of a product would leave it no product.
+Expr Reverser::without_idle_guards(Expr value, const Ranges& domain) {
+    const auto is_inside = [&](const graph::Node& read) {
+        const Syms known = margins_of(pipeline_, domain);
+        const Syms at = pipeline_.syms(read.operands);
+        // The proof takes no array to be empty, which a constant subscript would rely on.
+        const auto moves = [&](Sym place) {
+            return algebra_.is_exact(place.expr) && !algebra_.variables_of(place.expr).empty();
+        };
+        const auto follows = [&](Sym margin) { return transforms::follows_from(known, margin); };
+        return stages_[read.stage()].kind != StageKind::Extend && std::ranges::all_of(at, moves) &&
+               std::ranges::all_of(transforms::margins_within(at, box_of(read.stage())), follows);
+    };
+    index::Substitution memo;
+    for (const Expr reduce : outer_reductions(pipeline_, {value})) {
+        const graph::Node& node = exprs_[reduce];
+        Ranges around = domain;
+        std::ranges::copy(node.ranges(), std::back_inserter(around));
+        memo[reduce] = exprs_.reduce(node.reduction(), without_idle_guards(node.operands[0], around), node.ranges(),
+                                     node.location);
+    }
+    return transform(pipeline_, value, memo, [&](Expr expr) {
+        const graph::Node& node = exprs_[expr];
+        const bool is_idle =
+            node.op == Op::If && exprs_[node.operands[1]].op == Op::Read && is_inside(exprs_[node.operands[1]]);
+        return is_idle ? node.operands[1] : expr;
+    });
+}
+
+void Reverser::skip_idle_shifts() {
+    std::unordered_set<StageId> used;
+    for (const graph::Parameter& parameter : plain_.entry.parameters) {
+        if (parameter.result) used.insert(*parameter.result);
+    }
+    const auto use_reads = [&](Expr root) {
+        for_each_node(pipeline_, {root}, [&](Expr part) {
+            if (exprs_[part].op == Op::Read) used.insert(exprs_[part].stage());
+        });
+    };
+    for (const auto& [launch, call] : plain_.calls) {
+        for (const KernelCall::Argument& argument : call.arguments) {
+            if (argument.role == Role::Scalar) use_reads(argument.given);
+            if (argument.role == Role::Input || argument.role == Role::InOut) used.insert(argument.given);
+        }
+    }
+    IdleShifts idle = find_idle_shifts(pipeline_, stages_, used);
+    idle_extrema_ = std::move(idle.extrema);
+    for (const auto& [result, weights, total] : idle.softmaxes) {
+        if (!saved_.contains(result) || box_of(weights) != box_of(result)) continue;
+        saved_[weights] = saved_.at(result);
+        values_[result][total] = exprs_.integer(stages_[result].type, 1);
+    }
+}
+
 /// A stage is *active* if its value changes smoothly with a wanted input, or holds the bits of one that does.
 void Reverser::find_active_stages() {
     const auto changes = [&](const Stage& stage) {
@@ -171,6 +242,7 @@ bool Reverser::is_active(Expr expr) {
     if (node.type == Type::Bool || (node.op == Op::Reduce && node.reduction() >= graph::Reduction::ArgMin))
         return false;
     if (node.op == Op::Cast && is_float(node.type) != is_float(exprs_.type_of(node.operands[0]))) return false;
+    if (idle_extrema_.contains(expr)) return false;
     if (node.op == Op::Read) return active_.contains(node.stage());
     if (node.op == Op::Parameter) return scalars_.contains(expr);
     if (const auto found = active_parts_.find(expr); found != active_parts_.end()) return found->second;

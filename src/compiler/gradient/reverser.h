@@ -36,6 +36,8 @@ class Reverser {
     // reverser.cpp
     void rebind(Stage& stage);
     Expr rebound(Expr expr, index::Substitution& memo);
+    Expr without_idle_guards(Expr value, const Ranges& domain);
+    void skip_idle_shifts();
     void find_active_stages();
     bool is_active(Expr expr);
     bool has_gradient(StageId id) const { return is_float(stages_[id].type) && active_.contains(id); }
@@ -53,6 +55,7 @@ class Reverser {
     Block collect(FunctionRef<void()> emit_statements);
 
     // forward.cpp
+    void drop_partial_results();
     void forward(StageId first, StageId end);
     void forward_stage(StageId id);
     Expr lift(StageId served, const std::string& name, Expr value, const ExprList& variables);
@@ -72,6 +75,8 @@ class Reverser {
     void backward_extension(StageId id);
     /// Emits the sum of a stage's contributions as the stage `into`, and returns that.
     StageId total_of(StageId id, const Box& box, std::optional<StageId> into = std::nullopt);
+    bool is_tap(const Contribution& contribution, const Box& box);
+    Contribution as_one(const std::vector<Contribution>& taps, const Box& box);
     void scatter(StageId into, Contribution contribution);
     /// Gives a stage the elements of `from` within a box.
     void contribute_all(StageId to, StageId from, const Box& box);
@@ -110,6 +115,7 @@ class Reverser {
     std::deque<Stage> stages_;  ///< As checked, but for their variables, which are indices. Then the new ones.
     std::unordered_set<StageId> active_;
     std::unordered_map<Expr, bool> active_parts_;
+    std::unordered_set<Expr> idle_extrema_;
     std::unordered_map<Expr, StageId> scalars_;       ///< What takes the gradient of each wanted scalar.
     std::unordered_map<StageId, StageId> saved_;      ///< The input that holds a result of the forward pass.
     std::unordered_map<StageId, Box> boxes_;          ///< Of the new stages that have gradients themselves.
@@ -123,5 +129,8 @@ class Reverser {
 };
 
 ExprList variables_of(const Ranges& ranges);
+
+/// Whether `inner` can be shown to lie in `outer`.
+bool holds(const Box& outer, const Box& inner);
 
 }  // namespace weft::gradient

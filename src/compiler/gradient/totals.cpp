@@ -13,7 +13,7 @@ namespace {
 /// Returns the element that an extension shows at a position.
 Sym fold(graph::Border border, Sym position, Sym extent) {
     const Sym zero = position.algebra->number(0);
-    if (border == graph::Border::Wrap) position = position % extent;
+    if (border == graph::Border::Wrap) return position % extent;
     if (border == graph::Border::Mirror)
         position = min(position % (extent * 2), extent * 2 - 1 - position % (extent * 2));
     if (border == graph::Border::Reflect) {
@@ -37,6 +37,8 @@ std::vector<Box> parts_outside(const Box& inner, const Box& outer) {
     parts.erase(parts.begin());
     return parts;
 }
+
+constexpr size_t kMostTaps = 4;  // Each step works out the terms of all.
 
 }  // namespace
 
@@ -91,12 +93,22 @@ void Reverser::backward_extension(StageId id) {
         if (has_gradient(stage.source) && (stage.border != graph::Border::With || !contribution.is_sparse))
             pending_[stage.source].push_back(std::move(contribution));
     };
+    // The gradient of a shift round a whole array is the opposite shift.
+    const auto is_rotation = [&](const Contribution& contribution) {
+        const auto turns_axis = [&](Expr subscript, const Bounds& bounds) {
+            return std::ranges::any_of(contribution.domain, [&](const graph::Range& range) {
+                return (as_index(pipeline_, subscript) - pipeline_.sym(range.variable)).number() &&
+                       pipeline_.sym(range.end) - pipeline_.sym(range.begin) == bounds.extent();
+            });
+        };
+        return stage.border == graph::Border::Wrap && std::ranges::equal(contribution.subscripts, whole, turns_axis);
+    };
     Box reach = whole;
     std::vector<Contribution> all = std::move(pending_.extract(id).mapped());
     for (Contribution& contribution : all) {
         const auto own = reach_of(contribution);
         const auto is_exact = [&](Expr subscript) { return algebra_.is_exact(as_index(pipeline_, subscript).expr); };
-        if (!own || !std::ranges::all_of(contribution.subscripts, is_exact)) {
+        if (!own || !std::ranges::all_of(contribution.subscripts, is_exact) || is_rotation(contribution)) {
             contribution.is_sparse = false;
             pass_on(std::move(contribution));
             continue;
@@ -117,7 +129,7 @@ StageId Reverser::total_of(StageId id, const Box& box, std::optional<StageId> in
     const StageId total = into ? *into : add_gradient(id, box.size());
     const ExprList at = variables_of(ranges_over(box, id));
     std::optional<Expr> sum;
-    std::vector<Contribution> scattered;
+    std::vector<std::vector<Contribution>> scattered;
     for (Contribution& contribution : pending_[id]) {
         // A turn that reads a little of an array must not pass over all of it.
         const auto reach = open_loops_ > 0 ? reach_of(contribution) : std::nullopt;
@@ -126,13 +138,52 @@ StageId Reverser::total_of(StageId id, const Box& box, std::optional<StageId> in
         if (const auto part = gather(pipeline_, contribution, pipeline_.syms(at), box)) {
             sum = sum ? exprs_.op(Op::Add, {*sum, *part}) : *part;
         } else {
-            scattered.push_back(std::move(contribution));
+            const auto alike = std::ranges::find_if(scattered, [&](const std::vector<Contribution>& taps) {
+                return taps.size() < kMostTaps && variables_of(taps[0].domain) == variables_of(contribution.domain) &&
+                       is_tap(taps[0], box) && is_tap(contribution, box);
+            });
+            (alike == scattered.end() ? scattered.emplace_back() : *alike).push_back(std::move(contribution));
         }
     }
     pending_.erase(id);
     emit({.stage = total, .places = at, .value = sum.value_or(exprs_.integer(stages_[total].type, 0))});
-    for (Contribution& contribution : scattered) scatter(total, std::move(contribution));
+    for (const std::vector<Contribution>& taps : scattered) scatter(total, as_one(taps, box));
     return total;
+}
+
+/// Whether it passes over its domain, and stays in the box even where it is not taken.
+bool Reverser::is_tap(const Contribution& contribution, const Box& box) {
+    const auto reach = contribution.is_sparse || contribution.domain.empty() ? std::nullopt : reach_of(contribution);
+    return reach && holds(box, *reach);
+}
+
+/// One scatter takes the taps of an interpolation a row at a time, while their elements are still in the cache.
+Contribution Reverser::as_one(const std::vector<Contribution>& taps, const Box& box) {
+    if (taps.size() == 1) return taps[0];
+    const Sym tap = algebra_.variable("tap", {0, std::ssize(taps) - 1});
+    const auto chosen = [&](FunctionRef<Expr(const Contribution&)> part_of) {
+        Expr choice = part_of(taps.back());
+        for (size_t i = taps.size() - 1; i-- > 0;)
+            choice = exprs_.op(Op::Select,
+                               {at_most(tap, pipeline_.number(static_cast<int64_t>(i))), part_of(taps[i]), choice});
+        return choice;
+    };
+    Contribution all{taps[0].domain};
+    all.domain.insert(all.domain.end() - 1,
+                      {tap.expr, pipeline_.number(0).expr, pipeline_.number(std::ssize(taps)).expr});
+    for (size_t axis = 0; axis < box.size(); ++axis) {
+        const Expr place =
+            chosen([&](const Contribution& one) { return as_index(pipeline_, one.subscripts[axis]).expr; });
+        all.subscripts.push_back(place);
+    }
+    all.adjoint = {chosen([](const Contribution& one) { return one.adjoint.value; }),
+                   chosen([](const Contribution& one) { return one.adjoint.taken; })};
+    // An empty array can be read through its border. Bounds inference does not see that in a choice of conditions.
+    for (size_t axis = 0; axis < box.size() && all.adjoint.taken != algebra_.boolean(true); ++axis) {
+        const Expr is_filled = exprs_.op(Op::Le, {box[axis].low.expr, box[axis].high.expr});
+        all.adjoint.taken = exprs_.op(Op::And, {is_filled, all.adjoint.taken});
+    }
+    return all;
 }
 
 void Reverser::scatter(StageId into, Contribution contribution) {

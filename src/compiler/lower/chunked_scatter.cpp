@@ -1,6 +1,7 @@
 #include "compiler/lower/chunked_scatter.h"
 
 #include "compiler/analysis/accumulation.h"
+#include "compiler/lower/long_sums.h"
 #include "compiler/lower/rows.h"
 #include "compiler/lower/teams.h"
 #include "compiler/lower/updates.h"
@@ -20,10 +21,12 @@ class ChunkWriter {
           skips_(scatter.op && is_often_identity(pipeline_, scatter.term, scatter.identity)),
           // A longer chunk gives the stores of its vectors time to land before they are read.
           length_(lanes_ * (skips_ ? 1 : 8)),
-          offset_type_(pipeline_.algebra.range(writer.storage_of(id_).size.expr).high <= INT32_MAX ? Type::I32
-                                                                                                   : Type::I64),
-          offsets_(writer.add_shared("offsets", offset_type_, pipeline_.number(length_))),
-          terms_(writer.add_shared("terms", pipeline_.stage(id_).type, pipeline_.number(length_))) {}
+          totals_(add_target(id_)),
+          terms_(writer.add_shared("terms", pipeline_.stage(id_).type, pipeline_.number(length_))) {
+        if (!pipeline_.remainders.contains(id_)) return;
+        writer.will_write(pipeline_.remainders.at(id_));
+        remainders_ = add_target(pipeline_.remainders.at(id_));
+    }
 
     /// `line` is the update with only its innermost loop left.
     void write(const Stage& line, Expr term) {
@@ -37,6 +40,32 @@ class ChunkWriter {
     }
 
   private:
+    /// An array that the steps change, and the offset in it of each step of a chunk.
+    struct Target {
+        StageId array = 0;
+        Type offset_type = Type::I32;
+        ir::BufferId offsets = 0;
+    };
+
+    Target add_target(StageId array) {
+        const bool is_small = pipeline_.algebra.range(writer_.storage_of(array).size.expr).high <= INT32_MAX;
+        const Type type = is_small ? Type::I32 : Type::I64;
+        return {array, type, writer_.add_shared("offsets", type, pipeline_.number(length_))};
+    }
+
+    void store_offset(const Target& target, Sym step, const Point& site) {
+        const Sym offset = writer_.storage_of(target.array).offset(site);
+        const ir::Value held = target.offset_type == Type::I32
+                                   ? writer_.coordinate(offset)
+                                   : builder_.cast(Type::I64, writer_.offset(offset), ir::flag::kPlain);
+        builder_.store(target.offsets, writer_.offset(step), builder_.boolean(true), held);
+    }
+
+    ir::Value load_offset(const Target& target, Sym step) {
+        const ir::Value held = builder_.load(target.offsets, writer_.offset(step), builder_.boolean(true));
+        return builder_.cast(Type::Index, held, ir::flag::kPlain);
+    }
+
     void write_chunk(const Stage& line, Expr term, Sym first, Sym count) {
         const auto at = [&](Expr expr, Sym step) {
             index::Substitution substitution = {{line.loops[0].variable, (first + step).expr}};
@@ -49,29 +78,32 @@ class ChunkWriter {
             return ir::Values{builder_.emit({.op = Op::SubgroupBallot, .operands = {counts}}, {Type::U64})[0]};
         };
         const bool tests = skips_ && count.number() == lanes_;
-        writer_.when(
-            tests ? builder_.cast(Type::Bool, writer_.lanes_yielding(lanes_, count, any_counts)[0]) : always, [&] {
-                for_each_vector(writer_, {pipeline_.number(0), count - 1}, lanes_, [&](Sym step) {
-                    Point site;
-                    for (const Expr place : line.site) site.push_back(pipeline_.sym(at(place, step)));
-                    const Sym offset = writer_.storage_of(id_).offset(site);
-                    const ir::Value held = offset_type_ == Type::I32
-                                               ? writer_.coordinate(offset)
-                                               : builder_.cast(Type::I64, writer_.offset(offset), ir::flag::kPlain);
-                    builder_.store(offsets_, writer_.offset(step), always, held);
-                    builder_.store(terms_, writer_.offset(step), always, writer_.value(at(term, step)));
-                });
-                writer_.loop("step", pipeline_.number(0), count, 1, [&](Sym step) { apply(step); });
-            });
+        writer_.when(tests ? builder_.cast(Type::Bool, writer_.lanes_yielding(lanes_, count, any_counts)[0]) : always,
+                     [&] {
+                         for_each_vector(writer_, {pipeline_.number(0), count - 1}, lanes_, [&](Sym step) {
+                             Point site;
+                             for (const Expr place : line.site) site.push_back(pipeline_.sym(at(place, step)));
+                             store_offset(totals_, step, site);
+                             if (remainders_) store_offset(*remainders_, step, site);
+                             builder_.store(terms_, writer_.offset(step), always, writer_.value(at(term, step)));
+                         });
+                         writer_.loop("step", pipeline_.number(0), count, 1, [&](Sym step) { apply(step); });
+                     });
     }
 
     void apply(Sym step) {
         const ir::Value always = builder_.boolean(true);
         const ir::BufferId buffer = writer_.buffer_of(id_);
-        const ir::Value offset =
-            builder_.cast(Type::Index, builder_.load(offsets_, writer_.offset(step), always), ir::flag::kPlain);
+        const ir::Value offset = load_offset(totals_, step);
         ir::Value value = builder_.load(terms_, writer_.offset(step), always);
-        if (scatter_.op) {
+        if (remainders_) {
+            const ir::BufferId lost = writer_.buffer_of(remainders_->array);
+            const ir::Value place = load_offset(*remainders_, step);
+            const ir::Value low = builder_.op(Op::Add, {builder_.load(lost, place, always), value});
+            const SplitSum sum = renormalise(builder_, {builder_.load(buffer, offset, always), low});
+            builder_.store(lost, place, always, sum.low);
+            value = sum.high;
+        } else if (scatter_.op) {
             const ir::Value total = builder_.load(buffer, offset, always);
             value = builder_.op(*scatter_.op,
                                 graph::combiner_operands(*scatter_.op, builder_.type_of(value), total, value));
@@ -87,9 +119,9 @@ class ChunkWriter {
     PlainScatter scatter_;
     bool skips_;  ///< A vector whose terms change nothing gets no sites.
     int length_;
-    Type offset_type_;
-    ir::BufferId offsets_;
+    Target totals_;
     ir::BufferId terms_;
+    std::optional<Target> remainders_;  ///< Of a long float sum.
 };
 
 }  // namespace

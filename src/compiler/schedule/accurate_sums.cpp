@@ -178,7 +178,7 @@ void keep_sums_accurate(Pipeline& pipeline, const Machine& machine, Schedule& sc
         for (const Loops& loops : versions) {
             if (!is_long_sum(pipeline, loops.stage)) continue;
             // The teams of scans and recurrences hold their remainders in registers.
-            if (!loops.is_teamed()) {
+            if (!loops.is_teamed() || (!machine.is_gpu && as_scatter(pipeline, loops.stage))) {
                 add_remainders(pipeline, machine, schedule, loops.stage);
             } else if (const auto scatter = as_scatter(pipeline, loops.stage)) {
                 add_tiers(pipeline, machine, schedule, number, scatter->term);
