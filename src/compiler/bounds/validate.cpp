@@ -61,6 +61,8 @@ class Validator {
             if (!lies_within(pipeline_.entry, nests_[id], read) && !pipeline_.hand_backs.contains(id))
                 return "a read reaches into a loop";
         }
+        if (changed != id && !step->second.is_in_place && step->second.reads_own_element)
+            return find_faulty_read(roots, id);
         return find_faulty_read(roots, is_in_place(pipeline_.stage(changed)) ? std::optional(changed) : std::nullopt);
     }
 

@@ -381,9 +381,19 @@ class Placer {
                std::ranges::any_of(demands, is_inside);
     }
 
+    bool runs_over_product(StageId id) {
+        const auto is_product = [&](const Access& access) {
+            return products_.contains(pipeline_[access.read].stage());
+        };
+        const auto running = products_.contains(id) ? products_.at(id).running : std::nullopt;
+        return running && std::ranges::any_of(accesses_in(pipeline_, {running->exponent}), is_product);
+    }
+
     void place(StageId id) {
         const Demands demands = std::move(demands_[id]);
         if (would_be_repeated(id, demands) && !choices_.never_stored.contains(id)) return start_group(id);
+        // Only at the head of a group does a running maximum take in the product that gives its scores.
+        if (runs_over_product(id) && !choices_.never_stored.contains(id)) return start_group(id);
         const auto index = sole_reader(id, demands);
         if (!index) return weigh_places(id, demands);
         if (products_.contains(id) && joins_reader(id, drafts_[*index], demands.at(*index)))

@@ -56,7 +56,7 @@ void part_linear_scans(Pipeline& pipeline, const Setting& setting);
 /// Restates a scan that runs backwards along few rows as a scan of the reversed rows.
 void turn_scans_forwards(Pipeline& pipeline, const Setting& setting);
 
-/// Computes a very large product that one stage only reduces further, and that stage, a strip at a time.
+/// Computes a very large product that is only reduced further a strip at a time, and with it the stages that do so.
 void stream_products(Pipeline& pipeline, const Setting& setting);
 
 /// In a loop, stores what a small update needs of the version that it replaces, so that it can change that in place.

@@ -118,6 +118,13 @@ bool fuse(Pipeline& pipeline, const Setting& setting, StageId id, Stage fused) {
     fused.value = replace_in(pipeline, fused.value, {{reduce, Factoriser(pipeline).factorise(reduce)}});
     product = find_product(pipeline, fused);
     if (!product || !product->running || !setting.fits_one_pass(id, *product)) return false;
+    // The pass would spare no array if its weights are multiplied by another product, as in a backward pass.
+    for (const Access& access : accesses_in(pipeline, product->contraction.left)) {
+        const StageId read = pipeline[access.read].stage();
+        if (pipeline.algebra.depends_on(access.read, product->contraction.ranges[0].variable) &&
+            find_large_product(pipeline, read, pipeline.stage(read)))
+            return false;
+    }
     pipeline.stage(id).value = fused.value;
     return true;
 }

@@ -29,6 +29,13 @@ bool has_at_most(Pipeline& pipeline, const Contraction& contraction, int64_t mos
     return terms >= 0 && terms <= static_cast<double>(most);
 }
 
+bool lies_along_rows(Pipeline& pipeline, const Contraction& contraction, const CpuContraction::Shape& shape) {
+    constexpr int64_t kMostRows = 512;
+    const int64_t rows = pipeline.algebra.upper_bound(shape.most_rows);
+    return contraction.rows.size() == 1 && rows >= 16 && rows <= kMostRows &&
+           is_denser_along(pipeline, contraction.left, contraction.rows[0], contraction.ranges.back().variable);
+}
+
 }  // namespace
 
 CpuContraction::CpuContraction(KernelWriter& writer, const Contraction& contraction, const Shape& shape)
@@ -41,8 +48,12 @@ CpuContraction::CpuContraction(KernelWriter& writer, const Contraction& contract
       has_one_step_(has_at_most(pipeline_, contraction, shape.depth)),
       totals_(writer, "totals", pipeline_[contraction.reduce].type, count_totals()) {
     const Sym zero = pipeline_.number(0);
-    for (const Expr operand : contraction.left)
-        left_.emplace_back(writer, "left", pipeline_[operand].type, zero + shape.rows * left_pitch_);
+    if (shape.may_turn_left && lies_along_rows(pipeline_, contraction, shape))
+        turned_pitch_ = zero + ((pipeline_.algebra.upper_bound(shape.most_rows) + shape.rows) / 32 * 32 + 48);
+    for (const Expr operand : contraction.left) {
+        left_.emplace_back(writer, "left", pipeline_[operand].type,
+                           turned_pitch_ ? *turned_pitch_ * shape.depth : zero + shape.rows * left_pitch_);
+    }
     for (const Expr operand : contraction.right)
         right_.emplace_back(writer, "right", pipeline_[operand].type, right_offset(zero + panel_vectors_, zero, zero));
     if (is_float_sum(writer, contraction) && !has_at_most(pipeline_, contraction, most_plain_terms()))
@@ -58,6 +69,10 @@ Sym CpuContraction::count_totals() const {
 
 int64_t CpuContraction::most_plain_terms() const {
     return kMostPlainBlocks * std::min<int64_t>(shape_.depth, kProductBlockTerms);
+}
+
+Sym CpuContraction::left_offset(Sym first_row, int slot, Sym k) const {
+    return turned_pitch_ ? k * *turned_pitch_ + first_row + slot : k + slot * left_pitch_;
 }
 
 Sym CpuContraction::right_offset(Sym vector, Sym k, Sym lane) const {
@@ -83,7 +98,8 @@ void CpuContraction::write(const Area& area, Finish finish, const Weights* weigh
     const Sym steps = has_one_step_ ? zero + 1 : max(ceil_div(terms, shape_.depth), zero + 1);
 
     // A block that lacks rows multiplies whatever its last slots hold.
-    writer_.when(writer_.all_hold({-area.rows.count(pipeline_) + (shape_.rows - 1)}), [&] {
+    const Sym spare_slots = turned_pitch_ ? zero : -area.rows.count(pipeline_) + shape_.rows;
+    writer_.when(writer_.all_hold({spare_slots - 1}), [&] {
         lower::for_each_vector(writer_, {zero, zero + (shape_.rows * left_pitch_ - 1)}, shape_.lanes, [&](Sym x) {
             for (size_t i = 0; i < left_.size(); ++i)
                 left_[i].store(x, writer_.builder.constant({pipeline_[contraction_.left[i]].type, 0}));
@@ -126,7 +142,7 @@ void CpuContraction::find_operands_in_place() {
     }
     weight_block_ = block;
     const Expr left = contraction_.left[0];
-    if (pipeline_[left].op != Op::Read) return;
+    if (pipeline_[left].op != Op::Read || turned_pitch_) return;
     Sym across = offset_of(left, area_->batch) - pipeline_.sym(last);
     is_left_in_place_ = pipeline_.algebra.is_exact(across.expr) && !pipeline_.algebra.depends_on(across.expr, last);
     // A run goes on through each range that continues it in memory, as a row of taps does its channels.
@@ -152,11 +168,12 @@ void CpuContraction::write_step(Sym step, Sym terms, Finish finish) {
     if (excess_) measure_excess(*excess_);
 
     const Sym rows = writer_.let("rows", area_->rows.count(pipeline_));
+    if (turned_pitch_) for_each_run([&](const Run& run) { pack_turned_left(run, rows); });
     const ir::Value is_last =
         has_one_step_ ? writer_.builder.boolean(true) : writer_.all_hold({first_term_ + shape_.depth - terms});
     writer_.loop("block", zero, rows, shape_.rows, [&](Sym first_row) {
         const Sym slots = min(rows - first_row, zero + shape_.rows);
-        if (!is_left_in_place_)
+        if (!is_left_in_place_ && !turned_pitch_)
             writer_.loop("slot", zero, slots, 1, [&](Sym slot) { pack_left(first_row + slot, slot); });
         writer_.loop("vector", zero, vectors_, 1, [&](Sym vector) {
             const ir::Value is_first = writer_.all_hold({-step});
@@ -287,6 +304,26 @@ void CpuContraction::pack_left(Sym row, Sym slot) {
     });
 }
 
+void CpuContraction::pack_turned_left(const Run& run, Sym rows) {
+    const Sym zero = pipeline_.number(0);
+    const int lanes = std::min(shape_.lanes, writer_.lowering.machine.vector_bytes / 4);
+    writer_.loop("k", zero, run.length, 1, [&](Sym k) {
+        const Place term = with(run.place, contraction_.ranges.back().variable, run.first + k);
+        lower::for_each_vector(writer_, {zero, rows - 1}, lanes, [&](Sym row) {
+            for (size_t i = 0; i < left_.size(); ++i) {
+                const Expr operand = at(pipeline_, contraction_.left[i], area_->rows.place(row, term));
+                left_[i].store(left_offset(row, 0, run.k + k), writer_.value(operand));
+            }
+        });
+        // The last block may lack rows.
+        lower::for_each_vector(writer_, {zero, zero + (shape_.rows - 2)}, lanes, [&](Sym spare) {
+            for (size_t i = 0; i < left_.size(); ++i)
+                left_[i].store(left_offset(rows + spare, 0, run.k + k),
+                               writer_.builder.constant({pipeline_[contraction_.left[i]].type, 0}));
+        });
+    });
+}
+
 ir::Value CpuContraction::load_at(Expr read, Sym offset) {
     return writer_.builder.load(writer_.buffer_of(pipeline_[read].stage()), writer_.offset(offset),
                                 writer_.builder.boolean(true));
@@ -357,7 +394,7 @@ ir::Values CpuContraction::add_terms(Sym first_row, Sym vector, Sym lane, Sym be
         }
         for (int slot = 0; slot < shape_.rows; ++slot) {
             ir::Values left;
-            for (const LocalArray& panel : left_) left.push_back(panel.load(k + slot * left_pitch_));
+            for (const LocalArray& panel : left_) left.push_back(panel.load(left_offset(first_row, slot, k)));
             carried[slot] = add_term(writer_, contraction_, carried[slot], left, right);
         }
         return carried;

@@ -33,7 +33,8 @@ class CpuContraction {
         int lanes = 1;
         int depth = 1;
         Sym most_rows;
-        Sym most_vectors;  ///< Of columns.
+        Sym most_vectors;           ///< Of columns.
+        bool may_turn_left = true;  ///< Not under a running maximum, which goes row by row.
     };
 
     struct Area {
@@ -79,6 +80,7 @@ class CpuContraction {
     void pack_right(const Run& run);
     void measure_excess(const LocalArray& excess);
     void pack_left(Sym row, Sym slot);
+    void pack_turned_left(const Run& run, Sym rows);
     void multiply(Sym first_row, Sym vector, ir::Value is_first_step);
     void multiply_in_blocks(Sym first_row, Sym vector, ir::Value is_first_step);
     /// Returns the totals of a block of rows, after the terms from `begin` to `end` of the step.
@@ -94,6 +96,7 @@ class CpuContraction {
     Sym offset_of(Expr read, const Place& place);
     Sym count_totals() const;
     int64_t most_plain_terms() const;
+    Sym left_offset(Sym first_row, int slot, Sym k) const;
     Sym right_offset(Sym vector, Sym k, Sym lane) const;
     Sym total_offset(Sym first_row, Sym slot, Sym vector, Sym lane) const;
 
@@ -103,6 +106,8 @@ class CpuContraction {
     Shape shape_;
     int64_t panel_vectors_ = 1;
     int64_t left_pitch_ = 1;
+    /// Set if the left operands lie along the rows. All the rows are then packed at once, this far apart for each term.
+    std::optional<Sym> turned_pitch_;
     bool has_one_step_ = false;
     std::vector<LocalArray> left_;
     std::vector<LocalArray> right_;

@@ -220,9 +220,12 @@ void write_cpu_product(KernelWriter& writer, const Loops& loops, Expr value, con
 
     Box largest;
     for (const Sym extent : most) largest.push_back({pipeline.number(1), extent});
-    const Shape shape{loops.block[axis_of(stage, contraction.rows.back())], loops.lanes, loops.depth,
+    const Shape shape{loops.block[axis_of(stage, contraction.rows.back())],
+                      loops.lanes,
+                      loops.depth,
                       Joined::over(stage, contraction.rows, largest).count(pipeline),
-                      Joined::over(stage, lines, largest).count(pipeline) * ceil_div(line.most, loops.lanes)};
+                      Joined::over(stage, lines, largest).count(pipeline) * ceil_div(line.most, loops.lanes),
+                      !product.running};
     CpuContraction panels(writer, contraction, shape);
     std::optional<RunningRows> running;
     if (product.running) running.emplace(writer, product, *product.running, shape);
