@@ -53,11 +53,10 @@ int cuda_index_of(int32_t device_type, int32_t device_id, const char* name) {
                                        name, device_type));
 }
 
-/// Whether a tensor requires a gradient, or stands for the negative of its memory.
-bool has_hidden_state(nb::handle tensor) {
-    static const nb::handle requires_grad = PyUnicode_InternFromString("requires_grad");
+/// Whether a tensor stands for the negative of its memory.
+bool is_negated(nb::handle tensor) {
     static const nb::handle is_neg = PyUnicode_InternFromString("is_neg");
-    return nb::getattr(tensor, requires_grad).ptr() == Py_True || tensor.attr(is_neg)().ptr() == Py_True;
+    return tensor.attr(is_neg)().ptr() == Py_True;
 }
 
 /// Turns a library's refusal to lend an array into an error that names the parameter.
@@ -69,6 +68,11 @@ bool has_hidden_state(nb::handle tensor) {
 }
 
 }  // namespace
+
+bool Framework::is_following(nb::handle array) const {
+    static const nb::handle requires_grad = PyUnicode_InternFromString("requires_grad");
+    return follows.is_valid() && nb::getattr(array, requires_grad).ptr() == Py_True && follows().ptr() == Py_True;
+}
 
 void* Framework::current_stream(int cuda_index) const {
     if (exchange == nullptr) return reinterpret_cast<void*>(nb::cast<uintptr_t>(self.attr("stream")(cuda_index)));
@@ -91,6 +95,7 @@ const Framework& framework_of(nb::handle array) {
                    flag("is_mutable")};
     if (flag("has_gradients")) {
         made.is_recording = self.attr("is_recording");
+        made.follows = self.attr("follows");
         made.mark_written = self.attr("mark_written");
     }
     return known->emplace(type.inc_ref().ptr(), std::move(made)).first->second;
@@ -200,7 +205,7 @@ void Loan::take(nb::handle array, const Framework& framework, const char* name, 
 
 void Loan::take_given(nb::handle array, const Framework& framework, const char* name, bool is_written,
                       bool in_own_stream, bool is_recorded) {
-    if (!framework.needs_resolving && !(framework.is_recording.is_valid() && (is_recorded || has_hidden_state(array))))
+    if (!framework.needs_resolving && !(framework.is_recording.is_valid() && (is_recorded || is_negated(array))))
         return take(array, framework, name, is_written, in_own_stream);
     const nb::object resolved = framework.self.attr("resolve")(array, name);
     take(resolved, framework, name, is_written, in_own_stream);

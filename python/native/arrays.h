@@ -18,9 +18,11 @@ struct Framework {
     bool has_streams = false;
     bool needs_resolving = false;
     bool is_mutable = true;
-    /// Both are null unless it has automatic differentiation.
-    nb::object is_recording, mark_written;
+    /// These are null unless it has automatic differentiation.
+    nb::object is_recording, follows, mark_written;
 
+    /// Whether an array requires a gradient, and the operations on such arrays are being recorded.
+    bool is_following(nb::handle array) const;
     void* current_stream(int cuda_index) const;
 };
 
@@ -49,8 +51,8 @@ class Loan {
     /// With `in_own_stream` the work will go on the framework's current stream. Otherwise the stream of
     /// `open_home(cuda_index, false)` is made to wait for the array.
     void take(nb::handle array, const Framework& framework, const char* name, bool is_written, bool in_own_stream);
-    /// `take` for a caller's array, which may mean more than its memory holds. `is_recorded` is the framework's answer
-    /// to `is_recording`.
+    /// `take` for a caller's array, which may mean more than its memory holds. `is_recorded` is whether the framework
+    /// `is_recording`, or `is_following` the array.
     void take_given(nb::handle array, const Framework& framework, const char* name, bool is_written, bool in_own_stream,
                     bool is_recorded);
     /// Completes a write that went to a copy.

@@ -18,6 +18,8 @@ std::string place_name(int cuda_index) { return cuda_index == kHost ? "the host"
 Callable::Callable(Signature signature, nb::object variants, std::optional<Cut> cut, const Specialiser* specialiser)
     : signature_(std::move(signature)), variants_(std::move(variants)), cut_(std::move(cut)) {
     if (specialiser != nullptr) sources_ = specialiser->sources;
+    can_record_ = !cut_ && !signature_.outputs.empty() &&
+                  std::ranges::count(signature_.parameters, WEFT_INOUT, &weft_parameter_info::role) == 0;
 }
 
 Callable::~Callable() {
@@ -90,7 +92,7 @@ nb::object Callable::match(nb::handle positional, nb::handle keywords, std::vect
     return device;
 }
 
-int Callable::borrow(std::vector<Argument>& arguments, bool in_own_stream) const {
+std::optional<int> Callable::borrow(std::vector<Argument>& arguments, bool in_own_stream, bool may_record) const {
     std::optional<size_t> first;
     std::optional<bool> is_recorded;
     for (size_t i = 0; i < arguments.size(); ++i) {
@@ -99,8 +101,10 @@ int Callable::borrow(std::vector<Argument>& arguments, bool in_own_stream) const
         const weft_parameter_info& parameter = signature_.parameters[i];
         const Framework& framework = *argument.framework;
         if (!is_recorded && framework.is_recording.is_valid()) is_recorded = framework.is_recording().ptr() == Py_True;
+        const bool is_followed = !framework.needs_resolving && framework.is_following(argument.value);
+        if (is_followed && may_record && is_recorded == false) return std::nullopt;
         argument.loan.take_given(argument.value, framework, parameter.name, parameter.role != WEFT_INPUT, in_own_stream,
-                                 is_recorded.value_or(false));
+                                 is_followed || is_recorded.value_or(false));
         if (!first) first = i;
         const int place = arguments[*first].loan.cuda_index;
         if (argument.loan.cuda_index == place) continue;
@@ -154,8 +158,11 @@ nb::object Callable::call(nb::handle positional, nb::handle keywords) {
     }
     if (leader == nullptr) leader = &framework_of(nb::none());
 
-    const int place = borrow(arguments, in_own_stream);
-    OpenDevice& home = open_home(place, in_own_stream && place != kHost);
+    const bool is_by_position =
+        nb::len(positional) == signature_.given.size() && (!keywords.is_valid() || nb::len(keywords) == 0);
+    const std::optional<int> place = borrow(arguments, in_own_stream, can_record_ && in_own_stream && is_by_position);
+    if (!place) return {};
+    OpenDevice& home = open_home(*place, in_own_stream && place != kHost);
     std::unique_ptr<Lane> lane = take_lane(home, choose_device(home, wanted_device), arguments);
     lane->run(arguments, *leader, in_own_stream);
     idle_.push_back(std::move(lane));  // One that has failed is not kept.

@@ -14,7 +14,7 @@ namespace {
 /// An argument that its library is following stops the call before any work. An entry then lets that library record it.
 nb::object call_or_hand_over(nb::handle self, nb::handle positional, nb::handle keywords) {
     try {
-        return nb::inst_ptr<Callable>(self)->call(positional, keywords);
+        if (nb::object result = nb::inst_ptr<Callable>(self)->call(positional, keywords)) return result;
     } catch (const nb::python_error& error) {
         if (!error.matches(nb::module_::import_("weft._errors").attr("FollowedError")) ||
             !nb::hasattr(self, "_hand_over"))
@@ -22,6 +22,14 @@ nb::object call_or_hand_over(nb::handle self, nb::handle positional, nb::handle 
         return self.attr("_hand_over")(error.value(), positional,
                                        keywords.is_valid() ? nb::borrow(keywords) : nb::dict());
     }
+    static const nb::handle record = PyUnicode_InternFromString("_record");
+    return nb::steal(PyObject_CallObject(nb::getattr(self, record).ptr(), positional.ptr()));
+}
+
+/// Gives a class a `__call__` for tracers to read. Setting the attribute would also take every call through it.
+void show_call(nb::handle type, nb::handle function) {
+    nb::steal(PyObject_GenericGetDict(type.ptr(), nullptr))["__call__"] = function;
+    PyType_Modified(reinterpret_cast<PyTypeObject*>(type.ptr()));
 }
 
 /// A slot rather than a bound method, which would cost more than a small run does.
@@ -101,6 +109,7 @@ NB_MODULE(_native, module) {
     });
     module.attr("version") = WEFT_VERSION;
     module.def("devices", list_devices);
+    module.def("show_call", show_call);
     module.def(
         "type_and_rank",
         [](nb::handle array, const char* name) {

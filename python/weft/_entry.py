@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 from weft import _native
 from weft._code import Code, Compiled, Compiling, Variants
 from weft._errors import ArgumentError, BundleError, CompileError, FollowedError
+from weft._keys import enrol, is_compiling
 
 Shape = tuple[int, ...]
 Slices = tuple[slice, ...]
@@ -50,6 +51,7 @@ class Entry(_native.Callable):
         self._signatures = signatures
         self._signature = _native.Signature(signatures, name)
         self.name = name
+        self._name = enrol(self)
         self.parameters = tuple(Parameter(*described) for described in self._signature.parameters())
         self._given = [parameter for parameter in self.parameters if parameter.role != "output"]
         self._outputs = [parameter for parameter in self.parameters if parameter.role == "output"]
@@ -67,10 +69,8 @@ class Entry(_native.Callable):
             self._backward.setdefault(wanted, Entry(code, code.bundle_for(name, "", 0), name))
         return self._backward[wanted]
 
-    def _pull_back(
-        self, needs: Sequence[bool], arguments: Sequence[Any], call: Callable[["Entry", Sequence[Any]], Sequence[Any]]
-    ) -> list[Any]:
-        """Returns a gradient or None for each input. `call` runs the backward entry on `arguments`."""
+    def _backward_for(self, needs: Sequence[bool]) -> tuple["Entry", list[int | None]]:
+        """Returns a backward entry, and for each input that is needed the place of its gradient among the outputs."""
         wanted = [parameter.name for parameter, is_needed in zip(self._given, needs, strict=True) if is_needed]
         backward = self.backward(*wanted)
         floats = [parameter.name for parameter in self._given if parameter.is_float]
@@ -83,8 +83,14 @@ class Entry(_native.Callable):
             names = [parameter.name.removeprefix("d_") for parameter in backward._outputs]
         if lacking := [name for name in wanted if name not in names]:
             raise BundleError(f"this bundle's '{backward.name}' gives no gradient of '{lacking[0]}'")
-        found = dict(zip(names, call(backward, arguments), strict=True))
-        return [found[parameter.name] if parameter.name in wanted else None for parameter in self._given]
+        return backward, [names.index(p.name) if p.name in wanted else None for p in self._given]
+
+    @functools.cached_property
+    def _record(self) -> Callable[..., Any]:
+        """The extension calls this for tensors that require gradients, in a call that has nothing else unusual."""
+        from weft._autograd import recording
+
+        return recording(self)
 
     def _hand_over(self, error: FollowedError, arguments: Sequence[Any], named: Mapping[str, Any]) -> Any:
         """Makes a call that PyTorch or JAX must record."""
@@ -150,6 +156,19 @@ class Entry(_native.Callable):
                 picture = base64.b64encode(self._code.source.draw(self.name).encode()).decode()
                 text += f'<img alt="The stage graph" src="data:image/svg+xml;base64,{picture}">'
         return text
+
+
+def _call_as_traced(self: Entry, /, *arguments: Any, **named: Any) -> Any:
+    if is_compiling() and self._outputs:
+        from weft._dynamo import call_in_graph
+
+        result = call_in_graph(self._name, (), arguments, named)
+        if result is not None:
+            return result
+    return _native.Callable.__call__(self, *arguments, **named)
+
+
+_native.show_call(Entry, _call_as_traced)
 
 
 @functools.lru_cache(maxsize=16)

@@ -39,7 +39,7 @@ class Framework:
 
     uses_buffers = False
     has_streams = False  # If it has, the work joins its current stream, and `scratch` is asked for.
-    has_gradients = False  # If it has, `is_recording` and `mark_written` are called, and `resolve` where needed.
+    has_gradients = False  # If so, `is_recording`, `follows` and `mark_written` are called, and `resolve` if needed.
     needs_resolving = False  # Whether every array of this type goes through `resolve`.
     is_mutable = True
 
@@ -137,6 +137,8 @@ class Torch(Framework):
         super().__init__(module)
         # What the public functions wrap, at several times the cost.
         self.mark_written = module._C._increment_version
+        self.follows = module.is_grad_enabled
+        self._is_transforming = module._C._are_functorch_transforms_active
         self._is_tracing = module._C._is_tracing
         self._count_modes = module._C._len_torch_dispatch_stack
         self._modes = module.utils._python_dispatch
@@ -145,7 +147,7 @@ class Torch(Framework):
     def is_recording(self) -> bool:
         """Whether PyTorch may be following operations in a way that `requires_grad` does not show."""
         has_mode = self._count_modes() or self._modes._is_in_torch_dispatch_mode  # Some modes are not on the stack.
-        return bool(has_mode or self._is_tracing() or self._forward_ad._current_level >= 0)
+        return bool(has_mode or self._is_tracing() or self._is_transforming() or self._forward_ad._current_level >= 0)
 
     def resolve(self, array: Any, name: str) -> Any:
         torch = self.module
@@ -158,12 +160,12 @@ class Torch(Framework):
         if self._forward_ad.unpack_dual(array).tangent is not None:
             raise ArgumentError(f"'{name}' has a forward-mode tangent, which this call would lose: detach it")
         if array.requires_grad and torch.is_grad_enabled():
-            if torch._C._are_functorch_transforms_active():
+            if self._is_transforming():
                 raise ArgumentError(f"'{name}' is under torch.func, which cannot follow this call: use backward()")
             raise FollowedError(
                 f"'{name}' requires a gradient, which a region, 'out' or an inout array would lose: detach it, or call "
                 "under torch.no_grad()",
-                "weft.torch",
+                "weft._autograd",
             )
         return array.resolve_neg() if array.is_neg() else array
 

@@ -10,6 +10,7 @@ from weft._code import Compiling
 from weft._entry import Entry
 from weft._errors import ArgumentError, FollowedError
 from weft._frameworks import TYPE_NAMES
+from weft._keys import enrol, is_compiling
 
 Types = Mapping[str, tuple[str, int]]  # An element type and a rank, by the name of an input.
 
@@ -33,6 +34,7 @@ class Generic:
         self, name: str, inputs: Sequence[str], deciding: Sequence[str], choose: Callable[[Types], Entry]
     ) -> None:
         self.name = name
+        self._name = enrol(self)
         self.inputs = tuple(inputs)
         self._deciding = [(inputs.index(input), input) for input in deciding]
         self._choose = choose
@@ -60,11 +62,27 @@ class Generic:
             if at >= len(arguments) and name not in named:
                 raise TypeError(f"{self} was not given {name!r}")
             types[name] = _type_and_rank(name, arguments[at] if at < len(arguments) else named[name])
+        return self._instance_for(types)
+
+    def _instance_for(self, types: Types) -> Entry:
         key = tuple(types.values())
         return self._by_types.get(key) or self._by_types.setdefault(key, self._choose(types))
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
+        if is_compiling() and (result := self._call_in_graph(arguments, named)) is not None:
+            return result
         return self._instance(arguments, named)(*arguments, **named)
+
+    def _call_in_graph(self, arguments: Sequence[Any], named: Mapping[str, Any]) -> Any:
+        from weft._dynamo import call_in_graph, type_and_rank
+
+        types = []
+        for at, name in self._deciding:
+            found = type_and_rank(arguments[at] if at < len(arguments) else named.get(name))
+            if found is None:
+                return None
+            types.append((name, *found))
+        return call_in_graph(self._name, tuple(types), arguments, named)
 
     def __str__(self) -> str:
         return f"{self.name}({', '.join(self.inputs)})"

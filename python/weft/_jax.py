@@ -86,7 +86,9 @@ def record_call(entry: Entry, inputs: Sequence[Any], options: Mapping[str, Any])
                 is_zero = isinstance(gradient, jax.custom_derivatives.SymbolicZero)
                 arguments.append(jax.numpy.zeros_like(output) if is_zero else gradient)
         needs = [i in perturbed and parameter.is_float for i, parameter in enumerate(entry._given)]
-        found = entry._pull_back(needs, arguments, lambda back, given: _run(back, options, given))
+        back, places = entry._backward_for(needs)
+        results = _run(back, options, arguments)
+        found: list[Any] = [None if place is None else results[place] for place in places]
         return tuple(
             None if found[i] is None else found[i].astype(value.dtype).reshape(value.shape)
             for i, value in zip(traced, values, strict=True)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from weft import _native
 from weft._entry import Entry
 from weft._generic import Generic
+from weft._keys import is_compiling
 from weft._program import compile
 
 Function = Callable[..., Any]
@@ -53,6 +54,8 @@ def _function_of(generic: Generic, declaration: Declaration, module: str, planne
     instance = generic._instance if planned_axis is None else _by_length(generic, planned_axis)
 
     def function(*arguments: Any, **named: Any) -> Any:
+        if is_compiling() and (result := generic._call_in_graph(arguments, named)) is not None:
+            return result
         return instance(arguments, named)(*arguments, **named)
 
     function.__name__ = function.__qualname__ = declaration.name

@@ -123,10 +123,44 @@ def test_torch_uses_a_bundles_gradient(build_dir, tmp_path, torch):
 @pytest.mark.parametrize("is_operator", [False, True])
 def test_torch_compile(program, torch, is_operator):
     wave = weft.torch.custom_op(program.wave, "training::wave") if is_operator else program.wave
-    loss = torch.compile(lambda x: wave(x * 2, 0.5, 1)[0].sum(), fullgraph=is_operator, backend="aot_eager")
+    loss = torch.compile(lambda x: wave(x * 2, 0.5, 1)[0].sum(), fullgraph=True, backend="aot_eager")
     x = torch.tensor(X, requires_grad=True)
     loss(x).backward()
     assert_allclose(x.grad, np.cos(2 * X), rtol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_torch_compile_keeps_any_call_in_its_graph(program, torch, place):
+    def model(x, gain):
+        y, top = program.wave(program.twice(x), power=2, gain=gain)
+        return weft.image.box_blur(y, 1).square().sum() + top.sum()
+
+    compiled = torch.compile(
+        model, fullgraph=True, dynamic=True, backend="inductor" if place == "cuda" else "aot_eager"
+    )
+    for turn, shape in enumerate([(5, 7), (6, 9)]):
+        inputs = torch.rand(shape, device=place, requires_grad=True), torch.tensor(0.5, requires_grad=True)
+        with torch.compiler.set_stance("fail_on_recompile" if turn else "default"):
+            result = compiled(*inputs)
+        wanted = model(*inputs)
+        torch.testing.assert_close(result, wanted)
+        torch.testing.assert_close(torch.autograd.grad(result, inputs), torch.autograd.grad(wanted, inputs))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_torch_compile_tells_entries_apart_and_leaves_the_rest_to_them(program, torch):
+    apply = torch.compile(lambda entry, x: entry(x) + 1, fullgraph=True, backend="aot_eager")
+    for factor in (2, 3):
+        entry = weft.compile(f"pipeline main(x: f32[N]) -> (y: f32[N]) {{ y[i] = x[i] * {factor}; }}").main
+        assert apply(entry, torch.ones(2)).tolist() == [factor + 1] * 2
+
+    @torch.compile(backend="aot_eager")
+    def changing(x):
+        doubled = x * 2
+        program.bump(doubled)
+        return program.twice(doubled, out=torch.empty(2)) + 1
+
+    assert changing(torch.ones(2)).tolist() == [19, 19]
 
 
 def test_jax(program, place):
