@@ -16,6 +16,7 @@ class Job(NamedTuple):
     torch: Callable[..., Tensor]
     checked: tuple[int, ...]
     timed: tuple[int, ...]
+    timed_on_gpu: tuple[int, ...]
 
 
 def normal(*shapes: tuple[int, ...]) -> list[Tensor]:
@@ -54,59 +55,78 @@ def diffusion(u: Tensor, rate: Tensor, turns: int) -> Tensor:
 
 
 JOBS = {
-    "softmax": Job(lambda b, n: normal((b, n)), lambda x: x.softmax(-1), (5, 37), (2048, 1024)),
+    "softmax": Job(lambda b, n: normal((b, n)), lambda x: x.softmax(-1), (5, 37), (2048, 1024), (16384, 2048)),
     "layer_norm": Job(
         lambda b, n: normal((b, n), (n,), (n,)),
         lambda x, gain, bias: functional.layer_norm(x, gain.shape, gain, bias),
         (5, 37),
         (2048, 1024),
+        (16384, 2048),
     ),
     "cross_entropy": Job(
-        lambda b, n: [torch.randn(b, n), torch.randint(n, (b,))], functional.cross_entropy, (5, 37), (256, 8192)
+        lambda b, n: [torch.randn(b, n), torch.randint(n, (b,))],
+        functional.cross_entropy,
+        (5, 37),
+        (256, 8192),
+        (4096, 32768),
     ),
-    "swiglu": Job(lambda b, n: normal((b, n), (b, n)), lambda g, up: functional.silu(g) * up, (5, 37), (1024, 2048)),
+    "swiglu": Job(
+        lambda b, n: normal((b, n), (b, n)), lambda g, up: functional.silu(g) * up, (5, 37), (1024, 2048), (8192, 4096)
+    ),
     "dense_relu": Job(
         lambda b, k, n: normal((b, k), (k, n), (n,)),
         lambda x, w, bias: torch.addmm(bias, x, w).relu(),
         (20, 33, 17),
         (512, 768, 768),
+        (8192, 2048, 2048),
     ),
     "convolution": Job(
         lambda b, c, s: normal((b, c, s, s), (c, c, 3, 3)),
         lambda x, w: functional.conv2d(x, w, padding=1),
         (2, 9, 11),
         (4, 64, 56),
+        (64, 64, 56),
     ),
     "depthwise": Job(
         lambda b, c, s: normal((b, c, s, s), (c, 3, 3)),
         lambda x, w: functional.conv2d(x, w[:, None], padding=1, groups=len(w)),
         (2, 9, 11),
         (4, 96, 56),
+        (64, 96, 56),
     ),
     "attention": Job(
         lambda *shape: normal(shape, shape, shape),
         lambda q, k, v: functional.scaled_dot_product_attention(q[None], k[None], v[None])[0],
         (2, 37, 16),
         (8, 512, 64),
+        (64, 1024, 64),
     ),
-    "unsharp": Job(lambda h, w: normal((h, w), ()), unsharp, (11, 37), (1080, 1920)),
-    "total_variation": Job(lambda h, w: normal((h, w)), total_variation, (11, 37), (1080, 1920)),
+    "unsharp": Job(lambda h, w: normal((h, w), ()), unsharp, (11, 37), (1080, 1920), (4320, 7680)),
+    "total_variation": Job(lambda h, w: normal((h, w)), total_variation, (11, 37), (1080, 1920), (4320, 7680)),
     # Far from whole numbers, where the slope jumps and the two round their positions differently.
     "warp": Job(
         lambda h, w: [torch.randn(h, w), torch.randint(-3, 3, (2, h, w)) + 0.1 + 0.8 * torch.rand(2, h, w)],
         warp,
         (11, 37),
         (720, 1280),
+        (2160, 3840),
     ),
-    "selective_scan": Job(lambda t, n: [torch.rand(t, n), torch.randn(t, n)], selective_scan, (11, 37), (64, 16384)),
+    "selective_scan": Job(
+        lambda t, n: [torch.rand(t, n), torch.randn(t, n)], selective_scan, (11, 37), (64, 16384), (64, 524288)
+    ),
     "diffusion": Job(
-        lambda h, w, turns: [torch.randn(h, w), torch.rand(h, w) / 5, turns], diffusion, (11, 37, 12), (512, 512, 20)
+        lambda h, w, turns: [torch.randn(h, w), torch.rand(h, w) / 5, turns],
+        diffusion,
+        (11, 37, 12),
+        (512, 512, 20),
+        (2048, 2048, 20),
     ),
     "soft_distances": Job(
         lambda n, m: normal((n, 3), (m, 3)),
         lambda a, b: torch.exp(-((a[:, None] - b) ** 2).sum(-1)).sum(-1),
         (11, 37),
         (1024, 2048),
+        (8192, 8192),
     ),
 }
 
