@@ -41,3 +41,25 @@ def test_borders_that_turn_back(weft, border, mode, width):
     }}"""
     src = noise(width, 3)
     np.testing.assert_array_equal(weft.compute(source, {"src": src})["dst"], np.pad(src, [(7, 7), (0, 0)], mode))
+
+
+@pytest.mark.parametrize(("element", "channels"), [("u8", 3), ("u8", 4), ("u16", 3), ("u32", 3)])
+@pytest.mark.parametrize("scale", [0.4, 1.3, 5.3, 9.0, -2.0])
+def test_pixels_are_resampled(weft, element, channels, scale):
+    """Pairs of neighbours, and runs whose lengths differ from lane to lane."""
+    source = f"""
+    pipeline sample(src: {element}[W, {channels}], at: i32[N], more: i32[N])
+        -> (pairs: u32[N, {channels}], runs: u32[N, {channels}]) {{
+        let img = extend_edge(src);
+        pairs[x, c] = u32(img[at[x], c]) + 3 * u32(img[at[x] + 1, c]);
+        runs[x, c] = sum(u32(img[i, c]) for i in clamp(at[x], 0, W)..clamp(at[x] + more[x], 0, W));
+    }}"""
+    width = int(150 * abs(scale))
+    src = noise(width, channels, dtype=np.dtype(f"uint{element[1:]}"))
+    at = (np.arange(152) * scale).astype(np.int32) + (width if scale < 0 else 0)
+    more = (noise(152) % 4 * (np.arange(152) // 16 != 3)).astype(np.int32)
+    results = weft.compute(source, {"src": src, "at": at, "more": more}, ("pairs", "runs"))
+    wide = src.astype(np.uint32)
+    np.testing.assert_array_equal(results["pairs"], wide[at.clip(0, width - 1)] + 3 * wide[(at + 1).clip(0, width - 1)])
+    runs = [wide[first : first + count].sum(axis=0, dtype=np.uint32) for first, count in zip(at, more, strict=True)]
+    np.testing.assert_array_equal(results["runs"], runs)

@@ -10,7 +10,6 @@ std::optional<ir::Term> formula(Op op, ir::Term a, ir::Term b) {
     switch (op) {
         case Op::Exp: return maths::exp(a);
         case Op::Log: return maths::log(a);
-        case Op::Pow: return maths::pow(a, b);
         case Op::Sin: return maths::sin(a);
         case Op::Cos: return maths::cos(a);
         case Op::Tanh: return maths::tanh(a);
@@ -63,10 +62,11 @@ void expand_maths(ir::Kernel& kernel, FunctionRef<bool(Op, Type)> is_native) {
         const Op op = instruction.op;
         if (op != Op::Rem && op != Op::Div && op != Op::Sqrt && (op < Op::Exp || op > Op::Atan2)) return false;
         const Type type = kernel.type_of(instruction.result());
-        return is_float(type) && !is_native(instruction.op, type);
+        return is_float(type) && (op == Op::Pow || !is_native(op, type));
     };
     if (!ir::any_instruction(kernel, may_expand)) return;
     expand(kernel, [&](Op op, ir::Term a, ir::Term b) {
+        if (op == Op::Pow) return std::optional(maths::pow(a, b, is_native(op, a.type())));
         return is_float(a.type()) && !is_native(op, a.type()) ? formula(op, a, b) : std::nullopt;
     });
 }

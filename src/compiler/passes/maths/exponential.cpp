@@ -98,6 +98,11 @@ Pair precise_log(Term x) {
     return sum({parts.exponent * ln2_head(x), parts.exponent * ln2_tail(x)}, product(s, series));
 }
 
+Term ordinary_pow(Term base, Term power) {
+    const Pair exponent = product({head(power), power - head(power)}, precise_log(base));
+    return exp_of(exponent.high + exponent.low, exponent.high, exponent.low);
+}
+
 }  // namespace
 
 Term exp(Term x) { return exp_of(x, x, std::nullopt); }
@@ -119,7 +124,7 @@ Term log(Term x) {
     return x.above(x.real(0)).select(positive, otherwise);
 }
 
-Term pow(Term x, Term y) {
+Term pow(Term x, Term y, bool has_core) {
     const Term zero = x.real(0);
     const Term one = x.real(1);
     const Term infinity = x.real(INFINITY);
@@ -127,8 +132,7 @@ Term pow(Term x, Term y) {
 
     // Any power this large overflows or underflows, except those of 1.
     const Term power = y.op(Op::Min, x.real(0x1p100)).op(Op::Max, x.real(-0x1p100));
-    const Pair exponent = product({head(power), power - head(power)}, precise_log(base));
-    const Term ordinary = exp_of(exponent.high + exponent.low, exponent.high, exponent.low);
+    const Term ordinary = has_core ? base.op(Op::Pow, power) : ordinary_pow(base, power);
     const Term extreme = (base.equals(zero) ^ y.below(zero)).select(zero, infinity);
     const Term is_extreme = base.equals(zero) | base.equals(infinity);
     const Term magnitude = is_extreme.select(extreme, ordinary);

@@ -14,7 +14,8 @@ using ir::Term;
 
 Term exp(Term x);
 Term log(Term x);
-Term pow(Term x, Term y);
+/// With `has_core`, the target's own `pow` takes a positive finite base and an exponent of at most 2^100 in size.
+Term pow(Term x, Term y, bool has_core);
 Term tanh(Term x);
 Term sin(Term x);
 Term cos(Term x);

@@ -118,9 +118,11 @@ class Access {
             const ScatteredAddress address = scattered_address(context_, storage_, offset_);
             return Gathers(context_, storage_, mask_).gather(address.start, address.offsets, load_count());
         };
-        if (const auto address =
-                mask_.is_all() && !is_per_lane_ ? indexed_address(context_, storage_, offset_) : std::nullopt) {
-            if (auto values = load_through_windows(context_, storage_, *address, load_count(), gather)) return *values;
+        if (const auto address = mask_.kind != Mask::Kind::MaybeNone && !is_per_lane_
+                                     ? indexed_address(context_, storage_, offset_)
+                                     : std::nullopt) {
+            if (auto values = load_through_windows(context_, storage_, *address, mask_, load_count(), gather))
+                return *values;
         }
         return gather();
     }

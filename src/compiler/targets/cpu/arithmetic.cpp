@@ -2,19 +2,16 @@
 
 #include <bit>
 #include <cmath>
-#include <numbers>
 #include <utility>
 
 #include <algorithm>
-#include "compiler/passes/maths/formulas.h"
+#include "compiler/targets/cpu/avx512_maths.h"
 #include "compiler/targets/cpu/conversions.h"
 #include "compiler/targets/cpu/division.h"
 #include "support/check.h"
 
 namespace weft::cpu {
 namespace {
-
-constexpr int kCurrentRounding = 4;
 
 bool has_relaxed_simd(const Machine& machine) { return machine.is_wasm() && machine.has_fma; }
 
@@ -82,32 +79,6 @@ Term reciprocal_sqrt(Context& context, const Term& x) {
     return code.binary("fmul", y, code.select(code.binary("fcmp ogt", factor, floor), factor, floor));
 }
 
-/// AVX-512's `vscalefps` takes care of overflow and underflow, which are a third of the portable formula. It also
-/// gives infinity, for an infinite scale, where the polynomial is NaN.
-Term scaled_exp(Context& context, const Term& argument) {
-    namespace maths = passes::maths;
-    Function& code = context.code;
-    const auto number = [&](double value) { return real(argument.form, value); };
-    const Term x = code.select(code.binary("fcmp ogt", number(-128), argument), number(-128), argument);
-    const Term n = code.binary("fsub", fused_multiply_add(context, x, number(std::numbers::log2e), number(0x1.8p23)),
-                               number(0x1.8p23));
-    const Term coarse = fused_multiply_add(context, n, number(-maths::kLn2HeadF32), x);
-    const Term r = fused_multiply_add(context, n, number(-maths::kLn2TailF32), coarse);
-    const double* next = maths::kExpF32.end() - 1;
-    Term sum = number(*next);
-    while (next != maths::kExpF32.begin()) sum = fused_multiply_add(context, sum, r, number(*--next));
-
-    const uint32_t lanes = std::max(x.lanes(), 1U);
-    const Term scales = code.splat(n, lanes);
-    uint32_t first = 0;
-    const Term result = code.in_pieces(code.splat(sum, lanes), 16, [&](const Term& piece) {
-        const Term scale = code.slice(scales, std::exchange(first, first + 16), 16);
-        return code.intrinsic(piece.form, "x86.avx512.mask.scalef.ps.512",
-                              {piece, scale, piece, integer({Element::I16}, -1), i32(kCurrentRounding)});
-    });
-    return x.lanes() == 0 ? code.extract(result, i32(0)) : result;
-}
-
 Term float_operation(Context& context, Op op, const Terms& operands) {
     Function& code = context.code;
     const Term& a = operands.front();
@@ -132,7 +103,8 @@ Term float_operation(Context& context, Op op, const Terms& operands) {
         case Op::Round: return code.elementwise("roundeven", {a});
         case Op::Sqrt: return code.elementwise("sqrt", {a});
         case Op::Rsqrt: return reciprocal_sqrt(context, a);
-        case Op::Exp: return scaled_exp(context, a);
+        case Op::Exp: return avx512_exp(code, a);
+        case Op::Pow: return avx512_pow(code, a, b);
         case Op::IsNan: return code.binary("fcmp uno", a, a);
         case Op::IsInf: return code.binary("fcmp oeq", code.elementwise("fabs", {a}), real(a.form, INFINITY));
         default: WEFT_UNREACHABLE("a float operation was not expanded");

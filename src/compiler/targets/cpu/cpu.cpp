@@ -50,7 +50,8 @@ void legalise(ir::Kernel& kernel, const Machine& machine) {
     passes::simplify(kernel);
     passes::merge_accesses(kernel, passes::Merge::InterleavedLanes);
     const auto is_native = [&](Op op, Type type) {
-        return op == Op::Div || op == Op::Sqrt || (op == Op::Exp && type == Type::F32 && machine.has_mask_registers);
+        return op == Op::Div || op == Op::Sqrt ||
+               ((op == Op::Exp || op == Op::Pow) && type == Type::F32 && machine.has_mask_registers);
     };
     passes::expand_maths(kernel, is_native);
     expand_half_casts(kernel, machine);
