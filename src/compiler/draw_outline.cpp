@@ -5,6 +5,7 @@
 
 #include "compiler/analysis/accumulation.h"
 #include "compiler/analysis/dependences.h"
+#include "compiler/analysis/scan.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/index/describe.h"
 #include "compiler/list_changes.h"
@@ -180,7 +181,7 @@ class Drawer {
         constexpr double kLeastSteps = 10000;
         const StageId id = group.head.stage;
         return pipeline_.stage(id).kind == StageKind::Update && group.head.lanes == 1 &&
-               estimate_free_points(pipeline_, id) == 1 && steps_of(id) >= kLeastSteps;
+               estimate_free_points(pipeline_, id) == 1 && steps_of(id) >= kLeastSteps && !is_compaction(pipeline_, id);
     }
 
     Outline::Kept draw_kept(const Kept& kept) {

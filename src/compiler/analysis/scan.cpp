@@ -57,6 +57,11 @@ std::optional<Scan> as_scan(Pipeline& pipeline, StageId id, const Stage& update)
     return std::nullopt;
 }
 
+bool is_compaction(Pipeline& pipeline, StageId id) {
+    const auto parts = pipeline.scan_parts.find(id);
+    return parts != pipeline.scan_parts.end() && reads_stage(pipeline, pipeline.stage(id).site, parts->second.helper);
+}
+
 bool can_team_scan(const Machine& machine, const Scan& scan) { return machine.is_gpu || scan.op == Op::Add; }
 
 int longest_scan_run(int bytes) { return bytes > 4 ? 11 : 23; }

@@ -32,6 +32,10 @@ std::optional<size_t> find_summed_axis(Pipeline& pipeline, StageId id, const Sta
 /// `update` is the stage `id`, with or without its inlined producers expanded.
 std::optional<Scan> as_scan(Pipeline& pipeline, StageId id, const Stage& update);
 
+/// Whether an update packs the steps that pass a filter, in parts. Its site reads how many pass before each part, to
+/// which lowering adds those that have passed within it. No schedule has a say in its loops.
+bool is_compaction(Pipeline& pipeline, StageId id);
+
 bool can_team_scan(const Machine& machine, const Scan& scan);
 /// The neighbours that a GPU's thread scans alone. An odd number keeps the threads in different banks.
 int longest_scan_run(int bytes);

@@ -17,6 +17,9 @@ void lower_gpu_group(Lowering& lowering, const Group& group, const Layout& layou
 /// An accumulating update whose loops a GPU's threads share, through atomics.
 void lower_scatter(Lowering& lowering, const Group& group, const Layout& layout, const PlainScatter& scatter);
 
+/// An update that packs the steps which pass a filter, in the parts that `scan_parts` gives it.
+void lower_compaction(Lowering& lowering, const Group& group, const Layout& layout);
+
 void lower_launch(Lowering& lowering, const graph::Launch& launch);
 
 /// Only adds to a kernel: the work of one tile, whose variables and memory have been defined.

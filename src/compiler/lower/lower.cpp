@@ -36,6 +36,7 @@ void lower_group(Lowering& lowering, const Group& group, const std::set<StageId>
     if (all_hold(pipeline, pipeline.region(group.head.stage).conditions) == pipeline.algebra.boolean(false)) return;
     const Layout layout(pipeline, lowering.machine, group, roots);
     const StageId head = group.head.stage;
+    if (is_compaction(pipeline, head)) return lower_compaction(lowering, group, layout);
     if (group.head.is_teamed() && group.earlier.empty() && pipeline.scan_parts.contains(head)) {
         if (const auto scan = as_scan(pipeline, head, layout.head))
             return lower_parted_scan(lowering, group, layout, *scan);

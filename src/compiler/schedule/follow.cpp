@@ -133,6 +133,8 @@ class Checker {
         for (auto version = group_->earlier.rbegin(); version != group_->earlier.rend(); next = version++->stage) {
             const Stage& later = pipeline_.stage(next);
             refuse_if(machine_.is_gpu, version->stage, "'first' is not a choice on a GPU");
+            refuse_if(is_compaction(pipeline_, next) || is_compaction(pipeline_, version->stage), version->stage,
+                      "a compaction shares its tiles with no other definition");
             refuse_if(later.kind != StageKind::Update || later.source != version->stage, version->stage,
                       "'first' takes the definitions just before the group's update, in order");
             refuse_if(!shares_tiles(pipeline_, version->stage, *group_), version->stage,

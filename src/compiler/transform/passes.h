@@ -47,6 +47,9 @@ void ladder_windows(Pipeline& pipeline, const Setting& setting);
 /// On a GPU, restates a scatter that assigns, or whose type has no atomics, as one that has.
 void make_scatters_atomic(Pipeline& pipeline, const Setting& setting);
 
+/// On the CPU, cuts a scatter into parts if it packs the steps that pass a filter, and fills in `scan_parts`.
+void part_compactions(Pipeline& pipeline, const Setting& setting);
+
 /// Gives a reduction over a range that grows along an axis a scan, whose elements are its results.
 void scan_prefixes(Pipeline& pipeline, const Setting& setting);
 
@@ -69,8 +72,7 @@ void define_by_planes(Pipeline& pipeline, const Setting& setting);
 /// Keeps only the loops of an update that carry a dependence, and makes the rest the axes of steps.
 void make_steps(Pipeline& pipeline, const Setting& setting);
 
-/// On the CPU, where each turn reduces over all those before it, reduces the terms that are final for many turns at
-/// once.
+/// Where each turn reduces over all those before it, reduces the terms that are final for many turns at once.
 void reduce_ahead(Pipeline& pipeline, const Setting& setting);
 
 /// Turns an update that visits each element once, or only accumulates into it, into a pure stage.

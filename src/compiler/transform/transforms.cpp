@@ -41,6 +41,7 @@ constexpr Pass kPasses[] = {
     {"ladder-windows", ladder_windows},
     {"scan-prefixes", scan_prefixes},
 
+    {"part-compactions", part_compactions},
     {"make-scatters-atomic", make_scatters_atomic},
     {"privatise-scatters", by_machine<privatise_scatters>},
     {"turn-scans-forwards", turn_scans_forwards},
