@@ -105,3 +105,32 @@ def test_private_bins_are_no_votes(weft, root):
 def test_channels_are_turned_into_planes_in_squares(weft):
     source = "pipeline main(a: f32[N, H, W, C]) -> (dst: f32[N, C, H, W]) { dst[n, c, y, x] = a[n, y, x, c]; }"
     assert "block(c 16)" in emit(weft, "schedule", source, "N=4,H=56,W=56,C=256")
+
+
+def test_no_tile_repeats_the_sums_of_whole_columns(weft):
+    source = """pipeline main(a: f32[N, M]) -> (dst: f32[N, M]) {
+        mean[j] = sum(a[i, j] for i in 0..N) / f32(N);
+        spread[j] = sqrt(sum((a[i, j] - mean[j]) * (a[i, j] - mean[j]) for i in 0..N));
+        dst[i, j] = (a[i, j] - mean[j]) / spread[j];
+    }"""
+    assert "compute spread" in emit(weft, "schedule", source, "N=1000,M=512")
+
+
+def test_the_rows_of_a_matrix_norm_are_shared_out(weft):
+    source = "pipeline main(a: i32[N, M]) -> (dst: i32[]) { dst[] = max(sum(a[i, j] for j in 0..M) for i in 0..N); }"
+    assert "compute dst.invariant tile(" in emit(weft, "schedule", source, "N=600,M=500")
+    a = integers(np.int32, 600, 500)
+    assert weft.compute(source, {"a": a})["dst"] == a.sum(axis=1, dtype=np.int32).max()
+
+
+def test_a_loop_keeps_only_the_old_column_that_it_needs(weft):
+    source = """pipeline main(a: i32[N, N]) -> (dst: i32[N, N]) {
+        dst[i, j] = a[i, j];
+        for k in 0..N { let old = dst; dst[i, j] -= old[i, k] * old[k, j] for j in k + 1..N; }
+    }"""
+    assert re.findall(r"pure dst.old\S*: i32\[(.*)\]", emit(weft, "graph", source, "N=40"))[0] == "0..40"
+    a = integers(np.int32, 40, 40)
+    got = weft.compute(source, {"a": a})["dst"]
+    for k in range(40):
+        a[:, k + 1 :] -= np.outer(a[:, k], a[k, k + 1 :])
+    np.testing.assert_array_equal(got, a)

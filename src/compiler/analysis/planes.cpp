@@ -63,6 +63,16 @@ struct Chooser {
     }
 };
 
+/// Whether the last axis is a few channels, of an array that is not sure to fit a CPU's registers as a table.
+bool has_few_channels(Pipeline& pipeline, StageId id) {
+    constexpr int64_t kLargestTable = 256;
+    const Box& box = pipeline.region(id).box;
+    int64_t entries = 1;
+    for (const Bounds& bounds : box)
+        entries = std::min(entries * bounds.extent().number().value_or(INT32_MAX), kLargestTable + 1);
+    return row_axis(box) != box.size() - 1 && entries > kLargestTable;
+}
+
 }  // namespace
 
 std::optional<ChoiceOfPlanes> as_choice_of_planes(Pipeline& pipeline, Expr read) {
@@ -76,7 +86,7 @@ std::optional<ChoiceOfPlanes> as_choice_of_planes(Pipeline& pipeline, Expr read)
         const index::Interval present = {bounds.low.number().value_or(1), bounds.high.number().value_or(0)};
         const bool is_few =
             pipeline.algebra.range(subscript.expr).within(present) && present.high - present.low < 2 * kMostPlanes;
-        if (choice || !is_few || axis + 1 == node.operands.size() ||
+        if (choice || !is_few || (axis + 1 == node.operands.size() && !has_few_channels(pipeline, node.stage())) ||
             pipeline.stage(node.stage()).kind == StageKind::Update)
             return std::nullopt;
         const Sym selector = subscript - subscript.linear().constant;

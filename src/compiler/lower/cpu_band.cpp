@@ -19,7 +19,7 @@ class BandWriter {
         const size_t axis = groups_[0].fused_axis.value_or(0);
         const int64_t lines = groups_[0].tile[axis];
         const Bounds& all = pipeline_.region(groups_[0].head.stage).box[axis];
-        const Sym tasks = ceil_div(all.extent(), lines);
+        const Sym tasks = max(ceil_div(all.extent(), lines), pipeline_.number(0));
         task_ = writer_.bind("task", writer_.builder.leaf(Op::GroupId, 0), {0, tasks.number().value_or(INT32_MAX) - 1});
         for (const auto& [array, along] : local) keep_lines(array, along, all.low + task_ * lines, lines);
         write_groups(tasks);

@@ -108,8 +108,8 @@ class Bander {
                    !pipeline_.scan_parts.contains(id) && !pipeline_.is_displaced(id) &&
                    !pipeline_.rings.contains(pipeline_.owner_of(id));
         };
-        return !machine_.is_gpu && bounds.low.number() && bounds.extent().number() > 1 &&
-               std::ranges::all_of(stored_by(group), is_plain) &&
+        return !machine_.is_gpu && bounds.low.number() && bounds.extent().number().value_or(2) > 1 &&
+               pipeline_.algebra.is_fixed(bounds.high.expr) && std::ranges::all_of(stored_by(group), is_plain) &&
                (!stepped || (axis < pipeline_.stage(*stepped).rank && is_free(pipeline_.stage(*stepped), axis)));
     }
 

@@ -19,8 +19,9 @@ namespace {
 
 /// The search stops after about so many expressions, which keeps compiling linear in the number of stages.
 constexpr size_t kMostEffort = 40000;
-constexpr double kUnfit = 1e18;       // Added to the price of a group whose stages overflow shared memory.
-constexpr double kMostGrowth = 4;     // Of a stage that the search stores, over the arguments.
+constexpr double kUnfit = 1e18;    // Added to the price of a group whose stages overflow shared memory.
+constexpr double kMostGrowth = 4;  // Of a stage that the search stores, over the arguments.
+constexpr double kFewCores = 2;
 constexpr double kLeastShare = 0.06;  // Of the whole price, for a group to be worth a search.
 
 /// Guessed sizes make every price less sure, and say nothing of the memory that a kept stage will take.
@@ -54,6 +55,7 @@ class Scheduler {
         Wishes wishes;
         Schedule schedule;
         std::vector<double> prices;  ///< Of each group.
+        double on_few_cores = 0;     ///< Of all of them.
 
         double total() const { return std::accumulate(prices.begin(), prices.end(), 0.0); }
     };
@@ -81,15 +83,16 @@ class Scheduler {
         return schedule;
     }
 
-    std::vector<double> price_groups(const Schedule& schedule) {
+    std::vector<double> price_groups(const Schedule& schedule, double* on_few_cores = nullptr) {
         const std::set<StageId> roots = roots_of(pipeline_, schedule);
         std::vector<double> prices;
         for (const Group& group : schedule.groups) {
             const Layout layout(pipeline_, machine_, group, roots);
             const bool fits =
                 !machine_.is_gpu || layout.estimate_bytes(pipeline_) <= static_cast<double>(machine_.local_bytes);
-            prices.push_back(model_.price(group, layout, roots).nanoseconds(machine_, machine_.compute_units) +
-                             (fits ? 0 : kUnfit));
+            const Price price = model_.price(group, layout, roots);
+            prices.push_back(price.nanoseconds(machine_, machine_.compute_units) + (fits ? 0 : kUnfit));
+            if (on_few_cores != nullptr) *on_few_cores += price.nanoseconds(machine_, kFewCores);
         }
         return prices;
     }
@@ -144,14 +147,16 @@ class Scheduler {
 
     Candidate weigh(const Wishes& wishes) {
         Candidate candidate{wishes, propose({}, wishes)};
-        candidate.prices = price_groups(candidate.schedule);
+        candidate.prices = price_groups(candidate.schedule, &candidate.on_few_cores);
         if (wishes.empty()) effort_of_one_ = effort() - searching_effort_ + first_expr_;
         placing_effort_ += effort_of_one_ / 2;
         return candidate;
     }
 
-    /// Whether `other` saves enough of the price of the groups that it changes.
+    /// Whether `other` saves enough of the price of the groups that it changes. It must not buy that with work
+    /// that only many cores would hide, since a CPU may have few.
     bool is_clear_gain(const Candidate& other, const Candidate& best) const {
+        if (!machine_.is_gpu && other.on_few_cores > best.on_few_cores) return false;
         double replaced = 0;
         for (size_t i = 0; i < best.prices.size(); ++i) {
             const auto same = std::ranges::find(other.schedule.groups, best.schedule.groups[i]);

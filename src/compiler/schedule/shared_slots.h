@@ -1,4 +1,4 @@
-// On a GPU, a group's members take turns in its shared memory: one may overwrite another whose readers have all run.
+// A group's members take turns in its memory: one may overwrite another whose readers have all run.
 #pragma once
 
 #include <algorithm>
@@ -19,6 +19,13 @@ class SharedSlots {
         slot->bytes = std::max(slot->bytes, bytes);
         slot->position = ++count_;
         return slot - slots_.begin();
+    }
+
+    /// Returns a slot that no other member will get.
+    size_t add_private() {
+        ++count_;
+        slots_.push_back({.position = SIZE_MAX});
+        return slots_.size() - 1;
     }
 
     double total_bytes() const {

@@ -71,6 +71,23 @@ void spread_planes(Pipeline& pipeline, const Loops& loops, const Stage& reader, 
     }
 }
 
+/// Members take turns in memory of known size, unless their values must last from one step of a slide to the next.
+void assign_slots(Pipeline& pipeline, Layout& layout, const std::unordered_map<StageId, size_t>& last_readers) {
+    const bool slides = std::ranges::any_of(layout.members, [](const Kept& kept) { return kept.ring.has_value(); });
+    const auto lasts = [&](const Kept& kept) {
+        if (!kept.ring) return slides;
+        return (kept.ring->lead - layout.at_step(kept.ring->lead, layout.step - 1)).number() != kept.ring->rows;
+    };
+    const auto is_known = [](Sym extent) { return extent.number().has_value(); };
+    SharedSlots slots;
+    for (auto kept = layout.members.rbegin(); kept != layout.members.rend(); ++kept) {
+        const StageId id = kept->loops.stage;
+        kept->slot = std::ranges::all_of(kept->extents, is_known) && !lasts(*kept)
+                         ? slots.add(pipeline.stage(id).type, 0, last_readers.at(id))
+                         : slots.add_private();
+    }
+}
+
 }  // namespace
 
 void pad_rows(Pipeline& pipeline, const Machine& machine, Kept& kept) {
@@ -147,8 +164,6 @@ Layout::Layout(Pipeline& pipeline, const Machine& machine, const Group& group, c
 
     std::unordered_map<StageId, Box> needed;
     std::unordered_map<StageId, size_t> last_readers;
-    SharedSlots slots;
-    bool takes_turns = machine.is_gpu;
     const auto note_reads = [&](const std::vector<Access>& accesses, const Stage& reader, const Box& box) {
         for (const Access& access : accesses) {
             const StageId read = pipeline[access.read].stage();
@@ -180,13 +195,11 @@ Layout::Layout(Pipeline& pipeline, const Machine& machine, const Group& group, c
         }
         pad_rows(pipeline, machine, kept);
         if (machine.is_gpu && head.kind == StageKind::Pure) spread_planes(pipeline, group.head, head, kept);
-        const auto is_known = [](Sym extent) { return extent.number().has_value(); };
-        takes_turns = takes_turns && std::ranges::all_of(kept.extents, is_known);
-        kept.slot = slots.add(stage.type, 0, takes_turns ? last_readers[member->stage] : 0);
         members.insert(members.begin(), std::move(kept));
         note_reads(accesses_in(pipeline, {members[0].value}), stage, members[0].box);
     }
     if (group.slide_axis && !members.empty()) plan_sliding(pipeline, group, *this);
+    assign_slots(pipeline, *this, last_readers);
 }
 
 Bounds Layout::head_rows(const Group& group) const {

@@ -33,7 +33,7 @@ class Hoister {
         if (!is_product_) hoist_functions(root, around, seen, replaced);
         if (!replaced.empty()) root = replace_in(pipeline_, root, std::exchange(replaced, {}));
         for (const Expr reduce : outer_reductions(pipeline_, {root})) {
-            if (const auto read = is_long(reduce) ? hoist(reduce, around) : std::nullopt) {
+            if (const auto read = is_long(reduce) ? hoist(reduce, around, is_hidden(reduce, around)) : std::nullopt) {
                 replaced[reduce] = *read;
                 continue;
             }
@@ -104,8 +104,18 @@ class Hoister {
         return terms > kMostShortTerms;
     }
 
-    /// Returns the read that stands for `part`, if it has been given a stage.
-    std::optional<Expr> hoist(Expr part, const std::vector<graph::Range>& around) {
+    /// Whether a reduction stands in another that has so few results that nothing would share out its work, as the
+    /// rows' sums do in a matrix norm.
+    bool is_hidden(Expr reduce, const std::vector<graph::Range>& around) {
+        constexpr double kMostResults = 8;
+        constexpr double kLeastTerms = 128;
+        return pipeline_.stage(id_).kind == StageKind::Pure && around.size() == 1 &&
+               estimate_free_points(pipeline_, id_) <= kMostResults &&
+               estimate_trips(pipeline_, id_, pipeline_[reduce].ranges()) >= kLeastTerms;
+    }
+
+    /// Returns the read that stands for `part`, if it has been given a stage. Unless it `gains_alone`, it must repeat.
+    std::optional<Expr> hoist(Expr part, const std::vector<graph::Range>& around, bool gains_alone = false) {
         if (reads_stage(pipeline_, {part}, id_)) return std::nullopt;
         Region region{.conditions = pipeline_.region(id_).conditions};
         ExprList used;
@@ -130,9 +140,8 @@ class Hoister {
             add_axis(range.variable, bounds);
         }
         // Storing a result for each pair of an element and a term would take the product of two long axes.
-        if (!is_repeated || used.size() > 8 ||
-            (own_axes > 0 && used.size() > own_axes && own_axes == stage.variables.size()))
-            return std::nullopt;
+        const bool has_pairs = own_axes > 0 && used.size() > own_axes && own_axes == stage.variables.size();
+        if (used.size() > 8 || (!gains_alone && (!is_repeated || has_pairs))) return std::nullopt;
 
         const ExprList variables = pipeline_.variables_over(region.box, used);
         index::Substitution renamed;

@@ -12,13 +12,24 @@
 namespace weft::transforms {
 namespace {
 
+/// Whether arithmetic spreads old values over more axes than they have, as an outer product does.
+bool spreads_out(Pipeline& pipeline, Expr expr, const std::set<StageId>& old, int depth = 3) {
+    const size_t axes = pipeline.algebra.variables_of(expr).size();
+    return depth > 0 && is_scalar(pipeline[expr].op) && std::ranges::all_of(pipeline[expr].operands, [&](Expr operand) {
+               return !reads_any(pipeline, {operand}, old) ||
+                      (pipeline[operand].type != Type::Index && (pipeline.algebra.variables_of(operand).size() < axes ||
+                                                                 spreads_out(pipeline, operand, old, depth - 1)));
+           });
+}
+
 /// Adds the largest parts of `expr` that need the old version and not the update's own stage. Returns false if some
 /// cannot be lifted out.
 bool find_old_parts(Pipeline& pipeline, StageId id, Expr expr, const std::set<StageId>& old, std::set<Expr>& seen,
                     ExprList& parts) {
     if (!seen.insert(expr).second || !reads_any(pipeline, {expr}, old)) return true;
     const graph::Node node = pipeline[expr];
-    if (!reads_stage(pipeline, {expr}, id) && node.type != Type::Index && !node.is_fusible()) {
+    if (!reads_stage(pipeline, {expr}, id) && node.type != Type::Index && !node.is_fusible() &&
+        !spreads_out(pipeline, expr, old)) {
         parts.push_back(expr);
         return true;
     }
@@ -61,19 +72,30 @@ void spare_copy(Pipeline& pipeline, StageId id) {
         region.box.push_back({pipeline.sym(loop.begin), pipeline.sym(loop.end) - 1});
         region.conditions.push_back(region.box.back().extent() - 1);
     }
-    double stored = pipeline.estimate_points(region.box) * static_cast<double>(parts.size());
+    // Each part has only the axes that it varies along, such as a pivot's column.
+    const auto narrowed_to = [&](Expr part) {
+        std::pair own(ExprList(), Region{.conditions = region.conditions});
+        for (size_t axis = 0; axis < used.size(); ++axis) {
+            if (!pipeline.algebra.depends_on(part, used[axis])) continue;
+            own.first.push_back(used[axis]);
+            own.second.box.push_back(region.box[axis]);
+        }
+        return own;
+    };
+    double stored = 0;
+    for (const Expr part : parts) stored += pipeline.estimate_points(narrowed_to(part).second.box);
     for (const StageId stage : later) stored += pipeline.estimate_points(pipeline.region(stage).box);
     if (used.size() > 8 || stored > pipeline.estimate_points(pipeline.region(update.source).box)) return;
 
     index::Substitution replaced;
     for (const Expr part : parts) {
-        const ExprList variables = pipeline.variables_over(region.box, used);
+        const auto [axes, own] = narrowed_to(part);
+        const ExprList variables = pipeline.variables_over(own.box, axes);
         index::Substitution renamed;
-        for (size_t axis = 0; axis < used.size(); ++axis) renamed[used[axis]] = variables[axis];
-        const StageId added =
-            pipeline.add_pure(id, ".old", region, variables, pipeline.algebra.substitute(part, renamed));
+        for (size_t axis = 0; axis < axes.size(); ++axis) renamed[axes[axis]] = variables[axis];
+        const StageId added = pipeline.add_pure(id, ".old", own, variables, pipeline.algebra.substitute(part, renamed));
         pipeline.snapshots.insert(added);
-        replaced[part] = pipeline.read(added, pipeline.syms(used));
+        replaced[part] = pipeline.read(added, pipeline.syms(axes));
     }
     pipeline.snapshots.insert(later.begin(), later.end());
     pipeline.stage(id).value = replace_in(pipeline, update.value, std::move(replaced));
