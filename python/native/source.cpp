@@ -65,7 +65,7 @@ class Source {
     Source(const std::optional<nb::bytes>& text, const std::string& path, const std::vector<std::string>& shapes,
            const std::string& schedule, bool strict_float, bool unchecked)
         : program_(compiled([&, bytes = text ? std::string(text->c_str(), text->size()) : ""] {
-              return text ? check_source(path, bytes) : tools::read_model(path);
+              return text ? check_source(path, bytes) : tools::read_model(path, strict_float);
           })),
           options_{.strict_float = strict_float, .unchecked = unchecked, .schedule = schedule} {
         program_.sources.weights->keep_copies();

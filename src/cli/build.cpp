@@ -228,7 +228,8 @@ Status import_for_npu(const Options& options) {
 }  // namespace
 
 Status build(const Options& options) {
-    graph::Program program = WEFT_TRY(with_instances(WEFT_TRY(read_source(options.file)), options));
+    graph::Program program =
+        WEFT_TRY(with_instances(WEFT_TRY(read_source(options.file, options.strict_float)), options));
     if (!options.gradient) return build_program(program, options, {});
     std::vector<std::string> names;
     for (const graph::Entry* entry : WEFT_TRY(entries_named(program, options.entry))) names.push_back(entry->name);
@@ -249,7 +250,7 @@ Status import_model(const Options& options) {
 }
 
 Status check(const Options& options) {
-    graph::Program program = WEFT_TRY(read_source(options.file));
+    graph::Program program = WEFT_TRY(read_source(options.file, options.strict_float));
     // It may be a file of functions and generics, to be imported.
     if (program.entries.empty() && options.entry.empty() && options.types.empty()) return Ok{};
     program = WEFT_TRY(with_instances(std::move(program), options));
@@ -263,7 +264,8 @@ Status check(const Options& options) {
 }
 
 Status emit(const Options& options) {
-    const graph::Program program = WEFT_TRY(with_instances(WEFT_TRY(read_source(options.file)), options));
+    const graph::Program program =
+        WEFT_TRY(with_instances(WEFT_TRY(read_source(options.file, options.strict_float)), options));
     const graph::Entry* entry = WEFT_TRY(entry_named(program, options.entry));
     if (options.listing == "gradient") {
         fmt::print("{}", WEFT_TRY(gradient_source(program, *entry, options.gradients_of)));

@@ -102,6 +102,10 @@ class Parser {
         command.add_option("--shape", shapes_, description)->type_name("H=8,W=64..4096")->allow_extra_args(false);
     }
 
+    void add_strict_float(CLI::App& command) {
+        command.add_flag("--strict-float", options_.strict_float, "Source order, no fusing, IEEE division and sqrt");
+    }
+
     void add_compiling(CLI::App& command, const char* shape_description) {
         command.add_option("--entry", options_.entry, "Which of the file's entries")->type_name("NAME");
         command.add_option("--types", options_.types, "What a generic entry's type parameters are")
@@ -111,7 +115,7 @@ class Parser {
         add_shapes(command, shape_description);
         command.add_option("--schedule", options_.schedule_file, "Schedules to try before the source's own")
             ->type_name("FILE");
-        command.add_flag("--strict-float", options_.strict_float, "Source order, no fusing, IEEE division and sqrt");
+        add_strict_float(command);
         command.add_flag("--compact", options_.compact, "One schedule for any shape, not one for each class of sizes");
         command.add_flag("--unchecked", options_.unchecked, "Drop the bounds checks of kernels");
     }
@@ -242,6 +246,7 @@ class Parser {
         command.add_option("-o,--output", options_.output, "The bundle to write")->type_name("OUT.wfb");
         add_target(command, "As for 'build', or NPUs (default: cpu for ONNX, else ethos-u55-128)");
         add_shapes(command, "Fix the model's dimensions, or give them a range");
+        add_strict_float(command);
         command.add_option("--source", options_.source_file, "Write the model as Weft, with its weights beside it")
             ->type_name("OUT.weft");
         add_object(command);

@@ -118,7 +118,7 @@ Result<Job> Job::prepare(const Options& options, Missing missing) {
 
 Result<BundleParts> Job::read_family(EarlyFiles& files) {
     const Stopwatch stopwatch;
-    ProgramFile file = WEFT_TRY(read_program(options_->file));
+    ProgramFile file = WEFT_TRY(read_program(options_->file, options_->strict_float));
     check_ms_ = stopwatch.milliseconds();
     source_ = std::move(file.source);
     if (!source_) {

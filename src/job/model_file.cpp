@@ -22,7 +22,7 @@ std::string parameter_name(std::string name) {
 }  // namespace
 
 Result<nn::ModelOptions> model_options(const Options& options) {
-    nn::ModelOptions made = {.cut = {options.cut_inputs, options.cut_outputs}};
+    nn::ModelOptions made = {.cut = {options.cut_inputs, options.cut_outputs}, .strict_float = options.strict_float};
     if (options.operators_file.empty()) return made;
     const graph::Program program =
         WEFT_TRY(check_source(options.operators_file, WEFT_TRY(read_small_file(options.operators_file))));
@@ -74,8 +74,9 @@ Result<graph::Program> check_translation(const std::string& path, const nn::Tran
     return program;
 }
 
-Result<graph::Program> read_model(const std::string& path) {
-    return check_translation(path, WEFT_TRY(nn::translate_model(WEFT_TRY(map_file(path)), path, {})), {});
+Result<graph::Program> read_model(const std::string& path, bool strict_float) {
+    const nn::ModelOptions options = {.strict_float = strict_float};
+    return check_translation(path, WEFT_TRY(nn::translate_model(WEFT_TRY(map_file(path)), path, options)), options);
 }
 
 }  // namespace weft::tools

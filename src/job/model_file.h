@@ -15,6 +15,6 @@ Result<graph::Program> check_translation(const std::string& path, const nn::Tran
                                          const nn::ModelOptions& options, std::shared_ptr<WeightStore> weights = {});
 
 /// With its dimensions open.
-Result<graph::Program> read_model(const std::string& path);
+Result<graph::Program> read_model(const std::string& path, bool strict_float);
 
 }  // namespace weft::tools

@@ -20,11 +20,11 @@ bool same_file(const std::string& a, const std::string& b) {
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-Result<ProgramFile> read_program(const std::string& path) {
+Result<ProgramFile> read_program(const std::string& path, bool strict_float) {
     constexpr std::string_view kBundleMagic = "\x89WFB";
     if (auto library = access(path.c_str(), F_OK) == 0 ? std::nullopt : check_standard_source(path))
         return ProgramFile{.source = WEFT_TRY(std::move(*library))};
-    if (nn::is_model(path)) return ProgramFile{.source = WEFT_TRY(read_model(path))};
+    if (nn::is_model(path)) return ProgramFile{.source = WEFT_TRY(read_model(path, strict_float))};
     // A bundle's weights stay in its file. Only a pipe has to be read whole.
     if (const Result<SharedBytes> mapped = map_file(path); mapped && mapped->text().starts_with(kBundleMagic))
         return ProgramFile{.bundle = WEFT_TRY(split_bundle(*mapped, path))};
@@ -34,8 +34,8 @@ Result<ProgramFile> read_program(const std::string& path) {
     return ProgramFile{.source = WEFT_TRY(check_source(path, bytes))};
 }
 
-Result<graph::Program> read_source(const std::string& path) {
-    ProgramFile file = WEFT_TRY(read_program(path));
+Result<graph::Program> read_source(const std::string& path, bool strict_float) {
+    ProgramFile file = WEFT_TRY(read_program(path, strict_float));
     if (file.source) return std::move(*file.source);
     return not_source(path);
 }

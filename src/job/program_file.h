@@ -16,10 +16,10 @@ struct ProgramFile {
     BundleParts bundle;
 };
 
-Result<ProgramFile> read_program(const std::string& path);
+Result<ProgramFile> read_program(const std::string& path, bool strict_float);
 
 /// For the commands that only compile.
-Result<graph::Program> read_source(const std::string& path);
+Result<graph::Program> read_source(const std::string& path, bool strict_float);
 
 /// Adds the instances that `--entry` and `--types` ask for.
 Result<graph::Program> with_instances(graph::Program program, const Options& options);

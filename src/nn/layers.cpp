@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "nn/ops.h"
+#include "nn/winograd.h"
 
 namespace weft::nn {
 namespace {
@@ -128,6 +129,7 @@ void Window::count_positions(const Dim& extent) { count = (extent + before + aft
 Value convolve(Network& network, const Value& value, const Value& filters, const Windows& windows, int64_t groups) {
     check_filters(value, filters, windows, groups);
     network.same(value.shape[1], filters.shape[1] * groups);
+    if (auto tiled = groups == 1 ? convolve_in_tiles(network, value, filters, windows) : std::nullopt) return *tiled;
     return convolution(network, "conv", value, filters, windows, filters.shape[0], groups);
 }
 

@@ -13,7 +13,7 @@ namespace weft::nn {
 namespace {
 
 Network start_network(const ModelOptions& options) {
-    Network network(options.entry, options.weights_file, options.shapes);
+    Network network(options.entry, options.weights_file, options.shapes, options.strict_float);
     for (const auto& [name, parameters] : options.own.pipelines) network.reserve(name);
     return network;
 }

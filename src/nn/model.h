@@ -13,6 +13,7 @@ struct ModelOptions {
     ShapeProfile shapes;                               ///< The dimensions that it gives one value are fixed.
     importer::Cut cut;
     OwnOperators own;
+    bool strict_float = false;
 };
 
 /// By the file's name.

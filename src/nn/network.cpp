@@ -75,9 +75,10 @@ std::string Ranges::reduce(std::string_view reduction, const std::string& term) 
     return text.empty() ? term : fmt::format("{}({} for {})", reduction, term, text);
 }
 
-Network::Network(std::string_view entry, std::string weights_file, ShapeProfile shapes)
+Network::Network(std::string_view entry, std::string weights_file, ShapeProfile shapes, bool is_strict)
     : weights_file_(std::move(weights_file)),
       shapes_(std::move(shapes)),
+      is_strict_(is_strict),
       taken_(reserved_names()),
       entry_(unique(entry)) {}
 
@@ -211,6 +212,13 @@ Value Network::named(const Value& value) {
         return stage(Type::Bool, value.shape, [&](const Dims& index) { return read(bytes, index) + " != 0"; });
     }
     return value.known ? stage(value.type, value.shape, [&](const Dims& index) { return read(value, index); }) : value;
+}
+
+SharedBytes Network::derived(const SharedBytes& weights, int64_t form, FunctionRef<SharedBytes()> make) {
+    const auto [place, is_new] = derived_.try_emplace({weights.data.data(), weights.data.size(), form});
+    // The original is held so that no others get its address.
+    if (is_new) place->second = {weights, make()};
+    return place->second.second;
 }
 
 std::string Network::read(const Value& value, const Dims& index) {

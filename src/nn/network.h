@@ -28,7 +28,10 @@ struct Translation {
 class Network {
   public:
     /// The dimensions that `shapes` gives one value become constants.
-    Network(std::string_view entry, std::string weights_file, ShapeProfile shapes);
+    Network(std::string_view entry, std::string weights_file, ShapeProfile shapes, bool is_strict);
+
+    /// Whether each layer must be the sum that defines it.
+    bool is_strict() const { return is_strict_; }
 
     /// An open dimension, by the model's name for it. An empty name makes a new one.
     Dim dimension(const std::string& name);
@@ -56,6 +59,9 @@ class Network {
     void note_file(const std::string& path) { made_.files.push_back(path); }
     void import_file(const std::string& path) { imports_.insert(path); }
 
+    /// Returns another form of some weights, which is made once however many layers share them.
+    SharedBytes derived(const SharedBytes& weights, int64_t form, FunctionRef<SharedBytes()> make);
+
     std::string read(const Value& value, const Dims& index);
     /// As NumPy broadcasts: `index` may have more axes, and an axis of one element takes any subscript.
     std::string read_broadcast(const Value& value, const Dims& index);
@@ -77,11 +83,13 @@ class Network {
 
     std::string weights_file_;
     ShapeProfile shapes_;
+    bool is_strict_;
     std::set<std::string> taken_;
     std::string entry_;
     std::map<std::string, Dim> dimensions_;
     std::set<std::string> imports_ = {"std/nn.weft"};
     std::map<std::tuple<const void*, std::string>, std::string> constants_;  ///< By their bytes, and their type.
+    std::map<std::tuple<const void*, size_t, int64_t>, std::pair<SharedBytes, SharedBytes>> derived_;
     std::vector<std::string> inputs_, outputs_, conditions_;
     std::string declarations_, body_;
     std::string operator_ = "value";

@@ -39,6 +39,39 @@ def test_open_dimensions(load, specialise):
         check(program, model, decoder_inputs(*sizes))
 
 
+def wide_convolutions(height, width):
+    """Two layers that share their filters, with uneven padding and channels that fill no block."""
+    g = Graph()
+    filters = g.name_of(g.weights(40, 40, 3, 3))
+    first = g.Relu(g.Conv(g.input("images", ["batch", 40, height, width]), filters, pads=[1] * 4))
+    return g.finish(first=first, second=g.Conv(first, filters, g.weights(40), pads=[0, 2, 1, 1]))
+
+
+def maps(*shape):
+    return {"images": np.random.default_rng(1).standard_normal(shape, np.float32)}
+
+
+@pytest.mark.parametrize("sides", [(13, 15), (25, 26)])
+def test_convolutions_in_winograds_form(load, device, sides):
+    model = wide_convolutions(*sides)
+    check(load(model), model, maps(2, 40, *sides), device=device)
+
+
+@pytest.mark.slow
+def test_winograds_form_for_any_shape(load):
+    program = load(model := wide_convolutions("height", "width"), specialise=False)
+    for shape in ((1, 40, 2, 1), (3, 40, 9, 30)):
+        check(program, model, maps(*shape))
+
+
+def test_only_strict_floats_keep_a_nan_to_its_windows(load):
+    g, inputs = Graph(), maps(1, 32, 26, 26)
+    model = g.finish(y=g.Conv(g.input("images", [1, 32, 26, 26]), g.weights(32, 32, 3, 3)))
+    inputs["images"][0, 0, 10, 10] = np.nan
+    for strict_float, places in ((False, 16), (True, 9)):
+        assert np.isnan(load(model, strict_float=strict_float)(**inputs)[0, 0]).sum() == places
+
+
 def test_half_floats(load):
     # The evaluator rounds in other places.
     check(load(model := classifier(np.float16)), model, images(2, np.float16), 1e-2)

@@ -48,7 +48,8 @@ Expr at_own_place(Pipeline& pipeline, StageId id, Expr read) {
 struct Layer {
     Expr reduce = 0;
     Expr feature = 0;
-    Expr data = 0;  ///< The read.
+    Expr data = 0;          ///< The read.
+    bool is_batch = false;  ///< Other variables pick among both the weights and the data.
 };
 
 class LayoutChooser {
@@ -137,11 +138,13 @@ class LayoutChooser {
         const bool weights_first = weights_.contains(pipeline_[accesses[0].read].stage());
         const Expr weights = accesses[weights_first ? 0 : 1].read;
         const Expr data = accesses[weights_first ? 1 : 0].read;
-        const ExprList features = own_variables_in(id, weights);
+        ExprList features = own_variables_in(id, weights);
+        const bool is_batch = features.size() > 1;
+        if (is_batch) std::erase_if(features, [&](Expr variable) { return depends_on(data, variable); });
         if (!weights_.contains(pipeline_[weights].stage()) || weights_.contains(pipeline_[data].stage()) ||
             features.size() != 1 || extent(id, axis_of(pipeline_.stage(id), features[0])) < kLeastFeatures)
             return std::nullopt;
-        return Layer{reductions[0], features[0], data};
+        return Layer{reductions[0], features[0], data, is_batch};
     }
 
     /// The variable that runs along the rows of what the stage reads, if that has been turned, or is the features.
@@ -175,6 +178,8 @@ class LayoutChooser {
         constexpr int64_t kMostFeaturesOfTile = 128;
         const auto is_pure = [&](StageId stage) { return pipeline_.stage(stage).kind == StageKind::Pure; };
         StageId source = pipeline_[layer.data].stage();
+        // Inlined, the data might no longer show which variables number the batch.
+        if (layer.is_batch && is_pure(source)) pipeline_.always_stored.insert(source);
         if (machine_.is_gpu || machine_.has_one_core || !is_pure(source)) return;
         if (find_large_product(pipeline_, id, pipeline_.stage(id))) {
             if (extent(id, axis_of(pipeline_.stage(id), layer.feature)) <= kMostFeaturesOfTile) return;
