@@ -74,11 +74,12 @@ bool adds_nothing(const graph::Entry& entry, const CompileOptions& options, cons
     const bool has_fall_back = &target != &options.targets.back() && (&target)[1].kind == target.kind;
     if (has_fall_back && (target.features & (kSm80 | kSm90a)) == kSm80) return !may_use_sm80(entry);
     if (!has_fall_back || (target.features & (kSm90a | kCooperativeMatrices | kX86Vnni)) == 0) return false;
-    if (!has_narrow_stage(entry)) return true;
+    if (target.kind == TargetKind::Cuda ? !may_use_sm80(entry) : !has_narrow_stage(entry)) return true;
     const auto pipeline = prepare(entry, options, {target, profile}).pipeline;
     return std::none_of(pipeline->order.begin(), pipeline->order.end(), [&](StageId id) {
-        return find_large_product(*pipeline, id, pipeline->stage(id)).has_value() &&
-               (target.kind != TargetKind::Cpu || is_integer(pipeline->stage(id).type));
+        const auto product = find_large_product(*pipeline, id, pipeline->stage(id));
+        return product && (target.kind == TargetKind::Cpu ? is_integer(pipeline->stage(id).type)
+                                                          : product->contraction.is_sum_of_products);
     });
 }
 

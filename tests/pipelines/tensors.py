@@ -16,7 +16,7 @@ class Sample:
 
     def check(self, actual):
         assert actual.shape == self.expected.shape
-        scale = np.abs(self.expected).max(initial=0)
+        scale = np.abs(self.expected[np.isfinite(self.expected)]).max(initial=0)
         np.testing.assert_allclose(actual, self.expected, rtol=0, atol=self.tolerance * scale)
 
 
@@ -30,8 +30,8 @@ def normal(dtype, *shape, seed=0):
 
 
 def matmul(dtype="f32", m=70, k=75, n=90, *, turn_left=False, turn_right=False):
-    total = "i32" if dtype[0] in "iu" else "f32"
-    stored = {"f16": f16, "f32": f32, "i8": np.int8, "i16": np.int16, "bf16": f32}[dtype]
+    total = "i32" if dtype[0] in "iu" else "f64" if dtype == "f64" else "f32"
+    stored = {"f16": f16, "f32": f32, "f64": f64, "i8": np.int8, "i16": np.int16, "bf16": f32}[dtype]
     most = 127 if total == "i32" else 4
     a, b = whole_numbers(stored, m, k, most=most), whole_numbers(stored, k, n, most=most)
     declared = "f32" if dtype == "bf16" else dtype
@@ -43,6 +43,22 @@ def matmul(dtype="f32", m=70, k=75, n=90, *, turn_left=False, turn_right=False):
         }}"""
     inputs = {"a": a.T.copy() if turn_left else a, "b": b.T.copy() if turn_right else b}
     return Sample(source, inputs, a.astype(f64) @ b.astype(f64))
+
+
+def matmul_of_extremes(n):
+    """Every bit of an `f32` counts, whatever its size, and infinities and NaNs spread as they do term by term."""
+    a, b = normal(f32, n, n), np.diag(2.0 ** (np.arange(n) % 60 - 30)).astype(f32)
+    a[1] *= 2.0**-80
+    a[2] *= 2.0**90
+    a[3, 0], a[4, 5], a[5, 6] = 3e38, np.inf, np.nan
+    with np.errstate(invalid="ignore"):
+        expected = (a[:, :, None] * b).sum(1)
+    return Sample(matmul().source, {"a": a, "b": b}, expected)
+
+
+def matmul_of_fractions():
+    a, b = normal(f32, 120, 190), normal(f32, 190, 124)
+    return Sample(matmul().source, {"a": a, "b": b}, a.astype(f64) @ b, 3e-7)
 
 
 def dense_layer():
@@ -197,6 +213,17 @@ FOR_MATRIX_UNITS = {
     "attention": lambda: attention(d=128),
     "causal_attention": lambda: attention(mask="j <= i", divide_first=True),
     "rows_start_masked": lambda: attention(mask="j >= i", allowed=np.greater_equal),
+}
+
+# Only Hopper's matrix units take these.
+FOR_HOPPER = {
+    "singles": lambda: matmul("f32", 120, 190, 100),
+    "turned_singles": lambda: matmul("f32", 121, 187, 99, turn_left=True, turn_right=True),
+    "singles_in_parts": lambda: matmul("f32", 60, 1500, 50),
+    "extremes": lambda: matmul_of_extremes(120),
+    "fractions": matmul_of_fractions,
+    "doubles": lambda: matmul("f64", 70, 76, 90),
+    "turned_doubles": lambda: matmul("f64", 71, 75, 89, turn_left=True, turn_right=True),
 }
 
 SCANS = {

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from language.tiles import SAMPLES as TILES
-from pipelines.tensors import FOR_MATRIX_UNITS, SCANS, matmul
+from pipelines.tensors import FOR_HOPPER, FOR_MATRIX_UNITS, PRODUCTS, SCANS, matmul
 
 
 @pytest.fixture(params=["gpu", "simulated_sm_90", pytest.param("simulated_sm_80", marks=pytest.mark.slow)])
@@ -21,6 +21,28 @@ def check(weft, sample, device, *flags):
 @pytest.mark.parametrize("name", FOR_MATRIX_UNITS)
 def test_result(weft, cuda, name, flag):
     check(weft, FOR_MATRIX_UNITS[name](), cuda, *flag.split())
+
+
+@pytest.mark.parametrize("flag", ["", pytest.param("--general", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", FOR_HOPPER)
+def test_wide_floats(weft, cuda, name, flag):
+    check(weft, FOR_HOPPER[name](), cuda, *flag.split())
+
+
+@pytest.mark.parametrize("name", FOR_HOPPER)
+def test_wide_floats_reach_the_units_unless_they_are_strict(weft, name):
+    sample = FOR_HOPPER[name]()
+    rows, columns = sample.expected.shape
+    shape = f"M={rows},N={columns},K={sample.inputs['a'].size // rows}"
+    words = "emit", "ptx", weft.write("program.weft", sample.source), "--target", "cuda:sm_90a", "--shape", shape
+    assert "mma" in weft(*words).stdout
+    assert "mma" not in weft(*words, "--strict-float").stdout
+
+
+@pytest.mark.parametrize("tile", ["tile(i 128, j 128) threads(256)", "tile(i 128, j 64) threads(256)"])
+@pytest.mark.parametrize("name", ["singles", "extremes"])
+def test_thirds_in_shifts(weft, cuda, name, tile):
+    check(weft, FOR_HOPPER[name](), cuda, "--schedule", weft.write("schedule.txt", f"compute dst {tile}"))
 
 
 @pytest.mark.parametrize("name", FOR_MATRIX_UNITS)
@@ -63,5 +85,5 @@ def test_only_its_users_need_the_latest_level(weft):
         weft("build", weft.write("program.weft", sample.source), "-o", "program.wfb", "--target", "cuda")
         return set(re.findall(r"sm_\w+", weft("inspect", "program.wfb").stdout))
 
-    assert levels(matmul("f32")) == {"sm_70", "sm_80"}
+    assert levels(PRODUCTS["shortest_paths"]()) == {"sm_70", "sm_80"}
     assert "sm_90a" in levels(matmul("f16"))

@@ -13,13 +13,15 @@ FORMS = {
     "filter": ("hough_lines", "compaction"),
     "sample": ("warp_affine",),
     "tuples": ("fft_1024",),
+    "range": ("attention_prefill", "attention_prefill_f16"),
 }
 
 
 def rewrite(first: str, form: str) -> None:
     job = (VISION.jobs | NETWORKS.jobs | SCIENCE.jobs | OTHERS.jobs)[first]
-    name = f"{first}_{form}"
-    case = dataclasses.replace(job.case, name=name, source=NATURAL.program(name, "f32"))
+    name, program = f"{first}_{form}", f"{first.removesuffix('_f16')}_{form}"
+    source = NATURAL.program(program, "f16" if first.endswith("_f16") else "f32")
+    case = dataclasses.replace(job.case, name=name, source=source)
     NATURAL.jobs[name] = Job(case, job.cpu_peers, job.gpu_peers)
 
 

@@ -9,6 +9,22 @@ namespace weft {
 
 using graph::Reduction;
 
+namespace {
+
+/// For a range whose ends are two reads of one array: returns its bound, over the elements of that. Otherwise 0.
+double terms_shared(Pipeline& pipeline, const graph::Range& range) {
+    if (pipeline.algebra.is_exact(range.begin) || pipeline.algebra.is_exact(range.end)) return 0;
+    const std::vector<Access> ends = accesses_in(pipeline, {range.begin, range.end});
+    const auto bound = index::Spans(pipeline.algebra).of(range.end).high;
+    if (ends.size() != 2 || pipeline[ends[0].read].stage() != pipeline[ends[1].read].stage() || !bound ||
+        !pipeline.algebra.is_fixed(bound->expr) || pipeline.estimate(*bound) >= INT32_MAX)
+        return 0;
+    const Box& offsets = pipeline.region(pipeline[ends[0].read].stage()).box;
+    return static_cast<double>(pipeline.estimate(*bound)) / pipeline.estimate_points(offsets);
+}
+
+}  // namespace
+
 std::optional<Accumulation> as_accumulation(Pipeline& pipeline, StageId update) {
     const Stage& stage = pipeline.stage(update);
     if (stage.kind != StageKind::Update || (pipeline.strict_float && is_float(stage.type))) return std::nullopt;
@@ -44,6 +60,12 @@ bool is_fixed(Pipeline& pipeline, const graph::Range& range) {
 double estimate_trips(Pipeline& pipeline, StageId stage, const std::vector<graph::Range>& ranges) {
     double trips = 1;
     for (const graph::Range& range : ranges) {
+        if (const graph::Node& end = pipeline[range.end];
+            end.op == Op::Select && pipeline[end.operands[0]].op == Op::IsNan && end.operands[2] == range.begin) {
+            constexpr double kRare = 1e-3;  // The range is empty but for a NaN.
+            trips *= kRare;
+            continue;
+        }
         Sym length = pipeline.sym(range.end) - pipeline.sym(range.begin);
         for (const Expr variable : pipeline.stage(stage).variables) {
             if (!pipeline.algebra.depends_on(length.expr, variable)) continue;
@@ -54,6 +76,11 @@ double estimate_trips(Pipeline& pipeline, StageId stage, const std::vector<graph
         if (!pipeline.algebra.is_exact(length.expr) && pipeline.algebra.variables_of(range.end).empty()) {
             const auto bound = index::Spans(pipeline.algebra, {}, {}).of(length.expr).high;
             if (bound && pipeline.estimate(*bound) < (1 << 24)) length = *bound;
+        }
+        // Where they give both ends for each element, as of a sparse matrix's rows, the elements likely share it.
+        if (const double shared = terms_shared(pipeline, range); shared > 0) {
+            trips *= std::max(shared, 1.0);
+            continue;
         }
         trips *= static_cast<double>(std::max<int64_t>(pipeline.estimate(length), 1));
     }

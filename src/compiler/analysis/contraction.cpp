@@ -43,9 +43,8 @@ bool collect_operands(Pipeline& pipeline, Expr expr, Contraction& found, std::un
            });
 }
 
-bool has_batch_ranges(Pipeline& pipeline, const Contraction& found) {
-    ExprList moving = found.rows;
-    moving.insert(moving.end(), found.columns.begin(), found.columns.end());
+bool has_steady_ranges(Pipeline& pipeline, const Contraction& found) {
+    ExprList moving;
     for (const graph::Range& range : found.ranges) moving.push_back(range.variable);
     const auto is_steady = [&](Expr end) {
         return pipeline.algebra.is_exact(end) && !depends_on_any(pipeline, end, moving);
@@ -70,13 +69,22 @@ std::optional<Contraction> as_contraction(Pipeline& pipeline, Expr reduce, const
     const graph::Node& node = pipeline[reduce];
     if (variables.size() < 2 || node.reduction() >= graph::Reduction::ArgMin || node.is_in_order()) return std::nullopt;
     Contraction found{reduce, node.operands[0], node.ranges()};
-    found.rows = apart_from(pipeline, found.term, {variables.begin(), variables.end() - 1}, {variables.back()});
+    // A variable with which the ranges move can only pick one of a batch.
     ExprList others = variables;
+    std::erase_if(others, [&](Expr variable) {
+        return std::ranges::any_of(found.ranges, [&](const graph::Range& range) {
+            return pipeline.algebra.depends_on(range.begin, variable) ||
+                   pipeline.algebra.depends_on(range.end, variable);
+        });
+    });
+    if (others.empty() || others.back() != variables.back()) return std::nullopt;
+    found.rows = apart_from(pipeline, found.term, {others.begin(), others.end() - 1}, {variables.back()});
     std::erase_if(others, [&](Expr variable) { return std::count(found.rows.begin(), found.rows.end(), variable); });
     found.columns = apart_from(pipeline, found.term, others, found.rows);
     if (found.rows.empty() || found.columns.empty() || found.columns.back() != variables.back()) return std::nullopt;
     std::unordered_set<Expr> seen;
-    if (!has_batch_ranges(pipeline, found) || !collect_operands(pipeline, found.term, found, seen)) return std::nullopt;
+    if (!has_steady_ranges(pipeline, found) || !collect_operands(pipeline, found.term, found, seen))
+        return std::nullopt;
     const auto is_few = [](const ExprList& operands) { return !operands.empty() && operands.size() <= kMostOperands; };
     if (!is_few(found.left) || !is_few(found.right)) return std::nullopt;
 

@@ -171,7 +171,9 @@ double cost_of_operation(const Pipeline& pipeline, const graph::Node& node) {
 
 bool has_own_ranges(Pipeline& pipeline, const Stage& stage, const ExprList& reductions, size_t axis) {
     return stage.kind == StageKind::Pure && std::ranges::any_of(reductions, [&](Expr reduce) {
-               return pipeline.algebra.depends_on(pipeline[reduce].ranges()[0].begin, stage.variables[axis]);
+               const graph::Range range = pipeline[reduce].ranges()[0];
+               const auto moves = [&](Expr end) { return pipeline.algebra.depends_on(end, stage.variables[axis]); };
+               return moves(range.begin) || (moves(range.end) && !pipeline.algebra.is_exact(range.end));
            });
 }
 

@@ -13,7 +13,7 @@
 //   load_fragments #form (offset) -> 4 u32
 //       A warp loads four blocks of 8 lines of 16 bytes from the `left` buffer. Each lane gives one line's offset.
 //   multiply_fragments #form (4 u32, 2 u32, 4 totals) -> 4 totals
-//       A warp adds the product of 16 rows and 8 columns, 32 bytes deep.
+//       A warp adds the product of 16 rows and 8 columns, 32 bytes deep. With `f64`s for the `u32`s, 8 terms deep.
 //   multiply_panels #form (offset or 4 u32, offset, totals...) -> totals...
 //       Four warps start to add the product of 64 rows and up to 256 columns, 32 bytes deep. It uses its totals up,
 //       and only another of its kind or `await_panels` may take its results.

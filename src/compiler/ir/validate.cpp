@@ -225,7 +225,9 @@ class Validator {
             case Op::MultiplyTiles:
                 return signature(instruction, joined(Types(2, Type::Index), Types(8, Type::F32)), Types(8, Type::F32));
             case Op::StoreTile: return signature(instruction, joined({Type::Index}, Types(8, Type::F32)), {});
-            case Op::MultiplyFragments: return signature(instruction, joined(Types(6, Type::U32), totals), totals);
+            case Op::MultiplyFragments:
+                if (form.type == Type::F64) return signature(instruction, Types(10, Type::F64), Types(4, Type::F64));
+                return signature(instruction, joined(Types(6, Type::U32), totals), totals);
             case Op::MultiplyPanels: {
                 WEFT_TRY(require(is_shared(form.right) && (is_held || is_shared(form.left)),
                                  "its buffers are not shared ones"));

@@ -99,8 +99,11 @@ void store_elements(KernelWriter& writer, StageId id, const std::vector<Point>& 
         const StageId stage = part == 0 ? id : writer.siblings[part - 1];
         const bool is_alike = bytes_of(writer.pipeline.stage(stage).type) == bytes_of(writer.pipeline.stage(id).type) &&
                               (part == 0 || writer.pipeline.homes.contains(stage));
-        for (size_t i = 0; i < points.size(); ++i)
-            writer.store(stage, points[i], values[i * count + part], is_alike ? flags : 0);
+        const size_t rank = writer.pipeline.stage(stage).rank;
+        for (size_t i = 0; i < points.size(); ++i) {
+            writer.store(stage, {points[i].begin(), points[i].begin() + static_cast<ptrdiff_t>(rank)},
+                         values[i * count + part], is_alike ? flags : 0);
+        }
     }
 }
 

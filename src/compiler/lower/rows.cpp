@@ -105,7 +105,8 @@ class RowWriter {
         std::vector<Access> accesses = accesses_in(pipeline_, {at_point(pipeline_, stage_, interior_.value, point)});
         accesses.push_back({pipeline_.read(loops_.stage, point)});
         for (const StageId sibling : pipeline_[value_].op == Op::Tuple ? writer_.siblings : std::vector<StageId>())
-            accesses.push_back({pipeline_.read(sibling, point)});
+            accesses.push_back(
+                {pipeline_.read(sibling, {point.begin(), point.begin() + pipeline_.stage(sibling).rank})});
         const bool is_flat = std::all_of(accesses.begin(), accesses.end(), [&](const Access& access) {
             const graph::Node& read = pipeline_[access.read];
             const Sym offset = writer_.storage_of(read.stage()).offset(pipeline_.syms(read.operands));

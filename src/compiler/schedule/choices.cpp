@@ -96,8 +96,8 @@ void fit_to_gpu(Pipeline& pipeline, const Machine& machine, const Choice& choice
         }
         group.threads = std::min(power_at_least(blocks), machine.threads);
     }
-    const bool has_small_teams = choice.says("team") && choice.says("threads");
-    if (head.is_teamed() && group.threads > 1 && !has_small_teams) head.lanes = group.threads;
+    const bool says_both = choice.says("team") && choice.says("threads");
+    if (head.is_teamed() && group.threads > 1 && !says_both) head.lanes = group.threads;
     if (choice.says("tile") || (head.is_product() && !head.is_teamed() && block_size(head) == 1)) return;
     for (size_t axis = 0; axis < group.tile.size(); ++axis) {
         const int64_t blocks = before.tile[axis] / before.head.block[axis];
@@ -176,6 +176,8 @@ void Choices::join_siblings(Pipeline& pipeline, Schedule& schedule) const {
         std::ranges::sort(latest_first, std::greater(),
                           [&](StageId id) { return std::ranges::find(pipeline.order, id); });
         for (const StageId id : latest_first) {
+            const auto has_it = [&](const Group& group) { return std::ranges::count(group.siblings, id) > 0; };
+            if (pipeline.riders.contains(id) && std::ranges::any_of(schedule.groups, has_it)) continue;
             if (const char* problem = sibling_problem(pipeline, schedule, head, id)) {
                 throw Error{fmt::format("'{}' cannot be stored with '{}': {}", pipeline.stage(id).name,
                                         pipeline.stage(head).name, problem),

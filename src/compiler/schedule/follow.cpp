@@ -13,6 +13,7 @@
 #include "compiler/schedule/product_shapes.h"
 #include "compiler/schedule/read_choices.h"
 #include "compiler/schedule/scheduler.h"
+#include "compiler/schedule/siblings.h"
 #include "compiler/schedule/text.h"
 #include "compiler/schedule/tiles.h"
 #include "compiler/schedule/tiling.h"
@@ -115,7 +116,7 @@ class Checker {
         const StageId head = group.head.stage;
         refuse_if(pipeline_.stage(head).kind == StageKind::Update && group.slide_axis, head, "an update cannot slide");
         check_update(group.head);
-        refuse_if(group.head.is_product() && !group.siblings.empty(), head, "a product's group stores nothing else");
+        refuse_if(group.head.is_product() && !has_only_riders(pipeline_, group), head, kProductsStoreRiders);
         const bool may_be_small = pipeline_.stage(head).kind == StageKind::Pure && block_size(group.head) == 1;
         refuse_if(machine_.is_gpu && group.head.is_teamed() && group.threads != group.head.lanes &&
                       !(may_be_small && group.head.lanes < group.threads),

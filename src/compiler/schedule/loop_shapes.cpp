@@ -21,6 +21,7 @@ constexpr int64_t kMostUnrolledPlanes = 4;
 constexpr int64_t kMostNodes = 2000;
 constexpr int kRunningRows = 8;  // In a block of windows that each follow from the one before.
 constexpr int kLargestBlock = 32;
+constexpr double kLeastSparseRow = 6;
 
 /// Shapes one stage's loops from its expression, expanded or not.
 class Shaper {
@@ -78,6 +79,12 @@ class Shaper {
         return std::min(machine_.vector_bytes / std::max(work_.narrowest_bytes, work_.widest_bytes / 2), kWidestLanes);
     }
 
+    /// On a GPU, whether data give each element a range of its own. Neighbouring threads would then read far apart.
+    bool is_sparse_row(const graph::Range& range) const {
+        return machine_.is_gpu && !pipeline_.algebra.is_exact(range.begin) &&
+               !pipeline_.algebra.variables_of(range.begin).empty() && !pipeline_.steps.contains(loops_.stage);
+    }
+
     bool wants_team() const {
         if (reductions_.empty() || !can_team(pipeline_, stage_.value)) return false;
         return std::all_of(reductions_.begin(), reductions_.end(), [&](Expr reduce) {
@@ -90,8 +97,8 @@ class Shaper {
             if (machine_.is_gpu && is_guess && work_.nodes >= 24 &&
                 pipeline_.estimate_points(box_) >= 4 * machine_.busy_tiles * machine_.threads)
                 return false;
-            const bool is_long =
-                length >= 128 || (length >= 16 && (!machine_.is_gpu || has_few_results || trips(reduce) >= 1024));
+            const bool is_long = length >= 128 || (length >= kLeastSparseRow && is_sparse_row(along)) ||
+                                 (length >= 16 && (!machine_.is_gpu || has_few_results || trips(reduce) >= 1024));
             return is_long && reads_along_reduction(pipeline_, machine_, loops_.stage, reduce);
         });
     }
@@ -126,7 +133,9 @@ class Shaper {
         const int period = period_of(pipeline_, {stage_.value}, along.variable, machine_.is_gpu ? 8 : 4);
         const bool rows_share =
             row_ && block_size(loops_) == 1 && !has_own_ranges(*row_) && shares_operand_along(*row_, along.variable);
-        if (machine_.is_gpu) {
+        if (is_sparse_row(along) && block_size(loops_) == 1 && length < 128) {
+            loops_.lanes = std::clamp(power_at_most(length / 2), 2, 16);
+        } else if (machine_.is_gpu) {
             // A wide load of packed values holds `period` terms in each element.
             const int widest = std::min(machine_.vector_bytes / work_.narrowest_bytes, period > 1 ? 32 / period : 8);
             loops_.run = period * (machine_.wide_accesses ? widest : 1);
@@ -148,7 +157,7 @@ class Shaper {
     /// A few channels or planes are computed together, since they usually share most of their work.
     void unroll_planes() {
         // The parts of a long reduction share nothing, and each would read only one vector of a row at a time.
-        const auto is_of_parts = [&](size_t axis) { return axis < row_ && !machine_.is_gpu && has_own_ranges(axis); };
+        const auto is_of_parts = [&](size_t axis) { return axis < row_ && has_own_ranges(axis); };
         int64_t unrolled = 1;
         for (size_t axis = stage_.rank; axis-- > 0;) {
             const int64_t count = box_[axis].extent().number().value_or(0);
@@ -505,6 +514,11 @@ int power_at_most(double value) {
 
 int block_size(const Loops& loops) {
     return std::accumulate(loops.block.begin(), loops.block.end(), 1, std::multiplies());
+}
+
+bool has_small_teams(Pipeline& pipeline, const Loops& loops) {
+    return loops.is_teamed() && loops.lanes < 32 && block_size(loops) == 1 &&
+           pipeline.stage(loops.stage).kind == StageKind::Pure;
 }
 
 bool can_team(Pipeline& pipeline, Expr value) {

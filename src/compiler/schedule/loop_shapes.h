@@ -18,6 +18,9 @@ int power_at_least(double value);
 int power_at_most(double value);
 int block_size(const Loops& loops);
 
+/// On a GPU, whether several teams share each warp.
+bool has_small_teams(Pipeline& pipeline, const Loops& loops);
+
 /// Whether every outer reduction of an expression can be shared among a team.
 bool can_team(Pipeline& pipeline, Expr value);
 

@@ -60,8 +60,10 @@ class Placer {
         for (const StageId id : pipeline_.order) measure(id);
         for (auto id = pipeline_.order.rbegin(); id != pipeline_.order.rend(); ++id) {
             const StageKind kind = pipeline_.stage(*id).kind;
-            if (kind == StageKind::Update || (kind == StageKind::Pure && forced_[*id]) ||
-                choices_.stored.contains(*id)) {
+            if (Draft* host = host_of(*id)) {
+                riders_.emplace(host->group.head.stage, *id);
+            } else if (kind == StageKind::Update || (kind == StageKind::Pure && forced_[*id]) ||
+                       choices_.stored.contains(*id)) {
                 start_group(*id);
             } else if (kind == StageKind::Pure && !demands_[*id].empty()) {
                 place(*id);
@@ -70,12 +72,24 @@ class Placer {
         Schedule schedule;
         for (auto draft = drafts_.rbegin(); draft != drafts_.rend(); ++draft) {
             for (size_t i = draft->readers.size(); i-- > 1;) draft->group.members.push_back(draft->readers[i].loops);
+            for (auto [rider, end] = riders_.equal_range(draft->group.head.stage); rider != end; ++rider)
+                draft->group.siblings.insert(draft->group.siblings.begin(), rider->second);
             schedule.groups.push_back(draft->group);
         }
         return schedule;
     }
 
   private:
+    /// For a rider that nothing places elsewhere: the group of its product.
+    Draft* host_of(StageId id) {
+        if (!pipeline_.riders.contains(id) || choices_.never_stored.contains(id) ||
+            (choices_.stored.contains(id) && !choices_.is_guest(id)))
+            return nullptr;
+        const auto host = std::ranges::find(drafts_, pipeline_.riders.at(id),
+                                            [](const Draft& draft) { return draft.group.head.stage; });
+        return host == drafts_.end() ? nullptr : &*host;
+    }
+
     double points_of(StageId id) { return pipeline_.estimate_points(pipeline_.region(id).box); }
 
     /// Whether a stage is computed once, and may so take any shape that what it reads asks for.
@@ -98,6 +112,9 @@ class Placer {
         for (const Access& access : accesses_of(pipeline_, stage)) producers.insert(pipeline_[access.read].stage());
         for (const StageId producer : producers) {
             ++readers_[producer];
+            if (work_[id].reductions == 0 && points_of(producer) == points_of(id) &&
+                (products_.contains(producer) || epilogues_.contains(producer)))
+                epilogues_.insert(id);
             const bool is_pure = pipeline_.stage(producer).kind == StageKind::Pure;
             const double recomputed = work_[producer].cost * points_of(producer) + upstream_[producer];
             upstream_[id] += is_pure ? std::min(recomputed, 2 * traffic_of(producer)) : traffic_of(producer);
@@ -138,6 +155,10 @@ class Placer {
         }
     }
 
+    bool is_staged(const Draft& draft, const std::vector<Demand>& demands) const {
+        return machine_.is_gpu && draft.group.head.is_product() && !demands[0].access.ranges.empty();
+    }
+
     Option as_inlined(StageId id, const Draft& draft, const std::vector<Demand>& demands, double reads) {
         if (pipeline_.never_inlined.contains(id) ||
             std::any_of(demands.begin(), demands.end(), [](const Demand& d) { return d.depth >= kDeepestInlining; }))
@@ -163,6 +184,10 @@ class Placer {
         }
         if (!machine_.is_gpu && is_resampled(pipeline_, demands[0].access.read))
             cost += kResampledLoads * machine_.load_cost * static_cast<double>(work_[id].reads - 1);
+        // What a GPU's product stages, it computes with few threads and no registers to spare.
+        constexpr double kStagingSlowdown = 4;
+        if (is_staged(draft, demands) && reads > 1.5 * points_of(id))
+            cost += (kStagingSlowdown - 1) * std::max(cost - machine_.load_cost, 0.0);
         return {reads * cost * slowdown * idleness(draft, id), std::min(reads / points_of(id), 1.0)};
     }
 
@@ -288,7 +313,12 @@ class Placer {
         const auto is_same = [&](const Demand& demand) {
             return demand.access.read == read && demand.access.ranges.empty() && demand.access.conditions.empty();
         };
-        if (!std::all_of(demands.begin(), demands.end(), is_same) || pipeline_[read].operands != joined.variables)
+        // The reader may give the rows another shape, as a batch of sequences does.
+        const ExprList& at = pipeline_[read].operands;
+        const auto is_used = [&](Expr variable) { return pipeline_.algebra.depends_on(read, variable); };
+        const bool is_reshaped = !joined.variables.empty() && at.back() == joined.variables.back() &&
+                                 points_of(head) == points_of(id) && std::ranges::all_of(joined.variables, is_used);
+        if (!std::all_of(demands.begin(), demands.end(), is_same) || (at != joined.variables && !is_reshaped))
             return false;
         joined.value = expanded(read);
         const auto product = find_large_product(pipeline_, head, joined);
@@ -473,7 +503,11 @@ class Placer {
             times += best.kept ? best.coverage : reads / points_of(id);
             options[index] = std::move(best);
         }
-        whole_cost -= trip_saved(id, times);
+        // One product's result is stored in any case, and as well with its epilogue as without.
+        const auto stages_it = [&](const auto& reader) { return is_staged(drafts_[reader.first], reader.second); };
+        const bool is_between_products =
+            epilogues_.contains(id) && work_[id].nodes > 1 && std::ranges::any_of(demands, stages_it);
+        whole_cost -= is_between_products ? machine_.dispatch_cost + 2 * traffic_of(id) : trip_saved(id, times);
         // The overlap of tiles is mostly served from cache, so only a second group pays in full for its inputs.
         double repeats = std::max(coverage - 1, 0.0);
         // An input that is stored for the second group is stored whole, though that group reads only half of it.
@@ -541,6 +575,8 @@ class Placer {
     std::vector<Nest> nests_;
     std::vector<Draft> drafts_;
     std::map<StageId, Product> products_;
+    std::multimap<StageId, StageId> riders_;  ///< By the head of their group.
+    std::set<StageId> epilogues_;             ///< The stages that follow from a product element by element.
     ReadCounter reads_;
 };
 

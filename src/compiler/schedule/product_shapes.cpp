@@ -29,9 +29,17 @@ int64_t round_up(double value, int64_t unit) {
     return static_cast<int64_t>(std::ceil(value / static_cast<double>(unit))) * unit;
 }
 
+/// Hopper's warps multiply `f64` twice as fast as its threads, and round alike.
+bool suits_double_units(const Pipeline& pipeline, const Machine& machine, const Product& product) {
+    return machine.matrix_units == MatrixUnits::WarpGroups && product.contraction.is_sum_of_products &&
+           pipeline[product.contraction.reduce].type == Type::F64 && !pipeline.strict_float;
+}
+
 /// The type in which matrix units would do all of the product's multiplying.
 std::optional<Type> unit_type(Pipeline& pipeline, const Machine& machine, const Product& product) {
     constexpr int64_t kDeepestInner = 256;
+    if (suits_thirds(pipeline, machine, product)) return Type::BF16;
+    if (suits_double_units(pipeline, machine, product)) return Type::F64;
     const auto type = matrix_type(pipeline, product.contraction);
     if (machine.matrix_units == MatrixUnits::None ||
         (machine.matrix_units == MatrixUnits::Subgroups && type != Type::F16))
@@ -100,7 +108,11 @@ class ProductShaper {
     Group shape_for_gpu() {
         const auto type = unit_type(pipeline_, machine_, product_);
         const double inner = estimate_trips(pipeline_, group_.head.stage, {product_.contraction.ranges.back()});
-        const bool has_units = type && inner * bytes_of(*type) >= kPanelLineBytes / 4.0;
+        const bool in_thirds = gains_by_thirds(pipeline_, machine_, group_.head.stage, product_);
+        const bool has_units = type == Type::F64 ? inner >= 8 && std::min(size_.rows, size_.columns) >= 32
+                               : suits_thirds(pipeline_, machine_, product_)
+                                   ? in_thirds
+                                   : type && inner * bytes_of(*type) >= kPanelLineBytes / 4.0;
         const bool is_small = machine_.product_bytes < 48 << 10;
         const auto& [left, right] = std::pair(product_.contraction.left, product_.contraction.right);
         const int narrowest = is_small ? 8 : 16;
@@ -110,7 +122,9 @@ class ProductShaper {
             has_units          ? unit_depth(machine_, *type)
             : product_.running ? 32
                                : std::clamp(power_at_least(inner), 2, power_at_most(std::max(narrowest / widening, 2)));
-        const Shape best = product_.running ? running_shape(has_units, is_small) : cheapest_shape(has_units);
+        const Shape best = product_.running ? running_shape(has_units, is_small)
+                           : in_thirds      ? shape_for_thirds()
+                                            : cheapest_shape(has_units);
         // Wider scores spare four warps half their reading of the rows' operands.
         if (has_units && product_.running && machine_.matrix_units == MatrixUnits::WarpGroups && best.rows >= 128 &&
             best.columns <= 128 && size_.depth >= 512)
@@ -254,9 +268,11 @@ class ProductShaper {
             {128, 256, 256}, {128, 128, 256}, {64, 128, 128}, {128, 64, 256}, {64, 64, 128}};
         static constexpr Shape kForThreads[] = {{128, 128, 256}, {128, 64, 128}, {64, 128, 128}, {64, 64, 128},
                                                 {16, 128, 128},  {128, 16, 128}, {32, 32, 64},   {16, 16, 32}};
+        static constexpr Shape kForDoubles[] = {{128, 64, 128}, {64, 128, 128}, {64, 64, 128}, {32, 32, 64}};
+        const bool in_doubles = has_units && suits_double_units(pipeline_, machine_, product_);
         Shape best;
         double least = INFINITY;
-        for (Shape shape : has_units ? std::span<const Shape>(kForUnits) : kForThreads) {
+        for (Shape shape : in_doubles ? kForDoubles : has_units ? std::span<const Shape>(kForUnits) : kForThreads) {
             const bool by_warps = has_units && machine_.matrix_units == MatrixUnits::Warps;
             if (has_units ? machine_.matrix_units != MatrixUnits::WarpGroups && shape.columns > 128
                           : shape.threads > machine_.threads)
@@ -264,13 +280,24 @@ class ProductShaper {
             if (by_warps || !has_units) shape.threads = std::min(shape.threads, kWarpGroup);
             const double tiles =
                 size_.batch * cut_in_powers(rows_, shape.rows) * cut_in_powers(columns_, shape.columns);
-            const double loading = (has_units ? 128 : 32) * static_cast<double>(shape.rows + shape.columns);
+            const double loading =
+                (has_units && !in_doubles ? 128 : 32) * static_cast<double>(shape.rows + shape.columns);
             const double cost = std::ceil(tiles / machine_.compute_units) * (shape.rows * shape.columns + loading);
             if (cost >= least) continue;
             least = cost;
             best = shape;
         }
         return best;
+    }
+
+    Shape shape_for_thirds() {
+        const double inner = estimate_trips(pipeline_, group_.head.stage, {product_.contraction.ranges.back()});
+        const double steps = size_.depth / inner * std::ceil(inner / kThirdsDepth);
+        const ThirdsTile best = std::ranges::min(kThirdsTiles, {}, [&](const ThirdsTile& tile) {
+            const double tiles = size_.batch * cut_in_powers(rows_, tile.rows) * cut_in_powers(columns_, tile.columns);
+            return tile.microseconds(machine_, tiles, steps);
+        });
+        return {best.rows, best.columns, 2 * best.rows};
     }
 
     /// One tile takes all the columns, since each would have to compute the exponents again.
@@ -402,7 +429,10 @@ ProductTile::ProductTile(Pipeline& pipeline, const Machine& machine, const Group
     const int warps = threads / kWarp;
     // A warp takes at least 16 rows and 16 columns, and under a running maximum whole rows.
     const bool suits_warps = warps > 0 && (product.running ? rows >= 16 * warps : rows * columns >= 256 * warps);
-    if (depth % line != 0 || rows % 64 != 0 || columns % 64 != 0 || !suits_warps) return;
+    const int side = type == Type::F64 ? 32 : 64;
+    if (depth % line != 0 || rows % side != 0 || columns % side != 0 || !suits_warps) return;
+    // More totals would not fit the registers.
+    if (type == Type::F64 && rows * columns > 64 * threads) return;
     if (machine.matrix_units == MatrixUnits::Subgroups) {
         // Larger panels than these would not fit beside each other.
         if (product.running && (rows > 64 || columns > 128 || depth != 64)) return;
@@ -411,7 +441,13 @@ ProductTile::ProductTile(Pipeline& pipeline, const Machine& machine, const Group
         return;
     }
     const bool suits_groups = threads >= kWarpGroup && rows >= 16 * warps && std::max(columns, depth) <= 256;
-    units = suits_groups ? machine.matrix_units : MatrixUnits::Warps;
+    if (suits_thirds(pipeline, machine, product)) {
+        // More would fit neither the registers nor shared memory.
+        in_thirds = suits_groups && depth == line && rows == 16 * warps && columns <= rows && rows <= 128;
+        if (in_thirds) units = MatrixUnits::WarpGroups;
+        return;
+    }
+    units = suits_groups && type != Type::F64 ? machine.matrix_units : MatrixUnits::Warps;
 
     int64_t step_bytes = int64_t{depth} * (columns + (product.running ? 0 : rows)) * bytes_of(*type);
     int64_t resident_bytes = kPanelLineBytes;  // For the signals.
@@ -422,10 +458,19 @@ ProductTile::ProductTile(Pipeline& pipeline, const Machine& machine, const Group
         resident_bytes += int64_t{rows} * inner_depth * bytes_of(*type);
     }
     // Small tiles leave room for a second group, whose work fills their pauses.
-    const bool is_alone = units == MatrixUnits::Warps || rows * (columns + (product.running ? depth : 0)) > 128 * 128;
+    const bool is_alone =
+        machine.matrix_units == MatrixUnits::Warps || rows * (columns + (product.running ? depth : 0)) > 128 * 128;
     const int64_t room = machine.product_bytes / (is_alone ? 1 : 2) - resident_bytes;
     const int64_t most = !product.running ? 4 : units == MatrixUnits::WarpGroups ? 3 : 2;
     stages = static_cast<int>(std::clamp<int64_t>(room / step_bytes, 2, most));
+}
+
+ProductTile ProductTile::without_units() const {
+    ProductTile plain = *this;
+    plain.units = MatrixUnits::None;
+    plain.in_thirds = false;
+    plain.depth = 4;
+    return plain;
 }
 
 }  // namespace weft

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "compiler/analysis/product.h"
+#include "compiler/analysis/thirds.h"
 #include "compiler/machines/machine.h"
 #include "compiler/schedule/tiling.h"
 #include "support/function_ref.h"
@@ -40,7 +40,12 @@ struct ProductTile {
     int stages = 2;                         ///< Steps whose operands shared memory holds at once.
     bool rounds_to_halves = false;          ///< Its results keep too few bits to show the error of a long sum.
 
+    bool in_thirds = false;  ///< The units take each `f32` operand as three `bf16`s.
+
     ProductTile(Pipeline& pipeline, const Machine& machine, const Group& group, const Product& product);
+
+    /// The same tile with small panels, for threads to multiply.
+    ProductTile without_units() const;
 };
 
 /// A matrix unit's operands lie in shared memory in lines of this many bytes.

@@ -41,7 +41,8 @@ struct Group {
     std::vector<Loops> members;
     /// CPU: the versions of the head that come just before it, computed in place over the same tile.
     std::vector<Loops> earlier;
-    /// Further stages over the head's region that it stores too, element by element in the head's own loops.
+    /// Further stages over the head's region that it stores too, element by element in the head's own loops. A rider
+    /// lacks the last axis.
     std::vector<graph::StageId> siblings;
     /// CPU: the axis along which its tiles may join those of the groups next to it in a band.
     std::optional<size_t> fused_axis;

@@ -8,6 +8,7 @@
 #include "compiler/schedule/candidates.h"
 #include "compiler/schedule/kernel_loops.h"
 #include "compiler/schedule/loop_search.h"
+#include "compiler/schedule/loop_shapes.h"
 #include "compiler/schedule/placement.h"
 #include "compiler/schedule/siblings.h"
 #include "compiler/schedule/tile_search.h"
@@ -113,9 +114,9 @@ class Scheduler {
     }
 
     /// On a GPU, the price of a loop that may be far longer than its guess says little. Nor does that of a long
-    /// reduction's parts, which were cut to keep enough loads under way.
+    /// reduction's parts, which were cut to keep enough loads under way, or that of sparse rows.
     bool is_foreseeable(const Group& group, const std::set<StageId>& roots) {
-        bool has_guess = pipeline_.always_stored.contains(group.head.stage);
+        bool has_guess = pipeline_.always_stored.contains(group.head.stage) || has_small_teams(pipeline_, group.head);
         for (const auto& [id, stage] : computed_stages(pipeline_, group, Layout(pipeline_, machine_, group, roots))) {
             for_each_node(pipeline_, {stage.value}, [&](Expr expr) {
                 if (pipeline_[expr].op != Op::Reduce) return;

@@ -85,13 +85,18 @@ const char* sibling_problem(Pipeline& pipeline, const Schedule& schedule, StageI
             return "one is computed in another's tiles already";
     }
     const auto [own, other] = std::pair(pipeline.region(head), pipeline.region(id));
-    if (own.box != other.box || own.conditions != other.conditions) return "the two have different bounds";
+    const bool rides = pipeline.riders.contains(id) && pipeline.riders.at(id) == head;
+    if (!rides && (own.box != other.box || own.conditions != other.conditions)) return "the two have different bounds";
     const Group& group = *group_of(schedule.groups, id);
     if (!group.members.empty() || !group.siblings.empty()) return "it has a group of several stages itself";
-    if (group_of(schedule.groups, head)->head.is_product()) return "a product's group stores nothing else";
+    if (!rides && group_of(schedule.groups, head)->head.is_product()) return kProductsStoreRiders;
     return is_needed_before(pipeline, schedule, head, id)
                ? "it must come before the head, with nothing between them that needs it"
                : nullptr;
+}
+
+bool has_only_riders(const Pipeline& pipeline, const Group& group) {
+    return std::ranges::all_of(group.siblings, [&](StageId id) { return pipeline.riders.contains(id); });
 }
 
 void make_sibling(Schedule& schedule, StageId head, StageId id) {

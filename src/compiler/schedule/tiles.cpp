@@ -12,6 +12,7 @@
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/schedule/loop_shapes.h"
 #include "compiler/schedule/product_shapes.h"
+#include "compiler/schedule/siblings.h"
 #include "compiler/schedule/tiling.h"
 
 namespace weft {
@@ -37,7 +38,7 @@ double extent_of(Pipeline& pipeline, const Group& group, size_t axis) {
 void tile_for_gpu(Pipeline& pipeline, const Machine& machine, Group& group, int budget, bool is_alone) {
     const Stage& stage = pipeline.stage(group.head.stage);
     const Loops& head = group.head;
-    if (head.is_teamed()) budget = 1;
+    if (head.is_teamed()) budget = has_small_teams(pipeline, head) ? std::max(budget / head.lanes, 1) : 1;
     // A square reads whole sectors down the source's columns as well.
     const size_t along = row_axis(pipeline, head.stage).value_or(0);
     const bool is_turned = along > 0 && head.block[along] > 1 && transposed_axis(pipeline, stage, along);
@@ -58,6 +59,12 @@ void tile_for_gpu(Pipeline& pipeline, const Machine& machine, Group& group, int 
         group.tile[axis] = int64_t{threads} * head.block[axis];
         group.threads *= threads;
         budget /= threads;
+    }
+    // Neighbouring sparse rows tend to gather from the same places, which a longer tile finds in its cache.
+    if (const auto row = row_axis(pipeline, head.stage); row && has_small_teams(pipeline, head)) {
+        const double spare =
+            estimate_free_points(pipeline, head.stage) * head.lanes / group.threads / machine.busy_tiles;
+        group.tile[*row] *= power_at_most(std::clamp(spare / 8, 1.0, 32.0));
     }
     if (!head.is_teamed() || as_scan(pipeline, head.stage, stage)) return;
     if (const auto lines = as_recurrence(pipeline, head.stage, stage))
@@ -354,7 +361,7 @@ Group draft_rows(Pipeline& pipeline, const Machine& machine, StageId head, int t
 
 void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, const std::set<StageId>& roots) {
     const Layout layout(pipeline, machine, group, roots);
-    const auto product = group.members.empty() && group.siblings.empty()
+    const auto product = group.members.empty() && has_only_riders(pipeline, group)
                              ? find_large_product(pipeline, group.head.stage, layout.head)
                              : std::nullopt;
     if (const auto dots = product ? shape_dot_products(pipeline, machine, group.head.stage, *product) : std::nullopt) {
@@ -362,7 +369,9 @@ void refine_group(Pipeline& pipeline, const Machine& machine, Group& group, cons
         return fit_cpu_tiles(pipeline, machine, group, roots, layout);
     }
     if (product) {
+        const std::vector<StageId> riders = group.siblings;
         group = shape_product(pipeline, machine, group.head.stage, *product);
+        group.siblings = riders;
         return;
     }
     if (!machine.is_gpu) {

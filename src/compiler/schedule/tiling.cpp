@@ -153,8 +153,11 @@ Layout::Layout(Pipeline& pipeline, const Machine& machine, const Group& group, c
     Expander expander(pipeline, machine, group, roots);
     for (Expr* expr : expressions_of(head)) *expr = expander.expand(*expr);
     ExprList stored = {head.value};
-    for (const StageId sibling : group.siblings)
-        stored.push_back(expander.expand(pipeline.read(sibling, pipeline.syms(head.variables))));
+    for (const StageId sibling : group.siblings) {
+        Point point = pipeline.syms(head.variables);
+        point.resize(pipeline.stage(sibling).rank);
+        stored.push_back(expander.expand(pipeline.read(sibling, point)));
+    }
     if (stored.size() > 1) head.value = pipeline.entry.exprs.make({Op::Tuple, head.type, 0, std::move(stored)});
     Expander without_members(pipeline, machine, {}, roots);  // Those hold only what the head needs.
     for (const Loops& version : group.earlier) {

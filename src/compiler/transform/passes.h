@@ -98,11 +98,15 @@ void arrange_convolutions(Pipeline& pipeline, const Setting& setting);
 /// sums into its stage, so that one pass can compute them all.
 void fuse_running_maxima(Pipeline& pipeline, const Setting& setting);
 
-/// Copies a large product's operands whose rows are not aligned, since matrix units are fed 16 bytes at a time.
-void align_operands(Pipeline& pipeline, const Machine& machine);
+/// Makes a product of a sum whose range moves with its rows or columns, by cutting those into blocks.
+void block_moving_ranges(Pipeline& pipeline, const Setting& setting);
+
+/// Matrix units are fed whole steps, 16 bytes at a time. Gives a large product an inner range that fills the steps, and
+/// copies each operand that has no aligned runs, with that range last.
+void align_operands(Pipeline& pipeline, const Setting& setting);
 
 /// Cuts a long reduction with too few results to fill the machine into parts.
-void split_reductions(Pipeline& pipeline, const Machine& machine);
+void split_reductions(Pipeline& pipeline, const Setting& setting);
 
 /// Gives one stage the reductions that would each make a pass over the same large array, as a mean and a variance do.
 void join_sibling_reductions(Pipeline& pipeline, const Machine& machine);

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-
 #include <span>
+
 #include "compiler/analysis/accumulation.h"
-#include "compiler/analysis/product.h"
 #include "compiler/analysis/shape_of_work.h"
+#include "compiler/analysis/thirds.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/transform/passes.h"
 
@@ -148,14 +148,77 @@ int64_t product_part_length(Pipeline& pipeline, const Machine& machine, StageId 
     const ProductSize size = size_of(pipeline, id, product.contraction);
     const double tiles = size.batch * std::ceil(size.rows / kSmallTile) * std::ceil(size.columns / kSmallTile);
     const bool has_units = machine.matrix_units != MatrixUnits::None && matrix_type(pipeline, product.contraction);
-    // Matrix units with a single block of rows wait for memory, which takes twice the groups to keep busy.
-    const double groups = machine.busy_tiles * (has_units && size.rows <= 16 ? 2 : 1);
+    // Matrix units with a single block of rows wait for memory, which takes twice the groups to keep busy. An operand
+    // that may be computed on the way, as packed weights are, takes more still.
+    const auto is_computed = [&](const Access& access) {
+        return pipeline.stage(pipeline[access.read].stage()).kind == StageKind::Pure;
+    };
+    const bool unpacks = std::ranges::any_of(accesses_in(pipeline, product.contraction.right), is_computed);
+    const double groups = machine.busy_tiles * (!has_units || size.rows > 16 ? 1 : unpacks ? 6 : 2);
     const bool is_staged = !has_units && (machine.is_gpu || !reads_weights_in_place(pipeline, product.contraction));
     const double wanted = std::max(groups / tiles, is_staged ? parts_for_large_tiles(machine, size) : 0);
     const double parts = std::min(wanted, size.depth / kLeastTerms);
     if (product.running || parts < (machine.is_gpu ? 3 : 5)) return 0;
     const double steps = estimate_trips(pipeline, id, {pipeline[product.contraction.reduce].ranges()[0]});
     return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max(steps / parts, 1.0))));
+}
+
+/// Returns a bound that the plan can work out on the end of a range that is the same for every element. Data may give
+/// the end itself, as of the filled part of a cache.
+std::optional<Sym> farthest_end(Pipeline& pipeline, const Range& range) {
+    if (!pipeline.algebra.is_fixed(range.begin) || !pipeline.algebra.variables_of(range.end).empty())
+        return std::nullopt;
+    if (pipeline.algebra.is_fixed(range.end)) return pipeline.sym(range.end);
+    const auto bound = index::Spans(pipeline.algebra).of(range.end).high;
+    return bound && pipeline.estimate(*bound) < (1 << 24) ? bound : std::nullopt;
+}
+
+/// Each part has one value of each range before `range`, and `length` values of that.
+struct Cut {
+    size_t range = 0;
+    int64_t length = 0;
+};
+
+/// Returns the quickest cut of a product in thirds, whose length is 0 if the whole is quicker.
+Cut cut_for_thirds(Pipeline& pipeline, const Machine& machine, StageId id, const Contraction& contraction) {
+    constexpr double kDispatchMicroseconds = 2;
+    constexpr double kTotalsPerMicrosecond = 4e5;  // Stored, and read again.
+    const ProductSize size = size_of(pipeline, id, contraction);
+    const std::vector<Range>& ranges = contraction.ranges;
+    const auto unit_of = [&](size_t range) { return range + 1 == ranges.size() ? kThirdsDepth : 1; };
+    const auto steps_in = [&](size_t range) {
+        return std::ceil(estimate_trips(pipeline, id, {ranges[range]}) / unit_of(range));
+    };
+    const auto time_of = [&](double parts, double steps) {
+        double least = INFINITY;
+        for (const ThirdsTile& tile : kThirdsTiles) {
+            const double tiles = size.batch * std::ceil(size.rows / tile.rows) * std::ceil(size.columns / tile.columns);
+            least = std::min(least, tile.microseconds(machine, parts * tiles, steps));
+        }
+        return least + (parts > 1 ? kDispatchMicroseconds +
+                                        parts * size.batch * size.rows * size.columns / kTotalsPerMicrosecond
+                                  : 0);
+    };
+    double steps = 1;
+    for (size_t range = 0; range < ranges.size(); ++range) steps *= steps_in(range);
+    Cut best;
+    double least = 0.9 * time_of(1, steps);
+    double outer_parts = 1;
+    for (size_t range = 0; range < ranges.size() && is_fixed(pipeline, ranges[range]); ++range) {
+        const double own = steps_in(range);
+        steps /= own;
+        for (int64_t parts = 2; static_cast<double>(parts) <= std::min(own, 2 * machine.busy_tiles / outer_parts);
+             ++parts) {
+            const double length = std::ceil(own / static_cast<double>(parts));
+            const double time = time_of(outer_parts * std::ceil(own / length), length * steps);
+            if (time >= least) continue;
+            least = time;
+            best = {range, static_cast<int64_t>(length) * unit_of(range)};
+        }
+        if (!(pipeline.sym(ranges[range].end) - pipeline.sym(ranges[range].begin)).number()) break;
+        outer_parts *= own;
+    }
+    return best;
 }
 
 /// How many steps of the outermost range one part should take; or 0 to leave the reduction whole.
@@ -198,13 +261,16 @@ bool suits_parted_search(Pipeline& pipeline, const Machine& machine, StageId id,
            std::ranges::all_of(accesses_in(pipeline, {reduce}), is_stored);
 }
 
-Expr split(Pipeline& pipeline, StageId id, Expr reduce, int64_t length) {
+Expr split(Pipeline& pipeline, StageId id, Expr reduce, Cut cut) {
     index::Algebra& algebra = pipeline.algebra;
     const Stage original = pipeline.stage(id);
     const graph::Node& node = pipeline[reduce];
+    const int64_t length = cut.length;
     std::vector<Range> ranges = node.ranges();
+    const std::vector<Range> outer(ranges.begin(), ranges.begin() + static_cast<ptrdiff_t>(cut.range));
+    ranges.erase(ranges.begin(), ranges.begin() + std::ssize(outer));
     const Sym begin = pipeline.sym(ranges[0].begin);
-    const Sym end = max(pipeline.sym(ranges[0].end), begin);  // Or a part's length could overflow.
+    const Sym end = max(farthest_end(pipeline, ranges[0]).value_or(begin), begin);  // Or a length could overflow.
     const Sym filled = (end - begin - 1) / length + 1;
     Sym count = max(filled, pipeline.number(1));
     Sym part_length = pipeline.number(length);
@@ -221,11 +287,20 @@ Expr split(Pipeline& pipeline, StageId id, Expr reduce, int64_t length) {
 
     Region region = pipeline.region(id);
     const ExprList variables = pipeline.variables_over(region.box, original.variables);
+    const auto length_of = [&](const Range& range) { return pipeline.sym(range.end) - pipeline.sym(range.begin); };
+    for (const Range& range : outer) count = count * length_of(range);
     const Bounds parts = {pipeline.number(0), count - 1};
     const Sym part = algebra.variable("part", {0, algebra.range(parts.high.expr).high});
-    const Sym first = stretches ? min(begin + part * part_length, end) : begin + part * length;
-    ranges[0] = {ranges[0].variable, first.expr, (first + min(end - first, part_length)).expr};
     index::Substitution renamed;
+    Sym piece = part;
+    for (const Range& range : outer) {
+        renamed[range.variable] = (pipeline.sym(range.begin) + piece % length_of(range)).expr;
+        piece = piece / length_of(range);
+    }
+    const Sym first = stretches ? min(begin + piece * part_length, end) : begin + piece * length;
+    const Sym next = first + min(end - first, part_length);
+    const Sym last = is_fixed(pipeline, ranges[0]) ? next : min(next, pipeline.sym(ranges[0].end));
+    ranges[0] = {ranges[0].variable, first.expr, last.expr};
     for (size_t axis = 0; axis < variables.size(); ++axis) renamed[original.variables[axis]] = variables[axis];
 
     Stage partial{.name = original.name + ".parts",
@@ -289,7 +364,7 @@ void unroll_reductions(Pipeline& pipeline, const Machine& machine) {
     const Unroller unroll(pipeline);
     index::Substitution memo;
     for (const StageId id : pipeline.order) {
-        if (find_large_product(pipeline, id, pipeline.stage(id))) continue;
+        if (find_large_product(pipeline, id, pipeline.stage(id)) || pipeline.riders.contains(id)) continue;
         if (!machine.is_gpu && !machine.has_one_core && pipeline.stage(id).kind == StageKind::Pure) {
             index::Substitution swapped;
             for (const Expr reduce : outer_reductions(pipeline, {pipeline.stage(id).value})) {
@@ -302,16 +377,33 @@ void unroll_reductions(Pipeline& pipeline, const Machine& machine) {
     }
 }
 
-void split_reductions(Pipeline& pipeline, const Machine& machine) {
+void split_reductions(Pipeline& pipeline, const Setting& setting) {
+    const Machine& machine = setting.machine;
     for (const StageId id : std::vector(pipeline.order)) {
-        if (pipeline.stage(id).kind != StageKind::Pure || pipeline.stage(id).rank >= 8) continue;
+        if (pipeline.stage(id).kind != StageKind::Pure || pipeline.stage(id).rank >= 8 || pipeline.riders.contains(id))
+            continue;
+        const auto product = find_large_product(pipeline, id, pipeline.stage(id));
+        if (product && gains_by_thirds(pipeline, machine, id, *product)) {
+            const Contraction& contraction = product->contraction;
+            const Cut cut = cut_for_thirds(pipeline, machine, id, contraction);
+            if (cut.length == 0 || !setting.permissions.may_add(pipeline, id, ".parts")) continue;
+            const Expr in_order = pipeline.entry.exprs.reduce(Reduction::Sum, contraction.term, contraction.ranges);
+            const Expr total = split(pipeline, id, in_order, cut);
+            pipeline.stage(id).value = replace_in(pipeline, pipeline.stage(id).value, {{contraction.reduce, total}});
+            continue;
+        }
         index::Substitution replaced;
         for (const Expr reduce : outer_reductions(pipeline, {pipeline.stage(id).value})) {
             const graph::Node& node = pipeline[reduce];
-            const bool may_split = may_reorder(pipeline, node) || suits_parted_search(pipeline, machine, id, reduce);
-            if (!may_split || !is_fixed(pipeline, node.ranges()[0])) continue;
+            const Range range = node.ranges()[0];
+            const bool may_split =
+                is_fixed(pipeline, range)
+                    ? may_reorder(pipeline, node) || suits_parted_search(pipeline, machine, id, reduce)
+                    : may_reorder(pipeline, node) && farthest_end(pipeline, range) &&
+                          setting.permissions.may_add(pipeline, id, ".parts");
+            if (!may_split) continue;
             if (const int64_t length = part_length(pipeline, machine, id, reduce))
-                replaced[reduce] = split(pipeline, id, reduce, length);
+                replaced[reduce] = split(pipeline, id, reduce, {0, length});
         }
         pipeline.stage(id).value = replace_in(pipeline, pipeline.stage(id).value, std::move(replaced));
     }

@@ -1,6 +1,7 @@
+#include "compiler/transform/running_maxima.h"
+
 #include <algorithm>
 
-#include "compiler/analysis/product.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/transform/passes.h"
@@ -8,36 +9,38 @@
 namespace weft::transforms {
 namespace {
 
-/// Gathers into one expression the stages that stand between a contraction and the scores of its rows.
 class Gatherer {
   public:
-    Gatherer(Pipeline& pipeline, const Contraction& contraction)
-        : pipeline_(pipeline), range_(contraction.ranges[0]), column_(contraction.columns.back()) {}
+    Gatherer(Pipeline& pipeline, const graph::Range& range, Expr column)
+        : pipeline_(pipeline), range_(range), column_(column) {}
 
     Expr gather(Expr value) {
         return transform(pipeline_, value, memo_, [&](Expr expr) { return open_read(expr); });
     }
 
   private:
-    /// An element-wise stage, or one that reduces over the contraction's range.
-    bool is_on_the_way(StageId id) {
-        const Stage& stage = pipeline_.stage(id);
-        if (stage.kind != StageKind::Pure || pipeline_.always_stored.contains(id)) return false;
-        const ExprList reductions = outer_reductions(pipeline_, {stage.value});
-        return std::all_of(reductions.begin(), reductions.end(), [&](Expr reduce) {
+    /// Whether the value that a stage has at some place is element-wise, or reduces over the range.
+    bool is_on_the_way(const Stage& stage, Expr value) {
+        const auto has_range = [&](Expr reduce) {
             const std::vector<graph::Range> ranges = pipeline_[reduce].ranges();
-            return ranges.size() == 1 && ranges[0].begin == range_.begin && ranges[0].end == range_.end &&
-                   !as_contraction(pipeline_, reduce, stage.variables);
-        });
+            return ranges.size() == 1 && ranges[0].begin == range_.begin && ranges[0].end == range_.end;
+        };
+        const auto is_product = [&](Expr reduce) {
+            return as_contraction(pipeline_, reduce, stage.variables).has_value();
+        };
+        return std::ranges::all_of(outer_reductions(pipeline_, {value}), has_range) &&
+               std::ranges::none_of(outer_reductions(pipeline_, {stage.value}), is_product);
     }
 
     Expr open_read(Expr expr) {
         constexpr int kMostOpened = 32;
         const graph::Node& node = pipeline_[expr];
         if (node.op != Op::Read || pipeline_.algebra.depends_on(expr, column_)) return expr;
-        if (!is_on_the_way(node.stage()) || ++opened_ > kMostOpened) return expr;
         const Stage& stage = pipeline_.stage(node.stage());
-        return memo_[expr] = gather(at_point(pipeline_, stage, stage.value, pipeline_.syms(node.operands)));
+        if (stage.kind != StageKind::Pure || pipeline_.always_stored.contains(node.stage())) return expr;
+        const Expr value = at_point(pipeline_, stage, stage.value, pipeline_.syms(node.operands));
+        if (!is_on_the_way(stage, value) || ++opened_ > kMostOpened) return expr;
+        return memo_[expr] = gather(value);
     }
 
     Pipeline& pipeline_;
@@ -47,7 +50,6 @@ class Gatherer {
     int opened_ = 0;
 };
 
-/// Takes the factors and divisors that are themselves reductions, such as the row's total, out of a sum's term.
 class Factoriser {
   public:
     explicit Factoriser(Pipeline& pipeline) : pipeline_(pipeline) {}
@@ -111,11 +113,13 @@ std::optional<StageId> only_reader(Pipeline& pipeline, StageId id) {
 bool fuse(Pipeline& pipeline, const Setting& setting, StageId id, Stage fused) {
     auto product = find_large_product(pipeline, id, fused);
     if (!product || !product->contraction.is_sum_of_products || product->contraction.ranges.size() > 1) return false;
-    fused.value = Gatherer(pipeline, product->contraction).gather(fused.value);
+    const graph::Range range = product->contraction.ranges[0];
+    const auto gather = [&](Expr value) { return gather_rows(pipeline, value, range, fused.variables.back()); };
+    fused.value = gather(fused.value);
     product = find_product(pipeline, fused);
     if (!product || pipeline[product->contraction.reduce].type != Type::F32) return false;
     const Expr reduce = product->contraction.reduce;
-    fused.value = replace_in(pipeline, fused.value, {{reduce, Factoriser(pipeline).factorise(reduce)}});
+    fused.value = replace_in(pipeline, fused.value, {{reduce, factorise(pipeline, reduce)}});
     product = find_product(pipeline, fused);
     if (!product || !product->running || !setting.fits_one_pass(id, *product)) return false;
     // The pass would spare no array if its weights are multiplied by another product, as in a backward pass.
@@ -126,14 +130,25 @@ bool fuse(Pipeline& pipeline, const Setting& setting, StageId id, Stage fused) {
             return false;
     }
     pipeline.stage(id).value = fused.value;
+    Region rows = pipeline.region(id);
+    rows.box.pop_back();
+    const ExprList variables(fused.variables.begin(), fused.variables.end() - 1);
+    const auto restate = [&](Expr value) { return std::optional(gather(value)); };
+    add_riders(pipeline, setting, id, {rows, variables, pipeline.syms(variables), restate});
     return true;
 }
 
 }  // namespace
 
+Expr gather_rows(Pipeline& pipeline, Expr value, const graph::Range& range, Expr column) {
+    return Gatherer(pipeline, range, column).gather(value);
+}
+
+Expr factorise(Pipeline& pipeline, Expr reduce) { return Factoriser(pipeline).factorise(reduce); }
+
 void fuse_running_maxima(Pipeline& pipeline, const Setting& setting) {
-    for (const StageId id : pipeline.order) {
-        const Stage& stage = pipeline.stage(id);
+    for (const StageId id : std::vector(pipeline.order)) {
+        const Stage stage = pipeline.stage(id);
         const auto product = find_large_product(pipeline, id, stage);
         if (!product || product->running || pipeline.strict_float) continue;
         // The division by the row's total often stands in the next stage.

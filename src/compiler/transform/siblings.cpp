@@ -35,7 +35,8 @@ class Joiner {
             if (is_fence(stage)) fence_ = positions_[id];
             if (stage.kind != StageKind::Pure || stage.rank >= 8 || find_large_product(pipeline_, id, stage)) continue;
             for (const Expr reduce : outer_reductions(pipeline_, {stage.value})) {
-                if (large_reads(id, reduce).empty() || stays_in_tile(id, reduce)) continue;
+                if (large_reads(id, reduce).empty() || stays_in_tile(id, reduce) || pipeline_.riders.contains(id))
+                    continue;
                 if (std::ranges::none_of(families, [&](Family& family) { return admit(family, id, reduce); }))
                     families.push_back({{id, reduce, reduce}});
             }

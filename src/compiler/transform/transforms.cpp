@@ -53,11 +53,12 @@ constexpr Pass kPasses[] = {
     {"arrange-convolutions", arrange_convolutions},
     // Before unrolling, which spares the products that the first finds, and would give each tap its own table.
     {"fuse-running-maxima", fuse_running_maxima},
+    {"block-moving-ranges", block_moving_ranges},
     {"tabulate-bytes", by_machine<tabulate_functions_of_bytes>},
-    {"align-operands", by_machine<align_operands>},
+    {"align-operands", align_operands},
     {"unroll-reductions", by_machine<unroll_reductions>},
     // After unrolling: only the long ones are left.
-    {"split-reductions", by_machine<split_reductions>},
+    {"split-reductions", split_reductions},
     // After splitting, which would part them again.
     {"join-siblings", by_machine<join_sibling_reductions>},
 

@@ -8,8 +8,8 @@
 namespace weft::simulator {
 namespace {
 
-/// Rows or columns, each with its 32 bytes of terms.
-using Block = std::vector<std::array<uint8_t, 32>>;
+/// Rows or columns, each with its 32 bytes of terms, or 64 of `f64`.
+using Block = std::vector<std::array<uint8_t, 64>>;
 
 void read(const std::vector<uint8_t>& shared, uint64_t address, void* to, size_t bytes) {
     if (address % bytes != 0 || address + bytes > shared.size()) throw std::runtime_error("a stray read of a matrix");
@@ -17,14 +17,14 @@ void read(const std::vector<uint8_t>& shared, uint64_t address, void* to, size_t
 }
 
 /// A lane holds a word from each half of the terms of every eighth line.
-void gather(std::span<const Thread> warp, const std::vector<Slot>& registers, Block& block) {
+void gather(std::span<const Thread> warp, const std::vector<Slot>& registers, Block& block, size_t word = 4) {
     const size_t eights = registers.size() / 2;
     const size_t first = block.size();
     block.resize(first + eights * 8);
     for (size_t lane = 0; lane < warp.size(); ++lane) {
         for (size_t i = 0; i < registers.size(); ++i)
-            std::memcpy(&block[first + i % eights * 8 + lane / 4][i / eights * 16 + lane % 4 * 4],
-                        &warp[lane].slots[registers[i]], 4);
+            std::memcpy(&block[first + i % eights * 8 + lane / 4][(i / eights * 4 + lane % 4) * word],
+                        &warp[lane].slots[registers[i]], word);
     }
 }
 
@@ -52,7 +52,7 @@ void add_product(const Instruction& instruction, std::span<Thread> threads, cons
         std::vector<std::vector<double>> lines;
         for (const auto& line : block) {
             std::vector<double>& terms = lines.emplace_back();
-            for (size_t at = 0; at < line.size(); at += bytes_of(type)) {
+            for (size_t at = 0; at < (type == Type::F64 ? 64 : 32); at += bytes_of(type)) {
                 uint64_t bits = 0;
                 std::memcpy(&bits, &line[at], bytes_of(type));
                 terms.push_back(Scalar::of_bits(type, bits).as_float());
@@ -96,8 +96,9 @@ void load_fragments(const Instruction& load, std::span<Thread> warp, const std::
 void multiply_fragments(const Instruction& multiply, std::span<Thread> warp) {
     Block left;
     Block right;
-    gather(warp, multiply.operands[1], left);
-    gather(warp, multiply.operands[2], right);
+    const size_t word = multiply.types[1] == Type::F64 ? 8 : 4;
+    gather(warp, multiply.operands[1], left, word);
+    gather(warp, multiply.operands[2], right, word);
     add_product(multiply, warp, left, right, multiply.operands[3]);
 }
 

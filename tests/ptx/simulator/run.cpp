@@ -8,6 +8,7 @@ namespace weft::simulator {
 namespace {
 
 constexpr size_t kWarp = 32;
+constexpr size_t kWarpGroup = 128;
 constexpr uint8_t kPoison = 0xCD;
 
 void require(bool condition, const char* fault) {
@@ -49,35 +50,45 @@ class Group {
             for (bool has_moved = true; std::exchange(has_moved, false);) {
                 for (Thread& thread : threads_) has_moved = advance(thread) || has_moved;
             }
-            const size_t at = threads_[0].next;
-            for (const Thread& thread : threads_)
-                require(thread.next == at, "the threads of a group wait at different places");
-            if (at == function_.code.size()) return;
-            const Instruction& instruction = function_.code[at];
-            require(instruction.name != "mbarrier", "a wait that would never end");
-            if (is_collective(instruction.name)) cooperate(instruction);
-            for (Thread& thread : threads_) ++thread.next;
+            bool has_cooperated = false;
+            for (size_t team = 0; team * kWarpGroup < threads_.size(); ++team)
+                has_cooperated = cooperate(team) || has_cooperated;
+            if (has_cooperated) continue;
+            // Warp groups may meet at different barriers.
+            const auto has_ended = [&](const Thread& thread) { return thread.next == function_.code.size(); };
+            if (std::ranges::all_of(threads_, has_ended)) return;
+            require(std::ranges::none_of(threads_, has_ended), "a barrier that some threads never reach");
+            for (Thread& thread : threads_)
+                require(function_.code[thread.next++].name == "bar", "a wait that would never end");
         }
     }
 
   private:
-    void cooperate(const Instruction& instruction) {
-        if (instruction.name == "wgmma" && !instruction.has("mma_async")) {
-            if (instruction.has("commit_group")) multiplications_.close();
-            if (instruction.has("wait_group")) multiplications_.await(threads_[0].operand(instruction, 0));
-            return;
+    /// Has a warp group take the instruction that it waits at, unless that is a barrier or the end.
+    bool cooperate(size_t team) {
+        const size_t start = team * kWarpGroup;
+        const std::span<Thread> all = std::span(threads_).subspan(start, std::min(kWarpGroup, threads_.size() - start));
+        const size_t at = all[0].next;
+        for (const Thread& thread : all) require(thread.next == at, "the threads of a group wait at different places");
+        if (at == function_.code.size()) return false;
+        const Instruction& instruction = function_.code[at];
+        if (!is_collective(instruction.name)) return false;
+        if (instruction.name == "wgmma") {
+            Batches& batches = multiplications_.at(team);
+            if (instruction.has("mma_async")) batches.add(start_multiplying_panels(instruction, all, shared_));
+            if (instruction.has("commit_group")) batches.close();
+            if (instruction.has("wait_group")) batches.await(all[0].operand(instruction, 0));
         }
-        const size_t count = instruction.name == "wgmma" ? 4 * kWarp : kWarp;
-        for (size_t first = 0; first < threads_.size(); first += count) {
-            const std::span<Thread> some = std::span(threads_).subspan(first, std::min(count, threads_.size() - first));
-            if (instruction.name == "wgmma") {
-                multiplications_.add(start_multiplying_panels(instruction, some, shared_));
-            } else if (instruction.name == "ldmatrix") {
-                load_fragments(instruction, some, shared_);
+        for (size_t first = 0; first < all.size() && instruction.name != "wgmma"; first += kWarp) {
+            const std::span<Thread> warp = all.subspan(first, std::min(kWarp, all.size() - first));
+            if (instruction.name == "ldmatrix") {
+                load_fragments(instruction, warp, shared_);
             } else {
-                instruction.name == "mma" ? multiply_fragments(instruction, some) : exchange(instruction, some);
+                instruction.name == "mma" ? multiply_fragments(instruction, warp) : exchange(instruction, warp);
             }
         }
+        for (Thread& thread : all) ++thread.next;
+        return true;
     }
 
     /// The destination is spoilt at once, and filled only when the copy is awaited.
@@ -235,7 +246,7 @@ class Group {
     const Allocations& allocations_;
     std::vector<uint8_t> shared_;
     std::vector<Thread> threads_;
-    Batches multiplications_;
+    std::array<Batches, 8> multiplications_;  ///< By warp group.
     Signals signals_{shared_};
 };
 

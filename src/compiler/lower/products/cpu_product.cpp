@@ -235,7 +235,7 @@ void write_cpu_product(KernelWriter& writer, const Loops& loops, Expr value, con
         Point point;
         for (const Expr variable : stage.variables)
             point.push_back(pipeline.sym(at(pipeline, at(pipeline, variable, line.place), place)));
-        writer.store(loops.stage, point, writer.value(at(pipeline, product.result, place)));
+        store_result(writer, loops.stage, point, at(pipeline, product.result, place));
     };
     for_each_point(writer, box, steps, [&](const Point& first) {
         Place batch;

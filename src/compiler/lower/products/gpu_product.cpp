@@ -5,6 +5,7 @@
 #include "compiler/lower/products/packed_terms.h"
 #include "compiler/lower/products/products.h"
 #include "compiler/lower/products/running_pass.h"
+#include "compiler/lower/products/thirds.h"
 
 namespace weft::lower {
 namespace {
@@ -28,7 +29,12 @@ class ProductWriter {
         constexpr int kRegisters = 65536;
         constexpr int kSpareRegisters = 64;
         constexpr int kBand = 8;
-        const int totals = tile_.rows * (tile_.columns + (product_.running ? tile_.depth : 0)) / tile_.threads;
+        // Thirds hold a step's totals apart, and the next step's operands.
+        const int waiting =
+            tile_.in_thirds ? tile_.rows * tile_.columns + (tile_.rows + tile_.columns) * tile_.depth : 0;
+        const int words = std::max(bytes_of(pipeline_[product_.total].type) / 4, 1);
+        const int totals =
+            words * (tile_.rows * (tile_.columns + (product_.running ? tile_.depth : 0)) + waiting) / tile_.threads;
         writer_.kernel.group[0] = tile_.threads;
         writer_.kernel.least_resident = std::clamp(kRegisters / tile_.threads / (totals + kSpareRegisters), 1, 2);
         const std::array<Sym, 3> grid = start_tile(writer_, group_, layout_, {.band = kBand});
@@ -42,13 +48,23 @@ class ProductWriter {
                                     : tile_.units == MatrixUnits::Subgroups
                                         ? subgroup_multiplier(writer_, tile_, tile_.columns, false)
                                         : unit_multiplier(writer_, tile_, tile_.columns, false);
-            const Contractor contractor(writer_, contraction, tile_, tile_.columns, tile_.depth);
-            write_results(*multiplier, {contractor.contract(*multiplier, batch_, rows_, columns_)});
+            ir::Values totals = contract(*multiplier, tile_);
+            if (tile_.in_thirds) {
+                totals = mend_totals(writer_, totals, [&] {
+                    return contract(*thread_multiplier_like(writer_, contraction, *multiplier), tile_.without_units());
+                });
+            }
+            write_results(*multiplier, {totals});
         }
         writer_.finish(grid);
     }
 
   private:
+    ir::Values contract(Multiplier& multiplier, const ProductTile& tile) {
+        return Contractor(writer_, product_.contraction, tile, tile.columns, tile.depth)
+            .contract(multiplier, batch_, rows_, columns_);
+    }
+
     Window window_over(const ExprList& variables) const {
         Window window{Joined::over(layout_.head, variables, layout_.tiling.box)};
         for (size_t i = 0; i < variables.size(); ++i) {
@@ -71,7 +87,7 @@ class ProductWriter {
             columns_.axes.place(multiplier.columns[column], rows_.axes.place(multiplier.rows[row], batch_));
         Point point;
         for (const Expr variable : layout_.head.variables) point.push_back(pipeline_.sym(place.at(variable)));
-        writer_.store(group_.head.stage, point, writer_.value(at(pipeline_, product_.result, place)));
+        store_result(writer_, group_.head.stage, point, at(pipeline_, product_.result, place), column == 0);
     }
 
     void write_results(Multiplier& multiplier, RunningPass::State state) {

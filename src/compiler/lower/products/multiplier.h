@@ -41,10 +41,16 @@ class Multiplier {
 /// Two multipliers with the same `narrowest` give each thread the same rows.
 std::unique_ptr<Multiplier> thread_multiplier(KernelWriter& writer, const Contraction& contraction,
                                               const ProductTile& tile, int columns, int narrowest);
+/// Gives each thread the totals that it has in `other`.
+std::unique_ptr<Multiplier> thread_multiplier_like(KernelWriter& writer, const Contraction& contraction,
+                                                   const Multiplier& other);
 /// With `whole_rows`, each row belongs to one subgroup, or one warp.
 std::unique_ptr<Multiplier> subgroup_multiplier(KernelWriter& writer, const ProductTile& tile, int columns,
                                                 bool whole_rows);
 std::unique_ptr<Multiplier> unit_multiplier(KernelWriter& writer, const ProductTile& tile, int columns,
                                             bool whole_rows);
+
+/// Returns the number of the thread's group of four warps, in a way that shows the driver that a warp shares it.
+Sym warp_group_of(KernelWriter& writer, int threads);
 
 }  // namespace weft::lower

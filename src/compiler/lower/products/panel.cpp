@@ -6,39 +6,19 @@
 
 #include "compiler/bounds/accesses.h"
 #include "compiler/ir/matrix.h"
+#include "compiler/lower/products/guarded_loads.h"
+#include "compiler/lower/products/thirds.h"
 
 namespace weft::lower {
 namespace {
 
 constexpr int kPieceBytes = 16;
-
-bool is_zero(const Pipeline& pipeline, Expr expr) {
-    return pipeline[expr].op == Op::Const && pipeline[expr].immediate == 0;
-}
-
-/// Whether a guarded load, which gives zero, will do in place of a branch.
-bool is_plain_read(const Pipeline& pipeline, Expr expr) {
-    const graph::Node& node = pipeline[expr];
-    if (node.op == Op::Cast) return is_plain_read(pipeline, node.operands[0]);
-    if (node.op == Op::If) {
-        return !pipeline.entry.exprs.reads(node.operands[0]) && is_zero(pipeline, node.operands[2]) &&
-               is_plain_read(pipeline, node.operands[1]);
-    }
-    return node.op == Op::Read && std::none_of(node.operands.begin(), node.operands.end(),
-                                               [&](Expr subscript) { return pipeline.entry.exprs.reads(subscript); });
-}
-
-ir::Value guarded_read(KernelWriter& writer, Expr expr, ir::Value guard) {
-    const graph::Node& node = writer.pipeline[expr];
-    if (node.op == Op::Read) return writer.load(node, guard);
-    if (node.op == Op::Cast) return writer.builder.cast(node.type, guarded_read(writer, node.operands[0], guard));
-    return guarded_read(writer, node.operands[1], writer.builder.op(Op::And, {guard, writer.value(node.operands[0])}));
-}
+constexpr size_t kMostLoads = 4;  // Of one element. Each holds a register while it waits.
 
 ir::Values values_or_zeros(KernelWriter& writer, const ExprList& exprs, ir::Value guard) {
-    if (std::all_of(exprs.begin(), exprs.end(), [&](Expr expr) { return is_plain_read(writer.pipeline, expr); })) {
+    if (std::all_of(exprs.begin(), exprs.end(), [&](Expr expr) { return is_guarded_load(writer.pipeline, expr); })) {
         ir::Values values;
-        for (const Expr expr : exprs) values.push_back(guarded_read(writer, expr, guard));
+        for (const Expr expr : exprs) values.push_back(guarded_load(writer, expr, guard));
         return values;
     }
     const auto compute = [&] {
@@ -79,19 +59,23 @@ bool Window::keeps_together(int run) const {
 
 Panel::Panel(KernelWriter& writer, Expr operand, Expr across, Expr along, const Shape& shape)
     : writer_(&writer),
-      operand_(shape.is_for_units ? narrow_form(writer.pipeline, operand) : operand),
-      type_(writer.pipeline[operand_].type),
+      operand_(shape.is_for_units && !shape.in_thirds ? narrow_form(writer.pipeline, operand) : operand),
+      loads_(guarded_loads_in(writer.pipeline, operand_)),
+      type_(shape.in_thirds ? Type::BF16 : writer.pipeline[operand_].type),
       shape_(shape),
       reads_along_(!is_denser_along(writer.pipeline, {operand}, across, along)),
-      // A matrix unit can turn 16-bit operands over as it reads them.
-      is_turned_(!shape.is_for_units || (!reads_along_ && bytes_of(type_) == 2)),
+      // Only bytes cannot be turned over as they are read.
+      is_turned_(!shape.is_for_units || (!reads_along_ && bytes_of(type_) > 1)),
       is_swizzled_(shape.is_for_units && writer.lowering.machine.matrix_units >= MatrixUnits::Warps),
       // Without padding, threads that go down a column would all meet in one bank.
       pitch_((is_turned_ ? shape.length : shape.depth) + (is_swizzled_         ? 0
                                                           : shape.is_for_units ? 8
                                                           : reads_along_       ? 4
                                                                                : 0)),
-      buffer_(writer.add_shared("panel", type_, writer.pipeline.number(int64_t{shape.stages} * lines() * pitch_))) {
+      buffer_(writer.add_shared(
+          "panel", type_,
+          writer.pipeline.number(int64_t{shape.stages} * (shape.in_thirds ? kThirds : 1) * lines() * pitch_))) {
+    if (loads_ && loads_->size() > kMostLoads) loads_.reset();
     if (is_swizzled_) writer.kernel.buffers[buffer_].alignment = ir::kPanelAlignment;
 }
 
@@ -122,7 +106,7 @@ void Panel::store(Sym stage, Sym position, Sym k, ir::Value value, uint8_t flags
 std::vector<Panel::Piece> Panel::pieces(const Slice& slice) const {
     Pipeline& pipeline = writer_->pipeline;
     const auto threads = static_cast<int>(writer_->kernel.group[0]);
-    int narrowest = bytes_of(type_);
+    int narrowest = bytes_of(pipeline[operand_].type);
     for (const Access& access : accesses_in(pipeline, {operand_}))
         narrowest = std::min(narrowest, bytes_of(pipeline[access.read].type));
     // Bytes that must be turned over come in fours, to be stored as words.
@@ -149,26 +133,29 @@ std::vector<Panel::Piece> Panel::pieces(const Slice& slice) const {
     return found;
 }
 
+Expr Panel::at_element(const Slice& slice, const Element& element, Expr expr) const {
+    return at(writer_->pipeline, expr,
+              slice.along.axes.place(element.k, slice.across.axes.place(element.position, slice.place)));
+}
+
+ir::Value Panel::exists(const Slice& slice, const Element& element) const {
+    return writer_->builder.op(Op::And, {writer_->all_hold(slice.across.conditions(element.position)),
+                                         writer_->all_hold(slice.along.conditions(element.k))});
+}
+
 ir::Values Panel::read(const Slice& slice, const Piece& piece, ir::Value guard,
                        FunctionRef<ir::Values(const ir::Values&)> use) const {
     ir::Builder& builder = writer_->builder;
-    const auto exists = [&](const Element& element) {
-        return builder.op(Op::And, {writer_->all_hold(slice.across.conditions(element.position)),
-                                    writer_->all_hold(slice.along.conditions(element.k))});
-    };
     const ir::Value is_wanted = builder.op(Op::And, {guard, piece.exists});
     const auto read_by = [&](size_t together) {
         const KernelWriter::Scope scope(*writer_);
         ir::Values all;
         for (size_t first = 0; first < piece.elements.size(); first += together) {
             ExprList operands;
-            for (size_t i = first; i < first + together; ++i) {
-                const auto& [position, k] = piece.elements[i];
-                operands.push_back(at(writer_->pipeline, operand_,
-                                      slice.along.axes.place(k, slice.across.axes.place(position, slice.place))));
-            }
-            const ir::Values values =
-                values_or_zeros(*writer_, operands, builder.op(Op::And, {is_wanted, exists(piece.elements[first])}));
+            for (size_t i = first; i < first + together; ++i)
+                operands.push_back(at_element(slice, piece.elements[i], operand_));
+            const ir::Values values = values_or_zeros(
+                *writer_, operands, builder.op(Op::And, {is_wanted, exists(slice, piece.elements[first])}));
             all.insert(all.end(), values.begin(), values.end());
         }
         return use(all);
@@ -183,6 +170,13 @@ ir::Values Panel::read(const Slice& slice, const Piece& piece, ir::Value guard,
 
 void Panel::write(const Piece& piece, Sym stage, const ir::Value* values, uint8_t flags) const {
     writer_->when(piece.exists, [&] {
+        for (int third = 0; third < kThirds && shape_.in_thirds; ++third) {
+            for (size_t i = 0; i < piece.elements.size(); ++i) {
+                store(stage * kThirds + third, piece.elements[i].position, piece.elements[i].k,
+                      cut_in_thirds(writer_->builder, values[i])[third]);
+            }
+        }
+        if (shape_.in_thirds) return;
         // In the order of the panel's memory, so that neighbours become one store.
         const size_t runs = piece.elements.size() / piece.run;
         for (size_t i = 0; i < piece.elements.size(); ++i) {
@@ -192,23 +186,64 @@ void Panel::write(const Piece& piece, Sym stage, const ir::Value* values, uint8_
     });
 }
 
-ir::Values Panel::fetch(const Slice& slice, ir::Value guard) const {
-    ir::Values all;
+void Panel::start_loads(const Slice& slice, ir::Value guard, Fetched& fetched) const {
+    const Piece& piece = fetched.piece;
+    ir::Builder& builder = writer_->builder;
+    const KernelWriter::Scope scope(*writer_);
+    const bool is_whole = (reads_along_ ? slice.along : slice.across).keeps_together(piece.run);
+    for (size_t first = 0; first < piece.elements.size(); first += piece.run) {
+        const auto run = std::span(piece.elements).subspan(first, piece.run);
+        for (const Expr load : *loads_) {
+            ExprList each;
+            for (const Element& element : run) each.push_back(at_element(slice, element, load));
+            const bool shares_guard = is_whole || is_aligned_piece(*writer_, each);
+            for (size_t i = 0; i < run.size(); ++i) {
+                const ir::Value is_wanted = builder.op(
+                    Op::And, {builder.op(Op::And, {guard, piece.exists}), exists(slice, run[shares_guard ? 0 : i])});
+                // In place, a load may turn out to be arithmetic on another, or none.
+                for (const Expr part : guarded_loads_in(writer_->pipeline, each[i]).value_or(ExprList())) {
+                    if (!fetched.loads.contains(part)) fetched.loads[part] = guarded_load(*writer_, part, is_wanted);
+                }
+            }
+            fetched.needs_zeros = fetched.needs_zeros || (shares_guard && !is_whole);
+        }
+    }
+}
+
+ir::Values Panel::finish(const Slice& slice, const Fetched& fetched) const {
+    ir::Builder& builder = writer_->builder;
+    const KernelWriter::Scope scope(*writer_);
+    for (const auto& [load, value] : fetched.loads) writer_->define(load, value);
+    ir::Values values;
+    for (const Element& element : fetched.piece.elements) {
+        const ir::Value value = writer_->value(at_element(slice, element, operand_));
+        const ir::Value zero = builder.constant({builder.type_of(value), 0});
+        values.push_back(fetched.needs_zeros ? builder.select(exists(slice, element), value, zero) : value);
+    }
+    return values;
+}
+
+std::vector<Panel::Fetched> Panel::fetch(const Slice& slice, ir::Value guard) const {
+    std::vector<Fetched> all;
     for (const Piece& piece : pieces(slice)) {
-        const ir::Values values = read(slice, piece, guard, [](const ir::Values& read) { return read; });
-        all.insert(all.end(), values.begin(), values.end());
+        Fetched& fetched =
+            all.emplace_back(Fetched{.piece = piece, .needs_zeros = !is_guarded_load(writer_->pipeline, operand_)});
+        if (loads_) {
+            start_loads(slice, guard, fetched);
+        } else {
+            fetched.elements = read(slice, piece, guard, [](const ir::Values& read) { return read; });
+        }
     }
     return all;
 }
 
-void Panel::put(const Slice& slice, Sym stage, const ir::Values& fetched) const {
-    const ir::Value* next = fetched.data();
-    for (const Piece& piece : pieces(slice)) write(piece, stage, std::exchange(next, next + piece.elements.size()), 0);
+void Panel::put(const Slice& slice, Sym stage, const std::vector<Fetched>& fetched) const {
+    for (const Fetched& one : fetched) write(one.piece, stage, (loads_ ? finish(slice, one) : one.elements).data(), 0);
 }
 
 void Panel::copy(const Slice& slice, ir::Value guard, Sym stage) const {
     // What is computed on the way passes through registers, and then all its loads should start before any store.
-    if (!is_plain_read(writer_->pipeline, operand_) || is_turned_ == reads_along_)
+    if (!is_guarded_load(writer_->pipeline, operand_) || is_turned_ == reads_along_)
         return put(slice, stage, fetch(slice, guard));
     for (const Piece& piece : pieces(slice)) {
         read(slice, piece, guard, [&](const ir::Values& values) {

@@ -1,6 +1,8 @@
 // A GPU group's copy, in shared memory, of one operand over a few steps of a contraction.
 #pragma once
 
+#include <map>
+
 #include "compiler/lower/products/terms.h"
 #include "compiler/lower/teams.h"
 #include "compiler/schedule/product_shapes.h"
@@ -37,14 +39,34 @@ class Panel {
         int depth = 1;
         int stages = 1;
         bool is_for_units = false;
+        bool in_thirds = false;  ///< Stage `s` then fills the three from `3 * s`.
+    };
+
+    struct Element {
+        Sym position;
+        Sym k;
+    };
+    /// What a thread reads together: some runs that follow the source's rows.
+    struct Piece {
+        std::vector<Element> elements;
+        int run = 1;
+        ir::Value exists = 0;
+    };
+    /// What waits in registers for one piece.
+    struct Fetched {
+        Piece piece;
+        std::map<Expr, ir::Value> loads;
+        bool needs_zeros = false;  ///< The loads alone do not give zero for what does not exist.
+        ir::Values elements;       ///< If the operand's loads cannot be taken apart.
     };
 
     /// `across` and `along` are the fastest variables of the two directions.
     Panel(KernelWriter& writer, Expr operand, Expr across, Expr along, const Shape& shape);
 
-    /// The thread's share of a slice, with zeros for what does not exist, or for everything unless `guard`.
-    ir::Values fetch(const Slice& slice, ir::Value guard) const;
-    void put(const Slice& slice, Sym stage, const ir::Values& fetched) const;
+    /// Starts to read the thread's share of a slice, unless `guard` is false.
+    std::vector<Fetched> fetch(const Slice& slice, ir::Value guard) const;
+    /// Stores it, with zeros for what does not exist.
+    void put(const Slice& slice, Sym stage, const std::vector<Fetched>& fetched) const;
     /// Both at once, with deferred stores.
     void copy(const Slice& slice, ir::Value guard, Sym stage) const;
 
@@ -63,24 +85,18 @@ class Panel {
     int lines() const { return is_turned_ ? shape_.depth : shape_.length; }
 
   private:
-    struct Element {
-        Sym position;
-        Sym k;
-    };
-    /// What a thread reads together: some runs that follow the source's rows.
-    struct Piece {
-        std::vector<Element> elements;
-        int run = 1;
-        ir::Value exists = 0;
-    };
-
     std::vector<Piece> pieces(const Slice& slice) const;
+    Expr at_element(const Slice& slice, const Element& element, Expr expr) const;
+    ir::Value exists(const Slice& slice, const Element& element) const;
+    void start_loads(const Slice& slice, ir::Value guard, Fetched& fetched) const;
+    ir::Values finish(const Slice& slice, const Fetched& fetched) const;
     ir::Values read(const Slice& slice, const Piece& piece, ir::Value guard,
                     FunctionRef<ir::Values(const ir::Values&)> use) const;
     void write(const Piece& piece, Sym stage, const ir::Value* values, uint8_t flags) const;
 
     KernelWriter* writer_;
     Expr operand_;
+    std::optional<ExprList> loads_;  ///< The operand's, if they can start before its arithmetic.
     Type type_;
     Shape shape_;
     bool reads_along_;

@@ -3,9 +3,12 @@
 #include "compiler/ir/matrix.h"
 #include "compiler/lower/long_sums.h"
 #include "compiler/lower/products/box_copy.h"
+#include "compiler/lower/products/thirds.h"
 
 namespace weft::lower {
 namespace {
+
+using Fetched = std::vector<std::vector<Panel::Fetched>>;
 
 /// A step that may lie past the end: its fillings are then those of the last one, and not to be read.
 struct Ahead {
@@ -16,6 +19,16 @@ struct Ahead {
         : exists(stream.writer.all_hold({stream.steps - 1 - step})),
           fillings(
               stream.fillings(stream.writer.let("step", max(min(step, stream.steps - 1), step.algebra->number(0))))) {}
+
+    Fetched fetch() const {
+        Fetched fetched;
+        for (const auto& [panel, slice] : fillings) fetched.push_back(panel->fetch(slice, exists));
+        return fetched;
+    }
+
+    void put(Sym stage, const Fetched& fetched) const {
+        for (size_t i = 0; i < fetched.size(); ++i) fillings[i].panel->put(fillings[i].slice, stage, fetched[i]);
+    }
 };
 
 /// Two stages: the next one's loads wait in registers during the work.
@@ -23,11 +36,9 @@ ir::Values run_through_registers(const Stream& stream, const ir::Values& initial
     KernelWriter& writer = stream.writer;
     const auto fill_around = [&](Sym step, FunctionRef<void()> meanwhile) {
         const Ahead ahead(stream, step);
-        std::vector<ir::Values> fetched;
-        for (const auto& [panel, slice] : ahead.fillings) fetched.push_back(panel->fetch(slice, ahead.exists));
+        const Fetched fetched = ahead.fetch();
         meanwhile();
-        for (size_t i = 0; i < fetched.size(); ++i)
-            ahead.fillings[i].panel->put(ahead.fillings[i].slice, step % 2, fetched[i]);
+        ahead.put(step % 2, fetched);
         writer.builder.barrier();
     };
     const Sym zero = writer.pipeline.number(0);
@@ -36,6 +47,38 @@ ir::Values run_through_registers(const Stream& stream, const ir::Values& initial
         fill_around(step + 1, [&] { carried = work(step, step % 2, carried); });
         return carried;
     });
+}
+
+/// Likewise, for operands that take much work to put. Every other warp group meets the barrier before it puts, not
+/// after, and so lags by half a step: one group puts its share while the other keeps the units busy.
+ir::Values run_in_shifts(const Stream& stream, const ir::Values& initial, Stream::Work work) {
+    KernelWriter& writer = stream.writer;
+    const Sym lag = warp_group_of(writer, stream.tile.threads) % 2;
+    const Sym zero = writer.pipeline.number(0);
+    const auto meet_if = [&](const Syms& holds) {
+        writer.when(writer.all_hold(holds), [&] { writer.builder.barrier(); });
+    };
+    const auto multiply_before = [&](Sym next, const ir::Values& carried) {
+        const Sym step = next - 1 - lag;
+        const auto multiply = [&] {
+            const KernelWriter::Scope scope(writer);
+            return work(step, step % 2, carried);
+        };
+        const ir::Values totals = writer.builder.if_else(writer.all_hold({step}), multiply, [&] { return carried; });
+        meet_if({lag - 1, next - 1, stream.steps - next});
+        return totals;
+    };
+    // The last steps have a loop of their own: the driver would move loads into any branch around their use.
+    const ir::Values totals = writer.carry(zero, stream.steps, 1, initial, [&](Sym next, ir::Values carried) {
+        const Ahead ahead(stream, next);
+        const Fetched fetched = ahead.fetch();
+        carried = multiply_before(next, carried);
+        ahead.put(next % 2, fetched);
+        writer.builder.emit({.op = Op::AwaitCopies}, {});  // The units read by a path of their own.
+        meet_if({-lag});
+        return carried;
+    });
+    return writer.carry(stream.steps, stream.steps + 1 + lag, 1, totals, multiply_before);
 }
 
 ir::Values run_with_copies(const Stream& stream, const ir::Values& initial, Stream::Work work, Multiplier& multiplier,
@@ -143,6 +186,7 @@ ir::Values Stream::run(const ir::Values& initial, const Turn& turn, Multiplier& 
     if (tile.units < MatrixUnits::Warps) return run_through_registers(*this, initial, work);
     // The stream before this one may still be using the panels and their signals.
     if (first) writer.when(writer.all_hold({*first - 1}), [&] { writer.builder.barrier(); });
+    if (tile.in_thirds) return run_in_shifts(*this, initial, work);
     const std::vector<BoxCopy> copies = plan_boxes(*this);
     return copies.empty() ? run_with_copies(*this, initial, work, multiplier, turn.opening.has_value())
                           : run_with_boxes(*this, copies, initial, turn, multiplier);
@@ -155,10 +199,10 @@ Contractor::Contractor(KernelWriter& writer, const Contraction& contraction, con
     const bool is_for_units = tile.units != MatrixUnits::None;
     for (const Expr operand : contraction.left)
         left_.emplace_back(writer, operand, contraction.rows.back(), along,
-                           Panel::Shape{tile.rows, depth, tile.stages, is_for_units});
+                           Panel::Shape{tile.rows, depth, tile.stages, is_for_units, tile.in_thirds});
     for (const Expr operand : contraction.right)
         right_.emplace_back(writer, operand, contraction.columns.back(), along,
-                            Panel::Shape{columns, depth, tile.stages, is_for_units});
+                            Panel::Shape{columns, depth, tile.stages, is_for_units, tile.in_thirds});
 }
 
 ir::Values Contractor::contract(Multiplier& multiplier, const Place& batch, const Window& rows,
@@ -184,7 +228,10 @@ ir::Values Contractor::contract(Multiplier& multiplier, const Place& batch, cons
         };
         const auto work = [&](Sym step, Sym stage, ir::Values totals) {
             const Sym count = min(range.high + 1 - first_of(first + step), zero + depth_);
-            return multiplier.multiply({left_, stage, zero}, {right_, stage, zero}, depth_, count, std::move(totals));
+            const Operands left = {left_, stage, zero};
+            const Operands right = {right_, stage, zero};
+            return tile_.in_thirds ? multiply_thirds(writer_, multiplier, left, right, depth_, std::move(totals))
+                                   : multiplier.multiply(left, right, depth_, count, std::move(totals));
         };
         return Stream{writer_, tile_, steps, fillings, first}.run(start, {work}, multiplier);
     };
@@ -194,6 +241,7 @@ ir::Values Contractor::contract(Multiplier& multiplier, const Place& batch, cons
 }
 
 int64_t block_steps(const ProductTile& tile, int depth) {
+    if (tile.in_thirds) return kBlockTerms;  // Each step is added as one term.
     const int64_t on_units = tile.rounds_to_halves ? kUnitBlockTermsOfHalves : kUnitBlockTerms;
     return std::max<int64_t>((tile.units == MatrixUnits::None ? kProductBlockTerms : on_units) / depth, 1);
 }

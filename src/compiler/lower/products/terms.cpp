@@ -99,6 +99,18 @@ ir::Value add_term(KernelWriter& writer, const Contraction& contraction, ir::Val
                              [&](Expr part) { return evaluate(writer, part, known); });
 }
 
+void store_result(KernelWriter& writer, StageId id, Point point, Expr result, bool may_start_row) {
+    const bool has_riders = writer.pipeline[result].op == Op::Tuple;
+    const ExprList parts = has_riders ? writer.pipeline[result].operands : ExprList{result};
+    writer.store(id, point, writer.value(parts[0]));
+    if (!has_riders || !may_start_row) return;
+    const Sym column = point.back();
+    point.pop_back();
+    writer.when(writer.all_hold({writer.pipeline.region(id).box.back().low - column}), [&] {
+        for (size_t i = 1; i < parts.size(); ++i) writer.store(writer.siblings[i - 1], point, writer.value(parts[i]));
+    });
+}
+
 Rescaling::Rescaling(ir::Builder& builder, ir::Value old_peak, ir::Value new_peak) {
     // While every exponent so far is -inf, their differences from the peak would be NaN.
     const ir::Value is_masked = builder.op(Op::Eq, {new_peak, builder.real(Type::F32, -INFINITY)});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/analysis/product.h"
+#include "compiler/analysis/shape_of_work.h"
 #include "compiler/lower/kernel_writer.h"
 #include "support/check.h"
 
@@ -40,6 +41,10 @@ bool is_float_sum(KernelWriter& writer, const Contraction& contraction);
 /// Joins to `total` the term with these operands.
 ir::Value add_term(KernelWriter& writer, const Contraction& contraction, ir::Value total, const ir::Values& left,
                    const ir::Values& right);
+
+/// Stores a product's `result` at `point`. If that is a tuple and `may_start_row`, a row's first element also stores
+/// the riders.
+void store_result(KernelWriter& writer, StageId id, Point point, Expr result, bool may_start_row = true);
 
 /// What to subtract from the exponents under a new peak, and by what to multiply the sums made under the old one.
 struct Rescaling {

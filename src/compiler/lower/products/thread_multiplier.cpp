@@ -37,6 +37,9 @@ class ThreadMultiplier : public Multiplier {
         run = std::min(width / across_, 4);
     }
 
+    ThreadMultiplier(KernelWriter& writer, const Contraction& contraction, const Multiplier& other)
+        : Multiplier(other), writer_(writer), contraction_(contraction) {}
+
     ir::Values multiply(const Operands& left, const Operands& right, int depth, Sym count, ir::Values totals) override {
         const auto add_terms = [&](Sym k, ir::Values carried) {
             const std::vector<ir::Values> of_rows = load(left, rows, k);
@@ -95,7 +98,7 @@ class ThreadMultiplier : public Multiplier {
 
     KernelWriter& writer_;
     const Contraction& contraction_;
-    int height_;
+    int height_ = 0;
     int across_ = 1;
     Sym x_;
     std::optional<ir::BufferId> parts_;
@@ -106,6 +109,11 @@ class ThreadMultiplier : public Multiplier {
 std::unique_ptr<Multiplier> thread_multiplier(KernelWriter& writer, const Contraction& contraction,
                                               const ProductTile& tile, int columns, int narrowest) {
     return std::make_unique<ThreadMultiplier>(writer, contraction, tile, columns, narrowest);
+}
+
+std::unique_ptr<Multiplier> thread_multiplier_like(KernelWriter& writer, const Contraction& contraction,
+                                                   const Multiplier& other) {
+    return std::make_unique<ThreadMultiplier>(writer, contraction, other);
 }
 
 }  // namespace weft::lower

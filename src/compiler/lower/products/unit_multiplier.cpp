@@ -32,15 +32,11 @@ class UnitMultiplier : public Multiplier {
         for (int i = 0; i < width / across / 4; ++i)
             columns.push_back(first_column_ + i / 2 * 8 + lane_ % 4 * 2 + i % 2);
         run = 2;
-        if (by_groups_) {
-            // Through a shuffle, the driver sees that a warp's descriptors are all alike.
-            const ir::Value group = shuffle(writer.coordinate(thread / 128), builder_.i32(0));
-            first_row_ =
-                (tile.threads == 128 ? thread / 128 : writer.bind("group", group, {0, tile.threads / 128 - 1})) * 64;
-        }
+        if (by_groups_) first_row_ = warp_group_of(writer, tile.threads) * 64;
     }
 
     Values multiply(const Operands& left, const Operands& right, int depth, Sym, Values totals) override {
+        if (left.panels[0].type() == Type::F64) return multiply_doubles(left, right, depth, std::move(totals));
         const auto operand = [&](int block, int k) {
             const Sym row = first_row_ + block * 16 * down_;
             if (by_groups_) return Values{left.panels[0].offset(left.stage, row, left.first + k)};
@@ -126,6 +122,35 @@ class UnitMultiplier : public Multiplier {
         for (size_t i = 0; i < slots.size(); ++i) totals[slots[i]] = results[i];
     }
 
+    /// Each lane loads its own operands. Of a line's terms it takes four neighbours, two for each instruction.
+    Values multiply_doubles(const Operands& left, const Operands& right, int depth, Values totals) {
+        constexpr int kLine = kPanelLineBytes / sizeof(double);
+        const auto load_two = [&](const Operands& operands, Sym position, int k) {
+            const Sym own = operands.first + lane_ % 4 * 4 + k;
+            return std::array{operands.panels[0].load(operands.stage, position, own),
+                              operands.panels[0].load(operands.stage, position, own + 1)};
+        };
+        for (int pair = 0; pair < depth / 8; ++pair) {
+            const int k = pair / 2 * kLine + pair % 2 * 2;
+            std::vector<std::array<ir::Value, 2>> of_rows;
+            std::vector<std::array<ir::Value, 2>> of_columns;
+            for (const Sym row : rows) of_rows.push_back(load_two(left, row, k));
+            for (int64_t eight = 0; eight < std::ssize(columns) / 2; ++eight)
+                of_columns.push_back(load_two(right, first_column_ + eight * 8 + lane_ / 4, k));
+            for (size_t row = 0; row < rows.size(); row += 2) {
+                const auto [upper, lower] = std::pair(of_rows[row], of_rows[row + 1]);
+                for (size_t eight = 0; eight < of_columns.size(); ++eight) {
+                    const auto [first, second] = of_columns[eight];
+                    update({.op = Op::MultiplyFragments,
+                            .immediate = MatrixForm{Type::F64}.immediate(),
+                            .operands = {upper[0], lower[0], upper[1], lower[1], first, second}},
+                           static_cast<int>(row / 2), eight, 1, totals);
+                }
+            }
+        }
+        return totals;
+    }
+
     static MatrixForm form_of(const Panel* left, const Panel& right) {
         MatrixForm form{.type = right.type(),
                         .right = static_cast<uint8_t>(right.buffer()),
@@ -186,6 +211,14 @@ class UnitMultiplier : public Multiplier {
 };
 
 }  // namespace
+
+Sym warp_group_of(KernelWriter& writer, int threads) {
+    const Sym own = thread_of(writer) / 128;
+    if (threads == 128) return own;
+    const ir::Instruction shuffle{.op = Op::SubgroupShuffle,
+                                  .operands = {writer.coordinate(own), writer.builder.i32(0)}};
+    return writer.bind("group", writer.builder.emit(shuffle, {Type::I32})[0], {0, threads / 128 - 1});
+}
 
 std::unique_ptr<Multiplier> unit_multiplier(KernelWriter& writer, const ProductTile& tile, int columns,
                                             bool whole_rows) {

@@ -47,6 +47,12 @@ Operand to_bf16(Assembler& out, const Operand& from) {
     return out.value(Type::BF16, "cvt.u16.u32 {}", bits);
 }
 
+Operand upper_half(Assembler& out, const Operand& from) {
+    Operand upper = out.fresh(Type::BF16);
+    out.line("mov.b32 {{_, {}}}, {}", upper, from);
+    return upper;
+}
+
 Operand half_to_f32(Assembler& out, const Operand& from) {
     if (from.type == Type::F16) return out.value(Type::F32, "cvt.f32.f16 {}", from);
     return out.value(Type::F32, "mov.b32 {{0, {}}}", from);
@@ -63,6 +69,7 @@ Operand emit_cast(Assembler& out, Type type, bool plain, const Operand& from) {
     }
     if (type == Type::Bool) return emit_arithmetic(out, Op::Ne, false, std::array{from, out.constant({from.type, 0})});
     if (is_integer(type)) return (is_float(from.type) ? float_to_integer : between_integers)(out, type, plain, from);
+    if (type == Type::BF16 && plain && from.type == Type::F32) return upper_half(out, from);
     if (type == Type::BF16) return to_bf16(out, from);
     const bool exact = type == Type::F64 && from.type == Type::F32;
     return out.value(type, "cvt{}.{}.{} {}", exact ? "" : ".rn", name_of(type), arithmetic_suffix(from.type), from);

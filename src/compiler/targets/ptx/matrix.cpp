@@ -23,7 +23,7 @@ Operands in_registers(Assembler& out, std::span<const Operand> operands) {
     return registers;
 }
 
-int depth_of(Type type) { return 32 / bytes_of(type); }
+int depth_of(Type type) { return type == Type::F64 ? 8 : 32 / bytes_of(type); }
 std::string_view suffix_of(Type type) { return type == Type::I8 ? "s8" : name_of(type); }
 
 Operands multiply_fragments(Assembler& out, Type type, std::span<const Operand> operands) {
@@ -92,6 +92,13 @@ void copy_box(Assembler& out, int number, std::span<const Address> addresses, co
 
 bool multiplies_panels(const ir::Kernel& kernel) {
     return ir::any_instruction(kernel, [](const ir::Instruction& found) { return found.op == Op::MultiplyPanels; });
+}
+
+bool needs_hopper(const ir::Kernel& kernel) {
+    return ir::any_instruction(kernel, [](const ir::Instruction& found) {
+        return found.op == Op::MultiplyPanels ||
+               (found.op == Op::MultiplyFragments && MatrixForm::of(found.immediate).type == Type::F64);
+    });
 }
 
 std::unordered_map<const ir::Instruction*, const ir::Instruction*> find_copies(const ir::Kernel& kernel) {

@@ -12,6 +12,7 @@ namespace weft::ptx {
 
 /// Whether it needs `sm_90a`.
 bool multiplies_panels(const ir::Kernel& kernel);
+bool needs_hopper(const ir::Kernel& kernel);
 
 /// For each deferred store that only passes on what one load brought from global memory: that load.
 std::unordered_map<const ir::Instruction*, const ir::Instruction*> find_copies(const ir::Kernel& kernel);

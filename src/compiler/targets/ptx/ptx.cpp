@@ -51,7 +51,7 @@ void specialise(ir::Kernel& kernel) {
 
 /// `sm_90a` runs on no later device, so it is claimed only where it is used.
 Target least_level(const std::vector<ir::Kernel>& kernels, Target target) {
-    if (std::none_of(kernels.begin(), kernels.end(), multiplies_panels))
+    if (std::ranges::none_of(kernels, needs_hopper))
         target.features &= ~(bundle::feature::kSm90 | bundle::feature::kSm90a);
     return target;
 }
