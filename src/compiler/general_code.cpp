@@ -110,7 +110,7 @@ std::vector<Order> add_size_classes(const graph::Entry& entry, const CompileOpti
             const bool has_unaligned = &order != &orders.back() && !(&order)[1].aligned_rows;
             for (const auto& [sizes, gain] : classes[format]) {
                 Order own = order_for(order, sizes);
-                own.has_fallback = order.target.kind != TargetKind::Cpu;
+                own.has_fallback = order.target.kind != TargetKind::Cpu || sizes.has_small_arrays;
                 if (!has_unaligned || !sizes.has_short_rows) all.push_back(own);
                 own.aligned_rows = false;
                 if (has_unaligned && (sizes.has_short_rows || gain >= kVastGain)) all.push_back(own);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "compiler/analysis/accumulation.h"
+#include "compiler/analysis/scan.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/bounds/normalise.h"
@@ -195,6 +196,23 @@ class Proposer {
     std::vector<SizeClass> classes_;
 };
 
+/// Whether a CPU's lanes would read different rows of an array: where data choose those, or in a recurrence along them.
+bool gathers_across_rows(Pipeline& pipeline, StageId id) {
+    Stage& stage = pipeline.stage(id);
+    if (stage.kind == StageKind::Update)
+        return !stage.variables.empty() && !stage.loops.empty() && stage.site.back() == stage.loops.back().variable &&
+               !as_scan(pipeline, id, stage);
+    const auto row = row_axis(pipeline, id);
+    return stage.kind == StageKind::Pure && row &&
+           std::ranges::any_of(accesses_of(pipeline, stage), [&](const Access& access) {
+               const graph::Node& read = pipeline[access.read];
+               const size_t along = row_axis(pipeline, read.stage()).value_or(0);
+               return along > 0 && !pipeline.algebra.is_exact(read.operands[along - 1]) &&
+                      pipeline.algebra.depends_on(read.operands[along - 1], stage.variables[*row]) &&
+                      !pipeline.region(read.stage()).box[along].extent().number();
+           });
+}
+
 }  // namespace
 
 void SizeProduct::require(Pipeline& pipeline) const {
@@ -221,7 +239,14 @@ bool SizeClass::holds(const ShapeProfile& call) const {
 }
 
 std::vector<SizeClass> propose_size_classes(Pipeline& pipeline, const Machine& machine) {
-    return Proposer(pipeline).run(machine);
+    std::vector<SizeClass> classes = Proposer(pipeline).run(machine);
+    if (machine.is_gpu ||
+        std::ranges::none_of(pipeline.order, [&](StageId id) { return gathers_across_rows(pipeline, id); }))
+        return classes;
+    // Offsets of 32 bits halve the work of a gather, which the price does not see.
+    classes.push_back({.least_gain = 0});
+    for (SizeClass& sizes : classes) sizes.has_small_arrays = true;
+    return classes;
 }
 
 }  // namespace weft
