@@ -148,7 +148,8 @@ std::string describe(const Order& order) {
                 (limit.low == limit.high ? "" : fmt::format("..{}", limit.high));
     }
     for (const SizeProduct& product : order.products) text += ", " + product.describe();
-    if (order.aligned_rows) return order.has_fallback && order.target.kind == TargetKind::Cpu ? text + ", 32-bit" : text;
+    if (order.aligned_rows)
+        return order.has_fallback && order.target.kind == TargetKind::Cpu ? text + ", 32-bit" : text;
     return text + (order.has_fallback || order.target.kind != TargetKind::Cuda ? ", unaligned" : ", unaligned, 64-bit");
 }
 

@@ -98,10 +98,23 @@ bool is_long_sum(Pipeline& pipeline, StageId update) {
     constexpr double kMostPlainTerms = 1024;
     const Stage& stage = pipeline.stage(update);
     const auto total = graph::find_running_total(pipeline.entry.exprs, stage, update);
+    if (!total || total->is_product || pipeline.strict_float) return false;
+    // Given the other loops, an element meets only one step of a loop that moves a single axis of the site.
     double terms = 1;
-    for (const graph::Range& loop : stage.loops)
-        terms *= static_cast<double>(pipeline.algebra.upper_bound(pipeline.sym(loop.end) - pipeline.sym(loop.begin)));
-    return total && !total->is_product && !pipeline.strict_float && terms > kMostPlainTerms;
+    std::vector<double> spared(stage.rank, 1);
+    for (const graph::Range& loop : stage.loops) {
+        const auto length =
+            static_cast<double>(pipeline.algebra.upper_bound(pipeline.sym(loop.end) - pipeline.sym(loop.begin)));
+        terms *= length;
+        const auto moves = [&](Expr place) { return pipeline.algebra.depends_on(place, loop.variable); };
+        if (!total->is_at_site || std::ranges::count_if(stage.site, moves) != 1) continue;
+        const auto place = std::ranges::find_if(stage.site, moves);
+        const Sym own = pipeline.sym(loop.variable) * pipeline.sym(*place).linear().factor_of(loop.variable);
+        double& longest = spared[place - stage.site.begin()];
+        if (!moves((pipeline.sym(*place) - own).expr)) longest = std::max(longest, length);
+    }
+    for (const double length : spared) terms /= length;
+    return terms > kMostPlainTerms;
 }
 
 std::optional<PlainScatter> as_plain_scatter(Pipeline& pipeline, StageId id, const Stage& update) {

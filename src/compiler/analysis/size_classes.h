@@ -23,7 +23,7 @@ struct SizeClass {
     std::vector<SizeProduct> products;  ///< Further limits.
     bool has_short_rows = false;
     bool has_small_arrays = false;  ///< Under 2^31 elements each, which a GPU's classes always have.
-    double least_gain = 1.5;  ///< Over the schedule that would serve it otherwise, for it to get its own.
+    double least_gain = 1.5;        ///< Over the schedule that would serve it otherwise, for it to get its own.
 
     bool holds(const ShapeProfile& call) const;
 };

@@ -486,6 +486,11 @@ class Shaper {
             loops_.run = !machine_.is_gpu                                                                   ? 8
                          : estimate_trips(pipeline_, loops_.stage, stage_.loops) >= 1024 && work_.nodes < 8 ? 64
                                                                                                             : 32;
+            // Interleaved channels share their lines of the cache, so one task takes them all.
+            if (!machine_.is_gpu && row_ && *row_ + 2 == stage_.rank && is_free(stage_, *row_ + 1)) {
+                loops_.block.back() = std::max(static_cast<int>(extent(*row_ + 1)), 1);
+                return;
+            }
             // Independent rows hide the latency of a recurrence.
             const auto column = machine_.is_gpu ? std::nullopt : column_axis(stage_.rank);
             if (column && extent(*column) >= 256) loops_.block[*column] = 4;

@@ -19,6 +19,7 @@ class Hoister {
     Hoister(Pipeline& pipeline, StageId id) : pipeline_(pipeline), algebra_(pipeline.algebra), id_(id) {}
 
     void run() {
+        if (pipeline_.stage(id_).kind == StageKind::Pure) hoist_from_blocks();
         const Stage stage = pipeline_.stage(id_);
         is_product_ = find_large_product(pipeline_, id_, stage).has_value();
         const Expr value = hoist_in(stage.value, stage.loops);
@@ -26,6 +27,54 @@ class Hoister {
     }
 
   private:
+    /// Returns the size of the blocks along an axis within which `reduce` has one value, or 1.
+    int64_t block_along(Expr reduce, Expr variable) const {
+        int64_t size = 1;
+        for_each_node(pipeline_, {reduce}, [&](Expr expr) {
+            const graph::Node& node = pipeline_[expr];
+            if (node.type == Type::Index && (node.op == Op::Div || node.op == Op::Rem) && node.operands[0] == variable)
+                size = std::max(size, pipeline_.sym(node.operands[1]).number().value_or(1));
+        });
+        if (size == 1 || size > algebra_.range(variable).high) return 1;
+        const Sym within = algebra_.variable("within", {0, size - 1});
+        const index::Interval range = algebra_.range((pipeline_.sym(variable) / size).expr);
+        index::Substitution split = {{variable, (algebra_.variable("block", range) * size + within).expr}};
+        return algebra_.depends_on(algebra_.substitute(reduce, split), within.expr) ? 1 : size;
+    }
+
+    /// Gives a reduction that is the same for each block of elements, such as a block's scale, a stage of the blocks.
+    void hoist_from_blocks() {
+        constexpr double kLeastWork = 32;  // That a block would repeat.
+        const Stage stage = pipeline_.stage(id_);
+        index::Substitution replaced;
+        for (const Expr reduce : outer_reductions(pipeline_, {stage.value})) {
+            Region region{.conditions = pipeline_.region(id_).conditions};
+            ExprList used;
+            Syms at;
+            std::vector<int64_t> sizes;
+            double repeats = 1;
+            for (size_t axis = 0; axis < stage.rank; ++axis) {
+                if (!algebra_.depends_on(reduce, stage.variables[axis])) continue;
+                const Bounds bounds = pipeline_.region(id_).box[axis];
+                const int64_t size = sizes.emplace_back(block_along(reduce, stage.variables[axis]));
+                used.push_back(stage.variables[axis]);
+                region.box.push_back({bounds.low / size, bounds.high / size});
+                at.push_back(pipeline_.sym(used.back()) / size);
+                repeats *= static_cast<double>(size);
+            }
+            if ((repeats - 1) * estimate_trips(pipeline_, id_, pipeline_[reduce].ranges()) < kLeastWork) continue;
+            const ExprList variables = pipeline_.variables_over(region.box, used);
+            index::Substitution first;
+            for (size_t axis = 0; axis < used.size(); ++axis)
+                first[used[axis]] = (pipeline_.sym(variables[axis]) * sizes[axis]).expr;
+            const StageId added =
+                pipeline_.add_pure(id_, kSuffix, std::move(region), variables, algebra_.substitute(reduce, first));
+            Hoister(pipeline_, added).run();
+            replaced[reduce] = pipeline_.read(added, at);
+        }
+        if (!replaced.empty()) pipeline_.stage(id_).value = replace_in(pipeline_, stage.value, std::move(replaced));
+    }
+
     /// `around` are the loops and reductions in which `root` stands.
     Expr hoist_in(Expr root, const std::vector<graph::Range>& around) {
         index::Substitution replaced;

@@ -1,4 +1,4 @@
-// A reduction whose range grows with an axis, and whose terms do not depend on it, is a scan.
+// A reduction whose range grows or shrinks with an axis, and whose terms do not depend on it, is a scan.
 #include <algorithm>
 
 #include "compiler/analysis/shape_of_work.h"
@@ -58,6 +58,31 @@ Expr add_scan(Pipeline& pipeline, StageId id, Reduction reduction, Expr term, co
     return pipeline.read(scan, at);
 }
 
+/// As `add_scan`, for a range that begins a fixed distance from `variable`: a scan from its end.
+Expr add_scan_from_end(Pipeline& pipeline, StageId id, Reduction reduction, Expr term, const Range& range,
+                       Expr variable) {
+    index::Algebra& algebra = pipeline.algebra;
+    const Stage stage = pipeline.stage(id);
+    const size_t axis = axis_of(stage, variable);
+    const Sym end = pipeline.sym(range.end);
+    const Sym length = end - pipeline.sym(range.begin);
+    Region region = pipeline.region(id);
+    const auto length_at = [&](Sym place) { return algebra.substitute(length, {{variable, place.expr}}); };
+    region.box[axis] = {length_at(region.box[axis].high), length_at(region.box[axis].low)};
+    const ExprList variables = pipeline.variables_over(region.box, stage.variables);
+    const Sym back = algebra.variable("back", {0, std::clamp<int64_t>(algebra.upper_bound(length), 1, INT32_MAX) - 1});
+    index::Substitution turned = {{range.variable, (end - 1 - back).expr}};
+    for (size_t other = 0; other < stage.rank; ++other) turned[stage.variables[other]] = variables[other];
+    const StageId suffixes =
+        pipeline.add_pure(id, kSuffix, std::move(region), variables,
+                          algebra.exprs.reduce(reduction, algebra.substitute(term, turned),
+                                               {{back.expr, pipeline.number(0).expr, variables[axis]}}));
+    scan_prefixes_in(pipeline, suffixes);
+    Syms at = pipeline.syms(stage.variables);
+    at[axis] = length;
+    return pipeline.read(suffixes, at);
+}
+
 std::optional<Expr> as_scan_of_prefixes(Pipeline& pipeline, StageId id, const graph::Node& node) {
     constexpr int64_t kLongestPlain = 32;
     index::Algebra& algebra = pipeline.algebra;
@@ -69,14 +94,17 @@ std::optional<Expr> as_scan_of_prefixes(Pipeline& pipeline, StageId id, const gr
     const Expr term = ranges.size() == 1 ? algebra.exprs.unfused(node.operands[0])
                                          : algebra.exprs.reduce(node.reduction(), node.operands[0],
                                                                 {ranges.begin() + 1, ranges.end()}, node.location);
-    if (!algebra.is_fixed(range.begin) ||
-        algebra.upper_bound(pipeline.sym(range.end) - pipeline.sym(range.begin)) <= kLongestPlain)
-        return std::nullopt;
+    if (algebra.upper_bound(pipeline.sym(range.end) - pipeline.sym(range.begin)) <= kLongestPlain) return std::nullopt;
     for (const Expr variable : ExprList(pipeline.stage(id).variables)) {
         const Sym extent = pipeline.region(id).box[axis_of(pipeline.stage(id), variable)].extent();
-        if (algebra.is_fixed((pipeline.sym(range.end) - pipeline.sym(variable)).expr) &&
-            !algebra.depends_on(term, variable) && algebra.upper_bound(extent) > kLongestPlain)
+        if (algebra.depends_on(term, variable) || algebra.upper_bound(extent) <= kLongestPlain) continue;
+        const auto follows = [&](Expr end) {
+            return algebra.is_fixed((pipeline.sym(end) - pipeline.sym(variable)).expr);
+        };
+        if (algebra.is_fixed(range.begin) && follows(range.end))
             return add_scan(pipeline, id, node.reduction(), term, range, variable);
+        if (algebra.is_fixed(range.end) && follows(range.begin))
+            return add_scan_from_end(pipeline, id, node.reduction(), term, range, variable);
     }
     return std::nullopt;
 }

@@ -26,6 +26,7 @@ class WindowBuilder {
         index::Substitution replaced;
         for (const Expr reduce : outer_reductions(pipeline_, {stage_.value})) {
             auto rebuilt = rebuild(pipeline_[reduce]);
+            if (!rebuilt) rebuilt = separate_weights(pipeline_[reduce]);
             if (!rebuilt) rebuilt = lift_inner_windows(reduce);
             if (!rebuilt && !find_large_product(pipeline_, id_, stage_)) rebuilt = pad(reduce);
             if (rebuilt) replaced[reduce] = *rebuilt;
@@ -79,6 +80,52 @@ class WindowBuilder {
             range_ = *range;
             return climb(others.empty() ? algebra_.exprs.unfused(node.operands[0])
                                         : algebra_.exprs.reduce(reduction_, node.operands[0], others, node.location));
+        }
+        return std::nullopt;
+    }
+
+    void collect_factors(Expr expr, ExprList& factors) const {
+        constexpr size_t kMostFactors = 8;
+        if (pipeline_[expr].op != Op::Mul || factors.size() >= kMostFactors) return factors.push_back(expr);
+        for (const Expr operand : ExprList(pipeline_[expr].operands)) collect_factors(operand, factors);
+    }
+
+    /// Returns a product of several factors. If `model` may be fused into its sum, so may the last multiplication.
+    Expr multiply(const ExprList& factors, const graph::Node& model) const {
+        Expr product = factors[0];
+        for (size_t i = 1; i < factors.size(); ++i)
+            product = algebra_.rebuild({Op::Mul, model.type, i + 1 == factors.size() ? model.immediate : 0},
+                                       {product, factors[i]});
+        return product;
+    }
+
+    /// Gives a filter whose weights have a factor for one range alone, as a Gaussian's do, a pass for the other ranges.
+    std::optional<Expr> separate_weights(const graph::Node& node) {
+        constexpr double kLeastTerms = 25;
+        const std::vector<Range> ranges = node.ranges();
+        const graph::Node term = pipeline_[node.operands[0]];
+        const auto is_counted = [&](const Range& range) { return is_fixed(pipeline_, range); };
+        if (node.reduction() != Reduction::Sum || term.op != Op::Mul || term.type != node.type || ranges.size() < 2 ||
+            (pipeline_.strict_float && is_float(node.type)) || !std::ranges::all_of(ranges, is_counted) ||
+            estimate_trips(pipeline_, id_, ranges) < kLeastTerms)
+            return std::nullopt;
+        ExprList factors;
+        collect_factors(node.operands[0], factors);
+        for (const Range& range : ranges) {
+            ExprList weights;
+            ExprList others;
+            for (const Expr factor : factors)
+                (algebra_.variables_of(factor) == ExprList{range.variable} ? weights : others).push_back(factor);
+            if (weights.empty() || others.empty()) continue;
+            const Expr rest = multiply(others, term);
+            const auto variable = sliding_variable(rest, range);
+            if (!variable) continue;
+            std::vector<Range> inner = ranges;
+            inner.erase(inner.begin() + (&range - ranges.data()));
+            const Expr pass = algebra_.exprs.reduce(Reduction::Sum, rest, inner, node.location);
+            weights.push_back(store_slid(pass, {range}, {{range, *variable}}));
+            WindowBuilder(pipeline_, machine_, pipeline_[weights.back()].stage()).run();
+            return algebra_.exprs.reduce(Reduction::Sum, multiply(weights, term), {range}, node.location);
         }
         return std::nullopt;
     }
@@ -160,13 +207,13 @@ class WindowBuilder {
             slides = std::move(found);
         });
         if (!padded) return std::nullopt;
-        const Expr read = store_padded(*padded, ranges, slides);
+        const Expr read = store_slid(*padded, ranges, slides);
         (is_open ? pipeline_.never_inlined : pipeline_.always_stored).insert(pipeline_[read].stage());
         return replace_in(pipeline_, reduce, {{*padded, read}});
     }
 
     /// Returns the read that stands for `part`. `slides` has the stage's variable that goes with each of its ranges.
-    Expr store_padded(Expr part, const std::vector<Range>& ranges, const std::vector<std::pair<Range, Expr>>& slides) {
+    Expr store_slid(Expr part, const std::vector<Range>& ranges, const std::vector<std::pair<Range, Expr>>& slides) {
         ExprList used = stage_.variables;
         std::erase_if(used, [&](Expr variable) { return !algebra_.depends_on(part, variable); });
         Region region{.conditions = pipeline_.region(id_).conditions};

@@ -1,0 +1,53 @@
+"""Plain spellings that would repeat most of their work, and the stages that spare it."""
+
+import numpy as np
+import pytest
+
+from pipelines.samples import integers
+
+HEAD = "pipeline main(a: i32[H, W], g: i32[7]) -> (dst: i32[H, W]) {{ let e = extend_edge(a); {} }}"
+# What the graph must hold, and the body.
+PROGRAMS = {
+    "separable": ("dst.window", "dst[y, x] = sum(g[i] * e[y + i - 3, x + j - 2] * g[6 - j] for i in 0..7, j in 0..5);"),
+    "weights_of_columns": (
+        "dst.window",
+        "dst[y, x] = sum((j + 9) * g[j + 3] * e[y - 1, x + j] * e[y + i, x + j] for i in -2..3, j in -3..4);",
+    ),
+    "suffixes": ("dst.prefixes", "dst[y, x] = sum(a[y, k] * k for k in x + 2..W) + max(a[k, x] for k in y..H - 3);"),
+    "blocks": (
+        "dst.invariant",
+        "dst[y, x] = a[y, x] - max(e[y / 3 * 3 + i, x - x % 8 + j] for i in 0..3, j in 0..8);",
+    ),
+    "shifted_blocks": (
+        "top.invariant",
+        "top[y, x] = sum(e[y, x / 8 * 8 + j] for j in 0..8); dst[y, x] = top[y, x - 11] + 3 * top[y, x + 2];",
+    ),
+}
+SHAPE = (41, 75)
+
+
+@pytest.mark.parametrize(("runner", "flags"), [("cpu", ()), ("cpu", ("--general",)), ("lowered cuda", ())])
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_result(bench, runner, flags, name):
+    source, inputs = HEAD.format(PROGRAMS[name][1]), {"a": integers(np.int32, *SHAPE), "g": integers(np.int32, 7)}
+    want = bench.run("interp", source, inputs, ("dst",))
+    np.testing.assert_equal(bench.run(runner, source, inputs, ("dst",), flags), want)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_stage_is_added(weft, name):
+    stage, body = PROGRAMS[name]
+    path = weft.write("program.weft", HEAD.format(body))
+    assert f"pure {stage}" in weft("emit", "graph", path, "--shape", "H={},W={}".format(*SHAPE)).stdout
+
+
+def test_overlapping_frames_need_no_remainders(weft):
+    source = """pipeline main(frames: f32[T, 64]) -> (dst: f32[16 * T + 48]) {
+        dst[i] = 0.0;
+        dst[16 * t + n] += frames[t, n] for t in 0..T, n in 0..64;
+    }"""
+    assert "remainders" not in weft("emit", "schedule", weft.write("program.weft", source)).stdout
+    frames = np.random.default_rng(0).integers(0, 1000, (90, 64)).astype(np.float32)
+    want = np.zeros(16 * 90 + 48, np.float32)
+    np.add.at(want, 16 * np.arange(90)[:, None] + np.arange(64), frames)
+    np.testing.assert_array_equal(weft.compute(source, {"frames": frames})["dst"], want)
