@@ -245,7 +245,14 @@ std::vector<SizeClass> propose_size_classes(Pipeline& pipeline, const Machine& m
         return classes;
     // Offsets of 32 bits halve the work of a gather, which the price does not see.
     classes.push_back({.least_gain = 0});
-    for (SizeClass& sizes : classes) sizes.has_small_arrays = true;
+    for (SizeClass& sizes : classes) {
+        sizes.has_small_arrays = true;
+        // A constant border needs no masked loads around an array that is not empty.
+        for (const graph::Dimension& dimension : pipeline.entry.dimensions) {
+            if (std::ranges::count(sizes.limits, dimension.name, &ShapeLimit::name) == 0)
+                sizes.limits.push_back({dimension.name, 1, INT32_MAX});
+        }
+    }
     return classes;
 }
 
