@@ -38,6 +38,21 @@ def test_result_and_dispatches(bench, weft, name):
     assert plan(weft, body)["dispatch_count"] == dispatches
 
 
+def test_passes_over_the_rows_of_an_input_share_a_dispatch(bench, weft):
+    source = """pipeline main(a: f32[H, W]) -> (dst: f32[H, W], columns: f32[W]) {
+        mean[y] = sum(a[y, x] for x in 0..W) / f32(W);
+        spread[y] = sum(abs(a[y, x] - mean[y]) for x in 0..W) / f32(W);
+        dst[y, x] = (a[y, x] - mean[y]) / spread[y];
+        columns[x] = sum(a[y, x] * spread[y] - mean[y] for y in 0..H);
+    }"""
+    schedule = weft("emit", "schedule", weft.write("program.weft", source), "--shape", "H=1100,W=300").stdout
+    assert schedule.count("fuse(y") == 3
+    a = numbers(1100, 300).astype(np.float32)
+    centred = a - a.mean(1, keepdims=True)
+    got = bench.run("cpu", source, {"a": a}, ["dst", "columns"])["dst"]
+    np.testing.assert_allclose(got, centred / np.abs(centred).mean(1, keepdims=True), atol=1e-5)
+
+
 def test_the_arrays_between_take_no_scratch(weft):
     assert plan(weft, CASES["sweeps"][0])["scratch_bytes"] == 0
 

@@ -1,6 +1,7 @@
 #include "compiler/schedule/bands.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -249,6 +250,29 @@ class Fuser {
         return unit;
     }
 
+    /// Bytes, in one line, of the inputs that several groups read.
+    struct Rereads {
+        double held = 0;
+        double saved = 0;
+    };
+
+    Rereads rereads_in(const std::vector<Lines>& band) const {
+        Rereads rereads;
+        std::map<std::pair<StageId, size_t>, int> readers;
+        for (const Lines& lines : band) {
+            for (const auto& [array, within] : lines.touched) {
+                const Stage& stage = pipeline_.stage(array);
+                const auto axis = static_cast<size_t>(std::countr_zero(within));
+                if (stage.kind != StageKind::Input || axis + 1 >= stage.rank) continue;
+                const double bytes = bander_.bytes_in_line(array, axis);
+                const int earlier = std::isinf(bytes) ? 0 : readers[{array, axis}]++;
+                if (earlier == 1) rereads.held += bytes;
+                if (earlier > 0) rereads.saved += bytes;
+            }
+        }
+        return rereads;
+    }
+
     Proposal weigh(size_t first, const std::vector<Lines>& all) {
         Proposal proposal{bander_.finish(first, all)};
         if (proposal.band.first != first || proposal.band.count != all.size()) return {};
@@ -270,7 +294,8 @@ class Fuser {
             if (pipeline_.stage(group.head.stage).kind == StageKind::Update)
                 least_tiles = std::min(least_tiles, count_tiles(pipeline_, group));
         }
-        double held = 0;
+        const Rereads rereads = rereads_in(all);
+        double held = rereads.held;
         for (const auto& [array, bytes] : line_bytes) held += bytes;
         // As many lines as stay near the first cache, if that leaves enough tasks.
         const auto units = [&](double lines) { return std::max(std::floor(lines / static_cast<double>(unit)), 1.0); };
@@ -290,8 +315,9 @@ class Fuser {
                 lines * bytes_of(pipeline_.stage(array).type) < kShortPieceBytes)
                 trips -= 2 * line_bytes[array];
         }
-        if (has_update && fits && !is_cached && std::ceil(count / lines) >= std::max(least_tiles, 2.0))
-            proposal.saved_bytes = trips * count;
+        // The pure stages between groups were stored by choice.
+        if (fits && !is_cached && std::ceil(count / lines) >= std::max(least_tiles, 2.0))
+            proposal.saved_bytes = (has_update ? trips + rereads.saved : rereads.saved + std::min(trips, 0.0)) * count;
         return proposal;
     }
 
@@ -327,7 +353,14 @@ void fuse_groups(Pipeline& pipeline, const Machine& machine, Schedule& schedule,
     const auto changes_in_place = [&](const Group& group) {
         return pipeline.owner_of(group.head.stage) != group.head.stage;
     };
-    if (machine.is_gpu || machine.has_one_core || std::ranges::none_of(schedule.groups, changes_in_place)) return;
+    double input_bytes = 0;
+    for (const StageId id : pipeline.order) {
+        if (pipeline.stage(id).kind == StageKind::Input)
+            input_bytes += pipeline.estimate_points(pipeline.region(id).box) * bytes_of(pipeline.stage(id).type);
+    }
+    const bool may_save = input_bytes > static_cast<double>(machine.cache_bytes) ||
+                          std::ranges::any_of(schedule.groups, changes_in_place);
+    if (machine.is_gpu || machine.has_one_core || !may_save) return;
     Fuser fuser(pipeline, machine, schedule, choices);
     for (size_t first = 0; first < schedule.groups.size();) {
         const Proposal best = fuser.best_from(first);
