@@ -9,6 +9,8 @@
 namespace weft::lower {
 namespace {
 
+constexpr int kStepsTogether = 4;
+
 class ChunkWriter {
   public:
     ChunkWriter(KernelWriter& writer, const Loops& loops, const PlainScatter& scatter)
@@ -18,7 +20,9 @@ class ChunkWriter {
           id_(loops.stage),
           lanes_(loops.lanes),
           scatter_(scatter),
-          skips_(scatter.op && is_often_identity(pipeline_, scatter.term, scatter.identity)),
+          // A float sum's terms are seldom votes: its zeros are those of a border.
+          skips_(scatter.op && !pipeline_.remainders.contains(id_) &&
+                 is_often_identity(pipeline_, scatter.term, scatter.identity)),
           // A longer chunk gives the stores of its vectors time to land before they are read.
           length_(lanes_ * (skips_ ? 1 : 8)),
           totals_(add_target(id_)),
@@ -87,18 +91,29 @@ class ChunkWriter {
                              if (remainders_) store_offset(*remainders_, step, site);
                              builder_.store(terms_, writer_.offset(step), always, writer_.value(at(term, step)));
                          });
-                         writer_.loop("step", pipeline_.number(0), count, 1, [&](Sym step) { apply(step); });
+                         const Sym even = count / kStepsTogether * kStepsTogether;
+                         writer_.loop("step", pipeline_.number(0), even, kStepsTogether,
+                                      [&](Sym step) { apply(step, kStepsTogether); });
+                         if (even != count) writer_.loop("step", even, count, 1, [&](Sym step) { apply(step, 1); });
                      });
     }
 
-    void apply(Sym step) {
+    /// Where a core may not load ahead of a store whose address is unknown, each offset would wait for the one before.
+    void apply(Sym first, int steps) {
+        std::vector<std::pair<ir::Value, ir::Value>> offsets;
+        for (int i = 0; i < steps; ++i)
+            offsets.emplace_back(load_offset(totals_, first + i),
+                                 remainders_ ? load_offset(*remainders_, first + i) : 0);
+        for (int i = 0; i < steps; ++i) apply_step(first + i, offsets[i].first, offsets[i].second);
+    }
+
+    /// `place` is the offset among the remainders.
+    void apply_step(Sym step, ir::Value offset, ir::Value place) {
         const ir::Value always = builder_.boolean(true);
         const ir::BufferId buffer = writer_.buffer_of(id_);
-        const ir::Value offset = load_offset(totals_, step);
         ir::Value value = builder_.load(terms_, writer_.offset(step), always);
         if (remainders_) {
             const ir::BufferId lost = writer_.buffer_of(remainders_->array);
-            const ir::Value place = load_offset(*remainders_, step);
             const ir::Value low = builder_.op(Op::Add, {builder_.load(lost, place, always), value});
             const SplitSum sum = renormalise(builder_, {builder_.load(buffer, offset, always), low});
             builder_.store(lost, place, always, sum.low);
