@@ -22,6 +22,7 @@ constexpr int64_t kMostNodes = 2000;
 constexpr int kRunningRows = 8;  // In a block of windows that each follow from the one before.
 constexpr int kLargestBlock = 32;
 constexpr double kLeastSparseRow = 6;
+constexpr int kLargestSquare = 36;  // Of a block that takes short axes whole.
 
 /// Shapes one stage's loops from its expression, expanded or not.
 class Shaper {
@@ -179,7 +180,11 @@ class Shaper {
         std::vector<int> longer = loops_.block;
         longer[axis] = size;
         const int elements = block_size({.block = longer});
-        if (elements > kLargestBlock || work_.nodes * elements > 4 * kMostNodes) return false;
+        // An element of a small transform may hold the work of all the others, and choose among them.
+        const bool is_whole = box_[axis].extent().number() == size && reductions_.empty();
+        if (elements > (is_whole ? kLargestSquare : kLargestBlock) ||
+            work_.nodes * (is_whole ? size : elements) > 4 * kMostNodes)
+            return false;
         const Work before = measure_block(pipeline_, machine_, loops_.stage, middle(), loops_.block);
         const Work after = measure_block(pipeline_, machine_, loops_.stage, middle(), longer);
         const auto each = [&](const Work& work, int count) { return work.cost / count + machine_.load_cost; };

@@ -72,7 +72,9 @@ class LayoutChooser {
             follow_orders(id, orders_);
             if (weights_.contains(id) || pipeline_.stage(id).kind != StageKind::Pure) continue;
             if (is_shared_mask(id)) pipeline_.always_stored.insert(id);
+            if (mixes_batch(id)) pipeline_.always_stored.insert(id);
             const std::optional<Layer> layer = find_layer(id);
+            if (layer && layer->is_batch) batches_.insert(id);
             if (layer) arrange_layer(id, *layer);
             // A pool's windows overlap, so its tiles would compute parts of a layer twice.
             if (!layer && !outer_reductions(pipeline_, {pipeline_.stage(id).value}).empty()) store_what_is_turned(id);
@@ -108,6 +110,14 @@ class LayoutChooser {
         const auto points = [&](StageId stage) { return pipeline_.estimate_points(pipeline_.region(stage).box); };
         return readers_[id].size() > 2 && outer_reductions(pipeline_, {pipeline_.stage(id).value}).empty() &&
                std::ranges::all_of(readers_[id], [&](StageId reader) { return points(reader) >= 2 * points(id); });
+    }
+
+    /// Whether each element comes from many products of a batch. Its neighbours share that work only in its own loops.
+    bool mixes_batch(StageId id) {
+        constexpr int kMany = 8;
+        return std::ranges::count_if(accesses_of(pipeline_, pipeline_.stage(id)), [&](const Access& access) {
+                   return batches_.contains(pipeline_[access.read].stage());
+               }) >= kMany;
     }
 
     void permute(StageId id, const Order& order) {
@@ -310,6 +320,7 @@ class LayoutChooser {
     std::map<StageId, std::set<StageId>> readers_;
     std::set<StageId> weights_;  ///< The stored arrays, and the stages that read only those.
     std::set<StageId> arranged_;
+    std::set<StageId> batches_;  ///< The layers that are batches of products.
     std::set<StageId> with_features_last_;
     std::map<StageId, Order> orders_;  ///< Of the stages that have been turned, and whose readers must follow.
 };
