@@ -62,6 +62,46 @@ def test_devices_agree(name, device):
         assert_allclose(got, wanted, rtol=0, atol=1e-3 * max(np.abs(wanted).max(), 1))
 
 
+LOOPING = {
+    "break_and_return": """const T: f64[3] = [1.1, 0.9, 1.2];
+        fn f(a: f64, b: f64, n: i32) -> f64 {
+            var x = a + 2.0;
+            while true { if abs(x * x - a - 2.0) < 1e-14 { break; } x = 0.5 * (x + (a + 2.0) / x); }
+            for i in 0..n { if x > 2.0 { return x * b; } x = x * T[i % 3] + 0.1 * b; }
+            return x;
+        }""",
+    "values_that_change_places": """fn f(a: f64, b: f64, n: i32) -> f64 {
+            var x = a;
+            var y = b;
+            for i in 0..n + 2 step 2 { for j in 0..i { let z = x; x = y; y = sin(z) + sqrt(f64(j)) * max(a, 0.5); } }
+            return x - y * y;
+        }""",
+    "two_results": """fn g(a: f64, n: i32) -> (f64, i32) {
+            var x = a * a + 1.0;
+            var turns = 0;
+            while x < f64(n) { x *= 1.7; turns += 1; }
+            return (x, turns);
+        }
+        fn f(a: f64, b: f64, n: i32) -> f64 {
+            let (x, turns) = g(a, n);
+            return exp(-x) * b + f64(turns) * g(b, 3).0;
+        }""",
+}
+
+
+@pytest.mark.parametrize("name", LOOPING)
+def test_fns_that_loop(name):
+    check(f"""{LOOPING[name]} pipeline main(a: f64[H, W], b: f64[H, W]) -> (dst: f64[H, W]) {{
+        dst[y, x] = sin(f(a[y, x], b[y, W - 1 - x], x)); }}""")
+
+
+def test_a_loop_over_halves():
+    entry = weft.compile("""fn power(a: f16, n: i32) -> f16 { var x = f16(1); for i in 0..n { x *= a; } return x; }
+        pipeline main(a: f16[N]) -> (dst: f16[N]) { dst[i] = power(a[i], i); }""").main
+    a = np.full(4, 1.5, np.float16)
+    assert entry.backward()(a, entry(a), np.ones_like(a)).tolist() == [0, 1, 3, 6.75]
+
+
 def test_ties_and_kinks():
     assert gradient_of("dst[] = max(a[i] for i in 0..N);", 1, 3, 3, 0) == [0, 0.5, 0.5, 0]
     assert gradient_of("dst[] = median(a[i] for i in 0..N);", 1, 3, 3, 7, 9) == [0, 0.5, 0.5, 0, 0]
@@ -146,14 +186,18 @@ def test_a_written_backward_entry_replaces_a_pipelines():
     [
         ("dst[i] = bitcast(bitcast(a[i], u32) & 0x7FFFFFFF, f32);", "no gradient passes through the bits of a float"),
         ("bits[i] = bitcast(a[i], u32); dst[i] = bitcast(bits[i], f32);", "the bits of a float"),
-        ("dst[i] = halve(a[i]);", "'halve' has a loop"),
+        ("dst[i] = square(a);", "'square' has a loop and an array"),
+        ("dst[i] = flip(a[i], i);", "the bits of a float"),
         ("dst[i] = a[i]; dst[clamp(i32(a[k]), 0, N - 1)] *= a[k] for j in 0..2, k in 0..N;", "overwrites values"),
     ],
 )
 def test_what_has_no_gradient_is_refused(body, reason):
-    halve = "fn halve(x: f32) -> f32 { var y = x; while y > 1.0 { y /= 2.0; } return y; }"
+    fns = """fn square(x: f32[N]) -> f32 { var y = 0.0; for i in 0..N { y += x[i] * x[i]; } return y; }
+        fn flip(x: f32, n: i32) -> f32 {
+            var bits = bitcast(x, u32); for i in 0..n { bits ^= 0x80000000; } return bitcast(bits, f32);
+        }"""
     with pytest.raises(weft.CompileError, match=reason):
-        weft.compile(f"{halve} pipeline main(a: f32[N]) -> (dst: f32[N]) {{ {body} }}").main.backward()
+        weft.compile(f"{fns} pipeline main(a: f32[N]) -> (dst: f32[N]) {{ {body} }}").main.backward()
 
 
 @pytest.mark.parametrize("name", ["recurrence", "separable", "running_sum", "cholesky", "loop"])

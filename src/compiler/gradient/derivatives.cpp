@@ -70,6 +70,11 @@ bool is_differentiable(Op op, size_t operand) {
     return is_scalar(op) && op != Op::Bitcast && (op < Op::Floor || op > Op::Round);
 }
 
+Error no_gradient_of_bits(Location location) {
+    return {"no gradient passes through the bits of a float", location,
+            "compute with the float itself, or write the backward entry by hand"};
+}
+
 Expr masked(graph::Exprs& exprs, Expr mask, Expr value) {
     const Expr zero = exprs.integer(exprs.type_of(value), 0);
     if (const auto known = exprs.constant_of(mask)) return known->bits != 0 ? value : zero;

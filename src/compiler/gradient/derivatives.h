@@ -22,6 +22,8 @@ bool is_differentiable(Op op, size_t operand);
 Adjoint differentiate(graph::Exprs& exprs, Op op, size_t operand, const ExprList& operands, Expr result,
                       Adjoint of_result);
 
+Error no_gradient_of_bits(Location location);
+
 /// Returns `value` where `mask` holds, and elsewhere 0.
 Expr masked(graph::Exprs& exprs, Expr mask, Expr value);
 

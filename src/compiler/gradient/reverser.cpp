@@ -100,6 +100,7 @@ Backward Reverser::run(const std::vector<uint32_t>& wanted) {
     skip_copies(pipeline_, made_.body);
     prune(pipeline_, made_.body, outputs);
     change_in_place(pipeline_, made_.body);
+    for (const auto& [of, number] : slopes_) made_.slopes[number] = of.second;
     return std::move(made_);
 }
 
@@ -253,7 +254,7 @@ bool Reverser::is_active(Expr expr) {
             is_active(node.operands[i]);
     if (node.op == Op::Call) {
         const auto is_active_array = [&](StageId array) { return active_.contains(array); };
-        changes = changes || std::ranges::any_of(plain_.entry.functions[node.immediate].arrays, is_active_array);
+        changes = changes || std::ranges::any_of(pipeline_.entry.functions[node.immediate].arrays, is_active_array);
     }
     return active_parts_[expr] = changes;
 }

@@ -63,6 +63,7 @@ class Reverser {
 
     // sweep.cpp
     void sweep(Sweep& state, Expr root, Adjoint adjoint, const Ranges& domain);
+    Adjoint through_call(const graph::Node& call, size_t argument, const ExprList& arguments, Adjoint adjoint);
     void sweep_reduction(Sweep& state, Expr reduce, Adjoint adjoint, Ranges domain);
     Adjoint stored(const Sweep& state, Adjoint adjoint, const Ranges& domain, Expr below);
     /// Sweeps, and hands each contribution to its stage.
@@ -116,6 +117,8 @@ class Reverser {
     std::unordered_set<StageId> active_;
     std::unordered_map<Expr, bool> active_parts_;
     std::unordered_set<Expr> idle_extrema_;
+    /// By a `fn` and one of its arguments: the copy of that `fn` which stands for its derivative.
+    std::map<std::pair<uint64_t, size_t>, uint64_t> slopes_;
     std::unordered_map<Expr, StageId> scalars_;       ///< What takes the gradient of each wanted scalar.
     std::unordered_map<StageId, StageId> saved_;      ///< The input that holds a result of the forward pass.
     std::unordered_map<StageId, Box> boxes_;          ///< Of the new stages that have gradients themselves.

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "compiler/check/standard_library.h"
+#include "compiler/gradient/functions.h"
 #include "compiler/gradient/speller.h"
 
 namespace weft::gradient {
@@ -42,7 +43,12 @@ class Writer {
         text_ +=
             fmt::format("pipeline {}({})\n    -> ({}) {{\n", name, fmt::join(inputs, ", "), fmt::join(outputs, ", "));
         write_block(backward.body, 1);
-        return text_ + "}\n";
+        text_ += "}\n";
+        for (const auto& [number, own] : speller_.functions()) {
+            const auto by = backward.slopes.contains(number) ? std::optional(backward.slopes.at(number)) : std::nullopt;
+            text_ += write_function(pipeline_, pipeline_.entry.functions[number].code, own, by);
+        }
+        return text_;
     }
 
   private:

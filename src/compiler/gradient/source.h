@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "compiler/gradient/statements.h"
 
 namespace weft::gradient {
@@ -14,7 +16,8 @@ struct Backward {
     std::vector<Parameter> inputs;
     std::vector<Parameter> outputs;
     Block body;
-    std::vector<uint32_t> imports;  ///< The files that declare the kernels that it calls.
+    std::vector<uint32_t> imports;      ///< The files that declare the kernels that it calls.
+    std::map<uint64_t, size_t> slopes;  ///< The `fn`s that stand for their derivatives, and by which argument.
 };
 
 /// Returns a file that holds the pipeline `name`. Its paths start from the folder of the program's main file.

@@ -9,6 +9,7 @@
 
 #include "compiler/bounds/text.h"
 #include "compiler/check/builtins.h"
+#include "compiler/gradient/functions.h"
 #include "compiler/syntax/lexer.h"
 
 namespace weft::gradient {
@@ -200,12 +201,18 @@ Speller::Text Speller::spell_whole(Expr expr) {
             if (in_source(pipeline_[node.operands[0]].type) == in_source(node.type)) return spell(node.operands[0]);
             return {fmt::format("{}({})", type, typed(node.operands[0]).text), kTightest};
         case Op::Bitcast: return {fmt::format("bitcast({}, {})", typed(node.operands[0]).text, type), kTightest};
-        case Op::Call:
-            throw Error{fmt::format("the gradient needs '{}', whose loop hides what it computes",
-                                    pipeline_.entry.functions[node.immediate].code.label),
-                        node.location, "write the loop as a reduction, an update or a loop of the pipeline"};
+        case Op::Call: return spell_call(node);
         default: return spell_operation(node);
     }
+}
+
+Speller::Text Speller::spell_call(const graph::Node& call) {
+    check_function(pipeline_, call);
+    if (!functions_.contains(call.immediate))
+        functions_[call.immediate] = claim(pipeline_.entry.functions[call.immediate].code.label + ".derived");
+    std::vector<std::string> texts;
+    for (const Expr part : call.operands) texts.push_back(typed(part).text);
+    return {fmt::format("{}({})", functions_[call.immediate], fmt::join(texts, ", ")), kTightest};
 }
 
 Speller::Text Speller::spell_operation(const graph::Node& node) {

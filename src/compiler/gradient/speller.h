@@ -1,6 +1,7 @@
 // Expressions of the stage graph as source text.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "compiler/gradient/statements.h"
@@ -26,6 +27,8 @@ class Speller {
     std::string integers(const ExprList& list);
     /// Returns " for a in b..c, ...", or nothing.
     std::string ranges(const Ranges& list);
+    /// The names of the `fn`s whose calls it has spelt, by their numbers.
+    const std::map<uint64_t, std::string>& functions() const { return functions_; }
 
   private:
     struct Text {
@@ -38,6 +41,7 @@ class Speller {
     Text spell_whole(Expr expr);
     Text spell_sum(const index::Linear& sum);
     Text spell_operation(const graph::Node& node);
+    Text spell_call(const graph::Node& call);
     Text typed(Expr expr);
     std::string operand(Expr expr, int least_binding);
     ExprList parts_to_name(Expr root);
@@ -45,6 +49,7 @@ class Speller {
     Pipeline& pipeline_;
     std::set<std::string> names_;
     std::set<std::string> local_names_;
+    std::map<uint64_t, std::string> functions_;
     std::unordered_map<StageId, std::string> stages_;
     std::unordered_map<Expr, std::string> leaves_;
     std::unordered_map<Expr, std::string> variables_;

@@ -1,9 +1,8 @@
 // The chain rule through one expression, from its root to its reads.
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "compiler/bounds/accesses.h"
+#include "compiler/gradient/functions.h"
 #include "compiler/gradient/reverser.h"
 
 namespace weft::gradient {
@@ -81,15 +80,8 @@ void Reverser::sweep(Sweep& state, Expr root, Adjoint adjoint, const Ranges& dom
             state.found.emplace_back(node.op == Op::Read ? node.stage() : scalars_.at(expr), std::move(contribution));
             continue;
         }
-        if (node.op == Op::Call) {
-            throw Error{fmt::format("'{}' has a loop, through which no gradient passes",
-                                    plain_.entry.functions[node.immediate].code.label),
-                        node.location, "write the loop as a reduction, an update or a loop of the pipeline"};
-        }
-        if (node.op == Op::Bitcast) {
-            throw Error{"no gradient passes through the bits of a float", node.location,
-                        "compute with the float itself, or write the backward entry by hand"};
-        }
+        if (node.op == Op::Call) check_function(pipeline_, node);
+        if (node.op == Op::Bitcast) throw no_gradient_of_bits(node.location);
         if (node.op == Op::Reduce) {
             sweep_reduction(state, expr, own, domain);
             continue;
@@ -101,13 +93,26 @@ void Reverser::sweep(Sweep& state, Expr root, Adjoint adjoint, const Ranges& dom
         ExprList operands = node.operands;
         for (Expr& operand : operands) operand = value_of(operand);
         for (size_t i = 0; i < operands.size(); ++i) {
-            if (!is_differentiable(node.op, i) || !is_active(node.operands[i])) continue;
-            const Adjoint passed = differentiate(exprs_, node.op, i, operands, value_of(expr), own);
+            const bool is_call = node.op == Op::Call;
+            if ((!is_call && !is_differentiable(node.op, i)) || !is_active(node.operands[i])) continue;
+            const Adjoint passed = is_call ? through_call(node, i, operands, own)
+                                           : differentiate(exprs_, node.op, i, operands, value_of(expr), own);
             // A guard must reach its read as it is, and not as one of several.
             node.op == Op::If ? sweep(state, node.operands[i], passed, domain)
                               : waiting[node.operands[i]].push_back(passed);
         }
     }
+}
+
+/// Returns the gradient of one argument of a `fn` that loops.
+Adjoint Reverser::through_call(const graph::Node& call, size_t argument, const ExprList& arguments, Adjoint adjoint) {
+    const Type type = exprs_.type_of(arguments[argument]);
+    if (!is_float(type) || !is_float(call.type)) throw no_gradient_of_bits(call.location);
+    std::vector<graph::Function>& functions = pipeline_.entry.functions;
+    const auto [number, is_new] = slopes_.try_emplace({call.immediate, argument}, functions.size());
+    if (is_new) functions.push_back(graph::Function(functions[call.immediate]));
+    const Expr slope = exprs_.make({Op::Call, gradient_type(call.type), number->second, arguments, call.location});
+    return {exprs_.cast(gradient_type(type), exprs_.op(Op::Mul, {adjoint.value, slope})), adjoint.taken};
 }
 
 void Reverser::sweep_reduction(Sweep& state, Expr reduce, Adjoint adjoint, Ranges domain) {
