@@ -116,3 +116,12 @@ def test_rows_share_the_loads_of_a_large_filter(bench, weft):
     inputs = inputs_for(7, 49, 1)
     assert_agrees(bench, "cpu", source, {"a": inputs["a"][0], "w": inputs["w"].reshape(-1, 7, 7)[:7]})
     assert "for j in 0..7)" in weft("emit", "graph", weft.write("program.weft", source)).stdout
+
+
+@pytest.mark.parametrize(("dtype", "element", "width"), [(np.float32, "f32", 29), (np.uint8, "u8", 101)])
+def test_a_padded_transpose(bench, dtype, element, width):
+    source = f"""pipeline main(a: {element}[C, H, W]) -> (dst: {element}[H + 2, W + 3, C]) {{
+        let e = extend_with(a, 7); dst[y, x, c] = e[c, y - 1, x - 2]; }}"""
+    a = np.random.default_rng(1).integers(0, 99, (70, 3, width)).astype(dtype)
+    expected = np.pad(a, ((0, 0), (1, 1), (2, 1)), constant_values=7).transpose(1, 2, 0)
+    np.testing.assert_array_equal(bench.run("cpu", source, {"a": a}, ["dst"])["dst"], expected)

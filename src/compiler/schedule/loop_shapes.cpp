@@ -221,6 +221,18 @@ class Shaper {
                block_size(loops_) > loops_.block[*column] * loops_.block[row] && work_.nodes < 32;
     }
 
+    /// A block that touches a border is not turned over in registers, so a padded transpose takes the shortest that is.
+    void turn_inside_border(size_t row) {
+        constexpr double kLeastBlocks = 6;
+        Stage inside = stage_;
+        inside.value = middle();
+        const auto across = transposed_axis(pipeline_, inside, row);
+        const int side = 16 / bytes_of(stage_.type);
+        if (!across || extent(*across) < kLeastBlocks * side) return;
+        std::fill_n(loops_.block.begin(), row, 1);
+        loops_.block[*across] = side;
+    }
+
     void shape_vectors(size_t row) {
         loops_.vector_axis = row;
         loops_.lanes = natural_lanes();
@@ -258,6 +270,7 @@ class Shaper {
             loops_.block[across] = std::min(loops_.lanes, channels > 1 ? 16 / bytes_of(stage_.type) : 16);
             loops_.lanes = kLineBytes / bytes_of(stage_.type) / power_at_least(channels);
         }
+        if (may_turn && across == row && channels == 1 && reductions_.empty()) turn_inside_border(row);
         if (column && extent(*column) >= 16 && has_running_window(pipeline_, stage_, *column)) {
             loops_.block[*column] = kRunningRows;
             loops_.lanes = natural_lanes();
