@@ -52,7 +52,7 @@ ir::Values CompensatedSums::write(const std::vector<std::vector<Assignment>>& li
     // All loads come before all stores, as neighbouring accesses need in order to be merged.
     auto result = results.begin();
     for (const std::vector<Assignment>& line : lines) {
-        for (const Assignment& step : line) writer_.store(id_, step.site, *result++);
+        for (const Assignment& step : line) writer_.store(id_, step.site, *result++, own_elements_flag(writer_));
     }
     for (size_t i = 0; i < lines.size(); ++i) writer_.store(remainders_, remainder_of(lines[i][0].site), remainders[i]);
     return results;

@@ -36,4 +36,9 @@ class CompensatedSums {
     int64_t stride_ = 0;          ///< From the total to the site, along that axis.
 };
 
+/// Returns the flags of an update's stores. A CPU's lanes run along a free axis, so each has elements of its own.
+inline uint8_t own_elements_flag(const KernelWriter& writer) {
+    return writer.lowering.machine.is_gpu ? 0 : ir::flag::kPlain;
+}
+
 }  // namespace weft::lower

@@ -211,7 +211,7 @@ class UpdateWriter {
         ExprList exprs;
         for (const Assignment& assignment : all) exprs.push_back(assignment.value);
         ir::Values values = writer_.values(exprs);
-        for (size_t i = 0; i < all.size(); ++i) writer_.store(id_, all[i].site, values[i]);
+        for (size_t i = 0; i < all.size(); ++i) writer_.store(id_, all[i].site, values[i], own_elements_flag(writer_));
         return values;
     }
 

@@ -91,7 +91,8 @@ class Planner {
         if (space == ir::Space::Private) return false;
         if (mode_ != Merge::InterleavedLanes) return space != ir::Space::Constant;
         const ir::Facts& offset = facts_[access.operands[0]];
-        if (element_count(access) == 1 && offset.spread == ir::Spread::Varying) return access.op == Op::Load;
+        if (element_count(access) == 1 && offset.spread == ir::Spread::Varying)
+            return access.op == Op::Load || (access.flags & ir::flag::kPlain) != 0;
         return element_count(access) == 1 && offset.spread == ir::Spread::Linear && offset.stride > 1;
     }
 
@@ -135,6 +136,7 @@ class Planner {
         if (mode_ == Merge::InterleavedLanes) {
             // Lanes run in step, so one lane's element may be another's at a different constant.
             if (!joins || !can_merge(access)) return true;
+            if ((access.flags & ir::flag::kPlain) != 0) return group.stored.contains(offset.constant);
             const int64_t stride = std::max<int64_t>(facts_[access.operands[0]].stride, 1);
             return std::any_of(group.stored.begin(), group.stored.end(),
                                [&](int64_t position) { return (position - offset.constant) % stride == 0; });

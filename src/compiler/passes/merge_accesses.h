@@ -19,6 +19,7 @@ enum class Merge : uint8_t {
 
 /// Joins the loads, or the stores, of one buffer and guard whose offsets differ by constants into accesses of several
 /// values. None moves out of its region, past a barrier or past an access that may conflict. Run `simplify` first.
+/// A `plain` store promises that no other lane touches its element, so it merges however far apart the lanes are.
 void merge_accesses(ir::Kernel& kernel, Merge mode);
 
 }  // namespace weft::passes
