@@ -14,6 +14,20 @@ PROGRAMS = {
         "dst[y, x] = sum((j + 9) * g[j + 3] * e[y - 1, x + j] * e[y + i, x + j] for i in -2..3, j in -3..4);",
     ),
     "suffixes": ("dst.prefixes", "dst[y, x] = sum(a[y, k] * k for k in x + 2..W) + max(a[k, x] for k in y..H - 3);"),
+    "places": ("dst.window", "dst[y, x] = sum(e[y, k] for k in x - 40..x + 3);"),
+    "places_within_limits": (
+        "dst.window",
+        "dst[y, x] = sum(a[i, j] for i in max(y - 4, 0)..min(y + 5, H), j in max(x - 3, 2)..min(x + 9, W - 1));",
+    ),
+    "places_of_any_length": (
+        "dst.window",
+        """dst[y, x] = max(a[y, k] for k in max(x - W + 9, 0)..x)
+            + sum(a[y, k] * g[x - k] for k in max(x - 6, 0)..min(x + 1, W - 9));""",
+    ),
+    "triangle": (
+        "dst.masked",
+        "dst[y, x] = 1; dst[y, x] += a[y, k] * e[x, k] for y in 0..H, k in 0..W, x in 0..min(2 * y + 1, W);",
+    ),
     "blocks": (
         "dst.invariant",
         "dst[y, x] = a[y, x] - max(e[y / 3 * 3 + i, x - x % 8 + j] for i in 0..3, j in 0..8);",

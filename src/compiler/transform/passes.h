@@ -11,6 +11,9 @@ namespace weft::transforms {
 /// Tells the algebra each variable's range, which removes the clamps that can never act.
 void apply_ranges(Pipeline& pipeline);
 
+/// Restates a reduction's range that moves with an axis as offsets from it.
+void centre_ranges(Pipeline& pipeline);
+
 /// In a pipeline with weights, reads through each stage that only renames, slices or transposes another.
 void skip_views(Pipeline& pipeline, const Setting& setting);
 

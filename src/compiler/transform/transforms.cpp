@@ -25,6 +25,7 @@ void by_machine(Pipeline& pipeline, const Setting& setting) {
 
 constexpr Pass kPasses[] = {
     {"apply-ranges", anywhere<apply_ranges>},
+    {"centre-ranges", anywhere<centre_ranges>},
     // First: the others then see each layer as it will lie.
     {"skip-views", skip_views},
     {"choose-layouts", by_machine<choose_layouts>},

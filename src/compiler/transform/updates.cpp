@@ -148,6 +148,18 @@ bool stays_in_region(Pipeline& pipeline, StageId id, const Stage& update) {
     return true;
 }
 
+/// Whether no range depends on the variable of a later one.
+bool are_nested(Pipeline& pipeline, const std::vector<Range>& ranges) {
+    for (auto range = ranges.begin(); range != ranges.end(); ++range) {
+        const auto is_needed = [&](const Range& later) {
+            return pipeline.algebra.depends_on(range->begin, later.variable) ||
+                   pipeline.algebra.depends_on(range->end, later.variable);
+        };
+        if (std::any_of(range + 1, ranges.end(), is_needed)) return false;
+    }
+    return true;
+}
+
 bool outweighs_a_copy(Pipeline& pipeline, const Machine& machine, StageId id, const Stage& pure) {
     return measure_work(pipeline, machine, id, pure.value).cost > 4 * bytes_of(pure.type) * machine.memory_byte_cost;
 }
@@ -209,17 +221,22 @@ void fold_accumulations(Pipeline& pipeline) {
             return std::ranges::any_of(update.site,
                                        [&](Expr place) { return pipeline.algebra.depends_on(place, loop.variable); });
         };
-        const auto first = std::ranges::find_if(update.loops.rbegin(), update.loops.rend(), moves_site).base();
-        if (!accumulation || first == update.loops.begin() || first == update.loops.end()) continue;
+        if (!accumulation) continue;
+        // Where nothing else reads the stage, the loops may be in any order that their ranges allow.
+        std::vector<Range> loops = update.loops;
+        if (as_scatter(pipeline, id)) std::ranges::stable_partition(loops, moves_site);
+        if (!are_nested(pipeline, loops)) loops = update.loops;
+        const auto first = std::ranges::find_if(loops.rbegin(), loops.rend(), moves_site).base();
+        if (first == loops.begin() || first == loops.end()) continue;
         const Dependences dependences(pipeline, id);
         if (!dependences.are_known() || dependences.may_read_own_element(accumulation->term)) continue;
         // The element would now be written even where the inner ranges are empty, so it must exist there too.
         Stage outer = update;
-        outer.loops.resize(first - update.loops.begin());
+        outer.loops.assign(loops.begin(), first);
         if (!stays_in_region(pipeline, id, outer)) continue;
-        outer.value = pipeline.algebra.op(accumulation->op,
-                                          {own, pipeline.entry.exprs.reduce(accumulation->reduction, accumulation->term,
-                                                                            {first, update.loops.end()})});
+        outer.value = pipeline.algebra.op(
+            accumulation->op,
+            {own, pipeline.entry.exprs.reduce(accumulation->reduction, accumulation->term, {first, loops.end()})});
         update = std::move(outer);
     }
 }
