@@ -145,7 +145,9 @@ def both_passes(function: Callable[..., Tensor], inputs: list[Any], seed: Tensor
 
 def check(function: Callable[..., Tensor], reference: Callable[..., Tensor], inputs: list[Any]) -> Tensor:
     """Holds a function's result and gradients to the reference's. Returns the gradient that the result was given."""
-    seed = torch.randn_like(reference(*inputs))
+    result = reference(*inputs)
+    # Rounding may put the two on different sides of a ReLU's kink, where they rightly have different gradients.
+    seed = torch.randn_like(result) * ((function(*inputs) == 0) == (result == 0))
     for got, wanted in zip(both_passes(function, inputs, seed), both_passes(reference, inputs, seed), strict=True):
         torch.testing.assert_close(got, wanted, rtol=0, atol=1e-3 * wanted.abs().max().item())
     return seed

@@ -76,13 +76,13 @@ def test_a_narrow_band_is_left_alone(weft):
 def attention(terms, dtype="f32", features=32):
     array = f"{dtype}[B, S, {features}]"
     return f"""
-        pipeline main(q: {array}, k: {array}, v: {array}) -> (dst: f32[B, S, {features}], log_total: f32[B, S]) {{
+        pipeline main(q: {array}, k: {array}, v: {array}) -> (dst: {array}, log_total: f32[B, S]) {{
             score[b, i, j] = sum(f32(q[b, i, d]) * f32(k[b, j, d]) for d in 0..{features}) * 0.25;
             peak[b, i] = max(score[b, i, j] for j in {terms});
             raised[b, i, j] = exp(score[b, i, j] - peak[b, i]);
             total[b, i] = sum(raised[b, i, j] for j in {terms});
             log_total[b, i] = peak[b, i] + log(total[b, i]);
-            dst[b, i, d] = sum(f32({dtype}(raised[b, i, j])) * f32(v[b, j, d]) for j in {terms}) / total[b, i];
+            dst[b, i, d] = {dtype}(sum(f32({dtype}(raised[b, i, j])) * f32(v[b, j, d]) for j in {terms}) / total[b, i]);
         }}"""
 
 

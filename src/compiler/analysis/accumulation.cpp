@@ -73,7 +73,9 @@ double estimate_trips(Pipeline& pipeline, StageId stage, const std::vector<graph
             length = pipeline.algebra.substitute(length, {{variable, ((bounds.low + bounds.high) / 2).expr}});
         }
         // Where data give one length for the whole stage, as of the filled part of a cache, its bound is a fair guess.
-        if (!pipeline.algebra.is_exact(length.expr) && pipeline.algebra.variables_of(range.end).empty()) {
+        const auto is_steady = [&](const Access& access) { return pipeline.algebra.variables_of(access.read).empty(); };
+        if (!pipeline.algebra.is_exact(length.expr) &&
+            std::ranges::all_of(accesses_in(pipeline, {range.end}), is_steady)) {
             const auto bound = index::Spans(pipeline.algebra, {}, {}).of(length.expr).high;
             if (bound && pipeline.estimate(*bound) < (1 << 24)) length = *bound;
         }

@@ -218,13 +218,17 @@ bool reads_along_reduction(Pipeline& pipeline, const Machine& machine, StageId i
         !pipeline.algebra.depends_on(node.ranges()[0].begin, own) &&
         pipeline.estimate_points({pipeline.region(id).box[*row]}) >= 64 &&
         (!machine.is_gpu || estimate_free_points(pipeline, id) >= machine.busy_tiles * machine.threads);
+    // A filter's few taps are no work for a warp, where each is a sum over whole images.
+    const bool is_of_taps = machine.is_gpu && node.ranges().size() > 1 &&
+                            pipeline.region(id).box[*row].extent().number().value_or(INT32_MAX) < 8 &&
+                            pipeline.estimate(pipeline.sym(along.end) - pipeline.sym(along.begin)) >= 24;
     bool is_dense_along = false;
     bool is_all_shared = true;
     for (const Access& access : accesses_in(pipeline, {node.operands[0]})) {
         if (!pipeline.algebra.depends_on(access.read, along.variable)) continue;
         const Expr subscript = row_subscript(pipeline, access.read);
         const int64_t step = slope_of(pipeline, subscript, own);
-        if (step != 0 && std::abs(step) <= 4) return false;
+        if (step != 0 && std::abs(step) <= 4 && !is_of_taps) return false;
         is_dense_along = is_dense_along || pipeline.algebra.depends_on(subscript, along.variable);
         is_all_shared = is_all_shared && !pipeline.algebra.depends_on(access.read, own);
     }

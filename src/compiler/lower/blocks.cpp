@@ -92,6 +92,11 @@ ExprList elements_at(Pipeline& pipeline, StageId id, Expr value, const std::vect
     return run_windows(pipeline, std::move(elements));
 }
 
+void at_row_start(KernelWriter& writer, StageId id, const Point& point, FunctionRef<void(const Point& row)> body) {
+    writer.when(writer.all_hold({writer.pipeline.region(id).box.back().low - point.back()}),
+                [&] { body({point.begin(), point.end() - 1}); });
+}
+
 void store_elements(KernelWriter& writer, StageId id, const std::vector<Point>& points, const ir::Values& values,
                     uint8_t flags) {
     const size_t count = values.size() / points.size();
@@ -99,10 +104,13 @@ void store_elements(KernelWriter& writer, StageId id, const std::vector<Point>& 
         const StageId stage = part == 0 ? id : writer.siblings[part - 1];
         const bool is_alike = bytes_of(writer.pipeline.stage(stage).type) == bytes_of(writer.pipeline.stage(id).type) &&
                               (part == 0 || writer.pipeline.homes.contains(stage));
-        const size_t rank = writer.pipeline.stage(stage).rank;
         for (size_t i = 0; i < points.size(); ++i) {
-            writer.store(stage, {points[i].begin(), points[i].begin() + static_cast<ptrdiff_t>(rank)},
-                         values[i * count + part], is_alike ? flags : 0);
+            const ir::Value value = values[i * count + part];
+            if (writer.pipeline.stage(stage).rank == points[i].size()) {
+                writer.store(stage, points[i], value, is_alike ? flags : 0);
+            } else {
+                at_row_start(writer, id, points[i], [&](const Point& row) { writer.store(stage, row, value); });
+            }
         }
     }
 }

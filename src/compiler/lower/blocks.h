@@ -14,6 +14,9 @@ std::vector<Point> points_within(const Box& box, const Point& first, const std::
 /// Returns `value` at each point, or the parts of it if it is a tuple.
 ExprList elements_at(Pipeline& pipeline, StageId id, Expr value, const std::vector<Point>& points);
 
+/// Runs `body`, which stores riders, if the point of the stage `id` is the first of its row.
+void at_row_start(KernelWriter& writer, StageId id, const Point& point, FunctionRef<void(const Point& row)> body);
+
 /// Stores the values of such elements, a tuple's further parts in the writer's siblings.
 void store_elements(KernelWriter& writer, StageId id, const std::vector<Point>& points, const ir::Values& values,
                     uint8_t flags = 0);

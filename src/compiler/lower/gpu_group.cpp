@@ -3,6 +3,7 @@
 
 #include "compiler/lower/cache_use.h"
 #include "compiler/lower/groups.h"
+#include "compiler/lower/joint_members.h"
 #include "compiler/lower/recurrences.h"
 #include "compiler/lower/scans.h"
 #include "compiler/lower/shared_points.h"
@@ -37,11 +38,16 @@ class TileWriter {
 
   private:
     void write_tile() {
-        for (const Kept& kept : layout_.members) {
+        for (size_t first = 0; first < layout_.members.size();) {
+            const Kept& kept = layout_.members[first];
+            const JointMembers joint = join_members(writer_.lowering, layout_.members, first);
+            writer_.siblings = joint.others;
             writer_.when(is_needed(writer_, kept.loops.stage, group_.head.stage),
-                         [&] { write_stage(kept.loops, kept.value, kept.box); });
+                         [&] { write_stage(kept.loops, joint.value, kept.box); });
             builder_.barrier();
+            first += 1 + joint.others.size();
         }
+        writer_.siblings = group_.siblings;
         if (layout_.head.kind == StageKind::Update) {
             write_updates();
         } else {

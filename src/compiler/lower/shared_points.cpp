@@ -110,7 +110,13 @@ void write_in_teams(KernelWriter& writer, const Loops& loops, const Stage& stage
     const bool must_wait = may_reduce_own_element(pipeline, loops.stage, stage);
     const int lanes = writer.lowering.machine.subgroup_lanes;
     const int together = size <= lanes && lanes <= threads && !must_wait ? lanes : threads;
-    const Numbering numbering(writer, box, most);
+    Box blocks = box;
+    Syms most_blocks = most;
+    for (size_t axis = 0; axis < box.size(); ++axis) {
+        blocks[axis].high = box[axis].low + (box[axis].high - box[axis].low) / loops.block[axis];
+        most_blocks[axis] = ceil_div(most[axis], loops.block[axis]);
+    }
+    const Numbering numbering(writer, blocks, most_blocks);
     const Sym thread = thread_of(writer);
     const Sym first = together == threads ? pipeline.number(0) : thread / together * (together / size);
     writer.loop("teams", first, numbering.count(), threads / size, [&](Sym base) {
@@ -119,17 +125,20 @@ void write_in_teams(KernelWriter& writer, const Loops& loops, const Stage& stage
         Point point = numbering.point_of(number, margins);
         const ir::Value is_inside = writer.all_hold(margins);
         // The others repeat a point, and drop the result.
-        for (size_t axis = 0; axis < point.size(); ++axis)
-            point[axis] = writer.let("place", min(point[axis], box[axis].high));
+        for (size_t axis = 0; axis < point.size(); ++axis) {
+            const Sym block = writer.let("place", min(point[axis], blocks[axis].high));
+            point[axis] = box[axis].low + (block - box[axis].low) * loops.block[axis];
+        }
+        const std::vector<Point> points = points_within(box, point, loops.block);
         const auto join = [&](Op op, ir::Value part) {
             return join_neighbours(writer, size, op, part, writer.team_parts);
         };
         const Team team{thread % size, size, loops.run, join};
-        const ExprList elements = elements_at(pipeline, loops.stage, stage.value, {point});
+        const ExprList elements = elements_at(pipeline, loops.stage, stage.value, points);
         writer.values(outer_reductions(pipeline, elements), &team);
         if (must_wait) writer.builder.barrier();
         writer.when(writer.builder.op(Op::And, {is_inside, writer.all_hold({-team.member})}),
-                    [&] { store_elements(writer, loops.stage, {point}, writer.values(elements)); });
+                    [&] { store_elements(writer, loops.stage, points, writer.values(elements)); });
     });
 }
 

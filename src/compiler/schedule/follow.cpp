@@ -117,11 +117,10 @@ class Checker {
         refuse_if(pipeline_.stage(head).kind == StageKind::Update && group.slide_axis, head, "an update cannot slide");
         check_update(group.head);
         refuse_if(group.head.is_product() && !has_only_riders(pipeline_, group), head, kProductsStoreRiders);
-        const bool may_be_small = pipeline_.stage(head).kind == StageKind::Pure && block_size(group.head) == 1;
+        const bool may_be_small = pipeline_.stage(head).kind == StageKind::Pure;
         refuse_if(machine_.is_gpu && group.head.is_teamed() && group.threads != group.head.lanes &&
                       !(may_be_small && group.head.lanes < group.threads),
-                  head,
-                  "on a GPU 'team' and 'threads' must agree, but for smaller teams in a pure stage without blocks");
+                  head, "on a GPU 'team' and 'threads' must agree, but for smaller teams in a pure stage");
         refuse_if(group.slide_axis && group.slide_axis == group.head.vector_axis, head,
                   "vectors cannot run along the sliding axis");
         for (size_t axis = 0; axis < group.tile.size(); ++axis) {

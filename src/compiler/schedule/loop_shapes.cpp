@@ -119,15 +119,32 @@ class Shaper {
                reads_same_memory_along(pipeline_, reductions_, stage_.variables[axis]);
     }
 
+    /// Whether a whole warp would spend longer joining its totals than on its terms, and there is work enough without.
+    bool suits_small_teams(double length) const {
+        const graph::Range along = pipeline_[reductions_[0]].ranges().back();
+        return machine_.subgroup_lanes > 0 && !pipeline_.steps.contains(loops_.stage) && work_.nodes < 24 &&
+               (pipeline_.sym(along.end) - pipeline_.sym(along.begin)).number() && trips(reductions_[0]) <= 256 &&
+               length >= 4 * loops_.run && length < 64 * loops_.run &&
+               pipeline_.estimate_points(box_) >= 4 * machine_.busy_tiles * machine_.threads;
+    }
+
+    /// Each thread takes two runs, for results that share an operand: grouped heads, and two neighbours.
+    void shape_small_team(double length, bool rows_share) {
+        loops_.lanes = std::min(power_at_most(length / loops_.run / 2), 16);
+        for (size_t axis = 0; axis < stage_.rank && block_size(loops_) == 1; ++axis)
+            loops_.block[axis] = period_of(pipeline_, {stage_.value}, stage_.variables[axis], 4);
+        if (rows_share && row_ && loops_.block[*row_] == 1) loops_.block[*row_] = 2;
+    }
+
     void shape_team() {
-        constexpr int kMostTotals = 8;
+        const int most_totals = machine_.is_gpu ? 9 : 8;  // Nine are the gradient of a 3 x 3 filter.
         const graph::Range along = pipeline_[reductions_[0]].ranges().back();
         // The few rows of a thin product all take the large operand from one load.
         for (size_t axis = 0; axis < stage_.rank; ++axis) {
             const int64_t count = box_[axis].extent().number().value_or(INT32_MAX);
             const bool is_thin =
                 !has_own_ranges(axis) && work_.nodes < 64 && shares_operand_along(axis, along.variable);
-            if (count > 0 && block_size(loops_) * count <= kMostTotals && (is_one_pass(axis) || is_thin))
+            if (count > 0 && block_size(loops_) * count <= most_totals && (is_one_pass(axis) || is_thin))
                 loops_.block[axis] = static_cast<int>(count);
         }
         const double length = estimate_trips(pipeline_, loops_.stage, {along});
@@ -135,12 +152,15 @@ class Shaper {
         const bool rows_share =
             row_ && block_size(loops_) == 1 && !has_own_ranges(*row_) && shares_operand_along(*row_, along.variable);
         if (is_sparse_row(along) && block_size(loops_) == 1 && length < 128) {
-            loops_.lanes = std::clamp(power_at_most(length / 2), 2, 16);
+            loops_.lanes = std::clamp(power_at_most(length / 4), 2, 16);
         } else if (machine_.is_gpu) {
             // A wide load of packed values holds `period` terms in each element.
             const int widest = std::min(machine_.vector_bytes / work_.narrowest_bytes, period > 1 ? 32 / period : 8);
             loops_.run = period * (machine_.wide_accesses ? widest : 1);
+            // A team shares only the innermost range, which should then have a run for most of a warp.
+            while (trips(reductions_[0]) > length && loops_.run > period && length < 24 * loops_.run) loops_.run /= 2;
             loops_.lanes = std::clamp(power_at_most(length / loops_.run / 4), 32, machine_.threads);
+            if (suits_small_teams(length)) return shape_small_team(length, rows_share);
             if (rows_share && work_.nodes * loops_.run < 1000) {
                 const double teams = pipeline_.estimate_points(box_) * loops_.lanes / machine_.threads;
                 loops_.block[*row_] = power_at_most(std::min({teams / (4 * machine_.busy_tiles), extent(*row_), 4.0}));
@@ -358,6 +378,15 @@ class Shaper {
         while (loops_.block[row] > 1 && loops_.block[row] * channels * bytes > 4 &&
                (is_too_big() || loops_.block[row] > extent(row)))
             loops_.block[row] /= 2;
+
+        // Few threads keep memory busy only if each has many loads under way, for which they have the registers.
+        const auto is_long = [&](Expr reduce) {
+            return estimate_trips(pipeline_, loops_.stage, {pipeline_[reduce].ranges().back()}) >= 32;
+        };
+        if (loops_.run == 1 && reductions_.size() == 1 && is_long(reductions_[0]) &&
+            !pipeline_.steps.contains(loops_.stage) && work_.nodes * block_size(loops_) <= 200 &&
+            points / block_size(loops_) <= 2 * machine_.busy_tiles * machine_.threads)
+            loops_.run = 8;
     }
 
     /// Whether an update's free variables alone would leave a GPU idle.
@@ -540,8 +569,7 @@ int block_size(const Loops& loops) {
 }
 
 bool has_small_teams(Pipeline& pipeline, const Loops& loops) {
-    return loops.is_teamed() && loops.lanes < 32 && block_size(loops) == 1 &&
-           pipeline.stage(loops.stage).kind == StageKind::Pure;
+    return loops.is_teamed() && loops.lanes < 32 && pipeline.stage(loops.stage).kind == StageKind::Pure;
 }
 
 bool can_team(Pipeline& pipeline, Expr value) {

@@ -7,6 +7,7 @@
 
 #include "compiler/analysis/accumulation.h"
 #include "compiler/analysis/planes.h"
+#include "compiler/analysis/row_statistics.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/bounds/loops.h"
@@ -80,7 +81,7 @@ class Placer {
     }
 
   private:
-    /// For a rider that nothing places elsewhere: the group of its product.
+    /// For a rider that nothing places elsewhere: the group of its head, which reads all that it reads.
     Draft* host_of(StageId id) {
         if (!pipeline_.riders.contains(id) || choices_.never_stored.contains(id) ||
             (choices_.stored.contains(id) && !choices_.is_guest(id)))
@@ -332,13 +333,12 @@ class Placer {
     std::optional<Draft> as_rows(StageId id, const Draft& draft, const std::vector<Demand>& demands) {
         const Loops& head = draft.group.head;
         const ExprList& variables = pipeline_.stage(head.stage).variables;
-        if (!machine_.is_gpu || work_[id].reductions == 0 || variables.size() < 2 || head.is_teamed() ||
-            head.is_product())
-            return std::nullopt;
+        const auto source = machine_.is_gpu ? reduction_behind(pipeline_, id) : std::nullopt;
+        if (!source || variables.size() < 2 || head.is_teamed() || head.is_product()) return std::nullopt;
         const auto is_row = [&](const Demand& demand) {
             return pipeline_[demand.access.read].operands == ExprList(variables.begin(), variables.end() - 1);
         };
-        const Loops team = shape_loops(pipeline_, machine_, id, pipeline_.stage(id));
+        const Loops team = shape_loops(pipeline_, machine_, *source, pipeline_.stage(*source));
         if (!team.is_teamed() || !std::all_of(demands.begin(), demands.end(), is_row)) return std::nullopt;
         // Larger groups leave fewer rows in flight, which then stay in the first cache from pass to pass.
         const double pairs = pipeline_.estimate_points({pipeline_.region(head.stage).box.back()}) / team.run / 2;
@@ -441,6 +441,14 @@ class Placer {
         std::set<StageId> inputs;
         for (const Access& access : accesses_of(pipeline_, pipeline_.stage(id)))
             inputs.insert(pipeline_[access.read].stage());
+        // Stored, a row's statistic would take the reduction behind it out of the row's tile.
+        const Group& group = drafts_[demands.begin()->first].group;
+        const bool is_in_row =
+            machine_.is_gpu && demands.size() == 1 && group.tile.size() > 1 && group.tile.back() == 0;
+        if (const auto source = is_in_row ? reduction_behind(pipeline_, id) : std::nullopt) {
+            for (const Access& access : accesses_of(pipeline_, pipeline_.stage(*source)))
+                inputs.insert(pipeline_[access.read].stage());
+        }
         double traffic = 0;
         for (const StageId input : inputs) {
             const auto reads_it = [&](const auto& reader) { return demands_[input].contains(reader.first); };

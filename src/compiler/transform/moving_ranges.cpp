@@ -36,14 +36,17 @@ class Blocker {
     /// Returns whether it has changed the stage.
     bool run() {
         if (!find_axis() || !find_contraction() || !cut_into_blocks()) return false;
-        const auto running = as_running();
+        // The blocks take in what keeps a NaN, such as the division by the row's total and the rounding of the result.
+        Expr part = keeps_nan(stage_.value) ? stage_.value : reduce_;
+        std::optional<Expr> running = as_running(part);
+        if (!running && part != reduce_) running = as_running(part = reduce_);
         const StageId blocks = pipeline_.add_pure(id_, kSuffix, blocked_region_, blocked_variables_,
                                                   running ? *running : with_operand_masked());
         pipeline_.always_stored.insert(blocks);
-        const Expr total = pipeline_.read(blocks, place_);
+        const Expr padded = pipeline_.read(blocks, place_);
         const Expr term = running ? spelt_out(contraction_.term) : contraction_.term;
-        const Expr result = is_float(pipeline_[reduce_].type) ? mended(total, term) : total;
-        pipeline_.stage(id_).value = replace_in(pipeline_, stage_.value, {{reduce_, result}});
+        const Expr result = is_float(pipeline_[part].type) ? mended(padded, part, term) : padded;
+        pipeline_.stage(id_).value = replace_in(pipeline_, stage_.value, {{part, result}});
         if (running) {
             const auto restate = [&](Expr value) { return with_exponents_masked(value); };
             Region rows = region_;
@@ -203,19 +206,28 @@ class Blocker {
                 term == algebra_.op(Op::Exp, {algebra_.op(Op::Sub, {exponent, peak})}));
     }
 
-    /// Returns the blocks' value as one pass with a running maximum, if it has that form.
-    std::optional<Expr> as_running() {
-        const auto sum =
-            moves_with_rows_ && pipeline_[reduce_].type == Type::F32 ? with_exponents_masked(reduce_) : std::nullopt;
-        if (!sum) return std::nullopt;
-        const Stage blocks{.type = Type::F32,
-                           .rank = stage_.rank + 1,
-                           .variables = blocked_variables_,
-                           .value = factorise(pipeline_, *sum)};
-        const auto product = find_product(pipeline_, blocks);
+    /// Whether a value is NaN if the sum is.
+    bool keeps_nan(Expr value) const {
+        const graph::Node& node = pipeline_[value];
+        const bool scales = is_float(node.type) && (node.op == Op::Cast || node.op == Op::Mul || node.op == Op::Div);
+        return value == reduce_ || (scales && keeps_nan(node.operands[0]));
+    }
+
+    /// Returns the blocks of `part` as one pass with a running maximum, if it has that form.
+    std::optional<Expr> as_running(Expr part) {
+        const bool may_run = moves_with_rows_ && pipeline_[reduce_].type == Type::F32;
+        const auto padded = may_run ? with_exponents_masked(part) : std::nullopt;
+        if (!padded) return std::nullopt;
+        Stage blocks{.rank = stage_.rank + 1, .variables = blocked_variables_, .value = *padded};
+        auto product = find_product(pipeline_, blocks);
+        if (!product) return std::nullopt;
+        const Expr sum = product->contraction.reduce;
+        blocks.value = replace_in(pipeline_, blocks.value, {{sum, factorise(pipeline_, sum)}});
+        product = find_product(pipeline_, blocks);
         // The scheduler is asked of the columns alone, which the stage shares.
-        if (!product || !product->running || !setting_.fits_one_pass(id_, {contraction_})) return std::nullopt;
-        return blocks.value;
+        const bool runs = product && product->running && outer_reductions(pipeline_, {product->result}).empty() &&
+                          setting_.fits_one_pass(id_, {contraction_});
+        return runs ? std::optional(blocks.value) : std::nullopt;
     }
 
     /// Spells out the stages of scores and weights, so that none is stored for the term.
@@ -234,11 +246,12 @@ class Blocker {
     }
 
     /// A zero of the padding makes NaN of an operand that is not finite, so each NaN is computed again as written.
-    Expr mended(Expr total, Expr term) {
-        const Expr is_spoilt = algebra_.op(Op::IsNan, {total});
+    Expr mended(Expr padded, Expr part, Expr term) {
+        const Expr is_spoilt =
+            algebra_.op(Op::IsNan, {is_half(pipeline_[padded].type) ? algebra_.cast(Type::F32, padded) : padded});
         const Sym end = select(is_spoilt, pipeline_.sym(range_.end), pipeline_.sym(range_.begin));
         const Expr again = algebra_.exprs.reduce(Reduction::Sum, term, {{range_.variable, range_.begin, end.expr}});
-        return algebra_.op(Op::Select, {is_spoilt, again, total});
+        return algebra_.op(Op::Select, {is_spoilt, replace_in(pipeline_, part, {{reduce_, again}}), padded});
     }
 
     Pipeline& pipeline_;

@@ -101,6 +101,10 @@ void arrange_convolutions(Pipeline& pipeline, const Setting& setting);
 /// sums into its stage, so that one pass can compute them all.
 void fuse_running_maxima(Pipeline& pipeline, const Setting& setting);
 
+/// On a GPU, has a result's group store those statistics of its rows that later reductions across the rows read. The
+/// group can then keep them, and take each row from memory once.
+void share_row_statistics(Pipeline& pipeline, const Setting& setting);
+
 /// Makes a product of a sum whose range moves with its rows or columns, by cutting those into blocks.
 void block_moving_ranges(Pipeline& pipeline, const Setting& setting);
 

@@ -234,9 +234,12 @@ int64_t part_length(Pipeline& pipeline, const Machine& machine, StageId id, Expr
     const bool is_teamed = reads_along_reduction(pipeline, machine, id, reduce);
 
     // A team shares one result; otherwise each thread, or each lane of a few vectors, has its own.
-    const double results_per_tile = is_teamed ? 1 : machine.is_gpu ? 4 * machine.threads : 256;
+    // On a GPU, a short innermost range leaves a team of one warp, which may take several results.
+    const bool is_warp =
+        is_teamed && machine.is_gpu && ranges.size() > 1 && estimate_trips(pipeline, id, {ranges.back()}) < 256;
+    const double results_per_tile = is_warp ? 64 : is_teamed ? 1 : machine.is_gpu ? 4 * machine.threads : 256;
     const double wanted_parts = 4 * machine.busy_tiles / std::max(points / results_per_tile, 1.0);
-    const double least_terms = is_teamed ? 16384 : machine.is_gpu ? 64 : 256;
+    const double least_terms = is_warp ? 2048 : is_teamed ? 16384 : machine.is_gpu ? 64 : 256;
     // Vectors that go down wide rows make a stream of each, and a CPU can follow only so many.
     const bool is_wide = !is_teamed && !machine.is_gpu && points >= 128 && ranges.size() == 1 && trips >= 4096;
     const double terms = is_wide ? 32 : std::max(least_terms, trips / wanted_parts);

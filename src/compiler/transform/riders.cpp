@@ -1,10 +1,12 @@
-// A running product finds each row's peak and sums on its way. Stages that need those, as a log-sum-exp does, get them
-// from it, or the scores would have to be stored for them.
+// A pass over rows comes upon values that other stages need too: a running product its peaks and sums, a norm its
+// means. It stores them as riders, or the other stages would make passes of their own.
 #include <algorithm>
 #include <set>
 
+#include "compiler/analysis/row_statistics.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
+#include "compiler/transform/passes.h"
 #include "compiler/transform/running_maxima.h"
 
 namespace weft::transforms {
@@ -43,6 +45,49 @@ bool move_behind(Pipeline& pipeline, StageId id, StageId head) {
     return true;
 }
 
+Region rows_of(Pipeline& pipeline, StageId head) {
+    Region rows = pipeline.region(head);
+    rows.box.pop_back();
+    return rows;
+}
+
+/// `value` is that of the stage `id`, in the head's variables.
+StageId add_rider(Pipeline& pipeline, StageId head, StageId id, Expr value) {
+    Stage made{.name = pipeline.stage(id).name + kSuffix,
+               .type = pipeline.stage(id).type,
+               .rank = pipeline.stage(head).rank - 1,
+               .location = pipeline.stage(id).location,
+               .variables = pipeline.stage(head).variables,
+               .value = value};
+    made.variables.pop_back();
+    const StageId rider = pipeline.add(std::move(made), rows_of(pipeline, head), head);
+    pipeline.riders[rider] = head;
+    pipeline.always_stored.insert(rider);
+    return rider;
+}
+
+/// Has the reductions across rows that come after `head` take a statistic, which it reads as `read`, from a rider.
+void share_statistic(Pipeline& pipeline, const Setting& setting, StageId head, Expr read) {
+    const StageId id = pipeline[read].stage();
+    std::optional<StageId> rider;
+    const std::vector<StageId> later(std::ranges::find(pipeline.order, head) + 1, pipeline.order.end());
+    for (const StageId reader : later) {
+        if (pipeline.stage(reader).kind != StageKind::Pure) return;
+        index::Substitution moved;
+        for (const Access& access : accesses_of(pipeline, pipeline.stage(reader))) {
+            const auto crosses_rows = [&](const graph::Range& range) {
+                return pipeline.algebra.depends_on(access.read, range.variable);
+            };
+            if (pipeline[access.read].stage() != id || std::ranges::none_of(access.ranges, crosses_rows) ||
+                setting.permissions.fixed.contains(reader))
+                continue;
+            if (!rider) rider = add_rider(pipeline, head, id, read);
+            moved[access.read] = pipeline.read(*rider, pipeline.syms(pipeline[access.read].operands));
+        }
+        if (!moved.empty()) pipeline.stage(reader).value = replace_in(pipeline, pipeline.stage(reader).value, moved);
+    }
+}
+
 void try_rider(Pipeline& pipeline, const Setting& setting, StageId head, const Rows& rows, StageId id) {
     const Stage stage = pipeline.stage(id);
     if (stage.kind != StageKind::Pure || pipeline.riders.contains(id) || !has_same_rows(pipeline, id, rows.region) ||
@@ -51,25 +96,36 @@ void try_rider(Pipeline& pipeline, const Setting& setting, StageId head, const R
     const auto value = rows.restate(at_point(pipeline, stage, stage.value, pipeline.syms(rows.variables)));
     if (!value || !comes_with_pass(pipeline, head, *value) || !move_behind(pipeline, id, head)) return;
 
-    Region region = pipeline.region(head);
-    region.box.pop_back();
-    ExprList variables = pipeline.stage(head).variables;
-    variables.pop_back();
-    const StageId rider = pipeline.add({.name = stage.name + kSuffix,
-                                        .type = stage.type,
-                                        .rank = static_cast<uint32_t>(variables.size()),
-                                        .location = stage.location,
-                                        .variables = variables,
-                                        .value = *value},
-                                       std::move(region), head);
-    pipeline.riders[rider] = head;
-    pipeline.always_stored.insert({rider, head});
+    const StageId rider = add_rider(pipeline, head, id, *value);
+    pipeline.always_stored.insert(head);
     const Stage reader{.rank = stage.rank, .variables = rows.variables};
     pipeline.stage(id).value =
         at_point(pipeline, reader, pipeline.read(rider, rows.place), pipeline.syms(stage.variables));
 }
 
 }  // namespace
+
+void share_row_statistics(Pipeline& pipeline, const Setting& setting) {
+    constexpr double kLeastRow = 128;
+    for (const graph::Parameter& parameter : pipeline.entry.parameters) {
+        if (!setting.machine.is_gpu || parameter.role != graph::Role::Output || !parameter.result) continue;
+        const StageId head = *parameter.result;
+        Stage stage = pipeline.stage(head);
+        if (stage.kind != StageKind::Pure || stage.rank < 2 || !pipeline.regions[head] ||
+            !outer_reductions(pipeline, {stage.value}).empty() ||
+            pipeline.estimate_points({pipeline.region(head).box.back()}) < kLeastRow ||
+            (setting.permissions.named.contains(head) && !setting.permissions.is_exact))
+            continue;
+        const ExprList row(stage.variables.begin(), stage.variables.end() - 1);
+        for (const Access& access : accesses_of(pipeline, stage)) {
+            const StageId id = pipeline[access.read].stage();
+            if (pipeline[access.read].operands == row && !pipeline.riders.contains(id) &&
+                reduction_behind(pipeline, id) && has_same_rows(pipeline, id, rows_of(pipeline, head)) &&
+                setting.permissions.may_add(pipeline, id, kSuffix))
+                share_statistic(pipeline, setting, head, access.read);
+        }
+    }
+}
 
 bool imply(const Syms& facts, const Syms& conditions) {
     return std::ranges::all_of(conditions, [&](Sym condition) {

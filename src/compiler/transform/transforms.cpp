@@ -62,6 +62,7 @@ constexpr Pass kPasses[] = {
     {"split-reductions", split_reductions},
     // After splitting, which would part them again.
     {"join-siblings", by_machine<join_sibling_reductions>},
+    {"share-row-statistics", share_row_statistics},
 
     // Late: those above know nothing of steps.
     {"stream-products", stream_products},

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/lower/blocks.h"
+
 namespace weft::lower {
 namespace {
 
@@ -99,15 +101,13 @@ ir::Value add_term(KernelWriter& writer, const Contraction& contraction, ir::Val
                              [&](Expr part) { return evaluate(writer, part, known); });
 }
 
-void store_result(KernelWriter& writer, StageId id, Point point, Expr result, bool may_start_row) {
+void store_result(KernelWriter& writer, StageId id, const Point& point, Expr result, bool may_start_row) {
     const bool has_riders = writer.pipeline[result].op == Op::Tuple;
     const ExprList parts = has_riders ? writer.pipeline[result].operands : ExprList{result};
     writer.store(id, point, writer.value(parts[0]));
     if (!has_riders || !may_start_row) return;
-    const Sym column = point.back();
-    point.pop_back();
-    writer.when(writer.all_hold({writer.pipeline.region(id).box.back().low - column}), [&] {
-        for (size_t i = 1; i < parts.size(); ++i) writer.store(writer.siblings[i - 1], point, writer.value(parts[i]));
+    at_row_start(writer, id, point, [&](const Point& row) {
+        for (size_t i = 1; i < parts.size(); ++i) writer.store(writer.siblings[i - 1], row, writer.value(parts[i]));
     });
 }
 

@@ -44,7 +44,7 @@ ir::Value add_term(KernelWriter& writer, const Contraction& contraction, ir::Val
 
 /// Stores a product's `result` at `point`. If that is a tuple and `may_start_row`, a row's first element also stores
 /// the riders.
-void store_result(KernelWriter& writer, StageId id, Point point, Expr result, bool may_start_row = true);
+void store_result(KernelWriter& writer, StageId id, const Point& point, Expr result, bool may_start_row = true);
 
 /// What to subtract from the exponents under a new peak, and by what to multiply the sums made under the old one.
 struct Rescaling {
