@@ -179,3 +179,15 @@ def test_two_kept_stages_that_the_shape_sizes(bench, require_device):
     a, schedule = integers(np.int32, 3, 50), "exact schedule { compute dst tile(y 1) { keep b keep c } }"
     kept = bench.run(require_device("webgpu"), source, {"a": a}, ["dst"], ["--general"], schedule)
     np.testing.assert_array_equal(kept["dst"], a + np.int32(1))
+
+
+def test_a_clamped_row_lasts_while_later_stages_take_turns(bench):
+    stages = "".join(f"s{k + 1}[y, x] = s{k}[min(y + 1, H - 1), x] * 3 + a[y, x]; " for k in range(4))
+    source = f"""pipeline main(a: i32[H, W]) -> (dst: i32[H, W]) {{
+        s0[y, x] = a[y, x] * 7; {stages} dst[y, x] = s4[y, x] + 1; }}"""
+    schedule = "compute dst slide(y 1) { keep s0 keep s1 keep s2 keep s3 keep s4 }"
+    a = np.arange(45, dtype=np.int32).reshape(5, 9)
+    expected = a * 7
+    for _ in range(4):
+        expected = expected[[1, 2, 3, 4, 4]] * 3 + a
+    np.testing.assert_array_equal(bench.run("cpu", source, {"a": a}, ["dst"], (), schedule)["dst"], expected + 1)

@@ -72,10 +72,16 @@ void spread_planes(Pipeline& pipeline, const Loops& loops, const Stage& reader, 
 }
 
 /// Members take turns in memory of known size, unless their values must last from one step of a slide to the next.
-void assign_slots(Pipeline& pipeline, Layout& layout, const std::unordered_map<StageId, size_t>& last_readers) {
+void assign_slots(Pipeline& pipeline, const Group& group, Layout& layout,
+                  const std::unordered_map<StageId, size_t>& last_readers) {
     const bool slides = std::ranges::any_of(layout.members, [](const Kept& kept) { return kept.ring.has_value(); });
     const auto lasts = [&](const Kept& kept) {
         if (!kept.ring) return slides;
+        // Past either end of its rows a step computes none, and a clamped read takes that of an earlier step.
+        const Bounds& rows = pipeline.region(kept.loops.stage).box[kept.ring->axis];
+        if (kept.ring->lead != layout.head_rows(group).high ||
+            rows != pipeline.region(group.head.stage).box[group.slide_axis.value_or(0)])
+            return true;
         return (kept.ring->lead - layout.at_step(kept.ring->lead, layout.step - 1)).number() != kept.ring->rows;
     };
     const auto is_known = [](Sym extent) { return extent.number().has_value(); };
@@ -202,7 +208,7 @@ Layout::Layout(Pipeline& pipeline, const Machine& machine, const Group& group, c
         note_reads(accesses_in(pipeline, {members[0].value}), stage, members[0].box);
     }
     if (group.slide_axis && !members.empty()) plan_sliding(pipeline, group, *this);
-    assign_slots(pipeline, *this, last_readers);
+    assign_slots(pipeline, group, *this, last_readers);
 }
 
 Bounds Layout::head_rows(const Group& group) const {
