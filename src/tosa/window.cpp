@@ -80,6 +80,21 @@ struct Slide {
     bool is_window() const { return size > 1 || stride > 1; }
 };
 
+/// Returns what is read at each place from `first` on. No tap reads a gap, so it continues whatever run it is in.
+Line with_gaps_filled(const std::map<int64_t, std::optional<int64_t>>& places, int64_t first) {
+    Line line;
+    for (int64_t at = first; at <= places.rbegin()->first; ++at) {
+        const auto& [place, next] = *places.lower_bound(at);
+        const std::optional<int64_t> last = line.empty() ? std::nullopt : line.back();
+        if (place == at) {
+            line.push_back(next);
+        } else {
+            line.push_back(last && next ? std::min(*last + 1, *next) : last);
+        }
+    }
+    return line;
+}
+
 /// Each tap's step and offset are measured in the middle, away from the borders. The line then shows if they all agree.
 Slide slide_of(const Space& space, const std::vector<Tap>& taps, size_t place) {
     std::map<int64_t, std::optional<int64_t>> places;
@@ -118,14 +133,7 @@ Slide slide_of(const Space& space, const std::vector<Tap>& taps, size_t place) {
     require(most - least < 1 << 16, "its window is too large");
     Slide slide = {.stride = static_cast<int32_t>(stride.value_or(1)), .size = static_cast<int32_t>(most - least + 1)};
     for (const int64_t offset : offsets) slide.offsets.push_back(static_cast<int32_t>(offset - least));
-    // No tap reads a gap, so it continues whatever run it is in.
-    for (int64_t at = least; at <= places.rbegin()->first; ++at) {
-        const auto next = places.lower_bound(at);
-        const std::optional<int64_t> last = slide.line.empty() ? std::nullopt : slide.line.back();
-        const bool is_gap = next->first != at;
-        slide.line.push_back(!is_gap || !last || !next->second ? (is_gap ? last : next->second)
-                                                               : std::min(*last + 1, *next->second));
-    }
+    slide.line = with_gaps_filled(places, least);
     return slide;
 }
 
