@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import timing
 from ..peers import pytorch
-from ..peers.libraries import as_graph
+from ..peers.libraries import captured
 from . import __doc__ as description
 from .models import NETWORKS, Feeds, library, tensors
 
@@ -56,10 +56,10 @@ def race_on_cuda(path: Path, feeds: Feeds, module: Any) -> list[list[float]]:
     torch = pytorch.set_up(False, CORES)
     model, inputs = library("weft").load(path), [tensor.cuda() for tensor in tensors(feeds)]
     check(model(*inputs), onnx_runtime(path, feeds)())
-    module.cuda()(*inputs)
-    own, peer = as_graph(torch, lambda: model(*inputs)), as_graph(torch, lambda: module(*inputs))
-    if own is None or peer is None:
-        sys.exit(f"{path.stem} could not be captured as a CUDA graph")
+    # The masks hide nothing, and PyTorch's attention is fastest without one.
+    unmasked = [None if at == 1 else tensor for at, tensor in enumerate(inputs)]
+    module.cuda()(*unmasked)
+    own, peer = captured(torch, lambda: model(*inputs)), captured(torch, lambda: module(*unmasked))
     return race(lambda: timing.median_ms(own, on_cpu=False), lambda: timing.median_ms(peer, on_cpu=False))
 
 

@@ -21,22 +21,26 @@ def variants(problem: Problem, _settings: Settings) -> list[str]:
     return list(peers_of(problem))
 
 
+def captured(torch: Any, call: Call) -> Call:
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        call()
+    replay: Call = graph.replay
+    return replay
+
+
 def as_graph(torch: Any, call: Call) -> Call | None:
     """Returns PyTorch's work without Python's, or None if it cannot be captured, as when it waits for the device."""
-    graph = torch.cuda.CUDAGraph()
     try:
         torch.cuda.set_sync_debug_mode("error")  # Most are found out here, before a capture that would fail has begun.
         call()
         torch.cuda.set_sync_debug_mode("default")
-        with torch.cuda.graph(graph):
-            call()
+        return captured(torch, call)
     except RuntimeError:
         return None
     finally:
         torch.cuda.set_sync_debug_mode("default")
         torch.cuda.set_stream(torch.cuda.default_stream())  # A failed capture leaves its own, which is not timed.
-    replay: Call = graph.replay
-    return replay
 
 
 def prepared(problem: Problem, variant: str, settings: Settings) -> Timer:

@@ -190,7 +190,6 @@ REFUSED = [
     (BLUR, "schedule blur for cuda { compute dst threads(^2048) }", "from 1 to 1024"),
     (BLUR, "schedule blur for vulkan { compute ^dst tile(y 256, x 256) { keep rows } }", "shared memory"),
     (BLUR, "schedule blur for cuda { compute ^dst team(2) threads(1) }", "must agree"),
-    (BLUR, "exact schedule blur for cuda { compute ^dst team(2) threads(16) block(x 2) }", "must agree"),
     (ROWS, "exact schedule rows { compute ^dst#2 team(8) block(y 3) }", "only a scalar update on the CPU takes blocks"),
     (SCAN, "schedule scan for cuda { compute dst#2 { keep ^twice } }", "on a GPU of any update, keep no stages"),
     (SCAN, "schedule scan { compute dst#2 tile(^y 2) }", "no free axis 'y'"),

@@ -191,6 +191,8 @@ void Panel::start_loads(const Slice& slice, ir::Value guard, Fetched& fetched) c
     ir::Builder& builder = writer_->builder;
     const KernelWriter::Scope scope(*writer_);
     const bool is_whole = (reads_along_ ? slice.along : slice.across).keeps_together(piece.run);
+    ExprList parts;
+    std::map<Expr, ir::Value> guards;
     for (size_t first = 0; first < piece.elements.size(); first += piece.run) {
         const auto run = std::span(piece.elements).subspan(first, piece.run);
         for (const Expr load : *loads_) {
@@ -202,12 +204,18 @@ void Panel::start_loads(const Slice& slice, ir::Value guard, Fetched& fetched) c
                     Op::And, {builder.op(Op::And, {guard, piece.exists}), exists(slice, run[shares_guard ? 0 : i])});
                 // In place, a load may turn out to be arithmetic on another, or none.
                 for (const Expr part : guarded_loads_in(writer_->pipeline, each[i]).value_or(ExprList())) {
-                    if (!fetched.loads.contains(part)) fetched.loads[part] = guarded_load(*writer_, part, is_wanted);
+                    const auto [known, is_new] = guards.try_emplace(part, is_wanted);
+                    if (is_new) parts.push_back(part);
+                    if (known->second == is_wanted) continue;
+                    // Elements that share a load need it if any of them exists.
+                    known->second = builder.op(Op::Or, {known->second, is_wanted});
+                    fetched.needs_zeros = true;
                 }
             }
             fetched.needs_zeros = fetched.needs_zeros || (shares_guard && !is_whole);
         }
     }
+    for (const Expr part : parts) fetched.loads[part] = guarded_load(*writer_, part, guards.at(part));
 }
 
 ir::Values Panel::finish(const Slice& slice, const Fetched& fetched) const {
