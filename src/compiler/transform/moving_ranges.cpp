@@ -6,6 +6,7 @@
 #include "compiler/analysis/accumulation.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
+#include "compiler/bounds/regions.h"
 #include "compiler/transform/passes.h"
 #include "compiler/transform/running_maxima.h"
 
@@ -98,7 +99,7 @@ class Blocker {
         };
         const auto is_there = [&](const Access& access) {
             const Region& held = pipeline_.region(pipeline_[access.read].stage());
-            return imply(facts, held.conditions) &&
+            return std::ranges::all_of(held.conditions, [&](Sym condition) { return implies(facts, condition); }) &&
                    std::ranges::equal(footprint(pipeline_, access, stage_, region_.box), held.box, lies_in);
         };
         return (moves_with_rows_ || std::ranges::count(found->columns, stage_.variables[axis_]) > 0) &&

@@ -6,6 +6,7 @@
 #include "compiler/analysis/row_statistics.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
+#include "compiler/bounds/regions.h"
 #include "compiler/transform/passes.h"
 #include "compiler/transform/running_maxima.h"
 
@@ -16,7 +17,8 @@ constexpr const char* kSuffix = ".running";
 
 bool has_same_rows(Pipeline& pipeline, StageId id, const Region& rows) {
     const Region& own = pipeline.region(id);
-    return own.box == rows.box && imply(own.conditions, rows.conditions);
+    return own.box == rows.box &&
+           std::ranges::all_of(rows.conditions, [&](Sym condition) { return implies(own.conditions, condition); });
 }
 
 bool comes_with_pass(Pipeline& pipeline, StageId head, Expr value) {
@@ -125,12 +127,6 @@ void share_row_statistics(Pipeline& pipeline, const Setting& setting) {
                 share_statistic(pipeline, setting, head, access.read);
         }
     }
-}
-
-bool imply(const Syms& facts, const Syms& conditions) {
-    return std::ranges::all_of(conditions, [&](Sym condition) {
-        return std::ranges::any_of(facts, [&](Sym fact) { return proves_at_most(fact, condition); });
-    });
 }
 
 void add_riders(Pipeline& pipeline, const Setting& setting, StageId product, const Rows& rows) {

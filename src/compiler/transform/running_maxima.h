@@ -12,9 +12,6 @@ Expr gather_rows(Pipeline& pipeline, Expr value, const graph::Range& range, Expr
 /// Returns a sum with the factors and divisors that are themselves reductions, such as the row's total, taken out.
 Expr factorise(Pipeline& pipeline, Expr reduce);
 
-/// Whether each of the conditions is at least 0 wherever all the facts are.
-bool imply(const Syms& facts, const Syms& conditions);
-
 /// The rows of a running product, as the stages see them that hold one value for each.
 struct Rows {
     Region region;
