@@ -142,8 +142,10 @@ class Pricer {
         };
         spread(team, reach.term_bytes);
         double left = kWarp / team;
-        for (size_t axis = extents.size(); axis-- > 0 && left > 1; left /= extents[axis])
+        for (size_t axis = extents.size(); axis-- > 0 && left > 1;) {
             spread(std::min(left, extents[axis]), reach.axis_bytes[axis]);
+            left /= extents[axis];
+        }
         return bytes;
     }
 

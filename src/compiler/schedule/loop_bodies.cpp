@@ -67,7 +67,8 @@ bool measure_part(Pipeline& pipeline, LoopBody::Part& part) {
     index::Spans spans(pipeline.algebra, part.stage.variables, of_variables);
     part.most_steps = most_trips(pipeline, spans, part.stage.loops);
     // A reduction's terms count once for each step of the loops around it.
-    const auto add_terms = [&](const auto& self, const ExprList& roots, std::vector<graph::Range> around) -> void {
+    const auto add_terms = [&](const auto& self, const ExprList& roots,
+                               const std::vector<graph::Range>& around) -> void {
         std::set<Expr> inner;
         ExprList reductions;
         for_each_node(pipeline, roots, [&](Expr expr) {
