@@ -77,6 +77,19 @@ def test_a_kernel_takes_the_turns_and_its_schedule_gives_it_again(weft, target, 
     assert weft("emit", "ir", *words, "--schedule", schedule).stdout == code
 
 
+@pytest.mark.parametrize(("target", "is_in_kernel"), [("cuda", True), ("webgpu", False)])
+def test_bytes_pass_between_threads_only_where_they_are_stored_whole(weft, target, is_in_kernel):
+    source = """pipeline main(a: u8[H, W], turns: i32) -> (dst: u8[H, W]) {
+        dst[y, x] = a[y, x];
+        for t in 0..turns {
+            let old = extend_edge(dst);
+            dst[y, x] = max(old[y, x - 1], old[y + 1, x]);
+        }
+    }"""
+    code = weft("emit", "ir", weft.write("program.weft", source), "--target", target, "--shape", "H=9,W=20").stdout
+    assert any("barrier" in kernel and "parameter" in kernel for kernel in code.split("kernel ")) == is_in_kernel
+
+
 def test_large_or_unknown_turns_keep_their_launches(weft):
     path = weft.write("program.weft", HEAD.format(BODIES["stencil"]))
     for shape in (("--shape", "H=2000,W=2000"), ()):

@@ -67,17 +67,6 @@ def test_formulas_survive_the_shader_compiler(weft, require_device, name):
     assert np.max(np.abs(got - exact) / np.spacing(np.abs(exact).astype(f32))) <= 4
 
 
-def test_bytes_that_cross_a_barrier_are_not_read_from_a_cache(weft):
-    source = """kernel k(src: u8[64]) -> (dst: u8[64], turned: u8[64]) grid(1) group(64) {
-        dst[local_id.x] = src[local_id.x];
-        barrier();
-        turned[local_id.x] = dst[63 - local_id.x];
-    }"""
-    text = weft("emit", "wgsl", weft.write("program.weft", source)).stdout
-    assert re.search(r"atomicOr\(&dst_\d+\[\w+\], 0\)", text)
-    assert "atomicLoad" not in text
-
-
 def test_a_long_loop_is_finished_or_refused(weft, require_device):
     """lavapipe cuts loops short."""
     source = "kernel p(n: i32) -> (dst: u32[]) grid(1) group(1) { for i in 0..n { dst[] = dst[] * 3 + 1; } }"

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "compiler/ir/rewriter.h"
-
 namespace weft::wgsl {
 namespace {
 
@@ -42,11 +40,8 @@ std::vector<Array> choose_arrays(const ir::Kernel& kernel, const std::vector<ir:
         array.width = std::max(array.width, width);
         if (access.op != Op::Load) limits[access.buffer()] = std::min(limits[access.buffer()], width);
     });
-    const bool has_barrier =
-        ir::any_instruction(kernel, [](const ir::Instruction& found) { return found.op == Op::Barrier; });
     for (size_t id = 0; id < arrays.size(); ++id) {
         const ir::Space space = kernel.buffers[id].space;
-        arrays[id].is_exchanged = arrays[id].atomic && has_barrier && space == ir::Space::Global;
         const bool in_memory = space == ir::Space::Global || space == ir::Space::Shared;
         arrays[id].width = in_memory ? std::min(arrays[id].width, limits[id]) : 1;
     }

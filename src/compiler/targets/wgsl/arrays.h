@@ -11,9 +11,6 @@ struct Array {
     std::string name;
     bool used = false;
     bool atomic = false;
-    /// Threads may pass values through it across a barrier, in global memory. wgpu's `atomicLoad` can be stale there,
-    /// since it does not declare buffers coherent, so it is read by an operation that changes nothing.
-    bool is_exchanged = false;
     uint32_t width = 1;  ///< An array of vectors has 2 or 4.
 };
 

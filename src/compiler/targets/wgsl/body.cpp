@@ -142,7 +142,6 @@ class BodyPrinter {
     std::string element(const Instruction& load, size_t skip) {
         const Array& array = arrays_[load.buffer()];
         const std::string index = offset(load, skip);
-        if (array.is_exchanged) return fmt::format("atomicOr(&{}, 0)", slot(array, index));
         if (array.atomic) return fmt::format("atomicLoad(&{})", slot(array, index));
         if (array.width == 1) return slot(array, index);
         const ir::Facts& facts = facts_[load.operands[0]];
