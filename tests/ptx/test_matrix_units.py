@@ -13,6 +13,15 @@ def cuda(request, require_device, simulate):
     return require_device("cuda") if request.param == "gpu" else simulate(request.param[-2])
 
 
+@pytest.fixture(params=["gpu", "simulated_sm_90"])
+def hopper(request, require_device, listed_devices, simulate):
+    if request.param != "gpu":
+        return simulate("9")
+    if "sm_90a" not in listed_devices[require_device("cuda")]:
+        pytest.skip("the GPU is not a Hopper")
+    return "cuda"
+
+
 def check(weft, sample, device, *flags):
     sample.check(weft.compute(sample.source, sample.inputs, device=device, flags=flags)["dst"])
 
@@ -25,8 +34,8 @@ def test_result(weft, cuda, name, flag):
 
 @pytest.mark.parametrize("flag", ["", pytest.param("--general", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", FOR_HOPPER)
-def test_wide_floats(weft, cuda, name, flag):
-    check(weft, FOR_HOPPER[name](), cuda, *flag.split())
+def test_wide_floats(weft, hopper, name, flag):
+    check(weft, FOR_HOPPER[name](), hopper, *flag.split())
 
 
 @pytest.mark.parametrize("name", FOR_HOPPER)
@@ -41,8 +50,8 @@ def test_wide_floats_reach_the_units_unless_they_are_strict(weft, name):
 
 @pytest.mark.parametrize("tile", ["tile(i 128, j 128) threads(256)", "tile(i 128, j 64) threads(256)"])
 @pytest.mark.parametrize("name", ["singles", "extremes"])
-def test_thirds_in_shifts(weft, cuda, name, tile):
-    check(weft, FOR_HOPPER[name](), cuda, "--schedule", weft.write("schedule.txt", f"compute dst {tile}"))
+def test_thirds_in_shifts(weft, hopper, name, tile):
+    check(weft, FOR_HOPPER[name](), hopper, "--schedule", weft.write("schedule.txt", f"compute dst {tile}"))
 
 
 @pytest.mark.parametrize("name", FOR_MATRIX_UNITS)
