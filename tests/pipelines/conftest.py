@@ -34,7 +34,8 @@ def bench(build_dir, tmp_path):
     return Bench(build_dir, tmp_path)
 
 
-@pytest.fixture(params=WAYS, ids="-".join)
+# A software driver takes seconds to compile the variants of a product for any shape.
+@pytest.fixture(params=[pytest.param(way, marks=[pytest.mark.slow] * ("webgpu" in way)) for way in WAYS], ids="-".join)
 def program(request, bench, require_device):
     runner, mode = request.param
     if not runner.startswith("lowered"):
