@@ -134,13 +134,15 @@ def gated_layer():
     return Sample(source, {"x": x, "w": w, "v": v}, np.maximum(x @ w, 0) * (x @ v))
 
 
-def attention(dtype="f16", s=150, d=40, *, mask="true", allowed=np.less_equal, divide_first=False):
+def attention(dtype="f16", s=150, d=40, *, mask="true", allowed=np.less_equal, divide_first=False, head=None):
     stored = {"f16": f16, "f32": f32}[dtype]
+    head = head or d
     q, k, v = (normal(stored, 2, s, d, seed=seed) for seed in range(3))
     weight, divisor = ("raised[b, i, j] / total[b, i]", "1.0") if divide_first else ("raised[b, i, j]", "total[b, i]")
     source = f"""
-        pipeline main(q: {dtype}[B, S, {d}], k: {dtype}[B, S, {d}], v: {dtype}[B, S, {d}]) -> (dst: f32[B, S, {d}]) {{
-            score[b, i, j] = sum(f32(q[b, i, d]) * f32(k[b, j, d]) for d in 0..{d}) * 0.5;
+        pipeline main(q: {dtype}[B, S, {head}], k: {dtype}[B, S, {head}], v: {dtype}[B, S, {head}])
+            -> (dst: f32[B, S, {head}]) {{
+            score[b, i, j] = sum(f32(q[b, i, d]) * f32(k[b, j, d]) for d in 0..{head}) * 0.5;
             masked[b, i, j] = select({mask}, score[b, i, j], -inf);
             peak[b, i] = max(masked[b, i, j] for j in 0..S);
             raised[b, i, j] = exp(masked[b, i, j] - peak[b, i]);

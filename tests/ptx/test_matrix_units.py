@@ -5,7 +5,7 @@ import re
 import pytest
 
 from language.tiles import SAMPLES as TILES
-from pipelines.tensors import FOR_HOPPER, FOR_MATRIX_UNITS, PRODUCTS, SCANS, matmul
+from pipelines.tensors import FOR_HOPPER, FOR_MATRIX_UNITS, PRODUCTS, SCANS, attention, matmul
 
 
 @pytest.fixture(params=["gpu", "simulated_sm_90", pytest.param("simulated_sm_80", marks=pytest.mark.slow)])
@@ -65,6 +65,32 @@ def test_earlier_level_on_a_gpu(weft, require_device, name):
 @pytest.mark.parametrize("tile", ["tile(i 128, j 256) threads(256)", "tile(i 128, j 64) threads(128)", "threads(64)"])
 def test_written_tile(weft, cuda, tile):
     check(weft, FOR_MATRIX_UNITS["aligned"](), cuda, "--schedule", weft.write("schedule.txt", f"compute dst {tile}"))
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [(650, 328, 264), (520, 64, 8), (520, 1096, 8)])
+def test_persistent_tiles(weft, hopper, m, k, n):
+    """The simulator's four multiprocessors take these in turns: of several steps, of too few, and of two blocks."""
+    schedule = weft.write("schedule.txt", "compute dst tile(i 128, j 256) threads(256)")
+    check(weft, matmul("f16", m, k, n), hopper, "--general", "--schedule", schedule)
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [(4100, 328, 2312), (2176, 2120, 4096)])
+@pytest.mark.parametrize("flag", ["", "--general"])
+def test_more_tiles_than_a_gpu_holds(weft, require_device, m, k, n, flag):
+    check(weft, matmul("f16", m, k, n), require_device("cuda"), *flag.split())
+
+
+@pytest.mark.parametrize("size", [40, 72])
+def test_a_run_time_head_size(weft, hopper, size):
+    check(weft, attention(d=size, head="D", mask="j <= i"), hopper, "--general")
+
+
+def test_a_run_time_head_size_stays_fused_and_on_the_units(weft):
+    weft("build", weft.write("p.weft", attention(head="D").source), "-o", "p.wfb", "--target", "cuda:sm_90a")
+    variants = weft("inspect", "p.wfb").stdout.split("  variant ")[1:3]
+    for variant, limit in zip(variants, ("D=0..64", "D=0..128"), strict=True):
+        needs = variant.split("needs")[1].splitlines()[0]
+        assert limit in variant and "sm_90a" in needs and variant.count("dispatch") == 1 and "scratch" not in variant
 
 
 @pytest.mark.parametrize("name", ["dense", "causal_attention"])

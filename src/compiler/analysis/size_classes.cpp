@@ -33,6 +33,8 @@ class Proposer {
         if (reduced_.empty() && machine.streams_stores) add_past_caches();
         if (reduced_.empty()) return std::move(classes_);
 
+        // A GPU holds all of an attention head in one tile, so it needs a bound on its size.
+        for (const int64_t most : {64, 128}) add(machine.is_gpu ? find_heads() : Sizes(), 0, most, most);
         add(leading_, 1, 1, 1);
         add(leading_, 0, 16, 8);
         if (rows_.empty()) add(last_, 0, 16, 16);
@@ -47,6 +49,26 @@ class Proposer {
     /// Returns what each of the sizes is, if together they multiply to `total`.
     static int64_t share(double total, const auto& sizes) {
         return std::llround(std::pow(total, 1.0 / static_cast<double>(sizes.size())));
+    }
+
+    /// Returns the sizes of the inputs' rows, if some of those are multiplied together and exponentials follow.
+    Sizes find_heads() const {
+        std::multiset<Expr> rows;
+        Sizes others;
+        for (const graph::Parameter& parameter : pipeline_.entry.parameters) {
+            for (size_t axis = 0; is_float(parameter.type) && axis < parameter.shape.size(); ++axis) {
+                const Sizes sizes = sizes_in({parameter.shape[axis].value});
+                if (axis + 1 < parameter.shape.size() || axis == 0) {
+                    others.insert(sizes.begin(), sizes.end());
+                } else if (!parameter.result) {
+                    rows.insert(sizes.begin(), sizes.end());
+                }
+            }
+        }
+        Sizes heads(rows.begin(), rows.end());
+        std::erase_if(heads, [&](Expr size) { return others.contains(size); });
+        const auto is_multiplied = [&](Expr size) { return rows.count(size) > 1 && reduced_.contains(size); };
+        return has_exponential_ && std::ranges::any_of(heads, is_multiplied) ? heads : Sizes();
     }
 
     /// Too few to fill the machine, so that their terms must be shared out.
@@ -138,6 +160,7 @@ class Proposer {
         for_each_node(pipeline_, roots_of(stage), [&](Expr expr) {
             const graph::Node node = pipeline_[expr];
             if (node.op == Op::Read && node.operands != places_of(stage)) moves_elements_ = true;
+            has_exponential_ = has_exponential_ || node.op == Op::Exp;
             for (const graph::Range& range : node.op == Op::Reduce ? node.ranges() : std::vector<graph::Range>()) {
                 const Sym length = pipeline_.sym(range.end) - pipeline_.sym(range.begin);
                 const bool is_window = pipeline_.estimate(length) <= 3 * kLikelyScalar;
@@ -193,6 +216,7 @@ class Proposer {
     std::multiset<Expr> results_;  ///< And these its results, once for each axis.
     double most_work_ = 0;
     bool moves_elements_ = false;
+    bool has_exponential_ = false;
     std::vector<SizeClass> classes_;
 };
 

@@ -25,52 +25,6 @@ void loop_from_axis(KernelWriter& writer, const Box& box, const std::vector<int>
                 [&](Sym i) { next(box[axis].low + i * steps[axis]); });
 }
 
-/// The rows in each strip, when their count is rounded up so that every thread gets as many tiles.
-Sym even_rows(Lowering& lowering, Sym extent, int64_t most_rows, Sym other_tiles) {
-    const Sym one = lowering.pipeline.number(1);
-    const auto divide_up = [&](Sym a, Sym b) { return (a + b - 1) / b; };
-    const Sym units = lowering.compute_units();
-    const Sym tiles = ceil_div(extent, most_rows) * other_tiles;
-    const Sym strips =
-        select(at_most(tiles, one), one, divide_up(divide_up(tiles, units) * units, max(other_tiles, one)));
-    return max(divide_up(extent, strips), one);
-}
-
-/// The axes that are cut, fastest first. A few planes come before all else, since they often read the same input,
-/// which is then still in cache.
-std::vector<size_t> grid_order(const Box& region, const Tiling& tiling) {
-    constexpr int64_t kFewPlanes = 16;
-    std::vector<size_t> order;
-    for (size_t axis = region.size(); axis-- > 0;) {
-        if (!tiling.axes[axis].index) continue;
-        const bool is_plane =
-            axis + 2 < region.size() && region[axis].extent().number().value_or(INT64_MAX) <= kFewPlanes;
-        order.insert(is_plane ? order.begin() : order.end(), axis);
-    }
-    return order;
-}
-
-/// `tiles` and `counts` are for the axes that are cut, fastest first.
-void reorder(KernelWriter& writer, const TileOrder& order, bool starts_with_columns, const Syms& counts, Syms& tiles) {
-    constexpr int64_t kBorderTiles = 2;
-    const Sym one = writer.pipeline.number(1);
-    if (order.band > 1 && starts_with_columns && tiles.size() > 1) {
-        const Sym top = tiles[1] / order.band * order.band;
-        const Sym height = (counts[1] % order.band).number() == 0
-                               ? one * order.band
-                               : writer.let("height", max(min(counts[1] - top, one * order.band), one));
-        const Sym number = writer.let("number", tiles[1] % order.band * counts[0] + tiles[0]);
-        tiles[0] = number / height;
-        tiles[1] = top + number % height;
-    }
-    Sym& slowest = tiles.back();
-    if (order.borders_first) {
-        const Sym turned = slowest - min(counts.back(), one * kBorderTiles);
-        slowest = select(at_most(turned, -one), turned + counts.back(), turned);
-    }
-    if (order.backwards) slowest = counts.back() - 1 - slowest;
-}
-
 }  // namespace
 
 std::vector<Point> points_within(const Box& box, const Point& first, const std::vector<int>& block) {
@@ -141,55 +95,6 @@ Box intersection(const Box& a, const Box& b) {
     return both;
 }
 
-std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const Layout& layout,
-                              const TileOrder& tile_order, int64_t overhang) {
-    Pipeline& pipeline = writer.pipeline;
-    const Region& region = pipeline.region(group.head.stage);
-    const std::vector<Tiling::Axis>& axes = layout.tiling.axes;
-    const auto length = [&](size_t axis) {
-        return region.box[axis].high + 1 - axes[axis].first + (axis + 1 == axes.size() ? overhang : 0);
-    };
-    const auto count = [&](size_t axis, Sym size) { return max((length(axis) - 1) / size + 1, pipeline.number(0)); };
-
-    Sym fixed_tiles = pipeline.number(1);
-    for (size_t axis = 0; axis < axes.size(); ++axis) {
-        if (axes[axis].index && axes[axis].size.number()) fixed_tiles = fixed_tiles * count(axis, axes[axis].size);
-    }
-    std::array<Sym, 3> grid = {pipeline.number(1), pipeline.number(1), pipeline.number(1)};
-    const std::vector<size_t> order = grid_order(pipeline.region(group.head.stage).box, layout.tiling);
-    Syms tiles;
-    Syms counts;
-    for (size_t place = 0; place < order.size(); ++place) {
-        const size_t axis = order[place];
-        const auto& [index, first, size] = axes[axis];
-        PlanBuilder& plan = writer.lowering.plan;
-        if (!size.number()) {
-            const Sym rows =
-                round_up(even_rows(writer.lowering, length(axis), group.tile[axis], fixed_tiles), group.slide_rows);
-            plan.bind(size.expr, plan.evaluate(min(rows, pipeline.number(group.tile[axis])).expr));
-        }
-        // The axes beyond the grid's share its last one.
-        const size_t slot = std::min<size_t>(place, 2);
-        const Sym number = writer.bind("group", writer.builder.leaf(Op::GroupId, slot), {0, INT32_MAX}) / grid[slot];
-        counts.push_back(count(axis, size));
-        tiles.push_back(slot < 2 || place + 1 == order.size() ? number : number % counts.back());
-        grid[slot] = grid[slot] * counts.back();
-    }
-    if (!order.empty()) reorder(writer, tile_order, order[0] + 1 == axes.size(), counts, tiles);
-    for (size_t place = 0; place < order.size(); ++place) {
-        const auto& [index, first, size] = axes[order[place]];
-        const Sym tile = tiles[place];
-        writer.define(index.value_or(tile).expr,
-                      writer.coordinate(size.number() ? tile : tile * (size / group.slide_rows)));
-    }
-    Syms conditions = region.conditions;  // A tile that takes a step's turns tests the rest in each.
-    std::erase_if(conditions, [&](Sym condition) { return !writer.is_planned(condition.expr); });
-    grid[0] = select(all_hold(pipeline, conditions), grid[0], pipeline.number(0));
-
-    place_group(writer, group, layout);
-    return grid;
-}
-
 void place_group(KernelWriter& writer, const Group& group, const Layout& layout) {
     Pipeline& pipeline = writer.pipeline;
     writer.will_write(group.head.stage);
@@ -213,9 +118,7 @@ void place_group(KernelWriter& writer, const Group& group, const Layout& layout)
 ir::Value is_needed(KernelWriter& writer, StageId member, StageId head) {
     const Syms& known = writer.pipeline.region(head).conditions;
     Syms open = writer.pipeline.region(member).conditions;
-    std::erase_if(open, [&](Sym condition) {
-        return std::any_of(known.begin(), known.end(), [&](Sym fact) { return proves_at_most(fact, condition); });
-    });
+    std::erase_if(open, [&](Sym condition) { return implies(known, condition); });
     return writer.all_hold(open);
 }
 

@@ -34,18 +34,6 @@ void for_each_point(KernelWriter& writer, const Box& box, const std::vector<int>
 
 Box intersection(const Box& a, const Box& b);
 
-/// The order in which a GPU starts its tiles.
-struct TileOrder {
-    int64_t band = 1;            ///< So many rows of tiles go side by side, which then share their columns' operands.
-    bool borders_first = false;  ///< The slow tiles at the far end start with those at the near end, not last of all.
-    bool backwards = false;
-};
-
-/// Gives the members their memory, and the tile's variables their values from the group's place in the grid.
-/// Returns the grid, whose tiles reach `overhang` beyond the end of the last axis.
-std::array<Sym, 3> start_tile(KernelWriter& writer, const Group& group, const Layout& layout,
-                              const TileOrder& tile_order = {}, int64_t overhang = 0);
-
 /// Tells the writer what a group stores, and gives its members their memory.
 void place_group(KernelWriter& writer, const Group& group, const Layout& layout);
 

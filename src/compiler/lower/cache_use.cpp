@@ -1,5 +1,7 @@
 #include "compiler/lower/cache_use.h"
 
+#include "compiler/analysis/interior.h"
+
 #include <algorithm>
 #include <set>
 

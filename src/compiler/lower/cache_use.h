@@ -1,7 +1,7 @@
 // How a GPU's dispatch is launched so that its second-level cache serves it best.
 #pragma once
 
-#include "compiler/lower/blocks.h"
+#include "compiler/lower/tile_grid.h"
 
 namespace weft::lower {
 

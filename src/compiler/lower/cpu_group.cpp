@@ -9,6 +9,7 @@
 #include "compiler/lower/rows.h"
 #include "compiler/lower/scans.h"
 #include "compiler/lower/teams.h"
+#include "compiler/lower/tile_grid.h"
 #include "compiler/lower/turns.h"
 #include "compiler/lower/updates.h"
 

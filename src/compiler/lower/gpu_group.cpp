@@ -8,6 +8,7 @@
 #include "compiler/lower/scans.h"
 #include "compiler/lower/shared_points.h"
 #include "compiler/lower/teams.h"
+#include "compiler/lower/tile_grid.h"
 #include "compiler/lower/turns.h"
 #include "compiler/lower/updates.h"
 #include "compiler/schedule/loop_shapes.h"

@@ -6,6 +6,7 @@
 #include "compiler/lower/products/products.h"
 #include "compiler/lower/products/running_pass.h"
 #include "compiler/lower/products/thirds.h"
+#include "compiler/lower/tile_grid.h"
 
 namespace weft::lower {
 namespace {
@@ -37,32 +38,80 @@ class ProductWriter {
             words * (tile_.rows * (tile_.columns + (product_.running ? tile_.depth : 0)) + waiting) / tile_.threads;
         writer_.kernel.group[0] = tile_.threads;
         writer_.kernel.least_resident = std::clamp(kRegisters / tile_.threads / (totals + kSpareRegisters), 1, 2);
-        const std::array<Sym, 3> grid = start_tile(writer_, group_, layout_, {.band = kBand});
-        const Contraction& contraction = product_.contraction;
+        const TileGrid grid(writer_, group_, layout_, {.band = kBand});
+        place_group(writer_, group_, layout_);
         if (product_.running) {
-            RunningPass pass(writer_, contraction, *product_.running, tile_);
+            grid.enter(grid.own_tile());
+            RunningPass pass(writer_, product_.contraction, *product_.running, tile_);
             write_results(pass.multiplier(), pass.run(batch_, rows_, columns_));
-        } else {
-            const auto multiplier = tile_.units == MatrixUnits::None
-                                        ? thread_multiplier(writer_, contraction, tile_, tile_.columns, tile_.columns)
-                                    : tile_.units == MatrixUnits::Subgroups
-                                        ? subgroup_multiplier(writer_, tile_, tile_.columns, false)
-                                        : unit_multiplier(writer_, tile_, tile_.columns, false);
-            ir::Values totals = contract(*multiplier, tile_);
-            if (tile_.in_thirds) {
-                totals = mend_totals(writer_, totals, [&] {
-                    return contract(*thread_multiplier_like(writer_, contraction, *multiplier), tile_.without_units());
-                });
-            }
-            write_results(*multiplier, {totals});
+            return writer_.finish(grid.size());
         }
-        writer_.finish(grid);
+        const Contractor contractor(writer_, product_.contraction, tile_, tile_.columns, tile_.depth);
+        if (gains_by_persisting(grid, contractor)) return write_persistent(grid, contractor);
+        grid.enter(grid.own_tile());
+        write_tile(contractor, std::nullopt);
+        writer_.finish(grid.size());
     }
 
   private:
-    ir::Values contract(Multiplier& multiplier, const ProductTile& tile) {
-        return Contractor(writer_, product_.contraction, tile, tile.columns, tile.depth)
-            .contract(multiplier, batch_, rows_, columns_);
+    static Sym count_tiles(const TileGrid& grid) {
+        const auto [x, y, z] = grid.size();
+        return x * y * z;
+    }
+
+    /// Where a multiprocessor holds one workgroup, nothing else would work while a new one waits for its first panels.
+    bool gains_by_persisting(const TileGrid& grid, const Contractor& contractor) {
+        const Sym steps = contractor.count_steps(batch_);
+        const auto units = static_cast<int64_t>(writer_.lowering.machine.compute_units);
+        return writer_.kernel.least_resident == 1 && writer_.is_planned(steps.expr) &&
+               pipeline_.algebra.upper_bound(steps) >= tile_.stages &&
+               pipeline_.algebra.upper_bound(count_tiles(grid)) > units &&
+               contractor.is_copied_in_boxes(batch_, rows_, columns_);
+    }
+
+    /// Each multiprocessor gets one workgroup, which takes tiles in turn and stores each while the next one's panels
+    /// fill. Those of one tile must fill all the stages; else each tile gets a workgroup.
+    void write_persistent(const TileGrid& grid, const Contractor& contractor) {
+        Lowering& lowering = writer_.lowering;
+        const Sym zero = pipeline_.number(0);
+        const Sym tiles = count_tiles(grid);
+        const Sym wanted = select(at_most(zero + tile_.stages, contractor.count_steps(batch_)),
+                                  min(tiles, lowering.compute_units()), tiles);
+        const Sym stride =
+            lowering.planned("groups", lowering.plan.evaluate(max(wanted, zero + 1).expr), {1, INT32_MAX});
+        const Sym last = lowering.planned("last", lowering.plan.evaluate(max(tiles - 1, zero).expr), {0, INT32_MAX});
+        const Sym own = writer_.bind("group", writer_.builder.leaf(Op::GroupId, 0), {0, INT32_MAX});
+        const Sym later = writer_.let("later", max(last - own, zero) / stride);
+        writer_.loop("turn", zero, later + 1, 1, [&](Sym turn) {
+            const auto tile_of = [&](Sym each) {
+                return grid.tile(writer_.bind("tile", writer_.coordinate(own + each * stride), {0, INT32_MAX}));
+            };
+            const Sym has_next = writer_.let("has_next", max(min(later - turn, zero + 1), zero));
+            grid.enter(tile_of(turn));
+            Place next = tile_of(turn + has_next);
+            for (auto& [variable, value] : next) value = writer_.let("next", pipeline_.sym(value)).expr;
+            write_tile(contractor, TileTurn{turn, has_next, next});
+        });
+        writer_.finish({wanted, zero + 1, zero + 1});
+    }
+
+    void write_tile(const Contractor& contractor, const std::optional<TileTurn>& turn) {
+        const Contraction& contraction = product_.contraction;
+        const auto multiplier = tile_.units == MatrixUnits::None
+                                    ? thread_multiplier(writer_, contraction, tile_, tile_.columns, tile_.columns)
+                                : tile_.units == MatrixUnits::Subgroups
+                                    ? subgroup_multiplier(writer_, tile_, tile_.columns, false)
+                                    : unit_multiplier(writer_, tile_, tile_.columns, false);
+        ir::Values totals = contractor.contract(*multiplier, batch_, rows_, columns_, turn);
+        if (tile_.in_thirds) {
+            totals = mend_totals(writer_, totals, [&] {
+                const ProductTile plain = tile_.without_units();
+                const auto by_threads = thread_multiplier_like(writer_, contraction, *multiplier);
+                return Contractor(writer_, contraction, plain, plain.columns, plain.depth)
+                    .contract(*by_threads, batch_, rows_, columns_);
+            });
+        }
+        write_results(*multiplier, {totals});
     }
 
     Window window_over(const ExprList& variables) const {

@@ -172,7 +172,8 @@ ir::Values RunningPass::run_on_units(const Window& columns, Sym steps, const ir:
         const auto work_block = [&](Sym step, Sym stage, const ir::Values& scored) {
             return work(first + step, stage, scored);
         };
-        return Stream{writer_, tile_, count, fill_block, first}.run(start, {work_block, score}, *outer_);
+        const Stream::Others others{first, steps - first - count};
+        return Stream{writer_, tile_, count, fill_block, others}.run(start, {work_block, score}, *outer_);
     });
 }
 

@@ -109,15 +109,15 @@ ir::Values run_with_copies(const Stream& stream, const ir::Values& initial, Stre
 }
 
 /// Empty unless the copy engine can fill every panel.
-std::vector<BoxCopy> plan_boxes(const Stream& stream) {
+std::vector<BoxCopy> plan_boxes(KernelWriter& writer, const ProductTile& tile,
+                                const std::vector<Stream::Filling>& fillings) {
     std::vector<BoxCopy> copies;
-    if (stream.tile.units != MatrixUnits::WarpGroups) return copies;
-    for (const auto& [panel, slice] : stream.fillings(stream.writer.pipeline.number(0))) {
-        const auto copy = BoxCopy::plan(stream.writer, *panel, slice);
+    if (tile.units != MatrixUnits::WarpGroups || tile.in_thirds) return copies;
+    for (const auto& [panel, slice] : fillings) {
+        const auto copy = BoxCopy::plan(writer, *panel, slice);
         if (!copy) return {};
         copies.push_back(*copy);
     }
-    for (BoxCopy& copy : copies) copy.declare();
     return copies;
 }
 
@@ -130,10 +130,12 @@ ir::Values run_with_boxes(const Stream& stream, const std::vector<BoxCopy>& copi
     const Sym thread = thread_of(writer);
     const int stages = stream.tile.stages;
     const int pending = stages > 2 ? 1 : 0;
+    const auto [before, after] = stream.others.value_or(Stream::Others{zero, zero});
     const ir::BufferId signals = writer.add_shared("signals", Type::U64, zero + int64_t{2} * stages);
-    const auto full = [&](Sym step) { return writer.offset(step % stages); };
-    const auto spent = [&](Sym step) { return writer.offset(step % stages + stages); };
-    const auto parity = [&](Sym step) { return writer.coordinate(step / stages % 2); };
+    const auto stage_of = [&](Sym step) { return (before + step) % stages; };
+    const auto full = [&](Sym step) { return writer.offset(stage_of(step)); };
+    const auto spent = [&](Sym step) { return writer.offset(stage_of(step) + stages); };
+    const auto parity = [&](Sym step) { return writer.coordinate((before + step) / stages % 2); };
     const auto on_signal = [&](Op op, ir::Values operands, int count = 0, uint8_t traits = 0) {
         const ir::MatrixForm form{
             .traits = traits, .left = static_cast<uint8_t>(signals), .left_lines = static_cast<uint16_t>(count)};
@@ -144,37 +146,56 @@ ir::Values run_with_boxes(const Stream& stream, const std::vector<BoxCopy>& copi
         int bytes = 0;
         for (const Stream::Filling& filling : fillings) bytes += filling.panel->stage_bytes();
         on_signal(Op::ExpectBytes, {full(step)}, bytes / 16);
-        for (size_t i = 0; i < copies.size(); ++i) copies[i].start(fillings[i].slice, step % stages, signals);
+        for (size_t i = 0; i < copies.size(); ++i) copies[i].start(fillings[i].slice, stage_of(step), signals);
     };
-    writer.when(writer.all_hold({-thread}), [&] {
-        for (int stage = 0; stage < stages; ++stage) {
-            on_signal(Op::InitSignal, {full(zero + stage)}, 1);
-            on_signal(Op::InitSignal, {spent(zero + stage)}, stream.tile.threads / 32,
-                      stage + 1 == stages ? ir::MatrixForm::kCloses : 0);
-        }
-        writer.loop("step", zero, min(stream.steps, zero + stages), 1, fill);
-    });
-    writer.builder.emit({.op = Op::CloseCopies}, {});  // Of any panel that stays throughout.
-    writer.builder.emit({.op = Op::AwaitCopies}, {});
-    writer.builder.barrier();
-    const ir::Values results = writer.carry(zero, stream.steps, 1, initial, [&](Sym step, ir::Values carried) {
-        const Sym done = step - pending;
-        const auto release = [&] {
-            writer.when(writer.all_hold({-(thread % 32), done}), [&] { on_signal(Op::ExpectBytes, {spent(done)}); });
-        };
-        const bool releases_early = turn.opening && pending > 0;
-        on_signal(Op::AwaitSignal, {full(step), parity(step)});
-        if (turn.opening) carried = (*turn.opening)(step, step % stages, carried);
-        if (releases_early) release();
-        carried = multiplier.await(turn.work(step, step % stages, carried), pending);
-        if (!releases_early) release();
-        writer.when(writer.all_hold({-thread, done, stream.steps - 1 - done - stages}), [&] {
+    const auto release = [&](Sym done) {
+        writer.when(writer.all_hold({-(thread % 32), done}), [&] { on_signal(Op::ExpectBytes, {spent(done)}); });
+    };
+    const auto refill = [&](Sym done) {
+        writer.when(writer.all_hold({-thread, done, stream.steps + after - 1 - done - stages}), [&] {
             on_signal(Op::AwaitSignal, {spent(done), parity(done)});
             fill(done + stages);
         });
+    };
+    writer.when(writer.all_hold({-before}), [&] {
+        writer.when(writer.all_hold({-thread}), [&] {
+            for (int stage = 0; stage < stages; ++stage) {
+                on_signal(Op::InitSignal, {writer.offset(zero + stage)}, 1);
+                on_signal(Op::InitSignal, {writer.offset(zero + stage + stages)}, stream.tile.threads / 32,
+                          stage + 1 == stages ? ir::MatrixForm::kCloses : 0);
+            }
+            writer.loop("step", zero, min(stream.steps + after, zero + stages), 1, fill);
+        });
+        writer.builder.emit({.op = Op::CloseCopies}, {});  // Of any panel that stays throughout.
+        writer.builder.emit({.op = Op::AwaitCopies}, {});
+        writer.builder.barrier();
+    });
+    ir::Values results = writer.carry(zero, stream.steps, 1, initial, [&](Sym step, ir::Values carried) {
+        const bool releases_early = turn.opening && pending > 0;
+        on_signal(Op::AwaitSignal, {full(step), parity(step)});
+        if (turn.opening) carried = (*turn.opening)(step, stage_of(step), carried);
+        if (releases_early) release(step - pending);
+        carried = multiplier.await(turn.work(step, stage_of(step), carried), pending);
+        if (!releases_early) release(step - pending);
+        refill(step - pending);
         return carried;
     });
-    return multiplier.await(results, 0);
+    results = multiplier.await(results, 0);
+    if (pending > 0 && after.number() != 0) {
+        release(stream.steps - 1);
+        refill(stream.steps - 1);
+    }
+    return results;
+}
+
+/// Makes the fillings those of the tile where the tiling's variables have these values.
+void move_to_tile(Pipeline& pipeline, const Place& tile, std::vector<Stream::Filling>& fillings) {
+    for (auto& [panel, slice] : fillings) {
+        for (auto& [variable, value] : slice.place) value = at(pipeline, value, tile);
+        for (Window* window : {&slice.across, &slice.along}) {
+            for (Sym& first : window->axes.firsts) first = pipeline.sym(at(pipeline, first.expr, tile));
+        }
+    }
 }
 
 }  // namespace
@@ -184,12 +205,14 @@ ir::Values Stream::run(const ir::Values& initial, const Turn& turn, Multiplier& 
         return turn.work(step, stage, turn.opening ? (*turn.opening)(step, stage, carried) : carried);
     };
     if (tile.units < MatrixUnits::Warps) return run_through_registers(*this, initial, work);
-    // The stream before this one may still be using the panels and their signals.
-    if (first) writer.when(writer.all_hold({*first - 1}), [&] { writer.builder.barrier(); });
-    if (tile.in_thirds) return run_in_shifts(*this, initial, work);
-    const std::vector<BoxCopy> copies = plan_boxes(*this);
-    return copies.empty() ? run_with_copies(*this, initial, work, multiplier, turn.opening.has_value())
-                          : run_with_boxes(*this, copies, initial, turn, multiplier);
+    if (auto copies = plan_boxes(writer, tile, fillings(writer.pipeline.number(0))); !copies.empty()) {
+        for (BoxCopy& copy : copies) copy.declare();
+        return run_with_boxes(*this, copies, initial, turn, multiplier);
+    }
+    // The stream before this one may still be using the panels.
+    if (others) writer.when(writer.all_hold({others->before - 1}), [&] { writer.builder.barrier(); });
+    return tile.in_thirds ? run_in_shifts(*this, initial, work)
+                          : run_with_copies(*this, initial, work, multiplier, turn.opening.has_value());
 }
 
 Contractor::Contractor(KernelWriter& writer, const Contraction& contraction, const ProductTile& tile, int columns,
@@ -205,38 +228,73 @@ Contractor::Contractor(KernelWriter& writer, const Contraction& contraction, con
                             Panel::Shape{columns, depth, tile.stages, is_for_units, tile.in_thirds});
 }
 
-ir::Values Contractor::contract(Multiplier& multiplier, const Place& batch, const Window& rows,
-                                const Window& columns) const {
+Sym Contractor::count_steps(const Place& batch) const {
+    Pipeline& pipeline = writer_.pipeline;
+    return Joined::outer_ranges(pipeline, contraction_, batch).count(pipeline) *
+           ceil_div(inner_range(pipeline, contraction_, batch).extent(), depth_);
+}
+
+/// Returns the steps that the last range takes, or 1 if it is empty.
+Sym Contractor::period(const Place& batch) const {
+    return max(ceil_div(inner_range(writer_.pipeline, contraction_, batch).extent(), depth_),
+               writer_.pipeline.number(1));
+}
+
+Sym Contractor::first_term(const Place& batch, Sym step) const {
+    return inner_range(writer_.pipeline, contraction_, batch).low +
+           (contraction_.ranges.size() == 1 ? step : step % period(batch)) * depth_;
+}
+
+std::vector<Stream::Filling> Contractor::fillings(const Place& batch, const Window& rows, const Window& columns,
+                                                  Sym step) const {
+    Pipeline& pipeline = writer_.pipeline;
+    const Place place = Joined::outer_ranges(pipeline, contraction_, batch).place(step / period(batch), batch);
+    const Window along = Window::of(contraction_.ranges.back().variable, first_term(batch, step), depth_,
+                                    inner_range(pipeline, contraction_, batch));
+    std::vector<Stream::Filling> all;
+    for (const Panel& panel : left_) all.push_back({&panel, {place, rows, along}});
+    for (const Panel& panel : right_) all.push_back({&panel, {place, columns, along}});
+    return all;
+}
+
+bool Contractor::is_copied_in_boxes(const Place& batch, const Window& rows, const Window& columns) const {
+    return !plan_boxes(writer_, tile_, fillings(batch, rows, columns, writer_.pipeline.number(0))).empty();
+}
+
+ir::Values Contractor::contract(Multiplier& multiplier, const Place& batch, const Window& rows, const Window& columns,
+                                const std::optional<TileTurn>& turn) const {
     Pipeline& pipeline = writer_.pipeline;
     const Sym zero = pipeline.number(0);
-    const Joined outer = Joined::outer_ranges(pipeline, contraction_, batch);
-    const Bounds range = inner_range(pipeline, contraction_, batch);
-    const Sym inner_steps = ceil_div(range.extent(), depth_);
-    const Sym period = max(inner_steps, zero + 1);
-    const auto first_of = [&](Sym step) {
-        return range.low + (outer.variables.empty() ? step : step % period) * depth_;
+    const Sym all_steps = count_steps(batch);
+    const Sym end = inner_range(pipeline, contraction_, batch).high + 1;
+    const auto fillings_at = [&](Sym step) {
+        if (!turn) return fillings(batch, rows, columns, step);
+        const auto either = [&](Sym own, Sym next) {
+            return writer_.let("ahead", select(at_most(all_steps, step), next, own));
+        };
+        Place tile;
+        for (const auto& [variable, next] : turn->next)
+            tile[variable] = either(pipeline.sym(variable), pipeline.sym(next)).expr;
+        std::vector<Stream::Filling> all = fillings(batch, rows, columns, either(step, max(step - all_steps, zero)));
+        move_to_tile(pipeline, tile, all);
+        return all;
     };
 
     const auto run = [&](Sym first, Sym steps, const ir::Values& start) {
-        const auto fillings = [&](Sym step) {
-            const Place place = outer.place((first + step) / period, batch);
-            const Window along = Window::of(contraction_.ranges.back().variable, first_of(first + step), depth_, range);
-            std::vector<Stream::Filling> all;
-            for (const Panel& panel : left_) all.push_back({&panel, {place, rows, along}});
-            for (const Panel& panel : right_) all.push_back({&panel, {place, columns, along}});
-            return all;
-        };
+        const auto fill = [&](Sym step) { return fillings_at(first + step); };
         const auto work = [&](Sym step, Sym stage, ir::Values totals) {
-            const Sym count = min(range.high + 1 - first_of(first + step), zero + depth_);
+            const Sym count = min(end - first_term(batch, first + step), zero + depth_);
             const Operands left = {left_, stage, zero};
             const Operands right = {right_, stage, zero};
             return tile_.in_thirds ? multiply_thirds(writer_, multiplier, left, right, depth_, std::move(totals))
                                    : multiplier.multiply(left, right, depth_, count, std::move(totals));
         };
-        return Stream{writer_, tile_, steps, fillings, first}.run(start, {work}, multiplier);
+        Stream::Others others{first, all_steps - first - steps};
+        if (turn) others = {others.before + turn->number * all_steps, others.after + turn->has_next * all_steps};
+        return Stream{writer_, tile_, steps, fill, others}.run(start, {work}, multiplier);
     };
     const ir::Values initial(multiplier.rows.size() * multiplier.columns.size(), identity(writer_, contraction_));
-    return run_in_blocks(writer_, outer.count(pipeline) * inner_steps, block_steps(tile_, depth_), initial,
+    return run_in_blocks(writer_, all_steps, block_steps(tile_, depth_), initial,
                          std::vector(initial.size(), is_float_sum(writer_, contraction_)), run);
 }
 

@@ -17,11 +17,18 @@ struct Stream {
         std::optional<Work> opening;
     };
 
+    /// How many steps of other streams pass through the same panels, as do the other blocks of a long sum.
+    struct Others {
+        Sym before;
+        Sym after;
+    };
+
     KernelWriter& writer;
     const ProductTile& tile;
     Sym steps;
+    /// The copy engine runs on into the steps that come after, which are numbered from `steps`.
     FunctionRef<std::vector<Filling>(Sym step)> fillings;
-    std::optional<Sym> first;  ///< If it is one block of a longer sum: how many steps came before.
+    std::optional<Others> others;
 
     ir::Values run(const ir::Values& initial, const Turn& turn, Multiplier& multiplier) const;
 };
@@ -29,14 +36,32 @@ struct Stream {
 /// Returns how many steps of this depth make one block of a long sum.
 int64_t block_steps(const ProductTile& tile, int depth);
 
+/// One of the tiles that a persistent workgroup takes in turn.
+struct TileTurn {
+    Sym number;
+    Sym has_next;  ///< 0 or 1.
+    Place next;    ///< The tiling's variables in the next turn.
+};
+
 /// The panels of a contraction, and the steps that pass all its terms through them.
 class Contractor {
   public:
     Contractor(KernelWriter& writer, const Contraction& contraction, const ProductTile& tile, int columns, int depth);
 
-    ir::Values contract(Multiplier& multiplier, const Place& batch, const Window& rows, const Window& columns) const;
+    /// With a `turn`, which needs `is_copied_in_boxes`, the last steps start to fill the next tile's panels.
+    ir::Values contract(Multiplier& multiplier, const Place& batch, const Window& rows, const Window& columns,
+                        const std::optional<TileTurn>& turn = std::nullopt) const;
+
+    Sym count_steps(const Place& batch) const;
+    /// Whether the copy engine fills every panel.
+    bool is_copied_in_boxes(const Place& batch, const Window& rows, const Window& columns) const;
 
   private:
+    Sym period(const Place& batch) const;
+    Sym first_term(const Place& batch, Sym step) const;
+    std::vector<Stream::Filling> fillings(const Place& batch, const Window& rows, const Window& columns,
+                                          Sym step) const;
+
     KernelWriter& writer_;
     const Contraction& contraction_;
     const ProductTile& tile_;
