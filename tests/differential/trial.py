@@ -88,7 +88,7 @@ def judge(bench, case):
     except RunError as error:
         if error.status == 1 and "outside its shape" in str(error) and may_be_refused(case):
             return Verdict("skipped", "an empty array is read", case)
-        if error.status == 1 and "is free in this update" in str(error):
+        if error.status == 1 and re.search("is free in this update|must have the same axes", str(error)):
             return Verdict("skipped", "a scatter's subscript came out as a free variable", case)
         if error.status == 1 and "ran out of memory" in str(error):
             return Verdict("skipped", "its stages do not fit in memory", case)

@@ -166,6 +166,8 @@ class Narrower {
         Syms inside;   // Of this one read.
         Syms happens;  // Of the whole run.
         for (const Sym fact : facts) {
+            // Only `u32` data can pass this, and it says nothing of the sizes.
+            if (algebra_.exprs.reads(fact.expr) && algebra_.range(fact.expr).high > INT32_MAX) continue;
             if (const auto most = conditional.where(fact, facts).high) happens.push_back(*most);
         }
         bool is_clamped = false;

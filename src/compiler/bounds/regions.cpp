@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-
 #include <numeric>
+#include <set>
+
 #include "compiler/bounds/accesses.h"
 #include "compiler/bounds/loops.h"
 
@@ -115,6 +116,11 @@ class Inference {
 
     void demand(StageId id, Region region) {
         if (nest_ && nest_ != nests_[id]) region = in_all_turns(region, nests_[id], id);
+        // A union with choices in it is not seen to contain its own parts, and would double with each repeat.
+        ExprList key = {id};
+        for (const Bounds& bounds : region.box) key.insert(key.end(), {bounds.low.expr, bounds.high.expr});
+        for (const Sym condition : region.conditions) key.push_back(condition.expr);
+        if (!demanded_.insert(std::move(key)).second) return;
         auto& held = pipeline_.regions[id];
         if (!held || is_never(held->conditions)) {
             held = region;
@@ -308,6 +314,7 @@ class Inference {
     Pipeline& pipeline_;
     index::Algebra& algebra_;
     std::vector<Obligation> obligations_;
+    std::set<ExprList> demanded_;  ///< Each stage and region so far.
     std::vector<Nest> nests_;
     Nest nest_;  ///< Of the stage being visited.
 };

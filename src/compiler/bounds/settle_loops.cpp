@@ -51,7 +51,10 @@ class Settler {
     /// Kernels and loops run whether or not they are read, so those of the body become stages, which nothing reads.
     void drop(uint32_t number) {
         const std::vector<StageId> results = entry_.loops[number].results;
-        for (StageId id = pipeline_.stage(results[0]).carried; id < results[0]; ++id) {
+        const StageId first = pipeline_.stage(results[0]).carried;
+        std::erase_if(pipeline_.assumptions,
+                      [&](const Obligation& assumed) { return assumed.stage >= first && assumed.stage < results[0]; });
+        for (StageId id = first; id < results[0]; ++id) {
             const Stage& stage = pipeline_.stage(id);
             if (!is_fence(stage)) continue;
             if (stage.kind == StageKind::Launched) {

@@ -146,8 +146,10 @@ class Pipeline : GraphEvaluator {
 
     /// Sets `guard_` to their filter. With `only_if` false, the first range is empty.
     Ranges bind_ranges(std::span<const ast::Range> ranges, std::optional<Expr> only_if = std::nullopt);
-    /// Returns a range's variable after `count` steps.
-    Expr after_steps(const Stride& stride, Expr count);
+    /// Returns a range's variable after `count` steps. With `is_subscript` a constant step stays linear, for vectors.
+    Expr after_steps(const Stride& stride, Expr count, bool is_subscript = false);
+    /// Returns a place in the range, clamped so that bounds inference sees that it is one.
+    Expr held_within(const Stride& stride, Expr place);
     Expr step_of(const ast::Range& range);
     Value total(const ast::Expression& call, graph::Reduction which);
     Value number_term(const ast::Expression& call);

@@ -268,7 +268,7 @@ void Pipeline::for_statement(const Statement& statement) {
     repeat(repetition, [&](Expr /*turn*/) {
         const Expr here = counter.id;
         const Expr place = range.reversed ? op(Op::Sub, last, op(Op::Sub, here, begin)) : here;
-        const Expr stays = turn(statement, op(Op::Max, op(Op::Min, place, last), begin));
+        const Expr stays = turn(statement, held_within({begin, end, step}, place));
         counter.id = op(Op::Add, here, step);
         return op(Op::And, stays, op(Op::And, op(Op::Lt, here, counter.id), op(Op::Lt, counter.id, end)));
     });
@@ -285,7 +285,7 @@ void Pipeline::counted_loop(const Statement& statement, Expr begin, Expr end, Ex
     const Expr count = exprs_.op(Op::Select, {op(Op::Lt, number(0), step), steps, none});
     const auto check_turn = [&](Expr index) {
         return turn(statement, range.reversed ? op(Op::Sub, op(Op::Sub, end, number(1)), index)
-                                              : after_steps({begin, end, step}, index));
+                                              : after_steps({begin, end, step, step != number(1)}, index));
     };
     Repetition repetition{.loop = {.name = range.variable.text, .count = count, .location = statement.location},
                           .body = statement.body,

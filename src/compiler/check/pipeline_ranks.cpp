@@ -139,9 +139,9 @@ Expr Pipeline::rank_by_bits(const Expression& call, const Ranges& ranges, Expr t
         if (ranges.filter) is_below = exprs_.op(Op::And, {*ranges.filter, is_below});
         const Expr below =
             exprs_.reduce(graph::Reduction::Sum, exprs_.cast(Type::U32, is_below), ranges.counted, call.location);
-        const auto stage =
-            lifted(exprs_.op(Op::Select, {exprs_.op(Op::Le, {exprs_.cast(Type::I32, below), rank}), trial, found}),
-                   call.text, call.location);
+        const Expr is_reached = exprs_.op(Op::Le, {exprs_.cast(Type::I32, below), rank});
+        const auto stage = lifted(without_changing_guards(exprs_.op(Op::Select, {is_reached, trial, found})), call.text,
+                                  call.location);
         if (!stage) {
             fail(call.location,
                  fmt::format("'{}' of more than {} terms, or of a number that is not constant, cannot read the stage "

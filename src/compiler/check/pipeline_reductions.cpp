@@ -22,15 +22,23 @@ Reduction reduction_named(std::string_view name) {
 
 }  // namespace
 
-Expr Pipeline::after_steps(const Stride& stride, Expr count) {
+Expr Pipeline::after_steps(const Stride& stride, Expr count, bool is_subscript) {
     const Expr place = exprs_.op(Op::Add, {stride.begin, exprs_.op(Op::Mul, {count, stride.step})});
     const auto is_fixed = [&](Expr part) { return is_plannable(entry_, part, false); };
-    if (exprs_.constant_of(stride.step) ||
-        std::ranges::all_of(ExprList{stride.begin, stride.end, stride.step}, is_fixed))
-        return place;
-    // The bounds of a product would pair the most steps with the longest one.
+    // The bounds of a product would pair the most steps with the longest one, or with the latest start.
+    const bool is_plain = std::ranges::all_of(ExprList{stride.begin, stride.step}, is_fixed) &&
+                          (exprs_.constant_of(stride.step) || is_fixed(stride.end));
+    return is_plain || (exprs_.constant_of(stride.step) && (is_subscript || !stride.is_counted))
+               ? place
+               : held_within(stride, place);
+}
+
+Expr Pipeline::held_within(const Stride& stride, Expr place) {
     const Expr last = exprs_.op(Op::Sub, {stride.end, exprs_.integer(Type::I32, 1)});
-    return exprs_.op(Op::Min, {exprs_.op(Op::Max, {place, stride.begin}), last});
+    // Bounds cover the places where the range is empty too. There the end that moves may lie outside an array.
+    return is_plannable(entry_, stride.end, false)
+               ? exprs_.op(Op::Min, {exprs_.op(Op::Max, {place, stride.begin}), last})
+               : exprs_.op(Op::Max, {exprs_.op(Op::Min, {place, last}), stride.begin});
 }
 
 Expr Pipeline::step_of(const ast::Range& range) {
@@ -59,7 +67,7 @@ Pipeline::Ranges Pipeline::bind_ranges(std::span<const ast::Range> ranges, std::
         }
         if (only_if && bound.counted.empty()) end = op(Op::Select, {*only_if, end, op(Op::Min, {begin, end})});
         const Expr variable = index_variable(range.variable);
-        scope_->find_here(range.variable.text)->id = step == one ? variable : after_steps(stride, variable);
+        scope_->find_here(range.variable.text)->id = step == one ? variable : after_steps(stride, variable, true);
         bound.counted.push_back({variable, begin, end, range.reversed});
         if (!range.filter) continue;
         const Expr passes = condition(*range.filter);

@@ -105,7 +105,7 @@ Expr Pipeline::updated_value(const Statement& statement, const graph::Stage& sta
     return stage.filter && !filters_term ? exprs_.op(Op::Select, {*stage.filter, changed, old.id}) : changed;
 }
 
-/// The places of several stages must stay the same all through a step, as a filter on those stages does not.
+/// For what must stay the same all through a step, as a filter on the updated stages does not.
 Expr Pipeline::without_changing_guards(Expr place) {
     return entry_.rebuild(place, [&](const graph::Node& /*old*/, graph::Node&& made) {
         const auto is_read = [&](const Symbol* symbol) { return entry_.reads_stage(made.operands[0], symbol->id); };
@@ -118,6 +118,13 @@ void Pipeline::update(const Statement& statement, std::vector<Target>& targets) 
     std::vector<const Symbol*> symbols;
     for (auto& [target, name, symbol, stage] : targets) {
         require_changeable(*symbol, name, target->location);
+        // After `var b = a` two names share a stage, and their reads and writes must be told apart.
+        const auto is_alias = [own = symbol](const Symbol* other) { return other != own && other->id == own->id; };
+        if (std::ranges::any_of(symbols, is_alias)) {
+            const auto shape = entry_.stages[symbol->id].shape;
+            symbol->id = entry_.copy(instance_.prefix + name, symbol->id, target->location);
+            entry_.stages[symbol->id].shape = shape;
+        }
         const graph::Stage& before = entry_.stages[symbol->id];
         stage = {graph::StageKind::Update, instance_.prefix + name, before.type, before.rank, target->location};
         stage.shape = before.shape;

@@ -42,9 +42,10 @@ std::optional<Sym> ConditionalSpans::exact_operation(const Node& node) {
         operands[i] = operand.expr;
     }
     const Sym result{&algebra_, algebra_.op(node.op, operands)};
-    if (!is_arithmetic) return result;
+    const bool reads_data = algebra_.exprs.reads(result.expr);
+    if (!is_arithmetic || (reads_data && algebra_.range(result.expr).within(Interval::of(Type::I32)))) return result;
     const Span span = over(result);
-    if (!span.low || !span.high || !has_small_factors(result) || algebra_.exprs.reads(result.expr)) return std::nullopt;
+    if (!span.low || !span.high || !has_small_factors(result) || reads_data) return std::nullopt;
     unwrapped.push_back({*span.low, *span.high});
     return result;
 }
@@ -86,6 +87,7 @@ void ConditionalSpans::add_facts(Expr condition, bool outcome, Syms& facts) {
     const Node& node = algebra_.exprs[condition];
     if (--budget_ < 0) return;
     if (const auto defined = definition(condition)) return add_facts(*defined, outcome, facts);
+    if (condition == algebra_.boolean(!outcome)) return facts.push_back(algebra_.number(-1));
     if (node.op == Op::Not) return add_facts(node.operands[0], !outcome, facts);
     if (node.op == (outcome ? Op::And : Op::Or)) {
         for (const Expr operand : node.operands) add_facts(operand, outcome, facts);

@@ -47,6 +47,10 @@ Linear separate_remainders(Algebra& algebra, const Linear& form) {
 
 /// Writes `e - e / k * k` as `e % k`.
 Linear join_quotients(Algebra& algebra, Linear form) {
+    const auto size_of = [&](const Linear& sum) {
+        const auto moves = [&](const Term& term) { return !algebra.is_fixed(term.atom); };
+        return std::pair(std::ranges::count_if(sum.terms, moves), sum.terms.size());
+    };
     for (const Term& term : std::vector(form.terms)) {
         const Node& node = algebra.exprs[term.atom];
         const int64_t divisor = node.op == Op::Div ? Sym{&algebra, node.operands[1]}.number().value_or(0) : 0;
@@ -55,7 +59,7 @@ Linear join_quotients(Algebra& algebra, Linear form) {
         Linear joined = form;
         joined.add({{term}}, -1);
         joined.add((dividend - dividend % divisor).linear(), term.factor / divisor);
-        if (joined.terms.size() < form.terms.size()) form = std::move(joined);
+        if (size_of(joined) < size_of(form)) form = std::move(joined);
     }
     return form;
 }

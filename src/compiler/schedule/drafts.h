@@ -22,6 +22,8 @@ struct Demand {
     size_t reader = 0;
     Access access;  ///< In the reader's variables.
     int depth = 0;  ///< Of the inlining that led here.
+    /// In how many loops of that code it stands. Each has its own copy, however few its trips.
+    double copies = 1;
 };
 
 struct Draft {

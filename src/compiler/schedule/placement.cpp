@@ -41,6 +41,20 @@ struct Option {
 
 using Demands = std::map<size_t, std::vector<Demand>>;  // By draft.
 
+/// Returns how many copies of its code the demands for one element make. Those inside the same loops share one.
+double count_copies(const std::vector<Demand>& demands, const Demand& one) {
+    std::map<ExprList, double> by_loops;
+    for (const Demand& demand : demands) {
+        if (demand.access.read != one.access.read || demand.reader != one.reader) continue;
+        ExprList variables;
+        for (const graph::Range& range : demand.access.ranges) variables.push_back(range.variable);
+        by_loops[variables] = std::max(by_loops[variables], demand.copies);
+    }
+    double copies = 0;
+    for (const auto& [variables, each] : by_loops) copies += each;
+    return copies;
+}
+
 class Placer {
   public:
     Placer(Pipeline& pipeline, const Machine& machine, const Choices& choices, const Wishes& wishes, Doubts& doubts)
@@ -164,6 +178,9 @@ class Placer {
         if (pipeline_.never_inlined.contains(id) ||
             std::any_of(demands.begin(), demands.end(), [](const Demand& d) { return d.depth >= kDeepestInlining; }))
             return {};
+        // A chain of stages that each read the last both inside and outside a reduction doubles at each link.
+        constexpr double kMostCopies = 8;
+        if (work_[id].reductions > 0 && count_copies(demands, demands[0]) > kMostCopies) return {};
         // Where most elements are never read, inlining saves more than the reader's block, which will shrink.
         const double most_nodes = kMostNodes * (machine_.is_gpu || reads < 0.6 * points_of(id) ? 5 : 1);
         for (const auto& [reader, count] : reads_.per_block(draft, demands, false)) {
@@ -564,8 +581,10 @@ class Placer {
             for (size_t axis = 0; axis < stage.rank; ++axis)
                 arguments[stage.variables[axis]] = pipeline_[demand.access.read].operands[axis];
             const Expr value = pipeline_.algebra.substitute(stage.value, arguments);
+            const double copies = count_copies(demands, demand);
             for (const Access& access : accesses_in(pipeline_, {value}, demand.access.ranges)) {
-                demands_[pipeline_[access.read].stage()][draft].push_back({demand.reader, access, demand.depth + 1});
+                demands_[pipeline_[access.read].stage()][draft].push_back(
+                    {demand.reader, access, demand.depth + 1, copies});
             }
         }
     }

@@ -177,7 +177,10 @@ class WindowBuilder {
         // A CPU pads a row in its cache, which costs little even if a filter of unknown length turns out short.
         const bool is_open = !machine_.is_gpu && ranges.size() == 1 &&
                              algebra_.upper_bound(length_of(ranges[0])) > 4096 && !length_of(ranges[0]).number();
-        if (!row || (!is_open && estimate_trips(pipeline_, id_, ranges) < kLeastTerms)) return std::nullopt;
+        const auto is_counted = [&](const Range& range) { return is_fixed(pipeline_, range); };
+        if (!row || !std::ranges::all_of(ranges, is_counted) ||
+            (!is_open && estimate_trips(pipeline_, id_, ranges) < kLeastTerms))
+            return std::nullopt;
         // A row that fits one vector is masked either way.
         if (!machine_.is_gpu &&
             4 * pipeline_.estimate_points({pipeline_.region(id_).box[*row]}) <= machine_.vector_bytes)
@@ -193,7 +196,7 @@ class WindowBuilder {
             bool is_wide = false;
             for (const Range& range : ranges) {
                 if (!algebra_.depends_on(part, range.variable)) continue;
-                const auto variable = is_fixed(pipeline_, range) ? sliding_variable(part, range) : std::nullopt;
+                const auto variable = sliding_variable(part, range);
                 if (!variable || std::ranges::count(found, *variable, &std::pair<Range, Expr>::second) > 0) return;
                 found.emplace_back(range, *variable);
                 const double share = estimate_trips(pipeline_, id_, {range}) /
