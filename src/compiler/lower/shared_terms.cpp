@@ -31,7 +31,7 @@ class ChainFinder {
     void visit(Expr expr) {
         const graph::Node& node = pipeline_[expr];
         if (!seen_.insert(expr).second || node.op == Op::Reduce || node.op == Op::If) return;
-        const bool is_chain = is_scalar(node.op) && node.immediate > 0 && !node.is_fusible();
+        const bool is_chain = is_scalar(node.op) && node.op != Op::Select && node.immediate > 0 && !node.is_fusible();
         const ExprList parts = is_chain ? terms_of(expr) : node.operands;
         for (const Expr part : parts) visit(part);
         if (is_chain) std::ranges::sort(chains.emplace_back(Chain{node.op, parts, expr}).terms);
