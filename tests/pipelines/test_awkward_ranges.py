@@ -11,11 +11,14 @@ fn before(row: i32[_], i: i32) -> i32 {{ if i > 0 {{ return row[i - 1]; }} retur
 fn corner(grid: i32[M, _], i: i32) -> i32 {{ if i < 0 || i >= M {{ return 5; }} return grid[i, 0]; }}
 pipeline main(a: i32[H, W], R: i32) -> (dst: i32[W]) {{ dst[x] = a[0, x]; {} }}"""
 BODIES = {
-    "steps_from_a_turn": "for t in -1..2 { for k in clamp(t, 0, W)..W step 2 { dst[x] += a[0, k]; dst[W - 1 - k] += t; } }",
+    "steps_from_a_turn": """for t in -1..2 {
+        for k in clamp(t, 0, W)..W step 2 { dst[x] += a[0, k]; dst[W - 1 - k] += t; } }""",
     "steps_of_an_update": "for t in 0..4 { dst[k] += t for k in clamp(t, 0, W)..W step 3; }",
-    "steps_of_a_search": "for t in rev(0..4) { dst[x] += argmax(a[i, j] for i in clamp(t, 0, H)..H step 2, j in 1..W).1; }",
+    "steps_of_a_search": """for t in rev(0..4) {
+        dst[x] += argmax(a[i, j] for i in clamp(t, 0, H)..H step 2, j in 1..W).1; }""",
     "run_time_steps_to_a_moving_end": "dst[x] += [1, 2, 3][2 - k] for i in 2..H + 5, k in 0..i % 4 step R;",
-    "loops_that_data_bound": "for t in 0..a[0, 0] % 7 + 6 { for k in rev(clamp(t, 0, W)..W) { dst[x] += a[0, W - 1 - k]; } }",
+    "loops_that_data_bound": """for t in 0..a[0, 0] % 7 + 6 {
+        for k in rev(clamp(t, 0, W)..W) { dst[x] += a[0, W - 1 - k]; } }""",
     "a_guard_on_such_a_turn": "for t in a[0, 0] % 3..a[0, 1] % 4 + 5 { dst[x] += corner(a, t); }",
     "a_guard_that_never_holds": "dst[x] += before(a[0][W / 2..], clamp(R - R, 0, W - W / 2 - 1));",
     "a_filter_on_unsigned_data": """s[y, x] = sum(u8(a[0, x]) for k in 0..R);

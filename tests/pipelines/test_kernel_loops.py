@@ -77,17 +77,45 @@ def test_a_kernel_takes_the_turns_and_its_schedule_gives_it_again(weft, target, 
     assert weft("emit", "ir", *words, "--schedule", schedule).stdout == code
 
 
-@pytest.mark.parametrize(("target", "is_in_kernel"), [("cuda", True), ("webgpu", False)])
-def test_bytes_pass_between_threads_only_where_they_are_stored_whole(weft, target, is_in_kernel):
-    source = """pipeline main(a: u8[H, W], turns: i32) -> (dst: u8[H, W]) {
-        dst[y, x] = a[y, x];
-        for t in 0..turns {
-            let old = extend_edge(dst);
-            dst[y, x] = max(old[y, x - 1], old[y + 1, x]);
-        }
+FLOOD = """pipeline main(open: bool[H, W]) -> (dst: i32[]) {
+    var wet: bool[H, W];
+    wet[y, x] = y == 0 && open[y, x];
+    var count = 0;
+    while true {
+        let old = extend_with(wet, false);
+        fresh[y, x] = open[y, x] && !old[y, x] && (old[y - 1, x] || old[y + 1, x] || old[y, x - 1] || old[y, x + 1]);
+        if !any(fresh[y, x] for y in 0..H, x in 0..W) { break; }
+        wet[y, x] |= fresh[y, x];
+        count += 1;
+    }
+    dst[] = count;
+}"""
+
+
+@pytest.mark.parametrize("runner", GPUS)
+@pytest.mark.parametrize("shape", [(40, 67), (23, 37), (9, 130)])
+def test_bytes_pass_between_threads(bench, require_device, runner, shape):
+    run_on(bench, require_device, runner, FLOOD, {"open": np.random.default_rng(0).random(shape) < 0.7})
+
+
+def test_the_rest_of_a_row_is_a_branch_and_no_loop(weft):
+    """NVIDIA's driver has miscompiled a loop over the last three of these 67."""
+    code = weft("emit", "wgsl", weft.write("program.weft", FLOOD), "--shape", "H=40,W=67").stdout
+    assert "workgroupUniformLoad" in code and "+= 512i" in code and "+= 32i" not in code
+
+
+@pytest.mark.parametrize("runner", ["cuda", "vulkan", "lowered cuda"])
+def test_many_short_wavefronts_share_their_threads(bench, require_device, runner):
+    source = """pipeline main(a: u8[P, N], b: u8[P, M]) -> (dst: i32[P]) {
+        d[p, i, j] = i + j;
+        d[p, i, j] = min(d[p, i - 1, j] + 1, d[p, i, j - 1] + 1, d[p, i - 1, j - 1] + i32(a[p, i - 1] != b[p, j - 1]))
+            for i in 1..N + 1, j in 1..M + 1;
+        dst[p] = d[p, N, M];
     }"""
-    code = weft("emit", "ir", weft.write("program.weft", source), "--target", target, "--shape", "H=9,W=20").stdout
-    assert any("barrier" in kernel and "parameter" in kernel for kernel in code.split("kernel ")) == is_in_kernel
+    lines, length = (11, 9) if runner.startswith("lowered") else (9001, 40)
+    inputs = {"a": integers(np.uint8, lines, length) & 3, "b": integers(np.uint8, lines, length + 3) >> 6}
+    schedule = "compute d.planes.step tile(p 4) threads(32) block(p 4)" if lines < 100 else ""
+    run_on(bench, require_device, runner, source, inputs, schedule)
 
 
 def test_large_or_unknown_turns_keep_their_launches(weft):

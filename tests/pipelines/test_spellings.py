@@ -24,6 +24,22 @@ PROGRAMS = {
         """dst[y, x] = max(a[y, k] for k in max(x - W + 9, 0)..x)
             + sum(a[y, k] * g[x - k] for k in max(x - 6, 0)..min(x + 1, W - 9));""",
     ),
+    "resampling": (
+        "dst.window",
+        """dst[y, x] = sum((g[i + 1] + y) * e[y * 2 / 3 + i, x / 2 + j] * (j - x % 3) for i in -1..3, j in -1..3);""",
+    ),
+    "resampling_by_data": (
+        "dst.window",
+        """dst[y, x] = sum(g[i] * g[j] * e[(a[y, 0] & 63) + i, x * 3 - j] for i in 0..5, j in 0..7);""",
+    ),
+    "prefixes_in_a_reduction": (
+        "dst.invariant.invariant.prefixes",
+        "dst[y, x] = x + max(max(a[y, s] for s in 0..t + 1) - a[y, t] for t in 0..W);",
+    ),
+    "windows_in_a_reduction": (
+        "dst.invariant.window",
+        "dst[y, x] = x + argmax(sum(a[y, t + k] for k in 0..48) for t in 0..W - 47);",
+    ),
     "triangle": (
         "dst.masked",
         "dst[y, x] = 1; dst[y, x] += a[y, k] * e[x, k] for y in 0..H, k in 0..W, x in 0..min(2 * y + 1, W);",

@@ -1,11 +1,12 @@
 #include <algorithm>
-
 #include <utility>
+
 #include "compiler/analysis/accumulation.h"
 #include "compiler/analysis/product.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/bounds/regions.h"
+#include "compiler/transform/factors.h"
 #include "compiler/transform/passes.h"
 
 namespace weft::transforms {
@@ -82,7 +83,9 @@ class Hoister {
         if (!is_product_) hoist_functions(root, around, seen, replaced);
         if (!replaced.empty()) root = replace_in(pipeline_, root, std::exchange(replaced, {}));
         for (const Expr reduce : outer_reductions(pipeline_, {root})) {
-            if (const auto read = is_long(reduce) ? hoist(reduce, around, is_hidden(reduce, around)) : std::nullopt) {
+            if (const auto read = is_long(reduce)
+                                      ? hoist(reduce, around, is_hidden(reduce, around) || runs_along(reduce, around))
+                                      : std::nullopt) {
                 replaced[reduce] = *read;
                 continue;
             }
@@ -161,6 +164,28 @@ class Hoister {
         return pipeline_.stage(id_).kind == StageKind::Pure && around.size() == 1 &&
                estimate_free_points(pipeline_, id_) <= kMostResults &&
                estimate_trips(pipeline_, id_, pipeline_[reduce].ranges()) >= kLeastTerms;
+    }
+
+    /// Whether a reduction grows or slides with the range around it, so that as a stage it can be a scan or a window.
+    /// That stage must be no larger than what it reads.
+    bool runs_along(Expr reduce, const std::vector<graph::Range>& around) {
+        const graph::Node node = pipeline_[reduce];
+        if (pipeline_.stage(id_).kind != StageKind::Pure || around.empty() || node.ranges().size() != 1 ||
+            node.reduction() == graph::Reduction::Product || node.reduction() >= graph::Reduction::ArgMin ||
+            (pipeline_.strict_float && is_float(node.type)))
+            return false;
+        const graph::Range own = node.ranges()[0];
+        const Sym outer = pipeline_.sym(around.back().variable);
+        const auto follows = [&](Expr end) { return algebra_.is_fixed((pipeline_.sym(end) - outer).expr); };
+        const bool grows =
+            !algebra_.depends_on(node.operands[0], outer.expr) &&
+            ((algebra_.is_fixed(own.begin) && follows(own.end)) || (algebra_.is_fixed(own.end) && follows(own.begin)));
+        const bool slides = is_fixed(pipeline_, own) && slides_with(pipeline_, node.operands[0], own, outer.expr);
+        const double points = estimate_free_points(pipeline_, id_) * estimate_trips(pipeline_, id_, around);
+        const auto is_as_large = [&](const Access& access) {
+            return 2 * pipeline_.estimate_points(pipeline_.region(pipeline_[access.read].stage()).box) >= points;
+        };
+        return (grows || slides) && std::ranges::any_of(accesses_in(pipeline_, {reduce}), is_as_large);
     }
 
     /// Returns the read that stands for `part`, if it has been given a stage. Unless it `gains_alone`, it must repeat.

@@ -29,6 +29,9 @@ void narrow_sums(Pipeline& pipeline);
 /// which functions of a few known arguments are worked out now. Nothing folds inexactly afterwards.
 void fix_rounding(Pipeline& pipeline);
 
+/// Where an update's filter tests a remainder of its last loop's variable, gives that loop a step instead.
+void stride_filtered_loops(Pipeline& pipeline, const Setting& setting);
+
 /// Makes a free variable of each loop of an update that runs along a whole axis, and whose steps never meet.
 void free_whole_loops(Pipeline& pipeline, const Machine& machine);
 
@@ -43,6 +46,13 @@ void mask_updates(Pipeline& pipeline, const Setting& setting);
 /// Gives a reduction or a costly function a stage of its own, if it would otherwise be repeated along an axis on which
 /// it does not depend.
 void hoist_reductions(Pipeline& pipeline, const Setting& setting);
+
+/// Where a reduction's terms count only if an index equals a key, goes straight to that index: it takes the one step of
+/// a range that can pass, or scatters the terms among the elements.
+void follow_keys(Pipeline& pipeline, const Setting& setting);
+
+/// Gives a resampling whose weights and places have a factor for each axis a pass for each.
+void separate_resampling(Pipeline& pipeline, const Setting& setting);
 
 /// Separates a box window into its axes, and builds a long one from windows a quarter as long.
 void ladder_windows(Pipeline& pipeline, const Setting& setting);

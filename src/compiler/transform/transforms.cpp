@@ -34,11 +34,14 @@ constexpr Pass kPasses[] = {
     {"fix-rounding", anywhere<fix_rounding>},
 
     // Updates become pure stages and reductions where they can, so that what follows sees one spelling.
+    {"stride-filters", stride_filtered_loops},
     {"free-whole-loops", by_machine<free_whole_loops>},
     {"fold-accumulations", anywhere<fold_accumulations>},
     {"mask-updates", mask_updates},
     {"purify-updates", by_machine<purify_updates>},
     {"hoist-reductions", hoist_reductions},
+    {"follow-keys", follow_keys},
+    {"separate-resampling", separate_resampling},
     {"ladder-windows", ladder_windows},
     {"scan-prefixes", scan_prefixes},
 

@@ -6,6 +6,7 @@
 #include "compiler/analysis/interior.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
+#include "compiler/transform/factors.h"
 #include "compiler/transform/passes.h"
 
 namespace weft::transforms {
@@ -45,13 +46,9 @@ class WindowBuilder {
 
     /// Returns the stage's variable that moves the term just as the range's does.
     std::optional<Expr> sliding_variable(Expr term, const Range& range) const {
-        const Sym shift = algebra_.variable("shift");
         for (const Expr variable : stage_.variables) {
-            index::Substitution moved = {{variable, (pipeline_.sym(variable) + shift).expr},
-                                         {range.variable, (pipeline_.sym(range.variable) - shift).expr}};
             const Sym extent = pipeline_.region(id_).box[axis_of(stage_, variable)].extent();
-            if (algebra_.depends_on(term, variable) && !proves_at_most(extent, pipeline_.number(8)) &&
-                algebra_.substitute(term, moved) == term)
+            if (!proves_at_most(extent, pipeline_.number(8)) && slides_with(pipeline_, term, range, variable))
                 return variable;
         }
         return std::nullopt;
@@ -84,21 +81,6 @@ class WindowBuilder {
         return std::nullopt;
     }
 
-    void collect_factors(Expr expr, ExprList& factors) const {
-        constexpr size_t kMostFactors = 8;
-        if (pipeline_[expr].op != Op::Mul || factors.size() >= kMostFactors) return factors.push_back(expr);
-        for (const Expr operand : ExprList(pipeline_[expr].operands)) collect_factors(operand, factors);
-    }
-
-    /// Returns a product of several factors. If `model` may be fused into its sum, so may the last multiplication.
-    Expr multiply(const ExprList& factors, const graph::Node& model) const {
-        Expr product = factors[0];
-        for (size_t i = 1; i < factors.size(); ++i)
-            product = algebra_.rebuild({Op::Mul, model.type, i + 1 == factors.size() ? model.immediate : 0},
-                                       {product, factors[i]});
-        return product;
-    }
-
     /// Gives a filter whose weights have a factor for one range alone, as a Gaussian's do, a pass for the other ranges.
     std::optional<Expr> separate_weights(const graph::Node& node) {
         constexpr double kLeastTerms = 25;
@@ -109,15 +91,14 @@ class WindowBuilder {
             (pipeline_.strict_float && is_float(node.type)) || !std::ranges::all_of(ranges, is_counted) ||
             estimate_trips(pipeline_, id_, ranges) < kLeastTerms)
             return std::nullopt;
-        ExprList factors;
-        collect_factors(node.operands[0], factors);
+        const ExprList factors = factors_of(pipeline_, node.operands[0]);
         for (const Range& range : ranges) {
             ExprList weights;
             ExprList others;
             for (const Expr factor : factors)
                 (algebra_.variables_of(factor) == ExprList{range.variable} ? weights : others).push_back(factor);
             if (weights.empty() || others.empty()) continue;
-            const Expr rest = multiply(others, term);
+            const Expr rest = multiply(pipeline_, others, term);
             const auto variable = sliding_variable(rest, range);
             if (!variable) continue;
             std::vector<Range> inner = ranges;
@@ -125,7 +106,7 @@ class WindowBuilder {
             const Expr pass = algebra_.exprs.reduce(Reduction::Sum, rest, inner, node.location);
             weights.push_back(store_slid(pass, {range}, {{range, *variable}}));
             WindowBuilder(pipeline_, machine_, pipeline_[weights.back()].stage()).run();
-            return algebra_.exprs.reduce(Reduction::Sum, multiply(weights, term), {range}, node.location);
+            return algebra_.exprs.reduce(Reduction::Sum, multiply(pipeline_, weights, term), {range}, node.location);
         }
         return std::nullopt;
     }
