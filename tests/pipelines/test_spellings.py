@@ -40,6 +40,25 @@ PROGRAMS = {
         "dst.invariant.window",
         "dst[y, x] = x + argmax(sum(a[y, t + k] for k in 0..48) for t in 0..W - 47);",
     ),
+    "masked_prefixes": (
+        "dst.prefixes",
+        "dst[y, x] = sum(a[y, k] for k in 0..W if k <= x && a[y, k] > 0) + max(select(k > y + 1, a[k, x], 5) for k in 0..H);",
+    ),
+    "masked_window": (
+        "dst.window",
+        """dst[y, x] = sum(a[i, j] for i in 0..H, j in 0..W if abs(i - y) <= 4 && j > x - 9 && j < x + 3)
+            + min(a[y, k] * x for k in 2..W if abs(k - x - y) < 3);""",
+    ),
+    "running_products": ("dst.prefixes", "dst[y, x] = product(a[y, k] | 1 for k in 1..x);"),
+    "chain_of_products": (
+        "dst.invariant",
+        "dst[y, x] = sum(a[y, k] * a[l, k] * a[l, x] * g[l % 7] for k in 0..W, l in 0..H);",
+    ),
+    "common_factor": (
+        "dst.invariant",
+        """dst[y, x] = sum(a[y, x] * a[k, x] for k in 0..H)
+            + sum(a[y, k] * e[l, k] * e[l, x] for l in 0..H, k in H..W - 34);""",
+    ),
     "triangle": (
         "dst.masked",
         "dst[y, x] = 1; dst[y, x] += a[y, k] * e[x, k] for y in 0..H, k in 0..W, x in 0..min(2 * y + 1, W);",
@@ -69,6 +88,15 @@ def test_stage_is_added(weft, name):
     stage, body = PROGRAMS[name]
     path = weft.write("program.weft", HEAD.format(body))
     assert f"pure {stage}" in weft("emit", "graph", path, "--shape", "H={},W={}".format(*SHAPE)).stdout
+
+
+@pytest.mark.parametrize("flags", [(), ("--general",)])
+def test_an_empty_sum_hides_its_common_factor(bench, flags):
+    source = """pipeline main(a: f32[N], b: f32[M]) -> (dst: f32[N]) {
+        dst[i] = sum(a[i] * b[j] for j in 0..M) + sum(a[i] * a[k] * b[j] * a[k] for k in 0..N, j in 0..M);
+    }"""
+    inputs = {"a": np.full(300, np.inf, np.float32), "b": np.zeros(0, np.float32)}
+    np.testing.assert_array_equal(bench.run("cpu", source, inputs, ("dst",), flags)["dst"], 0)
 
 
 def test_overlapping_frames_need_no_remainders(weft):

@@ -6,6 +6,7 @@
 #include "compiler/bounds/accesses.h"
 #include "compiler/transform/passes.h"
 #include "compiler/transform/stepping.h"
+#include "compiler/transform/terms.h"
 
 namespace weft::transforms {
 namespace {
@@ -103,12 +104,7 @@ class Centrer {
 void centre_ranges(Pipeline& pipeline) {
     for (const StageId id : pipeline.order) {
         if (pipeline.stage(id).kind != StageKind::Pure) continue;
-        index::Substitution replaced;
-        for (const Expr reduce : outer_reductions(pipeline, {pipeline.stage(id).value})) {
-            if (const Expr centred = Centrer(pipeline, id).centre(reduce); centred != reduce)
-                replaced[reduce] = centred;
-        }
-        if (!replaced.empty()) pipeline.stage(id).value = replace_in(pipeline, pipeline.stage(id).value, replaced);
+        replace_reductions(pipeline, id, [&](Expr reduce) { return Centrer(pipeline, id).centre(reduce); });
     }
 }
 

@@ -6,8 +6,8 @@
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/bounds/regions.h"
-#include "compiler/transform/factors.h"
 #include "compiler/transform/passes.h"
+#include "compiler/transform/terms.h"
 
 namespace weft::transforms {
 namespace {

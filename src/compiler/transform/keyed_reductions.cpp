@@ -7,6 +7,7 @@
 #include "compiler/bounds/accesses.h"
 #include "compiler/bounds/regions.h"
 #include "compiler/transform/passes.h"
+#include "compiler/transform/terms.h"
 
 namespace weft::transforms {
 namespace {
@@ -16,47 +17,6 @@ using graph::Reduction;
 
 constexpr const char* kSuffix = ".bins";
 constexpr int64_t kMostTests = 32;  // A vector makes so many about as fast as one lane follows a key.
-
-/// A term that is `value` where all of `tests` hold, and elsewhere changes no total.
-struct FilteredTerm {
-    ExprList tests;
-    Expr value = 0;
-};
-
-void add_conjuncts(const Pipeline& pipeline, Expr test, ExprList& tests) {
-    if (pipeline[test].op != Op::And) return tests.push_back(test);
-    for (const Expr operand : pipeline[test].operands) add_conjuncts(pipeline, operand, tests);
-}
-
-Expr identity_for(Pipeline& pipeline, const graph::Node& reduce) {
-    return pipeline.entry.exprs.constant(graph::identity_of(reduce.reduction(), reduce.type));
-}
-
-std::optional<FilteredTerm> as_filtered(Pipeline& pipeline, const graph::Node& reduce) {
-    if (reduce.reduction() == Reduction::Product || reduce.reduction() >= Reduction::ArgMin ||
-        reduce.type == Type::Bool)
-        return std::nullopt;
-    const auto is_count = [&](Expr expr) {
-        const graph::Node& node = pipeline[expr];
-        return reduce.reduction() == Reduction::Sum && node.op == Op::Cast &&
-               pipeline[node.operands[0]].type == Type::Bool;
-    };
-    const graph::Node term = pipeline[reduce.operands[0]];
-    FilteredTerm found;
-    if (term.op == Op::Select && term.operands[2] == identity_for(pipeline, reduce)) {
-        add_conjuncts(pipeline, term.operands[0], found.tests);
-        found.value = term.operands[1];
-    } else if (is_count(reduce.operands[0])) {
-        add_conjuncts(pipeline, term.operands[0], found.tests);
-        found.value = pipeline.entry.exprs.integer(reduce.type, 1);
-    } else if (term.op == Op::Mul && is_integer(term.type)) {  // A float's zero would not hide an infinity.
-        const auto count = std::ranges::find_if(term.operands, is_count);
-        if (count == term.operands.end()) return std::nullopt;
-        add_conjuncts(pipeline, pipeline[*count].operands[0], found.tests);
-        found.value = term.operands[count == term.operands.begin() ? 1 : 0];
-    }
-    return found.tests.empty() ? std::nullopt : std::optional(found);
-}
 
 /// Returns an integer as an index. One that `i32` cannot hold becomes the lowest that it can.
 Sym as_coordinate(Pipeline& pipeline, Expr key) {
@@ -98,12 +58,6 @@ std::optional<Solution> solve(Pipeline& pipeline, Expr test, Expr variable, cons
     return Solution{place, algebra.substitute(test, at)};
 }
 
-Expr filtered_value(Pipeline& pipeline, const FilteredTerm& term, Expr identity) {
-    Expr passes = pipeline.algebra.boolean(true);
-    for (const Expr test : term.tests) passes = pipeline.algebra.op(Op::And, {passes, test});
-    return pipeline.algebra.op(Op::Select, {passes, term.value, identity});
-}
-
 /// Returns the reduction without a range of which only one step can pass.
 std::optional<Expr> take_one_step(Pipeline& pipeline, const graph::Node& reduce, const FilteredTerm& term) {
     index::Algebra& algebra = pipeline.algebra;
@@ -120,9 +74,9 @@ std::optional<Expr> take_one_step(Pipeline& pipeline, const graph::Node& reduce,
         for (const Expr test : term.tests) {
             const auto solution = solve(pipeline, test, variable, bounds);
             if (!solution) continue;
-            const Expr identity = identity_for(pipeline, reduce);
+            const Expr identity = term.identity;
             index::Substitution at = {{variable, solution->place.expr}};
-            const Expr step = algebra.substitute(filtered_value(pipeline, term, identity), at);
+            const Expr step = algebra.substitute(term.guarded(pipeline), at);
             std::vector<Range> others = ranges;
             others.erase(others.begin() + static_cast<ptrdiff_t>(i));
             const Op op = graph::combiner_of(reduce.reduction(), reduce.type);
@@ -172,7 +126,7 @@ std::optional<Expr> scatter_by_keys(Pipeline& pipeline, const Machine& machine, 
         if (solution) bins *= static_cast<double>(algebra.upper_bound(bounds.extent()));
     }
     const Type type = adds_floats ? Type::F64 : node.type;
-    const Expr value = filtered_value(pipeline, term, identity_for(pipeline, node));
+    const Expr value = term.guarded(pipeline);
     const auto is_still_needed = [&](Expr variable) {
         const auto needs_it = [&](Expr expr) { return algebra.depends_on(expr, variable); };
         return needs_it(value) || std::ranges::any_of(update.site, needs_it);
@@ -201,16 +155,13 @@ void follow_keys(Pipeline& pipeline, const Setting& setting) {
     for (const StageId id : std::vector(pipeline.order)) {
         if (pipeline.stage(id).kind != StageKind::Pure || !setting.permissions.may_replace(pipeline, id, kSuffix))
             continue;
-        index::Substitution replaced;
-        for (const Expr reduce : outer_reductions(pipeline, {pipeline.stage(id).value})) {
+        replace_reductions(pipeline, id, [&](Expr reduce) {
             const graph::Node node = pipeline[reduce];
             const auto term = as_filtered(pipeline, node);
-            auto rebuilt = term ? take_one_step(pipeline, node, *term) : std::nullopt;
-            if (term && !rebuilt) rebuilt = scatter_by_keys(pipeline, setting.machine, id, reduce, *term);
-            if (rebuilt) replaced[reduce] = *rebuilt;
-        }
-        if (!replaced.empty())
-            pipeline.stage(id).value = replace_in(pipeline, pipeline.stage(id).value, std::move(replaced));
+            if (!term) return reduce;
+            const auto step = take_one_step(pipeline, node, *term);
+            return step ? *step : scatter_by_keys(pipeline, setting.machine, id, reduce, *term).value_or(reduce);
+        });
     }
 }
 

@@ -11,6 +11,9 @@ namespace weft::transforms {
 /// Tells the algebra each variable's range, which removes the clamps that can never act.
 void apply_ranges(Pipeline& pipeline);
 
+/// Moves a reduction's mask into its range, where that leaves a short window or the terms of a scan.
+void narrow_masked_ranges(Pipeline& pipeline, const Setting& setting);
+
 /// Restates a reduction's range that moves with an axis as offsets from it.
 void centre_ranges(Pipeline& pipeline);
 
@@ -42,6 +45,9 @@ void fold_accumulations(Pipeline& pipeline);
 /// and the old, if no iteration needs another's result. In a loop so too for a box, if it reads the version that it
 /// replaces.
 void mask_updates(Pipeline& pipeline, const Setting& setting);
+
+/// Takes a sum of products one range at a time, where the factors that depend on that range leave out another.
+void factorise_sums(Pipeline& pipeline, const Setting& setting);
 
 /// Gives a reduction or a costly function a stage of its own, if it would otherwise be repeated along an axis on which
 /// it does not depend.

@@ -4,6 +4,7 @@
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/transform/passes.h"
+#include "compiler/transform/terms.h"
 
 namespace weft::transforms {
 namespace {
@@ -87,9 +88,7 @@ std::optional<Expr> as_scan_of_prefixes(Pipeline& pipeline, StageId id, const gr
     constexpr int64_t kLongestPlain = 32;
     index::Algebra& algebra = pipeline.algebra;
     const std::vector<Range> ranges = node.ranges();
-    if (node.reduction() == Reduction::Product || node.reduction() >= Reduction::ArgMin ||
-        (pipeline.strict_float && is_float(node.type)))
-        return std::nullopt;
+    if (node.reduction() >= Reduction::ArgMin || (pipeline.strict_float && is_float(node.type))) return std::nullopt;
     const Range& range = ranges[0];
     const Expr term = ranges.size() == 1 ? algebra.exprs.unfused(node.operands[0])
                                          : algebra.exprs.reduce(node.reduction(), node.operands[0],
@@ -110,12 +109,9 @@ std::optional<Expr> as_scan_of_prefixes(Pipeline& pipeline, StageId id, const gr
 }
 
 void scan_prefixes_in(Pipeline& pipeline, StageId id) {
-    index::Substitution replaced;
-    for (const Expr reduce : outer_reductions(pipeline, {pipeline.stage(id).value})) {
-        if (const auto read = as_scan_of_prefixes(pipeline, id, pipeline[reduce])) replaced[reduce] = *read;
-    }
-    if (!replaced.empty())
-        pipeline.stage(id).value = replace_in(pipeline, pipeline.stage(id).value, std::move(replaced));
+    replace_reductions(pipeline, id, [&](Expr reduce) {
+        return as_scan_of_prefixes(pipeline, id, pipeline[reduce]).value_or(reduce);
+    });
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 #include "compiler/analysis/accumulation.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
-#include "compiler/transform/factors.h"
 #include "compiler/transform/passes.h"
+#include "compiler/transform/terms.h"
 
 namespace weft::transforms {
 namespace {
@@ -128,13 +128,9 @@ void separate_resampling(Pipeline& pipeline, const Setting& setting) {
         if (pipeline.stage(id).kind != StageKind::Pure || setting.machine.has_one_core ||
             !setting.permissions.may_add(pipeline, id, kSuffix))
             continue;
-        index::Substitution replaced;
-        for (const Expr reduce : outer_reductions(pipeline, {pipeline.stage(id).value})) {
-            if (const auto separated = Separator(pipeline, id).separate(graph::Node(pipeline[reduce])))
-                replaced[reduce] = *separated;
-        }
-        if (!replaced.empty())
-            pipeline.stage(id).value = replace_in(pipeline, pipeline.stage(id).value, std::move(replaced));
+        replace_reductions(pipeline, id, [&](Expr reduce) {
+            return Separator(pipeline, id).separate(graph::Node(pipeline[reduce])).value_or(reduce);
+        });
     }
 }
 

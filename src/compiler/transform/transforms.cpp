@@ -25,6 +25,7 @@ void by_machine(Pipeline& pipeline, const Setting& setting) {
 
 constexpr Pass kPasses[] = {
     {"apply-ranges", anywhere<apply_ranges>},
+    {"narrow-ranges", narrow_masked_ranges},
     {"centre-ranges", anywhere<centre_ranges>},
     // First: the others then see each layer as it will lie.
     {"skip-views", skip_views},
@@ -39,6 +40,7 @@ constexpr Pass kPasses[] = {
     {"fold-accumulations", anywhere<fold_accumulations>},
     {"mask-updates", mask_updates},
     {"purify-updates", by_machine<purify_updates>},
+    {"factorise-sums", factorise_sums},
     {"hoist-reductions", hoist_reductions},
     {"follow-keys", follow_keys},
     {"separate-resampling", separate_resampling},

@@ -6,8 +6,8 @@
 #include "compiler/analysis/interior.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
-#include "compiler/transform/factors.h"
 #include "compiler/transform/passes.h"
+#include "compiler/transform/terms.h"
 
 namespace weft::transforms {
 namespace {
@@ -24,15 +24,13 @@ class WindowBuilder {
         : pipeline_(pipeline), algebra_(pipeline.algebra), machine_(machine), id_(id), stage_(pipeline.stage(id)) {}
 
     void run() {
-        index::Substitution replaced;
-        for (const Expr reduce : outer_reductions(pipeline_, {stage_.value})) {
+        replace_reductions(pipeline_, id_, [&](Expr reduce) {
             auto rebuilt = rebuild(pipeline_[reduce]);
             if (!rebuilt) rebuilt = separate_weights(pipeline_[reduce]);
             if (!rebuilt) rebuilt = lift_inner_windows(reduce);
             if (!rebuilt && !find_large_product(pipeline_, id_, stage_)) rebuilt = pad(reduce);
-            if (rebuilt) replaced[reduce] = *rebuilt;
-        }
-        if (!replaced.empty()) pipeline_.stage(id_).value = replace_in(pipeline_, stage_.value, std::move(replaced));
+            return rebuilt.value_or(reduce);
+        });
     }
 
   private:
