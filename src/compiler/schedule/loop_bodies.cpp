@@ -180,9 +180,6 @@ std::optional<LoopBody> LoopBody::of(Pipeline& pipeline, const Machine& machine,
     for (const StageId id : site.stages) {
         const Stage& stage = pipeline.stage(id);
         if (stage.kind == StageKind::Launched) return std::nullopt;
-        // With wgpu on an NVIDIA GPU, a thread has been seen to miss bytes that others stored atomically before a
-        // barrier.
-        if (!machine.stores_bytes && stage.rank > 0 && bytes_of(stage.type) < 4) return std::nullopt;
         if (stage.kind != StageKind::Looped || id != pipeline.entry.loops[stage.loop].results[0]) continue;
         const Expr count = pipeline.entry.loops[stage.loop].count;
         if (!std::isfinite(bound_on(pipeline.sym(count))) || needs_plan(pipeline, {count})) return std::nullopt;

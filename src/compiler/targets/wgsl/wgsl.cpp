@@ -8,6 +8,7 @@
 #include "compiler/passes/classify_floats_by_bits.h"
 #include "compiler/passes/convert_unsigned_in_halves.h"
 #include "compiler/passes/emulate_subgroups.h"
+#include "compiler/passes/even_trips.h"
 #include "compiler/passes/expand_integer_ops.h"
 #include "compiler/passes/expand_maths.h"
 #include "compiler/passes/float_atomics_to_loops.h"
@@ -66,6 +67,7 @@ void legalise(ir::Kernel& kernel, const Target& target) {
     passes::split_wide_integers(kernel);
     passes::convert_unsigned_in_halves(kernel);
     passes::simplify(kernel);
+    passes::even_out_trips(kernel);
     passes::expand_integer_ops(kernel);
     passes::classify_floats_by_bits(kernel);
     passes::hide_approximated_constants(kernel);
