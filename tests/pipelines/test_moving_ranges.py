@@ -106,8 +106,9 @@ def test_attention_with_its_log_sum_exp(run, runner, terms, dtype, tolerance, fl
 
 @pytest.mark.parametrize("target", ["cpu", "cuda", "vulkan"])
 @pytest.mark.parametrize("terms", KEYS)
-def test_attention_stores_no_scores(weft, target, terms):
-    found = stored(weft, attention(terms, "f16", 64), "--target", target, "--shape", "B=8,S=1024")
+@pytest.mark.parametrize("length", [1024, 16384])
+def test_attention_stores_no_scores(weft, target, terms, length):
+    found = stored(weft, attention(terms, "f16", 64), "--target", target, "--shape", f"B=8,S={length}")
     assert {"dst", "log_total"} <= found <= {"dst", "dst.blocks", "log_total"}
 
 

@@ -42,7 +42,8 @@ PROGRAMS = {
     ),
     "masked_prefixes": (
         "dst.prefixes",
-        "dst[y, x] = sum(a[y, k] for k in 0..W if k <= x && a[y, k] > 0) + max(select(k > y + 1, a[k, x], 5) for k in 0..H);",
+        """dst[y, x] = sum(a[y, k] for k in 0..W if k <= x && a[y, k] > 0)
+            + max(a[k, x] for k in 0..H if k > y + 1);""",
     ),
     "masked_window": (
         "dst.window",

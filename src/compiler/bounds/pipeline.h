@@ -100,7 +100,7 @@ struct Pipeline {
     std::vector<Limit> limits;
     /// Added stages that an exact schedule must name, or they are not added.
     std::unordered_set<StageId> optional_stages;
-    /// By rider: the running product that comes upon its values, one for each row, and whose group can store them.
+    /// By rider: the running product or norm that finds its values, one for each row, and whose group stores them.
     std::unordered_map<StageId, StageId> riders;
     /// For an update that adds very many floats: the stage that holds what each of its totals has lost to rounding.
     std::unordered_map<StageId, StageId> remainders;

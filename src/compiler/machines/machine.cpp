@@ -74,7 +74,7 @@ Machine machine_for(const Target& target, bool aligned_rows) {
                               : is_cuda                        ? 64
                                                                : 16)
                              << 10,
-            .strip_bytes = (is_cuda ? 512 : 64) << 20,
+            .strip_bytes = (is_cuda ? 128 : 64) << 20,
             .matrix_units = units,
             .dot_terms = target.kind == TargetKind::WebGpu ? 4 : 1,
             .has_wide_atomics = is_cuda,

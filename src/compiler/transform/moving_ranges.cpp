@@ -50,10 +50,8 @@ class Blocker {
         pipeline_.stage(id_).value = replace_in(pipeline_, stage_.value, {{part, result}});
         if (running) {
             const auto restate = [&](Expr value) { return with_exponents_masked(value); };
-            Region rows = region_;
-            rows.box.pop_back();
             add_riders(pipeline_, setting_, blocks,
-                       {rows,
+                       {rows_of(region_),
                         {stage_.variables.begin(), stage_.variables.end() - 1},
                         {place_.begin(), place_.end() - 1},
                         restate});

@@ -7,6 +7,7 @@
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/bounds/regions.h"
+#include "compiler/transform/ordering.h"
 #include "compiler/transform/passes.h"
 #include "compiler/transform/running_maxima.h"
 
@@ -36,21 +37,10 @@ bool move_behind(Pipeline& pipeline, StageId id, StageId head) {
     };
     if (!std::all_of(std::min(own, last), std::max(own, last), is_plain)) return false;
     if (own > last) return true;
-    std::set<StageId> moved = {id};
-    for (auto other = own + 1; other <= last; ++other) {
-        for (const Access& access : accesses_of(pipeline, pipeline.stage(*other))) {
-            if (moved.contains(pipeline[access.read].stage())) moved.insert(*other);
-        }
-    }
+    const std::set<StageId> moved = with_dependents(pipeline, {id}, {own + 1, last + 1});
     if (moved.contains(head)) return false;
     std::stable_partition(own, last + 1, [&](StageId other) { return !moved.contains(other); });
     return true;
-}
-
-Region rows_of(Pipeline& pipeline, StageId head) {
-    Region rows = pipeline.region(head);
-    rows.box.pop_back();
-    return rows;
 }
 
 /// `value` is that of the stage `id`, in the head's variables.
@@ -62,7 +52,7 @@ StageId add_rider(Pipeline& pipeline, StageId head, StageId id, Expr value) {
                .variables = pipeline.stage(head).variables,
                .value = value};
     made.variables.pop_back();
-    const StageId rider = pipeline.add(std::move(made), rows_of(pipeline, head), head);
+    const StageId rider = pipeline.add(std::move(made), rows_of(pipeline.region(head)), head);
     pipeline.riders[rider] = head;
     pipeline.always_stored.insert(rider);
     return rider;
@@ -107,6 +97,11 @@ void try_rider(Pipeline& pipeline, const Setting& setting, StageId head, const R
 
 }  // namespace
 
+Region rows_of(Region region) {
+    region.box.pop_back();
+    return region;
+}
+
 void share_row_statistics(Pipeline& pipeline, const Setting& setting) {
     constexpr double kLeastRow = 128;
     for (const graph::Parameter& parameter : pipeline.entry.parameters) {
@@ -122,7 +117,7 @@ void share_row_statistics(Pipeline& pipeline, const Setting& setting) {
         for (const Access& access : accesses_of(pipeline, stage)) {
             const StageId id = pipeline[access.read].stage();
             if (pipeline[access.read].operands == row && !pipeline.riders.contains(id) &&
-                reduction_behind(pipeline, id) && has_same_rows(pipeline, id, rows_of(pipeline, head)) &&
+                reduction_behind(pipeline, id) && has_same_rows(pipeline, id, rows_of(pipeline.region(head))) &&
                 setting.permissions.may_add(pipeline, id, kSuffix))
                 share_statistic(pipeline, setting, head, access.read);
         }
@@ -138,10 +133,8 @@ void add_riders(Pipeline& pipeline, const Setting& setting, StageId product, con
     const std::vector<StageId> order = pipeline.order;
     for (auto id = order.rbegin(); id != order.rend(); ++id) {
         if (pipeline.stage(*id).kind == StageKind::Pure && !needed.contains(*id)) continue;
-        if (is_in_place(pipeline.stage(*id))) needed.insert(pipeline.stage(*id).source);
         try_rider(pipeline, setting, product, rows, *id);
-        for (const Access& access : accesses_of(pipeline, pipeline.stage(*id)))
-            needed.insert(pipeline[access.read].stage());
+        needed.merge(producers_of(pipeline, *id));
     }
 }
 

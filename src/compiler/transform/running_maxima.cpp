@@ -130,11 +130,9 @@ bool fuse(Pipeline& pipeline, const Setting& setting, StageId id, Stage fused) {
             return false;
     }
     pipeline.stage(id).value = fused.value;
-    Region rows = pipeline.region(id);
-    rows.box.pop_back();
     const ExprList variables(fused.variables.begin(), fused.variables.end() - 1);
     const auto restate = [&](Expr value) { return std::optional(gather(value)); };
-    add_riders(pipeline, setting, id, {rows, variables, pipeline.syms(variables), restate});
+    add_riders(pipeline, setting, id, {rows_of(pipeline.region(id)), variables, pipeline.syms(variables), restate});
     return true;
 }
 

@@ -12,6 +12,9 @@ Expr gather_rows(Pipeline& pipeline, Expr value, const graph::Range& range, Expr
 /// Returns a sum with the factors and divisors that are themselves reductions, such as the row's total, taken out.
 Expr factorise(Pipeline& pipeline, Expr reduce);
 
+/// Returns a region without its last axis.
+Region rows_of(Region region);
+
 /// The rows of a running product, as the stages see them that hold one value for each.
 struct Rows {
     Region region;

@@ -5,6 +5,7 @@
 #include "compiler/analysis/product.h"
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
+#include "compiler/transform/ordering.h"
 
 namespace weft::transforms {
 namespace {
@@ -39,6 +40,10 @@ class Finder {
     bool is_plain(StageId id) { return pipeline_.stage(id).kind == StageKind::Pure && !pipeline_.steps.contains(id); }
     bool is_wide(StageId id) {
         return std::ranges::is_permutation(pipeline_.region(id).box, pipeline_.region(product_).box);
+    }
+    bool is_rider_of_product(StageId id) {
+        const auto head = pipeline_.riders.find(id);
+        return head != pipeline_.riders.end() && find_product(pipeline_, pipeline_.stage(head->second));
     }
     bool reads_wide(Expr root) {
         return std::ranges::any_of(accesses_in(pipeline_, {root}), [&](const Access& access) {
@@ -93,9 +98,9 @@ class Finder {
         const bool needs_wide = reads_any(found_.wide);
         const auto product = find_large_product(pipeline_, id, stage);
         const auto is_other_member = [&](StageId read) { return read != product_ && found_.axes.contains(read); };
-        // A running maximum computes its own scores.
-        if (product && product->running && !reads_any(late_) && std::ranges::none_of(producers, is_other_member))
-            return true;
+        // A running maximum computes its own scores, and its riders with them.
+        const bool is_running = (product && product->running) || is_rider_of_product(id);
+        if (is_running && !reads_any(late_) && std::ranges::none_of(producers, is_other_member)) return true;
         if (!is_plain(id) || reads_any(late_) || (product && (product->running || (!needs_wide && !is_wide(id))))) {
             late_.insert(id);
             found_.late_readers += needs_wide ? 1 : 0;
@@ -162,36 +167,6 @@ class Finder {
 };
 
 }  // namespace
-
-std::set<StageId> producers_of(Pipeline& pipeline, StageId id) {
-    // The steps of a loop stand or fall together.
-    if (pipeline.steps.contains(id)) id = pipeline.steps.at(id).stepped;
-    std::vector<StageId> together = pipeline.stage(id).steps;
-    together.push_back(id);
-    std::set<StageId> producers(together.begin(), together.end());
-    if (is_in_place(pipeline.stage(id))) producers.insert(pipeline.stage(id).source);
-    for (const StageId one : together) {
-        for (const Access& access : accesses_of(pipeline, pipeline.stage(one)))
-            producers.insert(pipeline[access.read].stage());
-    }
-    return producers;
-}
-
-std::vector<StageId> live_stages(Pipeline& pipeline) {
-    std::set<StageId> needed;
-    std::vector<StageId> waiting;
-    for (const graph::Parameter& parameter : pipeline.entry.parameters) {
-        if (parameter.result) waiting.push_back(*parameter.result);
-    }
-    while (!waiting.empty()) {
-        const StageId id = waiting.back();
-        waiting.pop_back();
-        if (needed.insert(id).second) std::ranges::copy(producers_of(pipeline, id), std::back_inserter(waiting));
-    }
-    std::vector<StageId> live = pipeline.order;
-    std::erase_if(live, [&](StageId id) { return !needed.contains(id) && !is_given(pipeline.stage(id)); });
-    return live;
-}
 
 std::optional<StripMembers> find_strip_members(Pipeline& pipeline, StageId product, size_t axis) {
     return Finder(pipeline, product, axis).run();

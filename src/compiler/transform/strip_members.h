@@ -24,12 +24,6 @@ struct StripMembers {
     int late_readers = 0;
 };
 
-/// Returns the stages that must be there for a stage to be computed, itself included.
-std::set<StageId> producers_of(Pipeline& pipeline, StageId id);
-
-/// Returns the stages on which a result depends, in order.
-std::vector<StageId> live_stages(Pipeline& pipeline);
-
 /// Returns nothing if the product, or a stage as large that follows from it, is needed whole.
 std::optional<StripMembers> find_strip_members(Pipeline& pipeline, StageId product, size_t axis);
 

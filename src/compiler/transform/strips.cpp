@@ -7,6 +7,7 @@
 #include "compiler/analysis/shape_of_work.h"
 #include "compiler/bounds/accesses.h"
 #include "compiler/bounds/regions.h"
+#include "compiler/transform/ordering.h"
 #include "compiler/transform/passes.h"
 #include "compiler/transform/stepping.h"
 #include "compiler/transform/strip_members.h"
@@ -247,16 +248,11 @@ class Cutter {
 
     /// Moves all that follows from the steps behind the loop, and drops what nothing needs any more.
     void reorder(const std::vector<StageId>& before) {
-        std::vector<StageId> later(pipeline_.order.begin() + std::ssize(before), pipeline_.order.end());
-        std::set<StageId> waits(later.begin(), later.end());
-        pipeline_.order.clear();
-        for (const StageId id : before) {
-            const auto is_waiting = [&](StageId producer) { return waits.contains(producer); };
-            const bool is_later = std::ranges::any_of(producers_of(pipeline_, id), is_waiting);
-            if (is_later) waits.insert(id);
-            (is_later ? later : pipeline_.order).push_back(id);
-        }
-        std::ranges::copy(later, std::back_inserter(pipeline_.order));
+        const auto added = pipeline_.order.begin() + std::ssize(before);
+        const std::set<StageId> later = with_dependents(pipeline_, {added, pipeline_.order.end()}, before);
+        const auto waiting =
+            std::stable_partition(pipeline_.order.begin(), added, [&](StageId id) { return !later.contains(id); });
+        std::rotate(waiting, added, pipeline_.order.end());
         pipeline_.order = live_stages(pipeline_);
     }
 
