@@ -90,6 +90,8 @@ def judge(bench, case):
             return Verdict("skipped", "an empty array is read", case)
         if error.status == 1 and re.search("is free in this update|must have the same axes", str(error)):
             return Verdict("skipped", "a scatter's subscript came out as a free variable", case)
+        if error.status == 1 and "cannot read the stage that it updates" in str(error):
+            return Verdict("skipped", "a long median reads the stage that it updates", case)
         if error.status == 1 and "ran out of memory" in str(error):
             return Verdict("skipped", "its stages do not fit in memory", case)
         return Verdict("failed", f"the interpreter: {error}", case)

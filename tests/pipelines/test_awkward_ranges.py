@@ -20,6 +20,8 @@ BODIES = {
     "loops_that_data_bound": """for t in 0..a[0, 0] % 7 + 6 {
         for k in rev(clamp(t, 0, W)..W) { dst[x] += a[0, W - 1 - k]; } }""",
     "a_guard_on_such_a_turn": "for t in a[0, 0] % 3..a[0, 1] % 4 + 5 { dst[x] += corner(a, t); }",
+    "a_guard_that_fails_in_some_turns": """s[x] = a[0, x] * 3;
+        for t in rev(0..7) { u[x] = select(2 * x + t >= W - 2, 1, s[x]); dst[x] += u[x]; }""",
     "a_guard_that_never_holds": "dst[x] += before(a[0][W / 2..], clamp(R - R, 0, W - W / 2 - 1));",
     "a_filter_on_unsigned_data": """s[y, x] = sum(u8(a[0, x]) for k in 0..R);
         dst[0] += 1 for k in 0..2 if u32(1) < u32(s[0, k]), j in 0..2;""",

@@ -185,8 +185,12 @@ class Narrower {
             if (!pipeline_.entry.loops.empty() && is_inside_stored_array(node.stage(), axis, wide)) continue;
             if (raises) inside.push_back(subscripts[axis] - *low);
             if (lowers) inside.push_back(*high - subscripts[axis]);
-            if (raises) subscripts[axis] = max(subscripts[axis], *low);
-            if (lowers) subscripts[axis] = min(subscripts[axis], *high);
+            // Nor should it move one further than it would go without the guard.
+            const auto moves = [&](Sym end) { return least_in_any_turn(pipeline_, end) != end; };
+            if (raises)
+                subscripts[axis] = max(subscripts[axis], wide.high && moves(*low) ? min(*low, *wide.high) : *low);
+            if (lowers)
+                subscripts[axis] = min(subscripts[axis], wide.low && moves(*high) ? max(*high, *wide.low) : *high);
             is_clamped = is_clamped || raises || lowers;
         }
         std::erase_if(happens, [&](Sym condition) { return implies(pipeline_.region(id_).conditions, condition); });
