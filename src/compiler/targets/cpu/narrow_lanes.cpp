@@ -59,7 +59,8 @@ class Narrower {
             if (is_integer(to) && (pays(to, bytes) || pays(from, bytes)))
                 twins_[bytes - 1][result] = compute(instruction, bytes);
         }
-        return from_twin(result);
+        const std::optional<Values> narrowed = from_twin(result);
+        return narrowed ? narrowed : low_half_of_product(instruction);
     }
 
   private:
@@ -150,6 +151,18 @@ class Narrower {
                 return Values{twin->cast(*holder).cast(type)};
         }
         return std::nullopt;
+    }
+
+    /// Hashes and random numbers use both halves of a product of two words. If the low one has a multiplication of its
+    /// own, neither needs lanes of 64 bits.
+    std::optional<Values> low_half_of_product(const Instruction& cast) const {
+        const Instruction* product = cast.op == Op::Cast ? definitions_[cast.operands[0]] : nullptr;
+        const Type type = type_of(cast.result());
+        if (product == nullptr || product->op != Op::Mul || bits_of(type_of(product->result())) != 64 ||
+            !is_integer(type) || bits_of(type) != 32 || !holder_of(product->operands, 4))
+            return std::nullopt;
+        const auto word = [&](size_t i) { return copy_of(product->operands[i]).cast(Type::U32); };
+        return Values{word(0).op(Op::Mul, word(1)).cast(type)};
     }
 
     bool is_plain_cast(Value value) const {
