@@ -1,5 +1,7 @@
 """Loops whose turns a GPU takes inside one kernel."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -94,14 +96,14 @@ FLOOD = """pipeline main(open: bool[H, W]) -> (dst: i32[]) {
 
 @pytest.mark.parametrize("runner", GPUS)
 @pytest.mark.parametrize("shape", [(40, 67), (23, 37), (9, 130)])
-def test_bytes_pass_between_threads(bench, require_device, runner, shape):
+def test_warps_that_leave_a_loop_in_two_parts(bench, require_device, runner, shape):
     run_on(bench, require_device, runner, FLOOD, {"open": np.random.default_rng(0).random(shape) < 0.7})
 
 
-def test_the_rest_of_a_row_is_a_branch_and_no_loop(weft):
-    """NVIDIA's driver has miscompiled a loop over the last three of these 67."""
+def test_a_shader_gives_all_threads_as_many_trips(weft):
+    """NVIDIA's driver lost the results of the warp that these 2,680 points part."""
     code = weft("emit", "wgsl", weft.write("program.weft", FLOOD), "--shape", "H=40,W=67").stdout
-    assert "workgroupUniformLoad" in code and "+= 512i" in code and "+= 32i" not in code
+    assert set(re.findall(r"for \(var \w+ = (\w+); \w+ < 2680i", code)) == {"0i"}
 
 
 @pytest.mark.parametrize("runner", ["cuda", "vulkan", "lowered cuda"])
@@ -112,7 +114,7 @@ def test_many_short_wavefronts_share_their_threads(bench, require_device, runner
             for i in 1..N + 1, j in 1..M + 1;
         dst[p] = d[p, N, M];
     }"""
-    lines, length = (11, 9) if runner.startswith("lowered") else (9001, 40)
+    lines, length = (11, 9) if runner.startswith("lowered") else (8201, 20)
     inputs = {"a": integers(np.uint8, lines, length) & 3, "b": integers(np.uint8, lines, length + 3) >> 6}
     schedule = "compute d.planes.step tile(p 4) threads(32) block(p 4)" if lines < 100 else ""
     run_on(bench, require_device, runner, source, inputs, schedule)

@@ -146,3 +146,12 @@ def test_a_read_that_its_guard_always_rules_out(program):
         "dst[y, x] = wide[y, x]",
     )
     program.gives(source, {"a": integers(np.int32, 2, 2)}, turned=np.ones((2, 2)), dst=np.ones((2, 1)))
+
+
+def test_a_kernel_reads_the_sines_of_its_threads_from_a_table(weft, program):
+    source = """kernel main(a: f32[N, 64]) -> (dst: f32[N, 64]) grid(N) group(64) {
+        dst[group_id.x, local_id.x] = a[group_id.x, local_id.x] * sin(f32(local_id.x) / 8.0);
+    }"""
+    a = np.arange(192, dtype=np.float32).reshape(3, 64)
+    np.testing.assert_allclose(program.run(source, {"a": a})["dst"], a * np.sin(np.arange(64) / 8), rtol=1e-6)
+    assert "by_thread" in weft("emit", "ir", weft.write("p.weft", source), "--target", "cuda").stdout

@@ -129,13 +129,7 @@ class TileWriter {
             return write_shared_stage(writer_, loops, layout_.head, intersection(box, region), most);
         }
         if (loops.is_teamed()) return write_teamed(loops, value, intersection(box, region));
-        // In a short turn, finding the border would take longer than it saves.
-        if (block_size(loops) == 1 && turns_in_kernel(pipeline_, writer_.lowering.machine, group_, layout_.tiling)) {
-            return for_each_block(box, loops.block, [&](const Point& point) {
-                writer_.when(lies_in(block_at(point, loops.block), region),
-                             [&] { write_elements(writer_, loops.stage, value, {point}); });
-            });
-        }
+        if (takes_short_turns(loops)) return write_short_turn(loops, value, box);
 
         // Whole planes and channels stay together at a border.
         std::vector<bool> may_shrink;
@@ -168,6 +162,38 @@ class TileWriter {
             const Box part = intersection(box, reach);
             for_each_outside(part, blocks_in(inside, box, part, loops.block), may_shrink,
                              [&](const Point& point) { write_border(loops.stage, value, points_in(point, planes)); });
+        });
+    }
+
+    /// Whether the kernel takes a step's turns, with no more than one element of each line for a thread.
+    bool takes_short_turns(const Loops& loops) const {
+        if (!turns_in_kernel(pipeline_, writer_.lowering.machine, group_, layout_.tiling)) return false;
+        const Stage& stepped = pipeline_.stage(pipeline_.steps.at(group_.head.stage).stepped);
+        const Box& region = pipeline_.region(loops.stage).box;
+        for (size_t axis = 0; axis < loops.block.size(); ++axis) {
+            // Blocks along a row are aligned, and so may start before it does.
+            const bool is_of_lines = loops.stage == group_.head.stage && is_free(stepped, axis) &&
+                                     axis + 1 < region.size() && layout_.tiling.axes[axis].first == region[axis].low;
+            if (loops.block[axis] > 1 && !is_of_lines) return false;
+        }
+        return true;
+    }
+
+    /// Finding the border would take longer than it saves. The lines of a block still take a guard's branch together.
+    void write_short_turn(const Loops& loops, Expr value, const Box& box) {
+        const Box& region = pipeline_.region(loops.stage).box;
+        const graph::Node node = pipeline_[value];
+        for_each_block(box, loops.block, [&](const Point& first) {
+            writer_.when(lies_in(block_at(first, std::vector(first.size(), 1)), region), [&] {
+                const std::vector<Point> points = points_within(region, first, loops.block);
+                const auto write = [&](Expr part) { write_elements(writer_, loops.stage, part, points); };
+                const ExprList guards = node.op == Op::If && points.size() > 1
+                                            ? elements_at(pipeline_, loops.stage, node.operands[0], points)
+                                            : ExprList();
+                if (guards.empty() || std::ranges::count(guards, guards[0]) < std::ssize(guards)) return write(value);
+                writer_.branch(
+                    writer_.value(guards[0]), [&] { write(node.operands[1]); }, [&] { write(node.operands[2]); });
+            });
         });
     }
 

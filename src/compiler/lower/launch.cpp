@@ -1,5 +1,6 @@
 #include "compiler/lower/groups.h"
 #include "compiler/lower/kernel_writer.h"
+#include "compiler/passes/tabulate_by_thread.h"
 
 namespace weft::lower {
 
@@ -26,6 +27,8 @@ void lower_launch(Lowering& lowering, const graph::Launch& launch) {
         const ir::Place place = ir::Place::of(instruction.immediate);
         return writer.offset(writer.storage_of(launch.bindings[place.buffer].before.value_or(0)).strides[place.axis]);
     });
+    // The CPU's back end does this later, once it has unrolled loops.
+    if (lowering.machine.is_gpu) passes::tabulate_by_thread(writer.kernel);
     writer.finish({pipeline.sym(launch.grid[0]), pipeline.sym(launch.grid[1]), pipeline.sym(launch.grid[2])});
 }
 

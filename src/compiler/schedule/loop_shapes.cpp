@@ -370,10 +370,18 @@ class Shaper {
                    block_size(loops_) * work_.nodes > 16000 * planes ||
                    block_size(loops_) * work_.gathers > 64 * planes;
         };
+        bool overflowed = false;
         while (column && loops_.block[*column] > 1 &&
                (is_too_big() || loops_.block[*column] > extent(*column) ||
-                (!reductions_.empty() && overflows_registers())))
+                (overflowed = !reductions_.empty() && overflows_registers())))
             loops_.block[*column] /= 2;
+        // A longer row shares a wide window's work too, and is done with its first columns before it loads its last.
+        if (overflowed && loops_.block[*column] == 1 && loops_.block[row] == 4) {
+            const double narrow = measure_block(pipeline_, machine_, loops_.stage, middle(), loops_.block).cost;
+            loops_.block[row] = 8;
+            const double wide = measure_block(pipeline_, machine_, loops_.stage, middle(), loops_.block).cost;
+            if (wide > 1.7 * narrow) loops_.block[row] = 4;
+        }
         // A thread keeps at least a word, which spares some targets their atomics.
         while (loops_.block[row] > 1 && loops_.block[row] * channels * bytes > 4 &&
                (is_too_big() || loops_.block[row] > extent(row)))

@@ -27,6 +27,24 @@ TurnCosts price_turn(const Machine& machine, double lines, double work) {
     return {work * std::max(lines, units) + machine.dispatch_cost / 4, lines * work + machine.dispatch_cost};
 }
 
+/// Most of a light turn goes on its bounds and addresses. Where lines are plenty, a GPU's thread shares those among a
+/// few.
+void share_turns_among_lines(Pipeline& pipeline, const Machine& machine, Loops& loops, double lines) {
+    constexpr int kLines = 8;
+    constexpr double kLeastWaves = 4;
+    constexpr double kMostCost = 60;
+    const Stage& stepped = pipeline.stage(pipeline.steps.at(loops.stage).stepped);
+    if (lines < kLines * kLeastWaves * machine.busy_tiles ||
+        measure_work(pipeline, machine, loops.stage, pipeline.stage(loops.stage).value).cost > kMostCost)
+        return;
+    for (size_t axis = stepped.rank - 1; axis-- > 0;) {
+        if (!is_free(stepped, axis) || pipeline.estimate_points({pipeline.region(loops.stage).box[axis]}) < 8 * kLines)
+            continue;
+        loops.block[axis] = kLines;
+        return;
+    }
+}
+
 }  // namespace
 
 bool turns_in_kernel(Pipeline& pipeline, const Machine& machine, const Group& group, const Tiling& tiling) {
@@ -85,6 +103,7 @@ void tile_for_turns(Pipeline& pipeline, const Machine& machine, Group& group) {
             lines *= is_free(stepped, axis) ? pipeline.estimate_points({box[axis]}) : 1;
         lines = std::max(lines / width, 1.0);
         blocks = points / lines;
+        if (width == 1 && blocks <= machine.threads) share_turns_among_lines(pipeline, machine, group.head, lines);
     }
     group.slide_axis.reset();
     group.slide_rows = 1;
