@@ -57,7 +57,7 @@ def measure(binary: str, name: str, folder: Path, page: Any) -> Iterator[Times]:
     source, bundle = folder / "program.weft", folder / f"{name}.wfb"
     source.write_text(case.source)
     command(binary, "build", str(source), "-o", str(bundle), "--target", "cpu,wasm", *case.flags)
-    entry = weft.compile(case.source)[next(iter(weft.load(bundle)))]
+    entry = weft.load(source)[next(iter(weft.load(bundle)))]
     for label, size in (("small", case.sizes[-1]), ("large", bench_size(name, "cpu"))):
         problem = make_problem(name, "cpu", size, folder / f"{name}_{label}")
         arguments = {array: problem.load(array) for array in problem.shapes} | problem.scalars
