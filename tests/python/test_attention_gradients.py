@@ -96,6 +96,11 @@ def test_code_for_any_shape(rows, columns):
     check("plain", 1, rows, columns, specialise=False)
 
 
+@pytest.mark.slow
+def test_two_layers_for_any_shape():
+    check("layers", 1, 3000, 2600, specialise=False)
+
+
 @pytest.fixture
 def command(build_dir, tmp_path, name):
     """Runs `weft` beside back.weft, which holds the backward entry."""

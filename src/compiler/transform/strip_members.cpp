@@ -50,6 +50,9 @@ class Finder {
             return found_.wide.contains(pipeline_[access.read].stage());
         });
     }
+    bool reduces_wide(Expr root) {
+        return std::ranges::any_of(outer_reductions(pipeline_, {root}), [&](Expr one) { return reads_wide(one); });
+    }
 
     /// Returns the one subscript at which an expression reads all the members, on the axis that is cut.
     std::optional<Expr> common_subscript(Expr root) {
@@ -104,6 +107,7 @@ class Finder {
         if (!is_plain(id) || reads_any(late_) || (product && (product->running || (!needs_wide && !is_wide(id))))) {
             late_.insert(id);
             found_.late_readers += needs_wide ? 1 : 0;
+            found_.late_products += product && reduces_wide(stage.value) ? 1 : 0;
             return !needs_wide || is_plain(id);
         }
         const auto subscript = common_subscript(stage.value);

@@ -22,6 +22,7 @@ struct StripMembers {
     std::vector<Total> totals;
     /// How many stages read a wide member, but must wait for all the strips. For them it is computed again.
     int late_readers = 0;
+    size_t late_products = 0;  ///< Those of them that multiply it.
 };
 
 /// Returns nothing if the product, or a stage as large that follows from it, is needed whole.

@@ -125,7 +125,7 @@ bool is_worth_strips(Pipeline& pipeline, const StripPlan& plan, StageId product)
     };
     // Only a backward pass multiplies an array along two of its axes, and guessed sizes say nothing of its shape.
     if (std::ranges::any_of(members.totals, is_layer, &StripMembers::Total::stage)) {
-        return members.totals.size() + members.axes.size() - members.wide.size() > 1 ||
+        return members.totals.size() + members.late_products + members.axes.size() - members.wide.size() > 1 ||
                shrinks(members.totals[0].stage);
     }
     if (!members.totals.empty() && members.axes.size() == members.wide.size()) return false;
